@@ -1,0 +1,38 @@
+package config
+
+import "time"
+
+// Keys of a topology, fixed when it is submitted.
+var (
+	Workers            = newKey("topology.workers", 1, integer(1, maxInt))
+	Tasks              = newKey("topology.tasks", 0, integer(1, maxInt))
+	MaxTaskParallelism = newKey("topology.max.task.parallelism", maxInt, integer(1, maxInt))
+	WorkerMemoryMB     = newKey("topology.worker.max.heap.size.mb", 768.0, positive)
+	Environment        = newKey("topology.environment", nil, textMap)
+
+	Ackers          = newKey("topology.acker.executors", 1, integer(0, maxInt))
+	MessageTimeout  = durationKey("topology.message.timeout.secs", 30*time.Second, time.Second)
+	EnableTimeouts  = newKey("topology.enable.message.timeouts", true, boolean)
+	MaxSpoutPending = newKey("topology.max.spout.pending", 0, integer(1, maxInt))
+	TickInterval    = durationKey("topology.tick.tuple.freq.secs", 0, time.Second)
+	Debug           = newKey("topology.debug", false, boolean)
+
+	// QueueTuples caps a task's credit window.
+	QueueTuples = newKey("topology.executor.receive.buffer.size", 32768, integer(1, maxInt))
+
+	ErrorInterval     = durationKey("topology.error.throttle.interval.secs", 10*time.Second, time.Second)
+	ErrorsPerInterval = newKey("topology.max.error.report.per.interval", 5, integer(1, maxInt))
+)
+
+// Keys that nimbus, or local mode, adds to a topology's configuration.
+var (
+	TopologyID   = newKey("storm.id", "", text)
+	TopologyName = newKey("topology.name", "", text)
+)
+
+// Keys that a worker and its supervisor both read, from the node's configuration.
+var (
+	TaskHeartbeatInterval   = durationKey("task.heartbeat.frequency.secs", 3*time.Second, time.Second)
+	WorkerHeartbeatInterval = durationKey("worker.heartbeat.frequency.secs", time.Second, time.Second)
+	ShutdownGrace           = durationKey("supervisor.worker.shutdown.sleep.secs", 3*time.Second, time.Second)
+)

@@ -1,0 +1,42 @@
+// Package stats defines the figures that a task reports. They are stored in heartbeats, so fields are only added.
+package stats
+
+// Task holds one task's exact counts since its worker started.
+type Task struct {
+	Outputs []Output `json:"outputs,omitempty"`
+	Inputs  []Input  `json:"inputs,omitempty"`
+	// Pending is the number of trees that a spout awaits.
+	Pending int64 `json:"pending,omitempty"`
+	// Metrics are the user's own counters and gauges.
+	Metrics map[string]float64 `json:"metrics,omitempty"`
+
+	// Idle says that the topology is not active, and that the task has nothing queued, running, pending or unsent.
+	// A topology has drained once all its tasks are idle, and each then reports again, idle, with the same Progress.
+	Idle bool `json:"idle,omitempty"`
+	// Progress grows whenever the task emits or executes.
+	Progress int64 `json:"progress,omitempty"`
+}
+
+// Output counts one stream that a task emits. Only a spout has the last three figures.
+type Output struct {
+	Stream      string `json:"stream"`
+	Emitted     int64  `json:"emitted"`
+	Transferred int64  `json:"transferred"`
+	Acked       int64  `json:"acked,omitempty"`
+	Failed      int64  `json:"failed,omitempty"`
+	// CompleteNanos is the time from emit to ack, summed over Acked trees.
+	CompleteNanos float64 `json:"complete_nanos,omitempty"`
+}
+
+// Input counts one stream that a bolt receives.
+type Input struct {
+	Source   string `json:"source"`
+	Stream   string `json:"stream"`
+	Executed int64  `json:"executed"`
+	Acked    int64  `json:"acked"`
+	Failed   int64  `json:"failed"`
+	// ExecuteNanos is the time in Execute, summed over Executed tuples.
+	ExecuteNanos float64 `json:"execute_nanos"`
+	// ProcessNanos is the time from the start of Execute to the ack, summed over Acked tuples.
+	ProcessNanos float64 `json:"process_nanos"`
+}

@@ -1,0 +1,87 @@
+package zkstate
+
+import (
+	"time"
+
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/stats"
+)
+
+// Bundles carry their own copy of these types, so a record only ever gains fields.
+
+// A Status is the state of a topology, in Storm's words.
+type Status string
+
+// Spouts run only while a topology is Active.
+const (
+	Active      Status = "ACTIVE"
+	Inactive    Status = "INACTIVE"
+	Killed      Status = "KILLED"
+	Rebalancing Status = "REBALANCING"
+)
+
+// Topology is the record at storms/{id}.
+type Topology struct {
+	Version   int       `json:"version"`
+	Name      string    `json:"name"`
+	Status    Status    `json:"status"`
+	Owner     string    `json:"owner"`
+	Submitted time.Time `json:"submitted"`
+}
+
+// Assignment is the record at assignments/{id}.
+type Assignment struct {
+	Version int `json:"version"`
+	// Generation grows with every change.
+	Generation int64 `json:"generation"`
+	// Files maps each file of the stormdist folder to its SHA-256, in hex.
+	Files map[string]string `json:"files"`
+	// LinkSecret is made at submit; the topology's workers prove to one another that they know it.
+	LinkSecret []byte `json:"link_secret"`
+	// Workers is empty while no slot is free, and otherwise holds every executor once.
+	Workers []Worker `json:"workers"`
+}
+
+// A Worker is a slot and what it runs.
+type Worker struct {
+	SupervisorID string `json:"supervisor_id"`
+	Host         string `json:"host"`
+	Port         int    `json:"port"`
+	// Generation is the assignment's when this slot was given these executors. A change restarts the process.
+	Generation int64         `json:"generation"`
+	Executors  []graph.Range `json:"executors"`
+}
+
+// Supervisor is the ephemeral record at supervisors/{id}.
+type Supervisor struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	Host    string `json:"host"`
+	Ports   []int  `json:"ports"`
+	// Platform is the GOOS/GOARCH of the executables that it can run.
+	Platform string    `json:"platform"`
+	Release  string    `json:"release"`
+	Started  time.Time `json:"started"`
+}
+
+// Heartbeat is the record at workerbeats/{id}/{task-id}.
+type Heartbeat struct {
+	Version int `json:"version"`
+	// Time is for people to read: nimbus judges liveness by whether the znode changed.
+	Time         time.Time `json:"time"`
+	UptimeSecs   int64     `json:"uptime_secs"`
+	SupervisorID string    `json:"supervisor_id"`
+	Port         int       `json:"port"`
+	// Generation is the writer's [Worker.Generation].
+	Generation int64      `json:"generation"`
+	Stats      stats.Task `json:"stats"`
+}
+
+// ErrorReport is one error of a component, under errors/{id}.
+type ErrorReport struct {
+	Version int       `json:"version"`
+	Text    string    `json:"text"`
+	Time    time.Time `json:"time"`
+	Host    string    `json:"host"`
+	Port    int       `json:"port"`
+}
