@@ -1,0 +1,85 @@
+package zktest
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/testenv"
+)
+
+// Where Debian's package zookeeper puts the server and its logger.
+const (
+	serverJar = "/usr/share/java/zookeeper.jar"
+	loggerJar = "/usr/share/java/slf4j-simple.jar"
+)
+
+const settings = `tickTime=100
+maxSessionTimeout=40000
+dataDir=data
+forceSync=no
+preAllocSize=1024
+clientPortAddress=%s
+clientPort=%d
+admin.enableServer=false
+maxClientCnxns=0
+`
+
+func launchReal(ctx context.Context, port int, dir string) (stop func() error, err error) {
+	if _, err := os.Stat(serverJar); err != nil {
+		return nil, fmt.Errorf("%s=real needs Debian's package zookeeper: %w", kindVariable, err)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "zoo.cfg"), fmt.Appendf(nil, settings, host, port), 0o600); err != nil {
+		return nil, err
+	}
+	var output bytes.Buffer
+	server := exec.CommandContext(context.WithoutCancel(ctx), "java",
+		"-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", serverJar+":"+loggerJar,
+		"org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg")
+	server.Dir, server.Stdout, server.Stderr = dir, &output, &output
+	testenv.Tether(server)
+	if err := server.Start(); err != nil {
+		return nil, err
+	}
+	running, exited := context.WithCancelCause(context.Background())
+	go func() {
+		_ = server.Wait()
+		exited(fmt.Errorf("ZooKeeper ended (%v):\n%s", server.ProcessState, &output))
+	}()
+	stop = func() error {
+		diedEarly := context.Cause(running)
+		_ = server.Process.Kill()
+		<-running.Done()
+		return diedEarly
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, testenv.Patience)
+	defer cancel()
+	err = testenv.Poll(ctx, func() bool { return running.Err() != nil || isServing(ctx, port) })
+	if err != nil || running.Err() != nil {
+		_ = stop()
+		return nil, fmt.Errorf("waiting for ZooKeeper to serve: %w", context.Cause(running))
+	}
+	return stop, nil
+}
+
+func isServing(ctx context.Context, port int) bool {
+	conn, err := network.Dial(ctx, network.Address(host, port))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = conn.Close() }()
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	if _, err := io.WriteString(conn, "srvr"); err != nil {
+		return false
+	}
+	reply, _ := io.ReadAll(conn)
+	return bytes.Contains(reply, []byte("Mode:"))
+}
