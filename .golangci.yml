@@ -1,0 +1,159 @@
+version: "2"
+
+run:
+  allow-parallel-runners: true
+  relative-path-mode: gomod
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/galestream/gale]
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - forbidigo
+    - gocheckcompilerdirectives
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilnesserr
+    - nolintlint
+    - reassign
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path: (_test\.go$|^(internal/network|internal/testenv|test)/)
+
+  settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^net\.(Dial|Listen)(Timeout|TCP|er|Config)?$
+          msg: listen and dial through internal/network
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: blank-imports
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
+        - name: dot-imports
+        - name: error-return
+        - name: exported
+          arguments: [disableChecksOnMethods, disableStutteringCheck]
+        - name: indent-error-flow
+        - name: package-comments
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: unreachable-code
+        - name: var-naming
+
+    # The layers, from the top: cmd; the daemons; gale and galetest; worker; connect; topology; zkstate; thriftapi;
+    # internal. Each imports only those below it. Tests may reach upwards, to run the real thing.
+    depguard:
+      rules:
+        nimbus:
+          list-mode: lax
+          files: ["${base-path}/nimbus/**", "!$test"]
+          deny:
+            - &supervisor {pkg: github.com/galestream/gale/supervisor, desc: only cmd imports a daemon}
+            - &ui {pkg: github.com/galestream/gale/ui, desc: only cmd imports a daemon}
+        supervisor:
+          list-mode: lax
+          files: ["${base-path}/supervisor/**", "!$test"]
+          deny:
+            - &nimbus {pkg: github.com/galestream/gale/nimbus, desc: only cmd imports a daemon}
+            - *ui
+        ui:
+          list-mode: lax
+          files: ["${base-path}/ui/**", "!$test"]
+          deny: [*nimbus, *supervisor]
+        gale:
+          list-mode: lax
+          files: ["${base-path}/*.go", "${base-path}/galetest/**", "!$test"]
+          deny: [*nimbus, *supervisor, *ui]
+        worker:
+          list-mode: lax
+          files: ["${base-path}/worker/**", "!$test"]
+          deny: &upwards
+            - {pkg: github.com/galestream/gale, desc: a layer imports only those below it}
+          allow:
+            - github.com/galestream/gale/worker
+            - github.com/galestream/gale/connect
+            - github.com/galestream/gale/topology
+            - github.com/galestream/gale/zkstate
+            - github.com/galestream/gale/thriftapi
+            - github.com/galestream/gale/internal
+        connect:
+          list-mode: lax
+          files: ["${base-path}/connect/**", "!$test"]
+          deny: *upwards
+          allow:
+            - github.com/galestream/gale/connect
+            - github.com/galestream/gale/topology
+            - github.com/galestream/gale/zkstate
+            - github.com/galestream/gale/thriftapi
+            - github.com/galestream/gale/internal
+        topology:
+          list-mode: lax
+          files: ["${base-path}/topology/**", "!$test"]
+          deny: *upwards
+          allow:
+            - github.com/galestream/gale/topology
+            - github.com/galestream/gale/zkstate
+            - github.com/galestream/gale/thriftapi
+            - github.com/galestream/gale/internal
+        zkstate:
+          list-mode: lax
+          files: ["${base-path}/zkstate/**", "!$test"]
+          deny: *upwards
+          allow:
+            - github.com/galestream/gale/zkstate
+            - github.com/galestream/gale/thriftapi
+            - github.com/galestream/gale/internal
+        thriftapi:
+          list-mode: lax
+          files: ["${base-path}/thriftapi/**", "!$test"]
+          deny: *upwards
+          allow:
+            - github.com/galestream/gale/thriftapi
+            - github.com/galestream/gale/internal
+        internal:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!$test"]
+          deny: *upwards
+          allow:
+            - github.com/galestream/gale/internal
+        zk-library:
+          list-mode: lax
+          files: ["!${base-path}/zkstate/**", "!${base-path}/test/**", "!$test"]
+          deny:
+            - {pkg: github.com/go-zookeeper/zk, desc: only zkstate talks to ZooKeeper}
+        thrift-library:
+          list-mode: lax
+          files: ["!${base-path}/thriftapi/**", "!$test"]
+          deny:
+            - {pkg: github.com/apache/thrift, desc: only thriftapi speaks Thrift}
