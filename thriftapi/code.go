@@ -1,0 +1,57 @@
+package thriftapi
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/thriftapi/internal/wire"
+)
+
+// EncodeCode returns the contents of stormcode.ser: the gzipped Thrift StormTopology.
+// Equal topologies need not give equal bytes.
+func EncodeCode(t *graph.Topology) ([]byte, error) {
+	encoded, err := encodeTopology(t)
+	if err != nil {
+		return nil, err
+	}
+	var plain, zipped bytes.Buffer
+	if err := encoded.Write(context.Background(), protocolOn(&plain)); err != nil {
+		return nil, err
+	}
+	zipper := gzip.NewWriter(&zipped)
+	if _, err := plain.WriteTo(zipper); err != nil {
+		return nil, err
+	}
+	err = zipper.Close()
+	return zipped.Bytes(), err
+}
+
+// DecodeCode reads what [EncodeCode] wrote. Spouts come before bolts; components, streams and inputs are sorted.
+func DecodeCode(data []byte) (*graph.Topology, error) {
+	encoded, err := unzipTopology(data)
+	if err != nil {
+		return nil, fmt.Errorf("not a stored topology: %w", err)
+	}
+	t, problems := decodeTopology(encoded)
+	if err := invalid(problems...); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func unzipTopology(data []byte) (*wire.StormTopology, error) {
+	unzipper, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	plain, err := io.ReadAll(io.LimitReader(unzipper, maxMessageBytes))
+	if err != nil {
+		return nil, err
+	}
+	encoded := wire.NewStormTopology()
+	return encoded, encoded.Read(context.Background(), protocolOn(bytes.NewBuffer(plain)))
+}

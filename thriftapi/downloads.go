@@ -1,0 +1,54 @@
+package thriftapi
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/galestream/gale/thriftapi/internal/wire"
+)
+
+// maxDownloads is how many blobs one connection may have open.
+const maxDownloads = 8
+
+// downloads are the open blobs of one connection. They end with it, so an abandoned one needs no expiry.
+type downloads struct {
+	chunkBytes int
+	open       map[string]fs.File
+}
+
+// begin takes over blob.
+func (d *downloads) begin(blob fs.File) (*wire.BeginDownloadResult_, error) {
+	info, err := blob.Stat()
+	if len(d.open) >= maxDownloads {
+		err = fmt.Errorf("this connection already has %d downloads open: finish one, or connect again", maxDownloads)
+	}
+	if err != nil {
+		return nil, errors.Join(err, blob.Close())
+	}
+	session := rand.Text()
+	d.open[session] = blob
+	return &wire.BeginDownloadResult_{Version: info.ModTime().UnixMilli(), Session: session, DataSize: new(info.Size())}, nil
+}
+
+// next returns the next chunk. An empty one, which is not nil, ends the session.
+func (d *downloads) next(session string) ([]byte, error) {
+	blob := d.open[session]
+	if blob == nil {
+		return nil, fmt.Errorf("this connection has no download %q: begin it again", session)
+	}
+	chunk, err := io.ReadAll(io.LimitReader(blob, int64(d.chunkBytes)))
+	if err != nil || len(chunk) == 0 {
+		delete(d.open, session)
+		return []byte{}, errors.Join(err, blob.Close())
+	}
+	return chunk, nil
+}
+
+func (d *downloads) close() {
+	for _, blob := range d.open {
+		_ = blob.Close() // only read
+	}
+}

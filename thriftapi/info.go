@@ -1,0 +1,115 @@
+package thriftapi
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/thriftapi/internal/wire"
+)
+
+func encodeInfo(info TopologyInfo, options *wire.GetInfoOptions) (*wire.TopologyInfo, error) {
+	if options == nil {
+		options = wire.NewGetInfoOptions()
+	}
+	encoded := &wire.TopologyInfo{
+		ID: info.ID, Name: info.Name, Status: info.Status, UptimeSecs: toSeconds(info.Uptime),
+		Owner: optional(info.Owner), SchedStatus: optional(info.SchedulerStatus),
+		Errors: map[string][]*wire.ErrorInfo{},
+	}
+	for _, executor := range info.Executors {
+		summary := encodeExecutor(executor)
+		if options.GetWithTaskStats() {
+			var err error
+			if summary.JSONTaskStats, err = encodeTaskStats(executor.Stats); err != nil {
+				return nil, err
+			}
+		}
+		encoded.Executors = append(encoded.Executors, summary)
+	}
+	for component, reports := range info.Errors {
+		switch options.GetNumErrChoice() {
+		case wire.NumErrorsChoice_NONE:
+			reports = nil
+		case wire.NumErrorsChoice_ONE:
+			reports = reports[:min(1, len(reports))]
+		case wire.NumErrorsChoice_ALL:
+		}
+		encoded.Errors[component] = convert(reports, encodeError)
+	}
+	return encoded, nil
+}
+
+func decodeInfo(encoded *wire.TopologyInfo) (TopologyInfo, error) {
+	info := TopologyInfo{
+		ID: encoded.ID, Name: encoded.Name, Status: encoded.Status, Uptime: fromSeconds(encoded.UptimeSecs),
+		Owner: encoded.GetOwner(), SchedulerStatus: encoded.GetSchedStatus(),
+		Errors: map[string][]ComponentError{},
+	}
+	for _, summary := range encoded.Executors {
+		executor, err := decodeExecutor(summary)
+		if err != nil {
+			return TopologyInfo{}, err
+		}
+		info.Executors = append(info.Executors, executor)
+	}
+	for component, reports := range encoded.Errors {
+		info.Errors[component] = convert(reports, decodeError)
+	}
+	return info, nil
+}
+
+func encodeExecutor(e Executor) *wire.ExecutorSummary {
+	return &wire.ExecutorSummary{
+		ExecutorInfo: &wire.ExecutorInfo{TaskStart: clamp32(e.Tasks.First), TaskEnd: clamp32(e.Tasks.Last)},
+		ComponentID:  e.Component, IsSpout: &e.Spout,
+		Host: e.Host, Port: clamp32(e.Port), UptimeSecs: toSeconds(e.Uptime),
+		Stats: stormStats(e),
+	}
+}
+
+func encodeTaskStats(tasks map[int]stats.Task) (map[int32]string, error) {
+	encoded := make(map[int32]string, len(tasks))
+	for task, figures := range tasks {
+		text, err := json.Marshal(figures)
+		if err != nil {
+			return nil, fmt.Errorf("the statistics of task %d: %w", task, err)
+		}
+		encoded[clamp32(task)] = string(text)
+	}
+	return encoded, nil
+}
+
+func decodeExecutor(e *wire.ExecutorSummary) (Executor, error) {
+	executor := Executor{
+		Tasks:     graph.Range{First: int(e.ExecutorInfo.TaskStart), Last: int(e.ExecutorInfo.TaskEnd)},
+		Component: e.ComponentID, Spout: e.GetIsSpout(),
+		Host: e.Host, Port: int(e.Port), Uptime: fromSeconds(e.UptimeSecs),
+		Stats: make(map[int]stats.Task, len(e.JSONTaskStats)),
+	}
+	for task, text := range e.JSONTaskStats {
+		var figures stats.Task
+		if err := json.Unmarshal([]byte(text), &figures); err != nil {
+			return Executor{}, fmt.Errorf("the statistics of task %d: %w", task, err)
+		}
+		executor.Stats[int(task)] = figures
+	}
+	return executor, nil
+}
+
+func encodeError(e ComponentError) *wire.ErrorInfo {
+	return &wire.ErrorInfo{
+		Error: e.Text, Host: optional(e.Host), Port: new(clamp32(e.Port)),
+		ErrorTimeSecs: clamp32(e.Time.Unix()), ErrorTimeMillis: new(e.Time.UnixMilli()),
+	}
+}
+
+func decodeError(e *wire.ErrorInfo) ComponentError {
+	when := time.Unix(int64(e.ErrorTimeSecs), 0)
+	if e.IsSetErrorTimeMillis() {
+		when = time.UnixMilli(e.GetErrorTimeMillis())
+	}
+	return ComponentError{Text: e.Error, Time: when, Host: e.GetHost(), Port: int(e.GetPort())}
+}

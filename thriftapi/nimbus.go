@@ -1,0 +1,123 @@
+// Package thriftapi speaks Storm's Nimbus protocol, framed binary Thrift, as a server and as a client.
+// The generated types stay inside it.
+package thriftapi
+
+//go:generate thrift -out internal --gen go:skip_remote nimbus.thrift
+//go:generate gofmt -w internal
+
+import (
+	"context"
+	"io/fs"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/stats"
+)
+
+// Nimbus is what [Serve] calls, concurrently. Storm's variants of these calls are derived from them.
+// The text of every error reaches the client.
+type Nimbus interface {
+	// BeginUpload returns the location that names a new upload in later calls.
+	BeginUpload(ctx context.Context) (location string, err error)
+	UploadChunk(ctx context.Context, location string, chunk []byte) error
+	FinishUpload(ctx context.Context, location string) error
+	// OpenBlob opens the file that a [BlobKey] names, or fails with [ErrKeyNotFound]. The server closes it.
+	OpenBlob(ctx context.Context, key string) (fs.File, error)
+
+	// NameAllowed reports whether name is valid and free.
+	NameAllowed(ctx context.Context, name string) (bool, error)
+	// Submit refuses with [ErrAlreadyAlive] or [ErrInvalidTopology].
+	Submit(ctx context.Context, s Submission) error
+	// Kill and SetActive fail with [ErrNotAlive]. A nil wait leaves the delay to nimbus.
+	Kill(ctx context.Context, name string, wait *time.Duration) error
+	SetActive(ctx context.Context, name string, active bool) error
+
+	Leader(ctx context.Context) (NimbusSummary, error)
+	Cluster(ctx context.Context) (Cluster, error)
+	Topologies(ctx context.Context) ([]TopologySummary, error)
+	// TopologyInfo fails with [ErrNotAlive].
+	TopologyInfo(ctx context.Context, id string) (TopologyInfo, error)
+}
+
+// BlobKey is Storm's name for one file of a topology's stormdist folder.
+func BlobKey(topologyID, file string) string {
+	return topologyID + "-" + file
+}
+
+// A Submission asks for a topology to be run.
+type Submission struct {
+	Name string
+	// Location is that of a finished upload.
+	Location string
+	// Config and Topology are well-formed, but not validated.
+	Config   config.Config
+	Topology *graph.Topology
+	Inactive bool
+}
+
+// Cluster lists the daemons and the topologies.
+type Cluster struct {
+	Nimbuses    []NimbusSummary
+	Supervisors []SupervisorSummary
+	Topologies  []TopologySummary
+}
+
+// NimbusSummary describes one nimbus.
+type NimbusSummary struct {
+	Host   string
+	Port   int
+	Uptime time.Duration
+	Leader bool
+	// Version is a release of Storm: its clients decide by it which calls to make.
+	Version string
+}
+
+// SupervisorSummary describes one supervisor.
+type SupervisorSummary struct {
+	ID, Host         string
+	Uptime           time.Duration
+	Slots, UsedSlots int
+	Version          string
+	// Platform is the GOOS/GOARCH of the executables that it can run.
+	Platform string
+}
+
+// TopologySummary describes one topology. The counts are those of its assignment.
+type TopologySummary struct {
+	ID, Name, Status, Owner string
+	// SchedulerStatus says, in words, why the topology has less than it asked for.
+	SchedulerStatus           string
+	Uptime                    time.Duration
+	Tasks, Executors, Workers int
+}
+
+// TopologyInfo describes one topology down to its tasks.
+type TopologyInfo struct {
+	ID, Name, Status, Owner string
+	SchedulerStatus         string
+	Uptime                  time.Duration
+	Executors               []Executor
+	// Errors holds each component's errors, newest first.
+	Errors map[string][]ComponentError
+}
+
+// An Executor is a range of one component's tasks, and where it runs.
+type Executor struct {
+	Tasks     graph.Range
+	Component string
+	Spout     bool
+	Host      string
+	Port      int
+	Uptime    time.Duration
+	// Stats holds, by task id, the figures of the tasks that have reported.
+	Stats map[int]stats.Task
+}
+
+// A ComponentError is an error that a component, or the process that ran it, reported.
+type ComponentError struct {
+	Text string
+	Time time.Time
+	Host string
+	Port int
+}

@@ -1,0 +1,254 @@
+// The part of Storm's Nimbus service that Gale serves. Names of calls, field ids, types and requiredness are what
+// Storm's clients expect, so they never change. Gale's own fields have ids from 1000, which those clients skip.
+// After an edit, run `go generate ./thriftapi`.
+
+namespace go wire
+
+exception AlreadyAliveException { 1: required string msg }
+exception NotAliveException { 1: required string msg }
+exception InvalidTopologyException { 1: required string msg }
+exception AuthorizationException { 1: required string msg }
+exception KeyNotFoundException { 1: required string msg }
+
+// ---- A topology ----
+
+struct NullStruct {}
+
+union JavaObjectArg {
+  1: i32 int_arg
+  2: i64 long_arg
+  3: string string_arg
+  4: bool bool_arg
+  5: binary binary_arg
+  6: double double_arg
+}
+
+// A class name that starts with "gale:" stands for Go code in the topology's bundle.
+struct JavaObject {
+  1: required string full_class_name
+  2: required list<JavaObjectArg> args_list
+}
+
+struct ShellComponent {
+  1: string execution_command
+  2: string script
+}
+
+union ComponentObject {
+  1: binary serialized_java
+  2: ShellComponent shell
+  3: JavaObject java_object
+}
+
+struct GlobalStreamId {
+  1: required string componentId
+  2: required string streamId
+}
+
+union Grouping {
+  1: list<string> fields // empty for the global grouping
+  2: NullStruct shuffle
+  3: NullStruct all
+  4: NullStruct none
+  5: NullStruct direct
+  6: JavaObject custom_object
+  7: binary custom_serialized
+  8: NullStruct local_or_shuffle
+}
+
+struct StreamInfo {
+  1: required list<string> output_fields
+  2: required bool direct
+}
+
+struct ComponentCommon {
+  1: required map<GlobalStreamId, Grouping> inputs
+  2: required map<string, StreamInfo> streams
+  3: optional i32 parallelism_hint
+  4: optional string json_conf
+}
+
+struct SpoutSpec {
+  1: required ComponentObject spout_object
+  2: required ComponentCommon common
+}
+
+struct Bolt {
+  1: required ComponentObject bolt_object
+  2: required ComponentCommon common
+}
+
+// Gale refuses state spouts, and so reads no more than their ids.
+struct StateSpoutSpec {}
+
+struct StormTopology {
+  1: required map<string, SpoutSpec> spouts
+  2: required map<string, Bolt> bolts
+  3: required map<string, StateSpoutSpec> state_spouts
+  1000: optional i32 format_version // unset by Storm's clients
+  1001: optional string definition
+  1002: optional string json_parameters
+}
+
+// ---- Options ----
+
+enum TopologyInitialStatus { ACTIVE = 1, INACTIVE = 2 }
+
+struct SubmitOptions { 1: required TopologyInitialStatus initial_status }
+
+struct KillOptions { 1: optional i32 wait_secs }
+
+enum NumErrorsChoice { ALL = 0, NONE = 1, ONE = 2 }
+
+struct GetInfoOptions {
+  1: optional NumErrorsChoice num_err_choice
+  // Off unless asked for, because Storm's Java client reads no reply above 1 MiB.
+  1000: optional bool with_task_stats
+}
+
+// ---- The cluster ----
+
+struct NimbusSummary {
+  1: required string host
+  2: required i32 port
+  3: required i32 uptime_secs
+  4: required bool isLeader
+  5: required string version
+}
+
+struct SupervisorSummary {
+  1: required string host
+  2: required i32 uptime_secs
+  3: required i32 num_workers
+  4: required i32 num_used_workers
+  5: required string supervisor_id
+  6: optional string version
+  1000: optional string platform // GOOS/GOARCH
+}
+
+struct TopologySummary {
+  1: required string id
+  2: required string name
+  3: required i32 num_tasks
+  4: required i32 num_executors
+  5: required i32 num_workers
+  6: required i32 uptime_secs
+  7: required string status
+  513: optional string sched_status
+  514: optional string owner
+}
+
+struct ClusterSummary {
+  1: required list<SupervisorSummary> supervisors
+  3: required list<TopologySummary> topologies
+  4: required list<NimbusSummary> nimbuses
+}
+
+// ---- A running topology. Statistics are keyed by window, then by stream. ----
+
+struct BoltStats {
+  1: required map<string, map<GlobalStreamId, i64>> acked
+  2: required map<string, map<GlobalStreamId, i64>> failed
+  3: required map<string, map<GlobalStreamId, double>> process_ms_avg
+  4: required map<string, map<GlobalStreamId, i64>> executed
+  5: required map<string, map<GlobalStreamId, double>> execute_ms_avg
+}
+
+struct SpoutStats {
+  1: required map<string, map<string, i64>> acked
+  2: required map<string, map<string, i64>> failed
+  3: required map<string, map<string, double>> complete_ms_avg
+}
+
+union ExecutorSpecificStats {
+  1: BoltStats bolt
+  2: SpoutStats spout
+}
+
+struct ExecutorStats {
+  1: required map<string, map<string, i64>> emitted
+  2: required map<string, map<string, i64>> transferred
+  3: required ExecutorSpecificStats specific
+  4: required double rate // the share of tuples counted
+}
+
+struct ExecutorInfo {
+  1: required i32 task_start
+  2: required i32 task_end
+}
+
+struct ExecutorSummary {
+  1: required ExecutorInfo executor_info
+  2: required string component_id
+  3: required string host
+  4: required i32 port
+  5: required i32 uptime_secs
+  7: optional ExecutorStats stats
+  1000: optional bool is_spout
+  1001: optional map<i32, string> json_task_stats // by task id, in the form that heartbeats hold
+}
+
+struct ErrorInfo {
+  1: required string error
+  2: required i32 error_time_secs
+  3: optional string host
+  4: optional i32 port
+  1000: optional i64 error_time_millis // field 2 ends in 2038
+}
+
+struct TopologyInfo {
+  1: required string id
+  2: required string name
+  3: required i32 uptime_secs
+  4: required list<ExecutorSummary> executors
+  5: required string status
+  6: required map<string, list<ErrorInfo>> errors
+  513: optional string sched_status
+  514: optional string owner
+}
+
+struct BeginDownloadResult {
+  1: required i64 version
+  2: required string session
+  3: optional i64 data_size
+}
+
+service Nimbus {
+  string beginFileUpload() throws (1: AuthorizationException denied)
+  void uploadChunk(1: string location, 2: binary chunk) throws (1: AuthorizationException denied)
+  void finishFileUpload(1: string location) throws (1: AuthorizationException denied)
+
+  BeginDownloadResult beginBlobDownload(1: string key)
+    throws (1: AuthorizationException denied, 2: KeyNotFoundException notFound)
+  // An empty chunk ends the download.
+  binary downloadBlobChunk(1: string session) throws (1: AuthorizationException denied)
+
+  bool isTopologyNameAllowed(1: string name) throws (1: AuthorizationException denied)
+  void submitTopology(1: string name, 2: string uploadedJarLocation, 3: string jsonConf, 4: StormTopology topology)
+    throws (1: AlreadyAliveException alive, 2: InvalidTopologyException invalid, 3: AuthorizationException denied)
+  void submitTopologyWithOpts(1: string name, 2: string uploadedJarLocation, 3: string jsonConf,
+                              4: StormTopology topology, 5: SubmitOptions options)
+    throws (1: AlreadyAliveException alive, 2: InvalidTopologyException invalid, 3: AuthorizationException denied)
+
+  void killTopology(1: string name) throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  void killTopologyWithOpts(1: string name, 2: KillOptions options)
+    throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  void activate(1: string name) throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  void deactivate(1: string name) throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+
+  NimbusSummary getLeader() throws (1: AuthorizationException denied)
+  ClusterSummary getClusterInfo() throws (1: AuthorizationException denied)
+  list<TopologySummary> getTopologySummaries() throws (1: AuthorizationException denied)
+  TopologySummary getTopologySummary(1: string id)
+    throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  TopologySummary getTopologySummaryByName(1: string name)
+    throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+
+  TopologyInfo getTopologyInfo(1: string id) throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  TopologyInfo getTopologyInfoWithOpts(1: string id, 2: GetInfoOptions options)
+    throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  TopologyInfo getTopologyInfoByName(1: string name)
+    throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  TopologyInfo getTopologyInfoByNameWithOpts(1: string name, 2: GetInfoOptions options)
+    throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+}

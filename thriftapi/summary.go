@@ -1,0 +1,70 @@
+package thriftapi
+
+import (
+	"time"
+
+	"github.com/galestream/gale/thriftapi/internal/wire"
+)
+
+func toSeconds(d time.Duration) int32   { return clamp32(int64(d / time.Second)) }
+func fromSeconds(n int32) time.Duration { return time.Duration(n) * time.Second }
+
+func encodeCluster(c Cluster) *wire.ClusterSummary {
+	return &wire.ClusterSummary{
+		Nimbuses:    convert(c.Nimbuses, encodeNimbus),
+		Supervisors: convert(c.Supervisors, encodeSupervisor),
+		Topologies:  convert(c.Topologies, encodeSummary),
+	}
+}
+
+func decodeCluster(c *wire.ClusterSummary) Cluster {
+	return Cluster{
+		Nimbuses:    convert(c.Nimbuses, decodeNimbus),
+		Supervisors: convert(c.Supervisors, decodeSupervisor),
+		Topologies:  convert(c.Topologies, decodeSummary),
+	}
+}
+
+func encodeNimbus(n NimbusSummary) *wire.NimbusSummary {
+	return &wire.NimbusSummary{
+		Host: n.Host, Port: clamp32(n.Port), UptimeSecs: toSeconds(n.Uptime), IsLeader: n.Leader, Version: n.Version,
+	}
+}
+
+func decodeNimbus(n *wire.NimbusSummary) NimbusSummary {
+	return NimbusSummary{
+		Host: n.Host, Port: int(n.Port), Uptime: fromSeconds(n.UptimeSecs), Leader: n.IsLeader, Version: n.Version,
+	}
+}
+
+func encodeSupervisor(s SupervisorSummary) *wire.SupervisorSummary {
+	return &wire.SupervisorSummary{
+		SupervisorID: s.ID, Host: s.Host, UptimeSecs: toSeconds(s.Uptime),
+		NumWorkers: clamp32(s.Slots), NumUsedWorkers: clamp32(s.UsedSlots),
+		Version: optional(s.Version), Platform: optional(s.Platform),
+	}
+}
+
+func decodeSupervisor(s *wire.SupervisorSummary) SupervisorSummary {
+	return SupervisorSummary{
+		ID: s.SupervisorID, Host: s.Host, Uptime: fromSeconds(s.UptimeSecs),
+		Slots: int(s.NumWorkers), UsedSlots: int(s.NumUsedWorkers),
+		Version: s.GetVersion(), Platform: s.GetPlatform(),
+	}
+}
+
+func encodeSummary(t TopologySummary) *wire.TopologySummary {
+	return &wire.TopologySummary{
+		ID: t.ID, Name: t.Name, Status: t.Status, UptimeSecs: toSeconds(t.Uptime),
+		Owner: optional(t.Owner), SchedStatus: optional(t.SchedulerStatus),
+		NumTasks: clamp32(t.Tasks), NumExecutors: clamp32(t.Executors), NumWorkers: clamp32(t.Workers),
+	}
+}
+
+func decodeSummary(t *wire.TopologySummary) TopologySummary {
+	return TopologySummary{
+		ID: t.ID, Name: t.Name, Status: t.Status, Uptime: fromSeconds(t.UptimeSecs),
+		Owner: t.GetOwner(), SchedulerStatus: t.GetSchedStatus(),
+		Tasks: int(t.NumTasks), Executors: int(t.NumExecutors), Workers: int(t.NumWorkers),
+	}
+}
