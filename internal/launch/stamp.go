@@ -14,7 +14,7 @@ const (
 )
 
 // linked is assigned the stamp by [TakeClient], so that the linker keeps it in just those programs.
-var linked string
+var linked string //nolint:unused // only the linker reads it
 
 var stampVersion = regexp.MustCompile(`^(\d{1,9});`)
 

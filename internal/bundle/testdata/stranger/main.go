@@ -1,0 +1,4 @@
+// Stranger has nothing to do with Gale.
+package main
+
+func main() {}
