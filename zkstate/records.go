@@ -4,10 +4,14 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/stats"
 )
 
 // Bundles carry their own copy of these types, so a record only ever gains fields.
+
+// recordVersion is the Version of every record written here; callers need not set it.
+const recordVersion = 1
 
 // A Status is the state of a topology, in Storm's words.
 type Status string
@@ -27,6 +31,35 @@ type Topology struct {
 	Status    Status    `json:"status"`
 	Owner     string    `json:"owner"`
 	Submitted time.Time `json:"submitted"`
+	// Pending is the action that a Killed or Rebalancing topology waits for.
+	Pending *Action `json:"pending,omitempty"`
+
+	// The rest lets any nimbus schedule and describe the topology without its files.
+
+	// WantedWorkers is topology.workers.
+	WantedWorkers      int     `json:"wanted_workers"`
+	MessageTimeoutSecs float64 `json:"message_timeout_secs"`
+	// Platforms are those for which the bundle has an executable.
+	Platforms []string `json:"platforms"`
+	// Components are in task order.
+	Components []Component `json:"components"`
+}
+
+// A Component is the size of a spout or a bolt.
+type Component struct {
+	ID        string      `json:"id"`
+	Spout     bool        `json:"spout,omitempty"`
+	Tasks     graph.Range `json:"tasks"`
+	Executors int         `json:"executors"`
+}
+
+// An Action says when to do what the topology's status announces.
+type Action struct {
+	// Due is by the clock of the nimbus that wrote it. WaitSecs bounds the wait of one whose clock is behind.
+	Due      time.Time `json:"due"`
+	WaitSecs float64   `json:"wait_secs"`
+	// WhenDrained ends the wait early, once the topology has drained.
+	WhenDrained bool `json:"when_drained,omitempty"`
 }
 
 // Assignment is the record at assignments/{id}.
@@ -40,6 +73,16 @@ type Assignment struct {
 	LinkSecret []byte `json:"link_secret"`
 	// Workers is empty while no slot is free, and otherwise holds every executor once.
 	Workers []Worker `json:"workers"`
+}
+
+// Worker returns the worker in the given slot, or nil.
+func (a Assignment) Worker(supervisorID string, port int) *Worker {
+	for i, w := range a.Workers {
+		if w.SupervisorID == supervisorID && w.Port == port {
+			return &a.Workers[i]
+		}
+	}
+	return nil
 }
 
 // A Worker is a slot and what it runs.
@@ -63,6 +106,20 @@ type Supervisor struct {
 	Release  string    `json:"release"`
 	Started  time.Time `json:"started"`
 }
+
+// Nimbus is the ephemeral record at nimbuses/{host:port}, and in the queue under leader-lock.
+type Nimbus struct {
+	Version int       `json:"version"`
+	Host    string    `json:"host"`
+	Port    int       `json:"port"`
+	Release string    `json:"release"`
+	Started time.Time `json:"started"`
+	// Leader is not stored: it follows from the queue.
+	Leader bool `json:"-"`
+}
+
+// Address is where n serves Thrift.
+func (n Nimbus) Address() string { return network.Address(n.Host, n.Port) }
 
 // Heartbeat is the record at workerbeats/{id}/{task-id}.
 type Heartbeat struct {

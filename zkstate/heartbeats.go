@@ -1,0 +1,178 @@
+package zkstate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/galestream/gale/internal/stats"
+)
+
+// WriteHeartbeats stores one worker's heartbeats, by task id, in as few requests as their size allows. Each names the
+// worker's slot and generation. It fails with [ErrSuperseded] if the assignment disagrees, and with [ErrGone] if there
+// is none. A heartbeat whose statistics cannot be stored is written without them, and the error says so.
+func (c *Client) WriteHeartbeats(ctx context.Context, topologyID string, beats map[int]Heartbeat) error {
+	if len(beats) == 0 {
+		return nil
+	}
+	l, err := c.awaitLink(ctx)
+	if err != nil {
+		return err
+	}
+	tasks := slices.Sorted(maps.Keys(beats))
+	records, unstorable := make(map[string][]byte, len(tasks)), error(nil)
+	for _, task := range tasks {
+		beat := beats[task]
+		beat.Version = recordVersion
+		data, err := encode(beat)
+		if err != nil {
+			unstorable = fmt.Errorf("the statistics of task %d were left out of its heartbeat: %w", task, err)
+			beat.Stats = stats.Task{Idle: beat.Stats.Idle, Progress: beat.Stats.Progress}
+			if data, err = encode(beat); err != nil {
+				return err
+			}
+		}
+		records[l.paths.heartbeat(topologyID, task)] = data
+	}
+	if err := l.writeHeartbeats(ctx, topologyID, beats[tasks[0]], records); err != nil {
+		return err
+	}
+	return unstorable
+}
+
+func (l *link) writeHeartbeats(ctx context.Context, topologyID string, writer Heartbeat, records map[string][]byte) error {
+	// existing stays nil, which assumes that every znode is there, until a write shows otherwise.
+	var existing []string
+	for {
+		guard, err := l.generationGuard(ctx, topologyID, writer)
+		if err != nil {
+			return err
+		}
+		for _, run := range splitBySize(guard, heartbeatOps(records, existing)) {
+			if _, err = l.guarded(ctx, guard, run...); err != nil {
+				break
+			}
+		}
+		switch {
+		case errors.Is(err, errGuard):
+			l.cache.forget(guard.path)
+			existing = nil
+		case errors.Is(err, zk.ErrNoNode) && existing == nil, errors.Is(err, zk.ErrNodeExists):
+			names, err := l.children(ctx, l.paths.of(workerbeatsDir, topologyID))
+			if err != nil {
+				return err
+			}
+			existing = append([]string{}, names...)
+			slices.Sort(existing)
+		default:
+			return err
+		}
+	}
+}
+
+func heartbeatOps(records map[string][]byte, existing []string) []op {
+	ops := make([]op, 0, len(records))
+	for at, data := range records {
+		if _, found := slices.BinarySearch(existing, path.Base(at)); found || existing == nil {
+			ops = append(ops, setOp(at, data))
+		} else {
+			ops = append(ops, createOp(at, data, zk.FlagPersistent))
+		}
+	}
+	return ops
+}
+
+// generationGuard returns a check that holds only while the assignment is one that gives the writer its slot.
+func (l *link) generationGuard(ctx context.Context, topologyID string, writer Heartbeat) (op, error) {
+	at := l.paths.of(assignmentsDir, topologyID)
+	assignment, err := watchRecord[Assignment](ctx, l, at)
+	switch {
+	case err != nil:
+		return op{}, err
+	case !assignment.exists:
+		return op{}, ErrGone
+	case assignment.record == nil:
+		return op{}, fmt.Errorf("%s is damaged", at)
+	}
+	if w := assignment.record.Worker(writer.SupervisorID, writer.Port); w == nil || w.Generation != writer.Generation {
+		return op{}, ErrSuperseded
+	}
+	return checkOp(at, assignment.stat.Version), nil
+}
+
+// A Beat is a heartbeat as read. It is the zero Beat if the task has none from its present worker.
+type Beat struct {
+	Heartbeat
+	// Revision changes with every write, even of the same data.
+	Revision int64
+}
+
+func beatOf(n node[Heartbeat], w Worker) Beat {
+	if r := n.record; r != nil && r.Generation == w.Generation && r.SupervisorID == w.SupervisorID && r.Port == w.Port {
+		return Beat{*r, n.stat.Mzxid}
+	}
+	return Beat{}
+}
+
+// Heartbeats reads the heartbeats of all a topology's tasks, by task id, leaving out those of former workers.
+func (c *Client) Heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, error) {
+	l, err := c.awaitLink(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.heartbeats(ctx, t)
+}
+
+// Heartbeats is [Client.Heartbeats].
+func (l *Leader) Heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, error) {
+	return l.link.heartbeats(ctx, t)
+}
+
+func (l *link) heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, error) {
+	var tasks []int
+	var workers []Worker
+	for _, w := range t.Assignment.Workers {
+		for _, executor := range w.Executors {
+			for task := range executor.All() {
+				tasks, workers = append(tasks, task), append(workers, w)
+			}
+		}
+	}
+	nodes, err := inParallel(len(tasks), func(i int) (node[Heartbeat], error) {
+		return readOnce[Heartbeat](ctx, l, l.paths.heartbeat(t.ID, tasks[i]))
+	})
+	if err != nil {
+		return nil, err
+	}
+	beats := make(map[int]Beat, len(tasks))
+	for i, n := range nodes {
+		if beat := beatOf(n, workers[i]); beat.Revision != 0 {
+			beats[tasks[i]] = beat
+		}
+	}
+	return beats, nil
+}
+
+// Pulses returns a heartbeat for each of a topology's workers, in the assignment's order: that of its first task.
+// They are watched, so the cost grows with workers and not with tasks.
+func (l *Leader) Pulses(ctx context.Context, t TopologyState) ([]Beat, error) {
+	at := make([]string, len(t.Assignment.Workers))
+	for i, w := range t.Assignment.Workers {
+		firstTask := 0
+		if len(w.Executors) > 0 {
+			firstTask = w.Executors[0].First
+		}
+		at[i] = l.link.paths.heartbeat(t.ID, firstTask)
+	}
+	nodes, err := watchRecords[Heartbeat](ctx, l.link, awaitCreation, at...)
+	pulses := make([]Beat, len(nodes))
+	for i, n := range nodes {
+		pulses[i] = beatOf(n, t.Assignment.Workers[i])
+	}
+	return pulses, err
+}

@@ -1,0 +1,153 @@
+package zkstate
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// A Leader reads and writes for one term. Each write is applied only if no later leader has been elected, however long
+// it was under way, and fails with [ErrDeposed] otherwise. A Leader never waits for a connection.
+type Leader struct {
+	link   *link
+	fence  op
+	resign context.CancelFunc
+}
+
+// Cluster is [Client.Cluster]. It sees all of this leader's writes, and its predecessors'.
+func (l *Leader) Cluster(ctx context.Context) (*Cluster, error) { return l.link.cluster(ctx) }
+
+// Changed is [Client.Changed].
+func (l *Leader) Changed() <-chan struct{} { return l.link.client.Changed() }
+
+// Sync is [Client.Sync].
+func (l *Leader) Sync(ctx context.Context) error { return l.link.sync(ctx) }
+
+func (l *Leader) write(ctx context.Context, ops ...op) ([]zk.MultiResponse, error) {
+	results, err := l.link.guarded(ctx, l.fence, ops...)
+	if errors.Is(err, errGuard) {
+		l.resign()
+		return nil, ErrDeposed
+	}
+	return results, err
+}
+
+// NextSerial returns a number, counting from 1, that no submission to this cluster has had.
+func (l *Leader) NextSerial(ctx context.Context) (int, error) {
+	results, err := l.write(ctx, setOp(l.link.paths.of(stormsDir), []byte{}))
+	if err != nil {
+		return 0, err
+	}
+	return int(results[0].Stat.Version), nil
+}
+
+// Create writes all of a new topology's znodes, or none.
+func (l *Leader) Create(ctx context.Context, t TopologyState) error {
+	t.Topology.Version, t.Assignment.Version = recordVersion, recordVersion
+	topology, err := encode(t.Topology)
+	if err != nil {
+		return err
+	}
+	assignment, err := encode(t.Assignment)
+	if err != nil {
+		return err
+	}
+	at := l.link.paths
+	_, err = l.write(ctx,
+		createOp(at.of(workerbeatsDir, t.ID), nil, zk.FlagPersistent),
+		createOp(at.of(errorsDir, t.ID), nil, zk.FlagPersistent),
+		createOp(at.of(assignmentsDir, t.ID), assignment, zk.FlagPersistent),
+		createOp(at.of(stormsDir, t.ID), topology, zk.FlagPersistent))
+	return err
+}
+
+// SetTopology replaces a topology's record.
+func (l *Leader) SetTopology(ctx context.Context, id string, topology Topology) error {
+	topology.Version = recordVersion
+	return l.set(ctx, l.link.paths.of(stormsDir, id), topology)
+}
+
+// SetAssignment replaces a topology's assignment.
+func (l *Leader) SetAssignment(ctx context.Context, id string, assignment Assignment) error {
+	assignment.Version = recordVersion
+	return l.set(ctx, l.link.paths.of(assignmentsDir, id), assignment)
+}
+
+func (l *Leader) set(ctx context.Context, at string, record any) error {
+	data, err := encode(record)
+	if err != nil {
+		return err
+	}
+	_, err = l.write(ctx, setOp(at, data))
+	return goneIfAbsent(err)
+}
+
+// Remove deletes a topology's record and assignment together. That stops its workers from writing, so that
+// [Leader.Sweep] can delete the rest.
+func (l *Leader) Remove(ctx context.Context, id string) error {
+	_, err := l.write(ctx, deleteOp(l.link.paths.of(stormsDir, id)), deleteOp(l.link.paths.of(assignmentsDir, id)))
+	return goneIfAbsent(err)
+}
+
+func goneIfAbsent(err error) error {
+	if errors.Is(err, zk.ErrNoNode) {
+		return ErrGone
+	}
+	return err
+}
+
+// Sweep deletes whatever is left of topologies that have no record. It may run beside [Leader.Create].
+func (l *Leader) Sweep(ctx context.Context) error {
+	for _, name := range []string{assignmentsDir, workerbeatsDir, errorsDir} {
+		// In this order: whatever is listed first was created with a record, which the second list then has too.
+		folder := l.link.paths.of(name)
+		found, err := l.link.children(ctx, folder)
+		if err != nil {
+			return err
+		}
+		recorded, err := l.link.children(ctx, l.link.paths.of(stormsDir))
+		if err != nil {
+			return err
+		}
+		for _, id := range found {
+			if slices.Contains(recorded, id) {
+				continue
+			}
+			// Heartbeats have no children, and there may be tens of thousands.
+			if err := l.deleteTree(ctx, folder+"/"+id, name == workerbeatsDir); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *Leader) deleteTree(ctx context.Context, root string, flat bool) error {
+	ops, err := l.deletions(ctx, root, flat)
+	if err != nil {
+		return err
+	}
+	for _, run := range splitBySize(l.fence, ops) {
+		if _, err := l.write(ctx, run...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deletions lists the operations that delete a tree, children first. If flat, root's children are taken to have none.
+func (l *Leader) deletions(ctx context.Context, root string, flat bool) ([]op, error) {
+	names, err := l.link.children(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	below, err := inParallel(len(names), func(i int) ([]op, error) {
+		if flat {
+			return []op{deleteOp(root + "/" + names[i])}, nil
+		}
+		return l.deletions(ctx, root+"/"+names[i], false)
+	})
+	return append(slices.Concat(below...), deleteOp(root)), err
+}

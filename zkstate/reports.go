@@ -1,0 +1,121 @@
+package zkstate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-zookeeper/zk"
+)
+
+const (
+	// ErrorsKept is how many errors of each component are stored.
+	ErrorsKept = 10
+	// MaxErrorBytes bounds an error's text. A longer one loses its middle: a panic is told first, a last output last.
+	MaxErrorBytes = 16 << 10
+)
+
+// ReportError stores an error of a component, and drops all but the newest [ErrorsKept].
+// It fails with [ErrGone] once the topology has been removed.
+func (c *Client) ReportError(ctx context.Context, topologyID, component string, report ErrorReport) error {
+	report.Version, report.Text = recordVersion, abridge(report.Text)
+	data, err := encode(report)
+	if err != nil {
+		return err
+	}
+	l, err := c.awaitLink(ctx)
+	if err != nil {
+		return err
+	}
+	folder := l.paths.of(errorsDir, topologyID, component)
+	guard := checkOp(l.paths.of(stormsDir, topologyID), anyVersion)
+	add := createOp(folder+"/e", data, zk.FlagSequence)
+	if _, err = l.guarded(ctx, guard, add); errors.Is(err, zk.ErrNoNode) {
+		if _, err = l.guarded(ctx, guard, createOp(folder, nil, zk.FlagPersistent)); ignore(err, zk.ErrNodeExists) == nil {
+			_, err = l.guarded(ctx, guard, add)
+		}
+	}
+	if errors.Is(err, errGuard) {
+		return ErrGone
+	}
+	if err != nil {
+		return err
+	}
+	return l.dropOldErrors(ctx, folder, guard)
+}
+
+func (l *link) dropOldErrors(ctx context.Context, folder string, guard op) error {
+	names, err := l.newestFirst(ctx, folder)
+	if err != nil {
+		return err
+	}
+	for _, name := range names[min(len(names), ErrorsKept):] {
+		// Another reporter may get there first, and once the topology is removed the leader does.
+		if _, err := l.guarded(ctx, guard, deleteOp(folder+"/"+name)); ignore(ignore(err, zk.ErrNoNode), errGuard) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *link) newestFirst(ctx context.Context, folder string) ([]string, error) {
+	names, err := l.children(ctx, folder)
+	slices.Sort(names)
+	slices.Reverse(names)
+	return names, err
+}
+
+func abridge(text string) string {
+	if len(text) <= MaxErrorBytes {
+		return text
+	}
+	const half = MaxErrorBytes/2 - 32 // the note takes the rest
+	note := fmt.Sprintf("\n[%d bytes left out]\n", len(text)-2*half)
+	return strings.ToValidUTF8(text[:half]+note+text[len(text)-half:], "")
+}
+
+// Errors returns up to limit errors of each component that has any, newest first.
+func (c *Client) Errors(ctx context.Context, topologyID string, limit int) (map[string][]ErrorReport, error) {
+	l, err := c.awaitLink(ctx)
+	if err != nil {
+		return nil, err
+	}
+	folder := l.paths.of(errorsDir, topologyID)
+	components, err := l.children(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	lists, err := inParallel(len(components), func(i int) ([]ErrorReport, error) {
+		return l.readErrors(ctx, folder+"/"+components[i], limit)
+	})
+	if err != nil {
+		return nil, err
+	}
+	reports := map[string][]ErrorReport{}
+	for i, list := range lists {
+		if len(list) > 0 {
+			reports[unescape(components[i])] = list
+		}
+	}
+	return reports, nil
+}
+
+func (l *link) readErrors(ctx context.Context, folder string, limit int) ([]ErrorReport, error) {
+	names, err := l.newestFirst(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	var reports []ErrorReport
+	for _, name := range names[:min(len(names), limit)] {
+		n, err := readOnce[ErrorReport](ctx, l, folder+"/"+name)
+		if err != nil {
+			return nil, err
+		}
+		if n.record != nil {
+			reports = append(reports, *n.record)
+		}
+	}
+	return reports, nil
+}
