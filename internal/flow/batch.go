@@ -1,0 +1,96 @@
+package flow
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/galestream/gale/internal/value"
+)
+
+// MaxTupleBytes limits a tuple's encoded values and anchors together.
+const MaxTupleBytes = 64 << 20
+
+// A batch is full at either of these, or sooner if its credit is small.
+const (
+	batchTuples = 512
+	batchBytes  = 32 << 10
+)
+
+// MaxBatchBytes is the most data that one batch can hold.
+const MaxBatchBytes = batchBytes + recordHeaderSize + MaxTupleBytes
+
+// A Batch is a run of tuples from one task to another.
+type Batch struct {
+	From, To int
+	Tuples   int
+	// Data is the tuples' records, end to end.
+	Data []byte
+	// Origin takes the batch's credit back.
+	Origin Creditor
+}
+
+// A Sink carries batches to their task, in order. Send never blocks, and does not keep the batch's Data.
+type Sink interface{ Send(Batch) }
+
+// A Creditor carries credit back to a batch's sender. Grant never blocks.
+type Creditor interface{ Grant(Credit) }
+
+// A record is one tuple, followed by any later ones. In little-endian:
+//
+//	uint32  the record's size
+//	uint32  the number of trees that it is in
+//	uint16  its stream's place in Component.Streams
+//	        for each tree: uint64 root, uint64 edge
+//	        the values
+type record []byte
+
+const (
+	recordHeaderSize = 10
+	anchorSize       = 16
+)
+
+func appendRecord(dst []byte, stream uint16, anchors []Ack, values []byte) []byte {
+	size := recordHeaderSize + anchorSize*len(anchors) + len(values)
+	dst = binary.LittleEndian.AppendUint64(dst, uint64(size)|uint64(len(anchors))<<32)
+	dst = binary.LittleEndian.AppendUint16(dst, stream)
+	for _, anchor := range anchors {
+		dst = binary.LittleEndian.AppendUint64(dst, uint64(anchor.Root))
+		dst = binary.LittleEndian.AppendUint64(dst, anchor.Edges)
+	}
+	return append(dst, values...)
+}
+
+func (r record) size() int      { return int(binary.LittleEndian.Uint32(r)) }
+func (r record) trees() int     { return int(binary.LittleEndian.Uint32(r[4:])) }
+func (r record) stream() uint16 { return binary.LittleEndian.Uint16(r[8:]) }
+
+func (r record) anchor(i int) Ack {
+	r = r[recordHeaderSize+i*anchorSize:][:anchorSize]
+	return Ack{Root(binary.LittleEndian.Uint64(r)), binary.LittleEndian.Uint64(r[8:])}
+}
+
+func (r record) values() value.Value {
+	return value.Value(r[recordHeaderSize+r.trees()*anchorSize : r.size()])
+}
+
+var errMalformedBatch = errors.New("malformed batch")
+
+// Check makes sure that the engine can walk a batch that came from another process.
+func (l *Layout) Check(batch Batch) error {
+	source, bolt := l.ComponentOf(batch.From), l.ComponentOf(batch.To)
+	if source == nil || bolt == nil || bolt.Spout || batch.Tuples < 1 {
+		return errMalformedBatch
+	}
+	r := record(batch.Data)
+	for range batch.Tuples {
+		if len(r) < recordHeaderSize || r.size() > len(r) || r.size() < recordHeaderSize+r.trees()*anchorSize ||
+			int(r.stream()) >= len(source.Streams) {
+			return errMalformedBatch
+		}
+		r = r[r.size():]
+	}
+	if len(r) > 0 {
+		return errMalformedBatch
+	}
+	return nil
+}

@@ -1,0 +1,33 @@
+package flow
+
+// A fifo is a queue whose items are contiguous, and which allocates only while it grows.
+type fifo[T any] struct {
+	items []T
+	head  int
+}
+
+// maxIdleItems is the largest capacity that an empty fifo keeps.
+const maxIdleItems = 2 << 20
+
+func (f *fifo[T]) len() int    { return len(f.items) - f.head }
+func (f *fifo[T]) push(item T) { f.items = append(f.items, item) }
+func (f *fifo[T]) peek() []T   { return f.items[f.head:] }
+
+func (f *fifo[T]) pop() T {
+	var item T
+	item, f.items[f.head] = f.items[f.head], item
+	f.drop(1)
+	return item
+}
+
+func (f *fifo[T]) drop(n int) {
+	if f.head += n; f.head < f.len() {
+		return
+	}
+	left := copy(f.items, f.peek())
+	clear(f.peek())
+	f.items, f.head = f.items[:left], 0
+	if left == 0 && cap(f.items) > maxIdleItems {
+		f.items = nil
+	}
+}

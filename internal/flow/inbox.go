@@ -1,0 +1,84 @@
+package flow
+
+import (
+	"bytes"
+	"sync"
+	"time"
+)
+
+// An Inbox queues the batches for one bolt task. Credit bounds it, so adding to it never blocks.
+type Inbox struct {
+	layout    *Layout
+	component *Component
+	gate      *Gate
+	wake      chan struct{}
+
+	mu sync.Mutex
+	// inside holds what came from the task's own cycle, and entering all else.
+	entering, inside fifo[Batch]
+	insideNext       bool
+	window           window
+}
+
+// NewInbox makes the inbox of task, which shares its worker's memory with neighbours bolt tasks, itself included.
+// The gate is that of the task's cycle, or nil.
+func NewInbox(layout *Layout, task, neighbours int, gate *Gate) *Inbox {
+	component := layout.ComponentOf(task)
+	in := &Inbox{
+		layout: layout, component: component, gate: gate, wake: make(chan struct{}, 1),
+		window: newWindow(layout, component, neighbours),
+	}
+	if gate != nil {
+		gate.inboxes = append(gate.inboxes, in)
+	}
+	return in
+}
+
+// Send queues a copy of a batch from this worker.
+func (in *Inbox) Send(batch Batch) {
+	batch.Data = bytes.Clone(batch.Data)
+	in.Push(batch)
+}
+
+// Push queues a batch, and keeps its Data.
+func (in *Inbox) Push(batch Batch) {
+	in.mu.Lock()
+	if in.component.SharesCycle(in.layout.ComponentOf(batch.From)) {
+		in.inside.push(batch)
+	} else {
+		in.entering.push(batch)
+	}
+	in.window.heard(batch.From)
+	in.mu.Unlock()
+	signal(in.wake)
+}
+
+// Wake signals that [Inbox.Pop] may have a batch.
+func (in *Inbox) Wake() <-chan struct{} { return in.wake }
+
+// Pop takes the next batch, if there is one.
+func (in *Inbox) Pop() (Batch, bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	mayEnter := in.entering.len() > 0 && (in.gate == nil || !in.gate.closed.Load())
+	switch {
+	case in.inside.len() > 0 && (in.insideNext || !mayEnter):
+		in.insideNext = false
+		return in.inside.pop(), true
+	case mayEnter:
+		in.insideNext = true
+		return in.entering.pop(), true
+	default:
+		return Batch{}, false
+	}
+}
+
+// Done returns the credit for part of a batch, or all of it, whose calls of Execute took busy in sum.
+func (in *Inbox) Done(batch Batch, executed Amount, busy, now time.Duration) {
+	_, local := batch.Origin.(*Outbox)
+	in.mu.Lock()
+	in.window.observe(executed.Tuples, busy, now)
+	limit := in.window.share(local)
+	in.mu.Unlock()
+	batch.Origin.Grant(Credit{From: batch.From, To: batch.To, Executed: executed, Limit: limit})
+}

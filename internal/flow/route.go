@@ -1,0 +1,171 @@
+package flow
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/value"
+)
+
+// A Chooser is a custom grouping: it returns the tasks that receive a tuple.
+type Chooser func(*Tuple) []int
+
+// An output is one task's side of a stream.
+type output struct {
+	id string
+	// stream is nil if the component does not declare it.
+	stream *Stream
+	index  uint16
+	routes []*route
+	// inspected says that user code sees each tuple before it is routed.
+	inspected bool
+
+	emitted, transferred, acked, failed int64
+	completeNanos                       float64
+}
+
+// A route is one task's side of a subscription.
+type route struct {
+	bolt *Component
+	rule rule
+	// edges lead to the candidate tasks, in order of id.
+	edges []*edge
+	// next is the place in edges at which a shuffle deals next.
+	next int
+	// keys are the places of the values that a keyed grouping hashes.
+	keys []int
+	// used counts, for each edge, what a partial-key grouping has sent on it.
+	used   []int64
+	choose Chooser
+}
+
+type rule uint8
+
+const (
+	deal rule = iota
+	byKey
+	byTwoKeys
+	toAll
+	toFirst
+	toNamed
+	toChosen
+)
+
+var rules = map[graph.Grouping]rule{
+	graph.Shuffle: deal, graph.None: deal, graph.LocalOrShuffle: deal, graph.Fields: byKey, graph.PartialKey: byTwoKeys,
+	graph.All: toAll, graph.Global: toFirst, graph.Direct: toNamed, graph.Custom: toChosen,
+}
+
+func (o *Outbox) newRoute(stream *Stream, s subscription) *route {
+	r := &route{bolt: s.bolt, rule: rules[s.input.Grouping]}
+	tasks := slices.Collect(s.bolt.Tasks.All())
+	if s.input.Grouping == graph.LocalOrShuffle && slices.ContainsFunc(tasks, o.IsLocal) {
+		tasks = slices.DeleteFunc(tasks, func(task int) bool { return !o.IsLocal(task) })
+	}
+	for _, task := range tasks {
+		r.edges = append(r.edges, o.edgeTo(task))
+	}
+	r.next = o.Task % len(r.edges) // so that senders do not all start at the same task
+	for _, field := range s.input.Fields {
+		r.keys = append(r.keys, slices.Index(stream.Fields, field))
+	}
+	switch r.rule {
+	case byTwoKeys:
+		r.used = make([]int64, len(r.edges))
+	case toChosen:
+		r.choose = o.NewChooser(s.bolt.ID, s.input, tasks)
+	default:
+	}
+	return r
+}
+
+// A target is where one copy of a tuple goes. A shuffle leaves the edge open until some task has credit.
+type target struct {
+	route *route
+	edge  *edge
+}
+
+// pickTargets sets o.targets for the tuple in o.values.
+func (o *Outbox) pickTargets(c *Collector, chosen [][]int) error {
+	o.targets = o.targets[:0]
+	for i, r := range c.output.routes {
+		switch r.rule {
+		case deal:
+			o.targets = append(o.targets, target{r, nil})
+		case byKey:
+			place, _ := bits.Mul64(r.hash(o.values), uint64(len(r.edges)))
+			o.targets = append(o.targets, target{r, r.edges[place]})
+		case byTwoKeys:
+			o.targets = append(o.targets, target{r, r.lessUsed(r.hash(o.values))})
+		case toAll:
+			for _, e := range r.edges {
+				o.targets = append(o.targets, target{r, e})
+			}
+		case toFirst:
+			o.targets = append(o.targets, target{r, r.edges[0]})
+		case toNamed:
+			o.pickTask(r, c.task)
+		case toChosen:
+			for _, task := range chosen[i] {
+				if !o.pickTask(r, task) {
+					return fmt.Errorf("the custom grouping of %q chose task %d, but that bolt has tasks %d to %d",
+						r.bolt.ID, task, r.bolt.Tasks.First, r.bolt.Tasks.Last)
+				}
+			}
+		}
+	}
+	if c.direct && len(o.targets) == 0 {
+		return fmt.Errorf("task %d does not subscribe to the stream; Task.TasksOf gives a bolt's tasks", c.task)
+	}
+	return nil
+}
+
+func (o *Outbox) pickTask(r *route, task int) bool {
+	if !r.bolt.Tasks.Contains(task) {
+		return false
+	}
+	o.targets = append(o.targets, target{r, r.edges[task-r.bolt.Tasks.First]})
+	return true
+}
+
+func (r *route) hash(values value.Value) (h uint64) {
+	for _, key := range r.keys {
+		h = value.Hash(h, values.At(key))
+	}
+	return h
+}
+
+// lessUsed picks, of the two tasks that a key may go to, the one that this sender has used less.
+func (r *route) lessUsed(hash uint64) *edge {
+	n := uint64(len(r.edges))
+	first, rest := bits.Mul64(hash, n)
+	step, _ := bits.Mul64(rest, n-1)
+	if second := (first + 1 + step) % n; r.used[second] < r.used[first] {
+		first = second
+	}
+	r.used[first]++
+	return r.edges[first]
+}
+
+// available returns the target's edge if it can take a tuple now, or for a shuffle the next one that can.
+func (o *Outbox) available(t target) *edge {
+	if t.edge != nil {
+		if o.ready(t.edge) {
+			return t.edge
+		}
+		return nil
+	}
+	r := t.route
+	for range r.edges {
+		e := r.edges[r.next]
+		if r.next++; r.next == len(r.edges) {
+			r.next = 0
+		}
+		if o.ready(e) {
+			return e
+		}
+	}
+	return nil
+}

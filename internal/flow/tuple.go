@@ -1,0 +1,113 @@
+package flow
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/value"
+)
+
+// A Delivery is a batch as its bolt sees it. Its memory is never reused, so a tuple can be held for ever.
+type Delivery struct {
+	Tuples []Tuple
+	data   []byte
+	source *Component
+	from   int
+
+	// The rest belongs to owner, under its mu.
+	owner  *Outbox
+	counts []inputCounts // by the source's streams
+	// held counts the tracked tuples that are neither acked nor failed.
+	held             int
+	started, touched time.Duration
+}
+
+// A Tuple is one record of a [Delivery].
+type Tuple struct {
+	delivery *Delivery
+	// children is the XOR of the edges of the tuples that were anchored to this one.
+	children uint64
+	offset   uint32
+	stream   uint16
+	state    tupleState
+}
+
+type tupleState uint8
+
+const (
+	unsettled tupleState = iota
+	acked
+	failed
+)
+
+func newDelivery(source *Component, batch Batch) *Delivery {
+	d := &Delivery{Tuples: make([]Tuple, batch.Tuples), data: batch.Data, source: source, from: batch.From}
+	offset := 0
+	for i := range d.Tuples {
+		r, t := record(d.data[offset:]), &d.Tuples[i]
+		t.delivery, t.offset, t.stream = d, uint32(offset), r.stream()
+		d.held += min(r.trees(), 1)
+		offset += r.size()
+	}
+	return d
+}
+
+// loneTuple makes an untracked tuple that is in no batch.
+func loneTuple(source *Component, from int, stream uint16, values []byte) *Tuple {
+	return &newDelivery(source, Batch{From: from, Tuples: 1, Data: appendRecord(nil, stream, nil, values)}).Tuples[0]
+}
+
+// system is the source of ticks, with Storm's names.
+var system = &Component{ID: "__system", Streams: []*Stream{{Stream: graph.Stream{ID: "__tick", Fields: []string{"rate_secs"}}}}}
+
+// NewTick makes a tick tuple.
+func NewTick(interval time.Duration) *Tuple {
+	var seconds any = interval.Seconds()
+	if interval%time.Second == 0 {
+		seconds = int64(interval / time.Second)
+	}
+	values, _ := value.Append(nil, seconds)
+	return loneTuple(system, -1, 0, values)
+}
+
+func (t *Tuple) record() record { return t.delivery.data[t.offset:] }
+
+// IsTick reports whether t came from [NewTick].
+func (t *Tuple) IsTick() bool { return t.delivery.source == system }
+
+// Source returns the component and the task that emitted t.
+func (t *Tuple) Source() (component string, task int) { return t.delivery.source.ID, t.delivery.from }
+
+// Stream returns the stream that t was emitted on.
+func (t *Tuple) Stream() *Stream { return t.delivery.source.Streams[t.stream] }
+
+// Values returns all of t's values.
+func (t *Tuple) Values() value.Value { return t.record().values() }
+
+// Value returns value i. It panics if there is none.
+func (t *Tuple) Value(i int) value.Value {
+	if fields := t.Stream().Fields; i < 0 || i >= len(fields) {
+		panic(fmt.Sprintf("%s has no value %d: its fields are %q", t.Describe(), i, fields))
+	}
+	return t.Values().At(i)
+}
+
+// Typed returns value i. It panics if there is none, or it is of another kind.
+func (t *Tuple) Typed(i int, kind value.Kind) value.Value {
+	v := t.Value(i)
+	if v.Kind() != kind {
+		panic(fmt.Sprintf("field %q of %s holds %s, but was read as %s", t.Stream().Fields[i], t.Describe(), v.Kind(), kind))
+	}
+	return v
+}
+
+// Payload returns the bytes of [Tuple.Typed], which alias the batch. It stays a call, so that its callers are inlined.
+//
+//go:noinline
+func (t *Tuple) Payload(i int, kind value.Kind) []byte { return t.Typed(i, kind).Payload() }
+
+// Describe says where t came from, for messages.
+func (t *Tuple) Describe() string {
+	return fmt.Sprintf("a tuple on stream %q of %q", t.Stream().ID, t.delivery.source.ID)
+}

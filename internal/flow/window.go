@@ -1,0 +1,60 @@
+package flow
+
+import (
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+)
+
+// maxWindowBytes is enough to keep a fast link busy across a data centre's round trip.
+const maxWindowBytes = 8 << 20
+
+// localShare is the most that a sender in the same worker gets. Its credit returns at once, so more would only push
+// the queued tuples out of the processor's cache.
+var localShare = Amount{8 * batchTuples, 8 * batchBytes}
+
+// A window decides how much may queue for one task: as much as it executes within the layout's horizon.
+type window struct {
+	horizon     time.Duration
+	concurrency int
+	most        Amount
+	// rate is tuples per second of busy time. It starts at 0, so the window grows only as tuples are executed.
+	rate float64
+	// senders were heard since rotated, and earlier is how many were heard in the horizon before that.
+	senders map[int]struct{}
+	earlier int
+	rotated time.Duration
+}
+
+func newWindow(layout *Layout, component *Component, neighbours int) window {
+	return window{
+		horizon: layout.horizon, concurrency: component.Concurrency, senders: map[int]struct{}{},
+		most: Amount{config.QueueTuples.Get(component.Config), min(maxWindowBytes, layout.memory/4/neighbours)},
+	}
+}
+
+func (w *window) heard(sender int) { w.senders[sender] = struct{}{} }
+
+// observe averages the rate over the last half horizon of busy time.
+func (w *window) observe(tuples int, busy, now time.Duration) {
+	seconds := max(busy/time.Duration(w.concurrency), time.Nanosecond).Seconds()
+	weight := min(1, seconds/(w.horizon.Seconds()/2))
+	w.rate += weight * (float64(tuples)/seconds - w.rate)
+	if now-w.rotated > w.horizon {
+		w.earlier, w.rotated = len(w.senders), now
+		clear(w.senders)
+	}
+}
+
+// share returns one sender's part of the window.
+func (w *window) share(local bool) Amount {
+	senders := max(1, len(w.senders), w.earlier)
+	tuples := min(int(w.rate*w.horizon.Seconds()), w.most.Tuples)
+	share := Amount{tuples / senders, w.most.Bytes / senders}
+	if local {
+		share = Amount{min(share.Tuples, localShare.Tuples), min(share.Bytes, localShare.Bytes)}
+	}
+	// However slow the calls are, each of the concurrent ones must have a tuple.
+	share.Tuples = max(share.Tuples, (w.concurrency+senders-1)/senders)
+	return share
+}

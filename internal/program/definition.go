@@ -1,0 +1,107 @@
+// Package program holds what package topology shares with the packages that submit and run a topology, so that
+// topology itself exports only what users call.
+package program
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/graph"
+)
+
+// A Definition is a named function from parameters to a [Plan].
+type Definition struct {
+	name       string
+	parameters reflect.Type
+	build      func(plan *Plan, parameters any) error
+}
+
+// A Handle, embedded in a public type, hides a [Definition] from users.
+type Handle struct{ hidden *Definition }
+
+func (h Handle) definition() *Definition { return h.hidden }
+
+// A Definer embeds a [Handle].
+type Definer interface{ definition() *Definition }
+
+// Define makes a definition whose build is given a pointer to parameters of the given type.
+func Define(name string, parameters reflect.Type, build func(plan *Plan, parameters any) error) Handle {
+	return Handle{&Definition{name, parameters, build}}
+}
+
+// DefinitionOf returns what d hides.
+func DefinitionOf(d Definer) *Definition { return d.definition() }
+
+// Name returns the name by which a command line, and a worker, finds d.
+func (d *Definition) Name() string { return d.name }
+
+// NewParameters returns a pointer to zero parameters.
+func (d *Definition) NewParameters() any { return reflect.New(d.parameters).Interface() }
+
+// Plan calls d with parameters, as the submitter and every worker do. The graph is not yet validated.
+func (d *Definition) Plan(parameters json.RawMessage) (*Plan, error) {
+	plan := &Plan{
+		Graph:    &graph.Topology{Definition: d.name, Parameters: parameters},
+		Defaults: config.Config{}, Factories: map[string]any{}, Concurrency: map[string]int{},
+		Choosers: map[Subscription]func([]int) flow.Chooser{},
+	}
+	decoded := d.NewParameters()
+	err := d.checkParameters()
+	if err == nil {
+		err = json.Unmarshal(parameters, decoded)
+	}
+	if err == nil {
+		err = d.build(plan, decoded)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("definition %s: %w", d.name, err)
+	}
+	return plan, nil
+}
+
+func (d *Definition) checkParameters() error {
+	if d.parameters.Kind() != reflect.Struct {
+		return fmt.Errorf("its parameters are of type %s, but must be a struct; use struct{} for none", d.parameters)
+	}
+	for _, field := range reflect.VisibleFields(d.parameters) {
+		if !field.IsExported() && !field.Anonymous {
+			return fmt.Errorf("parameter %s would not reach the workers; export it", field.Name)
+		}
+	}
+	return nil
+}
+
+// Bound is a definition with its parameters.
+type Bound struct {
+	definition *Definition
+	parameters any
+}
+
+// Bind gives d its parameters.
+func Bind(d Definer, parameters any) *Bound { return &Bound{d.definition(), parameters} }
+
+// Plan passes the parameters through JSON, so that the submitter sees what the workers will.
+func (b *Bound) Plan() (*Plan, error) {
+	parameters, err := json.Marshal(b.parameters)
+	if err != nil {
+		return nil, fmt.Errorf("the parameters of definition %s: %w", b.definition.name, err)
+	}
+	return b.definition.Plan(parameters)
+}
+
+// A Plan is a graph with the code that runs it.
+type Plan struct {
+	Graph *graph.Topology
+	// Defaults are the definition's own settings, which the submitter's override.
+	Defaults config.Config
+	// Factories make each component's instances. Each is a func that returns a topology.Spout, Bolt or BasicBolt.
+	Factories   map[string]any
+	Concurrency map[string]int
+	Choosers    map[Subscription]func(tasks []int) flow.Chooser
+}
+
+// A Subscription names one input of a bolt.
+type Subscription struct{ Bolt, Source, Stream string }

@@ -1,0 +1,96 @@
+package program
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/galestream/gale/internal/flow"
+)
+
+// Limits on a task's own metrics, which travel in each of its heartbeats.
+const (
+	maxMetrics   = 256
+	maxNameBytes = 128
+)
+
+// Surroundings are what a worker gives a task.
+type Surroundings struct {
+	ID     int
+	Layout *flow.Layout
+	Log    *slog.Logger
+	Report func(error)
+	Shared *SharedValues
+}
+
+// A Task is what outlives the instances of one task's component.
+type Task struct {
+	surroundings Surroundings
+
+	mu      sync.Mutex
+	metrics map[string]*Metric
+}
+
+// NewTask makes a task.
+func NewTask(s Surroundings) *Task { return &Task{surroundings: s, metrics: map[string]*Metric{}} }
+
+// Surroundings returns what the task was made with.
+func (t *Task) Surroundings() *Surroundings { return &t.surroundings }
+
+type taskKey struct{}
+
+// WithTask returns a context in which [TaskFrom] finds t.
+func WithTask(ctx context.Context, t *Task) context.Context {
+	return context.WithValue(ctx, taskKey{}, t)
+}
+
+// TaskFrom returns the task that ctx belongs to, or nil.
+func TaskFrom(ctx context.Context) *Task {
+	t, _ := ctx.Value(taskKey{}).(*Task)
+	return t
+}
+
+// A Metric is a counter or a gauge: its figure is the last level set, plus all that was added.
+type Metric struct {
+	added atomic.Int64
+	level atomic.Uint64
+}
+
+// Add adds n to m.
+func (m *Metric) Add(n int64) { m.added.Add(n) }
+
+// Set sets m's level.
+func (m *Metric) Set(level float64) { m.level.Store(math.Float64bits(level)) }
+
+// Metric returns the metric called name. Past the limits it reports an error, and returns one that nobody reads.
+func (t *Task) Metric(name string) *Metric {
+	t.mu.Lock()
+	metric := t.metrics[name]
+	if metric == nil && len(t.metrics) < maxMetrics && len(name) <= maxNameBytes {
+		metric = new(Metric)
+		t.metrics[name] = metric
+	}
+	t.mu.Unlock()
+	if metric == nil {
+		t.surroundings.Report(fmt.Errorf("metric %.200q is not kept: a task has at most %d, with names of at most %d bytes",
+			name, maxMetrics, maxNameBytes))
+		return new(Metric)
+	}
+	return metric
+}
+
+// Metrics returns each metric's figure, leaving out those that are not finite.
+func (t *Task) Metrics() map[string]float64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	figures := make(map[string]float64, len(t.metrics))
+	for name, metric := range t.metrics {
+		if level := math.Float64frombits(metric.level.Load()); !math.IsNaN(level) && !math.IsInf(level, 0) {
+			figures[name] = level + float64(metric.added.Load())
+		}
+	}
+	return figures
+}

@@ -1,0 +1,164 @@
+package topology
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
+)
+
+// A Builder collects a topology's components. Mistakes are reported together, when the topology is submitted.
+//
+// Each component is given as a function that returns a new instance. It is called once for each task, again after a
+// panic, and once while building, only to ask for the instance's outputs and configuration.
+type Builder struct {
+	plan       *program.Plan
+	components []*component
+	problems   []error
+}
+
+type component struct {
+	graph.Component
+	builder *Builder
+	// groupers are the custom groupings, by their input's place.
+	groupers map[int]func(tasks []int) Grouper
+}
+
+// Set gives a key of the topology's configuration a default, which the submitter can override.
+func (b *Builder) Set(key string, value any) { b.plan.Defaults[key] = value }
+
+// Workers sets the default number of worker processes: topology.workers.
+func (b *Builder) Workers(n int) { b.Set(config.Workers.Name, n) }
+
+// MessageTimeout sets the default time in which a tree must be acked: topology.message.timeout.secs.
+func (b *Builder) MessageTimeout(d time.Duration) { b.Set(config.MessageTimeout.Name, d.Seconds()) }
+
+// Spout adds a spout.
+func (b *Builder) Spout(id string, newSpout func() Spout) *SpoutDeclarer {
+	c := add(b, id, newSpout)
+	c.Spout = true
+	return &SpoutDeclarer{c}
+}
+
+// Bolt adds a bolt that anchors and acks for itself.
+func (b *Builder) Bolt(id string, newBolt func() Bolt) *BoltDeclarer {
+	return &BoltDeclarer{add(b, id, newBolt)}
+}
+
+// BasicBolt adds a bolt whose emits are anchored, and whose inputs are acked, for it. [Func] makes one of a function.
+func (b *Builder) BasicBolt(id string, newBolt func() BasicBolt) *BoltDeclarer {
+	return &BoltDeclarer{add(b, id, newBolt)}
+}
+
+func add[C interface{ Outputs() []Stream }](b *Builder, id string, newInstance func() C) *component {
+	c := &component{builder: b, groupers: map[int]func([]int) Grouper{}, Component: graph.Component{
+		ID: id, Code: graph.Code{Language: graph.Go}, Parallelism: 1, Config: config.Config{},
+	}}
+	b.components, b.plan.Factories[id] = append(b.components, c), newInstance
+	var instance C
+	if newInstance != nil {
+		instance = newInstance()
+	}
+	if any(instance) == nil {
+		c.problem("needs a function that returns a new instance, not nil")
+		return c
+	}
+	c.declare(instance.Outputs())
+	if configurer, ok := any(instance).(Configurer); ok {
+		maps.Copy(c.Config, configurer.Config())
+	}
+	return c
+}
+
+func (c *component) declare(streams []Stream) {
+	for _, s := range streams {
+		c.Streams = append(c.Streams, graph.Stream{ID: cmp.Or(s.ID, DefaultStream), Fields: slices.Clone(s.Fields), Direct: s.Direct})
+	}
+}
+
+func (c *component) problem(text string) {
+	c.builder.problems = append(c.builder.problems, fmt.Errorf("component %q %s", c.ID, text))
+}
+
+func (b *Builder) finish() {
+	for _, c := range b.components {
+		b.plan.Graph.Components = append(b.plan.Graph.Components, c.Component)
+		for i, newGrouper := range c.groupers {
+			input := c.Inputs[i]
+			b.plan.Choosers[program.Subscription{Bolt: c.ID, Source: input.Source, Stream: input.Stream}] = chooserFactory(newGrouper)
+		}
+	}
+}
+
+// A SpoutDeclarer shapes a spout. Each method returns its receiver.
+type SpoutDeclarer struct{ c *component }
+
+// Parallelism sets the number of executors, which are what nimbus spreads over the workers. It is 1 unless set.
+func (d *SpoutDeclarer) Parallelism(n int) *SpoutDeclarer {
+	d.c.Parallelism = n
+	return d
+}
+
+// Tasks sets the number of instances, each with its own goroutine. It equals the parallelism unless set.
+func (d *SpoutDeclarer) Tasks(n int) *SpoutDeclarer { return d.Set(config.Tasks.Name, n) }
+
+// MaxPending stops calls of NextTuple while a task has n trees pending: topology.max.spout.pending.
+// Flow control does not need it; it is for bolts that hold tuples, and for sources with a limit of their own.
+func (d *SpoutDeclarer) MaxPending(n int) *SpoutDeclarer {
+	return d.Set(config.MaxSpoutPending.Name, n)
+}
+
+// Set overrides a key of the topology's configuration for this spout.
+func (d *SpoutDeclarer) Set(key string, value any) *SpoutDeclarer {
+	d.c.Config[key] = value
+	return d
+}
+
+// A BoltDeclarer shapes a bolt and subscribes it to streams. Each method returns its receiver.
+type BoltDeclarer struct{ c *component }
+
+// Parallelism sets the number of executors, which are what nimbus spreads over the workers. It is 1 unless set.
+func (d *BoltDeclarer) Parallelism(n int) *BoltDeclarer {
+	d.c.Parallelism = n
+	return d
+}
+
+// Tasks sets the number of instances, each with its own goroutine. It equals the parallelism unless set.
+func (d *BoltDeclarer) Tasks(n int) *BoltDeclarer { return d.Set(config.Tasks.Name, n) }
+
+// TickEvery sends each task a tick tuple at that interval: topology.tick.tuple.freq.secs. See [Tuple.IsTick].
+func (d *BoltDeclarer) TickEvery(interval time.Duration) *BoltDeclarer {
+	return d.Set(config.TickInterval.Name, interval.Seconds())
+}
+
+// Set overrides a key of the topology's configuration for this bolt.
+func (d *BoltDeclarer) Set(key string, value any) *BoltDeclarer {
+	d.c.Config[key] = value
+	return d
+}
+
+// Emits declares streams beside those in the bolt's Outputs, for a bolt made by [Func].
+func (d *BoltDeclarer) Emits(streams ...Stream) *BoltDeclarer {
+	d.c.declare(streams)
+	return d
+}
+
+const maxConcurrency = 10_000
+
+// Concurrency lets each task of a basic bolt run up to n calls of Execute at once, at most 10,000, for slow I/O.
+// The bolt must then be safe for concurrent use, and its output is in no particular order.
+func (d *BoltDeclarer) Concurrency(n int) *BoltDeclarer {
+	plan := d.c.builder.plan
+	if _, basic := plan.Factories[d.c.ID].(func() BasicBolt); !basic {
+		d.c.problem("has a concurrency, which only a basic bolt can; a plain bolt starts its own goroutines")
+	} else if n < 1 || n > maxConcurrency {
+		d.c.problem(fmt.Sprintf("has a concurrency of %d, which must be from 1 to %d", n, maxConcurrency))
+	}
+	plan.Concurrency[d.c.ID] = n
+	return d
+}

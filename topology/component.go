@@ -1,0 +1,99 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/galestream/gale/internal/graph"
+)
+
+// DefaultStream is the stream of an emit or a grouping that names none.
+const DefaultStream = graph.DefaultStream
+
+// A Stream is one output of a component. Every tuple on it has one value for each field.
+type Stream struct {
+	// ID is [DefaultStream] if empty.
+	ID     string
+	Fields []string
+	// Direct says that each emit names its task.
+	Direct bool
+}
+
+// Fields declares only the default stream.
+func Fields(names ...string) []Stream { return []Stream{{Fields: names}} }
+
+// A Spout is a source of tuples. Embed [BaseSpout] for the methods that you do not need.
+//
+// Its methods are never called at the same time. Their context ends when the instance is stopped, and [TaskFrom]
+// finds the task in it. After a panic in one of them, or an error from Open, the task gets a new instance; the old
+// one's collector goes dead, and its trees are forgotten.
+type Spout interface {
+	// Outputs declares the spout's streams. It is called on an instance that is never opened.
+	Outputs() []Stream
+	// Open is called first, once the topology is active and the worker has reached its peers.
+	Open(ctx context.Context, task *Task, out *SpoutCollector) error
+	// NextTuple emits the next tuple, or several, or returns without one; then it is called again after a pause.
+	// It may block, but Ack and Fail wait meanwhile. An error is reported, and the spout goes on after a pause.
+	NextTuple(ctx context.Context) error
+	// Ack says that the tree of the tuple emitted with id is done.
+	Ack(ctx context.Context, id any)
+	// Fail says that it is not: the cause is [ErrTimeout], [ErrWorkerLost] or a [*ComponentError].
+	// Gale never replays; emit the tuple again, from here or later.
+	Fail(ctx context.Context, id any, cause error)
+	// Activate precedes calls of NextTuple, and Deactivate ends them. Ack and Fail go on in between.
+	Activate(ctx context.Context)
+	Deactivate(ctx context.Context)
+	// Close is called last, if Open succeeded, with a fresh context that has a deadline.
+	Close(ctx context.Context) error
+}
+
+// A Bolt processes tuples, and anchors, acks and fails them itself. Embed [BaseBolt] for what you do not need.
+//
+// Its methods are never called at the same time. Their context ends when the instance is stopped, and [TaskFrom]
+// finds the task in it. After a panic in one of them, or an error from Prepare, the task gets a new instance; the old
+// one's collector goes dead, and the tuples that it held are failed.
+type Bolt interface {
+	// Outputs declares the bolt's streams. It is called on an instance that is never prepared.
+	Outputs() []Stream
+	// Prepare is called first, once the topology is active.
+	Prepare(ctx context.Context, task *Task, out *Collector) error
+	// Execute takes a tuple, which the bolt must ack or fail, now or later, from any goroutine.
+	Execute(ctx context.Context, in *Tuple)
+	// Cleanup is called last, if Prepare succeeded, with a fresh context that has a deadline.
+	Cleanup(ctx context.Context) error
+}
+
+// A BasicBolt is a [Bolt] that is done with each tuple when Execute returns. Embed [BaseBasicBolt] for what you do
+// not need, or use [Func].
+type BasicBolt interface {
+	Outputs() []Stream
+	Prepare(ctx context.Context, task *Task) error
+	// Execute's emits are anchored to in, which is acked when it returns. An error fails in instead, and is reported.
+	// The collector is for this call only.
+	Execute(ctx context.Context, in *Tuple, out *BasicCollector) error
+	Cleanup(ctx context.Context) error
+}
+
+// A Configurer is a component with settings of its own, such as its tick interval. Its declarer's settings win.
+type Configurer interface{ Config() Config }
+
+// Causes that a spout's Fail can be given.
+var (
+	// ErrTimeout says that the tree was not done within topology.message.timeout.secs.
+	ErrTimeout = errors.New("the tuple timed out")
+	// ErrWorkerLost says that a worker or a link on the tree's way was lost. The tree may have been processed in full.
+	ErrWorkerLost = errors.New("a worker or a link was lost")
+)
+
+// A ComponentError says that a component failed a tuple of the tree, panicked while holding one, or made a bad emit.
+type ComponentError struct {
+	Component string
+	Task      int
+	// Message is the text of the component's error, cut to 1 KiB.
+	Message string
+}
+
+func (e *ComponentError) Error() string {
+	return fmt.Sprintf("failed by %s (task %d): %s", e.Component, e.Task, e.Message)
+}

@@ -1,0 +1,75 @@
+package topology
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"slices"
+
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/program"
+)
+
+// A Task is one running copy of a component, as Storm's TopologyContext is. It is safe for concurrent use.
+type Task program.Task
+
+// TaskFrom returns the task whose callback was given ctx, or nil if ctx comes from elsewhere.
+func TaskFrom(ctx context.Context) *Task { return (*Task)(program.TaskFrom(ctx)) }
+
+func (t *Task) surroundings() *program.Surroundings { return (*program.Task)(t).Surroundings() }
+
+func (t *Task) component() *flow.Component { return t.surroundings().Layout.ComponentOf(t.ID()) }
+
+// ID returns the task's number in the topology, from 1.
+func (t *Task) ID() int { return t.surroundings().ID }
+
+// Index returns the task's place among its component's tasks, from 0.
+func (t *Task) Index() int { return t.ID() - t.component().Tasks.First }
+
+// Component returns the id of the task's component.
+func (t *Task) Component() string { return t.component().ID }
+
+// TasksOf returns the ids of a component's tasks in order, or nil if there is no such component.
+func (t *Task) TasksOf(component string) []int {
+	for _, c := range t.surroundings().Layout.Components {
+		if c.ID == component {
+			return slices.Collect(c.Tasks.All())
+		}
+	}
+	return nil
+}
+
+// Config returns a copy of the topology's configuration with the component's own on top, as encoding/json reads it:
+// numbers are float64. It holds what was set, and storm.id and topology.name; keys at their defaults are absent.
+func (t *Task) Config() Config {
+	// The configuration has been through JSON before, so neither step can fail.
+	data, _ := json.Marshal(t.component().Config)
+	conf := Config{}
+	_ = json.Unmarshal(data, &conf)
+	return conf
+}
+
+// Logger returns the worker's logger, with the task's component and id attached.
+func (t *Task) Logger() *slog.Logger { return t.surroundings().Log }
+
+// ReportError logs err and shows it among the component's errors, at most 5 in 10 seconds. It fails no tuple.
+func (t *Task) ReportError(err error) { t.surroundings().Report(err) }
+
+// A Counter is a metric that adds up. It is safe for concurrent use.
+type Counter program.Metric
+
+// Counter returns the task's counter called name, which is reported with its statistics and outlives a panic.
+// A task has at most 256 metrics, with names of at most 128 bytes.
+func (t *Task) Counter(name string) *Counter { return (*Counter)((*program.Task)(t).Metric(name)) }
+
+// Add adds n to the counter.
+func (c *Counter) Add(n int64) { (*program.Metric)(c).Add(n) }
+
+// A Gauge is a metric that holds its latest level. It is safe for concurrent use.
+type Gauge program.Metric
+
+// Gauge returns the task's gauge called name. Gauges and counters share their names and limits.
+func (t *Task) Gauge(name string) *Gauge { return (*Gauge)((*program.Task)(t).Metric(name)) }
+
+// Set sets the gauge.
+func (g *Gauge) Set(level float64) { (*program.Metric)(g).Set(level) }
