@@ -85,6 +85,16 @@ func (a Assignment) Worker(supervisorID string, port int) *Worker {
 	return nil
 }
 
+// Tasks counts the assigned tasks.
+func (a Assignment) Tasks() (count int) {
+	for _, w := range a.Workers {
+		for _, executor := range w.Executors {
+			count += executor.Len()
+		}
+	}
+	return count
+}
+
 // A Worker is a slot and what it runs.
 type Worker struct {
 	SupervisorID string `json:"supervisor_id"`

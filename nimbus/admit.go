@@ -1,0 +1,81 @@
+package nimbus
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/galestream/gale/internal/bundle"
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/zkstate"
+)
+
+// nodeKeyPrefixes start the keys that describe a machine or a daemon. A submitter's would mislead workers elsewhere.
+var nodeKeyPrefixes = []string{
+	"storm.local.", "storm.log.", "storm.workers.artifacts.dir", "storm.zookeeper.", "storm.thrift.", config.Jar.Name,
+	"nimbus.", "supervisor.", "logviewer.", "ui.host", "ui.port", "gale.nimbus.", config.BindAddress.Name, config.Insecure.Name,
+	config.TaskHeartbeatInterval.Name, config.WorkerHeartbeatInterval.Name,
+}
+
+// topologyConfig is what was submitted, without node keys, over nimbus's own topology.* keys.
+func topologyConfig(own, submitted config.Config) config.Config {
+	own, submitted = maps.Clone(own), maps.Clone(submitted)
+	maps.DeleteFunc(own, func(key string, _ any) bool { return !strings.HasPrefix(key, "topology.") })
+	maps.DeleteFunc(submitted, func(key string, _ any) bool {
+		return slices.ContainsFunc(nodeKeyPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
+	return config.Merge(own, submitted)
+}
+
+// admit returns the platforms that a submission can run on, or a refusal that names every problem.
+func (d *daemon) admit(s thriftapi.Submission, cluster *zkstate.Cluster) (platforms []string, refusal error) {
+	invalid := graph.Validate(s.Topology, s.Config)
+	if invalid == nil {
+		invalid = d.checkSize(s)
+	}
+	isGo := func(c graph.Component) bool { return c.Code.Language == graph.Go }
+	if s.Topology.Definition == "" && slices.ContainsFunc(s.Topology.Components, isGo) {
+		invalid = errors.Join(invalid, errors.New("it has Go components, but names no definition: submit it with `storm jar` or gale.Submit"))
+	}
+	platforms, unusable := d.checkBundle(s.Location, cluster.Supervisors)
+	if problems := errors.Join(graph.ValidateName(s.Name), invalid, unusable); problems != nil {
+		refusal = fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, problems)
+	}
+	if cluster.ByName(s.Name) != nil {
+		refusal = errors.Join(fmt.Errorf("%s is %w", s.Name, thriftapi.ErrAlreadyAlive), refusal)
+	}
+	return platforms, refusal
+}
+
+// checkSize applies the operator's limits to a valid topology.
+func (d *daemon) checkSize(s thriftapi.Submission) error {
+	check := func(what string, count int, limit config.Key[int]) error {
+		if most := limit.Get(d.conf); count > most {
+			return fmt.Errorf("it asks for %d %s, and this cluster allows %d (%s)", count, what, most, limit.Name)
+		}
+		return nil
+	}
+	return errors.Join(
+		check("workers", config.Workers.Get(s.Config), config.SlotsPerTopology),
+		check("executors", len(s.Topology.Executors(s.Config)), config.ExecutorsPerTopology))
+}
+
+func (d *daemon) checkBundle(location string, supervisors []zkstate.Supervisor) (platforms []string, _ error) {
+	if err := d.inbox.Check(location); err != nil {
+		return nil, err
+	}
+	b, err := bundle.Open(location)
+	if err != nil {
+		return nil, err
+	}
+	defer b.Close()
+	offered := make([]string, len(supervisors))
+	for i, s := range supervisors {
+		offered[i] = s.Platform
+	}
+	return b.Platforms, b.CheckRunsOn(offered...)
+}

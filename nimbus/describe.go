@@ -1,0 +1,185 @@
+package nimbus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/release"
+	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/nimbus/internal/scheduler"
+	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/zkstate"
+)
+
+// catchUp makes the next read as fresh on a standby as on the leader, or fails soon.
+func (d *daemon) catchUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := d.state.Sync(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = zkstate.ErrUnavailable
+	}
+	if err != nil {
+		return fmt.Errorf("the cluster is not active: nimbus has %w", err)
+	}
+	return nil
+}
+
+func (d *daemon) cluster(ctx context.Context) (*zkstate.Cluster, error) {
+	if err := d.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	return d.state.Cluster(ctx)
+}
+
+func (d *daemon) nimbuses(ctx context.Context) ([]zkstate.Nimbus, error) {
+	if err := d.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	return d.state.Nimbuses(ctx)
+}
+
+func (d *daemon) Leader(ctx context.Context) (thriftapi.NimbusSummary, error) {
+	nimbuses, err := d.nimbuses(ctx)
+	if err != nil {
+		return thriftapi.NimbusSummary{}, err
+	}
+	if len(nimbuses) == 0 || !nimbuses[0].Leader {
+		return thriftapi.NimbusSummary{}, errNoLeader
+	}
+	return summarizeNimbus(nimbuses[0]), nil
+}
+
+func summarizeNimbus(n zkstate.Nimbus) thriftapi.NimbusSummary {
+	return thriftapi.NimbusSummary{Host: n.Host, Port: n.Port, Uptime: uptime(n.Started), Leader: n.Leader, Version: release.Storm}
+}
+
+func (d *daemon) Cluster(ctx context.Context) (thriftapi.Cluster, error) {
+	cluster, err := d.cluster(ctx)
+	if err != nil {
+		return thriftapi.Cluster{}, err
+	}
+	nimbuses, err := d.state.Nimbuses(ctx)
+	if err != nil {
+		return thriftapi.Cluster{}, err
+	}
+	summary := thriftapi.Cluster{Topologies: summarizeTopologies(cluster), Supervisors: summarizeSupervisors(cluster)}
+	for _, n := range nimbuses {
+		summary.Nimbuses = append(summary.Nimbuses, summarizeNimbus(n))
+	}
+	return summary, nil
+}
+
+func summarizeSupervisors(cluster *zkstate.Cluster) []thriftapi.SupervisorSummary {
+	used := map[string]int{}
+	for _, t := range cluster.Topologies {
+		for _, w := range t.Assignment.Workers {
+			used[w.SupervisorID]++
+		}
+	}
+	summaries := make([]thriftapi.SupervisorSummary, len(cluster.Supervisors))
+	for i, s := range cluster.Supervisors {
+		summaries[i] = thriftapi.SupervisorSummary{
+			ID: s.ID, Host: s.Host, Uptime: uptime(s.Started), Slots: len(s.Ports), UsedSlots: used[s.ID],
+			Version: s.Release, Platform: s.Platform,
+		}
+	}
+	return summaries
+}
+
+func (d *daemon) Topologies(ctx context.Context) ([]thriftapi.TopologySummary, error) {
+	cluster, err := d.cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return summarizeTopologies(cluster), nil
+}
+
+func summarizeTopologies(cluster *zkstate.Cluster) []thriftapi.TopologySummary {
+	summaries := make([]thriftapi.TopologySummary, len(cluster.Topologies))
+	for i, t := range cluster.Topologies {
+		summaries[i] = thriftapi.TopologySummary{
+			ID: t.ID, Name: t.Topology.Name, Status: string(t.Topology.Status), Owner: t.Topology.Owner,
+			SchedulerStatus: scheduler.Shortfall(t, cluster.Supervisors), Uptime: uptime(t.Topology.Submitted),
+			Tasks: t.Assignment.Tasks(), Workers: len(t.Assignment.Workers),
+		}
+		for _, w := range t.Assignment.Workers {
+			summaries[i].Executors += len(w.Executors)
+		}
+	}
+	return summaries
+}
+
+func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.TopologyInfo, error) {
+	cluster, err := d.cluster(ctx)
+	if err != nil {
+		return thriftapi.TopologyInfo{}, err
+	}
+	t := cluster.ByID(id)
+	if t == nil {
+		return thriftapi.TopologyInfo{}, fmt.Errorf("%s is %w", id, thriftapi.ErrNotAlive)
+	}
+	beats, err := d.state.Heartbeats(ctx, *t)
+	if err != nil {
+		return thriftapi.TopologyInfo{}, err
+	}
+	reports, err := d.state.Errors(ctx, id, zkstate.ErrorsKept)
+	if err != nil {
+		return thriftapi.TopologyInfo{}, err
+	}
+	return thriftapi.TopologyInfo{
+		ID: id, Name: t.Topology.Name, Status: string(t.Topology.Status), Owner: t.Topology.Owner,
+		SchedulerStatus: scheduler.Shortfall(*t, cluster.Supervisors), Uptime: uptime(t.Topology.Submitted),
+		Executors: describeExecutors(*t, beats), Errors: describeErrors(t.Topology.Components, reports),
+	}, nil
+}
+
+// describeExecutors lists the assigned executors in task order.
+func describeExecutors(t zkstate.TopologyState, beats map[int]zkstate.Beat) []thriftapi.Executor {
+	var executors []thriftapi.Executor
+	for _, w := range t.Assignment.Workers {
+		for _, tasks := range w.Executors {
+			component := componentOf(t.Topology.Components, tasks)
+			e := thriftapi.Executor{
+				Tasks: tasks, Component: component.ID, Spout: component.Spout, Host: w.Host, Port: w.Port, Stats: map[int]stats.Task{},
+			}
+			for task := range tasks.All() {
+				if beat, reported := beats[task]; reported {
+					e.Stats[task], e.Uptime = beat.Stats, time.Duration(beat.UptimeSecs)*time.Second
+				}
+			}
+			executors = append(executors, e)
+		}
+	}
+	slices.SortFunc(executors, func(a, b thriftapi.Executor) int { return cmp.Compare(a.Tasks.First, b.Tasks.First) })
+	return executors
+}
+
+func componentOf(components []zkstate.Component, executor graph.Range) zkstate.Component {
+	i, _ := slices.BinarySearchFunc(components, executor.First, func(c zkstate.Component, task int) int {
+		return cmp.Compare(c.Tasks.Last, task)
+	})
+	return components[i]
+}
+
+// describeErrors has a key for every component, as Storm's does.
+func describeErrors(components []zkstate.Component, reports map[string][]zkstate.ErrorReport) map[string][]thriftapi.ComponentError {
+	described := map[string][]thriftapi.ComponentError{}
+	for _, c := range components {
+		described[c.ID] = nil
+	}
+	for component, list := range reports {
+		for _, r := range list {
+			described[component] = append(described[component], thriftapi.ComponentError{Text: r.Text, Time: r.Time, Host: r.Host, Port: r.Port})
+		}
+	}
+	return described
+}
+
+// uptime is never negative, though the start may be by another machine's clock.
+func uptime(started time.Time) time.Duration { return max(0, time.Since(started)) }

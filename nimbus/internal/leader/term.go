@@ -1,0 +1,125 @@
+// Package leader is what the leading nimbus does: it applies the decisions of packages scheduler and lifecycle.
+package leader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/nimbus/internal/lifecycle"
+	"github.com/galestream/gale/nimbus/internal/scheduler"
+	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/zkstate"
+)
+
+// A change starts a pass at once, but in a large cluster heartbeats never stop: past a burst, passes keep this far apart.
+const (
+	passInterval = 50 * time.Millisecond
+	passBurst    = 10
+)
+
+// A Term is one unbroken time as leader. It keeps nothing that the next could not learn from ZooKeeper.
+type Term struct {
+	state *zkstate.Leader
+	log   *slog.Logger
+	// removed is told when a topology has been removed. It must not block.
+	removed func()
+
+	// mu is held from reading the cluster until the writes that follow from it are done.
+	mu         sync.Mutex
+	clock      lifecycle.Clock
+	monitor    lifecycle.Monitor
+	waits      map[string]*wait
+	needsSweep bool
+}
+
+// NewTerm starts a term, in which nothing happens by itself until [Term.Run].
+func NewTerm(state *zkstate.Leader, conf config.Config, log *slog.Logger, removed func()) *Term {
+	timeouts := lifecycle.Timeouts{
+		Launch: config.TaskLaunchTimeout.Get(conf),
+		Task:   config.TaskTimeout.Get(conf),
+		// However short the session, the gap between two heartbeats is not silence.
+		Orphan: max(config.ZooKeeperSessionTimeout.Get(conf), config.TaskHeartbeatInterval.Get(conf)*3/2),
+	}
+	return &Term{
+		state: state, log: log, removed: removed, needsSweep: true,
+		clock: lifecycle.NewClock(timeouts, time.Now()), monitor: lifecycle.Monitor{Timeouts: timeouts},
+	}
+}
+
+// Run makes a pass over the cluster whenever anything changes or falls due, until ctx ends.
+func (t *Term) Run(ctx context.Context) {
+	pace := rate.NewLimiter(rate.Every(passInterval), passBurst)
+	complain := rate.Sometimes{Interval: 10 * time.Second}
+	for pace.Wait(ctx) == nil {
+		changed := t.state.Changed()
+		t.mu.Lock()
+		err := errors.Join(t.pass(ctx), t.sweep(ctx))
+		next := t.nextDue()
+		t.mu.Unlock()
+		if err != nil && ctx.Err() == nil && !errors.Is(err, zkstate.ErrUnavailable) {
+			complain.Do(func() { t.log.Error("cannot update the cluster; will keep trying", "error", err) })
+		}
+		select {
+		case <-changed:
+		case <-time.After(time.Until(next)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// NextSerial returns a number for a topology's id.
+func (t *Term) NextSerial(ctx context.Context) (int, error) { return t.state.NextSerial(ctx) }
+
+// Launch schedules a new topology and creates it, in one write, so that its workers start at once.
+func (t *Term) Launch(ctx context.Context, topology zkstate.TopologyState) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	cluster, err := t.state.Cluster(ctx)
+	if err != nil {
+		return err
+	}
+	if name := topology.Topology.Name; cluster.ByName(name) != nil {
+		return fmt.Errorf("%s is %w", name, thriftapi.ErrAlreadyAlive)
+	}
+	cluster.Topologies = append(cluster.Topologies, topology)
+	if assignment, placed := scheduler.Plan(cluster, nil)[topology.ID]; placed {
+		topology.Assignment = assignment
+	}
+	if err := t.state.Create(ctx, topology); err != nil {
+		return err
+	}
+	t.logAssignment(topology, cluster)
+	return nil
+}
+
+// Change applies a transition to the topology called name. What that makes due is done before it returns.
+func (t *Term) Change(ctx context.Context, name string, transition func(zkstate.Topology) (zkstate.Topology, error)) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	cluster, err := t.state.Cluster(ctx)
+	if err != nil {
+		return err
+	}
+	current := cluster.ByName(name)
+	if current == nil {
+		return fmt.Errorf("%s is %w", name, thriftapi.ErrNotAlive)
+	}
+	next, err := transition(current.Topology)
+	if err != nil || reflect.DeepEqual(next, current.Topology) {
+		return err
+	}
+	if err := t.state.SetTopology(ctx, current.ID, next); err != nil {
+		return err
+	}
+	t.log.Info("changed a topology's status", "topology", current.ID, "status", next.Status)
+	_ = t.pass(ctx) // the change is stored, and Run repeats and reports a pass that fails
+	return nil
+}

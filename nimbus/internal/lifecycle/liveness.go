@@ -1,0 +1,89 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/galestream/gale/nimbus/internal/scheduler"
+)
+
+// Timeouts say how long a worker's heartbeat may stay unchanged.
+type Timeouts struct {
+	// Launch applies until the first heartbeat, and Task after it.
+	Launch, Task time.Duration
+	// Orphan cuts either short while the worker's supervisor is gone too.
+	Orphan time.Duration
+}
+
+// A Sighting is what is known of an assigned worker at one moment.
+type Sighting struct {
+	Worker scheduler.WorkerID
+	// Revision is that of its heartbeat, or 0 if it has none.
+	Revision      int64
+	HasSupervisor bool
+}
+
+// A Monitor judges workers by whether their heartbeats change, never by the time that they state.
+// A worker's silence counts from when this monitor first saw it, so a new leader starts with no verdicts.
+type Monitor struct {
+	Timeouts Timeouts
+	heard    map[scheduler.WorkerID]heard
+}
+
+type heard struct {
+	revision int64
+	at       time.Duration
+}
+
+// Dead takes a sighting of every assigned worker, at a time from a [Clock], and returns those to be replaced.
+func (m *Monitor) Dead(now time.Duration, sightings []Sighting) map[scheduler.WorkerID]bool {
+	dead := map[scheduler.WorkerID]bool{}
+	latest := make(map[scheduler.WorkerID]heard, len(sightings))
+	for _, s := range sightings {
+		last, known := m.heard[s.Worker]
+		if !known || s.Revision != 0 && s.Revision != last.revision {
+			last = heard{s.Revision, now}
+		}
+		latest[s.Worker] = last
+		limit := m.Timeouts.Task
+		if last.revision == 0 {
+			limit = m.Timeouts.Launch
+		}
+		if !s.HasSupervisor {
+			limit = min(limit, m.Timeouts.Orphan)
+		}
+		if now-last.at >= limit {
+			dead[s.Worker] = true
+		}
+	}
+	m.heard = latest
+	return dead
+}
+
+// A Clock counts the time in which nimbus could have heard heartbeats. It stops soon after the last proof that
+// ZooKeeper answers, so that a frozen ZooKeeper, or a frozen nimbus, is not taken for silent workers.
+type Clock struct {
+	// Step is how often to bring proof.
+	Step    time.Duration
+	proved  time.Time
+	counted time.Duration
+}
+
+// NewClock returns a clock that reads 0 at now, with a step well below every timeout.
+func NewClock(timeouts Timeouts, now time.Time) Clock {
+	const stepsPerTimeout, longestStep, shortestStep = 8, 500 * time.Millisecond, 10 * time.Millisecond
+	step := min(timeouts.Launch, timeouts.Task, timeouts.Orphan) / stepsPerTimeout
+	return Clock{Step: max(shortestStep, min(step, longestStep)), proved: now}
+}
+
+// Read returns the time counted until now.
+func (c *Clock) Read(now time.Time) time.Duration {
+	return c.counted + min(now.Sub(c.proved), 2*c.Step)
+}
+
+// Prove notes that ZooKeeper answered at now.
+func (c *Clock) Prove(now time.Time) {
+	c.counted, c.proved = c.Read(now), now
+}
+
+// NextProof is when to bring proof again.
+func (c *Clock) NextProof() time.Time { return c.proved.Add(c.Step) }

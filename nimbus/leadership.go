@@ -1,0 +1,86 @@
+package nimbus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/galestream/gale/nimbus/internal/leader"
+	"github.com/galestream/gale/nimbus/internal/lifecycle"
+	"github.com/galestream/gale/zkstate"
+)
+
+// patience is how long a call waits for ZooKeeper, or for an election. Clients wait longer, and so hear the reason.
+const patience = 3 * time.Second
+
+var errNoLeader = errors.New("the cluster is not active: no nimbus leads it yet. Try again in a moment")
+
+func (d *daemon) lead(ctx context.Context, state *zkstate.Leader) {
+	term := leader.NewTerm(state, d.conf, d.log, d.wakeCleaner)
+	d.mu.Lock()
+	d.term = term
+	close(d.elected)
+	d.elected = make(chan struct{})
+	d.mu.Unlock()
+	d.log.Info("this nimbus now leads")
+	d.wakeCleaner()
+
+	term.Run(ctx)
+
+	d.mu.Lock()
+	d.term = nil
+	d.mu.Unlock()
+	d.log.Info("this nimbus no longer leads")
+}
+
+// leading returns the present term, or says why this nimbus cannot change the cluster.
+func (d *daemon) leading(ctx context.Context) (*leader.Term, error) {
+	timeout := time.After(patience)
+	for {
+		d.mu.Lock()
+		term, elected := d.term, d.elected
+		d.mu.Unlock()
+		if term != nil {
+			return term, nil
+		}
+		nimbuses, err := d.nimbuses(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if len(nimbuses) > 0 && nimbuses[0].Leader && nimbuses[0].Address() != d.self.Address() {
+			return nil, fmt.Errorf("this nimbus is not the leader: ask the one at %s", nimbuses[0].Address())
+		}
+		select {
+		case <-elected:
+		case <-timeout:
+			return nil, errNoLeader
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (d *daemon) Kill(ctx context.Context, name string, wait *time.Duration) error {
+	return d.change(ctx, name, func(t zkstate.Topology) (zkstate.Topology, error) {
+		return lifecycle.Kill(t, wait, time.Now()), nil
+	})
+}
+
+func (d *daemon) SetActive(ctx context.Context, name string, active bool) error {
+	return d.change(ctx, name, func(t zkstate.Topology) (zkstate.Topology, error) {
+		return lifecycle.SetActive(t, active)
+	})
+}
+
+func (d *daemon) change(ctx context.Context, name string, transition func(zkstate.Topology) (zkstate.Topology, error)) error {
+	term, err := d.leading(ctx)
+	if err != nil {
+		return err
+	}
+	err = term.Change(ctx, name, transition)
+	if errors.Is(err, zkstate.ErrUnavailable) {
+		return fmt.Errorf("nimbus cannot tell whether the change was stored, so repeat the command: %w", err)
+	}
+	return err
+}

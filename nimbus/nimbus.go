@@ -1,0 +1,106 @@
+// Package nimbus is the cluster's master. It takes topologies from clients, decides where they run, and moves what has
+// died. Several can run: one leads, and all answer questions.
+package nimbus
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/release"
+	"github.com/galestream/gale/nimbus/internal/leader"
+	"github.com/galestream/gale/nimbus/internal/store"
+	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/zkstate"
+)
+
+// A daemon is a running nimbus. It is the [thriftapi.Nimbus] that clients call.
+type daemon struct {
+	conf  config.Config
+	log   *slog.Logger
+	self  zkstate.Nimbus
+	state *zkstate.Client
+	inbox *store.Inbox
+	dist  *store.Dist
+	// cleanSoon wakes the cleaner.
+	cleanSoon chan struct{}
+
+	mu   sync.Mutex
+	term *leader.Term
+	// elected closes when the next term begins.
+	elected chan struct{}
+}
+
+// Run is nimbus until ctx ends. It needs no ZooKeeper to start, and outlasts any outage of it.
+func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
+	conf, err := config.Normalize(conf)
+	if err != nil {
+		return err
+	}
+	// The port comes first: holding it shows that no earlier nimbus still runs at this address.
+	listener, err := network.Listen(ctx, conf, config.NimbusPort.Get(conf))
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	d := &daemon{conf: conf, log: log, cleanSoon: make(chan struct{}, 1), elected: make(chan struct{})}
+	d.self = zkstate.Nimbus{
+		Host: config.LocalHostname.Get(conf), Port: config.NimbusPort.Get(conf), Release: release.Version, Started: time.Now(),
+	}
+	closeFolder, err := d.openFolder()
+	if err != nil {
+		return err
+	}
+	defer closeFolder()
+	if d.state, err = zkstate.Connect(ctx, conf, log); err != nil {
+		return err
+	}
+	defer d.state.Close()
+
+	log.Info("nimbus is listening", "address", d.self.Address(), "version", release.Version)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return thriftapi.Serve(ctx, listener, d, conf, log) })
+	group.Go(func() error { return d.state.Campaign(ctx, d.self, d.lead) })
+	group.Go(func() error {
+		d.keepClean(ctx)
+		return nil
+	})
+	return group.Wait()
+}
+
+// openFolder takes {storm.local.dir}/nimbus for this process alone.
+func (d *daemon) openFolder() (closeFolder func(), err error) {
+	dir, err := filepath.Abs(filepath.Join(config.LocalDir.Get(d.conf), "nimbus"))
+	if err == nil {
+		err = os.MkdirAll(dir, 0o750)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot use %s: %w", config.LocalDir.Name, err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("cannot use %s: %w", config.LocalDir.Name, err)
+	} else if !locked {
+		return nil, fmt.Errorf("another nimbus is using %s: give each its own %s", dir, config.LocalDir.Name)
+	}
+	if d.dist, err = store.OpenDist(filepath.Join(dir, "stormdist")); err == nil {
+		d.inbox, err = store.OpenInbox(filepath.Join(dir, "inbox"), d.conf)
+	}
+	if err != nil {
+		_ = lock.Close()
+		return nil, fmt.Errorf("cannot use %s: %w", config.LocalDir.Name, err)
+	}
+	return func() {
+		d.inbox.Close()
+		_ = lock.Close()
+	}, nil
+}
