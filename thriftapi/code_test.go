@@ -42,7 +42,7 @@ func TestStoredCodeRoundTripsAndDamageIsNoticed(t *testing.T) {
 	got, err := DecodeCode(data)
 	must(t, err)
 	equal(t, got, everyFeature())
-	for length := range len(data) {
+	for length := range data {
 		_, err := DecodeCode(data[:length])
 		expectError(t, err, "not a stored topology")
 	}

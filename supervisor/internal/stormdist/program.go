@@ -1,0 +1,119 @@
+package stormdist
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/galestream/gale/internal/bundle"
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/thriftapi"
+)
+
+// executableFile is the bundle's program for this platform. Its name is what ps and top show.
+const executableFile = "gale-worker"
+
+// A Program is what runs a topology's workers.
+type Program struct {
+	// Dir is the topology's stormdist folder.
+	Dir, Executable string
+	// LaunchVersion is the contract that Executable speaks, which may be older than ours.
+	LaunchVersion int
+	Environment   map[string]string
+}
+
+// Program reads how to start a worker from files that have been fetched, by this process or an earlier one.
+func (s *Store) Program(id string) (Program, error) {
+	dir := filepath.Join(s.dir, id)
+	conf, err := readFile(filepath.Join(dir, launch.ConfFile), config.DecodeStored)
+	if err != nil {
+		return Program{}, err
+	}
+	program := Program{Dir: dir, LaunchVersion: launch.Version, Environment: config.Environment.Get(conf)}
+	hasGo, err := hasGoCode(dir)
+	if err != nil {
+		return Program{}, err
+	}
+	if !hasGo {
+		program.Executable, err = os.Executable()
+		return program, err
+	}
+	jar, err := bundle.Open(filepath.Join(dir, launch.JarFile))
+	if err != nil {
+		return Program{}, err
+	}
+	program.Executable, program.LaunchVersion = filepath.Join(dir, executableFile), jar.LaunchVersion
+	return program, jar.Close()
+}
+
+// hasGoCode is false for a topology of shell components alone, whose worker is the storm binary itself.
+func hasGoCode(dir string) (bool, error) {
+	t, err := readFile(filepath.Join(dir, launch.CodeFile), thriftapi.DecodeCode)
+	if err != nil {
+		return false, err
+	}
+	return t.Definition != "" || slices.ContainsFunc(t.Components, func(c graph.Component) bool { return c.Code.Language == graph.Go }), nil
+}
+
+func readFile[T any](path string, decode func([]byte) (T, error)) (decoded T, err error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return decoded, err
+	}
+	if decoded, err = decode(data); err != nil {
+		return decoded, fmt.Errorf("reading %s: %w", path, err)
+	}
+	return decoded, nil
+}
+
+// unpack extracts whatever is missing or differs from the bundle.
+func (s *Store) unpack(dir string) error {
+	jar, err := bundle.Open(filepath.Join(dir, launch.JarFile))
+	if err != nil {
+		return err
+	}
+	defer jar.Close()
+	hasGo, err := hasGoCode(dir)
+	if err != nil {
+		return err
+	}
+	if executable := filepath.Join(dir, executableFile); hasGo && !jar.ExecutableIsAt(bundle.HostPlatform, executable) {
+		s.dropDamaged(executable)
+		if err := jar.ExtractExecutable(bundle.HostPlatform, executable); err != nil {
+			return err
+		}
+	}
+	return s.unpackResources(jar, filepath.Join(dir, launch.ResourcesDir))
+}
+
+// unpackResources repairs file by file, since other workers of the topology may be running in the folder.
+func (s *Store) unpackResources(jar *bundle.Bundle, dir string) error {
+	info, err := os.Stat(dir)
+	exists := err == nil && info.IsDir()
+	changed := jar.ChangedResources(dir)
+	if exists && len(changed) == 0 {
+		return nil
+	}
+	fresh, err := s.scratchPath()
+	if err != nil {
+		return err
+	}
+	defer s.remove(fresh)
+	if err := jar.ExtractResources(fresh); err != nil {
+		return err
+	}
+	if !exists {
+		s.dropDamaged(dir)
+		return moveIntoPlace(fresh, dir)
+	}
+	for _, name := range changed {
+		s.dropDamaged(filepath.Join(dir, name))
+		if err := moveIntoPlace(filepath.Join(fresh, name), filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+// Package stormdist keeps a supervisor's copies of its topologies' files. They are a cache: each is checked before it
+// is trusted, and can be had again, so none is synced to disk.
+package stormdist
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/galestream/gale/thriftapi"
+)
+
+// A Store is the folder stormdist. A topology's files stay there while anyone holds them.
+type Store struct {
+	dir, scratch string
+	dial         func(context.Context) (*thriftapi.Client, error)
+	log          *slog.Logger
+	removals     sync.WaitGroup
+
+	mu         sync.Mutex
+	topologies map[string]*topology
+}
+
+type topology struct {
+	holds int
+	// turn is a lock, on verified and on the files, that a context can give up on.
+	turn chan struct{}
+	// verified holds the sums that the files were last found to have.
+	verified map[string]string
+}
+
+// Open opens the store in a supervisor's folder. It returns the ids of the topologies there, which the caller now holds.
+func Open(folder string, dial func(context.Context) (*thriftapi.Client, error), log *slog.Logger) (*Store, []string, error) {
+	s := &Store{
+		dir: filepath.Join(folder, "stormdist"), scratch: filepath.Join(folder, "tmp"),
+		dial: dial, log: log, topologies: map[string]*topology{},
+	}
+	if err := errors.Join(os.RemoveAll(s.scratch), os.MkdirAll(s.dir, 0o755)); err != nil {
+		return nil, nil, err
+	}
+	entries, err := os.ReadDir(s.dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	var ids []string
+	for _, entry := range entries {
+		ids = append(ids, entry.Name())
+	}
+	s.Hold(ids...)
+	return s, ids, nil
+}
+
+// Close waits for removals under way. What is still held stays.
+func (s *Store) Close() { s.removals.Wait() }
+
+// ValidID reports whether id can name a folder of the store. The other methods assume that it can.
+func ValidID(id string) bool {
+	return filepath.IsLocal(id) && filepath.Base(id) == id && id != "."
+}
+
+// Hold keeps the topologies' files until a matching [Store.Release].
+func (s *Store) Hold(ids ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range ids {
+		if s.topologies[id] == nil {
+			s.topologies[id] = &topology{turn: make(chan struct{}, 1)}
+		}
+		s.topologies[id].holds++
+	}
+}
+
+// Release removes the files of the topologies that nobody else holds. It does not wait for the disk to be freed.
+func (s *Store) Release(ids ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range ids {
+		if s.topologies[id].holds--; s.topologies[id].holds == 0 {
+			delete(s.topologies, id)
+			s.discard(filepath.Join(s.dir, id))
+		}
+	}
+}
+
+// discard moves path out of the way at once, so that its name can be used again, and deletes it at leisure.
+func (s *Store) discard(path string) {
+	trash, err := s.scratchPath()
+	if err == nil {
+		err = os.Rename(path, trash)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	if err != nil { // a full disk, perhaps, which is no reason to keep it
+		s.remove(path)
+		return
+	}
+	s.removals.Go(func() { s.remove(trash) })
+}
+
+func (s *Store) remove(path string) {
+	if err := os.RemoveAll(path); err != nil {
+		s.log.Warn("cannot remove files that are no longer needed", "error", err)
+	}
+}
+
+// scratchPath returns an unused path on the store's disk.
+func (s *Store) scratchPath() (string, error) {
+	return filepath.Join(s.scratch, rand.Text()), os.MkdirAll(s.scratch, 0o755)
+}

@@ -1,0 +1,56 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/galestream/gale/zkstate"
+)
+
+const (
+	// systemComponent is Storm's name for the part of each worker that is not the user's. Errors of a whole
+	// process go there, and so do not crowd out those of its components.
+	systemComponent = "__system"
+	// maxQueuedReports bounds the errors that wait for ZooKeeper.
+	maxQueuedReports = 64
+)
+
+// A reporter writes errors to ZooKeeper, so that no slot has to wait for it.
+type reporter struct {
+	state *zkstate.Client
+	host  string
+	log   *slog.Logger
+	queue chan topologyError
+}
+
+type topologyError struct {
+	topologyID string
+	zkstate.ErrorReport
+}
+
+func (r *reporter) report(topologyID string, port int, text string) {
+	r.log.Error("a slot has failed", "port", port, "topology", topologyID, "error", text)
+	select {
+	case r.queue <- topologyError{topologyID, zkstate.ErrorReport{Text: text, Time: time.Now(), Host: r.host, Port: port}}:
+	default:
+		r.log.Warn("too many errors await ZooKeeper: that one is only in this log", "topology", topologyID)
+	}
+}
+
+func (r *reporter) run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case e := <-r.queue:
+			err := r.state.ReportError(ctx, e.topologyID, systemComponent, e.ErrorReport)
+			if err != nil && ctx.Err() == nil && !errors.Is(err, zkstate.ErrGone) {
+				summary, _, _ := strings.Cut(e.Text, "\n")
+				r.log.Warn("cannot add to the topology's errors", "topology", e.topologyID, "report", summary, "error", err)
+			}
+		}
+	}
+}
