@@ -16,7 +16,7 @@ import (
 // A Source is a main package that the go command can build.
 type Source struct {
 	Dir string
-	// File, if set, is the one file of Dir to build, as in go run FILE.
+	// File, if set, is the file of Dir that holds func main, in a program that was built as go run FILE... does.
 	File string
 	// Tags and LinkFlags are the values of go build's -tags and -ldflags.
 	Tags, LinkFlags string
@@ -57,6 +57,9 @@ func (s Source) Build(ctx context.Context, platform, scratch string) (Executable
 	output, err := command.CombinedOutput()
 	if errors.Is(err, exec.ErrNotFound) {
 		return Executable{}, fmt.Errorf("building %s needs the go command: install Go, or use a bundle that was built elsewhere", s.Dir)
+	} else if err != nil && s.File != "" {
+		s.File = "" // it came with other files, which the folder holds
+		return s.Build(ctx, platform, scratch)
 	} else if err != nil {
 		return Executable{}, fmt.Errorf("building %s for %s: %w\n%s", s.Dir, platform, err, bytes.TrimSpace(output))
 	}

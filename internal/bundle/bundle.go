@@ -36,6 +36,9 @@ const (
 // HostPlatform is the GOOS/GOARCH of this process.
 const HostPlatform = runtime.GOOS + "/" + runtime.GOARCH
 
+// LikelyPlatforms are those to build for when no supervisor has named its own: this machine's, and Linux on its processor.
+func LikelyPlatforms() []string { return distinct([]string{HostPlatform, "linux/" + runtime.GOARCH}) }
+
 const (
 	manifestName    = "gale.json"
 	resourcesPrefix = launch.ResourcesDir + "/"

@@ -20,6 +20,10 @@ type Executable struct {
 	Dynamic bool
 }
 
+// DynamicWarning is for the user who bundles a dynamic executable.
+const DynamicWarning = "The program is linked dynamically, so it runs only on supervisors with this machine's C library. " +
+	"To run anywhere, build it with CGO_ENABLED=0."
+
 // Inspect reads the executable at path, without running it, and refuses what is not a Gale program.
 func Inspect(path string) (Executable, error) {
 	if info, err := os.Stat(path); err != nil {

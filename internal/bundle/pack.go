@@ -26,6 +26,9 @@ type Contents struct {
 	Resources string
 }
 
+// Platforms returns, in order, those that have an executable.
+func (c *Contents) Platforms() []string { return slices.Sorted(maps.Keys(c.Executables)) }
+
 // Pack writes a bundle to path, or leaves path as it was. It takes the executables as they are: [Contents.Add] checks them.
 // The same contents give the same bytes. Nothing is compressed, which would take longer than the upload saves.
 func Pack(path string, contents Contents) error {
@@ -50,7 +53,7 @@ func (c *Contents) write(w io.Writer) error {
 	manifest := Manifest{
 		Version:       Version,
 		LaunchVersion: cmp.Or(c.LaunchVersion, launch.Version),
-		Platforms:     slices.Sorted(maps.Keys(c.Executables)),
+		Platforms:     c.Platforms(),
 	}
 	entry, err := createEntry(archive, manifestName, 0o644)
 	if err != nil {

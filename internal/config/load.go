@@ -33,6 +33,15 @@ type Loaded struct {
 // Merged returns the file's settings, overridden by the options.
 func (l Loaded) Merged() Config { return Overlay(l.File, l.Options) }
 
+// WithOptions returns l with further key=value options, which override those that it has.
+func (l Loaded) WithOptions(options []string) (Loaded, error) {
+	settings, err := parseOptions(options)
+	findings := review{problems: []error{err}}
+	l.Options = Overlay(l.Options, findings.accept(settings))
+	l.Warnings = slices.Concat(l.Warnings, findings.warnings)
+	return l, errors.Join(findings.problems...)
+}
+
 // Load reads one YAML file and the key=value options. The file is the one named, or else storm.yaml from where Storm
 // looks for it. The error names every problem.
 func Load(role Role, file string, options []string) (Loaded, error) {

@@ -1,0 +1,22 @@
+# Gale's configuration, in Storm's format. As it stands, a cluster runs on this machine alone.
+# The values shown are the defaults. docs/configuration.md lists every key, and where this file is looked for.
+
+# Where ZooKeeper is.
+#storm.zookeeper.servers: ["127.0.0.1"]
+#storm.zookeeper.port: 2181
+
+# Where clients and supervisors look for nimbus.
+#nimbus.seeds: ["127.0.0.1"]
+#nimbus.thrift.port: 6627
+
+# Where a daemon keeps its files, and its workers' logs. Relative paths start at the working directory.
+#storm.local.dir: "storm-local"
+#storm.log.dir: "logs"
+
+# A supervisor runs at most one worker on each port.
+#supervisor.slots.ports: [6700, 6701, 6702, 6703]
+
+# For several machines, give each the name at which the others reach it. Whoever can reach a cluster can run code on
+# every node, so any name but loopback also needs gale.insecure: true, and a network that you trust.
+#storm.local.hostname: "127.0.0.1"
+#gale.insecure: false
