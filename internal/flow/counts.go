@@ -65,7 +65,7 @@ func (o *Outbox) Stats() stats.Task {
 	o.credit.mu.Unlock()
 	if o.trees != nil {
 		figures.Pending = int64(o.trees.pending)
-		figures.Idle = figures.Idle && o.trees.pending == 0 && len(o.trees.outcomes) == 0
+		figures.Idle = figures.Idle && o.trees.pending == 0
 	}
 	for _, out := range o.outputs {
 		figures.Outputs = append(figures.Outputs, stats.Output{

@@ -73,6 +73,9 @@ func NewTick(interval time.Duration) *Tuple {
 
 func (t *Tuple) record() record { return t.delivery.data[t.offset:] }
 
+// Size returns the bytes of credit that t takes.
+func (t *Tuple) Size() int { return t.record().size() }
+
 // IsTick reports whether t came from [NewTick].
 func (t *Tuple) IsTick() bool { return t.delivery.source == system }
 

@@ -1,0 +1,119 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/topology"
+)
+
+// An openBatch is a batch whose tuples are being given to a bolt.
+type openBatch struct {
+	flow.Batch
+	tuples []flow.Tuple
+	// given counts the tuples that the bolt has been given.
+	given   int
+	started time.Duration
+}
+
+// A feed gives one instance of a bolt its batches and its ticks.
+type feed struct {
+	*task
+	canHold      bool
+	tickInterval time.Duration
+	// ticks holds at most one, however long the bolt is busy. It is nil without an interval.
+	ticks      <-chan time.Time
+	justTicked bool
+}
+
+func (t *task) newFeed(canHold bool) *feed {
+	interval := config.TickInterval.Get(t.component.Config)
+	return &feed{task: t, canHold: canHold, tickInterval: interval, ticks: time.Tick(interval)}
+}
+
+// next waits for a tick, which it returns, or for a batch, which it puts in hand. It reports false once ctx ends.
+func (f *feed) next(ctx context.Context) (tick *flow.Tuple, ok bool) {
+	for {
+		// A tick that took longer than its interval must not be followed by ticks alone.
+		if !f.justTicked {
+			select {
+			case <-f.ticks:
+				return f.tick(), true
+			default:
+			}
+		}
+		f.justTicked = false
+		if batch, ok := f.inbox.Pop(); ok {
+			now := f.engine.layout.Now()
+			f.inHand = openBatch{Batch: batch, tuples: f.outbox.Receive(batch, now, f.canHold).Tuples, started: now}
+			return nil, true
+		}
+		f.outbox.Flush()
+		select {
+		case <-f.inbox.Wake():
+		case <-f.ticks:
+			return f.tick(), true
+		case <-ctx.Done():
+			return nil, false
+		}
+	}
+}
+
+func (f *feed) tick() *flow.Tuple {
+	f.justTicked = true
+	return flow.NewTick(f.tickInterval)
+}
+
+// run calls execute for each tuple in turn until the engine stops.
+func (f *feed) run(ctx context.Context, execute func(*flow.Tuple)) {
+	hand, stopping := &f.inHand, &f.engine.stopping
+	for !stopping.Load() {
+		if hand.tuples == nil {
+			if tick, ok := f.next(ctx); !ok {
+				return
+			} else if tick != nil {
+				execute(tick)
+				continue
+			}
+		}
+		for hand.given < len(hand.tuples) {
+			if stopping.Load() {
+				return
+			}
+			t := &hand.tuples[hand.given]
+			hand.given++
+			if f.debug {
+				f.outbox.Trace(t)
+			}
+			execute(t)
+			f.markWorked()
+		}
+		now := f.engine.layout.Now()
+		f.outbox.Executed(hand.tuples, now-hand.started, now)
+		f.inbox.Done(hand.Batch, flow.Amount{Tuples: hand.Tuples, Bytes: len(hand.Data)}, now-hand.started, now)
+		*hand = openBatch{}
+	}
+}
+
+type boltInstance struct {
+	*task
+	bolt topology.Bolt
+	out  *flow.Collector
+}
+
+func (b *boltInstance) open(ctx context.Context) error {
+	return b.bolt.Prepare(ctx, b.public(), (*topology.Collector)(b.out))
+}
+
+func (b *boltInstance) serve(ctx context.Context) error {
+	b.newFeed(true).run(ctx, func(t *flow.Tuple) { b.bolt.Execute(ctx, (*topology.Tuple)(t)) })
+	return nil
+}
+
+func (b *boltInstance) abandon(message string) {
+	b.outbox.FailHeld(message, b.inHand.tuples[b.inHand.given:])
+}
+
+func (b *boltInstance) close(ctx context.Context) error { return b.bolt.Cleanup(ctx) }

@@ -1,0 +1,119 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/zkstate"
+)
+
+const (
+	// drainingBeat is the heartbeat interval while nimbus waits for the topology to drain.
+	drainingBeat = 200 * time.Millisecond
+	// maxQueuedErrors wait for ZooKeeper; any more are only logged.
+	maxQueuedErrors = 256
+)
+
+// A reporter tells the cluster how the worker is doing. Tasks never wait for it.
+type reporter struct {
+	spec    launch.Worker
+	state   *zkstate.Client
+	log     *slog.Logger
+	started time.Time
+
+	errors        chan componentError
+	draining      atomic.Bool
+	statusChanged chan struct{}
+}
+
+type componentError struct {
+	component string
+	report    zkstate.ErrorReport
+}
+
+func newReporter(spec launch.Worker, state *zkstate.Client, log *slog.Logger) *reporter {
+	return &reporter{
+		spec: spec, state: state, log: log, started: time.Now(),
+		errors: make(chan componentError, maxQueuedErrors), statusChanged: make(chan struct{}, 1),
+	}
+}
+
+func (r *reporter) setStatus(status zkstate.Status) {
+	if draining := status == zkstate.Killed || status == zkstate.Rebalancing; r.draining.Swap(draining) != draining {
+		nudge(r.statusChanged)
+	}
+}
+
+// touchAliveFile shows the supervisor that the process runs, with or without ZooKeeper.
+func (r *reporter) touchAliveFile(ctx context.Context) {
+	for interval := config.WorkerHeartbeatInterval.Get(r.spec.Node); ; {
+		// Changing the time needs no room on a full disk.
+		err := os.Chtimes(r.spec.AliveFile, time.Time{}, time.Now())
+		if errors.Is(err, os.ErrNotExist) {
+			err = os.WriteFile(r.spec.AliveFile, nil, 0o600)
+		}
+		if err != nil {
+			r.log.Warn("cannot show the supervisor that this worker is alive", "error", err)
+		}
+		if !sleep(ctx, interval) {
+			return
+		}
+	}
+}
+
+func (r *reporter) beat(ctx context.Context, figures func() map[int]stats.Task) {
+	for {
+		now, beats := time.Now(), map[int]zkstate.Heartbeat{}
+		for id, task := range figures() {
+			beats[id] = zkstate.Heartbeat{
+				Time: now, UptimeSecs: int64(now.Sub(r.started).Seconds()), Stats: task,
+				SupervisorID: r.spec.SupervisorID, Port: r.spec.Port, Generation: r.spec.Generation,
+			}
+		}
+		r.warn(ctx, "cannot write heartbeats", r.state.WriteHeartbeats(ctx, r.spec.TopologyID, beats))
+
+		interval := config.TaskHeartbeatInterval.Get(r.spec.Node)
+		if r.draining.Load() {
+			interval = min(interval, drainingBeat)
+		}
+		select {
+		case <-time.After(interval):
+		case <-r.statusChanged:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (r *reporter) publish(component, text string) {
+	report := zkstate.ErrorReport{Text: text, Time: time.Now(), Host: config.LocalHostname.Get(r.spec.Node), Port: r.spec.Port}
+	select {
+	case r.errors <- componentError{component, report}:
+	default:
+	}
+}
+
+func (r *reporter) storeErrors(ctx context.Context) {
+	for {
+		select {
+		case e := <-r.errors:
+			r.warn(ctx, "cannot store an error", r.state.ReportError(ctx, r.spec.TopologyID, e.component, e.report))
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// warn keeps quiet about a worker that is on its way out, which the watch on its assignment deals with.
+func (r *reporter) warn(ctx context.Context, message string, err error) {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, zkstate.ErrGone) && !errors.Is(err, zkstate.ErrSuperseded) {
+		r.log.Warn(message, "error", err)
+	}
+}

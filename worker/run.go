@@ -1,0 +1,160 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/zkstate"
+)
+
+// Run is a worker process. It returns nil once ctx ends or its slot is no longer assigned, and an error if it
+// cannot start.
+func Run(ctx context.Context, spec launch.Worker, definitions []*program.Definition) error {
+	p := &process{spec: spec, log: slog.Default()}
+	if err := p.load(definitions); err != nil {
+		return err
+	}
+	listener, err := network.Listen(ctx, spec.Node, spec.Port)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	state, err := zkstate.Connect(ctx, spec.Node, p.log)
+	if err != nil {
+		return err
+	}
+	defer state.Close()
+	p.listener, p.reporter = listener, newReporter(spec, state, p.log)
+
+	// Links and reports outlive ctx, to serve the tasks while they clean up.
+	background, endBackground := context.WithCancel(context.WithoutCancel(ctx))
+	defer p.goroutines.Wait()
+	defer endBackground()
+	p.goroutines.Go(func() { p.reporter.touchAliveFile(background) })
+
+	ctx, leave := context.WithCancel(ctx)
+	defer leave()
+	state.WatchTopology(ctx, spec.TopologyID, func(topology *zkstate.TopologyState) {
+		if !p.follow(background, topology) {
+			p.log.Info("this worker is no longer assigned")
+			leave()
+		}
+	})
+	p.stop()
+	return nil
+}
+
+// A process ties an engine to the cluster.
+type process struct {
+	spec       launch.Worker
+	log        *slog.Logger
+	listener   net.Listener
+	reporter   *reporter
+	goroutines sync.WaitGroup
+
+	submitted *graph.Topology
+	conf      config.Config
+	plan      *program.Plan
+
+	// These are nil until the assignment has been read.
+	engine *engine
+	mesh   *mesh
+}
+
+// load rebuilds the topology from its definition, and checks that it is the one that was submitted.
+func (p *process) load(definitions []*program.Definition) (err error) {
+	if p.submitted, err = readStored(p.spec.DistDir, launch.CodeFile, thriftapi.DecodeCode); err != nil {
+		return err
+	}
+	if p.conf, err = readStored(p.spec.DistDir, launch.ConfFile, config.DecodeStored); err != nil {
+		return err
+	}
+	name := p.submitted.Definition
+	i := slices.IndexFunc(definitions, func(d *program.Definition) bool { return d.Name() == name })
+	if i < 0 {
+		return fmt.Errorf("the bundle's program has no definition %q; pass it to gale.Main or gale.Init", name)
+	}
+	if p.plan, err = definitions[i].Plan(p.submitted.Parameters); err != nil {
+		return err
+	}
+	if err := graph.Diff(p.submitted, p.plan.Graph); err != nil {
+		return fmt.Errorf("definition %s built another graph in the worker than in the submitter; "+
+			"it must depend on its parameters alone:\n%w", name, err)
+	}
+	return nil
+}
+
+func readStored[T any](dir, name string, decode func([]byte) (T, error)) (decoded T, err error) {
+	data, err := os.ReadFile(filepath.Join(dir, name))
+	if err == nil {
+		decoded, err = decode(data)
+	}
+	if err != nil {
+		return decoded, errors.Join(fmt.Errorf("cannot read the topology's %s", name), err)
+	}
+	return decoded, nil
+}
+
+// follow applies the topology's state, and reports whether it still has a place for this worker.
+func (p *process) follow(background context.Context, topology *zkstate.TopologyState) bool {
+	if topology == nil {
+		return false
+	}
+	assignment := topology.Assignment
+	self := assignment.Worker(p.spec.SupervisorID, p.spec.Port)
+	if self == nil || self.Generation != p.spec.Generation {
+		// A ZooKeeper server that lags may not have this worker's assignment yet.
+		return p.engine == nil && assignment.Generation < p.spec.Generation
+	}
+	shareCores(assignment.Workers, self.Host)
+	if p.engine == nil {
+		p.start(background, *self, assignment)
+	}
+	p.mesh.follow(assignment.Workers)
+	p.engine.setActive(topology.Topology.Status == zkstate.Active)
+	p.reporter.setStatus(topology.Topology.Status)
+	return true
+}
+
+func (p *process) start(background context.Context, self zkstate.Worker, assignment zkstate.Assignment) {
+	p.log.Info("worker starting", "topology", p.spec.TopologyID, "port", p.spec.Port, "generation", self.Generation,
+		"executors", self.Executors)
+	sizeHeap(p.conf)
+	grace := config.ShutdownGrace.Get(p.spec.Node)
+	p.mesh = newMesh(self, assignment.LinkSecret, p.log)
+	p.engine = newEngine(engineSetup{
+		plan: p.plan, graph: p.submitted, conf: p.conf, executors: self.Executors,
+		grace: grace - grace/10, // the rest is for saying what hung, before the supervisor's SIGKILL
+		log:   p.log, publish: p.reporter.publish, remote: p.mesh,
+	})
+	p.mesh.attach(p.engine)
+	p.mesh.follow(assignment.Workers)
+	p.engine.start()
+	p.goroutines.Go(func() { p.mesh.accept(background, p.listener) })
+	p.goroutines.Go(func() { p.reporter.beat(background, p.engine.stats) })
+	p.goroutines.Go(func() { p.reporter.storeErrors(background) })
+}
+
+func (p *process) stop() {
+	if p.engine == nil {
+		return
+	}
+	if err := p.engine.stop(); err != nil {
+		p.log.Error("the worker did not stop cleanly", "error", err)
+	}
+	p.mesh.close()
+	p.log.Info("worker stopped")
+}

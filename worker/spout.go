@@ -1,0 +1,149 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/topology"
+)
+
+// A spout that has nothing to emit is asked again after an eighth of the time for which it has had nothing, within
+// these bounds: a steady stream waits little, and an idle one costs little.
+const (
+	minIdlePause = 100 * time.Microsecond
+	maxIdlePause = 10 * time.Millisecond
+	// errorPause follows an error from NextTuple.
+	errorPause = 100 * time.Millisecond
+)
+
+type spoutInstance struct {
+	*task
+	spout topology.Spout
+	out   *flow.Collector
+
+	timer   *time.Timer
+	turn    flow.Turn
+	active  bool
+	crashed bool
+}
+
+func (s *spoutInstance) open(ctx context.Context) error {
+	return s.spout.Open(ctx, s.public(), (*topology.SpoutCollector)(s.out))
+}
+
+func (s *spoutInstance) serve(ctx context.Context) error {
+	var asked bool
+	var idleSince time.Duration
+	for !s.engine.stopping.Load() {
+		before := s.turn.Emitted
+		s.outbox.Poll(&s.turn)
+		emitted := s.turn.Emitted != before
+		if emitted {
+			idleSince = 0
+		}
+		hadNothing := asked && !emitted
+		asked = false
+
+		switch wanted := s.engine.active.Load(); {
+		case len(s.turn.Outcomes) > 0 || wanted != s.active:
+			s.hearOutcomes(ctx)
+			s.setActive(ctx, wanted)
+		case !s.active || !s.turn.Ready:
+			s.await(ctx, nil)
+		case hadNothing:
+			now := s.engine.layout.Now()
+			if idleSince == 0 {
+				idleSince = now
+			}
+			s.pause(ctx, min(max((now-idleSince)/8, minIdlePause), maxIdlePause))
+		default:
+			asked = true
+			s.nextTuple(ctx)
+		}
+	}
+	return nil
+}
+
+func (s *spoutInstance) nextTuple(ctx context.Context) {
+	err := s.spout.NextTuple(ctx)
+	s.markWorked()
+	if err != nil && ctx.Err() == nil {
+		s.report(err)
+		sleep(ctx, errorPause)
+	}
+}
+
+func (s *spoutInstance) pause(ctx context.Context, pause time.Duration) {
+	if s.timer == nil {
+		s.timer = time.NewTimer(pause)
+	} else {
+		s.timer.Reset(pause)
+	}
+	s.await(ctx, s.timer.C)
+	s.timer.Stop()
+}
+
+func (s *spoutInstance) await(ctx context.Context, timeout <-chan time.Time) {
+	s.outbox.Flush()
+	select {
+	case <-s.outbox.Wake():
+	case <-s.statusChanged:
+	case <-timeout:
+	case <-ctx.Done():
+	}
+}
+
+func (s *spoutInstance) setActive(ctx context.Context, active bool) {
+	was := s.active
+	s.active = active
+	if active && !was {
+		s.spout.Activate(ctx)
+	} else if was && !active {
+		s.spout.Deactivate(ctx)
+	}
+}
+
+func (s *spoutInstance) hearOutcomes(ctx context.Context) {
+	for _, outcome := range s.turn.Outcomes {
+		if s.debug {
+			s.log.Info("outcome", "id", outcome.ID, "failure", s.cause(outcome.Failure))
+		}
+		if outcome.Failure == nil {
+			s.spout.Ack(ctx, outcome.ID)
+		} else {
+			s.spout.Fail(ctx, outcome.ID, s.cause(outcome.Failure))
+		}
+	}
+}
+
+func (s *spoutInstance) cause(failure *flow.Failure) error {
+	switch {
+	case failure == nil:
+		return nil
+	case failure.Reason == flow.TimedOut:
+		return topology.ErrTimeout
+	case failure.Reason == flow.WorkerLost:
+		return topology.ErrWorkerLost
+	}
+	cause := &topology.ComponentError{Task: failure.Task, Message: failure.Message}
+	if component := s.engine.layout.ComponentOf(failure.Task); component != nil {
+		cause.Component = component.ID
+	}
+	return cause
+}
+
+func (s *spoutInstance) abandon(string) { s.crashed = true }
+
+// close first passes on the outcomes that have arrived, so that a spout can store how far it got.
+func (s *spoutInstance) close(ctx context.Context) error {
+	if !s.crashed {
+		s.report(protect(func() error {
+			s.outbox.Poll(&s.turn)
+			s.hearOutcomes(ctx)
+			s.setActive(ctx, false)
+			return nil
+		}))
+	}
+	return s.spout.Close(ctx)
+}

@@ -1,0 +1,194 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/time/rate"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/topology"
+)
+
+// A task runs instances of one component, one after another, until the engine stops.
+type task struct {
+	engine    *engine
+	id        int
+	component *flow.Component
+	log       *slog.Logger
+	debug     bool
+	handle    *program.Task
+	outbox    *flow.Outbox
+	inbox     *flow.Inbox // nil for a spout
+
+	statusChanged chan struct{}
+	// worked says that the current instance has got through a call of NextTuple or Execute.
+	worked atomic.Bool
+	// inHand is the batch that a bolt is executing. It outlives an instance that panics.
+	inHand openBatch
+
+	reports    *rate.Limiter
+	unreported atomic.Int64
+
+	done       chan struct{}
+	closeError error
+}
+
+func newTask(e *engine, id int) *task {
+	component := e.layout.ComponentOf(id)
+	burst := config.ErrorsPerInterval.Get(component.Config)
+	return &task{
+		engine: e, id: id, component: component, log: e.log.With("component", component.ID, "task", id),
+		debug: config.Debug.Get(component.Config), statusChanged: make(chan struct{}, 1), done: make(chan struct{}),
+		reports: rate.NewLimiter(rate.Every(config.ErrorInterval.Get(component.Config)/time.Duration(burst)), burst),
+	}
+}
+
+// newChooser leaves the user's code until the first emit, where a panic costs only this task its instance.
+func (t *task) newChooser(bolt string, input graph.Input, tasks []int) flow.Chooser {
+	factory := t.engine.plan.Choosers[program.Subscription{Bolt: bolt, Source: input.Source, Stream: input.Stream}]
+	chooser := sync.OnceValue(func() flow.Chooser { return factory(tasks) })
+	return func(tuple *flow.Tuple) []int { return chooser()(tuple) }
+}
+
+// An instance is one life of a component.
+type instance interface {
+	open(ctx context.Context) error
+	// serve returns when the engine stops, or with a panic that it caught in another goroutine.
+	serve(ctx context.Context) error
+	// abandon fails what the instance held when it panicked.
+	abandon(message string)
+	close(ctx context.Context) error
+}
+
+func (t *task) newInstance() instance {
+	out := t.outbox.NewCollector()
+	switch factory := t.engine.plan.Factories[t.component.ID].(type) {
+	case func() topology.Spout:
+		return &spoutInstance{task: t, spout: factory(), out: out}
+	case func() topology.Bolt:
+		return &boltInstance{task: t, bolt: factory(), out: out}
+	case func() topology.BasicBolt:
+		return &basicInstance{task: t, bolt: factory(), out: out}
+	default:
+		panic(fmt.Sprintf("component %q has a factory of type %T", t.component.ID, factory))
+	}
+}
+
+func (t *task) public() *topology.Task { return (*topology.Task)(t.handle) }
+
+func (t *task) markWorked() {
+	if !t.worked.Load() {
+		t.worked.Store(true)
+	}
+}
+
+func (t *task) run(ctx context.Context) {
+	defer close(t.done)
+	ctx = program.WithTask(ctx, t.handle)
+	if !t.awaitStart(ctx) {
+		return
+	}
+	delays := backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, Multiplier: 2, MaxInterval: 5 * time.Second}
+	for first := true; ; first = false {
+		t.live(ctx)
+		var delay time.Duration
+		if t.worked.Swap(false) || first {
+			delays.Reset()
+		} else {
+			delay = delays.NextBackOff()
+		}
+		if !sleep(ctx, delay) {
+			return
+		}
+	}
+}
+
+// awaitStart holds a spout until acks can reach it. A bolt also starts for a tuple: its topology was active once.
+func (t *task) awaitStart(ctx context.Context) bool {
+	var input <-chan struct{}
+	if t.inbox != nil {
+		input = t.inbox.Wake()
+	} else if !endsBefore(ctx, t.engine.remote.reached()) {
+		return false
+	}
+	select {
+	case <-t.engine.activated:
+	case <-input:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// live runs one instance from its making to its Close or Cleanup.
+func (t *task) live(taskContext context.Context) {
+	ctx, cancel := context.WithCancel(taskContext)
+	defer cancel()
+	defer t.outbox.Retire()
+	var current instance
+	if err := protect(func() error { current = t.newInstance(); return current.open(ctx) }); err != nil {
+		if ctx.Err() == nil {
+			t.report(fmt.Errorf("could not start, and will be tried again: %w", err))
+		}
+		return
+	}
+	if crash := (*panicError)(nil); errors.As(protect(func() error { return current.serve(ctx) }), &crash) {
+		t.report(crash)
+		current.abandon(crash.summary)
+		t.outbox.Retire()
+	}
+	cancel()
+
+	closing, release := context.WithTimeout(context.WithoutCancel(ctx), t.engine.grace)
+	defer release()
+	if err := protect(func() error { return current.close(closing) }); err != nil {
+		t.report(fmt.Errorf("closing: %w", err))
+		if taskContext.Err() != nil {
+			t.closeError = fmt.Errorf("closing %s (task %d): %w", t.component.ID, t.id, err)
+		}
+	}
+}
+
+// report logs and publishes an error, unless the task has reported too many of late.
+func (t *task) report(err error) {
+	if err == nil {
+		return
+	}
+	if !t.reports.Allow() {
+		t.unreported.Add(1)
+		return
+	}
+	text := err.Error()
+	if skipped := t.unreported.Swap(0); skipped > 0 {
+		text += fmt.Sprintf("\n(%d errors before this one were not reported)", skipped)
+	}
+	t.log.Error(text)
+	t.engine.publish(t.component.ID, text)
+}
+
+type panicError struct {
+	summary string
+	stack   []byte
+}
+
+func (p *panicError) Error() string { return fmt.Sprintf("%s\n\n%s", p.summary, p.stack) }
+
+// protect turns a panic in user code into a [*panicError].
+func protect(call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = &panicError{fmt.Sprintf("panic: %v", cause), debug.Stack()}
+		}
+	}()
+	return call()
+}
