@@ -59,9 +59,22 @@ func (c *cache) load(l *link, w watch, read fetch) *entry {
 			c.disarm(w)
 		case e.err != nil:
 			c.forget(w.path)
+		case arm && c.dropSuccessor(w, e):
+			c.announceChange()
 		}
 	}()
 	return e
+}
+
+// dropSuccessor drops an entry that replaced e while e was setting the watch: it may have been read before that was set.
+func (c *cache) dropSuccessor(w watch, e *entry) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if current := c.entries[w]; current == e || current == nil {
+		return false
+	}
+	delete(c.entries, w)
+	return true
 }
 
 func (c *cache) watchFired(event zk.Event) {

@@ -62,7 +62,7 @@ func (t *Term) isOver(ctx context.Context, w *wait, topology zkstate.TopologySta
 		return false, nil
 	case lifecycle.NeverRan(pulses, time.Since(w.armed)):
 		return true, nil
-	case !w.drain.WorthReading(topology.Assignment.Workers, pulses):
+	case !w.drain.StartRound(pulses):
 		return false, nil
 	}
 	beats, err := t.state.Heartbeats(ctx, topology)

@@ -16,15 +16,18 @@ const silenceGrace = 2 * time.Second
 type Drain struct {
 	// idle is the last round in which every task was idle.
 	idle map[int]zkstate.Beat
+	// pulses are those that led to the last round.
+	pulses []zkstate.Beat
 }
 
-// WorthReading reports whether, going by one heartbeat of each worker, reading all tasks' could tell anything new.
-func (d *Drain) WorthReading(workers []zkstate.Worker, pulses []zkstate.Beat) bool {
+// StartRound reports whether to read every task's heartbeat now, going by one of each worker: only if all are idle and new.
+func (d *Drain) StartRound(pulses []zkstate.Beat) bool {
 	for i, pulse := range pulses {
-		if !pulse.Stats.Idle || pulse.Revision == d.idle[workers[i].Executors[0].First].Revision {
+		if !pulse.Stats.Idle || i < len(d.pulses) && pulse.Revision == d.pulses[i].Revision {
 			return false
 		}
 	}
+	d.pulses = pulses
 	return true
 }
 
