@@ -101,7 +101,7 @@ func (s *server) converse(ctx context.Context, conn net.Conn) {
 	blobs := &downloads{chunkBytes: s.chunkBytes, open: map[string]fs.File{}}
 	defer blobs.close()
 	processor := wire.NewNimbusProcessor(service{s.nimbus, blobs})
-	for s.peers.markWaiting(conn) {
+	for open := true; open; open = s.peers.markWaiting(conn) {
 		size, err := s.awaitFrame(conn)
 		if err != nil {
 			return // it hung up or stayed idle
