@@ -1,0 +1,30 @@
+INPUT = examples/data/sample.txt
+OUT =
+
+# The race detector needs a C compiler.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),$(if $(shell command -v $$(go env CC)),-race))
+
+.PHONY: help build test lint run clean
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build the static executables bin/storm and bin/examples
+	CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/storm ./examples
+
+test: ## Run every test; Go is all that they need
+	go test $(RACE) ./...
+
+lint: ## Run golangci-lint
+	golangci-lint run
+
+# The paths reach the shell as variables, so neither make nor the shell reads anything into them.
+unexport INPUT OUT
+run: export RUN_INPUT := $(value INPUT)
+run: export RUN_OUT := $(value OUT)
+run: build ## Count words on a temporary cluster: make run [INPUT=FILE] [OUT=FILE]
+	@CGO_ENABLED=0 go build -o bin/ ./examples/demo
+	@exec bin/demo --storm bin/storm --bundle bin/examples --input="$$RUN_INPUT" $${RUN_OUT:+--out="$$RUN_OUT"}
+
+clean: ## Remove what was built
+	rm -rf bin

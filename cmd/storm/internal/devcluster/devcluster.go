@@ -1,0 +1,174 @@
+// Package devcluster runs a whole cluster on this machine, each daemon as a child process.
+package devcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/supervisor"
+	"github.com/galestream/gale/thriftapi"
+)
+
+const (
+	startTimeout = time.Minute
+	pollInterval = 10 * time.Millisecond
+)
+
+// Options shape the cluster.
+type Options struct {
+	// Dir holds the daemons' folders and the logs.
+	Dir         string
+	Supervisors int
+}
+
+// Ready describes a cluster that accepts topologies.
+type Ready struct {
+	Nimbus, LogDir     string
+	Supervisors, Slots int
+}
+
+// Run runs a cluster until ctx ends or a daemon stops, and leaves no process behind. It calls ready at most once.
+func Run(ctx context.Context, conf config.Config, options Options, ready func(Ready)) error {
+	if err := network.Check(conf); err != nil {
+		return err
+	}
+	l, err := newLayout(conf, options)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(l.logDir, 0o755); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(l.dir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return fmt.Errorf("another storm dev is running in %s: stop it, or give this one its own --dir and ports", l.dir)
+	}
+	defer lock.Close()
+
+	// A run that was killed has left its workers on the slots' ports.
+	if err := l.killWorkers(ctx); err != nil {
+		return err
+	}
+	if err := l.checkPorts(ctx); err != nil {
+		return err
+	}
+	c := &cluster{layout: l}
+	err = c.run(ctx, ready)
+	if ctx.Err() != nil {
+		err = nil
+	}
+	return errors.Join(err, c.stop(ctx))
+}
+
+// A cluster is a layout, and those of its daemons that have been started.
+type cluster struct {
+	*layout
+	masters, workerHosts []*child
+}
+
+// run returns why the cluster must stop.
+func (c *cluster) run(ctx context.Context, ready func(Ready)) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	starting, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("the cluster was not ready in %v: see the logs in %s", startTimeout, c.logDir))
+	defer cancel()
+	start := func(group *[]*child, n node) {
+		if started, err := c.start(n, fail); err != nil {
+			fail(err)
+		} else {
+			*group = append(*group, started)
+		}
+	}
+
+	// The others would wait for ZooKeeper by themselves, but a second at a time.
+	start(&c.masters, c.zooKeeper)
+	if err := await(starting, c.zooKeeperListens); err != nil {
+		return err
+	}
+	start(&c.masters, c.nimbus)
+	slots := 0
+	for _, n := range c.supervisors {
+		start(&c.workerHosts, n)
+		slots += len(n.ports)
+	}
+	if err := await(starting, c.supervisorsRegistered); err != nil {
+		return err
+	}
+	ready(Ready{Nimbus: c.nimbus.address(), LogDir: c.logDir, Supervisors: len(c.supervisors), Slots: slots})
+	<-ctx.Done()
+	return context.Cause(ctx)
+}
+
+// stop ends the supervisors first, or they would restart the workers, and ZooKeeper last, which the others say goodbye to.
+func (c *cluster) stop(ctx context.Context) error {
+	var stopping sync.WaitGroup
+	for _, started := range c.workerHosts {
+		stopping.Go(started.stop)
+	}
+	stopping.Wait()
+	err := c.killWorkers(context.WithoutCancel(ctx))
+	for i := range c.masters {
+		c.masters[len(c.masters)-1-i].stop()
+	}
+	return err
+}
+
+// killWorkers covers every supervisor's folder, since an earlier run may have had more of them.
+func (l *layout) killWorkers(ctx context.Context) error {
+	entries, err := os.ReadDir(l.dir)
+	if err != nil {
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	var killing errgroup.Group
+	for _, entry := range entries {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), supervisorPrefix) {
+			conf := config.Merge(l.supervisors[0].conf, config.Config{config.LocalDir.Name: filepath.Join(l.dir, entry.Name())})
+			killing.Go(func() error { return supervisor.KillWorkers(ctx, conf, log) })
+		}
+	}
+	return killing.Wait()
+}
+
+func (l *layout) zooKeeperListens(ctx context.Context) bool {
+	conn, err := network.Dial(ctx, l.zooKeeper.address())
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}
+
+func (l *layout) supervisorsRegistered(ctx context.Context) bool {
+	nimbus, err := thriftapi.Dial(ctx, l.nimbus.conf)
+	if err != nil {
+		return false
+	}
+	defer nimbus.Close()
+	summary, err := nimbus.Cluster(ctx)
+	return err == nil && len(summary.Supervisors) >= len(l.supervisors)
+}
+
+func await(ctx context.Context, holds func(context.Context) bool) error {
+	for !holds(ctx) {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pollInterval):
+		}
+	}
+	return nil
+}

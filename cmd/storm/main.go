@@ -1,0 +1,96 @@
+// Storm is Gale's one binary: the daemons of a cluster, and the commands that manage it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/cmd/storm/internal/runner"
+)
+
+// The exit statuses are Storm's.
+const (
+	statusFailed = 1
+	statusUsage  = 2
+)
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(arguments []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	a := new(app)
+	root := a.root()
+	if len(arguments) == 0 {
+		fmt.Fprint(os.Stderr, root.UsageString())
+		return statusFailed
+	}
+	if slices.Contains(lacking, arguments[0]) {
+		fmt.Fprintf(os.Stderr, "error: this version of Gale does not have Storm's %s command\n", arguments[0])
+		return statusUsage
+	}
+	root.SetArgs(shortenOptions(arguments))
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if exited, isProgram := errors.AsType[runner.ExitError](err); isProgram {
+		return exited.Status
+	}
+	fmt.Fprintln(os.Stderr, "error:", err)
+	if !a.parsed {
+		fmt.Fprintf(os.Stderr, "See `%s --help`\n", command.CommandPath())
+		return statusUsage
+	}
+	return statusFailed
+}
+
+// lacking are the commands of Storm's that Gale does not have.
+var lacking = []string{
+	"admin", "blobstore", "classpath", "drpc", "drpc-client", "heartbeats", "logviewer", "monitor", "node-health-check",
+	"pacemaker", "rebalance", "repl", "server_classpath", "set_log_level", "shell", "sql", "ui", "upload-credentials",
+}
+
+// shortenOptions replaces Storm's long form of -c, whose single dash pflag cannot express.
+func shortenOptions(arguments []string) []string {
+	short := slices.Clone(arguments)
+	for i, argument := range short {
+		if argument == "--" {
+			break
+		} else if argument == "-storm_config_opts" {
+			short[i] = "-c"
+		}
+	}
+	return short
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:           "storm",
+		Short:         "Gale: Apache Storm's cluster in Go",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&a.configFile, "config", "", "read `FILE` in place of storm.yaml")
+	root.PersistentFlags().StringArrayVarP(&a.options, "option", "c", nil, "set a configuration key, as `key=value`; repeatable")
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Run a topology:", a.jar(), a.local(), a.bundle())
+	group("Manage topologies:", a.list(), a.kill(), a.activate(), a.deactivate(), a.getErrors())
+	group("Run a cluster:", a.dev(), a.nimbus(), a.supervisor(), a.devZooKeeper(), a.killWorkers())
+	root.AddCommand(a.localConfValue(), a.remoteConfValue(), version())
+	return root
+}

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/galestream/gale/cmd/storm/internal/runner"
+	"github.com/galestream/gale/internal/bundle"
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/launch"
+)
+
+const aboutPrograms = `
+
+PROGRAM is a bundle, an executable or a Go package folder. The arguments after it are the program's, except for the
+flags below, which may stand anywhere before a --. "PROGRAM --help" lists its definitions.`
+
+func (a *app) jar() *cobra.Command {
+	return a.runProgram(&cobra.Command{
+		Use:     "jar PROGRAM DEFINITION NAME [--parameter value]...",
+		Short:   "Submit a topology to the cluster",
+		Long:    "Run a topology's program, which submits the topology to the cluster under NAME." + aboutPrograms,
+		Example: "  storm jar ./examples exclaim demo -c topology.workers=3",
+	}, func() launch.Client { return launch.Client{} })
+}
+
+func (a *app) local() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "local PROGRAM DEFINITION [NAME] [--parameter value]...",
+		Short:   "Run a topology in one process, with no cluster",
+		Long:    "Run a topology's program so that what it submits runs in its own process, with no cluster." + aboutPrograms,
+		Example: "  storm local ./examples exclaim --local-ttl 5",
+	}
+	seconds := command.Flags().Uint32("local-ttl", 20, "stop after `SECS`; 0 runs until Ctrl-C")
+	return a.runProgram(command, func() launch.Client {
+		return launch.Client{Local: true, LocalTTL: time.Duration(*seconds) * time.Second}
+	})
+}
+
+// runProgram completes a command that runs a user's program. It calls mode once the flags are parsed.
+func (a *app) runProgram(command *cobra.Command, mode func() launch.Client) *cobra.Command {
+	command.DisableFlagParsing = true
+	command.RunE = func(command *cobra.Command, arguments []string) error {
+		command.Flags().AddFlagSet(command.InheritedFlags())
+		rest, err := takeFlags(command.Flags(), arguments)
+		switch {
+		case err != nil:
+			return err
+		case len(rest) == 0:
+			return fmt.Errorf("%s needs a program: a bundle, an executable or a Go package folder", command.Name())
+		case rest[0] == "-h" || rest[0] == "--help":
+			return command.Help()
+		case strings.HasPrefix(rest[0], "-"):
+			return fmt.Errorf("unknown flag %s: the program comes before its own flags", rest[0])
+		}
+		loaded, err := a.load(config.Client)
+		if err != nil {
+			return err
+		}
+		client := mode()
+		client.Settings, client.Options = loaded.File, loaded.Options
+		return runner.Run(command.Context(), rest[0], rest[1:], client)
+	}
+	return command
+}
+
+// takeFlags sets those of flags that take a value, and returns all other arguments untouched.
+// It knows no -cVALUE, which could be a program's -count.
+func takeFlags(flags *pflag.FlagSet, arguments []string) (rest []string, err error) {
+	for len(arguments) > 0 && arguments[0] != "--" {
+		argument := arguments[0]
+		arguments = arguments[1:]
+		name, value, hasValue := strings.Cut(argument, "=")
+		var flag *pflag.Flag
+		switch name {
+		case "-c":
+			flag = flags.ShorthandLookup("c")
+		case "--config", "--option", "--local-ttl":
+			flag = flags.Lookup(name[2:])
+		}
+		if flag == nil {
+			rest = append(rest, argument)
+			continue
+		}
+		if !hasValue {
+			if len(arguments) == 0 {
+				return nil, fmt.Errorf("%s needs a value", name)
+			}
+			value, arguments = arguments[0], arguments[1:]
+		}
+		if err := flags.Set(flag.Name, value); err != nil {
+			return nil, err
+		}
+	}
+	return append(rest, arguments...), nil
+}
+
+func (a *app) bundle() *cobra.Command {
+	var output, resources string
+	var platforms []string
+	command := &cobra.Command{
+		Use:   "bundle PACKAGE_FOLDER | EXECUTABLE...",
+		Short: "Build a bundle, which is Gale's jar, with no cluster at hand",
+		Long: `Build a Go package folder statically, and pack it with its resources/ folder. The bundle always holds an executable
+for this machine, since storm jar runs that one to submit. Or pack executables that are already built, one for each platform.`,
+		Example: "  storm bundle ./examples --platform linux/amd64,linux/arm64 -o examples.zip",
+		Args:    needs("a Go package folder, or executables", true),
+		RunE: a.withConfig(config.Client, func(ctx context.Context, _ config.Config, sources []string) error {
+			first, err := filepath.Abs(sources[0])
+			if err != nil {
+				return err
+			}
+			if output == "" {
+				output = filepath.Base(first) + ".zip"
+			}
+			return writeBundle(ctx, output, sources, platforms, resources)
+		}),
+	}
+	command.Flags().StringVarP(&output, "output", "o", "", "write `FILE` (default: the folder's name, with .zip)")
+	command.Flags().StringSliceVar(&platforms, "platform", nil, "build for these `GOOS/GOARCH` pairs (default: Linux on this processor)")
+	command.Flags().StringVar(&resources, "resources", "", "pack `DIR` as resources/")
+	return command
+}
+
+func writeBundle(ctx context.Context, output string, sources, platforms []string, resources string) error {
+	scratch, err := os.MkdirTemp("", "gale-bundle-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	var contents bundle.Contents
+	kind, err := bundle.KindOf(sources[0])
+	switch {
+	case err != nil:
+	case kind == bundle.Folder && len(sources) == 1:
+		if len(platforms) == 0 {
+			platforms = bundle.LikelyPlatforms()
+		}
+		source := bundle.Source{Dir: sources[0]}
+		contents.Resources = source.Resources()
+		err = contents.AddBuilds(ctx, source, append(platforms, bundle.HostPlatform), scratch)
+	case kind == bundle.Bare && len(platforms) == 0:
+		err = addExecutables(&contents, sources)
+	default:
+		err = errors.New("give one Go package folder, or else executables and no --platform")
+	}
+	if err != nil {
+		return err
+	}
+	if resources != "" {
+		contents.Resources = resources
+	}
+	if err := bundle.Pack(output, contents); err != nil {
+		return fmt.Errorf("writing %s: %w", output, err)
+	}
+	fmt.Printf("Wrote %s, for %s\n", output, strings.Join(contents.Platforms(), " and "))
+	return nil
+}
+
+func addExecutables(contents *bundle.Contents, paths []string) error {
+	for _, path := range paths {
+		executable, err := bundle.Inspect(path)
+		if err != nil {
+			return err
+		}
+		if executable.Dynamic {
+			fmt.Fprintf(os.Stderr, "warning: %s: %s\n", path, bundle.DynamicWarning)
+		}
+		if err := contents.Add(executable); err != nil {
+			return err
+		}
+	}
+	return nil
+}

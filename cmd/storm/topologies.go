@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/galestream/gale/thriftapi"
+)
+
+// What these commands print is Storm's, to the letter, since scripts read it.
+
+const aName = "a topology's name"
+
+func (a *app) list() *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List the running topologies",
+		Args:  cobra.NoArgs,
+		RunE: a.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, _ []string) error {
+			topologies, err := nimbus.Topologies(ctx)
+			if err == nil {
+				printTopologies(topologies)
+			}
+			return err
+		}),
+	}
+}
+
+func printTopologies(topologies []thriftapi.TopologySummary) {
+	if len(topologies) == 0 {
+		fmt.Println("No topologies running.")
+		return
+	}
+	const row = "%-20s %-10s %-10v %-12v %-12v %-20s %-20s\n"
+	fmt.Printf(row, "Topology_name", "Status", "Num_tasks", "Num_workers", "Uptime_secs", "Topology_Id", "Owner")
+	fmt.Println(strings.Repeat("-", 88))
+	slices.SortFunc(topologies, func(a, b thriftapi.TopologySummary) int { return strings.Compare(a.Name, b.Name) })
+	for _, t := range topologies {
+		if t.Owner == "" {
+			t.Owner = "null"
+		}
+		fmt.Printf(row, printable(t.Name), t.Status, t.Tasks, t.Workers, int(t.Uptime.Seconds()), printable(t.ID), printable(t.Owner))
+	}
+}
+
+// printable keeps another user's text from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+func (a *app) kill() *cobra.Command {
+	var seconds int32
+	var ignoreErrors bool
+	command := &cobra.Command{
+		Use:   "kill NAME...",
+		Short: "Stop a topology's spouts, let its tuples finish, and remove it",
+		Args: cobra.MatchAll(needs(aName, true), func(*cobra.Command, []string) error {
+			if seconds < 0 {
+				return errors.New("-w must be 0 or more seconds")
+			}
+			return nil
+		}),
+	}
+	command.RunE = a.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, names []string) error {
+		var wait *time.Duration
+		if command.Flags().Changed("wait") {
+			wait = new(time.Duration(seconds) * time.Second)
+		}
+		var failures []error
+		for _, name := range names {
+			if err := nimbus.Kill(ctx, name, wait); err == nil {
+				fmt.Println("Killed topology:", name)
+			} else if failures = append(failures, err); !ignoreErrors {
+				break
+			}
+		}
+		return errors.Join(failures...)
+	})
+	command.Flags().Int32VarP(&seconds, "wait", "w", 0, "wait `SECS` between stopping the spouts and removing the topology")
+	command.Flags().BoolVarP(&ignoreErrors, "ignore-errors", "i", false, "go on to the other names after a failure")
+	command.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.Replace(name, "wait-time-secs", "wait", 1))
+	})
+	return command
+}
+
+func (a *app) activate() *cobra.Command {
+	return a.setActive("activate NAME", "Let a topology's spouts run again", "Activated topology:", true)
+}
+
+func (a *app) deactivate() *cobra.Command {
+	return a.setActive("deactivate NAME", "Pause a topology's spouts", "Deactivated topology:", false)
+}
+
+func (a *app) setActive(use, summary, done string, active bool) *cobra.Command {
+	return &cobra.Command{
+		Use:   use,
+		Short: summary,
+		Args:  needs(aName, false),
+		RunE: a.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, names []string) error {
+			err := nimbus.SetActive(ctx, names[0], active)
+			if err == nil {
+				fmt.Println(done, names[0])
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) getErrors() *cobra.Command {
+	return &cobra.Command{
+		Use:   "get-errors NAME",
+		Short: "Print the latest error of each of a topology's components, as JSON",
+		Args:  needs(aName, false),
+		RunE: a.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, names []string) error {
+			info, err := nimbus.TopologyInfoByName(ctx, names[0])
+			if errors.Is(err, thriftapi.ErrNotAlive) {
+				return printJSON(map[string]any{"Failure": "No topologies running with name " + names[0]})
+			} else if err != nil {
+				return err
+			}
+			latest := map[string]string{}
+			for component, reports := range info.Errors {
+				if len(reports) > 0 {
+					latest[component] = reports[0].Text
+				}
+			}
+			return printJSON(map[string]any{"Topology Name": info.Name, "Comp-Errors": latest})
+		}),
+	}
+}
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

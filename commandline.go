@@ -1,0 +1,90 @@
+package gale
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/galestream/gale/internal/program"
+)
+
+// A usageError is a mistake on the command line.
+type usageError struct{ error }
+
+var errHelped = errors.New("help was asked for, and printed")
+
+// commandLine is what follows the definition, beside its parameters.
+type commandLine struct {
+	// Name is a pointer so that an empty name, from a script's unset variable, is refused and does not mean local mode.
+	Name       *string  `arg:"" optional:"" help:"Submit the topology under this name. Without one it runs here, in local mode."`
+	Options    []string `name:"option" short:"c" sep:"none" placeholder:"KEY=VALUE" help:"Set a configuration key. Repeatable."`
+	ConfigFile string   `name:"config" placeholder:"FILE" help:"Read this file in place of storm.yaml."`
+
+	definition *program.Definition
+	parameters json.RawMessage
+}
+
+func (p *process) parse(arguments []string) (*commandLine, error) {
+	switch {
+	case len(arguments) > 0 && p.definition(arguments[0]) != nil:
+		return p.parseFor(p.definition(arguments[0]), arguments[1:])
+	case slices.Contains(arguments, "--help") || slices.Contains(arguments, "-h"):
+		fmt.Println(p.usage())
+		return nil, errHelped
+	case len(arguments) == 0 || strings.HasPrefix(arguments[0], "-"):
+		return nil, usageError{fmt.Errorf("the first argument must name a definition\n\n%s", p.usage())}
+	}
+	return nil, usageError{fmt.Errorf("this program has no definition called %q\n\n%s", arguments[0], p.usage())}
+}
+
+func (p *process) parseFor(definition *program.Definition, arguments []string) (*commandLine, error) {
+	command := &commandLine{definition: definition}
+	parameters := definition.NewParameters()
+	invocation := p.invocation() + " " + definition.Name()
+	helped := false
+	parser, err := kong.New(command, kong.Name(invocation), kong.Embed(parameters, `group:"Parameters:"`),
+		kong.WithHyphenPrefixedParameters(true), kong.Exit(func(int) { helped = true }))
+	if err != nil {
+		return nil, fmt.Errorf("the parameters of %s cannot be flags: %w", definition.Name(), err)
+	}
+	if _, err := parser.Parse(arguments); helped {
+		return nil, errHelped
+	} else if err != nil {
+		return nil, usageError{fmt.Errorf("%w\nSee `%s --help`", err, invocation)}
+	}
+	if command.parameters, err = json.Marshal(parameters); err != nil {
+		return nil, fmt.Errorf("the parameters of %s must be JSON, to reach the workers: %w", definition.Name(), err)
+	}
+	return command, nil
+}
+
+// invocation is the user's command, up to the definition.
+func (p *process) invocation() string {
+	switch {
+	case p.client == nil:
+		return filepath.Base(os.Args[0])
+	case p.client.Local:
+		return "storm local " + filepath.Base(p.client.Jar)
+	}
+	return "storm jar " + filepath.Base(p.client.Jar)
+}
+
+func (p *process) usage() string {
+	var names strings.Builder
+	for _, definition := range p.definitions {
+		names.WriteString("  " + definition.Name() + "\n")
+	}
+	return fmt.Sprintf(`Usage: %[1]s DEFINITION [NAME] [--parameter value]... [-c key=value]...
+
+With a NAME, the topology is submitted to the cluster. Without, it runs here, in local mode.
+
+Definitions:
+%[2]s
+See "%[1]s DEFINITION --help" for its parameters.`, p.invocation(), &names)
+}

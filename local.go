@@ -1,0 +1,211 @@
+package gale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/worker"
+)
+
+// answerTime is how long a program has to act on a signal before its local cluster does.
+const answerTime = 500 * time.Millisecond
+
+// A LocalCluster runs topologies in this process, with the code and the checks of a real cluster and no daemon.
+// Its methods may be called concurrently.
+//
+// Every component's Close or Cleanup runs, on Ctrl-C and SIGTERM too: unless the program answers the signal with Kill
+// or Close within half a second, the cluster closes and then lets the signal take its course.
+type LocalCluster struct {
+	closing  chan struct{}
+	watching sync.WaitGroup
+	// shutDown stops every topology. Later callers wait for the first.
+	shutDown func() error
+
+	mu sync.Mutex
+	// running is nil once the cluster has shut down.
+	running  map[string]*worker.Local
+	lastKill time.Time
+}
+
+// NewLocalCluster returns an empty cluster, which must be closed. It needs no call of [Init].
+func NewLocalCluster() *LocalCluster {
+	c := &LocalCluster{closing: make(chan struct{}), running: map[string]*worker.Local{}}
+	c.shutDown = sync.OnceValue(c.stopAll)
+	signals := make(chan os.Signal, 1)
+	for _, interrupt := range interrupts {
+		if !signal.Ignored(interrupt) {
+			signal.Notify(signals, interrupt)
+		}
+	}
+	c.watching.Go(func() { c.watch(signals) })
+	return c
+}
+
+// Submit starts a topology under name. It runs until Kill or Close, whatever becomes of ctx.
+func (c *LocalCluster) Submit(ctx context.Context, name string, t *topology.Topology, conf topology.Config) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	r, err := initialized.Load().requestFor(name, t, conf)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.running == nil {
+		return errors.New("the local cluster is closed")
+	}
+	if c.running[name] != nil {
+		return fmt.Errorf("a topology called %q is %w: kill it, or choose another name", name, thriftapi.ErrAlreadyAlive)
+	}
+	local, err := r.startLocal()
+	if err == nil {
+		c.running[name] = local
+	}
+	return err
+}
+
+// Activate lets a topology's spouts run again.
+func (c *LocalCluster) Activate(name string) error { return c.setActive(name, true) }
+
+// Deactivate pauses a topology's spouts. The tuples that they have emitted are still processed.
+func (c *LocalCluster) Deactivate(name string) error { return c.setActive(name, false) }
+
+func (c *LocalCluster) setActive(name string, active bool) error {
+	local, err := c.find(name)
+	if err == nil {
+		local.SetActive(active)
+	}
+	return err
+}
+
+// Kill pauses a topology's spouts, waits until their tuples are processed or ctx ends, and stops it.
+// That ctx ended first is no error: like storm kill's -w, it only limits the wait.
+func (c *LocalCluster) Kill(ctx context.Context, name string) error {
+	local, err := c.find(name)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	c.lastKill = time.Now()
+	c.mu.Unlock()
+	err = drainAndClose(ctx, local)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.running[name] == local {
+		delete(c.running, name)
+	}
+	return err
+}
+
+// Close stops every topology without waiting for its tuples, and returns when its components have closed.
+func (c *LocalCluster) Close() error {
+	err := c.shutDown()
+	c.watching.Wait()
+	return err
+}
+
+func (c *LocalCluster) find(name string) (*worker.Local, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if local := c.running[name]; local != nil {
+		return local, nil
+	}
+	return nil, fmt.Errorf("%s is %w", name, thriftapi.ErrNotAlive)
+}
+
+func (c *LocalCluster) stopAll() error {
+	defer close(c.closing)
+	c.mu.Lock()
+	running := c.running
+	c.running = nil
+	c.mu.Unlock()
+	var problems []error
+	for _, local := range running {
+		problems = append(problems, local.Close())
+	}
+	return errors.Join(problems...)
+}
+
+// watch sees to it that components close before a signal ends the program.
+func (c *LocalCluster) watch(signals chan os.Signal) {
+	defer signal.Stop(signals)
+	for {
+		select {
+		case <-c.closing:
+			return
+		case received := <-signals:
+			if c.programAnswers() {
+				continue
+			}
+			if err := c.shutDown(); err != nil {
+				slog.Error("Closing the local cluster", "error", err)
+			}
+			signal.Stop(signals)
+			_ = syscall.Kill(os.Getpid(), received.(syscall.Signal)) // a process may always signal itself
+			return
+		}
+	}
+}
+
+// programAnswers reports whether the program calls Kill or Close at about the time of a signal that has just come.
+func (c *LocalCluster) programAnswers() bool {
+	select {
+	case <-c.closing:
+	case <-time.After(answerTime):
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.running == nil || time.Since(c.lastKill) < 2*answerTime
+}
+
+// startLocal does for a request what nimbus and a supervisor would. storm.yaml stands in for nimbus's.
+func (r request) startLocal() (*worker.Local, error) {
+	conf, err := r.check(config.Merge(r.file, r.conf))
+	if err != nil {
+		return nil, err
+	}
+	conf[config.TopologyName.Name] = r.name
+	conf[config.TopologyID.Name] = fmt.Sprintf("%s-1-%d", r.name, time.Now().Unix())
+	return worker.StartLocal(r.plan, conf, slog.Default().With("topology", r.name)), nil
+}
+
+func drainAndClose(ctx context.Context, local *worker.Local) error {
+	err := local.Drain(ctx)
+	if ctx.Err() != nil {
+		err = nil
+	}
+	return errors.Join(err, local.Close())
+}
+
+func (p *process) startedLocal() bool { return p.client != nil && p.client.Local }
+
+// runLocally runs a topology until ctx ends, or until the time that storm local allows is up.
+func (p *process) runLocally(ctx context.Context, r request) error {
+	local, err := r.startLocal()
+	if err != nil {
+		return err
+	}
+	if p.startedLocal() && p.client.LocalTTL > 0 {
+		fmt.Fprintf(os.Stderr, "Running %s in local mode for %v.\n", r.name, p.client.LocalTTL)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, p.client.LocalTTL)
+		defer cancel()
+	} else {
+		fmt.Fprintf(os.Stderr, "Running %s in local mode, not on a cluster. Press Ctrl-C to stop.\n", r.name)
+	}
+	<-ctx.Done()
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), config.ShutdownGrace.Get(config.Merge(r.file, r.conf)))
+	defer cancel()
+	return drainAndClose(grace, local)
+}

@@ -1,0 +1,53 @@
+package gale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/galestream/gale/topology"
+)
+
+// Main is the whole main function of a topology's program. It never returns. It gives the program this command line:
+//
+//	PROGRAM DEFINITION [NAME] [--parameter value]... [-c key=value]... [--config FILE]
+//
+// With a NAME it submits the topology under that name. Without one it runs the topology in this process, until Ctrl-C
+// or SIGTERM. Each field of the definition's parameters is a flag, described by the struct tags of
+// [github.com/alecthomas/kong]: help, default, required, enum and the rest.
+func Main(definitions ...topology.AnyDefinition) {
+	Init(definitions...)
+	exit(initialized.Load().main(os.Args[1:]))
+}
+
+func (p *process) main(arguments []string) error {
+	command, err := p.parse(arguments)
+	if errors.Is(err, errHelped) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	settings, err := p.loadSettings(command.ConfigFile, command.Options)
+	if err != nil {
+		return err
+	}
+	plan, err := command.definition.Plan(command.parameters)
+	if err != nil {
+		return err
+	}
+	ctx, stop := untilInterrupted(context.Background())
+	defer stop()
+	if command.Name == nil {
+		return p.runLocally(ctx, newRequest(command.definition.Name(), plan, settings, nil))
+	}
+	r := newRequest(*command.Name, plan, settings, nil)
+	if p.startedLocal() {
+		return p.runLocally(ctx, r)
+	}
+	if err := p.submit(ctx, r); err != nil {
+		return err
+	}
+	fmt.Println(finishedSubmitting + r.name)
+	return nil
+}

@@ -1,0 +1,77 @@
+package gale
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/topology"
+)
+
+// A request is a topology that is about to run, here or on a cluster.
+type request struct {
+	name string
+	plan *program.Plan
+	// file is the submitter's storm.yaml, and conf is the topology's own configuration, which overrides it.
+	file, conf config.Config
+}
+
+// newRequest applies Storm's precedence: the definition's defaults, then the program's conf, then -c.
+func newRequest(name string, plan *program.Plan, settings config.Loaded, conf topology.Config) request {
+	own := config.Overlay(plan.Defaults, config.Config(conf))
+	for _, key := range slices.Sorted(maps.Keys(own)) {
+		if warning := config.Misspelling(key); warning != "" {
+			slog.Warn(warning)
+		}
+	}
+	return request{name: name, plan: plan, file: settings.File, conf: config.Overlay(own, settings.Options)}
+}
+
+// requestFor plans a topology that the program gave to a Submit. p may be nil: local mode needs no [Init].
+func (p *process) requestFor(name string, t *topology.Topology, conf topology.Config) (request, error) {
+	if t == nil {
+		return request{}, errors.New("the topology is nil: pass what a definition's With method returned")
+	}
+	plan, err := (*program.Bound)(t).Plan()
+	if err != nil {
+		return request{}, err
+	}
+	settings, err := p.loadSettings("", nil)
+	return newRequest(name, plan, settings, conf), err
+}
+
+// loadSettings returns the submitter's storm.yaml and -c options: from the storm command, if that started the program.
+func (p *process) loadSettings(file string, options []string) (loaded config.Loaded, err error) {
+	if p == nil || p.client == nil {
+		loaded, err = config.Load(config.Client, file, options)
+	} else {
+		loaded, err = config.Loaded{File: p.client.Settings, Options: p.client.Options}.WithOptions(options)
+	}
+	for _, warning := range loaded.Warnings {
+		slog.Warn(warning)
+	}
+	return loaded, err
+}
+
+// check finds what nimbus would refuse, and returns conf as nimbus would receive it.
+func (r request) check(conf config.Config) (config.Config, error) {
+	// It is judged before JSON, which would pass a time.Duration off as a number of seconds.
+	received, err := throughJSON(conf)
+	return received, errors.Join(graph.ValidateName(r.name), graph.Validate(r.plan.Graph, conf), err)
+}
+
+func throughJSON(conf config.Config) (config.Config, error) {
+	data, err := json.Marshal(conf)
+	if err != nil {
+		return nil, fmt.Errorf("the configuration must be JSON, to reach the workers: %w", err)
+	}
+	var received config.Config
+	err = json.Unmarshal(data, &received)
+	return received, err
+}
