@@ -1,0 +1,200 @@
+// Package cluster runs Gale's daemons as real processes, for tests and benchmarks. Each daemon has its own address in
+// 127.0.0.0/8, and processes are found through /proc, so it needs Linux.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/thriftapi"
+)
+
+// Options describe a cluster.
+type Options struct {
+	// Slots has an entry for each supervisor: how many workers it can run.
+	Slots []int
+	// Config is added to every daemon's storm.yaml. If it sets storm.zookeeper.port, no ZooKeeper is started.
+	Config config.Config
+}
+
+// A Cluster is ZooKeeper, a nimbus on 127.0.0.2, and supervisors on 127.0.0.3 and up.
+type Cluster struct {
+	Dir         string
+	Nimbus      *Node
+	Supervisors []*Node
+	// Config is what all daemons share. It reaches ZooKeeper and nimbus.
+	Config config.Config
+
+	storm         string
+	nodes         []*Node
+	stopZooKeeper func() error
+	releasePorts  []func()
+}
+
+// Start returns a cluster once nimbus leads and lists every supervisor. An error carries the daemons' logs.
+func (w *Workspace) Start(ctx context.Context, options Options, log *slog.Logger) (*Cluster, error) {
+	storm, err := w.Build(ctx, "cmd/storm")
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(w.Dir, "cluster-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Dir: dir, storm: storm, Config: config.Merge(options.Config), stopZooKeeper: func() error { return nil }}
+	if err := c.start(ctx, options.Slots, log); err != nil {
+		var logs strings.Builder
+		c.WriteLogs(&logs)
+		return nil, errors.Join(fmt.Errorf("%w\n%s", err, &logs), c.Close())
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context, slots []int, log *slog.Logger) error {
+	ports, err := c.reservePorts(ctx, 2)
+	if err != nil {
+		return err
+	}
+	if _, isGiven := config.ZooKeeperPort.Lookup(c.Config); !isGiven {
+		stop, err := zktest.Launch(ctx, ports[0], c.Dir, log)
+		if err != nil {
+			return err
+		}
+		c.stopZooKeeper, c.Config = stop, config.Merge(c.Config, zktest.Config(ports[0]))
+	}
+	c.Config["nimbus.seeds"], c.Config[config.NimbusPort.Name] = []string{c.nextHost()}, ports[1]
+	if err := writeConfig(c.Dir, c.Config); err != nil {
+		return err
+	}
+	if c.Nimbus, err = c.addNode("nimbus", nil); err != nil {
+		return err
+	}
+	for _, count := range slots {
+		if _, err := c.AddSupervisor(ctx, count); err != nil {
+			return err
+		}
+	}
+	return c.AwaitDaemons(ctx)
+}
+
+// AddSupervisor starts one more supervisor. [Cluster.AwaitDaemons] waits for it.
+func (c *Cluster) AddSupervisor(ctx context.Context, slots int) (*Node, error) {
+	ports, err := c.reservePorts(ctx, slots)
+	if err != nil {
+		return nil, err
+	}
+	node, err := c.addNode("supervisor", config.Config{"supervisor.slots.ports": ports})
+	if err == nil {
+		c.Supervisors = append(c.Supervisors, node)
+	}
+	return node, err
+}
+
+func (c *Cluster) nextHost() string { return fmt.Sprintf("127.0.0.%d", 2+len(c.nodes)) }
+
+func (c *Cluster) addNode(role string, conf config.Config) (*Node, error) {
+	host := c.nextHost()
+	node, err := newNode(c.storm, role, host, filepath.Join(c.Dir, role+"-"+host), config.Merge(c.Config, conf))
+	if err != nil {
+		return nil, err
+	}
+	if err := node.Start(); err != nil {
+		return nil, err
+	}
+	c.nodes = append(c.nodes, node)
+	return node, nil
+}
+
+func (c *Cluster) reservePorts(ctx context.Context, count int) ([]int, error) {
+	ports := make([]int, count)
+	for i := range ports {
+		port, release, err := network.ReservePort(ctx)
+		if err != nil {
+			return nil, err
+		}
+		ports[i], c.releasePorts = port, append(c.releasePorts, release)
+	}
+	return ports, nil
+}
+
+// AwaitDaemons waits until nimbus leads and lists every supervisor. It fails at once if a daemon has ended.
+func (c *Cluster) AwaitDaemons(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, testenv.Patience)
+	defer cancel()
+	var problem error
+	_ = testenv.Poll(ctx, func() bool {
+		for _, node := range c.nodes {
+			if problem = context.Cause(node.running); problem != nil {
+				return true
+			}
+		}
+		problem = c.checkDaemons(ctx)
+		return problem == nil
+	})
+	return problem
+}
+
+func (c *Cluster) checkDaemons(ctx context.Context) error {
+	client, err := thriftapi.Dial(ctx, c.Config)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	listed, err := client.Cluster(ctx)
+	if err != nil {
+		return err
+	}
+	for _, node := range c.Supervisors {
+		if !slices.ContainsFunc(listed.Supervisors, func(s thriftapi.SupervisorSummary) bool { return s.Host == node.Host }) {
+			return fmt.Errorf("nimbus does not list the supervisor on %s", node.Host)
+		}
+	}
+	return nil
+}
+
+// Storm returns the command `storm subcommand args...`, configured for this cluster.
+func (c *Cluster) Storm(ctx context.Context, subcommand string, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, c.storm, append([]string{subcommand, "--config", configFile(c.Dir)}, args...)...)
+}
+
+// Workers lists the worker processes of all nodes.
+func (c *Cluster) Workers() ([]Worker, error) { return Workers(c.Dir) }
+
+// WriteLogs writes the end of every daemon's and worker's log.
+func (c *Cluster) WriteLogs(w io.Writer) {
+	const tailBytes = 8 << 10
+	_ = filepath.WalkDir(c.Dir, func(path string, _ fs.DirEntry, _ error) error {
+		if filepath.Ext(path) == ".log" {
+			text, _ := os.ReadFile(path)
+			fmt.Fprintf(w, "==> %s\n%s\n", strings.TrimPrefix(path, c.Dir+"/"), text[max(0, len(text)-tailBytes):])
+		}
+		return nil
+	})
+}
+
+// Close kills every process of the cluster, and removes its folder.
+func (c *Cluster) Close() error {
+	var problems []error
+	for _, node := range c.nodes {
+		problems = append(problems, node.Stop(context.Background(), syscall.SIGKILL))
+	}
+	problems = append(problems, KillAll(c.Dir), c.stopZooKeeper(), os.RemoveAll(c.Dir))
+	for _, release := range c.releasePorts {
+		release()
+	}
+	return errors.Join(problems...)
+}
