@@ -54,7 +54,7 @@ func (w *window) share(local bool) Amount {
 	if local {
 		share = Amount{min(share.Tuples, localShare.Tuples), min(share.Bytes, localShare.Bytes)}
 	}
-	// However slow the calls are, each of the concurrent ones must have a tuple.
-	share.Tuples = max(share.Tuples, (w.concurrency+senders-1)/senders)
+	// However slow the calls are, each of the concurrent ones must have a tuple; and a sender tops up a quarter at a time.
+	share.Tuples = max(share.Tuples, (w.concurrency*4/3+senders-1)/senders)
 	return share
 }

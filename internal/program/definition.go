@@ -19,7 +19,7 @@ type Definition struct {
 	build      func(plan *Plan, parameters any) error
 }
 
-// A Handle, embedded in a public type, hides a [Definition] from users.
+// A Handle is embedded in a public type, to hide a [Definition] from users.
 type Handle struct{ hidden *Definition }
 
 func (h Handle) definition() *Definition { return h.hidden }

@@ -1,0 +1,110 @@
+package link
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	"github.com/galestream/gale/internal/flow"
+)
+
+func shake(t *testing.T, dialSecret string, accept bool) (asked bool, dialErr, admitErr error) {
+	near, far := net.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer far.Close()
+		admitErr = Admit(t.Context(), far, []byte("secret"), func(from, to Identity) bool {
+			asked = from == Identity{1, 2} && to == Identity{3, 4}
+			return accept
+		})
+	}()
+	dialErr = Introduce(t.Context(), near, []byte(dialSecret), Identity{1, 2}, Identity{3, 4})
+	<-done
+	return asked, dialErr, admitErr
+}
+
+func TestTheHandshakeNeedsTheSecretAndACurrentIdentity(t *testing.T) {
+	for _, c := range []struct {
+		secret        string
+		accept, asked bool
+		want          error
+	}{{"secret", true, true, nil}, {"secret", false, true, ErrRefused}, {"other", true, false, errStranger}} {
+		asked, dialErr, admitErr := shake(t, c.secret, c.accept)
+		if !errors.Is(dialErr, c.want) || !errors.Is(admitErr, c.want) || asked != c.asked {
+			t.Errorf("%+v: the dialler got %v, the listener %v, and it asked: %v", c, dialErr, admitErr, asked)
+		}
+	}
+}
+
+func TestASilentStrangerIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, far := net.Pipe()
+		if err := Admit(t.Context(), far, nil, nil); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+// A transcript writes down what it receives.
+type transcript []string
+
+func (t *transcript) note(args ...any) error {
+	*t = append(*t, fmt.Sprint(args...))
+	return nil
+}
+
+func (t *transcript) Batch(b flow.Batch) error                  { return t.note(b) }
+func (t *transcript) Credit(c flow.Credit) error                { return t.note(c) }
+func (t *transcript) Verdicts(v *flow.Verdicts) error           { return t.note(*v) }
+func (t *transcript) Lost(task int) error                       { return t.note(task) }
+func (t *transcript) Congested(cycle int, congested bool) error { return t.note(cycle, congested) }
+
+func everyFrame() (frames []byte, want transcript) {
+	batch := flow.Batch{From: 1, To: 2, Tuples: 3, Data: []byte("records")}
+	credit := flow.Credit{From: 1, To: 2, Executed: flow.Amount{Tuples: 3, Bytes: 4}, Limit: flow.Amount{Tuples: 5, Bytes: 6}}
+	verdicts := flow.Verdicts{
+		Spout: 1, Acks: []flow.Ack{{Root: 1 << 60, Edges: 2}, {Root: 3, Edges: 4}}, Resets: []flow.Root{5},
+		Rejections: []flow.Rejection{{Root: 6, Task: 7, Message: "why"}, {Root: 8, Task: 9}},
+	}
+	q := NewQueue()
+	q.Send(batch)
+	q.Grant(credit)
+	q.Tell(&verdicts)
+	q.Lost(7)
+	q.Congested(2, true)
+	return q.frames, transcript{fmt.Sprint(batch), fmt.Sprint(credit), fmt.Sprint(verdicts), "7", "2 true"}
+}
+
+func TestFramesReadBackInOrder(t *testing.T) {
+	frames, want := everyFrame()
+	var got transcript
+	if err := readFrames(bytes.NewReader(frames), &got); !errors.Is(err, io.EOF) || !slices.Equal(got, want) {
+		t.Errorf("got %q and %v, want %q", got, err, want)
+	}
+}
+
+func TestAFalseLengthIsNotBelieved(t *testing.T) {
+	for _, frame := range [][]int{{kindBatch, 1 << 30, 1, 2, 3}, {kindVerdicts, 0, 1, 1 << 30, 0}, {kindCredit, 1 << 25, 0, 0, 0}, {99, 0, 0, 0, 0}} {
+		if err := readFrames(bytes.NewReader(appendUint32s(nil, frame...)), new(transcript)); !errors.Is(err, errMalformed) {
+			t.Errorf("%v gave %v", frame, err)
+		}
+	}
+}
+
+func FuzzFrames(f *testing.F) {
+	frames, _ := everyFrame()
+	f.Add(frames)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var got transcript
+		if err := readFrames(bytes.NewReader(data), &got); err == nil || len(got) > len(data)/headerSize {
+			t.Errorf("%d bytes gave %d frames and %v", len(data), len(got), err)
+		}
+	})
+}
