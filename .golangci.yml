@@ -50,7 +50,7 @@ linters:
     forbidigo:
       analyze-types: true
       forbid:
-        - pattern: ^net\.(Dial|Listen)(Timeout|TCP|er|Config)?$
+        - pattern: ^net\.(Dial|DialTimeout|DialTCP|Dialer|Listen|ListenTCP|ListenConfig)$
           msg: listen and dial through internal/network
     nolintlint:
       require-explanation: true
