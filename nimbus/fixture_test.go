@@ -2,6 +2,8 @@ package nimbus_test
 
 import (
 	"context"
+	"crypto/rand"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/nimbus"
@@ -24,6 +27,36 @@ import (
 
 const platform = "linux/amd64"
 
+// zooKeeper reaches the server that all tests share, each under a root of its own: a real one is slow to start.
+var zooKeeper config.Config
+
+func TestMain(m *testing.M) {
+	if err := withZooKeeper(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func withZooKeeper(m *testing.M) error {
+	port, release, err := network.ReservePort(context.Background())
+	if err != nil {
+		return err
+	}
+	defer release()
+	dir, err := os.MkdirTemp("", "zookeeper")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	stop, err := zktest.Launch(context.Background(), port, dir, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	zooKeeper = zktest.Config(port)
+	m.Run()
+	return stop()
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -31,7 +64,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// A cluster is a ZooKeeper in which the test plays the supervisors and workers of real nimbus daemons.
+// A cluster is a ZooKeeper root under which the test plays the supervisors and workers of real nimbus daemons.
 type cluster struct {
 	t     *testing.T
 	conf  config.Config
@@ -41,7 +74,7 @@ type cluster struct {
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
 	t.Parallel()
-	c := &cluster{t: t, conf: zktest.Start(t)}
+	c := &cluster{t: t, conf: config.Merge(zooKeeper, config.Config{config.ZooKeeperRoot.Name: "/" + rand.Text()})}
 	c.state = c.connect()
 	return c
 }
@@ -99,8 +132,8 @@ func (c *cluster) topologyZnodes() (paths []string) {
 	conn, _, err := zk.Connect([]string{zktest.Address(c.conf)}, testenv.Patience, quiet)
 	must(c.t, err)
 	defer conn.Close()
-	for _, folder := range []string{"/storm/storms", "/storm/assignments", "/storm/workerbeats", "/storm/errors"} {
-		names, _, err := conn.Children(folder)
+	for _, folder := range []string{"/storms", "/assignments", "/workerbeats", "/errors"} {
+		names, _, err := conn.Children(config.ZooKeeperRoot.Get(c.conf) + folder)
 		must(c.t, err)
 		for _, name := range names {
 			paths = append(paths, folder+"/"+name)

@@ -3,7 +3,6 @@ package zkstate
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"sync"
 
@@ -58,7 +57,7 @@ func (c *cache) load(l *link, w watch, read fetch) *entry {
 		case arm && !armed:
 			c.disarm(w)
 		case e.err != nil:
-			c.forget(w.path)
+			c.forget(w)
 		case arm && c.dropSuccessor(w, e):
 			c.announceChange()
 		}
@@ -99,13 +98,13 @@ func (c *cache) disarm(watches ...watch) {
 	c.announceChange()
 }
 
-// forget drops what is known of a znode, and of its place in its parent.
-func (c *cache) forget(at string) {
+// forget drops values, and leaves their watches as they are.
+func (c *cache) forget(watches ...watch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.entries, watch{path: at})
-	delete(c.entries, watch{path: at, children: true})
-	delete(c.entries, watch{path: path.Dir(at), children: true})
+	for _, w := range watches {
+		delete(c.entries, w)
+	}
 }
 
 func await[T any](ctx context.Context, e *entry) (T, error) {

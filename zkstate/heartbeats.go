@@ -60,7 +60,7 @@ func (l *link) writeHeartbeats(ctx context.Context, topologyID string, writer He
 		}
 		switch {
 		case errors.Is(err, errGuard):
-			l.cache.forget(guard.path)
+			l.cache.forget(watch{path: guard.path})
 			existing = nil
 		case errors.Is(err, zk.ErrNoNode) && existing == nil, errors.Is(err, zk.ErrNodeExists):
 			names, err := l.children(ctx, l.paths.of(workerbeatsDir, topologyID))

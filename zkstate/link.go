@@ -138,8 +138,11 @@ func (l *link) multi(ctx context.Context, ops ...op) ([]zk.MultiResponse, error)
 	results, err := call(ctx, l, func() ([]zk.MultiResponse, error) { return l.conn.Multi(requests...) })
 	for _, o := range ops {
 		// The next read must see this write, whether or not its watch has fired yet.
-		if _, isCheck := o.request.(*zk.CheckVersionRequest); !isCheck {
-			l.cache.forget(o.path)
+		switch o.request.(type) {
+		case *zk.SetDataRequest:
+			l.cache.forget(watch{path: o.path})
+		case *zk.CreateRequest, *zk.DeleteRequest:
+			l.cache.forget(watch{path: o.path}, watch{path: o.path, children: true}, watch{path: path.Dir(o.path), children: true})
 		}
 	}
 	return results, err

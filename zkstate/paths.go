@@ -36,11 +36,11 @@ func newPaths(root string) (paths, error) {
 
 // of returns the path that the names lead to from the root.
 func (p paths) of(names ...string) string {
-	at := string(p)
+	parts := []string{string(p)}
 	for _, name := range names {
-		at += "/" + escape(name)
+		parts = append(parts, escape(name))
 	}
-	return at
+	return strings.Join(parts, "/")
 }
 
 func (p paths) heartbeat(topologyID string, task int) string {

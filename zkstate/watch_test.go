@@ -115,7 +115,7 @@ func TestAPathIsWatchedOnceHoweverOftenItIsRead(t *testing.T) {
 		{"the first read", func() { read(first) }, 1, 1},
 		{"a repeated read", func() { read(first) }, 1, 1},
 		{"a read after a reconnection", func() { read(second) }, 2, 1},
-		{"a read after a write", func() { cache.forget(at.path); read(second) }, 3, 1},
+		{"a read after a write", func() { cache.forget(at); read(second) }, 3, 1},
 		{"a read after the watch fired", func() {
 			cache.watchFired(zk.Event{Type: zk.EventNodeDataChanged, Path: at.path})
 			read(second)

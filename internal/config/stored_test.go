@@ -18,7 +18,7 @@ func TestStoredConfigurationKeepsLargeIntegersAndNulls(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
-	for length := range len(stored) {
+	for length := range stored {
 		if _, err := config.DecodeStored(stored[:length]); err == nil {
 			t.Errorf("the first %d of %d bytes were accepted", length, len(stored))
 		}
