@@ -105,16 +105,16 @@ func (c *candidate) stand(ctx context.Context, l *link) (string, error) {
 		}
 		return queue[0].path, nil
 	}
+	// In one write, so that a namesake which turns out to be alive can only queue behind.
+	ops := []op{createOp(l.paths.of(leaderLockDir, "nimbus-"), c.data, zk.FlagEphemeralSequential)}
 	for _, p := range queue {
 		if c.self.is(p.Nimbus) || !c.hasQueued && p.Address() == c.self.Address() {
-			if _, err := l.multi(ctx, deleteOp(p.path)); ignore(err, zk.ErrNoNode) != nil {
-				return "", err
-			}
+			ops = append(ops, deleteOp(p.path))
 		}
 	}
-	// The new place fires the watch on the queue, which brings another turn.
-	_, err = l.multi(ctx, createOp(l.paths.of(leaderLockDir, "nimbus-"), c.data, zk.FlagEphemeralSequential))
-	return "", err
+	// The new place, or an old one that has just gone, fires the watch on the queue, which brings another turn.
+	_, err = l.multi(ctx, ops...)
+	return "", ignore(err, zk.ErrNoNode)
 }
 
 // serveTerm fences off every earlier leader, and runs lead for as long as the link and the seat last.
