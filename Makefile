@@ -12,8 +12,9 @@ help: ## Show this list
 build: ## Build the static executables bin/storm and bin/examples
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/storm ./examples
 
+# Many tests build and run programs, whose changes the test cache cannot see.
 test: ## Run every test; Go is all that they need
-	go test $(RACE) ./...
+	go test -count=1 $(RACE) ./...
 
 lint: ## Run golangci-lint
 	golangci-lint run

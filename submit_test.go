@@ -107,6 +107,22 @@ func TestGoRunUploadsAStaticProgram(t *testing.T) {
 	}
 }
 
+func TestAProgramThatCannotBeRebuiltIsUploadedAsItIs(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "program")
+	start(t, testenv.FreePort(t), "go", "build", "-buildvcs=false", "-o", path, "./testdata/program").Expect(0)
+	built, err := bundle.Inspect(path)
+	must(t, err)
+	if !built.Dynamic {
+		t.Skip("go build links statically here")
+	}
+	r := startRecorder(t, bundle.HostPlatform)
+	start(t, r.port, "env", "PATH=", path, "own", "submit", "x").Expect(0, "needs the go command", "linked dynamically")
+	if executable, _ := r.uploaded(t, bundle.HostPlatform); !executable.Dynamic {
+		t.Errorf("uploaded %+v", executable)
+	}
+}
+
 func TestTheProgramIsRebuiltForTheSupervisorsPlatform(t *testing.T) {
 	t.Parallel()
 	platform := "linux/arm64"

@@ -19,11 +19,11 @@ import (
 const ready = "The cluster is ready"
 
 // runWorker submits a topology, and returns the pid of its worker once a tuple has been acked.
-func (u *user) runWorker(jar, name string, arguments ...string) int {
+func (u *user) runWorker(jar, name string) int {
 	u.t.Helper()
 	journal, err := os.MkdirTemp(u.dir, "journal")
 	must(u.t, err)
-	u.storm(append([]string{"jar", jar, "journal", name, "--journal", journal}, arguments...)...).Expect(0, "Finished submitting topology: "+name)
+	u.storm("jar", jar, "journal", name, "--journal", journal).Expect(0, "Finished submitting topology: "+name)
 	testenv.AwaitFile(u.t, journal, "acked")
 	pid, err := strconv.Atoi(testenv.AwaitFile(u.t, journal, "pid"))
 	must(u.t, err)

@@ -46,7 +46,7 @@ type user struct {
 
 func newUser(t *testing.T) *user {
 	t.Parallel()
-	dir, err := os.MkdirTemp(workspace.Dir, "a user's 100% ")
+	dir, err := os.MkdirTemp(workspace.Dir, "a user's 100% ") //nolint:usetesting // the workspace stops the workers that a failed test leaves
 	must(t, err)
 	u := &user{t: t, dir: dir, zooKeeperPort: testenv.FreePort(t), nimbusPort: testenv.FreePort(t)}
 	u.environment = testenv.EnvironWithSettings(t, fmt.Sprintf(
@@ -110,11 +110,11 @@ func TestStatusesAndMessagesWithNoCluster(t *testing.T) {
 
 func TestLocalConfValuePrintsAsStormDoes(t *testing.T) {
 	u := newUser(t)
-	file := u.write("own.yaml", "nimbus.host: a.test\nmeta: {rack: [1, x], b: ~}\nsize: 1e7\ntopology.worker: 2\n")
+	file := u.write("own.yaml", "nimbus.host: a.test\nmeta: {rack: [1, x], b: ~}\nsize: 3072.0\ntopology.worker: 2\n")
 	for key, want := range map[string]string{
 		"nimbus.seeds":                    "a.test",
 		"meta":                            "{b=null, rack=[1, x]}",
-		"size":                            "10000000",
+		"size":                            "3072.0",
 		"unset":                           "null",
 		"option":                          "a=b,c",
 		"supervisor.slots.ports":          "6700 6701 6702 6703",

@@ -55,12 +55,13 @@ func (s Source) Build(ctx context.Context, platform, scratch string) (Executable
 	command.Dir = dir
 	command.Env = append(command.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
 	output, err := command.CombinedOutput()
-	if errors.Is(err, exec.ErrNotFound) {
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
 		return Executable{}, fmt.Errorf("building %s needs the go command: install Go, or use a bundle that was built elsewhere", s.Dir)
-	} else if err != nil && s.File != "" {
+	case err != nil && s.File != "":
 		s.File = "" // it came with other files, which the folder holds
 		return s.Build(ctx, platform, scratch)
-	} else if err != nil {
+	case err != nil:
 		return Executable{}, fmt.Errorf("building %s for %s: %w\n%s", s.Dir, platform, err, bytes.TrimSpace(output))
 	}
 	return Inspect(path)

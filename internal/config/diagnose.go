@@ -21,6 +21,7 @@ var slips = []struct {
 	pattern *regexp.Regexp
 	cause   string
 }{
+	{regexp.MustCompile("^ *```"), "a Markdown code fence: remove it, and the one that closes it"},
 	{regexp.MustCompile(`^ *\t\s*$`), "tab on an empty line: remove it"},
 	{regexp.MustCompile(`^ *\t`), "tab used for indentation: use spaces"},
 	{regexp.MustCompile(`^[^#"']*\x{a0}`), "no-break space, as pasted from a web page: type an ordinary space"},

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -50,9 +52,10 @@ func readFile(path string) ([]setting, error) {
 		if err != nil {
 			problems = append(problems, fmt.Errorf("%s:%d: %s: %w", path, line, pair[0].Value, err))
 		}
+		blank := pair[1].Tag == tagNull && pair[1].Value == ""
 		for _, name := range slices.Sorted(maps.Keys(read)) {
 			if pair[0].Tag != tagMerge || !hasKey(root, name) {
-				settings = append(settings, setting{name: name, value: read[name], where: fmt.Sprintf("%s:%d", path, line)})
+				settings = append(settings, setting{name: name, value: read[name], where: fmt.Sprintf("%s:%d", path, line), blank: blank})
 			}
 		}
 	}
@@ -101,6 +104,10 @@ func readPair(key, value *yaml.Node) (map[string]any, int, error) {
 	var read map[string]any
 	if err := decode(pair, holdsText(key.Value), &read); err != nil {
 		return nil, key.Line, err
+	}
+	// JSON would write 3072.0 as the integer 3072.
+	if n, isFloat := read[key.Value].(float64); isFloat && n == math.Trunc(n) {
+		read[key.Value] = json.Number(strconv.FormatFloat(n, 'f', 1, 64))
 	}
 	return read, key.Line, nil
 }

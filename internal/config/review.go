@@ -16,6 +16,8 @@ type setting struct {
 	value any
 	// where is FILE:LINE, or -c.
 	where string
+	// blank is set if nothing follows the colon, which unlike null may be an oversight.
+	blank bool
 }
 
 // A review collects what is wrong with settings, and what merely looks so.
@@ -75,6 +77,8 @@ func (r *review) normalize(s setting) any {
 		r.refuse(s, "%v: the placeholder %s was not expanded", err, unexpanded)
 	case err != nil:
 		r.refuse(s, "%v", err)
+	case s.blank:
+		r.warn(s, "%s has no value, so its default applies", s.name)
 	case unexpanded != "":
 		r.warn(s, "%s holds the placeholder %s, which is not expanded", s.name, unexpanded)
 	}
