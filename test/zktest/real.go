@@ -31,7 +31,8 @@ admin.enableServer=false
 maxClientCnxns=0
 `
 
-func launchReal(ctx context.Context, port int, dir string) (stop func() error, err error) {
+// LaunchReal is [Launch] for Debian's ZooKeeper, whatever the environment says.
+func LaunchReal(ctx context.Context, port int, dir string) (stop func() error, err error) {
 	if _, err := os.Stat(serverJar); err != nil {
 		return nil, fmt.Errorf("%s=real needs Debian's package zookeeper: %w", kindVariable, err)
 	}

@@ -53,7 +53,7 @@ func Launch(ctx context.Context, port int, dir string, log *slog.Logger) (stop f
 	case "", "embedded":
 		return launchEmbedded(ctx, port, log)
 	case "real":
-		return launchReal(ctx, port, dir)
+		return LaunchReal(ctx, port, dir)
 	default:
 		return nil, fmt.Errorf("%s is %q, but must be real or embedded", kindVariable, kind)
 	}

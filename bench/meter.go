@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+// A meter is the folder through which the runner steers a job and reads it, the same for every system.
+//
+// The runner writes "PHASE RATE" to the file control. Each of the job's processes reads it ten times a second, and
+// when its figures have changed, renames a line of the numbers in a [reading] to PID.meter. A new phase restarts the
+// clock of due times and the latencies.
+type meter struct {
+	dir   string
+	phase int64
+}
+
+// Rates with a meaning of their own.
+const (
+	fullSpeed = 0
+	stopped   = -1
+)
+
+// A reading sums a job's processes.
+type reading struct {
+	pids []int
+	// millis is the time of the newest figures, and firstMillis that of the first ack.
+	millis, phase, firstMillis   int64
+	emitted, acked, failed, seen int64
+	// micros are the latency's percentiles.
+	micros [len(percentiles)]int64
+}
+
+var percentiles = [...]string{"p50", "p99", "p99.9"}
+
+func (m *meter) read() (reading, error) {
+	sum := reading{phase: m.phase}
+	files, err := filepath.Glob(filepath.Join(m.dir, "*.meter"))
+	if err != nil {
+		return sum, err
+	}
+	for _, file := range files {
+		line, err := os.ReadFile(file)
+		if err != nil {
+			return sum, err
+		}
+		var r reading
+		var pid int
+		if _, err := fmt.Sscanf(filepath.Base(file)+" "+string(line), "%d.meter %d %d %d %d %d %d %d %d %d %d", &pid, &r.millis, &r.phase,
+			&r.firstMillis, &r.emitted, &r.acked, &r.failed, &r.seen, &r.micros[0], &r.micros[1], &r.micros[2]); err != nil {
+			return sum, fmt.Errorf("%s: %w", file, err)
+		}
+		sum.pids, sum.phase, sum.seen = append(sum.pids, pid), min(sum.phase, r.phase), sum.seen+r.seen
+		if r.emitted > 0 { // the spout's process
+			sum.millis, sum.firstMillis, sum.micros = r.millis, r.firstMillis, r.micros
+			sum.emitted, sum.acked, sum.failed = sum.emitted+r.emitted, sum.acked+r.acked, sum.failed+r.failed
+		}
+	}
+	return sum, nil
+}
+
+const patience = 3 * time.Minute
+
+// await returns the first reading that satisfies done.
+func (m *meter) await(ctx context.Context, what string, done func(reading) bool) (reading, error) {
+	for deadline := time.Now().Add(patience); ; {
+		r, err := m.read()
+		if err != nil || done(r) {
+			return r, err
+		}
+		if time.Now().After(deadline) {
+			return r, fmt.Errorf("gave up waiting until %s; the meter reads %+v", what, r)
+		}
+		if err := pause(ctx, 50*time.Millisecond); err != nil {
+			return r, err
+		}
+	}
+}
+
+// setRate starts a phase, and returns once every running process has seen it.
+func (m *meter) setRate(ctx context.Context, rate int) error {
+	m.phase++
+	if err := renameio.WriteFile(filepath.Join(m.dir, "control"), fmt.Appendln(nil, m.phase, rate), 0o600); err != nil {
+		return err
+	}
+	_, err := m.await(ctx, "the job has its new rate", func(r reading) bool { return r.phase == m.phase })
+	return err
+}
+
+// after lets the job run for a time, and then reads it.
+func (m *meter) after(ctx context.Context, d time.Duration) (reading, error) {
+	if err := pause(ctx, d); err != nil {
+		return reading{}, err
+	}
+	return m.read()
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// usage returns the processor time that the processes have used so far, and their resident megabytes.
+func usage(pids []int) (cpu time.Duration, megabytes float64, err error) {
+	for _, pid := range pids {
+		process, err := procfs.NewProc(pid)
+		if err != nil {
+			return 0, 0, fmt.Errorf("a measured process has ended: %w", err)
+		}
+		status, err := process.NewStatus()
+		if err != nil {
+			return 0, 0, err
+		}
+		// This is the clock that clock_getcpuclockid gives. The ticks in /proc are too coarse for an idle job.
+		var used unix.Timespec
+		if err := unix.ClockGettime(int32(^pid<<3|2), &used); err != nil {
+			return 0, 0, err
+		}
+		cpu, megabytes = cpu+time.Duration(used.Nano()), megabytes+float64(status.VmRSS)/(1<<20)
+	}
+	return cpu, megabytes, nil
+}
