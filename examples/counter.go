@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -24,8 +25,9 @@ type counter struct {
 	topology.BaseBasicBolt
 	dir string
 
-	path   string
-	counts map[string]int64
+	path     string
+	counts   map[string]int64
+	nextSave time.Time
 }
 
 func (c *counter) Prepare(_ context.Context, task *topology.Task) error {
@@ -41,10 +43,11 @@ func (c *counter) Prepare(_ context.Context, task *topology.Task) error {
 }
 
 func (c *counter) Execute(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
-	if in.IsTick() {
+	if !in.IsTick() {
+		c.counts[in.String(0)]++
+	} else if time.Now().After(c.nextSave) {
 		return c.save()
 	}
-	c.counts[in.String(0)]++
 	return nil
 }
 
@@ -52,11 +55,15 @@ func (c *counter) Cleanup(context.Context) error { return c.save() }
 
 // save replaces the file by a rename, so that a reader never sees half of it.
 func (c *counter) save() error {
-	var table []byte
+	started := time.Now()
+	var table bytes.Buffer
 	for word, count := range c.counts {
-		table = fmt.Appendf(table, "%s\t%d\n", word, count)
+		fmt.Fprintf(&table, "%s\t%d\n", word, count)
 	}
-	return renameio.WriteFile(c.path, table, 0o644, renameio.WithTempDir(c.dir))
+	err := renameio.WriteFile(c.path, table.Bytes(), 0o644, renameio.WithTempDir(c.dir))
+	// Millions of words take longer to save than a tick lasts. Skipping ticks then leaves most of the time for counting.
+	c.nextSave = time.Now().Add(2 * time.Since(started))
+	return err
 }
 
 // removeSurplusFiles removes what an earlier run with more tasks left in dir. All the tasks may try at once.

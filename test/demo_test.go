@@ -9,10 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/test/cluster"
 )
 
@@ -77,26 +77,28 @@ func TestTheDemoCountsAnEmptyFile(t *testing.T) {
 	d.leftNothing()
 }
 
+func TestTheDemoRefusesAWordThatCannotBeCounted(t *testing.T) {
+	d := prepareDemo(t, make([]byte, 17<<20))
+	d.mentions(d.fails(d.Cmd), "16 MiB without white space")
+	d.leftNothing()
+}
+
 func TestADisturbedDemoFailsAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	for want, disturb := range map[string]func(*demo, cluster.Worker) error{
 		"interrupt":          func(d *demo, _ cluster.Worker) error { return d.Process.Signal(os.Interrupt) },
 		"might not be exact": func(_ *demo, worker cluster.Worker) error { return worker.Signal(syscall.SIGKILL) },
 	} {
 		t.Run(want, func(t *testing.T) {
 			d := prepareDemo(t, bytes.Repeat([]byte("a\n"), 20<<20))
-			var output strings.Builder
-			d.Stdout, d.Stderr = &output, &output
-			d.check(d.Start())
+			running := testenv.StartCommand(t, d.Cmd)
 			var workers []cluster.Worker
 			d.eventually("three workers", func() bool {
 				workers, _ = cluster.Workers(d.tempDir)
 				return len(workers) == 3
 			})
 			d.check(disturb(d, workers[0]))
-			if err := d.Wait(); d.ProcessState.ExitCode() != 1 {
-				t.Errorf("the demo ended with %v", err)
-			}
-			d.mentions(output.String(), want)
+			running.Expect(1, want)
 			d.equal("output files", d.list(filepath.Dir(d.out)), []string{})
 			d.leftNothing()
 		})

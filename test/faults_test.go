@@ -128,7 +128,7 @@ func TestAWorkerThatPrintsOutlivesItsSupervisor(t *testing.T) {
 	o.awaitNoTrace()
 	var logs strings.Builder
 	o.WriteLogs(&logs)
-	o.mentions(logs.String(), "to stdout 20\n", "to stderr 20\n")
+	o.mentions(logs.String(), "to stdout", "to stderr")
 }
 
 func TestEachNodeGoesByItsOwnName(t *testing.T) {

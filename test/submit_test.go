@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/test/probe/note"
 )
 
@@ -25,7 +26,9 @@ func TestSubmitFromGoRun(t *testing.T) {
 	o := startCluster(t, 1)
 	greeting := filepath.Join(o.Dir, "greeting")
 	port := strconv.Itoa(config.NimbusPort.Get(o.Config))
-	o.succeeds(exec.CommandContext(o.deadline(), "go", "run", "./testdata/submitter", o.Nimbus.Host, port, greeting))
+	run := exec.CommandContext(o.deadline(), "go", "run", "./testdata/submitter", o.Nimbus.Host, port, greeting)
+	run.Env = testenv.EnvironWithSettings(t, "")
+	o.succeeds(run)
 	o.eventually("the spout to write its parameter", func() bool {
 		text, _ := os.ReadFile(greeting)
 		return string(text) == "hello"

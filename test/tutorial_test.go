@@ -3,7 +3,6 @@
 package test
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -33,19 +31,19 @@ func newReader(t *testing.T) *reader {
 	u.check(err)
 	r := &reader{user: u, tutorial: string(tutorial), dir: u.ownFolder()}
 
-	// Free ports stand in for the default ones. The script also keeps the developer's own storm.yaml out.
+	// Free ports stand in for the default ones.
 	port := func() int { return testenv.FreePort(t) }
 	r.write("conf.yaml", fmt.Sprintf("storm.zookeeper.port: %d\nnimbus.thrift.port: %d\nsupervisor.slots.ports: [%d, %d, %d]\n",
 		port(), port(), port(), port(), port()))
 	r.write("storm", "#!/bin/sh\nexec \"$STORM\" \"$@\" --config \"$CONF\"\n")
-	r.environment = append(os.Environ(), "GALE="+clone, "PATH="+r.dir+":"+os.Getenv("PATH"),
+	r.environment = append(testenv.EnvironWithSettings(t, ""), "GALE="+clone, "PATH="+r.dir+":"+os.Getenv("PATH"),
 		"STORM="+u.build("cmd/storm"), "CONF="+filepath.Join(r.dir, "conf.yaml"))
 
-	// In place of go mod tidy, which would ask the network for the dependencies' own test dependencies.
+	// With these sums, and the modules that Gale was built from, go get needs no network.
 	sums, err := os.ReadFile(filepath.Join(clone, "go.sum"))
 	u.check(err)
 	r.write("go.sum", string(sums))
-	r.environment = append(r.environment, "GOFLAGS=-mod=mod", "GOWORK=off")
+	r.environment = append(r.environment, "GOPROXY=off", "GOWORK=off")
 	return r
 }
 
@@ -71,32 +69,19 @@ func (r *reader) command(prefix string) *exec.Cmd {
 	return command
 }
 
-// leaveRunning starts a command and waits until it prints want. The result presses Ctrl-C, and waits for its end.
-func (r *reader) leaveRunning(prefix, want string) (interrupt func() error) {
+// leaveRunning starts a command and waits until it prints want. The result presses Ctrl-C, and returns its status.
+func (r *reader) leaveRunning(prefix, want string) (interrupt func() int) {
 	r.Helper()
-	output, err := os.CreateTemp(r.dir, "output-")
-	r.check(err)
-	defer output.Close()
 	command := r.command(prefix)
-	command.Stdout, command.Stderr, command.SysProcAttr = output, output, &syscall.SysProcAttr{Setpgid: true}
-	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
-	testenv.Tether(command)
-	r.check(command.Start())
-	interrupt = sync.OnceValue(func() error {
-		return errors.Join(syscall.Kill(-command.Process.Pid, syscall.SIGINT), command.Wait())
-	})
-	var printed []byte
-	r.Cleanup(func() {
-		_ = interrupt()
-		if r.Failed() {
-			r.Logf("%s printed:\n%s", prefix, printed)
-		}
-	})
-	r.eventually(prefix+" to print "+want, func() bool {
-		printed, _ = os.ReadFile(output.Name())
-		return strings.Contains(string(printed), want)
-	})
-	return interrupt
+	signalGroup := func(signal syscall.Signal) error { return syscall.Kill(-command.Process.Pid, signal) }
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	command.Cancel = func() error { return signalGroup(syscall.SIGKILL) }
+	running := testenv.StartCommand(r, command)
+	running.Await(want)
+	return func() int {
+		r.check(signalGroup(syscall.SIGINT))
+		return running.Wait()
+	}
 }
 
 func TestTheTutorialWorksAsPrinted(t *testing.T) {
@@ -105,6 +90,7 @@ func TestTheTutorialWorksAsPrinted(t *testing.T) {
 	r.succeeds(r.command("go mod init"))
 	r.succeeds(r.command("go mod edit"))
 	r.write("main.go", r.find("(?s)```go\n(.*?)```"))
+	r.succeeds(r.command("go get"))
 
 	stopCluster := r.leaveRunning("storm dev", "The cluster is ready")
 	r.succeeds(r.command("storm jar"))
@@ -119,9 +105,9 @@ func TestTheTutorialWorksAsPrinted(t *testing.T) {
 	})
 	r.succeeds(r.command("storm kill"))
 	r.eventually("the topology to go", func() bool { return strings.Contains(r.succeeds(r.command("storm list")), "No topologies") })
-	r.check(stopCluster())
+	r.equal("status of storm dev", stopCluster(), 0)
 	r.leftNothingRunning(r.dir)
 
 	// Local mode comes last here, when most of the compiling has been done. Go run's status after Ctrl-C is its own.
-	_ = r.leaveRunning("go run . watch", "new record")()
+	r.leaveRunning("go run . watch", "new record")()
 }

@@ -37,7 +37,7 @@ func printSummary(w io.Writer, final tally, counts []wordCount) {
 		fmt.Fprintf(w, "%12d  %s\n", entry.count, printable(entry.word))
 	}
 	seconds := final.elapsed.Seconds()
-	fmt.Fprintf(w, "\n%d words (%d different) in %d lines, every line acked, in %.3f s: %.0f lines/s, %.0f words/s, %.1f MB/s\n",
+	fmt.Fprintf(w, "\n%d words (%d different) in %d lines took %.3f s: %.0f lines/s, %.0f words/s, %.1f MB/s\n",
 		final.words, len(counts), final.lines, seconds,
 		float64(final.lines)/seconds, float64(final.words)/seconds, float64(final.bytes)/1e6/seconds)
 }

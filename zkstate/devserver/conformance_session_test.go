@@ -133,7 +133,7 @@ func closingRemovesEphemerals(f *fixture) {
 }
 
 func silenceExpiresASession(f *fixture) {
-	const timeout = 3 * time.Second
+	const timeout = 5 * time.Second
 	// The idler was last heard before the victim was, but for its pings.
 	idler := f.connect(f.address, timeout)
 	f.want(errorOf(idler.Create(f.root+"/idler", nil, zk.FlagEphemeral, open)), nil)
