@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -24,7 +25,7 @@ func RunTests(m *testing.M, workspace **Workspace) (status int) {
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		if received, isInterrupted := <-interrupts; isInterrupted {
-			fmt.Fprintln(os.Stderr, received, w.Close())
+			fmt.Fprintln(os.Stderr, errors.Join(fmt.Errorf("stopped by a signal: %v", received), w.Close()))
 			os.Exit(1)
 		}
 	})
