@@ -22,21 +22,26 @@ func (b *basicInstance) serve(ctx context.Context) error {
 	if b.component.Concurrency > 1 {
 		return b.serveConcurrently(ctx)
 	}
-	b.newFeed(false).run(ctx, func(t *flow.Tuple) { b.execute(ctx, t, b.out) })
+	b.newFeed(false).run(ctx, func(t *flow.Tuple) {
+		if b.execute(ctx, t, b.out) && b.debug {
+			b.out.Ack(t) // for the log
+		}
+		b.outbox.Returned(b.inHand.given)
+	})
 	return nil
 }
 
-func (b *basicInstance) execute(ctx context.Context, t *flow.Tuple, out *flow.Collector) {
+// execute fails t, or reports that it may be acked.
+func (b *basicInstance) execute(ctx context.Context, t *flow.Tuple, out *flow.Collector) (ok bool) {
 	out.SetInput(t)
 	err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out))
-	if err == nil {
-		out.Ack(t)
-		return
+	if err != nil {
+		out.Fail(t, err.Error())
+		if ctx.Err() == nil {
+			b.report(err)
+		}
 	}
-	out.Fail(t, err.Error())
-	if ctx.Err() == nil {
-		b.report(err)
-	}
+	return err == nil
 }
 
 // abandon fails the tuple whose call panicked. Concurrent calls fail their own.
@@ -108,7 +113,12 @@ func (b *basicInstance) takeCalls(ctx context.Context, calls <-chan call) error 
 func (b *basicInstance) call(ctx context.Context, c call, out *flow.Collector) error {
 	t, started := &c.tuple[0], b.engine.layout.Now()
 	b.outbox.Trace(t)
-	err := protect(func() error { b.execute(ctx, t, out); return nil })
+	err := protect(func() error {
+		if b.execute(ctx, t, out) {
+			out.Ack(t)
+		}
+		return nil
+	})
 	if crash := (*panicError)(nil); errors.As(err, &crash) {
 		out.Fail(t, crash.summary)
 	} else {

@@ -23,28 +23,29 @@ type feed struct {
 	*task
 	canHold      bool
 	tickInterval time.Duration
-	// ticks holds at most one, however long the bolt is busy. It is nil without an interval.
-	ticks      <-chan time.Time
-	justTicked bool
+	// ticker holds at most one tick, however long the bolt is busy. It is nil without an interval.
+	ticker *time.Ticker
+	// ticked is when the tick in hand was given, or 0.
+	ticked time.Duration
 }
 
 func (t *task) newFeed(canHold bool) *feed {
-	interval := config.TickInterval.Get(t.component.Config)
-	return &feed{task: t, canHold: canHold, tickInterval: interval, ticks: time.Tick(interval)}
+	f := &feed{task: t, canHold: canHold, tickInterval: config.TickInterval.Get(t.component.Config)}
+	if f.tickInterval > 0 {
+		f.ticker = time.NewTicker(f.tickInterval)
+	}
+	return f
 }
 
 // next waits for a tick, which it returns, or for a batch, which it puts in hand. It reports false once ctx ends.
 func (f *feed) next(ctx context.Context) (tick *flow.Tuple, ok bool) {
+	ticks := f.ticks()
 	for {
-		// A tick that took longer than its interval must not be followed by ticks alone.
-		if !f.justTicked {
-			select {
-			case <-f.ticks:
-				return f.tick(), true
-			default:
-			}
+		select {
+		case <-ticks:
+			return f.tick(), true
+		default:
 		}
-		f.justTicked = false
 		if batch, ok := f.inbox.Pop(); ok {
 			now := f.engine.layout.Now()
 			f.inHand = openBatch{Batch: batch, tuples: f.outbox.Receive(batch, now, f.canHold).Tuples, started: now}
@@ -53,7 +54,7 @@ func (f *feed) next(ctx context.Context) (tick *flow.Tuple, ok bool) {
 		f.outbox.Flush()
 		select {
 		case <-f.inbox.Wake():
-		case <-f.ticks:
+		case <-ticks:
 			return f.tick(), true
 		case <-ctx.Done():
 			return nil, false
@@ -61,8 +62,20 @@ func (f *feed) next(ctx context.Context) (tick *flow.Tuple, ok bool) {
 	}
 }
 
+// ticks starts the interval afresh after a tick that used up most of it, so that slow ticks cannot starve the tuples.
+func (f *feed) ticks() <-chan time.Time {
+	if f.ticker == nil {
+		return nil
+	}
+	if f.ticked != 0 && f.engine.layout.Now()-f.ticked > f.tickInterval*3/4 {
+		f.ticker.Reset(f.tickInterval)
+	}
+	f.ticked = 0
+	return f.ticker.C
+}
+
 func (f *feed) tick() *flow.Tuple {
-	f.justTicked = true
+	f.ticked = f.engine.layout.Now()
 	return flow.NewTick(f.tickInterval)
 }
 

@@ -265,3 +265,38 @@ func TestAJammedBoltCostsOnlyItsOwnTicks(t *testing.T) {
 		}
 	})
 }
+
+func TestSlowTicksDoNotStarveTuples(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		numbers := &source{count: 5000}
+		r := simulate(t, func(b *topology.Builder) {
+			b.Spout("numbers", numbers.spout)
+			b.BasicBolt("save", basic(func(ctx context.Context, in *topology.Tuple, _ *topology.BasicCollector) {
+				if time.Sleep(time.Millisecond); in.IsTick() {
+					sleep(ctx, 2*time.Second)
+				}
+			})).ShuffleGrouping("numbers").TickEvery(time.Second).Set(queueSize, 8)
+		})
+		if time.Sleep(20 * time.Second); !numbers.eachAckedOnce() {
+			t.Errorf("5 s of work was not done in 20 s: %+v", r.statsOf("save"))
+		}
+	})
+}
+
+func TestABasicBoltsAckDoesNotWaitForTheRestOfItsBatch(t *testing.T) {
+	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
+		numbers := &source{count: 5000, perCall: 5000}
+		simulate(t, func(b *topology.Builder) {
+			b.Workers(workers)
+			b.Spout("numbers", numbers.spout)
+			b.BasicBolt("stall", basic(func(ctx context.Context, in *topology.Tuple, _ *topology.BasicCollector) {
+				if in.Int(0) == 4321 {
+					<-ctx.Done()
+				}
+			})).ShuffleGrouping("numbers")
+		})
+		if time.Sleep(100 * time.Millisecond); numbers.acked() != 4321 {
+			t.Errorf("%d of the 4,321 tuples before the stall were acked", numbers.acked())
+		}
+	})
+}

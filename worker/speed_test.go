@@ -140,15 +140,39 @@ func benchmarkLines(b *testing.B, lines []string, bolts func(*topology.Builder))
 func BenchmarkWordCount(b *testing.B) {
 	benchmarkLines(b, zipfLines(), func(builder *topology.Builder) {
 		builder.BasicBolt("split", basic(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) {
-			for word := range strings.FieldsSeq(in.String(0)) {
+			for word := range strings.SplitSeq(in.String(0), " ") {
 				out.Emit(word)
 			}
 		})).Parallelism(2).ShuffleGrouping("source")
 		builder.BasicBolt("count", func() topology.BasicBolt {
-			counts := map[string]int{}
-			return basic(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) { counts[in.String(0)]++ })()
+			counts := map[string]*int{}
+			return topology.Func(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+				cell := counts[in.String(0)]
+				if cell == nil {
+					cell = new(int)
+					counts[in.String(0)] = cell
+				}
+				*cell++
+				return nil
+			})()
 		}).Parallelism(2).FieldsGrouping("split", "n")
 	})
+}
+
+// BenchmarkBareLoop is the word count's own work, on one core with no engine.
+func BenchmarkBareLoop(b *testing.B) {
+	lines, counts := zipfLines(), map[string]*int{}
+	for n := 0; b.Loop(); n++ {
+		for word := range strings.SplitSeq(lines[n%len(lines)], " ") {
+			cell := counts[word]
+			if cell == nil {
+				cell = new(int)
+				counts[word] = cell
+			}
+			*cell++
+		}
+	}
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "lines/s")
 }
 
 func BenchmarkRelay(b *testing.B) {

@@ -17,6 +17,9 @@ const (
 	errorPause = 100 * time.Millisecond
 )
 
+// maxBurst is the most calls of NextTuple between two polls of the outbox, for a spout that emits in every call.
+const maxBurst = 32
+
 type spoutInstance struct {
 	*task
 	spout topology.Spout
@@ -33,17 +36,23 @@ func (s *spoutInstance) open(ctx context.Context) error {
 }
 
 func (s *spoutInstance) serve(ctx context.Context) error {
-	var asked bool
+	// calls counts those of NextTuple since the last poll, and burst is how many there may be.
+	calls, burst := 0, 1
 	var idleSince time.Duration
 	for !s.engine.stopping.Load() {
 		before := s.turn.Emitted
 		s.outbox.Poll(&s.turn)
-		emitted := s.turn.Emitted != before
-		if emitted {
+		emitted := int(s.turn.Emitted - before)
+		if emitted > 0 {
 			idleSince = 0
 		}
-		hadNothing := asked && !emitted
-		asked = false
+		if emitted < calls {
+			burst = 1
+		} else if calls == burst {
+			burst = min(2*burst, maxBurst)
+		}
+		hadNothing := calls > 0 && emitted == 0
+		calls = 0
 
 		switch wanted := s.engine.active.Load(); {
 		case len(s.turn.Outcomes) > 0 || wanted != s.active:
@@ -58,19 +67,24 @@ func (s *spoutInstance) serve(ctx context.Context) error {
 			}
 			s.pause(ctx, min(max((now-idleSince)/8, minIdlePause), maxIdlePause))
 		default:
-			asked = true
-			s.nextTuple(ctx)
+			calls = s.ask(ctx, burst)
 		}
 	}
 	return nil
 }
 
-func (s *spoutInstance) nextTuple(ctx context.Context) {
-	err := s.spout.NextTuple(ctx)
-	s.markWorked()
-	if err != nil && ctx.Err() == nil {
-		s.report(err)
-		sleep(ctx, errorPause)
+// ask calls NextTuple up to burst times, stopping as soon as anything needs a poll. It returns how many calls it made.
+func (s *spoutInstance) ask(ctx context.Context, burst int) (calls int) {
+	for {
+		err := s.spout.NextTuple(ctx)
+		s.markWorked()
+		if err != nil && ctx.Err() == nil {
+			s.report(err)
+			sleep(ctx, errorPause)
+		}
+		if calls++; err != nil || calls == burst || s.outbox.Alerted() || !s.engine.active.Load() || s.engine.stopping.Load() {
+			return calls
+		}
 	}
 }
 

@@ -23,11 +23,6 @@ func (b *backlog) admit(workerMemory int) error {
 	return nil
 }
 
-func (b *backlog) add(t target, stream uint16, anchors []Ack, values []byte) {
-	b.targets.push(t)
-	b.records.items = appendRecord(b.records.items, stream, anchors, values)
-}
-
 func (o *Outbox) drainBacklog() {
 	b := &o.backlog
 	for !b.empty() {

@@ -3,12 +3,16 @@ package flow
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/galestream/gale/internal/value"
 )
 
-// MaxTupleBytes limits a tuple's encoded values and anchors together.
-const MaxTupleBytes = 64 << 20
+// The limits of one tuple: its encoded values, and the trees that it is in.
+const (
+	maxValueBytes = 64 << 20
+	maxAnchors    = 1 << 22
+)
 
 // A batch is full at either of these, or sooner if its credit is small.
 const (
@@ -17,7 +21,7 @@ const (
 )
 
 // MaxBatchBytes is the most data that one batch can hold.
-const MaxBatchBytes = batchBytes + recordHeaderSize + MaxTupleBytes
+const MaxBatchBytes = batchBytes + recordHeaderSize + maxAnchors*anchorSize + maxValueBytes
 
 // A Batch is a run of tuples from one task to another.
 type Batch struct {
@@ -51,13 +55,20 @@ const (
 
 func appendRecord(dst []byte, stream uint16, anchors []Ack, values []byte) []byte {
 	size := recordHeaderSize + anchorSize*len(anchors) + len(values)
-	dst = binary.LittleEndian.AppendUint64(dst, uint64(size)|uint64(len(anchors))<<32)
-	dst = binary.LittleEndian.AppendUint16(dst, stream)
-	for _, anchor := range anchors {
-		dst = binary.LittleEndian.AppendUint64(dst, uint64(anchor.Root))
-		dst = binary.LittleEndian.AppendUint64(dst, anchor.Edges)
+	if cap(dst)-len(dst) < size {
+		dst = slices.Grow(dst, size)
 	}
-	return append(dst, values...)
+	r := dst[len(dst):][:size]
+	binary.LittleEndian.PutUint64(r, uint64(size)|uint64(len(anchors))<<32)
+	binary.LittleEndian.PutUint16(r[8:], stream)
+	r = r[recordHeaderSize:]
+	for _, anchor := range anchors {
+		binary.LittleEndian.PutUint64(r[8:], anchor.Edges)
+		binary.LittleEndian.PutUint64(r, uint64(anchor.Root))
+		r = r[anchorSize:]
+	}
+	copy(r, values)
+	return dst[:len(dst)+size]
 }
 
 func (r record) size() int      { return int(binary.LittleEndian.Uint32(r)) }

@@ -42,6 +42,8 @@ func (o *Outbox) Executed(tuples []Tuple, busy, now time.Duration) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.progress += int64(len(tuples))
+	o.ackReturned()
+	o.ledger.inOrder = nil
 	o.ledger.timeAcks(now)
 	counts, each := tuples[0].delivery.counts, float64(busy)/float64(len(tuples))
 	if len(counts) == 1 {

@@ -55,15 +55,9 @@ func (o *Outbox) watchCycle(e *edge, change Amount) {
 
 // admitToCycle is the hard cap, for a cycle that multiplies what is already inside it.
 func (o *Outbox) admitToCycle() error {
-	backlog := o.credit.cyclicBytes.Load()
-	if backlog <= int64(o.layout.memory/8) {
-		return nil
-	}
-	for _, t := range o.targets {
-		if o.component.SharesCycle(t.route.bolt) {
-			return fmt.Errorf("%d bytes from this task are queued inside its cycle, over an eighth of %s; "+
-				"make the cycle emit less, or raise that setting", backlog, config.WorkerMemoryMB.Name)
-		}
+	if backlog := o.credit.cyclicBytes.Load(); backlog > int64(o.layout.memory/8) {
+		return fmt.Errorf("%d bytes from this task are queued inside its cycle, over an eighth of %s; "+
+			"make the cycle emit less, or raise that setting", backlog, config.WorkerMemoryMB.Name)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,10 +49,10 @@ func (c *Collector) EmitTracked(id any, values []any) { c.emit(nil, &id, values)
 
 // emit must not let values escape; see [value.Append].
 func (c *Collector) emit(anchors []*Tuple, id *any, values []any) {
-	o := c.outbox
+	o, out := c.outbox, c.output
 	var chosen [][]int
 	var err error
-	if c.output.inspected {
+	if out.inspected {
 		chosen, err = c.inspect(values)
 	}
 
@@ -65,28 +64,37 @@ func (c *Collector) emit(anchors []*Tuple, id *any, values []any) {
 	if err == nil {
 		o.values, err = c.encode(o.values[:0], values)
 	}
-	if err == nil {
-		err = o.pickTargets(c, chosen)
+	if err == nil && (out.guarded || !o.backlog.empty()) {
+		err = o.admit(c, chosen)
 	}
-	if err == nil {
-		err = o.admit(anchors)
-	}
+	var parents lineage
 	if err == nil && id != nil {
-		err = o.plant(c.output, *id)
+		err = o.trees.plant(&parents, out, *id)
 	} else if err == nil {
-		o.branch(c.output, anchors)
+		err = o.descend(&parents, anchors)
 	}
 	if err != nil {
-		err = fmt.Errorf("emit on stream %q sent nothing: %w", c.output.id, err)
-		o.refuse(c.output, anchors, id, err)
-	} else if !o.backlog.empty() && !o.component.Spout {
+		err = fmt.Errorf("emit on stream %q sent nothing: %w", out.id, err)
+		o.refuse(out, anchors, id, err)
+		o.mu.Unlock()
+		o.Report(err)
+		return
+	}
+
+	o.route(c, &parents, chosen)
+	if parents.joined {
+		clear(o.joining)
+		o.joining = o.joining[:0]
+	}
+	out.emitted++
+	out.transferred += int64(parents.copies)
+	o.progress++
+	if o.trees != nil {
+		o.trees.planted(&parents)
+	} else if !o.backlog.empty() {
 		o.awaitCredit(c.life)
 	}
 	o.mu.Unlock()
-
-	if err != nil {
-		o.Report(err)
-	}
 }
 
 func (c *Collector) encode(dst []byte, values []any) (_ []byte, err error) {
@@ -106,8 +114,8 @@ func (c *Collector) encode(dst []byte, values []any) (_ []byte, err error) {
 			return dst, fmt.Errorf("field %q holds %w", stream.Fields[i], err)
 		}
 	}
-	if len(dst) > MaxTupleBytes {
-		return nil, fmt.Errorf("its values take %d bytes, and a tuple holds %d", len(dst), MaxTupleBytes)
+	if len(dst) > maxValueBytes {
+		return nil, fmt.Errorf("its values take %d bytes, and a tuple holds %d", len(dst), maxValueBytes)
 	}
 	return dst, nil
 }
@@ -131,95 +139,27 @@ func (c *Collector) inspect(values []any) ([][]int, error) {
 	return chosen, nil
 }
 
-var (
-	errAnchorAcked    = errors.New("it is anchored to a tuple that was already acked; emit first, then ack")
-	errForeignTuple   = errors.New("the tuple was given to another task, and only that task may anchor to, ack or fail it")
-	errTooManyAnchors = fmt.Errorf("its values and anchors take more than the %d bytes that a tuple holds", MaxTupleBytes)
-)
-
-// admit checks the anchors, and the memory that the tuple would take while it waits.
-func (o *Outbox) admit(anchors []*Tuple) error {
-	size := len(o.values)
-	for _, anchor := range anchors {
-		switch {
-		case anchor == nil || anchor.IsTick():
-		case anchor.delivery.owner != o:
-			return errForeignTuple
-		case anchor.state == acked:
-			return errAnchorAcked
-		default:
-			size += anchor.record().trees() * anchorSize
+// admit makes the checks that few emits need, before any copy is sent.
+func (o *Outbox) admit(c *Collector, chosen [][]int) error {
+	subscribes := false
+	for i, r := range c.output.routes {
+		subscribes = subscribes || r.bolt.Tasks.Contains(c.task)
+		if r.rule == toChosen {
+			if bad := slices.IndexFunc(chosen[i], func(task int) bool { return !r.bolt.Tasks.Contains(task) }); bad >= 0 {
+				return fmt.Errorf("the custom grouping of %q chose task %d, but that bolt has tasks %d to %d",
+					r.bolt.ID, chosen[i][bad], r.bolt.Tasks.First, r.bolt.Tasks.Last)
+			}
+		}
+		if o.component.SharesCycle(r.bolt) {
+			if err := o.admitToCycle(); err != nil {
+				return err
+			}
 		}
 	}
-	if size > MaxTupleBytes {
-		return errTooManyAnchors
-	}
-	if o.component.Cycle != 0 {
-		if err := o.admitToCycle(); err != nil {
-			return err
-		}
+	if c.direct && !subscribes {
+		return fmt.Errorf("task %d does not subscribe to the stream; Task.TasksOf gives a bolt's tasks", c.task)
 	}
 	return o.backlog.admit(o.layout.memory)
-}
-
-// branch sends the tuple to each target with fresh edges, which the anchors remember until they are acked.
-func (o *Outbox) branch(out *output, anchors []*Tuple) {
-	for _, target := range o.targets {
-		o.anchors = o.anchors[:0]
-		for _, anchor := range anchors {
-			if anchor == nil || anchor.state != unsettled {
-				continue
-			}
-			r, edge := anchor.record(), o.random.Uint64()
-			anchor.children ^= edge
-			for i := range r.trees() {
-				o.anchors = append(o.anchors, Ack{r.anchor(i).Root, edge})
-			}
-		}
-		if len(anchors) > 1 {
-			o.anchors = mergeRoots(o.anchors)
-		}
-		o.put(target, out.index)
-	}
-	o.count(out)
-}
-
-// mergeRoots leaves each root once. With a root twice, the tuple's children would cancel out of its ack.
-func mergeRoots(anchors []Ack) []Ack {
-	slices.SortFunc(anchors, func(a, b Ack) int { return cmp.Compare(a.Root, b.Root) })
-	merged := anchors[:0]
-	for _, anchor := range anchors {
-		merged = foldAck(merged, anchor)
-	}
-	return merged
-}
-
-// plant starts a tree and sends its root to each target. Acks are folded under the same lock, so none is seen
-// before the tree knows all its first edges.
-func (o *Outbox) plant(out *output, id any) error {
-	if !o.layout.tracking || len(o.targets) == 0 {
-		o.branch(out, nil)
-		o.trees.finish(out, id, nil)
-		return nil
-	}
-	root, tree, err := o.trees.add(out, id, len(o.targets))
-	if err != nil {
-		return err
-	}
-	for _, target := range o.targets {
-		edge := o.random.Uint64()
-		tree.edges ^= edge
-		o.anchors = append(o.anchors[:0], Ack{root, edge})
-		o.put(target, out.index)
-	}
-	o.count(out)
-	return nil
-}
-
-func (o *Outbox) count(out *output) {
-	out.emitted++
-	out.transferred += int64(len(o.targets))
-	o.progress++
 }
 
 // refuse fails whatever would have waited for a tuple that was not sent.

@@ -41,6 +41,8 @@ type Outbox struct {
 	timer *time.Timer
 	armed atomic.Bool
 	wake  chan struct{}
+	// alerted says that a spout must poll before it is asked for another tuple.
+	alerted atomic.Bool
 
 	mu sync.Mutex
 	// life tells the current component's collectors from those of the instances before it.
@@ -52,10 +54,10 @@ type Outbox struct {
 	random  rand.PCG
 	// progress counts emits and executed tuples.
 	progress int64
-	// values, targets and anchors describe the tuple being emitted.
-	values  []byte
-	targets []target
-	anchors []Ack
+	// These are for the tuple being emitted.
+	values     []byte
+	joining    []*Tuple
+	edgeBuffer []Ack
 
 	trees  *trees // spouts only
 	ledger ledger // bolts only
@@ -67,8 +69,9 @@ func NewOutbox(layout *Layout, wiring Wiring) *Outbox {
 	component := layout.ComponentOf(wiring.Task)
 	o := &Outbox{
 		Wiring: wiring, layout: layout, component: component, debug: config.Debug.Get(component.Config),
-		wake: make(chan struct{}, 1), ledger: newLedger(),
+		wake: make(chan struct{}, 1),
 	}
+	o.ledger.init()
 	o.random.Seed(rand.Uint64(), rand.Uint64())
 	o.credit.edges, o.credit.changed.L = map[int]*edge{}, &o.credit.mu
 	o.timer = stoppedTimer(o.Flush)
@@ -78,6 +81,7 @@ func NewOutbox(layout *Layout, wiring Wiring) *Outbox {
 			r := o.newRoute(stream, s)
 			out.routes, out.inspected = append(out.routes, r), out.inspected || r.choose != nil
 		}
+		out.guarded = out.inspected || stream.Direct || component.Cycle != 0
 		o.outputs = append(o.outputs, out)
 	}
 	if component.Spout {
@@ -121,16 +125,18 @@ func (o *Outbox) Retire() {
 	o.credit.rouse()
 }
 
-// put adds the tuple being emitted to the batch for its target, or to the backlog.
-func (o *Outbox) put(t target, stream uint16) {
+// put adds a copy of the tuple being emitted to the batch for its target, or to the backlog.
+func (o *Outbox) put(t target, stream uint16, l *lineage) {
 	if o.backlog.empty() {
 		if e := o.available(t); e != nil {
-			e.batch = appendRecord(e.batch, stream, o.anchors, o.values)
+			e.batch = o.appendCopy(e.batch, stream, l)
 			o.added(e)
 			return
 		}
 	}
-	o.backlog.add(t, stream, o.anchors, o.values)
+	o.backlog.targets.push(t)
+	o.backlog.records.items = o.appendCopy(o.backlog.records.items, stream, l)
+	o.alert()
 	o.arm()
 }
 
@@ -188,11 +194,13 @@ func (o *Outbox) Flush() {
 
 func (o *Outbox) flush() {
 	o.drainBacklog()
-	// Whoever arms the timer from here on, without mu, is seen by the second drain or by the timer.
+	o.ackReturned()
+	// Whoever arms the timer from here on, without mu, is seen by the second round or by the timer.
 	if o.armed.Load() {
 		o.timer.Stop()
 		o.armed.Store(false)
 		o.drainBacklog()
+		o.ackReturned()
 	}
 	for _, e := range o.open {
 		if e.listed = false; e.tuples > 0 {
@@ -212,6 +220,15 @@ func (o *Outbox) flush() {
 
 // Wake signals that a spout has outcomes to hear, or may be able to emit again.
 func (o *Outbox) Wake() <-chan struct{} { return o.wake }
+
+// Alerted reports whether a spout must [Outbox.Poll] before its next call. Unlike polling, it takes no lock.
+func (o *Outbox) Alerted() bool { return o.alerted.Load() }
+
+func (o *Outbox) alert() {
+	if !o.alerted.Load() {
+		o.alerted.Store(true)
+	}
+}
 
 func signal(wake chan struct{}) {
 	select {

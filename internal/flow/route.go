@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"fmt"
 	"math/bits"
 	"slices"
 
@@ -21,6 +20,8 @@ type output struct {
 	routes []*route
 	// inspected says that user code sees each tuple before it is routed.
 	inspected bool
+	// guarded says that an emit can be refused for where it goes: see [Outbox.admit].
+	guarded bool
 
 	emitted, transferred, acked, failed int64
 	completeNanos                       float64
@@ -87,47 +88,34 @@ type target struct {
 	edge  *edge
 }
 
-// pickTargets sets o.targets for the tuple in o.values.
-func (o *Outbox) pickTargets(c *Collector, chosen [][]int) error {
-	o.targets = o.targets[:0]
+// route sends a copy of the tuple in o.values to each task that the stream's groupings pick.
+func (o *Outbox) route(c *Collector, l *lineage, chosen [][]int) {
+	stream := c.output.index
 	for i, r := range c.output.routes {
 		switch r.rule {
 		case deal:
-			o.targets = append(o.targets, target{r, nil})
+			o.put(target{r, nil}, stream, l)
 		case byKey:
 			place, _ := bits.Mul64(r.hash(o.values), uint64(len(r.edges)))
-			o.targets = append(o.targets, target{r, r.edges[place]})
+			o.put(target{r, r.edges[place]}, stream, l)
 		case byTwoKeys:
-			o.targets = append(o.targets, target{r, r.lessUsed(r.hash(o.values))})
+			o.put(target{r, r.lessUsed(r.hash(o.values))}, stream, l)
 		case toAll:
 			for _, e := range r.edges {
-				o.targets = append(o.targets, target{r, e})
+				o.put(target{r, e}, stream, l)
 			}
 		case toFirst:
-			o.targets = append(o.targets, target{r, r.edges[0]})
+			o.put(target{r, r.edges[0]}, stream, l)
 		case toNamed:
-			o.pickTask(r, c.task)
+			if r.bolt.Tasks.Contains(c.task) {
+				o.put(target{r, r.edges[c.task-r.bolt.Tasks.First]}, stream, l)
+			}
 		case toChosen:
 			for _, task := range chosen[i] {
-				if !o.pickTask(r, task) {
-					return fmt.Errorf("the custom grouping of %q chose task %d, but that bolt has tasks %d to %d",
-						r.bolt.ID, task, r.bolt.Tasks.First, r.bolt.Tasks.Last)
-				}
+				o.put(target{r, r.edges[task-r.bolt.Tasks.First]}, stream, l)
 			}
 		}
 	}
-	if c.direct && len(o.targets) == 0 {
-		return fmt.Errorf("task %d does not subscribe to the stream; Task.TasksOf gives a bolt's tasks", c.task)
-	}
-	return nil
-}
-
-func (o *Outbox) pickTask(r *route, task int) bool {
-	if !r.bolt.Tasks.Contains(task) {
-		return false
-	}
-	o.targets = append(o.targets, target{r, r.edges[task-r.bolt.Tasks.First]})
-	return true
 }
 
 func (r *route) hash(values value.Value) (h uint64) {

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -62,10 +63,16 @@ type ledger struct {
 	// holding has the deliveries with tuples that the bolt has yet to ack or fail, in case it panics.
 	holding map[*Delivery]struct{}
 	pruned  time.Duration
+
+	// inOrder is the delivery that a basic bolt is executing. It has returned from the first returned of those tuples,
+	// and the first settled have their verdicts.
+	inOrder  *Delivery
+	returned atomic.Int64
+	settled  int
 }
 
-func newLedger() ledger {
-	return ledger{counts: map[*Component][]inputCounts{}, verdicts: map[int]*Verdicts{}, holding: map[*Delivery]struct{}{}}
+func (l *ledger) init() {
+	l.counts, l.verdicts, l.holding = map[*Component][]inputCounts{}, map[int]*Verdicts{}, map[*Delivery]struct{}{}
 }
 
 // Receive opens a batch for the bolt. If the bolt can hold tuples, they are remembered for [Outbox.FailHeld].
@@ -78,6 +85,10 @@ func (o *Outbox) Receive(batch Batch, now time.Duration, canHold bool) *Delivery
 	if d.counts == nil {
 		d.counts = make([]inputCounts, len(d.source.Streams))
 		l.counts[d.source] = d.counts
+	}
+	if !canHold && o.component.Concurrency == 1 {
+		l.inOrder, l.settled = d, 0
+		l.returned.Store(0)
 	}
 	if canHold && d.held > 0 {
 		l.prune(now, o.layout.timeout)
@@ -106,22 +117,44 @@ func (o *Outbox) Trace(t *Tuple) { o.trace("execute", t) }
 
 // Ack ends t's part in its trees. Only the first Ack or Fail of a tuple counts.
 func (c *Collector) Ack(t *Tuple) {
-	if !c.enter("ack", t) {
+	if c.enter("ack", t) {
+		c.outbox.ack(t)
+		c.outbox.mu.Unlock()
+	}
+}
+
+// Returned acks the first n tuples of a basic bolt's delivery, apart from any that were failed. It leaves the work
+// to the end of the batch, or to the timer, which is cheaper than taking the lock for each.
+func (o *Outbox) Returned(n int) {
+	if n > 0 {
+		o.ledger.returned.Store(int64(n))
+		o.arm()
+	}
+}
+
+func (o *Outbox) ackReturned() {
+	l := &o.ledger
+	if returned := int(l.returned.Load()); returned > l.settled {
+		for i := l.settled; i < returned; i++ {
+			o.ack(&l.inOrder.Tuples[i])
+		}
+		l.settled = returned
+	}
+}
+
+func (o *Outbox) ack(t *Tuple) {
+	if t.state != unsettled {
 		return
 	}
-	o := c.outbox
-	if t.state == unsettled {
-		r := t.record()
-		for i := range r.trees() {
-			ack := r.anchor(i)
-			ack.Edges ^= t.children
-			v := o.verdictsFor(ack.Root)
-			v.Acks = foldAck(v.Acks, ack)
-		}
-		o.countAck(t)
-		o.settle(t, acked)
+	r := t.record()
+	for i := range r.trees() {
+		ack := r.anchor(i)
+		ack.Edges ^= t.children
+		v := o.verdictsFor(ack.Root)
+		v.Acks = foldAck(v.Acks, ack)
 	}
-	o.mu.Unlock()
+	o.countAck(t)
+	o.settle(t, acked)
 }
 
 // Fail fails t's trees.

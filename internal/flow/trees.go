@@ -91,23 +91,43 @@ func newTrees(o *Outbox) *trees {
 	return t
 }
 
-func (t *trees) add(out *output, id any, copies int) (Root, *tree, error) {
+// plant starts a tree, and makes l its root. Acks are folded under the lock that the emit holds, so none is seen
+// before the tree knows all its first edges.
+func (t *trees) plant(l *lineage, out *output, id any) error {
+	if !t.outbox.layout.tracking {
+		t.finish(out, id, nil)
+		return nil
+	}
 	slot := len(t.slots)
 	if last := len(t.free) - 1; last >= 0 {
 		slot, t.free = int(t.free[last]), t.free[:last]
 	} else if slot == maxTrees {
-		return 0, nil, fmt.Errorf("%d tuples are pending, which is all that one spout task can track", maxTrees)
+		return fmt.Errorf("%d tuples are pending, which is all that one spout task can track", maxTrees)
 	} else {
 		t.slots = append(t.slots, tree{})
 	}
 	t.serial++
-	t.pending++
-	root := Root(t.outbox.Task)<<(slotBits+serialBits) | Root(slot)<<serialBits | Root(t.serial&(1<<serialBits-1))
-	t.slots[slot] = tree{id: id, root: root, unsent: int32(copies), stream: out.index}
+	tree := &t.slots[slot]
+	l.root, l.parent = Root(t.outbox.Task)<<(slotBits+serialBits)|Root(slot)<<serialBits|Root(t.serial&(1<<serialBits-1)), &tree.edges
+	tree.id, tree.root, tree.stream = id, l.root, out.index
+	if t.pending++; t.pending >= t.maxPending {
+		t.outbox.alert()
+	}
 	if !t.sweeping {
 		t.scheduleSweep()
 	}
-	return root, &t.slots[slot], nil
+	return nil
+}
+
+// planted follows a spout's emit. A tree that no task subscribes to is already done.
+func (t *trees) planted(l *lineage) {
+	if l.parent == nil {
+		return
+	}
+	tree := &t.slots[l.root.slot()]
+	if tree.unsent += int32(l.copies); l.copies == 0 {
+		t.end(tree, nil)
+	}
 }
 
 // find returns nil for a tree that has ended.
@@ -149,6 +169,7 @@ func (t *trees) finish(out *output, id any, failure *Failure) {
 		out.failed++
 	}
 	if len(t.outcomes) == 0 {
+		t.outbox.alert()
 		signal(t.outbox.wake)
 	}
 	t.outcomes = append(t.outcomes, Outcome{id, failure})
@@ -168,6 +189,7 @@ func (o *Outbox) Hear(v *Verdicts) {
 	mail.verdicts.Resets = append(mail.verdicts.Resets, v.Resets...)
 	mail.waiting.Store(true)
 	mail.mu.Unlock()
+	o.alert()
 	o.arm() // they are folded even while the spout's code blocks
 	signal(o.wake)
 }
@@ -256,6 +278,7 @@ type Turn struct {
 func (o *Outbox) Poll(turn *Turn) {
 	o.mu.Lock()
 	t := o.trees
+	o.alerted.Store(false)
 	t.fold()
 	if len(turn.Outcomes)+len(t.outcomes) > 0 {
 		clear(turn.Outcomes)

@@ -108,7 +108,16 @@ func (t *Tuple) Typed(i int, kind value.Kind) value.Value {
 // Payload returns the bytes of [Tuple.Typed], which alias the batch. It stays a call, so that its callers are inlined.
 //
 //go:noinline
-func (t *Tuple) Payload(i int, kind value.Kind) []byte { return t.Typed(i, kind).Payload() }
+func (t *Tuple) Payload(i int, kind value.Kind) []byte {
+	v, skip := t.Values(), i
+	for ; skip > 0 && len(v) > 0; skip-- {
+		v = v.Next()
+	}
+	if skip != 0 || len(v) == 0 || v.Kind() != kind {
+		v = t.Typed(i, kind) // which says what is wrong
+	}
+	return v.Payload()
+}
 
 // Describe says where t came from, for messages.
 func (t *Tuple) Describe() string {
