@@ -79,7 +79,7 @@ func (s *session) publishLinks() {
 		s.mu.Lock()
 		l := &link{session: s, alive: s.stretch, paths: c.paths}
 		s.mu.Unlock()
-		if resumed {
+		if resumed || raceDetector {
 			time.Sleep(rewatchPause)
 		}
 		// A server may lag, and what it has not yet heard of would look absent.

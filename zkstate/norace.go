@@ -1,0 +1,5 @@
+//go:build !race
+
+package zkstate
+
+const raceDetector = false
