@@ -171,10 +171,10 @@ func TestTimeWithoutZooKeeperCountsAgainstNoWorker(t *testing.T) {
 	d := c.nimbus(zktest.Config(proxy.Port), config.Config{config.TaskTimeout.Name: timeout.Seconds()})
 	d.submit("t", 1)
 	state := c.topology("t")
-	stop := c.keepBeating(state.ID, state.Assignment.Workers[0], stats.Task{})
+	must(t, c.beat(t.Context(), state.ID, state.Assignment.Workers[0], stats.Task{}))
 	d.summary("t")
+	must(t, d.SetActive(t.Context(), "t", false)) // makes a pass, in which nimbus sees the heartbeat
 	proxy.Freeze()
-	stop()
 	// Nimbus waits longer than the task timeout before it says this.
 	if _, err := d.Topologies(t.Context()); err == nil || !strings.Contains(err.Error(), "no connection to ZooKeeper") {
 		t.Errorf("without ZooKeeper, a call gave %v", err)

@@ -208,7 +208,11 @@ func TestTheCleanerSparesASubmissionUnderWay(t *testing.T) {
 	}}), config.Config{config.CleanupInterval.Name: 0.01})
 	s, submitted := d.submission("t", 1), make(chan error, 1)
 	c.background(func(ctx context.Context) { submitted <- d.Submit(ctx, s) })
-	<-paused
+	select {
+	case <-paused:
+	case err := <-submitted:
+		t.Fatalf("the submission ended early: %v", err)
+	}
 	for range 3 { // each stray folder that goes proves a round of the cleaner
 		stray := d.path("stormdist", "stray-1-1")
 		must(t, os.Mkdir(stray, 0o700))
