@@ -191,7 +191,7 @@ func (e *engine) stats() map[int]stats.Task {
 	figures := make(map[int]stats.Task, len(e.tasks))
 	for _, t := range e.tasks {
 		own := t.outbox.Stats()
-		own.Idle, own.Metrics = own.Idle && !active, t.handle.Metrics()
+		own.Started, own.Idle, own.Metrics = t.started.Load(), own.Idle && !active, t.handle.Metrics()
 		figures[t.id] = own
 	}
 	return figures

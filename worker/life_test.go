@@ -254,9 +254,9 @@ func TestStatisticsAreExact(t *testing.T) {
 		r.setActive(false)
 		time.Sleep(time.Second)
 		want := []stats.Task{
-			{Idle: true, Progress: 1000, Outputs: []stats.Output{{Stream: "default", Emitted: 1000, Transferred: 1000, Acked: 900, Failed: 100}}},
+			{Started: true, Idle: true, Progress: 1000, Outputs: []stats.Output{{Stream: "default", Emitted: 1000, Transferred: 1000, Acked: 900, Failed: 100}}},
 			{
-				Idle: true, Progress: 1900, Outputs: []stats.Output{{Stream: "default", Emitted: 900, Transferred: 1800}},
+				Started: true, Idle: true, Progress: 1900, Outputs: []stats.Output{{Stream: "default", Emitted: 900, Transferred: 1800}},
 				Inputs:  []stats.Input{{Source: "numbers", Stream: "default", Executed: 1000, Acked: 900, Failed: 100, ExecuteNanos: 1e9}},
 				Metrics: map[string]float64{"seen": 2000, "last": 1998},
 			},

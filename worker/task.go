@@ -32,6 +32,7 @@ type task struct {
 	inbox     *flow.Inbox // nil for a spout
 
 	statusChanged chan struct{}
+	started       atomic.Bool
 	// worked says that the current instance has got through a call of NextTuple or Execute.
 	worked atomic.Bool
 	// inHand is the batch that a bolt is executing. It outlives an instance that panics.
@@ -142,6 +143,8 @@ func (t *task) live(taskContext context.Context) {
 		}
 		return
 	}
+	t.started.Store(true)
+	defer t.started.Store(false)
 	if crash := (*panicError)(nil); errors.As(protect(func() error { return current.serve(ctx) }), &crash) {
 		t.report(crash)
 		current.abandon(crash.summary)

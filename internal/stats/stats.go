@@ -3,6 +3,8 @@ package stats
 
 // Task holds one task's exact counts since its worker started.
 type Task struct {
+	// Started says that the task has an instance whose Open or Prepare has succeeded.
+	Started bool     `json:"started,omitempty"`
 	Outputs []Output `json:"outputs,omitempty"`
 	Inputs  []Input  `json:"inputs,omitempty"`
 	// Pending is the number of trees that a spout awaits.
