@@ -23,7 +23,10 @@ func (b *basicInstance) serve(ctx context.Context) error {
 		return b.serveConcurrently(ctx)
 	}
 	b.newFeed(false).run(ctx, func(t *flow.Tuple) {
-		if b.execute(ctx, t, b.out) && b.debug {
+		b.out.SetInput(t)
+		if err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(b.out)); err != nil {
+			b.fail(ctx, t, err)
+		} else if b.debug {
 			b.out.Ack(t) // for the log
 		}
 		b.outbox.Returned(b.inHand.given)
@@ -31,17 +34,11 @@ func (b *basicInstance) serve(ctx context.Context) error {
 	return nil
 }
 
-// execute fails t, or reports that it may be acked.
-func (b *basicInstance) execute(ctx context.Context, t *flow.Tuple, out *flow.Collector) (ok bool) {
-	out.SetInput(t)
-	err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out))
-	if err != nil {
-		out.Fail(t, err.Error())
-		if ctx.Err() == nil {
-			b.report(err)
-		}
+func (b *basicInstance) fail(ctx context.Context, t *flow.Tuple, err error) {
+	b.out.Fail(t, err.Error())
+	if ctx.Err() == nil {
+		b.report(err)
 	}
-	return err == nil
 }
 
 // abandon fails the tuple whose call panicked. Concurrent calls fail their own.
@@ -114,7 +111,10 @@ func (b *basicInstance) call(ctx context.Context, c call, out *flow.Collector) e
 	t, started := &c.tuple[0], b.engine.layout.Now()
 	b.outbox.Trace(t)
 	err := protect(func() error {
-		if b.execute(ctx, t, out) {
+		out.SetInput(t)
+		if err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out)); err != nil {
+			b.fail(ctx, t, err)
+		} else {
 			out.Ack(t)
 		}
 		return nil

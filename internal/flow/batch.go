@@ -3,7 +3,6 @@ package flow
 import (
 	"encoding/binary"
 	"errors"
-	"slices"
 
 	"github.com/galestream/gale/internal/value"
 )
@@ -54,30 +53,36 @@ const (
 )
 
 func appendRecord(dst []byte, stream uint16, anchors []Ack, values []byte) []byte {
-	size := recordHeaderSize + anchorSize*len(anchors) + len(values)
-	if cap(dst)-len(dst) < size {
-		dst = slices.Grow(dst, size)
-	}
-	r := dst[len(dst):][:size]
-	binary.LittleEndian.PutUint64(r, uint64(size)|uint64(len(anchors))<<32)
-	binary.LittleEndian.PutUint16(r[8:], stream)
-	r = r[recordHeaderSize:]
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(recordHeaderSize+anchorSize*len(anchors)+len(values)))
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(anchors)))
+	dst = binary.LittleEndian.AppendUint16(dst, stream)
 	for _, anchor := range anchors {
-		binary.LittleEndian.PutUint64(r[8:], anchor.Edges)
-		binary.LittleEndian.PutUint64(r, uint64(anchor.Root))
-		r = r[anchorSize:]
+		dst = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(dst, uint64(anchor.Root)), anchor.Edges)
 	}
-	copy(r, values)
-	return dst[:len(dst)+size]
+	return append(dst, values...)
+}
+
+// oneTreeSize is the size, without its values, of a record that is in one tree.
+const oneTreeSize = recordHeaderSize + anchorSize
+
+// putOneTree is [appendRecord] for a tuple in one tree, into a record of just the right size.
+func (r record) putOneTree(stream uint16, anchor Ack, values []byte) {
+	head := (*[oneTreeSize]byte)(r)
+	binary.LittleEndian.PutUint64(head[:8], uint64(len(r))|1<<32)
+	binary.LittleEndian.PutUint16(head[8:10], stream)
+	binary.LittleEndian.PutUint64(head[10:18], uint64(anchor.Root))
+	binary.LittleEndian.PutUint64(head[18:], anchor.Edges)
+	copy(r[oneTreeSize:], values)
 }
 
 func (r record) size() int      { return int(binary.LittleEndian.Uint32(r)) }
-func (r record) trees() int     { return int(binary.LittleEndian.Uint32(r[4:])) }
-func (r record) stream() uint16 { return binary.LittleEndian.Uint16(r[8:]) }
+func (r record) trees() int     { return int(binary.LittleEndian.Uint32(r[4:8])) }
+func (r record) stream() uint16 { return binary.LittleEndian.Uint16(r[8:10]) }
 
 func (r record) anchor(i int) Ack {
-	r = r[recordHeaderSize+i*anchorSize:][:anchorSize]
-	return Ack{Root(binary.LittleEndian.Uint64(r)), binary.LittleEndian.Uint64(r[8:])}
+	start := recordHeaderSize + i*anchorSize
+	a := (*[anchorSize]byte)(r[start : start+anchorSize])
+	return Ack{Root(binary.LittleEndian.Uint64(a[:8])), binary.LittleEndian.Uint64(a[8:])}
 }
 
 func (r record) values() value.Value {

@@ -15,23 +15,26 @@ type inputCounts struct {
 	executeNanos, processNanos float64
 	// untimed acks await a reading of the clock; their start times are summed, and may wrap around.
 	untimed       int64
-	untimedStarts time.Duration
+	untimedStarts int64
 }
 
-func (o *Outbox) countAck(t *Tuple) {
-	counts := &t.delivery.counts[t.stream]
+func (o *Outbox) countAcks(d *Delivery, stream uint16, n int) {
+	if n == 0 {
+		return
+	}
+	counts := &d.counts[stream]
 	if counts.untimed == 0 {
 		o.ledger.untimed = append(o.ledger.untimed, counts)
 		o.arm()
 	}
-	counts.acked++
-	counts.untimed++
-	counts.untimedStarts += t.delivery.started
+	counts.acked += int64(n)
+	counts.untimed += int64(n)
+	counts.untimedStarts += int64(d.started) * int64(n)
 }
 
 func (l *ledger) timeAcks(now time.Duration) {
 	for _, counts := range l.untimed {
-		counts.processNanos += float64(max(0, now*time.Duration(counts.untimed)-counts.untimedStarts))
+		counts.processNanos += float64(max(0, int64(now)*counts.untimed-counts.untimedStarts))
 		counts.untimed, counts.untimedStarts = 0, 0
 	}
 	l.untimed = l.untimed[:0]

@@ -29,7 +29,7 @@ type edge struct {
 	// starved spares a sender from asking again before anything has changed.
 	starved atomic.Bool
 
-	// The batch being filled, under Outbox.mu.
+	// The batch being filled, under Outbox.mu. It is nil, and has no room, unless credit has been reserved for it.
 	batch  []byte
 	tuples int
 	room   Amount

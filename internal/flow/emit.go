@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -51,125 +50,98 @@ func (c *Collector) EmitTracked(id any, values []any) { c.emit(nil, &id, values)
 func (c *Collector) emit(anchors []*Tuple, id *any, values []any) {
 	o, out := c.outbox, c.output
 	var chosen [][]int
-	var err error
 	if out.inspected {
-		chosen, err = c.inspect(values)
+		chosen = c.inspect(values)
 	}
-
 	o.mu.Lock()
 	if c.life != o.life {
 		o.mu.Unlock()
 		return
 	}
-	if err == nil {
-		o.values, err = c.encode(o.values[:0], values)
-	}
-	if err == nil && (out.guarded || !o.backlog.empty()) {
-		err = o.admit(c, chosen)
-	}
-	var parents lineage
-	if err == nil && id != nil {
-		err = o.trees.plant(&parents, out, *id)
-	} else if err == nil {
-		err = o.descend(&parents, anchors)
-	}
-	if err != nil {
-		err = fmt.Errorf("emit on stream %q sent nothing: %w", out.id, err)
-		o.refuse(out, anchors, id, err)
-		o.mu.Unlock()
-		o.Report(err)
+	l := lineage{stream: out.index}
+	if err := c.prepare(&l, anchors, id, values, chosen); err != nil {
+		c.refuse(anchors, id, err)
 		return
 	}
 
-	o.route(c, &parents, chosen)
-	if parents.joined {
-		clear(o.joining)
-		o.joining = o.joining[:0]
-	}
+	o.route(c, &l, chosen)
 	out.emitted++
-	out.transferred += int64(parents.copies)
+	out.transferred += int64(l.copies)
 	o.progress++
+	if len(o.joining) > 0 {
+		o.forgetJoining()
+	}
 	if o.trees != nil {
-		o.trees.planted(&parents)
+		o.trees.planted(&l)
 	} else if !o.backlog.empty() {
 		o.awaitCredit(c.life)
 	}
 	o.mu.Unlock()
 }
 
-func (c *Collector) encode(dst []byte, values []any) (_ []byte, err error) {
-	stream := c.output.stream
-	switch {
-	case stream == nil:
-		return dst, errors.New("the component does not declare that stream; add it to its Outputs")
-	case len(values) != len(stream.Fields):
-		return dst, fmt.Errorf("it has %d values, but the stream's fields are %q", len(values), stream.Fields)
-	case c.direct && !stream.Direct:
-		return dst, errors.New("it names a task, but the stream is not direct")
-	case !c.direct && stream.Direct:
-		return dst, errors.New("the stream is direct; name a task with To")
+// prepare does all that can go wrong, before any copy is sent. It leaves the encoded values in the outbox.
+func (c *Collector) prepare(l *lineage, anchors []*Tuple, id *any, values []any, chosen [][]int) error {
+	o := c.outbox
+	if err := c.encode(&o.values, values); err != nil {
+		return err
 	}
-	for i, v := range values {
-		if dst, err = value.Append(dst, v); err != nil {
-			return dst, fmt.Errorf("field %q holds %w", stream.Fields[i], err)
+	if c.output.guarded || !o.backlog.empty() {
+		if err := o.admit(c, chosen); err != nil {
+			return err
 		}
 	}
-	if len(dst) > maxValueBytes {
-		return nil, fmt.Errorf("its values take %d bytes, and a tuple holds %d", len(dst), maxValueBytes)
+	if id != nil {
+		return o.trees.plant(l, c.output, *id)
 	}
-	return dst, nil
+	if len(anchors) == 1 {
+		if a := anchors[0]; a != nil && a.root != 0 && a.delivery.owner == o && a.state == unsettled {
+			l.root, l.parent = a.root, &a.edges
+			return nil
+		}
+	}
+	return o.join(anchors)
+}
+
+func (c *Collector) encode(buffer *[]byte, values []any) error {
+	stream := c.output.stream
+	if stream == nil || len(values) != len(stream.Fields) || c.direct != stream.Direct {
+		return c.misuse(len(values))
+	}
+	*buffer = (*buffer)[:0]
+	for i := range values {
+		if s, isString := values[i].(string); isString {
+			*buffer = value.AppendString(*buffer, s)
+		} else if err := c.encodeOther(buffer, i, values[i]); err != nil {
+			return err
+		}
+	}
+	if size := len(*buffer); size > maxValueBytes {
+		return tooLarge(size)
+	}
+	return nil
+}
+
+func (c *Collector) encodeOther(buffer *[]byte, i int, v any) (err error) {
+	if *buffer, err = value.Append(*buffer, v); err != nil {
+		return fmt.Errorf("field %q holds %w", c.output.stream.Fields[i], err)
+	}
+	return nil
 }
 
 // inspect shows the tuple to user code, and so runs before the lock is taken: the debug log, and custom groupings.
 // It returns the tasks that these chose, by route.
-func (c *Collector) inspect(values []any) ([][]int, error) {
-	encoded, err := c.encode(nil, values)
-	if err != nil {
-		return nil, err
+func (c *Collector) inspect(values []any) [][]int {
+	o, chosen := c.outbox, make([][]int, len(c.output.routes))
+	var encoded []byte
+	if c.encode(&encoded, values) != nil {
+		return chosen // the emit meets the same error, and reports it
 	}
-	o := c.outbox
 	t := loneTuple(o.component, o.Task, c.output.index, encoded)
 	o.trace("emit", t)
-	chosen := make([][]int, len(c.output.routes))
 	for i, r := range c.output.routes {
 		if r.choose != nil {
 			chosen[i] = slices.Clone(r.choose(t))
 		}
 	}
-	return chosen, nil
-}
-
-// admit makes the checks that few emits need, before any copy is sent.
-func (o *Outbox) admit(c *Collector, chosen [][]int) error {
-	subscribes := false
-	for i, r := range c.output.routes {
-		subscribes = subscribes || r.bolt.Tasks.Contains(c.task)
-		if r.rule == toChosen {
-			if bad := slices.IndexFunc(chosen[i], func(task int) bool { return !r.bolt.Tasks.Contains(task) }); bad >= 0 {
-				return fmt.Errorf("the custom grouping of %q chose task %d, but that bolt has tasks %d to %d",
-					r.bolt.ID, chosen[i][bad], r.bolt.Tasks.First, r.bolt.Tasks.Last)
-			}
-		}
-		if o.component.SharesCycle(r.bolt) {
-			if err := o.admitToCycle(); err != nil {
-				return err
-			}
-		}
-	}
-	if c.direct && !subscribes {
-		return fmt.Errorf("task %d does not subscribe to the stream; Task.TasksOf gives a bolt's tasks", c.task)
-	}
-	return o.backlog.admit(o.layout.memory)
-}
-
-// refuse fails whatever would have waited for a tuple that was not sent.
-func (o *Outbox) refuse(out *output, anchors []*Tuple, id *any, err error) {
-	if id != nil {
-		o.trees.finish(out, *id, &Failure{Reason: Refused, Task: o.Task, Message: err.Error()})
-	}
-	for _, anchor := range anchors {
-		if anchor != nil && anchor.delivery.owner == o {
-			o.fail(anchor, err.Error())
-		}
-	}
+	return chosen
 }

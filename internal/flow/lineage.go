@@ -11,10 +11,10 @@ import (
 // remember until they are acked.
 type lineage struct {
 	// Nearly every tuple is in one tree through one parent. That is root, and parent is where its edges are XORed.
+	// Otherwise parent is nil, and any parents are in Outbox.joining.
 	root   Root
 	parent *uint64
-	// joined says that the parents are in Outbox.joining instead.
-	joined bool
+	stream uint16
 	// copies counts those made so far.
 	copies int
 }
@@ -24,65 +24,49 @@ var (
 	errForeignTuple = errors.New("the tuple was given to another task, and only that task may anchor to, ack or fail it")
 )
 
-// descend makes l the child of anchors. It passes over those that are in no tree, or whose trees have failed.
-func (o *Outbox) descend(l *lineage, anchors []*Tuple) error {
-	for _, anchor := range anchors {
-		switch {
-		case anchor == nil:
-		case anchor.delivery.owner != o:
-			if !anchor.IsTick() {
-				return errForeignTuple
-			}
-		case anchor.state == acked:
-			return errAnchorAcked
-		case anchor.state == failed:
-		case l.parent == nil && anchor.record().trees() == 1:
-			l.root, l.parent = anchor.record().anchor(0).Root, &anchor.children
-		case anchor.record().trees() > 0:
-			l.joined = true
-		}
-	}
-	if l.joined {
-		return o.join(anchors)
-	}
-	return nil
-}
-
+// join makes the tuple the child of anchors, passing over those that are in no tree, or whose trees have failed.
 func (o *Outbox) join(anchors []*Tuple) error {
 	trees := 0
 	for _, anchor := range anchors {
-		if anchor != nil && anchor.delivery.owner == o && anchor.state == unsettled {
+		switch {
+		case anchor == nil || anchor.IsTick():
+		case anchor.delivery.owner != o:
+			return errForeignTuple
+		case anchor.state == acked:
+			return errAnchorAcked
+		case anchor.state == unsettled && anchor.tracked():
 			o.joining, trees = append(o.joining, anchor), trees+anchor.record().trees()
 		}
 	}
 	if trees > maxAnchors {
-		o.joining = nil
 		return fmt.Errorf("its anchors are in %d trees, and a tuple can be in %d", trees, maxAnchors)
 	}
 	return nil
 }
 
 // appendCopy adds the record of one more copy to dst.
-func (o *Outbox) appendCopy(dst []byte, stream uint16, l *lineage) []byte {
-	l.copies++
-	switch {
-	case l.joined:
-		return appendRecord(dst, stream, o.joinedEdges(), o.values)
-	case l.parent != nil:
-		edge := o.random.Uint64()
-		*l.parent ^= edge
-		return appendRecord(dst, stream, []Ack{{l.root, edge}}, o.values)
-	default:
-		return appendRecord(dst, stream, nil, o.values)
+func (o *Outbox) appendCopy(dst []byte, l *lineage) []byte {
+	if l.parent == nil {
+		return appendRecord(dst, l.stream, o.joinedEdges(), o.values)
 	}
+	return appendRecord(dst, l.stream, []Ack{o.newEdge(l)}, o.values)
+}
+
+func (o *Outbox) newEdge(l *lineage) Ack {
+	edge := o.random.Uint64()
+	*l.parent ^= edge
+	return Ack{l.root, edge}
 }
 
 // joinedEdges names each root once. With a root twice, the tuple's children would cancel out of its ack.
 func (o *Outbox) joinedEdges() []Ack {
+	if len(o.joining) == 0 {
+		return nil
+	}
 	edges := o.edgeBuffer[:0]
 	for _, parent := range o.joining {
 		r, edge := parent.record(), o.random.Uint64()
-		parent.children ^= edge
+		parent.edges ^= edge
 		for i := range r.trees() {
 			edges = append(edges, Ack{r.anchor(i).Root, edge})
 		}
@@ -93,4 +77,9 @@ func (o *Outbox) joinedEdges() []Ack {
 		o.edgeBuffer = foldAck(o.edgeBuffer, edge)
 	}
 	return o.edgeBuffer
+}
+
+func (o *Outbox) forgetJoining() {
+	clear(o.joining)
+	o.joining = o.joining[:0]
 }

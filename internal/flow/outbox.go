@@ -125,17 +125,31 @@ func (o *Outbox) Retire() {
 	o.credit.rouse()
 }
 
-// put adds a copy of the tuple being emitted to the batch for its target, or to the backlog.
-func (o *Outbox) put(t target, stream uint16, l *lineage) {
+// put adds a copy of the tuple being emitted to e's batch. Nearly always that is open, and has the memory for it.
+func (o *Outbox) put(r *route, e *edge, l *lineage) {
+	l.copies++
+	if e != nil && l.parent != nil && o.backlog.empty() {
+		if start, end := len(e.batch), len(e.batch)+oneTreeSize+len(o.values); end <= cap(e.batch) {
+			e.batch = e.batch[:end]
+			record(e.batch[start:]).putOneTree(l.stream, o.newEdge(l), o.values)
+			o.added(e)
+			return
+		}
+	}
+	o.putSlowly(target{r, e}, l)
+}
+
+// putSlowly starts a batch if it must, or without credit uses the backlog.
+func (o *Outbox) putSlowly(t target, l *lineage) {
 	if o.backlog.empty() {
 		if e := o.available(t); e != nil {
-			e.batch = o.appendCopy(e.batch, stream, l)
+			e.batch = o.appendCopy(e.batch, l)
 			o.added(e)
 			return
 		}
 	}
 	o.backlog.targets.push(t)
-	o.backlog.records.items = o.appendCopy(o.backlog.records.items, stream, l)
+	o.backlog.records.items = o.appendCopy(o.backlog.records.items, l)
 	o.alert()
 	o.arm()
 }

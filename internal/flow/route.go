@@ -90,31 +90,41 @@ type target struct {
 
 // route sends a copy of the tuple in o.values to each task that the stream's groupings pick.
 func (o *Outbox) route(c *Collector, l *lineage, chosen [][]int) {
-	stream := c.output.index
 	for i, r := range c.output.routes {
 		switch r.rule {
 		case deal:
-			o.put(target{r, nil}, stream, l)
+			if e := r.edges[r.next]; e.room.Tuples > 0 && o.backlog.empty() {
+				r.advance()
+				o.put(r, e, l)
+			} else {
+				o.put(r, nil, l)
+			}
 		case byKey:
 			place, _ := bits.Mul64(r.hash(o.values), uint64(len(r.edges)))
-			o.put(target{r, r.edges[place]}, stream, l)
+			o.put(r, r.edges[place], l)
 		case byTwoKeys:
-			o.put(target{r, r.lessUsed(r.hash(o.values))}, stream, l)
+			o.put(r, r.lessUsed(r.hash(o.values)), l)
 		case toAll:
 			for _, e := range r.edges {
-				o.put(target{r, e}, stream, l)
+				o.put(r, e, l)
 			}
 		case toFirst:
-			o.put(target{r, r.edges[0]}, stream, l)
+			o.put(r, r.edges[0], l)
 		case toNamed:
 			if r.bolt.Tasks.Contains(c.task) {
-				o.put(target{r, r.edges[c.task-r.bolt.Tasks.First]}, stream, l)
+				o.put(r, r.edges[c.task-r.bolt.Tasks.First], l)
 			}
 		case toChosen:
 			for _, task := range chosen[i] {
-				o.put(target{r, r.edges[task-r.bolt.Tasks.First]}, stream, l)
+				o.put(r, r.edges[task-r.bolt.Tasks.First], l)
 			}
 		}
+	}
+}
+
+func (r *route) advance() {
+	if r.next++; r.next == len(r.edges) {
+		r.next = 0
 	}
 }
 
@@ -148,10 +158,7 @@ func (o *Outbox) available(t target) *edge {
 	r := t.route
 	for range r.edges {
 		e := r.edges[r.next]
-		if r.next++; r.next == len(r.edges) {
-			r.next = 0
-		}
-		if o.ready(e) {
+		if r.advance(); o.ready(e) {
 			return e
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+	"unsafe"
 )
 
 // An Ack changes a tree by the edges that a tuple ended and those that it started.
@@ -118,7 +119,7 @@ func (o *Outbox) Trace(t *Tuple) { o.trace("execute", t) }
 // Ack ends t's part in its trees. Only the first Ack or Fail of a tuple counts.
 func (c *Collector) Ack(t *Tuple) {
 	if c.enter("ack", t) {
-		c.outbox.ack(t)
+		c.outbox.ack(unsafe.Slice(t, 1))
 		c.outbox.mu.Unlock()
 	}
 }
@@ -135,26 +136,52 @@ func (o *Outbox) Returned(n int) {
 func (o *Outbox) ackReturned() {
 	l := &o.ledger
 	if returned := int(l.returned.Load()); returned > l.settled {
-		for i := l.settled; i < returned; i++ {
-			o.ack(&l.inOrder.Tuples[i])
-		}
+		o.ack(l.inOrder.Tuples[l.settled:returned])
 		l.settled = returned
 	}
 }
 
-func (o *Outbox) ack(t *Tuple) {
-	if t.state != unsettled {
-		return
+// ack acks the unsettled among tuples, which are all of one delivery. Neighbours mostly share their stream and often
+// their tree, so both are dealt with in runs.
+func (o *Outbox) ack(tuples []Tuple) {
+	d, stream, count := tuples[0].delivery, tuples[0].stream, 0
+	var run Ack
+	for i := range tuples {
+		t := &tuples[i]
+		if t.state != unsettled {
+			continue
+		}
+		if t.stream != stream {
+			o.countAcks(d, stream, count)
+			stream, count = t.stream, 0
+		}
+		if t.root != run.Root {
+			o.addAck(run)
+			run = Ack{Root: t.root}
+		}
+		if run.Edges ^= t.edges; t.joined {
+			o.ackJoined(t)
+		}
+		count++
+		o.settle(t, acked)
 	}
+	o.addAck(run)
+	o.countAcks(d, stream, count)
+}
+
+func (o *Outbox) ackJoined(t *Tuple) {
 	r := t.record()
 	for i := range r.trees() {
-		ack := r.anchor(i)
-		ack.Edges ^= t.children
+		own := r.anchor(i)
+		o.addAck(Ack{own.Root, own.Edges ^ t.edges})
+	}
+}
+
+func (o *Outbox) addAck(ack Ack) {
+	if ack.Root != 0 {
 		v := o.verdictsFor(ack.Root)
 		v.Acks = foldAck(v.Acks, ack)
 	}
-	o.countAck(t)
-	o.settle(t, acked)
 }
 
 // Fail fails t's trees.
@@ -219,7 +246,7 @@ func (o *Outbox) fail(t *Tuple, message string) {
 
 func (o *Outbox) settle(t *Tuple, state tupleState) {
 	t.state = state
-	if d := t.delivery; d.held > 0 && t.record().trees() > 0 {
+	if d := t.delivery; d.held > 0 && t.tracked() {
 		if d.held--; d.held == 0 {
 			delete(o.ledger.holding, d)
 		}

@@ -23,14 +23,18 @@ type Delivery struct {
 	started, touched time.Duration
 }
 
-// A Tuple is one record of a [Delivery].
+// A Tuple is one record of a [Delivery]. It repeats what the engine needs of the record in the usual case.
 type Tuple struct {
 	delivery *Delivery
-	// children is the XOR of the edges of the tuples that were anchored to this one.
-	children uint64
-	offset   uint32
-	stream   uint16
-	state    tupleState
+	// root is that of the tuple's only tree. It is 0 if the tuple is in none, or in several.
+	root Root
+	// edges is the XOR of the edges of the tuples that were anchored to this one, and with a root, of its own.
+	edges  uint64
+	offset uint32
+	stream uint16
+	state  tupleState
+	// joined says that the tuple is in several trees.
+	joined bool
 }
 
 type tupleState uint8
@@ -43,13 +47,21 @@ const (
 
 func newDelivery(source *Component, batch Batch) *Delivery {
 	d := &Delivery{Tuples: make([]Tuple, batch.Tuples), data: batch.Data, source: source, from: batch.From}
-	offset := 0
+	r, held := record(batch.Data), 0
 	for i := range d.Tuples {
-		r, t := record(d.data[offset:]), &d.Tuples[i]
-		t.delivery, t.offset, t.stream = d, uint32(offset), r.stream()
-		d.held += min(r.trees(), 1)
-		offset += r.size()
+		t := &d.Tuples[i]
+		t.delivery, t.offset, t.stream = d, uint32(len(batch.Data)-len(r)), r.stream()
+		if trees := r.trees(); trees == 1 {
+			own := r.anchor(0)
+			t.root, t.edges = own.Root, own.Edges
+			held++
+		} else if trees > 1 {
+			t.joined = true
+			held++
+		}
+		r = r[r.size():]
 	}
+	d.held = held
 	return d
 }
 
@@ -72,6 +84,8 @@ func NewTick(interval time.Duration) *Tuple {
 }
 
 func (t *Tuple) record() record { return t.delivery.data[t.offset:] }
+
+func (t *Tuple) tracked() bool { return t.root != 0 || t.joined }
 
 // Size returns the bytes of credit that t takes.
 func (t *Tuple) Size() int { return t.record().size() }
@@ -109,14 +123,11 @@ func (t *Tuple) Typed(i int, kind value.Kind) value.Value {
 //
 //go:noinline
 func (t *Tuple) Payload(i int, kind value.Kind) []byte {
-	v, skip := t.Values(), i
-	for ; skip > 0 && len(v) > 0; skip-- {
-		v = v.Next()
+	r := t.record()
+	if payload, ok := value.Find(r[:r.size()], recordHeaderSize+r.trees()*anchorSize, i, kind); ok {
+		return payload
 	}
-	if skip != 0 || len(v) == 0 || v.Kind() != kind {
-		v = t.Typed(i, kind) // which says what is wrong
-	}
-	return v.Payload()
+	return t.Typed(i, kind).Payload() // which says what is wrong
 }
 
 // Describe says where t came from, for messages.

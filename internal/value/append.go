@@ -26,10 +26,15 @@ var errTooDeep = fmt.Errorf("lists and maps nested more than %d deep; does one c
 // Interface on its reflection.
 func Append(dst []byte, v any) ([]byte, error) { return appendAny(dst, v, 0) }
 
+// AppendString is [Append] for the commonest kind, small enough to be inlined.
+func AppendString(dst []byte, s string) []byte {
+	return append(appendHeader(dst, String, len(s)), s...)
+}
+
 func appendAny(dst []byte, v any, depth int) ([]byte, error) {
 	switch v := v.(type) {
 	case string:
-		return append(appendHeader(dst, String, len(v)), v...), nil
+		return AppendString(dst, v), nil
 	case int:
 		return appendBits(dst, Int, uint64(v)), nil
 	case int64:
@@ -74,7 +79,7 @@ func appendReflected(dst []byte, v reflect.Value, depth int) ([]byte, error) {
 	case v.CanFloat():
 		return appendBits(dst, Float, math.Float64bits(v.Float())), nil
 	case kind == reflect.String:
-		return append(appendHeader(dst, String, v.Len()), v.String()...), nil
+		return AppendString(dst, v.String()), nil
 	case kind == reflect.Slice, kind == reflect.Array, kind == reflect.Map && v.Type().Key().Kind() == reflect.String:
 		return appendCollection(dst, v, depth+1)
 	default:
@@ -111,7 +116,7 @@ func appendEntries(dst []byte, v reflect.Value, depth int) (_ []byte, err error)
 	keys := v.MapKeys()
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 	for _, key := range keys {
-		dst = append(appendHeader(dst, String, key.Len()), key.String()...)
+		dst = AppendString(dst, key.String())
 		if dst, err = appendAny(dst, v.MapIndex(key).Interface(), depth); err != nil {
 			break
 		}

@@ -63,6 +63,20 @@ func (v Value) At(i int) Value {
 	return v
 }
 
+// Find returns the payload of value i of those at data[start:], if there is one and it is of the given kind.
+// It is [Value.At] and [Value.Payload] for the hot path.
+func Find(data []byte, start, i int, kind Kind) (payload []byte, ok bool) {
+	for ; start < len(data); i-- {
+		header := binary.LittleEndian.Uint32(data[start : start+headerSize])
+		end := start + headerSize + int(header>>kindBits)
+		if i == 0 {
+			return data[start+headerSize : end], Kind(header&(1<<kindBits-1)) == kind
+		}
+		start = end
+	}
+	return nil, false
+}
+
 // Int returns the number in an Int.
 func (v Value) Int() int64 { return int64(v.bits()) }
 
