@@ -29,25 +29,38 @@ type Options struct {
 	Slots []int
 	// Config is added to every daemon's storm.yaml. If it sets storm.zookeeper.port, no ZooKeeper is started.
 	Config config.Config
+	// Standbys is the number of further nimbus daemons.
+	Standbys int
+	// Proxied gives each node a [Node.ZooKeeper].
+	Proxied bool
+	// FalseClocks runs daemons that heed [Node.ShiftClock]. Bundles need [Workspace.BuildWithFalseClock] to.
+	FalseClocks bool
 }
 
-// A Cluster is ZooKeeper, a nimbus on 127.0.0.2, and supervisors on 127.0.0.3 and up.
+// A Cluster is ZooKeeper, a nimbus on 127.0.0.2, supervisors on 127.0.0.3 and up, and then the standbys.
 type Cluster struct {
-	Dir         string
+	Dir string
+	// Nimbus is the one that leads at first.
 	Nimbus      *Node
+	Standbys    []*Node
 	Supervisors []*Node
 	// Config is what all daemons share. It reaches ZooKeeper and nimbus.
 	Config config.Config
 
 	storm         string
+	proxied       bool
 	nodes         []*Node
 	stopZooKeeper func() error
-	releasePorts  []func()
+	releases      []func()
 }
 
-// Start returns a cluster once nimbus leads and lists every supervisor. An error carries the daemons' logs.
+// Start returns a cluster once nimbus leads and lists every daemon. An error carries the daemons' logs.
 func (w *Workspace) Start(ctx context.Context, options Options, log *slog.Logger) (*Cluster, error) {
-	storm, err := w.Build(ctx, "cmd/storm")
+	build := w.Build
+	if options.FalseClocks {
+		build = w.BuildWithFalseClock
+	}
+	storm, err := build(ctx, "cmd/storm")
 	if err != nil {
 		return nil, err
 	}
@@ -55,8 +68,11 @@ func (w *Workspace) Start(ctx context.Context, options Options, log *slog.Logger
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Dir: dir, storm: storm, Config: config.Merge(options.Config), stopZooKeeper: func() error { return nil }}
-	if err := c.start(ctx, options.Slots, log); err != nil {
+	c := &Cluster{
+		Dir: dir, Config: config.Merge(options.Config),
+		storm: storm, proxied: options.Proxied, stopZooKeeper: func() error { return nil },
+	}
+	if err := c.start(ctx, options, log); err != nil {
 		var logs strings.Builder
 		c.WriteLogs(&logs)
 		return nil, errors.Join(fmt.Errorf("%w\n%s", err, &logs), c.Close())
@@ -64,7 +80,7 @@ func (w *Workspace) Start(ctx context.Context, options Options, log *slog.Logger
 	return c, nil
 }
 
-func (c *Cluster) start(ctx context.Context, slots []int, log *slog.Logger) error {
+func (c *Cluster) start(ctx context.Context, options Options, log *slog.Logger) error {
 	ports, err := c.reservePorts(ctx, 2)
 	if err != nil {
 		return err
@@ -76,17 +92,31 @@ func (c *Cluster) start(ctx context.Context, slots []int, log *slog.Logger) erro
 		}
 		c.stopZooKeeper, c.Config = stop, config.Merge(c.Config, zktest.Config(ports[0]))
 	}
-	c.Config["nimbus.seeds"], c.Config[config.NimbusPort.Name] = []string{c.nextHost()}, ports[1]
+	seeds := []string{hostOf(0)}
+	for i := range options.Standbys {
+		seeds = append(seeds, hostOf(1+len(options.Slots)+i))
+	}
+	c.Config["nimbus.seeds"], c.Config[config.NimbusPort.Name] = seeds, ports[1]
 	if err := writeConfig(c.Dir, c.Config); err != nil {
 		return err
 	}
-	if c.Nimbus, err = c.addNode("nimbus", nil); err != nil {
+	if c.Nimbus, err = c.addNode(ctx, "nimbus", nil); err != nil {
 		return err
 	}
-	for _, count := range slots {
+	for _, count := range options.Slots {
 		if _, err := c.AddSupervisor(ctx, count); err != nil {
 			return err
 		}
+	}
+	for range options.Standbys {
+		if err := c.AwaitDaemons(ctx); err != nil { // so that they queue for the lead in order
+			return err
+		}
+		standby, err := c.addNode(ctx, "nimbus", nil)
+		if err != nil {
+			return err
+		}
+		c.Standbys = append(c.Standbys, standby)
 	}
 	return c.AwaitDaemons(ctx)
 }
@@ -97,18 +127,24 @@ func (c *Cluster) AddSupervisor(ctx context.Context, slots int) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	node, err := c.addNode("supervisor", config.Config{"supervisor.slots.ports": ports})
+	node, err := c.addNode(ctx, "supervisor", config.Config{"supervisor.slots.ports": ports})
 	if err == nil {
 		c.Supervisors = append(c.Supervisors, node)
 	}
 	return node, err
 }
 
-func (c *Cluster) nextHost() string { return fmt.Sprintf("127.0.0.%d", 2+len(c.nodes)) }
+// Nodes lists every daemon's node.
+func (c *Cluster) Nodes() []*Node { return slices.Clone(c.nodes) }
 
-func (c *Cluster) addNode(role string, conf config.Config) (*Node, error) {
-	host := c.nextHost()
+func hostOf(node int) string { return fmt.Sprintf("127.0.0.%d", 2+node) }
+
+func (c *Cluster) addNode(ctx context.Context, role string, conf config.Config) (*Node, error) {
+	host := hostOf(len(c.nodes))
 	node, err := newNode(c.storm, role, host, filepath.Join(c.Dir, role+"-"+host), config.Merge(c.Config, conf))
+	if err == nil && c.proxied {
+		err = c.addProxy(ctx, node)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -119,6 +155,18 @@ func (c *Cluster) addNode(role string, conf config.Config) (*Node, error) {
 	return node, nil
 }
 
+func (c *Cluster) addProxy(ctx context.Context, node *Node) error {
+	ports, err := c.reservePorts(ctx, 1)
+	if err != nil {
+		return err
+	}
+	if node.ZooKeeper, err = testenv.NewProxy(ports[0], zktest.Address(c.Config)); err != nil {
+		return err
+	}
+	c.releases = append(c.releases, node.ZooKeeper.Close)
+	return node.Configure(zktest.Config(ports[0]))
+}
+
 func (c *Cluster) reservePorts(ctx context.Context, count int) ([]int, error) {
 	ports := make([]int, count)
 	for i := range ports {
@@ -126,12 +174,12 @@ func (c *Cluster) reservePorts(ctx context.Context, count int) ([]int, error) {
 		if err != nil {
 			return nil, err
 		}
-		ports[i], c.releasePorts = port, append(c.releasePorts, release)
+		ports[i], c.releases = port, append(c.releases, release)
 	}
 	return ports, nil
 }
 
-// AwaitDaemons waits until nimbus leads and lists every supervisor. It fails at once if a daemon has ended.
+// AwaitDaemons waits until a nimbus leads and lists every daemon. It fails at once if a daemon has ended.
 func (c *Cluster) AwaitDaemons(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, testenv.Patience)
 	defer cancel()
@@ -163,6 +211,9 @@ func (c *Cluster) checkDaemons(ctx context.Context) error {
 			return fmt.Errorf("nimbus does not list the supervisor on %s", node.Host)
 		}
 	}
+	if len(listed.Nimbuses) <= len(c.Standbys) {
+		return fmt.Errorf("%d of %d nimbus daemons are listed", len(listed.Nimbuses), 1+len(c.Standbys))
+	}
 	return nil
 }
 
@@ -193,7 +244,7 @@ func (c *Cluster) Close() error {
 		problems = append(problems, node.Stop(context.Background(), syscall.SIGKILL))
 	}
 	problems = append(problems, KillAll(c.Dir), c.stopZooKeeper(), os.RemoveAll(c.Dir))
-	for _, release := range c.releasePorts {
+	for _, release := range c.releases {
 		release()
 	}
 	return errors.Join(problems...)

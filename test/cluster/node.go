@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/galestream/gale/internal/config"
@@ -23,8 +24,11 @@ type Node struct {
 	LocalDir string
 	// Env is added to the daemon's environment when it next starts.
 	Env []string
+	// ZooKeeper carries the connections of the daemon and its workers to ZooKeeper, if [Options.Proxied].
+	ZooKeeper *testenv.Proxy
 
 	storm, role string
+	conf        config.Config
 	process     *os.Process
 	// running ends when the process has, with how it ended as the cause.
 	running context.Context
@@ -32,11 +36,17 @@ type Node struct {
 
 func newNode(storm, role, host, dir string, conf config.Config) (*Node, error) {
 	n := &Node{Host: host, Dir: dir, LocalDir: filepath.Join(dir, "local"), storm: storm, role: role}
-	return n, writeConfig(dir, config.Merge(conf, config.Config{
+	return n, n.Configure(config.Merge(conf, config.Config{
 		config.LocalHostname.Name: host,
 		config.LocalDir.Name:      n.LocalDir,
 		config.LogDir.Name:        filepath.Join(dir, "logs"),
 	}))
+}
+
+// Configure changes keys of the node's storm.yaml, which the daemon reads when it next starts.
+func (n *Node) Configure(conf config.Config) error {
+	n.conf = config.Merge(n.conf, conf)
+	return writeConfig(n.Dir, n.conf)
 }
 
 func configFile(dir string) string { return filepath.Join(dir, "storm.yaml") }
@@ -62,7 +72,7 @@ func (n *Node) Start() error {
 	defer output.Close()
 	daemon := exec.Command(n.storm, n.role, "--config", configFile(n.Dir))
 	daemon.Dir, daemon.Stdout, daemon.Stderr = n.Dir, output, output
-	daemon.Env = append(daemon.Environ(), n.Env...)
+	daemon.Env = slices.Concat(daemon.Environ(), []string{clockVariable + "=" + n.clockLink()}, n.Env)
 	testenv.Tether(daemon)
 	if err := daemon.Start(); err != nil {
 		return err
@@ -75,6 +85,9 @@ func (n *Node) Start() error {
 	}()
 	return nil
 }
+
+// PID is the daemon's process id.
+func (n *Node) PID() int { return n.process.Pid }
 
 // Signal sends the daemon a signal, and none to its workers.
 func (n *Node) Signal(signal syscall.Signal) error { return n.process.Signal(signal) }

@@ -20,34 +20,40 @@ type Workspace struct {
 	Dir string
 
 	mu    sync.Mutex
-	built map[string]func() (string, error)
+	built map[string]func() error
 }
 
 // NewWorkspace makes an empty workspace.
 func NewWorkspace() (*Workspace, error) {
 	dir, err := os.MkdirTemp("", "gale-cluster-")
-	return &Workspace{Dir: dir, built: map[string]func() (string, error){}}, err
+	return &Workspace{Dir: dir, built: map[string]func() error{}}, err
 }
 
 // Build returns the static executable of one of Gale's main packages, such as "cmd/storm". It compiles each once.
 func (w *Workspace) Build(ctx context.Context, pkg string) (string, error) {
-	w.mu.Lock()
-	if w.built[pkg] == nil {
-		w.built[pkg] = sync.OnceValues(func() (string, error) { return w.compile(context.WithoutCancel(ctx), pkg) })
-	}
-	build := w.built[pkg]
-	w.mu.Unlock()
-	return build()
+	executable := filepath.Join(w.Dir, "bin", path.Base(pkg))
+	return executable, w.once(executable, func() error { return compile(context.WithoutCancel(ctx), pkg, executable) })
 }
 
-func (w *Workspace) compile(ctx context.Context, pkg string) (string, error) {
-	executable := filepath.Join(w.Dir, "bin", path.Base(pkg))
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", executable, path.Join(module, pkg))
+// once makes a file unless that has been tried, and returns how it went.
+func (w *Workspace) once(file string, create func() error) error {
+	w.mu.Lock()
+	if w.built[file] == nil {
+		w.built[file] = sync.OnceValue(create)
+	}
+	result := w.built[file]
+	w.mu.Unlock()
+	return result()
+}
+
+func compile(ctx context.Context, pkg, executable string, flags ...string) error {
+	args := append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", executable}, flags...)
+	build := exec.CommandContext(ctx, "go", append(args, path.Join(module, pkg))...)
 	build.Env = append(build.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, output)
+		return fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 	}
-	return executable, openSources(ctx, pkg)
+	return openSources(ctx, pkg)
 }
 
 // openSources opens each of Gale's folders that pkg is built from. That is how go test learns what a cached result
