@@ -1,13 +1,14 @@
 INPUT = examples/data/sample.txt
 OUT =
+PEERS = storm,flink
 
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),$(if $(shell command -v $$(go env CC)),-race))
 
-.PHONY: help build test lint run clean
+.PHONY: help build test lint run bench bench-scale clean
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the static executables bin/storm and bin/examples
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/storm ./examples
@@ -26,6 +27,12 @@ run: export RUN_OUT := $(value OUT)
 run: build ## Count words on a temporary cluster: make run [INPUT=FILE] [OUT=FILE]
 	@CGO_ENABLED=0 go build -o bin/ ./examples/demo
 	@exec bin/demo --storm bin/storm --bundle bin/examples --input="$$RUN_INPUT" $${RUN_OUT:+--out="$$RUN_OUT"}
+
+bench: ## Measure Gale beside Storm and Flink, which need Java and Maven; make bench PEERS= measures Gale alone
+	go run ./bench --peers=$(PEERS)
+
+bench-scale: ## Measure how cost grows with tasks, workers, sizes, keys and delay
+	go run ./bench --scale
 
 clean: ## Remove what was built
 	rm -rf bin
