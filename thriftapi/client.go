@@ -111,7 +111,7 @@ func (c *Client) Submit(ctx context.Context, s Submission) error {
 	if err != nil {
 		return invalid(fmt.Errorf("the configuration must be JSON: %w", err))
 	}
-	options := &wire.SubmitOptions{InitialStatus: wire.TopologyInitialStatus_ACTIVE}
+	options := &wire.SubmitOptions{InitialStatus: wire.TopologyInitialStatus_ACTIVE, Replace: &s.Replace}
 	if s.Inactive {
 		options.InitialStatus = wire.TopologyInitialStatus_INACTIVE
 	}

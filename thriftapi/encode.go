@@ -143,8 +143,8 @@ func goObject(class string, arguments []string) *wire.JavaObject {
 }
 
 // optional leaves a field unset in place of an empty string.
-func optional(s string) *string {
-	if s == "" {
+func optional[T comparable](s T) *T {
+	if s == *new(T) {
 		return nil
 	}
 	return &s

@@ -161,6 +161,10 @@ func (f *fakeNimbus) Kill(ctx context.Context, name string, wait *time.Duration)
 	return f.change(ctx, "kill %s after %s", name, *wait)
 }
 
+func (f *fakeNimbus) Rebalance(ctx context.Context, name string, r Rebalancing) error {
+	return f.change(ctx, "rebalance %s to %d workers, %v and %v", name, r.Workers, r.Executors, r.Config)
+}
+
 func (f *fakeNimbus) SetActive(ctx context.Context, name string, active bool) error {
 	return f.change(ctx, "%s active %t", name, active)
 }

@@ -16,7 +16,7 @@ func encodeInfo(info TopologyInfo, options *wire.GetInfoOptions) (*wire.Topology
 	}
 	encoded := &wire.TopologyInfo{
 		ID: info.ID, Name: info.Name, Status: info.Status, UptimeSecs: toSeconds(info.Uptime),
-		Owner: optional(info.Owner), SchedStatus: optional(info.SchedulerStatus),
+		Owner: optional(info.Owner), SchedStatus: optional(info.SchedulerStatus), ReplicationCount: optional(clamp32(info.Replicas)),
 		Errors: map[string][]*wire.ErrorInfo{},
 	}
 	for _, executor := range info.Executors {
@@ -45,7 +45,7 @@ func encodeInfo(info TopologyInfo, options *wire.GetInfoOptions) (*wire.Topology
 func decodeInfo(encoded *wire.TopologyInfo) (TopologyInfo, error) {
 	info := TopologyInfo{
 		ID: encoded.ID, Name: encoded.Name, Status: encoded.Status, Uptime: fromSeconds(encoded.UptimeSecs),
-		Owner: encoded.GetOwner(), SchedulerStatus: encoded.GetSchedStatus(),
+		Owner: encoded.GetOwner(), SchedulerStatus: encoded.GetSchedStatus(), Replicas: int(encoded.GetReplicationCount()),
 		Errors: map[string][]ComponentError{},
 	}
 	for _, summary := range encoded.Executors {

@@ -32,6 +32,8 @@ type Nimbus interface {
 	// Kill and SetActive fail with [ErrNotAlive]. A nil wait leaves the delay to nimbus.
 	Kill(ctx context.Context, name string, wait *time.Duration) error
 	SetActive(ctx context.Context, name string, active bool) error
+	// Rebalance refuses with [ErrNotAlive] or [ErrInvalidTopology].
+	Rebalance(ctx context.Context, name string, r Rebalancing) error
 
 	Leader(ctx context.Context) (NimbusSummary, error)
 	Cluster(ctx context.Context) (Cluster, error)
@@ -54,6 +56,18 @@ type Submission struct {
 	Config   config.Config
 	Topology *graph.Topology
 	Inactive bool
+	// Replace puts the topology in the place of the running one of that name, if there is one.
+	Replace bool
+}
+
+// A Rebalancing says what a rebalance changes. What is left at its zero value stays as it is.
+type Rebalancing struct {
+	// Wait is how long the spouts pause first. If nil, nimbus decides.
+	Wait    *time.Duration
+	Workers int
+	// Executors is by component. It and Config are well-formed, but not validated.
+	Executors map[string]int
+	Config    config.Config
 }
 
 // Cluster lists the daemons and the topologies.
@@ -90,6 +104,8 @@ type TopologySummary struct {
 	SchedulerStatus           string
 	Uptime                    time.Duration
 	Tasks, Executors, Workers int
+	// Replicas is the number of nimbus daemons that hold its files.
+	Replicas int
 }
 
 // TopologyInfo describes one topology down to its tasks.
@@ -97,6 +113,7 @@ type TopologyInfo struct {
 	ID, Name, Status, Owner string
 	SchedulerStatus         string
 	Uptime                  time.Duration
+	Replicas                int
 	Executors               []Executor
 	// Errors holds each component's errors, newest first.
 	Errors map[string][]ComponentError

@@ -94,9 +94,20 @@ struct StormTopology {
 
 enum TopologyInitialStatus { ACTIVE = 1, INACTIVE = 2 }
 
-struct SubmitOptions { 1: required TopologyInitialStatus initial_status }
+struct SubmitOptions {
+  1: required TopologyInitialStatus initial_status
+  // Puts this code under the name of a running topology.
+  1000: optional bool replace
+}
 
 struct KillOptions { 1: optional i32 wait_secs }
+
+struct RebalanceOptions {
+  1: optional i32 wait_secs
+  2: optional i32 num_workers
+  3: optional map<string, i32> num_executors
+  5: optional string topology_conf_overrides
+}
 
 enum NumErrorsChoice { ALL = 0, NONE = 1, ONE = 2 }
 
@@ -136,6 +147,7 @@ struct TopologySummary {
   7: required string status
   513: optional string sched_status
   514: optional string owner
+  515: optional i32 replication_count
 }
 
 struct ClusterSummary {
@@ -205,6 +217,7 @@ struct TopologyInfo {
   6: required map<string, list<ErrorInfo>> errors
   513: optional string sched_status
   514: optional string owner
+  515: optional i32 replication_count
 }
 
 struct BeginDownloadResult {
@@ -235,6 +248,8 @@ service Nimbus {
     throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
   void activate(1: string name) throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
   void deactivate(1: string name) throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  void rebalance(1: string name, 2: RebalanceOptions options)
+    throws (1: NotAliveException notAlive, 2: InvalidTopologyException invalid, 3: AuthorizationException denied)
 
   NimbusSummary getLeader() throws (1: AuthorizationException denied)
   ClusterSummary getClusterInfo() throws (1: AuthorizationException denied)

@@ -60,7 +60,9 @@ func (s service) SubmitTopologyWithOpts(
 	if conf == nil {
 		conf = config.Config{}
 	}
-	return declareRefusal(s.nimbus.Submit(ctx, Submission{Name: name, Location: location, Config: conf, Topology: t, Inactive: inactive}))
+	return declareRefusal(s.nimbus.Submit(ctx, Submission{
+		Name: name, Location: location, Config: conf, Topology: t, Inactive: inactive, Replace: options != nil && options.GetReplace(),
+	}))
 }
 
 func startsInactive(options *wire.SubmitOptions) (bool, error) {

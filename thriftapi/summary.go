@@ -58,6 +58,7 @@ func encodeSummary(t TopologySummary) *wire.TopologySummary {
 		ID: t.ID, Name: t.Name, Status: t.Status, UptimeSecs: toSeconds(t.Uptime),
 		Owner: optional(t.Owner), SchedStatus: optional(t.SchedulerStatus),
 		NumTasks: clamp32(t.Tasks), NumExecutors: clamp32(t.Executors), NumWorkers: clamp32(t.Workers),
+		ReplicationCount: optional(clamp32(t.Replicas)),
 	}
 }
 
@@ -66,5 +67,6 @@ func decodeSummary(t *wire.TopologySummary) TopologySummary {
 		ID: t.ID, Name: t.Name, Status: t.Status, Uptime: fromSeconds(t.UptimeSecs),
 		Owner: t.GetOwner(), SchedulerStatus: t.GetSchedStatus(),
 		Tasks: int(t.NumTasks), Executors: int(t.NumExecutors), Workers: int(t.NumWorkers),
+		Replicas: int(t.GetReplicationCount()),
 	}
 }

@@ -21,7 +21,7 @@ func TestTheReferenceListsEveryKeyWithItsDefault(t *testing.T) {
 		if known[name] == nil {
 			t.Errorf("docs/configuration.md lists %s, which Gale does not read", name)
 		} else if documented != actual {
-			t.Errorf("%s: docs/configuration.md gives the default %q, and withDefaults gives %q", name, documented, actual)
+			t.Errorf("%s: docs/configuration.md gives the default %q, and the key has %q", name, documented, actual)
 		}
 	}
 	for name := range known {

@@ -13,6 +13,12 @@ import (
 // known maps each key's name to the function that gives its value in stored form.
 var known = map[string]func(any) (any, error){}
 
+// defaults holds each key's default as storm.yaml would, if it is a value and not just the absence of one.
+var defaults = map[string]any{}
+
+// Default returns a key's default as storm.yaml would hold it, or nil if it has none.
+func Default(name string) any { return defaults[name] }
+
 // A Key reads one setting as a T.
 type Key[T any] struct {
 	Name     string
@@ -39,6 +45,12 @@ func (k Key[T]) Lookup(c Config) (value T, set bool) {
 
 // newKey declares a key. An error from parse completes the phrase "must be".
 func newKey[T any](name string, fallback T, parse func(any) (T, error)) Key[T] {
+	defaults[name] = fallback
+	return optionalKey(name, fallback, parse)
+}
+
+// optionalKey declares a key whose fallback only stands for "none" or "no limit".
+func optionalKey[T any](name string, fallback T, parse func(any) (T, error)) Key[T] {
 	known[name] = func(value any) (any, error) { return parse(value) }
 	return Key[T]{Name: name, fallback: fallback, parse: parse}
 }
@@ -46,6 +58,9 @@ func newKey[T any](name string, fallback T, parse func(any) (T, error)) Key[T] {
 // durationKey declares a key that is a positive number of units. Unlike Storm's, it may have a fraction.
 func durationKey(name string, fallback, unit time.Duration) Key[time.Duration] {
 	known[name] = func(value any) (any, error) { return positive(value) }
+	if fallback > 0 {
+		defaults[name] = float64(fallback) / float64(unit)
+	}
 	return Key[time.Duration]{Name: name, fallback: fallback, parse: func(value any) (time.Duration, error) {
 		units, err := positive(value)
 		return time.Duration(units * float64(unit)), err

@@ -15,14 +15,14 @@ var (
 	UploadExpiration = durationKey("nimbus.file.copy.expiration.secs", 10*time.Minute, time.Second)
 	MaxUploadMB      = newKey("gale.nimbus.upload.max.mb", 2048, integer(1, 2048))
 
-	SlotsPerTopology     = newKey("nimbus.slots.perTopology", maxInt, integer(1, maxInt))
-	ExecutorsPerTopology = newKey("nimbus.executors.perTopology", maxInt, integer(1, maxInt))
+	SlotsPerTopology     = optionalKey("nimbus.slots.perTopology", maxInt, integer(1, maxInt))
+	ExecutorsPerTopology = optionalKey("nimbus.executors.perTopology", maxInt, integer(1, maxInt))
 )
 
 // The memory that one executor of a component asks for. Gale only checks that it fits in a worker.
 var (
-	OnHeapMB  = newKey("topology.component.resources.onheap.memory.mb", 0, megabytes)
-	OffHeapMB = newKey("topology.component.resources.offheap.memory.mb", 0, megabytes)
+	OnHeapMB  = optionalKey("topology.component.resources.onheap.memory.mb", 0, megabytes)
+	OffHeapMB = optionalKey("topology.component.resources.offheap.memory.mb", 0, megabytes)
 )
 
 func megabytes(value any) (float64, error) {

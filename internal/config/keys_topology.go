@@ -5,15 +5,15 @@ import "time"
 // Keys of a topology, fixed when it is submitted.
 var (
 	Workers            = newKey("topology.workers", 1, integer(1, maxInt))
-	Tasks              = newKey("topology.tasks", 0, integer(1, maxInt))
-	MaxTaskParallelism = newKey("topology.max.task.parallelism", maxInt, integer(1, maxInt))
+	Tasks              = optionalKey("topology.tasks", 0, integer(1, maxInt))
+	MaxTaskParallelism = optionalKey("topology.max.task.parallelism", maxInt, integer(1, maxInt))
 	WorkerMemoryMB     = newKey("topology.worker.max.heap.size.mb", 768.0, positive)
-	Environment        = newKey("topology.environment", nil, textMap)
+	Environment        = optionalKey("topology.environment", nil, textMap)
 
-	Ackers          = newKey("topology.acker.executors", 1, integer(0, maxInt))
+	Ackers          = optionalKey("topology.acker.executors", 1, integer(0, maxInt))
 	MessageTimeout  = durationKey("topology.message.timeout.secs", 30*time.Second, time.Second)
 	EnableTimeouts  = newKey("topology.enable.message.timeouts", true, boolean)
-	MaxSpoutPending = newKey("topology.max.spout.pending", 0, integer(1, maxInt))
+	MaxSpoutPending = optionalKey("topology.max.spout.pending", 0, integer(1, maxInt))
 	TickInterval    = durationKey("topology.tick.tuple.freq.secs", 0, time.Second)
 	Debug           = newKey("topology.debug", false, boolean)
 
@@ -26,8 +26,8 @@ var (
 
 // Keys that nimbus, or local mode, adds to a topology's configuration.
 var (
-	TopologyID   = newKey("storm.id", "", text)
-	TopologyName = newKey("topology.name", "", text)
+	TopologyID   = optionalKey("storm.id", "", text)
+	TopologyName = optionalKey("topology.name", "", text)
 )
 
 // Keys that a worker and its supervisor both read, from the node's configuration.
