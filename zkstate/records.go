@@ -75,6 +75,19 @@ type Assignment struct {
 	Workers []Worker `json:"workers"`
 }
 
+// A Dist is one version of a topology's files.
+type Dist struct {
+	// ID names its folder in stormdist, and stands for the topology's id in blob keys.
+	ID string `json:"id"`
+	// Files maps each file of the folder to its SHA-256, in hex.
+	Files map[string]string `json:"files"`
+}
+
+// Dists lists the folders that the topology needs now, the running one first.
+func (t TopologyState) Dists() []Dist {
+	return []Dist{{t.ID, t.Assignment.Files}}
+}
+
 // Worker returns the worker in the given slot, or nil.
 func (a Assignment) Worker(supervisorID string, port int) *Worker {
 	for i, w := range a.Workers {
