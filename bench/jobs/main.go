@@ -72,7 +72,7 @@ func (s *sink) Prepare(ctx context.Context, _ *topology.Task) error {
 }
 
 func (s *sink) Execute(context.Context, *topology.Tuple, *topology.BasicCollector) error {
-	s.seen.Add(1)
+	s.seen.add()
 	return nil
 }
 
@@ -89,6 +89,6 @@ func (c *counter) Execute(_ context.Context, in *topology.Tuple, _ *topology.Bas
 		c.counts[in.String(0)] = cell
 	}
 	*cell++
-	c.seen.Add(1)
+	c.seen.add()
 	return nil
 }

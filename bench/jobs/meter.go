@@ -19,11 +19,15 @@ var started = time.Now()
 
 func now() time.Duration { return time.Since(started) }
 
-// A count is padded, to keep two off one cache line.
+// A count has one writer, which like the peers' pays for no atomic instruction: the meter may read a stale number, but
+// never a torn one. It is padded, to keep two off one cache line.
 type count struct {
-	atomic.Int64
+	n int64
 	_ [120]byte
 }
+
+func (c *count) add()        { c.n++ }
+func (c *count) load() int64 { return atomic.LoadInt64(&c.n) }
 
 // A phase is what the runner asks for. A rate of 0 is unlimited, and -1 emits nothing.
 type phase struct {
@@ -33,8 +37,9 @@ type phase struct {
 
 // A meter is one process's side of the files that bench/meter.go describes.
 type meter struct {
-	emitted, acked, failed, firstMillis count
-	phase                               atomic.Pointer[phase]
+	emitted, acked, failed count
+	firstMillis            atomic.Int64
+	phase                  atomic.Pointer[phase]
 
 	dir        string
 	reported   string
@@ -121,11 +126,11 @@ func (m *meter) figures(asked *phase) string {
 	}
 	var seen int64
 	for _, sink := range m.sinks {
-		seen += sink.Load()
+		seen += sink.load()
 	}
 	var p50, p99, p999 int64
 	if m.latency.TotalCount() > 0 {
 		p50, p99, p999 = m.latency.ValueAtPercentile(50), m.latency.ValueAtPercentile(99), m.latency.ValueAtPercentile(99.9)
 	}
-	return fmt.Sprint(asked.number, m.firstMillis.Load(), m.emitted.Load(), m.acked.Load(), m.failed.Load(), seen, p50, p99, p999)
+	return fmt.Sprint(asked.number, m.firstMillis.Load(), m.emitted.load(), m.acked.load(), m.failed.load(), seen, p50, p99, p999)
 }

@@ -42,7 +42,9 @@ var shaped = topology.Define("shaped", func(b *topology.Builder, p shape) error 
 	var last *topology.BoltDeclarer
 	switch {
 	case p.Held > 0:
-		last = b.Bolt("last", func() topology.Bolt { return &holder{plainSink: plainSink{sink: sink{shared: shared}}, limit: p.Held / each} }).
+		last = b.Bolt("last", func() topology.Bolt {
+			return &holder{plainSink: plainSink{sink: sink{shared: shared}}, limit: p.Held / each}
+		}).
 			TickEvery(200 * time.Millisecond)
 	case p.AsyncAck:
 		last = b.Bolt("last", func() topology.Bolt { return &asyncAcker{plainSink: plainSink{sink: sink{shared: shared}}} })
@@ -76,7 +78,7 @@ type decoder struct{ sink }
 
 func (d *decoder) Execute(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
 	_, err := topology.Get[event](in, "body")
-	d.seen.Add(1)
+	d.seen.add()
 	return err
 }
 
@@ -102,7 +104,7 @@ type holder struct {
 func (h *holder) Execute(_ context.Context, in *topology.Tuple) {
 	keep := h.limit
 	if !in.IsTick() {
-		h.seen.Add(1)
+		h.seen.add()
 		h.held = append(h.held, in)
 	} else if !h.busy {
 		keep = 0
@@ -133,7 +135,7 @@ func (a *asyncAcker) Prepare(ctx context.Context, task *topology.Task, out *topo
 }
 
 func (a *asyncAcker) Execute(_ context.Context, in *topology.Tuple) {
-	a.seen.Add(1)
+	a.seen.add()
 	a.queue <- in
 }
 

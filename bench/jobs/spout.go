@@ -37,7 +37,7 @@ func (s *pacedSpout) NextTuple(context.Context) error {
 		due = s.phase.start + time.Duration(s.sent*int64(time.Second)/s.phase.rate)
 	}
 	if s.phase.rate == 0 || s.phase.rate > 0 && due <= now() {
-		s.meter.emitted.Add(1)
+		s.meter.emitted.add()
 		s.emit(s.out, due, s.sent)
 		s.sent++
 	}
@@ -45,7 +45,7 @@ func (s *pacedSpout) NextTuple(context.Context) error {
 }
 
 func (s *pacedSpout) Ack(_ context.Context, id any) {
-	if s.meter.acked.Add(1) == 1 {
+	if s.meter.acked.add(); s.meter.acked.n == 1 {
 		s.meter.firstMillis.Store(time.Now().UnixMilli())
 	}
 	if due, _ := id.(time.Duration); due != 0 {
@@ -53,4 +53,4 @@ func (s *pacedSpout) Ack(_ context.Context, id any) {
 	}
 }
 
-func (s *pacedSpout) Fail(context.Context, any, error) { s.meter.failed.Add(1) }
+func (s *pacedSpout) Fail(context.Context, any, error) { s.meter.failed.add() }

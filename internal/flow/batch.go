@@ -65,14 +65,17 @@ func appendRecord(dst []byte, stream uint16, anchors []Ack, values []byte) []byt
 // oneTreeSize is the size, without its values, of a record that is in one tree.
 const oneTreeSize = recordHeaderSize + anchorSize
 
-// putOneTree is [appendRecord] for a tuple in one tree, into a record of just the right size.
-func (r record) putOneTree(stream uint16, anchor Ack, values []byte) {
+// putHeader starts a record of just the right size.
+func (r record) putHeader(trees uint64, stream uint16) {
+	head := (*[recordHeaderSize]byte)(r)
+	binary.LittleEndian.PutUint64(head[:8], uint64(len(r))|trees<<32)
+	binary.LittleEndian.PutUint16(head[8:], stream)
+}
+
+func (r record) putAnchor(anchor Ack) {
 	head := (*[oneTreeSize]byte)(r)
-	binary.LittleEndian.PutUint64(head[:8], uint64(len(r))|1<<32)
-	binary.LittleEndian.PutUint16(head[8:10], stream)
 	binary.LittleEndian.PutUint64(head[10:18], uint64(anchor.Root))
 	binary.LittleEndian.PutUint64(head[18:], anchor.Edges)
-	copy(r[oneTreeSize:], values)
 }
 
 func (r record) size() int      { return int(binary.LittleEndian.Uint32(r)) }

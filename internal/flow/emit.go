@@ -38,13 +38,29 @@ func (c *Collector) ToTask(task int) Collector {
 func (c *Collector) SetInput(t *Tuple) { c.input[0] = t }
 
 // EmitFromInput emits a tuple anchored to the collector's input.
-func (c *Collector) EmitFromInput(values []any) { c.emit(c.input[:], nil, values) }
+func (c *Collector) EmitFromInput(values []any) {
+	if !c.emitQuickly(c.input[0], nil, values) {
+		c.emit(c.input[:], nil, values)
+	}
+}
 
 // Emit emits a tuple in the trees of anchors, if any. Unless the task is a spout, it may wait for credit.
-func (c *Collector) Emit(anchors []*Tuple, values []any) { c.emit(anchors, nil, values) }
+func (c *Collector) Emit(anchors []*Tuple, values []any) {
+	var anchor *Tuple
+	if len(anchors) == 1 {
+		anchor = anchors[0]
+	}
+	if len(anchors) > 1 || !c.emitQuickly(anchor, nil, values) {
+		c.emit(anchors, nil, values)
+	}
+}
 
 // EmitTracked emits the root of a tree, whose [Outcome] will carry id.
-func (c *Collector) EmitTracked(id any, values []any) { c.emit(nil, &id, values) }
+func (c *Collector) EmitTracked(id any, values []any) {
+	if !c.emitQuickly(nil, &id, values) {
+		c.emit(nil, &id, values)
+	}
+}
 
 // emit must not let values escape; see [value.Append].
 func (c *Collector) emit(anchors []*Tuple, id *any, values []any) {
@@ -91,7 +107,7 @@ func (c *Collector) prepare(l *lineage, anchors []*Tuple, id *any, values []any,
 		}
 	}
 	if id != nil {
-		return o.trees.plant(l, c.output, *id)
+		return o.trees.start(l, c.output, *id)
 	}
 	if len(anchors) == 1 {
 		if a := anchors[0]; a != nil && a.root != 0 && a.delivery.owner == o && a.state == unsettled {

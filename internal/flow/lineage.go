@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 )
 
@@ -17,6 +18,15 @@ type lineage struct {
 	stream uint16
 	// copies counts those made so far.
 	copies int
+}
+
+// An edgeSource makes edges with the wyrand generator, which unlike the standard ones is small enough to be inlined.
+type edgeSource uint64
+
+func (s *edgeSource) next() uint64 {
+	*s += 0xa0761d6478bd642f
+	high, low := bits.Mul64(uint64(*s), uint64(*s)^0xe7037ed1a0b428db)
+	return high ^ low
 }
 
 var (
@@ -53,7 +63,7 @@ func (o *Outbox) appendCopy(dst []byte, l *lineage) []byte {
 }
 
 func (o *Outbox) newEdge(l *lineage) Ack {
-	edge := o.random.Uint64()
+	edge := o.random.next()
 	*l.parent ^= edge
 	return Ack{l.root, edge}
 }
@@ -65,7 +75,7 @@ func (o *Outbox) joinedEdges() []Ack {
 	}
 	edges := o.edgeBuffer[:0]
 	for _, parent := range o.joining {
-		r, edge := parent.record(), o.random.Uint64()
+		r, edge := parent.record(), o.random.next()
 		parent.edges ^= edge
 		for i := range r.trees() {
 			edges = append(edges, Ack{r.anchor(i).Root, edge})

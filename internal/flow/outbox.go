@@ -51,7 +51,7 @@ type Outbox struct {
 	open    []*edge
 	spare   [][]byte
 	backlog backlog
-	random  rand.PCG
+	random  edgeSource
 	// progress counts emits and executed tuples.
 	progress int64
 	// These are for the tuple being emitted.
@@ -72,7 +72,7 @@ func NewOutbox(layout *Layout, wiring Wiring) *Outbox {
 		wake: make(chan struct{}, 1),
 	}
 	o.ledger.init()
-	o.random.Seed(rand.Uint64(), rand.Uint64())
+	o.random = edgeSource(rand.Uint64())
 	o.credit.edges, o.credit.changed.L = map[int]*edge{}, &o.credit.mu
 	o.timer = stoppedTimer(o.Flush)
 	for i, stream := range component.Streams {
@@ -82,6 +82,7 @@ func NewOutbox(layout *Layout, wiring Wiring) *Outbox {
 			out.routes, out.inspected = append(out.routes, r), out.inspected || r.choose != nil
 		}
 		out.guarded = out.inspected || stream.Direct || component.Cycle != 0
+		out.quick = out.quickRoute()
 		o.outputs = append(o.outputs, out)
 	}
 	if component.Spout {
@@ -125,30 +126,17 @@ func (o *Outbox) Retire() {
 	o.credit.rouse()
 }
 
-// put adds a copy of the tuple being emitted to e's batch. Nearly always that is open, and has the memory for it.
+// put adds a copy of the tuple being emitted to a batch, or without credit to the backlog.
 func (o *Outbox) put(r *route, e *edge, l *lineage) {
 	l.copies++
-	if e != nil && l.parent != nil && o.backlog.empty() {
-		if start, end := len(e.batch), len(e.batch)+oneTreeSize+len(o.values); end <= cap(e.batch) {
-			e.batch = e.batch[:end]
-			record(e.batch[start:]).putOneTree(l.stream, o.newEdge(l), o.values)
-			o.added(e)
-			return
-		}
-	}
-	o.putSlowly(target{r, e}, l)
-}
-
-// putSlowly starts a batch if it must, or without credit uses the backlog.
-func (o *Outbox) putSlowly(t target, l *lineage) {
 	if o.backlog.empty() {
-		if e := o.available(t); e != nil {
+		if e := o.available(target{r, e}); e != nil {
 			e.batch = o.appendCopy(e.batch, l)
 			o.added(e)
 			return
 		}
 	}
-	o.backlog.targets.push(t)
+	o.backlog.targets.push(target{r, e})
 	o.backlog.records.items = o.appendCopy(o.backlog.records.items, l)
 	o.alert()
 	o.arm()
@@ -220,6 +208,7 @@ func (o *Outbox) flush() {
 		if e.listed = false; e.tuples > 0 {
 			o.finishBatch(e)
 		}
+		e.room = Amount{} // a bad emit may have started a batch, and left it empty
 	}
 	o.open = o.open[:0]
 	if cap(o.values) > maxSpareBytes {

@@ -22,6 +22,8 @@ type output struct {
 	inspected bool
 	// guarded says that an emit can be refused for where it goes: see [Outbox.admit].
 	guarded bool
+	// quick is the route for [Collector.emitQuickly], or nil.
+	quick *route
 
 	emitted, transferred, acked, failed int64
 	completeNanos                       float64
@@ -93,12 +95,7 @@ func (o *Outbox) route(c *Collector, l *lineage, chosen [][]int) {
 	for i, r := range c.output.routes {
 		switch r.rule {
 		case deal:
-			if e := r.edges[r.next]; e.room.Tuples > 0 && o.backlog.empty() {
-				r.advance()
-				o.put(r, e, l)
-			} else {
-				o.put(r, nil, l)
-			}
+			o.put(r, nil, l)
 		case byKey:
 			place, _ := bits.Mul64(r.hash(o.values), uint64(len(r.edges)))
 			o.put(r, r.edges[place], l)
@@ -149,13 +146,16 @@ func (r *route) lessUsed(hash uint64) *edge {
 
 // available returns the target's edge if it can take a tuple now, or for a shuffle the next one that can.
 func (o *Outbox) available(t target) *edge {
-	if t.edge != nil {
-		if o.ready(t.edge) {
-			return t.edge
-		}
-		return nil
+	switch {
+	case t.edge == nil:
+		return o.deal(t.route)
+	case o.ready(t.edge):
+		return t.edge
 	}
-	r := t.route
+	return nil
+}
+
+func (o *Outbox) deal(r *route) *edge {
 	for range r.edges {
 		e := r.edges[r.next]
 		if r.advance(); o.ready(e) {

@@ -91,32 +91,42 @@ func newTrees(o *Outbox) *trees {
 	return t
 }
 
-// plant starts a tree, and makes l its root. Acks are folded under the lock that the emit holds, so none is seen
-// before the tree knows all its first edges.
-func (t *trees) plant(l *lineage, out *output, id any) error {
-	if !t.outbox.layout.tracking {
+func (t *trees) full() bool { return t.pending == maxTrees }
+
+// start makes l the root of a new tree, unless tracking is off.
+func (t *trees) start(l *lineage, out *output, id any) error {
+	switch {
+	case !t.outbox.layout.tracking:
 		t.finish(out, id, nil)
-		return nil
+	case t.full():
+		return fmt.Errorf("%d tuples are pending, which is all that one spout task can track", maxTrees)
+	default:
+		tree := t.plant(out, id)
+		l.root, l.parent = tree.root, &tree.edges
 	}
+	return nil
+}
+
+// plant adds a tree. Acks are folded under the lock that the emit holds, so none is seen before the tree knows all its
+// first edges.
+func (t *trees) plant(out *output, id any) *tree {
 	slot := len(t.slots)
 	if last := len(t.free) - 1; last >= 0 {
 		slot, t.free = int(t.free[last]), t.free[:last]
-	} else if slot == maxTrees {
-		return fmt.Errorf("%d tuples are pending, which is all that one spout task can track", maxTrees)
 	} else {
 		t.slots = append(t.slots, tree{})
 	}
 	t.serial++
 	tree := &t.slots[slot]
-	l.root, l.parent = Root(t.outbox.Task)<<(slotBits+serialBits)|Root(slot)<<serialBits|Root(t.serial&(1<<serialBits-1)), &tree.edges
-	tree.id, tree.root, tree.stream = id, l.root, out.index
+	tree.id, tree.stream = id, out.index
+	tree.root = Root(t.outbox.Task)<<(slotBits+serialBits) | Root(slot)<<serialBits | Root(t.serial&(1<<serialBits-1))
 	if t.pending++; t.pending >= t.maxPending {
 		t.outbox.alert()
 	}
 	if !t.sweeping {
 		t.scheduleSweep()
 	}
-	return nil
+	return tree
 }
 
 // planted follows a spout's emit. A tree that no task subscribes to is already done.

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"encoding/binary"
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
@@ -13,8 +14,28 @@ func Hash(h uint64, v Value) uint64 {
 	if kind != String && kind != Int {
 		h, payload = evenOut(h, v)
 	}
+	return fold(h, kind, xxh3.Hash(payload))
+}
+
+// HashScalar is [Hash] from 0 for a string, an int or an int64 that is not encoded yet. It lets v not escape.
+func HashScalar(v any) (hash uint64, isScalar bool) {
+	var payload [8]byte
+	switch v := v.(type) {
+	case string:
+		return fold(0, String, xxh3.HashString(v)), true
+	case int:
+		binary.LittleEndian.PutUint64(payload[:], uint64(v))
+	case int64:
+		binary.LittleEndian.PutUint64(payload[:], uint64(v))
+	default:
+		return 0, false
+	}
+	return fold(0, Int, xxh3.Hash(payload[:])), true
+}
+
+func fold(h uint64, kind Kind, payloadHash uint64) uint64 {
 	const odd = 0x9e3779b97f4a7c15
-	return (bits.RotateLeft64(h, 31) ^ (xxh3.Hash(payload) + uint64(kind))) * odd
+	return (bits.RotateLeft64(h, 31) ^ (payloadHash + uint64(kind))) * odd
 }
 
 // evenOut returns the part of v's payload that equal values share, having folded a collection's items into h.
