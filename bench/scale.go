@@ -20,6 +20,8 @@ var scaleJobs = []job{
 	shapedJob("10 tasks", 2, 1, "--tasks=10"),
 	shapedJob("100 tasks", 2, 1, "--tasks=100"),
 	shapedJob("1,000 tasks", 2, 1, "--tasks=1000"),
+	shapedJob("100 tasks, by key", 2, 1, "--tasks=100 --keys=10000000"),
+	shapedJob("1,000 tasks, by key", 2, 1, "--tasks=1000 --keys=10000000"),
 	shapedJob("40 tasks, 2 workers", 2, 1, "--tasks=40"),
 	shapedJob("40 tasks, 20 workers", 20, 1, "--tasks=40"),
 	shapedJob("size 1 kB", 2, 1, "--size=1000"),

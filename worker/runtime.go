@@ -19,7 +19,7 @@ var ballast []byte
 func sizeHeap(conf config.Config) {
 	memory := int64(config.WorkerMemoryMB.Get(conf) * (1 << 20))
 	if os.Getenv("GOGC") == "" && ballast == nil {
-		ballast = make([]byte, memory/32)
+		ballast = make([]byte, memory/24)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memory + int64(len(ballast)))
@@ -40,5 +40,9 @@ func shareCores(workers []zkstate.Worker, host string) {
 			neighbours++
 		}
 	}
-	runtime.GOMAXPROCS((cores + neighbours - 1) / neighbours)
+	share := (cores + neighbours - 1) / neighbours
+	if neighbours <= cores {
+		share = max(share, 2) // with one, Go polls the links only every 10 ms while any task has work
+	}
+	runtime.GOMAXPROCS(share)
 }

@@ -18,7 +18,7 @@ var (
 	Debug           = newKey("topology.debug", false, boolean)
 
 	// QueueTuples caps a task's credit window.
-	QueueTuples = newKey("topology.executor.receive.buffer.size", 32768, integer(1, maxInt))
+	QueueTuples = newKey("topology.executor.receive.buffer.size", 1<<17, integer(1, maxInt))
 
 	ErrorInterval     = durationKey("topology.error.throttle.interval.secs", 10*time.Second, time.Second)
 	ErrorsPerInterval = newKey("topology.max.error.report.per.interval", 5, integer(1, maxInt))

@@ -16,7 +16,7 @@ const (
 // A batch is full at either of these, or sooner if its credit is small.
 const (
 	batchTuples = 512
-	batchBytes  = 32 << 10
+	batchBytes  = 31 << 10 // so that most stay within the allocator's largest size class
 )
 
 // MaxBatchBytes is the most data that one batch can hold.

@@ -13,12 +13,18 @@ func (a Amount) plus(b Amount) Amount  { return Amount{a.Tuples + b.Tuples, a.By
 func (a Amount) minus(b Amount) Amount { return Amount{a.Tuples - b.Tuples, a.Bytes - b.Bytes} }
 func (a Amount) exceeds(b Amount) bool { return a.Tuples > b.Tuples || a.Bytes > b.Bytes }
 
+func (a Amount) atMost(b Amount) Amount {
+	return Amount{min(a.Tuples, b.Tuples), min(a.Bytes, b.Bytes)}
+}
+
 // Credit tells task From that task To has executed some of its tuples.
 type Credit struct {
 	From, To int
 	Executed Amount
 	// Limit is how much From may now have unexecuted at To. It may always have one tuple.
 	Limit Amount
+	// Run is how many tuples To executes in a moment: see [Outbox.deal].
+	Run int
 }
 
 // An edge leads from an outbox to one task.
@@ -33,6 +39,7 @@ type edge struct {
 	batch  []byte
 	tuples int
 	room   Amount
+	run    int
 	listed bool
 
 	// Under creditBook.mu.
@@ -40,6 +47,7 @@ type edge struct {
 	flying, limit Amount
 	congested     bool
 	granted       time.Duration
+	grantedRun    int
 }
 
 // A creditBook is the part of an outbox that receivers change. It has its own lock, so that they never wait for an emit.
@@ -81,7 +89,7 @@ func (o *Outbox) reserve(e *edge) bool {
 		e.starved.Store(true)
 		return false
 	}
-	e.room = room
+	e.room, e.run = room, e.grantedRun
 	return true
 }
 
@@ -106,7 +114,7 @@ func (o *Outbox) Grant(c Credit) {
 	o.credit.mu.Lock()
 	defer o.credit.mu.Unlock()
 	if e := o.credit.edges[c.To]; e != nil {
-		e.limit, e.granted = c.Limit, o.layout.Now()
+		e.limit, e.grantedRun, e.granted = c.Limit, c.Run, o.layout.Now()
 		o.setFlying(e, e.flying.minus(c.Executed))
 		o.unstarve(e)
 	}

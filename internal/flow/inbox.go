@@ -17,7 +17,9 @@ type Inbox struct {
 	// inside holds what came from the task's own cycle, and entering all else.
 	entering, inside fifo[Batch]
 	insideNext       bool
-	window           window
+	// queued is what has been pushed and not executed.
+	queued Amount
+	window window
 }
 
 // NewInbox makes the inbox of task, which shares its worker's memory with neighbours bolt tasks, itself included.
@@ -48,6 +50,7 @@ func (in *Inbox) Push(batch Batch) {
 	} else {
 		in.entering.push(batch)
 	}
+	in.queued = in.queued.plus(Amount{batch.Tuples, len(batch.Data)})
 	in.window.heard(batch.From)
 	in.mu.Unlock()
 	signal(in.wake)
@@ -78,7 +81,10 @@ func (in *Inbox) Done(batch Batch, executed Amount, busy, now time.Duration) {
 	_, local := batch.Origin.(*Outbox)
 	in.mu.Lock()
 	in.window.observe(executed.Tuples, busy, now)
-	limit := in.window.share(local)
+	if in.queued = in.queued.minus(executed); !local {
+		in.window.adapt(executed, in.queued)
+	}
+	credit := Credit{From: batch.From, To: batch.To, Executed: executed, Limit: in.window.share(local), Run: in.window.run()}
 	in.mu.Unlock()
-	batch.Origin.Grant(Credit{From: batch.From, To: batch.To, Executed: executed, Limit: limit})
+	batch.Origin.Grant(credit)
 }

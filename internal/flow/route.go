@@ -37,6 +37,8 @@ type route struct {
 	edges []*edge
 	// next is the place in edges at which a shuffle deals next.
 	next int
+	// dealt counts the tuples that it has dealt there in a row.
+	dealt int
 	// keys are the places of the values that a keyed grouping hashes.
 	keys []int
 	// used counts, for each edge, what a partial-key grouping has sent on it.
@@ -120,6 +122,7 @@ func (o *Outbox) route(c *Collector, l *lineage, chosen [][]int) {
 }
 
 func (r *route) advance() {
+	r.dealt = 0
 	if r.next++; r.next == len(r.edges) {
 		r.next = 0
 	}
@@ -155,10 +158,19 @@ func (o *Outbox) available(t target) *edge {
 	return nil
 }
 
+// wideShuffle is the most tasks that a shuffle deals to one tuple at a time, whatever their speed.
+const wideShuffle = 8
+
+// deal returns the shuffle's next edge that has credit, or nil. Over many fast tasks it deals in short runs, since
+// batches of one tuple would cost more than the tuples' own work.
 func (o *Outbox) deal(r *route) *edge {
 	for range r.edges {
 		e := r.edges[r.next]
-		if r.advance(); o.ready(e) {
+		ready := o.ready(e)
+		if r.dealt++; !ready || len(r.edges) <= wideShuffle || r.dealt >= e.run {
+			r.advance()
+		}
+		if ready {
 			return e
 		}
 	}

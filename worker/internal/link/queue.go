@@ -13,7 +13,7 @@ import (
 //
 //	kind       a      b          c       bytes
 //	batch      from   to         tuples  the records
-//	credit     from   to         tuples  uint32 bytes executed, uint32 limit in tuples, uint32 limit in bytes
+//	credit     from   to         tuples  uint32s: bytes executed, limit in tuples, limit in bytes, run
 //	verdicts   spout  acks       resets  acks (root, edges); resets (root); then rejections (root, uint32 task,
 //	                                     uint32 size, message) to the end
 //	lost       task
@@ -84,7 +84,7 @@ func (q *Queue) Send(b flow.Batch) {
 // Grant queues credit.
 func (q *Queue) Grant(c flow.Credit) {
 	q.add(kindCredit, c.From, c.To, c.Executed.Tuples, func(dst []byte) []byte {
-		return appendUint32s(dst, c.Executed.Bytes, c.Limit.Tuples, c.Limit.Bytes)
+		return appendUint32s(dst, c.Executed.Bytes, c.Limit.Tuples, c.Limit.Bytes, c.Run)
 	})
 }
 

@@ -2,6 +2,7 @@ package link
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -39,7 +40,7 @@ func Serve(ctx context.Context, conn net.Conn, queue *Queue, receiver Receiver) 
 }
 
 const (
-	readBufferBytes = 64 << 10
+	readBufferBytes = 128 << 10
 	ackSize         = 16
 	rejectionSize   = 16
 	// maxControlBytes limits every frame but a batch.
@@ -64,8 +65,8 @@ func readFrames(conn io.Reader, receiver Receiver) error {
 
 		switch {
 		case h.kind == kindBatch && h.size <= flow.MaxBatchBytes:
-			data := make([]byte, h.size)
-			if _, err = io.ReadFull(r, data); err == nil {
+			var data []byte
+			if data, err = readOwn(r, h.size); err == nil {
 				err = receiver.Batch(flow.Batch{From: h.a, To: h.b, Tuples: h.c, Data: data})
 			}
 		case h.size <= maxControlBytes:
@@ -82,13 +83,27 @@ func readFrames(conn io.Reader, receiver Receiver) error {
 	}
 }
 
+// readOwn returns the next size bytes in new memory, which it does not clear first if they fit r's buffer.
+func readOwn(r *bufio.Reader, size int) ([]byte, error) {
+	if size > r.Size() {
+		data := make([]byte, size)
+		_, err := io.ReadFull(r, data)
+		return data, err
+	}
+	buffered, err := r.Peek(size)
+	data := bytes.Clone(buffered)
+	_, _ = r.Discard(len(data)) // it was just peeked
+	return data, err
+}
+
 func dispatch(h header, body []byte, verdicts *flow.Verdicts, receiver Receiver) error {
 	switch {
-	case h.kind == kindCredit && len(body) == 12:
+	case h.kind == kindCredit && len(body) == 16:
 		return receiver.Credit(flow.Credit{
 			From: h.a, To: h.b,
 			Executed: flow.Amount{Tuples: h.c, Bytes: uint32At(body, 0)},
 			Limit:    flow.Amount{Tuples: uint32At(body, 1), Bytes: uint32At(body, 2)},
+			Run:      uint32At(body, 3),
 		})
 	case h.kind == kindVerdicts && decodeVerdicts(h, body, verdicts):
 		return receiver.Verdicts(verdicts)
