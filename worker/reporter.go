@@ -69,11 +69,16 @@ func (r *reporter) touchAliveFile(ctx context.Context) {
 }
 
 func (r *reporter) beat(ctx context.Context, figures func() map[int]stats.Task) {
+	histories := map[int]*stats.History{}
 	for {
 		now, beats := time.Now(), map[int]zkstate.Heartbeat{}
+		age := now.Sub(r.started)
 		for id, task := range figures() {
+			if histories[id] == nil {
+				histories[id] = new(stats.History)
+			}
 			beats[id] = zkstate.Heartbeat{
-				Time: now, UptimeSecs: int64(now.Sub(r.started).Seconds()), Stats: task,
+				Time: now, UptimeSecs: int64(age.Seconds()), Stats: histories[id].Record(task, age),
 				SupervisorID: r.spec.SupervisorID, Port: r.spec.Port, Generation: r.spec.Generation,
 			}
 		}

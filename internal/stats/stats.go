@@ -7,6 +7,10 @@ type Task struct {
 	Started bool     `json:"started,omitempty"`
 	Outputs []Output `json:"outputs,omitempty"`
 	Inputs  []Input  `json:"inputs,omitempty"`
+	// Millis is the time over which those were counted.
+	Millis int64 `json:"millis,omitempty"`
+	// Windows has one for each of [Windows] that the worker has outlived.
+	Windows []Window `json:"windows,omitempty"`
 	// Pending is the number of trees that a spout awaits.
 	Pending int64 `json:"pending,omitempty"`
 	// Metrics are the user's own counters and gauges.

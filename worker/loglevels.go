@@ -1,0 +1,61 @@
+package worker
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/galestream/gale/zkstate"
+)
+
+// logLevels are the levels that `storm set_log_level` has set, by logger.
+type logLevels struct {
+	current atomic.Pointer[map[string]zkstate.LogLevel]
+}
+
+func (l *logLevels) set(levels map[string]zkstate.LogLevel) { l.current.Store(&levels) }
+
+// logger returns one that writes what the levels let through.
+func (l *logLevels) logger(w io.Writer) *slog.Logger {
+	return slog.New(levelledHandler{Handler: slog.NewTextHandler(w, nil), levels: l, logger: zkstate.RootLogger})
+}
+
+func (l *logLevels) threshold(logger string) slog.Level {
+	if levels := l.current.Load(); levels != nil {
+		for _, name := range [...]string{logger, zkstate.RootLogger} {
+			level := (*levels)[name]
+			if threshold, isSet := level.Threshold(); isSet && !level.Lapsed(time.Now()) {
+				return threshold
+			}
+		}
+	}
+	return slog.LevelInfo
+}
+
+// A levelledHandler is a component's logger from the first "component" attribute that it is given.
+type levelledHandler struct {
+	slog.Handler
+	levels *logLevels
+	logger string
+}
+
+func (h levelledHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= h.levels.threshold(h.logger)
+}
+
+func (h levelledHandler) WithAttrs(attributes []slog.Attr) slog.Handler {
+	for _, attribute := range attributes {
+		if attribute.Key == "component" && h.logger == zkstate.RootLogger {
+			h.logger = attribute.Value.String()
+		}
+	}
+	h.Handler = h.Handler.WithAttrs(attributes)
+	return h
+}
+
+func (h levelledHandler) WithGroup(name string) slog.Handler {
+	h.Handler = h.Handler.WithGroup(name)
+	return h
+}
