@@ -23,7 +23,9 @@ import (
 // Run is a worker process. It returns nil once ctx ends or its slot is no longer assigned, and an error if it
 // cannot start.
 func Run(ctx context.Context, spec launch.Worker, definitions []*program.Definition) error {
-	p := &process{spec: spec, log: slog.Default()}
+	p := &process{spec: spec}
+	p.log = p.logLevels.logger(os.Stderr)
+	slog.SetDefault(p.log)
 	if err := p.load(definitions); err != nil {
 		return err
 	}
@@ -61,6 +63,7 @@ func Run(ctx context.Context, spec launch.Worker, definitions []*program.Definit
 type process struct {
 	spec       launch.Worker
 	log        *slog.Logger
+	logLevels  logLevels
 	listener   net.Listener
 	reporter   *reporter
 	goroutines sync.WaitGroup
@@ -119,6 +122,7 @@ func (p *process) follow(background context.Context, topology *zkstate.TopologyS
 		// A ZooKeeper server that lags may not have this worker's assignment yet.
 		return p.engine == nil && assignment.Generation < p.spec.Generation
 	}
+	p.logLevels.set(topology.Topology.LogLevels)
 	shareCores(assignment.Workers, self.Host)
 	if p.engine == nil {
 		p.start(background, *self, assignment)

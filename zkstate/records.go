@@ -33,6 +33,8 @@ type Topology struct {
 	Submitted time.Time `json:"submitted"`
 	// Pending is the action that a Killed or Rebalancing topology waits for.
 	Pending *Action `json:"pending,omitempty"`
+	// LogLevels is by logger.
+	LogLevels map[string]LogLevel `json:"log_levels,omitempty"`
 
 	// The rest lets any nimbus schedule and describe the topology without its files.
 
