@@ -115,14 +115,22 @@ func summarizeTopologies(cluster *zkstate.Cluster) []thriftapi.TopologySummary {
 	return summaries
 }
 
-func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.TopologyInfo, error) {
+func (d *daemon) byID(ctx context.Context, id string) (*zkstate.Cluster, *zkstate.TopologyState, error) {
 	cluster, err := d.cluster(ctx)
 	if err != nil {
-		return thriftapi.TopologyInfo{}, err
+		return nil, nil, err
 	}
 	t := cluster.ByID(id)
 	if t == nil {
-		return thriftapi.TopologyInfo{}, fmt.Errorf("%s is %w", id, thriftapi.ErrNotAlive)
+		return nil, nil, fmt.Errorf("%s is %w", id, thriftapi.ErrNotAlive)
+	}
+	return cluster, t, nil
+}
+
+func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.TopologyInfo, error) {
+	cluster, t, err := d.byID(ctx, id)
+	if err != nil {
+		return thriftapi.TopologyInfo{}, err
 	}
 	beats, err := d.state.Heartbeats(ctx, *t)
 	if err != nil {

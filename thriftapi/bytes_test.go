@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -81,12 +82,47 @@ func roundTrip(t *testing.T, conn net.Conn, request string) string {
 	return string(reply)
 }
 
-// expect makes a call, and compares every byte of the reply.
+// expect makes a call, and compares every byte of the reply. Only the entries of a map may come in any order.
 func expect(t *testing.T, conn net.Conn, name string, arguments, result value) {
 	t.Helper()
-	if got, want := roundTrip(t, conn, message(callMessage, name, arguments)), message(replyMessage, name, result); got != want {
-		t.Errorf("%s:\n got %q\nwant %q", name, got, want)
+	got := roundTrip(t, conn, message(callMessage, name, arguments))
+	body, isReply := strings.CutPrefix(got, message(replyMessage, name, value{}))
+	if !isReply || sorted(structCode, &body) != sorted(structCode, new(result.bytes)) || body != "" {
+		t.Errorf("%s:\n got %q\nwant %q", name, got, message(replyMessage, name, result))
 	}
+}
+
+// sorted takes one value off the front of rest, and returns it with the entries of its maps sorted.
+func sorted(code byte, rest *string) string {
+	take := func(n int) (taken string) {
+		taken, *rest = (*rest)[:n], (*rest)[n:]
+		return taken
+	}
+	length := func() int { return int(binary.BigEndian.Uint32([]byte(take(4)))) }
+	var parts []string
+	switch code {
+	case stringCode:
+		return str(take(length())).bytes
+	case structCode:
+		for field := take(1); field != "\x00"; field = take(1) {
+			parts = append(parts, field+take(2)+sorted(field[0], rest))
+		}
+		return strings.Join(parts, "") + "\x00"
+	case listCode:
+		item := take(1)
+		for range length() {
+			parts = append(parts, sorted(item[0], rest))
+		}
+		return item + be32(len(parts)) + strings.Join(parts, "")
+	case mapCode:
+		codes := take(2)
+		for range length() {
+			parts = append(parts, sorted(codes[0], rest)+sorted(codes[1], rest))
+		}
+		slices.Sort(parts)
+		return codes + be32(len(parts)) + strings.Join(parts, "")
+	}
+	return take(map[byte]int{boolCode: 1, i32Code: 4, i64Code: 8, doubleCode: 8}[code])
 }
 
 // expectException makes a call that must fail with an undeclared exception of Thrift's kind.

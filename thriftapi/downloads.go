@@ -19,6 +19,8 @@ type downloads struct {
 	open       map[string]fs.File
 }
 
+func blobVersion(info fs.FileInfo) int64 { return info.ModTime().UnixMilli() }
+
 // begin takes over blob.
 func (d *downloads) begin(blob fs.File) (*wire.BeginDownloadResult_, error) {
 	info, err := blob.Stat()
@@ -30,7 +32,7 @@ func (d *downloads) begin(blob fs.File) (*wire.BeginDownloadResult_, error) {
 	}
 	session := rand.Text()
 	d.open[session] = blob
-	return &wire.BeginDownloadResult_{Version: info.ModTime().UnixMilli(), Session: session, DataSize: new(info.Size())}, nil
+	return &wire.BeginDownloadResult_{Version: blobVersion(info), Session: session, DataSize: new(info.Size())}, nil
 }
 
 // next returns the next chunk. An empty one, which is not nil, ends the session.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
 )
@@ -188,4 +189,20 @@ func (f *fakeNimbus) TopologyInfo(_ context.Context, id string) (TopologyInfo, e
 		return TopologyInfo{}, fmt.Errorf("%s is %w", id, ErrNotAlive)
 	}
 	return f.info, nil
+}
+
+func (f *fakeNimbus) Config() config.Config { return f.conf }
+
+func (f *fakeNimbus) Stored(ctx context.Context, id string) (*graph.Topology, config.Config, error) {
+	_, err := f.TopologyInfo(ctx, id)
+	spout := graph.Component{ID: "in", Spout: true, Parallelism: 2, Code: graph.Code{Language: graph.Shell, Command: "python", Script: "in.py"}}
+	return &graph.Topology{Components: []graph.Component{spout}}, config.Config{"k": 1}, err
+}
+
+func (f *fakeNimbus) SetLogLevels(ctx context.Context, topology string, changes map[string]LogLevel) error {
+	return f.change(ctx, "levels of %s %v", topology, changes)
+}
+
+func (f *fakeNimbus) LogLevels(context.Context, string) (map[string]LogLevel, error) {
+	return map[string]LogLevel{"ROOT": {Level: "WARN", Timeout: time.Minute, Until: time.UnixMilli(9)}}, nil
 }

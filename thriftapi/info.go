@@ -3,6 +3,7 @@ package thriftapi
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
@@ -10,34 +11,44 @@ import (
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
-func encodeInfo(info TopologyInfo, options *wire.GetInfoOptions) (*wire.TopologyInfo, error) {
-	if options == nil {
-		options = wire.NewGetInfoOptions()
+func errorsWanted(options *wire.GetInfoOptions) int {
+	switch options.GetNumErrChoice() {
+	case wire.NumErrorsChoice_NONE:
+		return 0
+	case wire.NumErrorsChoice_ONE:
+		return 1
+	default:
+		return all
 	}
+}
+
+func encodeInfo(info TopologyInfo, d detail) *wire.TopologyInfo {
 	encoded := &wire.TopologyInfo{
 		ID: info.ID, Name: info.Name, Status: info.Status, UptimeSecs: toSeconds(info.Uptime),
 		Owner: optional(info.Owner), SchedStatus: optional(info.SchedulerStatus), ReplicationCount: optional(clamp32(info.Replicas)),
 		Errors: map[string][]*wire.ErrorInfo{},
 	}
 	for _, executor := range info.Executors {
-		summary := encodeExecutor(executor)
-		if options.GetWithTaskStats() {
-			var err error
-			if summary.JSONTaskStats, err = encodeTaskStats(executor.Stats); err != nil {
-				return nil, err
-			}
-		}
-		encoded.Executors = append(encoded.Executors, summary)
+		encoded.Executors = append(encoded.Executors, encodeExecutor(executor, stormWindows[:d.windows]))
 	}
 	for component, reports := range info.Errors {
-		switch options.GetNumErrChoice() {
-		case wire.NumErrorsChoice_NONE:
-			reports = nil
-		case wire.NumErrorsChoice_ONE:
-			reports = reports[:min(1, len(reports))]
-		case wire.NumErrorsChoice_ALL:
+		encoded.Errors[component] = convert(reports[:min(d.errors, len(reports))], func(e ComponentError) *wire.ErrorInfo {
+			if len(e.Text) > d.errorBytes {
+				e.Text = strings.ToValidUTF8(e.Text[:d.errorBytes], "") + "…"
+			}
+			return encodeError(e)
+		})
+	}
+	return encoded
+}
+
+// encodeInfoByTask is for Gale's own client.
+func encodeInfoByTask(info TopologyInfo, errors int) (encoded *wire.TopologyInfo, err error) {
+	encoded = encodeInfo(info, detail{errors: errors, errorBytes: all})
+	for i, executor := range info.Executors {
+		if encoded.Executors[i].JSONTaskStats, err = encodeTaskStats(executor.Stats); err != nil {
+			return nil, err
 		}
-		encoded.Errors[component] = convert(reports, encodeError)
 	}
 	return encoded, nil
 }
@@ -61,12 +72,12 @@ func decodeInfo(encoded *wire.TopologyInfo) (TopologyInfo, error) {
 	return info, nil
 }
 
-func encodeExecutor(e Executor) *wire.ExecutorSummary {
+func encodeExecutor(e Executor, windows []time.Duration) *wire.ExecutorSummary {
 	return &wire.ExecutorSummary{
 		ExecutorInfo: &wire.ExecutorInfo{TaskStart: clamp32(e.Tasks.First), TaskEnd: clamp32(e.Tasks.Last)},
 		ComponentID:  e.Component, IsSpout: &e.Spout,
 		Host: e.Host, Port: clamp32(e.Port), UptimeSecs: toSeconds(e.Uptime),
-		Stats: stormStats(e),
+		Stats: stormStats(e, windows),
 	}
 }
 

@@ -40,6 +40,14 @@ type Nimbus interface {
 	Topologies(ctx context.Context) ([]TopologySummary, error)
 	// TopologyInfo fails with [ErrNotAlive].
 	TopologyInfo(ctx context.Context, id string) (TopologyInfo, error)
+	// Stored returns the graph and the configuration that a topology runs with, or fails with [ErrNotAlive].
+	Stored(ctx context.Context, id string) (*graph.Topology, config.Config, error)
+	// Config is nimbus's own.
+	Config() config.Config
+
+	// SetLogLevels and LogLevels take a topology's id or name. The maps are by logger.
+	SetLogLevels(ctx context.Context, topology string, changes map[string]LogLevel) error
+	LogLevels(ctx context.Context, topology string) (map[string]LogLevel, error)
 }
 
 // BlobKey is Storm's name for one file of a topology's stormdist folder.

@@ -113,9 +113,20 @@ enum NumErrorsChoice { ALL = 0, NONE = 1, ONE = 2 }
 
 struct GetInfoOptions {
   1: optional NumErrorsChoice num_err_choice
-  // Off unless asked for, because Storm's Java client reads no reply above 1 MiB.
+  // Asks for each task's own figures in place of Storm's statistics, however large the reply.
   1000: optional bool with_task_stats
 }
+
+enum LogLevelAction { UNCHANGED = 1, UPDATE = 2, REMOVE = 3 }
+
+struct LogLevel {
+  1: required LogLevelAction action
+  2: optional string target_log_level
+  3: optional i32 reset_log_level_timeout_secs
+  4: optional i64 reset_log_level_timeout_epoch // in milliseconds
+}
+
+struct LogConfig { 2: optional map<string, LogLevel> named_logger_level }
 
 // ---- The cluster ----
 
@@ -220,6 +231,18 @@ struct TopologyInfo {
   515: optional i32 replication_count
 }
 
+// ---- A topology's files ----
+
+// Gale's files have no access rules, so a list of these is empty.
+struct AccessControl {}
+
+struct SettableBlobMeta { 1: required list<AccessControl> acl }
+
+struct ReadableBlobMeta {
+  1: required SettableBlobMeta settable
+  2: required i64 version
+}
+
 struct BeginDownloadResult {
   1: required i64 version
   2: required string session
@@ -231,6 +254,7 @@ service Nimbus {
   void uploadChunk(1: string location, 2: binary chunk) throws (1: AuthorizationException denied)
   void finishFileUpload(1: string location) throws (1: AuthorizationException denied)
 
+  ReadableBlobMeta getBlobMeta(1: string key) throws (1: AuthorizationException denied, 2: KeyNotFoundException notFound)
   BeginDownloadResult beginBlobDownload(1: string key)
     throws (1: AuthorizationException denied, 2: KeyNotFoundException notFound)
   // An empty chunk ends the download.
@@ -250,6 +274,15 @@ service Nimbus {
   void deactivate(1: string name) throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
   void rebalance(1: string name, 2: RebalanceOptions options)
     throws (1: NotAliveException notAlive, 2: InvalidTopologyException invalid, 3: AuthorizationException denied)
+
+  // Storm's clients give the topology's id. Its name works too.
+  void setLogConfig(1: string topology, 2: LogConfig config)
+  LogConfig getLogConfig(1: string topology)
+
+  string getNimbusConf() throws (1: AuthorizationException denied)
+  string getTopologyConf(1: string id) throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  StormTopology getTopology(1: string id) throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  StormTopology getUserTopology(1: string id) throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
 
   NimbusSummary getLeader() throws (1: AuthorizationException denied)
   ClusterSummary getClusterInfo() throws (1: AuthorizationException denied)

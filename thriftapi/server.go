@@ -100,7 +100,7 @@ func (s *server) converse(ctx context.Context, conn net.Conn) {
 	defer s.peers.drop(conn)
 	blobs := &downloads{chunkBytes: s.chunkBytes, open: map[string]fs.File{}}
 	defer blobs.close()
-	processor := wire.NewNimbusProcessor(service{s.nimbus, blobs})
+	processor := wire.NewNimbusProcessor(service{s.nimbus, blobs, s.requestBytes})
 	for open := true; open; open = s.peers.markWaiting(conn) {
 		size, err := s.awaitFrame(conn)
 		if err != nil {

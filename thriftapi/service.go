@@ -14,6 +14,8 @@ import (
 type service struct {
 	nimbus    Nimbus
 	downloads *downloads
+	// frameBytes is the largest reply that Storm's Java client reads, if it is configured as nimbus is.
+	frameBytes int
 }
 
 func (s service) BeginFileUpload(ctx context.Context) (string, error) {
@@ -26,6 +28,19 @@ func (s service) UploadChunk(ctx context.Context, location string, chunk []byte)
 
 func (s service) FinishFileUpload(ctx context.Context, location string) error {
 	return s.nimbus.FinishUpload(ctx, location)
+}
+
+func (s service) GetBlobMeta(ctx context.Context, key string) (*wire.ReadableBlobMeta, error) {
+	blob, err := s.nimbus.OpenBlob(ctx, key)
+	if err != nil {
+		return nil, declareKeyNotFound(err)
+	}
+	defer blob.Close()
+	info, err := blob.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return &wire.ReadableBlobMeta{Settable: wire.NewSettableBlobMeta(), Version: blobVersion(info)}, nil
 }
 
 func (s service) BeginBlobDownload(ctx context.Context, key string) (*wire.BeginDownloadResult_, error) {
@@ -142,7 +157,13 @@ func (s service) GetTopologyInfoWithOpts(ctx context.Context, id string, options
 	if err != nil {
 		return nil, declareNotAlive(err)
 	}
-	return encodeInfo(info, options)
+	if options == nil {
+		options = wire.NewGetInfoOptions()
+	}
+	if options.GetWithTaskStats() {
+		return encodeInfoByTask(info, errorsWanted(options))
+	}
+	return fitInfo(ctx, info, errorsWanted(options), s.frameBytes)
 }
 
 func (s service) GetTopologyInfoByName(ctx context.Context, name string) (*wire.TopologyInfo, error) {

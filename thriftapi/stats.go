@@ -1,47 +1,68 @@
 package thriftapi
 
 import (
+	"math"
+	"strconv"
 	"time"
 
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
-// allTime is Storm's name for the window that starts with the worker.
-const allTime = ":all-time"
+// allTime stands for the window that starts with the worker.
+const allTime = time.Duration(math.MaxInt64)
+
+// stormWindows has the most useful first.
+var stormWindows = append([]time.Duration{allTime}, stats.Windows[:]...)
 
 // stormStats adds up an executor's tasks in the form that Storm's clients read. It is nil before the first report.
-func stormStats(e Executor) *wire.ExecutorStats {
-	if len(e.Stats) == 0 {
+func stormStats(e Executor, windows []time.Duration) *wire.ExecutorStats {
+	if len(e.Stats) == 0 || len(windows) == 0 {
 		return nil
 	}
-	outputs := sumOutputs(e.Stats)
+	outputs := byWindow(e.Stats, windows, sumOutputs)
 	specific := new(wire.ExecutorSpecificStats)
 	if e.Spout {
 		specific.Spout = &wire.SpoutStats{
-			Acked:         window(outputs, func(o stats.Output) int64 { return o.Acked }),
-			Failed:        window(outputs, func(o stats.Output) int64 { return o.Failed }),
-			CompleteMsAvg: window(outputs, func(o stats.Output) float64 { return meanMillis(o.CompleteNanos, o.Acked) }),
+			Acked:         figure(outputs, func(o stats.Output) int64 { return o.Acked }),
+			Failed:        figure(outputs, func(o stats.Output) int64 { return o.Failed }),
+			CompleteMsAvg: figure(outputs, func(o stats.Output) float64 { return meanMillis(o.CompleteNanos, o.Acked) }),
 		}
 	} else {
-		inputs := sumInputs(e.Stats)
+		inputs := byWindow(e.Stats, windows, sumInputs)
 		specific.Bolt = &wire.BoltStats{
-			Acked:        window(inputs, func(i stats.Input) int64 { return i.Acked }),
-			Failed:       window(inputs, func(i stats.Input) int64 { return i.Failed }),
-			Executed:     window(inputs, func(i stats.Input) int64 { return i.Executed }),
-			ProcessMsAvg: window(inputs, func(i stats.Input) float64 { return meanMillis(i.ProcessNanos, i.Acked) }),
-			ExecuteMsAvg: window(inputs, func(i stats.Input) float64 { return meanMillis(i.ExecuteNanos, i.Executed) }),
+			Acked:        figure(inputs, func(i stats.Input) int64 { return i.Acked }),
+			Failed:       figure(inputs, func(i stats.Input) int64 { return i.Failed }),
+			Executed:     figure(inputs, func(i stats.Input) int64 { return i.Executed }),
+			ProcessMsAvg: figure(inputs, func(i stats.Input) float64 { return meanMillis(i.ProcessNanos, i.Acked) }),
+			ExecuteMsAvg: figure(inputs, func(i stats.Input) float64 { return meanMillis(i.ExecuteNanos, i.Executed) }),
 		}
 	}
 	return &wire.ExecutorStats{
-		Emitted:     window(outputs, func(o stats.Output) int64 { return o.Emitted }),
-		Transferred: window(outputs, func(o stats.Output) int64 { return o.Transferred }),
+		Emitted:     figure(outputs, func(o stats.Output) int64 { return o.Emitted }),
+		Transferred: figure(outputs, func(o stats.Output) int64 { return o.Transferred }),
 		Specific:    specific,
 		Rate:        1,
 	}
 }
 
-func sumOutputs(tasks map[int]stats.Task) map[string]stats.Output {
+// byWindow adds up the tasks in each window, under Storm's name for it.
+func byWindow[Sums any](tasks map[int]stats.Task, windows []time.Duration, sum func([]stats.Task) Sums) map[string]Sums {
+	sums := make(map[string]Sums, len(windows))
+	for _, window := range windows {
+		name, parts := ":all-time", make([]stats.Task, 0, len(tasks))
+		if window != allTime {
+			name = strconv.Itoa(int(window.Seconds()))
+		}
+		for _, task := range tasks {
+			parts = append(parts, task.Over(window))
+		}
+		sums[name] = sum(parts)
+	}
+	return sums
+}
+
+func sumOutputs(tasks []stats.Task) map[string]stats.Output {
 	sums := map[string]stats.Output{}
 	for _, task := range tasks {
 		for _, output := range task.Outputs {
@@ -57,7 +78,7 @@ func sumOutputs(tasks map[int]stats.Task) map[string]stats.Output {
 	return sums
 }
 
-func sumInputs(tasks map[int]stats.Task) map[*wire.GlobalStreamId]stats.Input {
+func sumInputs(tasks []stats.Task) map[*wire.GlobalStreamId]stats.Input {
 	sums := map[wire.GlobalStreamId]stats.Input{}
 	for _, task := range tasks {
 		for _, input := range task.Inputs {
@@ -79,13 +100,16 @@ func sumInputs(tasks map[int]stats.Task) map[*wire.GlobalStreamId]stats.Input {
 	return byPointer
 }
 
-// window picks one figure of each stream.
-func window[Stream comparable, Sum, Figure any](sums map[Stream]Sum, pick func(Sum) Figure) map[string]map[Stream]Figure {
-	figures := make(map[Stream]Figure, len(sums))
-	for stream, sum := range sums {
-		figures[stream] = pick(sum)
+// figure picks one figure of each stream in each window.
+func figure[Stream comparable, Sum, Figure any](windows map[string]map[Stream]Sum, pick func(Sum) Figure) map[string]map[Stream]Figure {
+	figures := make(map[string]map[Stream]Figure, len(windows))
+	for window, sums := range windows {
+		figures[window] = make(map[Stream]Figure, len(sums))
+		for stream, sum := range sums {
+			figures[window][stream] = pick(sum)
+		}
 	}
-	return map[string]map[Stream]Figure{allTime: figures}
+	return figures
 }
 
 func meanMillis(nanos float64, count int64) float64 {

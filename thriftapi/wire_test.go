@@ -137,6 +137,8 @@ func TestChangesAndTransfersUseStormsFieldIDs(t *testing.T) {
 	equal(t, submitted, Submission{Name: "wc", Config: config.Config{}, Topology: &graph.Topology{}})
 
 	expect(t, conn, "beginBlobDownload", record(1, str("other")), record(2, record(1, str("no such blob: other"))))
+	expect(t, conn, "getBlobMeta", record(1, str("other")), record(2, record(1, str("no such blob: other"))))
+	expect(t, conn, "getBlobMeta", record(1, str("key")), record(0, record(1, record(1, list(structCode)), 2, i64(5))))
 	got := roundTrip(t, conn, message(callMessage, "beginBlobDownload", record(1, str("key"))))
 	const sessionLength = 26
 	end := len(got) - len(record(3, i64(4)).bytes) - 1
@@ -194,6 +196,7 @@ func TestSummariesUseStormsFieldIDs(t *testing.T) {
 	for _, name := range []string{
 		"getTopologySummary", "getTopologySummaryByName",
 		"getTopologyInfo", "getTopologyInfoWithOpts", "getTopologyInfoByName", "getTopologyInfoByNameWithOpts",
+		"getTopologyConf", "getTopology", "getUserTopology",
 	} {
 		expect(t, conn, name, record(1, str("gone")), record(1, record(1, str("gone is not alive"))))
 	}
@@ -208,6 +211,10 @@ func runningTopology(t *testing.T) *fakeNimbus {
 		Outputs: []stats.Output{{Stream: "default", Emitted: 10, Transferred: 20, Acked: 4, Failed: 1, CompleteNanos: 6e6}},
 		Pending: 5, Metrics: map[string]float64{"lag": 0.5},
 	}
+	var history stats.History
+	earlier := stats.Output{Stream: "default", Emitted: 7, Transferred: 14, Acked: 3, Failed: 1, CompleteNanos: 2e6}
+	history.Record(stats.Task{Outputs: []stats.Output{earlier}}, time.Hour)
+	spout = history.Record(spout, time.Hour+10*time.Minute)
 	bolt := func(executed int64, nanos float64) stats.Task {
 		return stats.Task{Inputs: []stats.Input{
 			{Source: "in", Stream: "default", Executed: executed, Acked: 2, Failed: 1, ExecuteNanos: nanos, ProcessNanos: 3e6},
@@ -232,14 +239,17 @@ func runningTopology(t *testing.T) *fakeNimbus {
 
 func TestTopologyInfoAddsUpTasksAsStormsClientsReadThem(t *testing.T) {
 	conn := runningTopology(t).socket(t)
-	allTime := func(v value) value { return entry(str(":all-time"), v) }
-	output := func(v value) value { return allTime(entry(str("default"), v)) }
-	input := func(v value) value { return allTime(entry(streamID("in"), v)) }
-	silent := allTime(table(stringCode, i64Code))
+	// The spout's last ten minutes differ from the other windows.
+	windows := func(recent, v value) value {
+		return table(stringCode, mapCode, str("600"), recent, str("10800"), v, str("86400"), v, str(":all-time"), v)
+	}
+	output := func(recent, v value) value { return windows(entry(str("default"), recent), entry(str("default"), v)) }
+	input := func(v value) value { return windows(entry(streamID("in"), v), entry(streamID("in"), v)) }
+	silent := windows(table(stringCode, i64Code), table(stringCode, i64Code))
 	executors := list(structCode,
 		record(1, record(1, i32(1), 2, i32(2)), 2, str("in"), 3, str("h"), 4, i32(6700), 5, i32(0), 7, record(
-			1, output(i64(20)), 2, output(i64(40)),
-			3, record(2, record(1, output(i64(8)), 2, output(i64(2)), 3, output(double(1.5)))),
+			1, output(i64(6), i64(20)), 2, output(i64(12), i64(40)),
+			3, record(2, record(1, output(i64(2), i64(8)), 2, output(i64(0), i64(2)), 3, output(double(4), double(1.5)))),
 			4, double(1)), 1000, yes),
 		record(1, record(1, i32(3), 2, i32(4)), 2, str("out"), 3, str("h"), 4, i32(6700), 5, i32(0), 7, record(
 			1, silent, 2, silent,
@@ -264,4 +274,23 @@ func TestOurClientGetsEachTaskWhole(t *testing.T) {
 	got, err := dial(t, fake.conf).TopologyInfoByName(t.Context(), "wc")
 	must(t, err)
 	equal(t, got, fake.info)
+}
+
+func TestSettingsAndLogLevelsUseStormsFieldIDs(t *testing.T) {
+	fake := runningTopology(t)
+	conn := fake.socket(t)
+	expect(t, conn, "getNimbusConf", nothing, record(0, str(fmt.Sprintf(`{"nimbus.thrift.port":%d}`, fake.port))))
+	expect(t, conn, "getTopologyConf", record(1, str("wc-1")), record(0, str(`{"k":1}`)))
+	spout := record(1, record(2, record(1, str("python"), 2, str("in.py"))), 2, record(1, noInputs, 2, noEntries, 3, i32(2)))
+	for _, name := range []string{"getTopology", "getUserTopology"} {
+		expect(t, conn, name, record(1, str("wc-1")), record(0, record(1, entry(str("in"), spout), 2, noEntries, 3, noEntries, 1000, i32(1))))
+	}
+
+	levels := func(entries ...value) value { return record(2, table(stringCode, structCode, entries...)) }
+	expect(t, conn, "setLogConfig", record(1, str("wc-1"), 2, levels(
+		str("ROOT"), record(1, i32(2), 2, str("DEBUG"), 3, i32(30)), str("in"), record(1, i32(3)), str("out"), record(1, i32(1)))), nothing)
+	expectException(t, conn, "setLogConfig", record(1, str("wc-1"), 2, levels(str("ROOT"), record(1, i32(2)))), 6, "no target_log_level")
+	changes, _, _ := fake.seen()
+	equal(t, changes, []string{fmt.Sprint("levels of wc-1 ", map[string]LogLevel{"ROOT": {Level: "DEBUG", Timeout: 30 * time.Second}, "in": {}})})
+	expect(t, conn, "getLogConfig", record(1, str("wc-1")), record(0, levels(str("ROOT"), record(1, i32(2), 2, str("WARN"), 3, i32(60), 4, i64(9)))))
 }

@@ -19,6 +19,17 @@ var defaults = map[string]any{}
 // Default returns a key's default as storm.yaml would hold it, or nil if it has none.
 func Default(name string) any { return defaults[name] }
 
+// WithDefaults returns c with a default for each key that starts with prefix, and that c leaves unset or null.
+func WithDefaults(c Config, prefix string) Config {
+	full := Merge(c)
+	for name, value := range defaults {
+		if full[name] == nil && strings.HasPrefix(name, prefix) {
+			full[name] = value
+		}
+	}
+	return full
+}
+
 // A Key reads one setting as a T.
 type Key[T any] struct {
 	Name     string

@@ -37,7 +37,8 @@ func (i Input) since(then Input) row {
 	}
 }
 
-// Over returns t with only the counts of one of [Windows]. That is all of them, while its worker is no older.
+// Over returns t with only the counts of one of [Windows]. While its worker is no older, or for any other
+// length, that is all of them.
 func (t Task) Over(window time.Duration) Task {
 	at := slices.IndexFunc(t.Windows, func(w Window) bool { return w.Secs == int64(window.Seconds()) })
 	if at < 0 || len(t.Windows[at].Rows) != len(t.Outputs)+len(t.Inputs) {

@@ -1,0 +1,48 @@
+package nimbus
+
+import (
+	"context"
+	"io"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/thriftapi"
+)
+
+func (d *daemon) Config() config.Config { return config.WithDefaults(d.conf, "") }
+
+func (d *daemon) Stored(ctx context.Context, id string) (*graph.Topology, config.Config, error) {
+	_, t, err := d.byID(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	dist := t.ID
+	topology, err := readStored(ctx, d, thriftapi.BlobKey(dist, launch.CodeFile), thriftapi.DecodeCode)
+	if err != nil {
+		return nil, nil, err
+	}
+	conf, err := readStored(ctx, d, thriftapi.BlobKey(dist, launch.ConfFile), config.DecodeStored)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Storm's clients count a component's tasks by this key.
+	for id, tasks := range topology.Tasks(conf) {
+		c := topology.Component(id)
+		c.Config = config.Merge(c.Config, config.Config{config.Tasks.Name: tasks.Len()})
+	}
+	return topology, config.WithDefaults(conf, "topology."), nil
+}
+
+func readStored[T any](ctx context.Context, d *daemon, key string, decode func([]byte) (T, error)) (none T, _ error) {
+	blob, err := d.OpenBlob(ctx, key)
+	if err != nil {
+		return none, err
+	}
+	defer blob.Close()
+	data, err := io.ReadAll(blob)
+	if err != nil {
+		return none, err
+	}
+	return decode(data)
+}
