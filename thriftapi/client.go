@@ -141,6 +141,17 @@ func (c *Client) SetActive(ctx context.Context, name string, active bool) error 
 	})
 }
 
+// Leader describes the nimbus that leads.
+func (c *Client) Leader(ctx context.Context) (NimbusSummary, error) {
+	leader, err := ask(ctx, c, func(ctx context.Context, nimbus *wire.NimbusClient) (*wire.NimbusSummary, error) {
+		return nimbus.GetLeader(ctx)
+	})
+	if err != nil {
+		return NimbusSummary{}, err
+	}
+	return decodeNimbus(leader), nil
+}
+
 // Cluster lists the daemons and the topologies.
 func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 	cluster, err := ask(ctx, c, func(ctx context.Context, nimbus *wire.NimbusClient) (*wire.ClusterSummary, error) {

@@ -54,8 +54,8 @@ func run(arguments []string) int {
 
 // lacking are the commands of Storm's that Gale does not have.
 var lacking = []string{
-	"admin", "blobstore", "classpath", "drpc", "drpc-client", "heartbeats", "logviewer", "monitor", "node-health-check",
-	"pacemaker", "rebalance", "repl", "server_classpath", "set_log_level", "shell", "sql", "ui", "upload-credentials",
+	"admin", "blobstore", "classpath", "drpc", "drpc-client", "heartbeats", "logviewer", "node-health-check",
+	"pacemaker", "rebalance", "repl", "server_classpath", "sql", "ui", "upload-credentials",
 }
 
 // shortenOptions replaces Storm's long form of -c, whose single dash pflag cannot express.
@@ -88,9 +88,11 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Run a topology:", a.jar(), a.local(), a.bundle())
-	group("Manage topologies:", a.list(), a.kill(), a.activate(), a.deactivate(), a.getErrors())
+	group("Run a topology:", a.jar(), a.local(), a.bundle(), a.shell())
+	group("Manage topologies:", a.list(), a.kill(), a.activate(), a.deactivate(), a.setLogLevel())
+	group("Watch a topology:", a.getErrors(), a.monitor())
 	group("Run a cluster:", a.dev(), a.nimbus(), a.supervisor(), a.devZooKeeper(), a.killWorkers())
 	root.AddCommand(a.localConfValue(), a.remoteConfValue(), version())
+	a.completeArguments(root)
 	return root
 }

@@ -22,18 +22,37 @@ import (
 const aName = "a topology's name"
 
 func (a *app) list() *cobra.Command {
-	return &cobra.Command{
+	var asJSON bool
+	command := &cobra.Command{
 		Use:   "list",
 		Short: "List the running topologies",
 		Args:  cobra.NoArgs,
 		RunE: a.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, _ []string) error {
 			topologies, err := nimbus.Topologies(ctx)
-			if err == nil {
-				printTopologies(topologies)
+			if err != nil {
+				return err
 			}
-			return err
+			slices.SortFunc(topologies, func(a, b thriftapi.TopologySummary) int { return strings.Compare(a.Name, b.Name) })
+			if asJSON {
+				return printTopologiesAsJSON(topologies)
+			}
+			printTopologies(topologies)
+			return nil
 		}),
 	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON list")
+	return command
+}
+
+func printTopologiesAsJSON(topologies []thriftapi.TopologySummary) error {
+	list := make([]map[string]any, len(topologies))
+	for i, t := range topologies {
+		list[i] = map[string]any{
+			"name": t.Name, "id": t.ID, "status": t.Status, "owner": t.Owner, "uptime_secs": int(t.Uptime.Seconds()),
+			"tasks": t.Tasks, "executors": t.Executors, "workers": t.Workers, "replicas": t.Replicas, "scheduler_status": t.SchedulerStatus,
+		}
+	}
+	return printJSON(list)
 }
 
 func printTopologies(topologies []thriftapi.TopologySummary) {
@@ -44,7 +63,6 @@ func printTopologies(topologies []thriftapi.TopologySummary) {
 	const row = "%-20s %-10s %-10v %-12v %-12v %-20s %-20s\n"
 	fmt.Printf(row, "Topology_name", "Status", "Num_tasks", "Num_workers", "Uptime_secs", "Topology_Id", "Owner")
 	fmt.Println(strings.Repeat("-", 88))
-	slices.SortFunc(topologies, func(a, b thriftapi.TopologySummary) int { return strings.Compare(a.Name, b.Name) })
 	for _, t := range topologies {
 		if t.Owner == "" {
 			t.Owner = "null"
@@ -123,16 +141,20 @@ func (a *app) setActive(use, summary, done string, active bool) *cobra.Command {
 }
 
 func (a *app) getErrors() *cobra.Command {
-	return &cobra.Command{
+	var inFull bool
+	command := &cobra.Command{
 		Use:   "get-errors NAME",
 		Short: "Print the latest error of each of a topology's components, as JSON",
 		Args:  needs(aName, false),
 		RunE: a.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, names []string) error {
 			info, err := nimbus.TopologyInfoByName(ctx, names[0])
-			if errors.Is(err, thriftapi.ErrNotAlive) {
+			switch {
+			case errors.Is(err, thriftapi.ErrNotAlive) && !inFull:
 				return printJSON(map[string]any{"Failure": "No topologies running with name " + names[0]})
-			} else if err != nil {
+			case err != nil:
 				return err
+			case inFull:
+				return printAllErrors(info)
 			}
 			latest := map[string]string{}
 			for component, reports := range info.Errors {
@@ -143,6 +165,18 @@ func (a *app) getErrors() *cobra.Command {
 			return printJSON(map[string]any{"Topology Name": info.Name, "Comp-Errors": latest})
 		}),
 	}
+	command.Flags().BoolVar(&inFull, "json", false, "print every stored error with its time and worker, and fail if there is no such topology")
+	return command
+}
+
+func printAllErrors(info thriftapi.TopologyInfo) error {
+	list := []map[string]any{}
+	for _, component := range componentsOf(info) {
+		for _, e := range info.Errors[component] {
+			list = append(list, map[string]any{"component": component, "error": e.Text, "time": e.Time.UTC(), "host": e.Host, "port": e.Port})
+		}
+	}
+	return printJSON(list)
 }
 
 func printJSON(value any) error {

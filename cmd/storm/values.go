@@ -17,14 +17,23 @@ import (
 )
 
 func version() *cobra.Command {
-	return &cobra.Command{
+	var asJSON bool
+	command := &cobra.Command{
 		Use:   "version",
 		Short: "Print the version of Storm that Gale matches, and Gale's own",
 		Args:  cobra.NoArgs,
-		Run: func(*cobra.Command, []string) {
-			fmt.Printf("Storm %s\nGale %s (%s, %s)\n", release.Storm, release.Version, runtime.Version(), bundle.HostPlatform)
+		RunE: func(*cobra.Command, []string) error {
+			if asJSON {
+				return printJSON(map[string]string{
+					"storm": release.Storm, "gale": release.Version, "go": runtime.Version(), "platform": bundle.HostPlatform,
+				})
+			}
+			_, err := fmt.Printf("Storm %s\nGale %s (%s, %s)\n", release.Storm, release.Version, runtime.Version(), bundle.HostPlatform)
+			return err
 		},
 	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON object")
+	return command
 }
 
 func (a *app) localConfValue() *cobra.Command {

@@ -3,8 +3,10 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +20,9 @@ var defaults = map[string]any{}
 
 // Default returns a key's default as storm.yaml would hold it, or nil if it has none.
 func Default(name string) any { return defaults[name] }
+
+// Names lists the keys that Gale reads, sorted.
+func Names() []string { return slices.Sorted(maps.Keys(known)) }
 
 // WithDefaults returns c with a default for each key that starts with prefix, and that c leaves unset or null.
 func WithDefaults(c Config, prefix string) Config {

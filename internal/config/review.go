@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -118,7 +117,7 @@ func Misspelling(name string) string {
 	}
 	plain := strings.NewReplacer("_", ".", "-", ".").Replace(strings.ToLower(name))
 	nearest, least := "", min(3, 1+len(name)/6)
-	for _, key := range slices.Sorted(maps.Keys(known)) {
+	for _, key := range Names() {
 		distance := levenshtein.ComputeDistance(plain, strings.ReplaceAll(key, "_", "."))
 		if key == "storm."+plain || key == plain+".secs" || key+".ms" == plain {
 			distance = 0
