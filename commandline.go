@@ -25,6 +25,7 @@ type commandLine struct {
 	Name       *string  `arg:"" optional:"" help:"Submit the topology under this name. Without one it runs here, in local mode."`
 	Options    []string `name:"option" short:"c" sep:"none" placeholder:"KEY=VALUE" help:"Set a configuration key. Repeatable."`
 	ConfigFile string   `name:"config" placeholder:"FILE" help:"Read this file in place of storm.yaml."`
+	Replace    bool     `help:"If NAME is running, put this in its place, and roll back unless it comes up."`
 
 	definition *program.Definition
 	parameters json.RawMessage
@@ -58,6 +59,9 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 	} else if err != nil {
 		return nil, usageError{fmt.Errorf("%w\nSee `%s --help`", err, invocation)}
 	}
+	if command.Name == nil && (command.Replace || p.startedReplace()) {
+		return nil, usageError{errors.New("--replace needs the name of a topology")}
+	}
 	if command.parameters, err = json.Marshal(parameters); err != nil {
 		return nil, fmt.Errorf("the parameters of %s must be JSON, to reach the workers: %w", definition.Name(), err)
 	}
@@ -80,7 +84,7 @@ func (p *process) usage() string {
 	for _, definition := range p.definitions {
 		names.WriteString("  " + definition.Name() + "\n")
 	}
-	return fmt.Sprintf(`Usage: %[1]s DEFINITION [NAME] [--parameter value]... [-c key=value]...
+	return fmt.Sprintf(`Usage: %[1]s DEFINITION [NAME [--replace]] [--parameter value]... [-c key=value]...
 
 With a NAME, the topology is submitted to the cluster. Without, it runs here, in local mode.
 

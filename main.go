@@ -11,10 +11,12 @@ import (
 
 // Main is the whole main function of a topology's program. It never returns. It gives the program this command line:
 //
-//	PROGRAM DEFINITION [NAME] [--parameter value]... [-c key=value]... [--config FILE]
+//	PROGRAM DEFINITION [NAME [--replace]] [--parameter value]... [-c key=value]... [--config FILE]
 //
-// With a NAME it submits the topology under that name. Without one it runs the topology in this process, until Ctrl-C
-// or SIGTERM. Each field of the definition's parameters is a flag, described by the struct tags of
+// With a NAME it submits the topology under that name, as [Submit] does or, with --replace, as [Replace] does. Without
+// one it runs the topology in this process, until Ctrl-C or SIGTERM.
+//
+// Each field of the definition's parameters is a flag, described by the struct tags of
 // [github.com/alecthomas/kong]: help, default, required, enum and the rest.
 func Main(definitions ...topology.AnyDefinition) {
 	Init(definitions...)
@@ -45,9 +47,9 @@ func (p *process) main(arguments []string) error {
 	if p.startedLocal() {
 		return p.runLocally(ctx, r)
 	}
-	if err := p.submit(ctx, r); err != nil {
-		return err
+	outcome, err := p.submit(ctx, r, command.Replace)
+	if err == nil {
+		fmt.Println(outcome)
 	}
-	fmt.Println(finishedSubmitting + r.name)
-	return nil
+	return err
 }

@@ -28,6 +28,19 @@ const finishedSubmitting = "Finished submitting topology: "
 //
 // Under storm local, Submit runs the topology in this process instead, and returns when its time is up.
 func Submit(ctx context.Context, name string, t *topology.Topology, conf topology.Config) error {
+	return submit(ctx, name, t, conf, false)
+}
+
+// Replace is [Submit], but if a topology of that name is running it puts t in its place, as storm jar --replace makes
+// Submit do. The old one runs on until the supervisors have the new bundle, and finishes its tuples before it stops.
+//
+// Replace returns nil once every new task has started. If one does not, the old topology is put back, and the error
+// says why. A replacement that has begun goes on even if ctx ends.
+func Replace(ctx context.Context, name string, t *topology.Topology, conf topology.Config) error {
+	return submit(ctx, name, t, conf, true)
+}
+
+func submit(ctx context.Context, name string, t *topology.Topology, conf topology.Config, replace bool) error {
 	p := initialized.Load()
 	if p == nil {
 		return errors.New("gale.Submit needs gale.Init: call it first in main, with the topology's definition, so that this program can be its worker")
@@ -44,42 +57,53 @@ func Submit(ctx context.Context, name string, t *topology.Topology, conf topolog
 		defer stop()
 		return p.runLocally(ctx, r)
 	}
-	if err := p.submit(ctx, r); err != nil {
-		return err
+	outcome, err := p.submit(ctx, r, replace)
+	if err == nil {
+		slog.Info(outcome)
 	}
-	slog.Info(finishedSubmitting + name)
-	return nil
+	return err
 }
 
-func (p *process) submit(ctx context.Context, r request) error {
+func (p *process) startedReplace() bool { return p.client != nil && p.client.Replace }
+
+// submit returns a line that tells the user what it did.
+func (p *process) submit(ctx context.Context, r request, replace bool) (outcome string, _ error) {
+	replace = replace || p.startedReplace()
 	conf, err := r.check(r.conf)
 	if err != nil {
-		return err
+		return "", err
 	}
 	reach := config.Overlay(r.file, conf)
 	delete(conf, config.Jar.Name)
 	nimbus, err := thriftapi.Dial(ctx, reach)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer nimbus.Close()
 	cluster, err := nimbus.Cluster(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	// Nimbus has the last word, but a build and an upload need not come before it.
-	if _, taken := topologyNamed(cluster.Topologies, r.name); taken {
-		return fmt.Errorf("a topology called %q is %w: kill it, or choose another name", r.name, thriftapi.ErrAlreadyAlive)
+	_, taken := topologyNamed(cluster.Topologies, r.name)
+	if taken && !replace {
+		return "", fmt.Errorf("a topology called %q is %w: use --replace, kill it, or choose another name", r.name, thriftapi.ErrAlreadyAlive)
 	}
 	location, err := p.upload(ctx, nimbus, config.Jar.Get(reach), platformsOf(cluster))
 	if err != nil {
-		return err
+		return "", err
 	}
-	if err := nimbus.Submit(ctx, thriftapi.Submission{Name: r.name, Location: location, Config: conf, Topology: r.plan.Graph}); err != nil {
-		return err
+	outcome = finishedSubmitting + r.name
+	if taken {
+		slog.Info("Replacing " + r.name + ": once begun, this goes on without this command, and `storm get-errors` shows a rollback")
+		outcome = "Replaced topology: " + r.name
+	}
+	submission := thriftapi.Submission{Name: r.name, Location: location, Config: conf, Topology: r.plan.Graph, Replace: replace}
+	if err := nimbus.Submit(ctx, submission); err != nil {
+		return "", err
 	}
 	warnOfShortage(ctx, nimbus, r.name)
-	return nil
+	return outcome, nil
 }
 
 func (p *process) upload(ctx context.Context, nimbus *thriftapi.Client, jar string, platforms []string) (location string, err error) {

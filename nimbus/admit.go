@@ -10,6 +10,7 @@ import (
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
@@ -35,7 +36,7 @@ func topologyConfig(own, submitted config.Config) config.Config {
 func (d *daemon) admit(s thriftapi.Submission, cluster *zkstate.Cluster) (platforms []string, refusal error) {
 	invalid := graph.Validate(s.Topology, s.Config)
 	if invalid == nil {
-		invalid = d.checkSize(s)
+		invalid = d.checkSize(config.Workers.Get(s.Config), len(s.Topology.Executors(s.Config)))
 	}
 	isGo := func(c graph.Component) bool { return c.Code.Language == graph.Go }
 	if s.Topology.Definition == "" && slices.ContainsFunc(s.Topology.Components, isGo) {
@@ -45,14 +46,18 @@ func (d *daemon) admit(s thriftapi.Submission, cluster *zkstate.Cluster) (platfo
 	if problems := errors.Join(graph.ValidateName(s.Name), invalid, unusable); problems != nil {
 		refusal = fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, problems)
 	}
-	if cluster.ByName(s.Name) != nil {
+	switch running := cluster.ByName(s.Name); {
+	case running == nil:
+	case s.Replace:
+		refusal = errors.Join(lifecycle.CheckChangeable(running.Topology), refusal)
+	default:
 		refusal = errors.Join(fmt.Errorf("%s is %w", s.Name, thriftapi.ErrAlreadyAlive), refusal)
 	}
 	return platforms, refusal
 }
 
 // checkSize applies the operator's limits to a valid topology.
-func (d *daemon) checkSize(s thriftapi.Submission) error {
+func (d *daemon) checkSize(workers, executors int) error {
 	check := func(what string, count int, limit config.Key[int]) error {
 		if most := limit.Get(d.conf); count > most {
 			return fmt.Errorf("it asks for %d %s, and this cluster allows %d (%s)", count, what, most, limit.Name)
@@ -60,8 +65,8 @@ func (d *daemon) checkSize(s thriftapi.Submission) error {
 		return nil
 	}
 	return errors.Join(
-		check("workers", config.Workers.Get(s.Config), config.SlotsPerTopology),
-		check("executors", len(s.Topology.Executors(s.Config)), config.ExecutorsPerTopology))
+		check("workers", workers, config.SlotsPerTopology),
+		check("executors", executors, config.ExecutorsPerTopology))
 }
 
 func (d *daemon) checkBundle(location string, supervisors []zkstate.Supervisor) (platforms []string, _ error) {

@@ -29,11 +29,19 @@ func TestWithTooFewSlotsItRunsSaysSoAndSpreadsOut(t *testing.T) {
 		}
 	}
 	check(0, "no supervisor")
-	c.supervisor("a", 1)
+	crew := new(crew)
+	crew.busy.Store(true)
+	c.employ(crew, "a", 1)
 	c.awaitGeneration("t", 1)
 	check(1, "1 of 3 workers")
-	c.supervisor("b", 1, 2)
-	c.awaitGeneration("t", 2)
+	c.employ(crew, "b", 1, 2)
+	c.awaitStage("t", zkstate.Draining)
+	must(t, d.SetActive(t.Context(), "t", false)) // the user did not ask for this rebalance, so it is not in the way
+	check(1, "")
+	crew.busy.Store(false)
+	if got := c.awaitGeneration("t", 2).Topology.Status; got != zkstate.Inactive {
+		t.Errorf("the status is %s", got)
+	}
 	check(3, "")
 
 	d.submit("next", 1)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/thriftapi"
-	"github.com/galestream/gale/zkstate"
 )
 
 func (d *daemon) BeginUpload(ctx context.Context) (string, error) {
@@ -42,40 +41,16 @@ func (d *daemon) wakeCleaner() {
 	}
 }
 
-// keepClean removes expired uploads, and the files of topologies that are gone, until ctx ends.
+// keepClean removes expired uploads until ctx ends.
 func (d *daemon) keepClean(ctx context.Context) {
-	ticker := time.NewTicker(config.CleanupInterval.Get(d.conf))
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(config.CleanupInterval.Get(d.conf)); ; d.wakeCleaner() {
 		if err := d.inbox.Expire(time.Now()); err != nil {
 			d.log.Warn("cannot clean the inbox", "error", err)
 		}
-		if err := d.removeOrphans(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, zkstate.ErrUnavailable) {
-			d.log.Warn("cannot remove the files of former topologies", "error", err)
-		}
 		select {
-		case <-ticker.C:
-		case <-d.cleanSoon:
+		case <-ticks:
 		case <-ctx.Done():
 			return
 		}
 	}
-}
-
-func (d *daemon) removeOrphans(ctx context.Context) error {
-	ids, err := d.dist.Settled()
-	if err != nil || len(ids) == 0 {
-		return err
-	}
-	cluster, err := d.cluster(ctx)
-	if err != nil {
-		return err
-	}
-	var failures []error
-	for _, id := range ids {
-		if !cluster.Has(id) {
-			failures = append(failures, d.dist.Remove(id))
-		}
-	}
-	return errors.Join(failures...)
 }

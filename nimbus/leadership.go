@@ -78,7 +78,10 @@ func (d *daemon) change(ctx context.Context, name string, transition func(zkstat
 	if err != nil {
 		return err
 	}
-	err = term.Change(ctx, name, transition)
+	return explainDoubt(term.Change(ctx, name, transition))
+}
+
+func explainDoubt(err error) error {
 	if errors.Is(err, zkstate.ErrUnavailable) {
 		return fmt.Errorf("nimbus cannot tell whether the change was stored, so repeat the command: %w", err)
 	}

@@ -31,7 +31,7 @@ type daemon struct {
 	state *zkstate.Client
 	inbox *store.Inbox
 	dist  *store.Dist
-	// cleanSoon wakes the cleaner.
+	// cleanSoon wakes keepCopies, which removes the folders that no topology needs.
 	cleanSoon chan struct{}
 
 	mu   sync.Mutex
@@ -69,7 +69,15 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	log.Info("nimbus is listening", "address", d.self.Address(), "version", release.Version)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return thriftapi.Serve(ctx, listener, d, conf, log) })
-	group.Go(func() error { return d.state.Campaign(ctx, d.self, d.lead) })
+	complete := make(chan struct{})
+	group.Go(func() error {
+		defer d.state.Close() // so that a standby need not wait for the calls and copies under way to end
+		return d.campaign(ctx, complete)
+	})
+	group.Go(func() error {
+		d.keepCopies(ctx, sync.OnceFunc(func() { close(complete) }))
+		return nil
+	})
 	group.Go(func() error {
 		d.keepClean(ctx)
 		return nil
@@ -92,7 +100,8 @@ func (d *daemon) openFolder() (closeFolder func(), err error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another nimbus is using %s: give each its own %s", dir, config.LocalDir.Name)
 	}
-	if d.dist, err = store.OpenDist(filepath.Join(dir, "stormdist")); err == nil {
+	announce := func(holdings zkstate.Holdings) { d.state.SetHoldings(holdings) }
+	if d.dist, err = store.OpenDist(filepath.Join(dir, "stormdist"), d.log, announce); err == nil {
 		d.inbox, err = store.OpenInbox(filepath.Join(dir, "inbox"), d.conf)
 	}
 	if err != nil {

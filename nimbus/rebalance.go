@@ -1,12 +1,96 @@
 package nimbus
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/nimbus/internal/leader"
+	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/zkstate"
 )
 
-func (d *daemon) Rebalance(context.Context, string, thriftapi.Rebalancing) error {
-	return errors.New("this nimbus cannot rebalance")
+// Rebalance returns once the change is recorded, as in Storm.
+func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalancing) error {
+	term, err := d.leading(ctx)
+	if err != nil {
+		return err
+	}
+	cluster, err := d.cluster(ctx)
+	if err != nil {
+		return err
+	}
+	running := cluster.ByName(name)
+	if running == nil {
+		return fmt.Errorf("%s is %w", name, thriftapi.ErrNotAlive)
+	}
+	if err := lifecycle.CheckChangeable(running.Topology); err != nil {
+		return err
+	}
+	overrides := topologyConfig(nil, r.Config)
+	proposal := lifecycle.Unchanged(*running)
+	proposal.Wait = r.Wait
+	if overrides[config.Workers.Name] != nil {
+		r.Workers = cmp.Or(r.Workers, config.Workers.Get(overrides))
+	}
+	if proposal.Shape, err = d.resize(proposal.Shape, r); err != nil {
+		return fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, err)
+	}
+	if len(overrides) > 0 {
+		return d.reconfigure(ctx, term, *running, proposal, overrides)
+	}
+	return explainDoubt(term.Begin(ctx, *running, proposal))
+}
+
+// resize applies the numbers of workers and executors. As at submit, a component gets at most an executor for each task.
+func (d *daemon) resize(shape zkstate.Shape, r thriftapi.Rebalancing) (zkstate.Shape, error) {
+	shape.WantedWorkers, shape.Components = cmp.Or(r.Workers, shape.WantedWorkers), slices.Clone(shape.Components)
+	var problems []error
+	for _, id := range slices.Sorted(maps.Keys(r.Executors)) {
+		switch i := slices.IndexFunc(shape.Components, func(c zkstate.Component) bool { return c.ID == id }); {
+		case r.Executors[id] < 1:
+			problems = append(problems, fmt.Errorf("%.80q is given %d executors, but needs 1 or more", id, r.Executors[id]))
+		case i >= 0:
+			shape.Components[i].Executors = min(r.Executors[id], shape.Components[i].Tasks.Len())
+		case !strings.HasPrefix(id, "__"): // Storm's ackers and the like, which Gale does without
+			problems = append(problems, fmt.Errorf("the topology has no component %.80q", id))
+		}
+	}
+	executors := 0
+	for _, c := range shape.Components {
+		executors += c.Executors
+	}
+	return shape, errors.Join(append(problems, d.checkSize(shape.WantedWorkers, executors))...)
+}
+
+// reconfigure begins a rebalance with a new revision of the files, in which only the configuration differs.
+func (d *daemon) reconfigure(ctx context.Context, term *leader.Term, running zkstate.TopologyState, p lifecycle.Proposal, overrides config.Config) error {
+	dist := running.Dists()[0]
+	topology, codeErr := readStored(ctx, d, thriftapi.BlobKey(dist.ID, launch.CodeFile), thriftapi.DecodeCode)
+	before, confErr := readStored(ctx, d, thriftapi.BlobKey(dist.ID, launch.ConfFile), config.DecodeStored)
+	if err := cmp.Or(codeErr, confErr); err != nil {
+		return fmt.Errorf("nimbus cannot read the topology's files: %w", err)
+	}
+	conf := config.Merge(before, overrides)
+	invalid := graph.Validate(topology, conf)
+	if invalid == nil && !maps.Equal(topology.Tasks(conf), topology.Tasks(before)) {
+		invalid = fmt.Errorf("a rebalance cannot change the number of tasks, as %s or %s would: use `storm jar --replace`",
+			config.Tasks.Name, config.MaxTaskParallelism.Name)
+	}
+	if invalid != nil {
+		return fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, invalid)
+	}
+	conf[config.Workers.Name], p.Shape.MessageTimeoutSecs = p.Shape.WantedWorkers, config.MessageTimeout.Get(conf).Seconds()
+	_, err := d.beginRevision(ctx, term, running, p, draft{topology, conf, func(id string, code, conf []byte) (map[string]string, error) {
+		return d.dist.Revise(id, dist, code, conf)
+	}})
+	return err
 }

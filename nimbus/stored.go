@@ -17,7 +17,7 @@ func (d *daemon) Stored(ctx context.Context, id string) (*graph.Topology, config
 	if err != nil {
 		return nil, nil, err
 	}
-	dist := t.ID
+	dist := t.Dists()[0].ID
 	topology, err := readStored(ctx, d, thriftapi.BlobKey(dist, launch.CodeFile), thriftapi.DecodeCode)
 	if err != nil {
 		return nil, nil, err

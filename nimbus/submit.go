@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
 	"os/user"
@@ -26,7 +25,6 @@ func (d *daemon) NameAllowed(ctx context.Context, name string) (bool, error) {
 	return err == nil && graph.ValidateName(name) == nil && cluster.ByName(name) == nil, err
 }
 
-// Submit stores the files and then creates all the znodes in one write, so a topology exists whole or not at all.
 func (d *daemon) Submit(ctx context.Context, s thriftapi.Submission) error {
 	term, err := d.leading(ctx)
 	if err != nil {
@@ -42,34 +40,50 @@ func (d *daemon) Submit(ctx context.Context, s thriftapi.Submission) error {
 		d.log.Info("refused a topology", "reason", err)
 		return err
 	}
+	if running := cluster.ByName(s.Name); running != nil {
+		return d.replace(ctx, term, *running, s, platforms)
+	}
+	return d.launch(ctx, term, s, platforms)
+}
+
+// launch creates all of a topology's znodes in one write, so it exists whole or not at all.
+func (d *daemon) launch(ctx context.Context, term *leader.Term, s thriftapi.Submission, platforms []string) error {
 	serial, err := term.NextSerial(ctx)
 	if err != nil {
 		return err
 	}
 	topology := newTopology(s, serial, platforms, time.Now())
-
-	defer d.dist.Hold(topology.ID)()
-	if topology.Assignment.Files, err = d.storeFiles(topology.ID, s); err != nil {
-		return errors.Join(fmt.Errorf("nimbus cannot store the topology: %w", err), d.dist.Remove(topology.ID))
+	err = d.publish(ctx, topology, 0, d.draftOf(s), func(checksums map[string]string) error {
+		topology.Assignment.Files = checksums
+		return term.Launch(ctx, topology)
+	})
+	if !inDoubt(ctx, err) {
+		return err
 	}
-	d.log.Debug("stored a topology's files", "topology", topology.ID)
-	return d.launch(ctx, term, topology)
+	if cluster, _ := d.state.Cluster(ctx); cluster != nil && cluster.Has(topology.ID) {
+		return nil
+	}
+	return fmt.Errorf("the submission was interrupted: submit again, unless `storm list` shows it: %w", err)
 }
 
-func newTopology(s thriftapi.Submission, serial int, platforms []string, now time.Time) zkstate.TopologyState {
-	record := zkstate.Topology{
-		Name: s.Name, Status: zkstate.Active, Owner: owner(), Submitted: now, Platforms: platforms,
-		WantedWorkers: config.Workers.Get(s.Config), MessageTimeoutSecs: config.MessageTimeout.Get(s.Config).Seconds(),
-	}
-	if s.Inactive {
-		record.Status = zkstate.Inactive
+func shapeOf(s thriftapi.Submission, platforms []string) zkstate.Shape {
+	shape := zkstate.Shape{
+		WantedWorkers: config.Workers.Get(s.Config), MessageTimeoutSecs: config.MessageTimeout.Get(s.Config).Seconds(), Platforms: platforms,
 	}
 	tasks := s.Topology.Tasks(s.Config)
 	for _, c := range s.Topology.Components {
-		record.Components = append(record.Components,
+		shape.Components = append(shape.Components,
 			zkstate.Component{ID: c.ID, Spout: c.Spout, Tasks: tasks[c.ID], Executors: min(c.Parallelism, tasks[c.ID].Len())})
 	}
-	slices.SortFunc(record.Components, func(a, b zkstate.Component) int { return cmp.Compare(a.Tasks.First, b.Tasks.First) })
+	slices.SortFunc(shape.Components, func(a, b zkstate.Component) int { return cmp.Compare(a.Tasks.First, b.Tasks.First) })
+	return shape
+}
+
+func newTopology(s thriftapi.Submission, serial int, platforms []string, now time.Time) zkstate.TopologyState {
+	record := zkstate.Topology{Name: s.Name, Status: zkstate.Active, Owner: owner(), Submitted: now}.WithShape(shapeOf(s, platforms))
+	if s.Inactive {
+		record.Status = zkstate.Inactive
+	}
 	secret := make([]byte, linkSecretBytes)
 	rand.Read(secret)
 	return zkstate.TopologyState{
@@ -85,38 +99,4 @@ func owner() string {
 		return u.Username
 	}
 	return strconv.Itoa(os.Getuid())
-}
-
-func (d *daemon) storeFiles(id string, s thriftapi.Submission) (checksums map[string]string, _ error) {
-	conf, err := config.Normalize(config.Merge(s.Config, config.Config{config.TopologyID.Name: id, config.TopologyName.Name: s.Name}))
-	if err != nil {
-		return nil, err
-	}
-	storedConf, err := config.EncodeStored(conf)
-	if err != nil {
-		return nil, err
-	}
-	code, err := thriftapi.EncodeCode(s.Topology)
-	if err != nil {
-		return nil, err
-	}
-	return d.dist.Write(id, s.Location, code, storedConf)
-}
-
-// launch creates a topology whose files are stored, and removes them if it is sure to have failed.
-func (d *daemon) launch(ctx context.Context, term *leader.Term, topology zkstate.TopologyState) error {
-	err := term.Launch(ctx, topology)
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, zkstate.ErrTooLarge):
-		err = fmt.Errorf("%w: give it fewer components, executors or workers: %w", thriftapi.ErrInvalidTopology, err)
-	case errors.Is(err, zkstate.ErrUnavailable) || ctx.Err() != nil:
-		// The write may have been applied. If it never was, the cleaner removes the files.
-		if cluster, _ := d.state.Cluster(ctx); cluster != nil && cluster.Has(topology.ID) {
-			return nil
-		}
-		return fmt.Errorf("the submission was interrupted: submit again, unless `storm list` shows it: %w", err)
-	}
-	return errors.Join(err, d.dist.Remove(topology.ID))
 }

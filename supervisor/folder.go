@@ -32,7 +32,7 @@ var errInUse = errors.New("another supervisor is using")
 //
 //	lock
 //	identity.json
-//	stormdist/{topology-id}/  the topology's three files, its executable and resources/
+//	stormdist/{topology-id}/  the topology's three files, its executable and resources/; a later revision adds -r{n}
 //	workers/{port}/           a running worker's working folder
 //	tmp/                      what is half downloaded or half removed
 type folder string

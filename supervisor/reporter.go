@@ -10,13 +10,8 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-const (
-	// systemComponent is Storm's name for the part of each worker that is not the user's. Errors of a whole
-	// process go there, and so do not crowd out those of its components.
-	systemComponent = "__system"
-	// maxQueuedReports bounds the errors that wait for ZooKeeper.
-	maxQueuedReports = 64
-)
+// maxQueuedReports bounds the errors that wait for ZooKeeper.
+const maxQueuedReports = 64
 
 // A reporter writes errors to ZooKeeper, so that no slot has to wait for it.
 type reporter struct {
@@ -46,7 +41,7 @@ func (r *reporter) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case e := <-r.queue:
-			err := r.state.ReportError(ctx, e.topologyID, systemComponent, e.ErrorReport)
+			err := r.state.ReportError(ctx, e.topologyID, zkstate.SystemComponent, e.ErrorReport)
 			if err != nil && ctx.Err() == nil && !errors.Is(err, zkstate.ErrGone) {
 				summary, _, _ := strings.Cut(e.Text, "\n")
 				r.log.Warn("cannot add to the topology's errors", "topology", e.topologyID, "report", summary, "error", err)

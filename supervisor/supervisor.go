@@ -18,15 +18,7 @@ import (
 	"github.com/galestream/gale/internal/release"
 	"github.com/galestream/gale/supervisor/internal/slot"
 	"github.com/galestream/gale/supervisor/internal/stormdist"
-	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
-)
-
-const (
-	// chunkTimeout stands in for a client's ten minutes, during which a frozen nimbus would hold up a download.
-	chunkTimeout = 30 * time.Second
-	// lookupTimeout is how long a download waits for ZooKeeper to say where nimbus is.
-	lookupTimeout = time.Second
 )
 
 // Run is storm supervisor. It returns when ctx ends, and leaves its workers running for the next one to adopt.
@@ -60,11 +52,14 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 		return err
 	}
 	defer s.state.Close()
-	if s.store, s.held, err = stormdist.Open(string(home), s.dialNimbus, log); err != nil {
+	if s.store, s.held, err = stormdist.Open(string(home), s.sources, log); err != nil {
 		return err
 	}
 	defer s.store.Close()
 	s.reporter = &reporter{s.state, s.self.Host, log, make(chan topologyError, maxQueuedReports)}
+	s.progress = newProgress(s.state.SetProgress)
+	s.prefetcher = &prefetcher{store: s.store, progress: s.progress}
+	defer s.prefetcher.running.Wait()
 	if err := s.openSlots(ctx, home.workers()); err != nil {
 		return err
 	}
@@ -79,9 +74,12 @@ type supervisor struct {
 	state    *zkstate.Client
 	store    *stormdist.Store
 	reporter *reporter
+
+	progress   *progress
+	prefetcher *prefetcher
 	// slots has the configured ports, and any other on which a worker was found.
 	slots map[int]*slot.Slot
-	// held are the topologies that are assigned here or, until ZooKeeper has been read, that were on disk.
+	// held are the folders that are assigned here or, until ZooKeeper has been read, that were on disk.
 	held []string
 }
 
@@ -93,7 +91,8 @@ func (s *supervisor) openSlots(ctx context.Context, dirs slot.Dirs) error {
 	}
 	node := &slot.Node{
 		SupervisorID: s.self.ID, Config: s.conf, Timing: timingOf(s.conf),
-		Dirs: dirs, LogDir: artifactsDir(s.conf), Store: s.store, Report: s.reporter.report, Log: s.log,
+		Dirs: dirs, LogDir: artifactsDir(s.conf), Store: s.store, Log: s.log,
+		Report: s.reporter.report, Failing: s.progress.setFailure,
 	}
 	s.slots = map[int]*slot.Slot{}
 	var doubles []slot.Found
@@ -125,17 +124,25 @@ func (s *supervisor) run(ctx context.Context) error {
 		spawn(each.Run)
 	}
 	spawn(s.reporter.run)
-	spawn(func(ctx context.Context) { s.state.WatchAssignments(ctx, s.assign) })
+	spawn(func(ctx context.Context) {
+		s.state.WatchAssignments(ctx, func(assignments map[string]zkstate.Assignment) { s.assign(ctx, assignments) })
+	})
 	parts.Go(func() error { return s.state.RegisterSupervisor(ctx, s.self) })
 	return parts.Wait()
 }
 
-// assign tells every slot what it is to run.
-func (s *supervisor) assign(assignments map[string]zkstate.Assignment) {
+// assign tells every slot what it is to run, and the prefetcher what they may run next.
+func (s *supervisor) assign(ctx context.Context, assignments map[string]zkstate.Assignment) {
 	orders := map[int]slot.Order{}
 	var assigned []string
+	var standbys []zkstate.Dist
 	for _, id := range slices.Sorted(maps.Keys(assignments)) {
-		for _, worker := range assignments[id].Workers {
+		assignment := assignments[id]
+		if next := assignment.Standby; next != nil && slices.Contains(next.Supervisors, s.self.ID) && stormdist.ValidID(id) {
+			dist := zkstate.Dist{ID: zkstate.DistID(id, next.Revision), Files: next.Files}
+			standbys, assigned = append(standbys, dist), append(assigned, dist.ID)
+		}
+		for _, worker := range assignment.Workers {
 			switch _, taken := orders[worker.Port]; {
 			case worker.SupervisorID != s.self.ID:
 			case !stormdist.ValidID(id):
@@ -143,8 +150,9 @@ func (s *supervisor) assign(assignments map[string]zkstate.Assignment) {
 			case taken || !slices.Contains(s.self.Ports, worker.Port):
 				s.log.Warn("ignoring an assignment to a slot that is taken, or no longer configured", "topology", id, "port", worker.Port)
 			default:
-				orders[worker.Port] = slot.Order{Job: slot.Job{TopologyID: id, Generation: worker.Generation}, Files: assignments[id].Files}
-				assigned = append(assigned, id)
+				job := slot.Job{TopologyID: id, Generation: worker.Generation, Revision: assignment.Revision}
+				orders[worker.Port] = slot.Order{Job: job, Files: assignment.Files}
+				assigned = append(assigned, job.DistID())
 			}
 		}
 	}
@@ -155,19 +163,5 @@ func (s *supervisor) assign(assignments map[string]zkstate.Assignment) {
 	for port, each := range s.slots {
 		each.Assign(orders[port])
 	}
-}
-
-// dialNimbus prefers the addresses in ZooKeeper to nimbus.seeds, which a supervisor therefore need not be given.
-func (s *supervisor) dialNimbus(ctx context.Context) (*thriftapi.Client, error) {
-	conf := config.Merge(config.Config{config.ClientTimeout.Name: chunkTimeout.Milliseconds()}, s.conf)
-	lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
-	if nimbuses, err := s.state.Nimbuses(lookup); err == nil && len(nimbuses) > 0 {
-		var seeds []string
-		for _, nimbus := range nimbuses {
-			seeds = append(seeds, nimbus.Address())
-		}
-		conf = config.Overlay(conf, config.Config{"nimbus.seeds": seeds})
-	}
-	return thriftapi.Dial(ctx, conf)
+	s.prefetcher.want(ctx, standbys)
 }

@@ -192,6 +192,9 @@ func (e *engine) stats() map[int]stats.Task {
 	for _, t := range e.tasks {
 		own := t.outbox.Stats()
 		own.Started, own.Idle, own.Metrics = t.started.Load(), own.Idle && !active, t.handle.Metrics()
+		if problem := t.startError.Load(); problem != nil {
+			own.StartError = *problem
+		}
 		figures[t.id] = own
 	}
 	return figures

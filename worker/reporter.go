@@ -14,12 +14,8 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-const (
-	// drainingBeat is the heartbeat interval while nimbus waits for the topology to drain.
-	drainingBeat = 200 * time.Millisecond
-	// maxQueuedErrors wait for ZooKeeper; any more are only logged.
-	maxQueuedErrors = 256
-)
+// maxQueuedErrors wait for ZooKeeper; any more are only logged.
+const maxQueuedErrors = 256
 
 // A reporter tells the cluster how the worker is doing. Tasks never wait for it.
 type reporter struct {
@@ -28,8 +24,9 @@ type reporter struct {
 	log     *slog.Logger
 	started time.Time
 
-	errors        chan componentError
-	draining      atomic.Bool
+	errors chan componentError
+	// haste is the heartbeat interval while nimbus waits on the topology, and otherwise 0.
+	haste         atomic.Int64
 	statusChanged chan struct{}
 }
 
@@ -45,8 +42,12 @@ func newReporter(spec launch.Worker, state *zkstate.Client, log *slog.Logger) *r
 	}
 }
 
-func (r *reporter) setStatus(status zkstate.Status) {
-	if draining := status == zkstate.Killed || status == zkstate.Rebalancing; r.draining.Swap(draining) != draining {
+func (r *reporter) follow(topology zkstate.TopologyState) {
+	var haste int64
+	if status := topology.Topology.Status; status == zkstate.Killed || status == zkstate.Rebalancing {
+		haste = int64(topology.Assignment.DrainingBeat())
+	}
+	if r.haste.Swap(haste) != haste {
 		nudge(r.statusChanged)
 	}
 }
@@ -85,8 +86,8 @@ func (r *reporter) beat(ctx context.Context, figures func() map[int]stats.Task) 
 		r.warn(ctx, "cannot write heartbeats", r.state.WriteHeartbeats(ctx, r.spec.TopologyID, beats))
 
 		interval := config.TaskHeartbeatInterval.Get(r.spec.Node)
-		if r.draining.Load() {
-			interval = min(interval, drainingBeat)
+		if haste := time.Duration(r.haste.Load()); haste > 0 {
+			interval = min(interval, haste)
 		}
 		select {
 		case <-time.After(interval):

@@ -129,7 +129,10 @@ func (p *process) follow(background context.Context, topology *zkstate.TopologyS
 	}
 	p.mesh.follow(assignment.Workers)
 	p.engine.setActive(topology.Topology.Status == zkstate.Active)
-	p.reporter.setStatus(topology.Topology.Status)
+	if topology.Topology.OnTrial() {
+		p.engine.markActivated() // so components open, while the spouts stay paused
+	}
+	p.reporter.follow(*topology)
 	return true
 }
 

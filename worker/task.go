@@ -18,6 +18,7 @@ import (
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/zkstate"
 )
 
 // A task runs instances of one component, one after another, until the engine stops.
@@ -33,6 +34,7 @@ type task struct {
 
 	statusChanged chan struct{}
 	started       atomic.Bool
+	startError    atomic.Pointer[string]
 	// worked says that the current instance has got through a call of NextTuple or Execute.
 	worked atomic.Bool
 	// inHand is the batch that a bolt is executing. It outlives an instance that panics.
@@ -139,10 +141,12 @@ func (t *task) live(taskContext context.Context) {
 	var current instance
 	if err := protect(func() error { current = t.newInstance(); return current.open(ctx) }); err != nil {
 		if ctx.Err() == nil {
+			t.startError.Store(new(zkstate.Abridge(fmt.Sprintf("%s could not start: %v", t.component.ID, err), zkstate.MaxProblemBytes)))
 			t.report(fmt.Errorf("could not start, and will be tried again: %w", err))
 		}
 		return
 	}
+	t.startError.Store(nil)
 	t.started.Store(true)
 	defer t.started.Store(false)
 	if crash := (*panicError)(nil); errors.As(protect(func() error { return current.serve(ctx) }), &crash) {

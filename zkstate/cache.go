@@ -13,7 +13,7 @@ import (
 // change, and only what changed costs a request. The library cannot remove a watch and keeps each one that has not
 // fired, so the cache also sees to it that there is one per path.
 type cache struct {
-	announceChange func()
+	announceChange func(path string)
 
 	mu      sync.Mutex
 	entries map[watch]*entry
@@ -36,7 +36,7 @@ type entry struct {
 // A fetch reads a value. If arm is true it also sets a watch, and says whether it could.
 type fetch func(arm bool) (value any, armed bool, err error)
 
-func newCache(announceChange func()) *cache {
+func newCache(announceChange func(path string)) *cache {
 	return &cache{announceChange: announceChange, entries: map[watch]*entry{}, armed: map[watch]bool{}}
 }
 
@@ -59,7 +59,7 @@ func (c *cache) load(l *link, w watch, read fetch) *entry {
 		case e.err != nil:
 			c.forget(w)
 		case arm && c.dropSuccessor(w, e):
-			c.announceChange()
+			c.announceChange(w.path)
 		}
 	}()
 	return e
@@ -88,6 +88,7 @@ func (c *cache) watchFired(event zk.Event) {
 	}
 }
 
+// disarm takes watches on one path.
 func (c *cache) disarm(watches ...watch) {
 	c.mu.Lock()
 	for _, w := range watches {
@@ -95,7 +96,7 @@ func (c *cache) disarm(watches ...watch) {
 		delete(c.armed, w)
 	}
 	c.mu.Unlock()
-	c.announceChange()
+	c.announceChange(watches[0].path)
 }
 
 // forget drops values, and leaves their watches as they are.

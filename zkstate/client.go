@@ -15,6 +15,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
@@ -48,9 +49,12 @@ type Client struct {
 	stopped  <-chan struct{}
 	sessions sync.WaitGroup
 
-	mu      sync.Mutex
-	link    *link
-	changed chan struct{}
+	holdings atomic.Pointer[Holdings]
+	progress atomic.Pointer[Progress]
+
+	mu                      sync.Mutex
+	link                    *link
+	changed, recordsChanged chan struct{}
 }
 
 // Connect returns at once, and keeps connecting in the background until [Client.Close], even after ctx has ended.
@@ -60,7 +64,10 @@ func Connect(ctx context.Context, conf config.Config, log *slog.Logger) (*Client
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{paths: root, timeout: config.ZooKeeperSessionTimeout.Get(conf), log: log, changed: make(chan struct{})}
+	c := &Client{paths: root, timeout: config.ZooKeeperSessionTimeout.Get(conf), log: log}
+	c.changed, c.recordsChanged = make(chan struct{}), make(chan struct{})
+	c.progress.Store(new(Progress))
+	c.holdings.Store(&Holdings{Whole: []string{}})
 	for _, server := range config.ZooKeeperServers.Get(conf) {
 		if _, _, err := net.SplitHostPort(server); err != nil {
 			server = network.Address(server, config.ZooKeeperPort.Get(conf))
@@ -85,32 +92,44 @@ func (c *Client) Close() {
 // Changed returns a channel that closes when the connection comes or goes, or when a record changes that this client
 // has read and keeps. Take it before reading.
 func (c *Client) Changed() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.changed
+}
+
+// RecordsChanged is [Client.Changed] without the heartbeats, which in a large cluster never stop.
+func (c *Client) RecordsChanged() <-chan struct{} {
 	_, changed := c.current()
 	return changed
 }
 
-// current returns the link, which is nil while the client is cut off, and the signal of the next change.
+// current returns the link, which is nil while the client is cut off, and the signal of the next change of a record.
 func (c *Client) current() (*link, <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.link == nil || c.link.alive.Err() != nil {
-		return nil, c.changed
+		return nil, c.recordsChanged
 	}
-	return c.link, c.changed
+	return c.link, c.recordsChanged
 }
 
 func (c *Client) setLink(l *link) {
 	c.mu.Lock()
 	c.link = l
 	c.mu.Unlock()
-	c.announceChange()
+	c.announceChange("")
 }
 
-func (c *Client) announceChange() {
+// announceChange is told which znode has changed, or "" for anything else.
+func (c *Client) announceChange(at string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	close(c.changed)
 	c.changed = make(chan struct{})
+	if !strings.HasPrefix(at, string(c.paths)+"/"+workerbeatsDir+"/") {
+		close(c.recordsChanged)
+		c.recordsChanged = make(chan struct{})
+	}
 }
 
 // awaitLink waits out an outage of up to one session timeout.

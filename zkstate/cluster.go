@@ -66,11 +66,7 @@ func (c *Client) Sync(ctx context.Context) error {
 }
 
 func (l *link) cluster(ctx context.Context) (*Cluster, error) {
-	topologies, err := watchFolder[Topology](ctx, l, l.paths.of(stormsDir))
-	if err != nil {
-		return nil, err
-	}
-	assignments, err := watchFolder[Assignment](ctx, l, l.paths.of(assignmentsDir))
+	topologies, assignments, err := l.topologyRecords(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +86,25 @@ func (l *link) cluster(ctx context.Context) (*Cluster, error) {
 		return cmp.Compare(topologies[a.ID].stat.Czxid, topologies[b.ID].stat.Czxid)
 	})
 	return cluster, nil
+}
+
+// topologyRecords reads both records of each topology, and never pairs the halves of different writes.
+func (l *link) topologyRecords(ctx context.Context) (map[string]node[Topology], map[string]node[Assignment], error) {
+	var assignments map[string]node[Assignment]
+	var before map[string]node[Topology]
+	for {
+		topologies, err := watchFolder[Topology](ctx, l, l.paths.of(stormsDir))
+		if err != nil {
+			return nil, nil, err
+		}
+		if before != nil && maps.EqualFunc(before, topologies, func(a, b node[Topology]) bool { return a.stat.Mzxid == b.stat.Mzxid }) {
+			return topologies, assignments, nil
+		}
+		before = topologies
+		if assignments, err = watchFolder[Assignment](ctx, l, l.paths.of(assignmentsDir)); err != nil {
+			return nil, nil, err
+		}
+	}
 }
 
 func sortedRecords[T any](nodes map[string]node[T]) []T {

@@ -36,7 +36,8 @@ func (c *Client) Nimbuses(ctx context.Context) ([]Nimbus, error) {
 
 // Campaign registers self and stands for election until ctx ends. It calls lead for each term that self wins, with a
 // context that ends with the term: at the latest when the connection breaks, since a cut-off leader cannot know whether
-// it still leads. Self keeps its place until [Client.Close].
+// it still leads. Self keeps its place until [Client.Close], but when its turn comes it lets a nimbus go first that holds
+// more of the topologies' files.
 func (c *Client) Campaign(ctx context.Context, self Nimbus, lead func(context.Context, *Leader)) error {
 	self.Version = recordVersion
 	data, err := encode(self)
@@ -44,7 +45,13 @@ func (c *Client) Campaign(ctx context.Context, self Nimbus, lead func(context.Co
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return register(ctx, c, c.paths.of(nimbusesDir, self.Address()), self, self.is) })
+	group.Go(func() error {
+		return register(ctx, c, c.paths.of(nimbusesDir, self.Address()), func() Nimbus { return self }, self.is)
+	})
+	group.Go(func() error {
+		holder := func() Holder { return Holder{self, *c.holdings.Load()} }
+		return register(ctx, c, c.paths.of(replicasDir, self.Address()), holder, func(h Holder) bool { return self.is(h.Nimbus) })
+	})
 	candidate := candidate{self: self, data: data}
 	c.follow(ctx, func(l *link) error {
 		for {
@@ -103,10 +110,10 @@ func (c *candidate) stand(ctx context.Context, l *link) (string, error) {
 		if i > 0 {
 			return "", nil
 		}
-		return queue[0].path, nil
+		return c.acceptOrYield(ctx, l, queue)
 	}
 	// In one write, so that a namesake which turns out to be alive can only queue behind.
-	ops := []op{createOp(l.paths.of(leaderLockDir, "nimbus-"), c.data, zk.FlagEphemeralSequential)}
+	ops := []op{c.enqueueOp(l)}
 	for _, p := range queue {
 		if c.self.is(p.Nimbus) || !c.hasQueued && p.Address() == c.self.Address() {
 			ops = append(ops, deleteOp(p.path))
@@ -114,6 +121,24 @@ func (c *candidate) stand(ctx context.Context, l *link) (string, error) {
 	}
 	// The new place, or an old one that has just gone, fires the watch on the queue, which brings another turn.
 	_, err = l.multi(ctx, ops...)
+	return "", ignore(err, zk.ErrNoNode)
+}
+
+func (c *candidate) enqueueOp(l *link) op {
+	return createOp(l.paths.of(leaderLockDir, "nimbus-"), c.data, zk.FlagEphemeralSequential)
+}
+
+// acceptOrYield returns the path of the first place, which is the candidate's, or gives it up for the last.
+func (c *candidate) acceptOrYield(ctx context.Context, l *link, queue []place) (string, error) {
+	replicas, err := l.replicas(ctx, c.self)
+	if err != nil {
+		return "", err
+	}
+	if !replicas.hasBetter(queue) {
+		return queue[0].path, nil
+	}
+	l.client.log.Info("leaving the lead to a nimbus that holds more of the topologies' files")
+	_, err = l.multi(ctx, deleteOp(queue[0].path), c.enqueueOp(l))
 	return "", ignore(err, zk.ErrNoNode)
 }
 
@@ -143,7 +168,7 @@ func (l *link) serveTerm(ctx context.Context, seat string, lead func(context.Con
 // awaitLoss returns when the seat is gone, the link has broken or ctx has ended.
 func (l *link) awaitLoss(ctx context.Context, seat string) error {
 	for {
-		changed := l.client.Changed()
+		changed := l.client.RecordsChanged()
 		nodes, err := watchRecords[Nimbus](ctx, l, stayGone, seat)
 		if err != nil || !nodes[0].exists {
 			return err

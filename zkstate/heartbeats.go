@@ -1,15 +1,18 @@
 package zkstate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/stats"
 )
 
@@ -27,12 +30,15 @@ func (c *Client) WriteHeartbeats(ctx context.Context, topologyID string, beats m
 	tasks := slices.Sorted(maps.Keys(beats))
 	records, unstorable := make(map[string][]byte, len(tasks)), error(nil)
 	for _, task := range tasks {
-		beat := beats[task]
+		beat := pulse{Heartbeat: beats[task]}
+		if task == tasks[0] {
+			beat.Worker = summarize(beats)
+		}
 		beat.Version = recordVersion
 		data, err := encode(beat)
 		if err != nil {
 			unstorable = fmt.Errorf("the statistics of task %d were left out of its heartbeat: %w", task, err)
-			beat.Stats = stats.Task{Idle: beat.Stats.Idle, Progress: beat.Stats.Progress}
+			beat.Stats = stats.Task{Started: beat.Stats.Started, Idle: beat.Stats.Idle, Progress: beat.Stats.Progress}
 			if data, err = encode(beat); err != nil {
 				return err
 			}
@@ -43,6 +49,28 @@ func (c *Client) WriteHeartbeats(ctx context.Context, topologyID string, beats m
 		return err
 	}
 	return unstorable
+}
+
+// DrainingBeat is the heartbeat interval while nimbus waits for a topology to drain. It is short, but a large topology
+// keeps to 500 writes a second, which a ZooKeeper ensemble bears.
+func (a Assignment) DrainingBeat() time.Duration {
+	return max(200*time.Millisecond, time.Duration(len(a.Workers))*time.Second/500)
+}
+
+// A pulse is the heartbeat of a worker's lowest task, which also speaks for the others.
+type pulse struct {
+	Heartbeat
+	Worker *stats.Task `json:"worker,omitempty"`
+}
+
+func summarize(beats map[int]Heartbeat) *stats.Task {
+	all := &stats.Task{Started: true, Idle: true}
+	for _, beat := range beats {
+		all.Started, all.Idle = all.Started && beat.Stats.Started, all.Idle && beat.Stats.Idle
+		all.Progress += beat.Stats.Progress
+		all.StartError = max(all.StartError, beat.Stats.StartError)
+	}
+	return all
 }
 
 func (l *link) writeHeartbeats(ctx context.Context, topologyID string, writer Heartbeat, records map[string][]byte) error {
@@ -112,11 +140,8 @@ type Beat struct {
 	Revision int64
 }
 
-func beatOf(n node[Heartbeat], w Worker) Beat {
-	if r := n.record; r != nil && r.Generation == w.Generation && r.SupervisorID == w.SupervisorID && r.Port == w.Port {
-		return Beat{*r, n.stat.Mzxid}
-	}
-	return Beat{}
+func (h Heartbeat) isFrom(w Worker) bool {
+	return h.Generation == w.Generation && h.SupervisorID == w.SupervisorID && h.Port == w.Port
 }
 
 // Heartbeats reads the heartbeats of all a topology's tasks, by task id, leaving out those of former workers.
@@ -151,28 +176,32 @@ func (l *link) heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, e
 	}
 	beats := make(map[int]Beat, len(tasks))
 	for i, n := range nodes {
-		if beat := beatOf(n, workers[i]); beat.Revision != 0 {
-			beats[tasks[i]] = beat
+		if n.record != nil && n.record.isFrom(workers[i]) {
+			beats[tasks[i]] = Beat{*n.record, n.stat.Mzxid}
 		}
 	}
 	return beats, nil
 }
 
-// Pulses returns a heartbeat for each of a topology's workers, in the assignment's order: that of its first task.
+// Pulses returns a heartbeat for each of a topology's workers, in the assignment's order. Its statistics only say
+// whether all the worker's tasks have started and are idle, and the sum of their progress.
 // They are watched, so the cost grows with workers and not with tasks.
 func (l *Leader) Pulses(ctx context.Context, t TopologyState) ([]Beat, error) {
 	at := make([]string, len(t.Assignment.Workers))
 	for i, w := range t.Assignment.Workers {
-		firstTask := 0
+		lowest := 0
 		if len(w.Executors) > 0 {
-			firstTask = w.Executors[0].First
+			lowest = slices.MinFunc(w.Executors, func(a, b graph.Range) int { return cmp.Compare(a.First, b.First) }).First
 		}
-		at[i] = l.link.paths.heartbeat(t.ID, firstTask)
+		at[i] = l.link.paths.heartbeat(t.ID, lowest)
 	}
-	nodes, err := watchRecords[Heartbeat](ctx, l.link, awaitCreation, at...)
+	nodes, err := watchRecords[pulse](ctx, l.link, awaitCreation, at...)
 	pulses := make([]Beat, len(nodes))
 	for i, n := range nodes {
-		pulses[i] = beatOf(n, t.Assignment.Workers[i])
+		if r := n.record; r != nil && r.Worker != nil && r.isFrom(t.Assignment.Workers[i]) {
+			pulses[i] = Beat{r.Heartbeat, n.stat.Mzxid}
+			pulses[i].Stats = *r.Worker
+		}
 	}
 	return pulses, err
 }

@@ -45,12 +45,7 @@ func (l *Leader) NextSerial(ctx context.Context) (int, error) {
 
 // Create writes all of a new topology's znodes, or none.
 func (l *Leader) Create(ctx context.Context, t TopologyState) error {
-	t.Topology.Version, t.Assignment.Version = recordVersion, recordVersion
-	topology, err := encode(t.Topology)
-	if err != nil {
-		return err
-	}
-	assignment, err := encode(t.Assignment)
+	topology, assignment, err := t.encode()
 	if err != nil {
 		return err
 	}
@@ -61,6 +56,25 @@ func (l *Leader) Create(ctx context.Context, t TopologyState) error {
 		createOp(at.of(assignmentsDir, t.ID), assignment, zk.FlagPersistent),
 		createOp(at.of(stormsDir, t.ID), topology, zk.FlagPersistent))
 	return err
+}
+
+// Update replaces both of a topology's records, or neither.
+func (l *Leader) Update(ctx context.Context, t TopologyState) error {
+	topology, assignment, err := t.encode()
+	if err != nil {
+		return err
+	}
+	// In this order, no worker hears of the new status before it has heard whether it is to stay.
+	_, err = l.write(ctx, setOp(l.link.paths.of(assignmentsDir, t.ID), assignment), setOp(l.link.paths.of(stormsDir, t.ID), topology))
+	return goneIfAbsent(err)
+}
+
+func (t TopologyState) encode() (topology, assignment []byte, err error) {
+	t.Topology.Version, t.Assignment.Version = recordVersion, recordVersion
+	if topology, err = encode(t.Topology); err == nil {
+		assignment, err = encode(t.Assignment)
+	}
+	return topology, assignment, err
 }
 
 // SetTopology replaces a topology's record.

@@ -1,6 +1,7 @@
 package zkstate
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
@@ -31,10 +32,14 @@ type Topology struct {
 	Status    Status    `json:"status"`
 	Owner     string    `json:"owner"`
 	Submitted time.Time `json:"submitted"`
-	// Pending is the action that a Killed or Rebalancing topology waits for.
+	// Pending ends the wait of a Killed topology, or the present stage of Change.
 	Pending *Action `json:"pending,omitempty"`
 	// LogLevels is by logger.
 	LogLevels map[string]LogLevel `json:"log_levels,omitempty"`
+	// Change is the rebalance or replace that is under way.
+	Change *Change `json:"change,omitempty"`
+	// Abandoned is the latest change that was given up.
+	Abandoned *Abandoned `json:"abandoned,omitempty"`
 
 	// The rest lets any nimbus schedule and describe the topology without its files.
 
@@ -69,25 +74,16 @@ type Assignment struct {
 	Version int `json:"version"`
 	// Generation grows with every change.
 	Generation int64 `json:"generation"`
+	// Revision tells the files that the workers run from the topology's earlier ones. Those submitted are 0.
+	Revision int `json:"revision,omitempty"`
 	// Files maps each file of the stormdist folder to its SHA-256, in hex.
 	Files map[string]string `json:"files"`
+	// Standby is set during a [Change].
+	Standby *Standby `json:"standby,omitempty"`
 	// LinkSecret is made at submit; the topology's workers prove to one another that they know it.
 	LinkSecret []byte `json:"link_secret"`
 	// Workers is empty while no slot is free, and otherwise holds every executor once.
 	Workers []Worker `json:"workers"`
-}
-
-// A Dist is one version of a topology's files.
-type Dist struct {
-	// ID names its folder in stormdist, and stands for the topology's id in blob keys.
-	ID string `json:"id"`
-	// Files maps each file of the folder to its SHA-256, in hex.
-	Files map[string]string `json:"files"`
-}
-
-// Dists lists the folders that the topology needs now, the running one first.
-func (t TopologyState) Dists() []Dist {
-	return []Dist{{t.ID, t.Assignment.Files}}
 }
 
 // Worker returns the worker in the given slot, or nil.
@@ -110,6 +106,31 @@ func (a Assignment) Tasks() (count int) {
 	return count
 }
 
+// A Dist is one version of a topology's files.
+type Dist struct {
+	// ID names its folder in stormdist, and stands for the topology's id in blob keys.
+	ID string `json:"id"`
+	// Files maps each file of the folder to its SHA-256, in hex.
+	Files map[string]string `json:"files"`
+}
+
+// DistID names the folder of one revision of a topology's files.
+func DistID(topologyID string, revision int) string {
+	if revision == 0 {
+		return topologyID
+	}
+	return fmt.Sprintf("%s-r%d", topologyID, revision)
+}
+
+// Dists lists the folders that the topology needs now, the running one first.
+func (t TopologyState) Dists() []Dist {
+	dists := []Dist{{DistID(t.ID, t.Assignment.Revision), t.Assignment.Files}}
+	if standby := t.Assignment.Standby; standby != nil && standby.Revision != t.Assignment.Revision {
+		dists = append(dists, Dist{DistID(t.ID, standby.Revision), standby.Files})
+	}
+	return dists
+}
+
 // A Worker is a slot and what it runs.
 type Worker struct {
 	SupervisorID string `json:"supervisor_id"`
@@ -130,6 +151,8 @@ type Supervisor struct {
 	Platform string    `json:"platform"`
 	Release  string    `json:"release"`
 	Started  time.Time `json:"started"`
+	// Progress is kept current by [Client.SetProgress].
+	Progress Progress `json:"progress,omitzero"`
 }
 
 // Nimbus is the ephemeral record at nimbuses/{host:port}, and in the queue under leader-lock.

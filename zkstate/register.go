@@ -1,6 +1,7 @@
 package zkstate
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,21 +15,29 @@ import (
 // The registration then lasts until [Client.Close].
 func (c *Client) RegisterSupervisor(ctx context.Context, self Supervisor) error {
 	self.Version = recordVersion
-	return register(ctx, c, c.paths.of(supervisorsDir, self.ID), self, func(other Supervisor) bool {
+	record := func() Supervisor {
+		self.Progress = *c.progress.Load()
+		return self
+	}
+	return register(ctx, c, c.paths.of(supervisorsDir, self.ID), record, func(other Supervisor) bool {
 		return other.Started.Equal(self.Started) && other.Host == self.Host
 	})
 }
 
-// register keeps an ephemeral record up. It does not wait for a dead session's copy to expire: it replaces the one that
+// register keeps an ephemeral record up to date. It does not wait for a dead session's copy to expire: it replaces the one that
 // it finds at first, which a killed predecessor left, and any that isOwn. To a process that comes later it gives way,
 // so that two with one identity do not fight.
-func register[T any](ctx context.Context, c *Client, at string, self T, isOwn func(T) bool) error {
-	data, err := encode(self)
-	if err != nil {
+func register[T any](ctx context.Context, c *Client, at string, record func() T, isOwn func(T) bool) error {
+	if _, err := encode(record()); err != nil {
 		return fmt.Errorf("registering %s: %w", at, err)
 	}
 	var registered, warned bool
+	var written []byte
 	c.follow(ctx, func(l *link) error {
+		data, err := encode(record())
+		if err != nil {
+			return err
+		}
 		n, err := watchRecord[T](ctx, l, at)
 		if err != nil {
 			return err
@@ -41,7 +50,10 @@ func register[T any](ctx context.Context, c *Client, at string, self T, isOwn fu
 			}
 		case n.stat.EphemeralOwner == l.conn.SessionID():
 			registered, warned = true, false
-			return nil
+			if bytes.Equal(written, data) {
+				return nil
+			}
+			ops = []op{setOp(at, data)}
 		case !registered || n.record == nil || isOwn(*n.record):
 			ops = slices.Insert(ops, 0, deleteOp(at))
 		default:
@@ -51,11 +63,13 @@ func register[T any](ctx context.Context, c *Client, at string, self T, isOwn fu
 			warned = true
 			return nil
 		}
-		_, err = l.multi(ctx, ops...)
+		written = nil
+		if _, err = l.multi(ctx, ops...); err == nil {
+			registered, written = true, data
+		}
 		if errors.Is(err, zk.ErrNodeExists) || n.exists && errors.Is(err, zk.ErrNoNode) {
 			return nil // the znode has changed since it was read, so its watch brings another turn
 		}
-		registered = registered || err == nil
 		return err
 	})
 	return nil

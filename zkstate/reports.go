@@ -11,6 +11,9 @@ import (
 )
 
 const (
+	// SystemComponent is Storm's name for the part of each worker that is not the user's. Errors of a whole process or
+	// topology go there, and so do not crowd out those of its components.
+	SystemComponent = "__system"
 	// ErrorsKept is how many errors of each component are stored.
 	ErrorsKept = 10
 	// MaxErrorBytes bounds an error's text. A longer one loses its middle: a panic is told first, a last output last.
@@ -20,25 +23,37 @@ const (
 // ReportError stores an error of a component, and drops all but the newest [ErrorsKept].
 // It fails with [ErrGone] once the topology has been removed.
 func (c *Client) ReportError(ctx context.Context, topologyID, component string, report ErrorReport) error {
-	report.Version, report.Text = recordVersion, abridge(report.Text)
-	data, err := encode(report)
-	if err != nil {
-		return err
-	}
 	l, err := c.awaitLink(ctx)
 	if err != nil {
 		return err
 	}
-	folder := l.paths.of(errorsDir, topologyID, component)
-	guard := checkOp(l.paths.of(stormsDir, topologyID), anyVersion)
+	err = l.reportError(ctx, checkOp(l.paths.of(stormsDir, topologyID), anyVersion), l.paths.of(errorsDir, topologyID, component), report)
+	if errors.Is(err, errGuard) {
+		return ErrGone
+	}
+	return err
+}
+
+// ReportError stores an error of a topology's [SystemComponent].
+func (l *Leader) ReportError(ctx context.Context, topologyID string, report ErrorReport) error {
+	err := l.link.reportError(ctx, l.fence, l.link.paths.of(errorsDir, topologyID, SystemComponent), report)
+	if errors.Is(err, errGuard) {
+		return ErrDeposed
+	}
+	return err
+}
+
+func (l *link) reportError(ctx context.Context, guard op, folder string, report ErrorReport) error {
+	report.Version, report.Text = recordVersion, Abridge(report.Text, MaxErrorBytes)
+	data, err := encode(report)
+	if err != nil {
+		return err
+	}
 	add := createOp(folder+"/e", data, zk.FlagSequence)
 	if _, err = l.guarded(ctx, guard, add); errors.Is(err, zk.ErrNoNode) {
 		if _, err = l.guarded(ctx, guard, createOp(folder, nil, zk.FlagPersistent)); ignore(err, zk.ErrNodeExists) == nil {
 			_, err = l.guarded(ctx, guard, add)
 		}
-	}
-	if errors.Is(err, errGuard) {
-		return ErrGone
 	}
 	if err != nil {
 		return err
@@ -67,11 +82,12 @@ func (l *link) newestFirst(ctx context.Context, folder string) ([]string, error)
 	return names, err
 }
 
-func abridge(text string) string {
-	if len(text) <= MaxErrorBytes {
+// Abridge cuts the middle out of a text that is longer than limit.
+func Abridge(text string, limit int) string {
+	if len(text) <= limit {
 		return text
 	}
-	const half = MaxErrorBytes/2 - 32 // the note takes the rest
+	half := limit/2 - 32 // the note takes the rest
 	note := fmt.Sprintf("\n[%d bytes left out]\n", len(text)-2*half)
 	return strings.ToValidUTF8(text[:half]+note+text[len(text)-half:], "")
 }

@@ -95,7 +95,7 @@ func awaitSupervisors(t *testing.T, leader *Leader, count int) (supervisors []Su
 }
 
 func TestAPathIsWatchedOnceHoweverOftenItIsRead(t *testing.T) {
-	cache, at := newCache(func() {}), watch{path: "/a/b"}
+	cache, at := newCache(func(string) {}), watch{path: "/a/b"}
 	var reads, watches int
 	read := func(l *link) {
 		<-cache.load(l, at, func(arm bool) (any, bool, error) {

@@ -146,3 +146,21 @@ func TestTheNewestErrorsAreKeptAndLongOnesAbridged(t *testing.T) {
 		t.Errorf("the long error has %d bytes: %.20q", len(text), text)
 	}
 }
+
+func TestAPulseSpeaksForAllOfAWorkersTasks(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader, c, state := lead(t, conf), connect(t, conf), oneWorker("t", 3, 1)
+	must(t, leader.Create(t.Context(), state))
+	for _, last := range []stats.Task{{Started: true}, {Idle: true}} {
+		beats := beatsOf(state, stats.Task{Started: true, Idle: true, Progress: 2})
+		beat := beats[3]
+		beat.Stats = last
+		beats[3] = beat
+		must(t, errors.Join(c.WriteHeartbeats(t.Context(), "t", beats), leader.Sync(t.Context())))
+		pulses, err := leader.Pulses(t.Context(), state)
+		must(t, err)
+		if got := pulses[0].Stats; got.Started != last.Started || got.Idle != last.Idle || got.Progress != 4 {
+			t.Errorf("with a last task of %+v the pulse is %+v", last, got)
+		}
+	}
+}

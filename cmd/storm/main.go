@@ -55,7 +55,7 @@ func run(arguments []string) int {
 // lacking are the commands of Storm's that Gale does not have.
 var lacking = []string{
 	"admin", "blobstore", "classpath", "drpc", "drpc-client", "heartbeats", "logviewer", "node-health-check",
-	"pacemaker", "rebalance", "repl", "server_classpath", "sql", "ui", "upload-credentials",
+	"pacemaker", "repl", "server_classpath", "sql", "ui", "upload-credentials",
 }
 
 // shortenOptions replaces Storm's long form of -c, whose single dash pflag cannot express.
@@ -89,7 +89,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	group("Run a topology:", a.jar(), a.local(), a.bundle(), a.shell())
-	group("Manage topologies:", a.list(), a.kill(), a.activate(), a.deactivate(), a.setLogLevel())
+	group("Manage topologies:", a.list(), a.kill(), a.activate(), a.deactivate(), a.rebalance(), a.setLogLevel())
 	group("Watch a topology:", a.getErrors(), a.monitor())
 	group("Run a cluster:", a.dev(), a.nimbus(), a.supervisor(), a.devZooKeeper(), a.killWorkers())
 	root.AddCommand(a.localConfValue(), a.remoteConfValue(), version())

@@ -24,12 +24,14 @@ PROGRAM is a bundle, an executable or a Go package folder. The arguments after i
 flags below, which may stand anywhere before a --. "PROGRAM --help" lists its definitions.`
 
 func (a *app) jar() *cobra.Command {
-	return a.runProgram(&cobra.Command{
+	command := &cobra.Command{
 		Use:     "jar PROGRAM DEFINITION NAME [--parameter value]...",
 		Short:   "Submit a topology to the cluster",
 		Long:    "Run a topology's program, which submits the topology to the cluster under NAME." + aboutPrograms,
 		Example: "  storm jar ./examples exclaim demo -c topology.workers=3",
-	}, func() launch.Client { return launch.Client{} })
+	}
+	replace := command.Flags().Bool("replace", false, "if NAME is running, put this in its place, and roll back unless it comes up")
+	return a.runProgram(command, func() launch.Client { return launch.Client{Replace: *replace} })
 }
 
 func (a *app) local() *cobra.Command {
@@ -72,7 +74,7 @@ func (a *app) runProgram(command *cobra.Command, mode func() launch.Client) *cob
 	return command
 }
 
-// takeFlags sets those of flags that take a value, and returns all other arguments untouched.
+// takeFlags sets storm's own flags, and returns all other arguments untouched.
 // It knows no -cVALUE, which could be a program's -count.
 func takeFlags(flags *pflag.FlagSet, arguments []string) (rest []string, err error) {
 	for len(arguments) > 0 && arguments[0] != "--" {
@@ -83,14 +85,16 @@ func takeFlags(flags *pflag.FlagSet, arguments []string) (rest []string, err err
 		switch name {
 		case "-c":
 			flag = flags.ShorthandLookup("c")
-		case "--config", "--option", "--local-ttl":
+		case "--config", "--option", "--local-ttl", "--replace":
 			flag = flags.Lookup(name[2:])
 		}
 		if flag == nil {
 			rest = append(rest, argument)
 			continue
 		}
-		if !hasValue {
+		if !hasValue && flag.NoOptDefVal != "" {
+			value = flag.NoOptDefVal
+		} else if !hasValue {
 			if len(arguments) == 0 {
 				return nil, fmt.Errorf("%s needs a value", name)
 			}

@@ -23,6 +23,8 @@ type Client struct {
 	Options config.Config `json:"options"`
 	// Jar is the absolute path of the bundle, executable or package folder that the program came from.
 	Jar string `json:"jar"`
+	// Replace puts what the program submits in the place of the running topology of that name, if there is one.
+	Replace bool `json:"replace,omitempty"`
 	// Local runs what the program submits in its own process, for LocalTTL, or until it is interrupted if that is 0.
 	Local    bool          `json:"local"`
 	LocalTTL time.Duration `json:"local_ttl_nanos"`

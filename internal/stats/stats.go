@@ -4,7 +4,10 @@ package stats
 // Task holds one task's exact counts since its worker started.
 type Task struct {
 	// Started says that the task has an instance whose Open or Prepare has succeeded.
-	Started bool     `json:"started,omitempty"`
+	Started bool `json:"started,omitempty"`
+	// StartError is why the latest Open or Prepare failed, until one succeeds.
+	StartError string `json:"start_error,omitempty"`
+
 	Outputs []Output `json:"outputs,omitempty"`
 	Inputs  []Input  `json:"inputs,omitempty"`
 	// Millis is the time over which those were counted.

@@ -30,19 +30,27 @@ func (t *Term) pass(ctx context.Context) error {
 			return err
 		}
 	}
-	return errors.Join(t.reassign(ctx, cluster, pulses), t.removeKilled(ctx, cluster, pulses))
+	t.armWaits(cluster)
+	t.blameSlots(cluster)
+	moved, err := t.reassign(ctx, cluster, pulses)
+	if !moved { // or else cluster is out of date, and the writes bring another pass
+		err = errors.Join(err, t.advanceChanges(ctx, cluster, pulses))
+	}
+	return errors.Join(err, t.removeKilled(ctx, cluster, pulses))
 }
 
-func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) error {
+func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) (moved bool, _ error) {
 	dead := t.monitor.Dead(t.clock.Read(time.Now()), sightings(cluster, pulses))
-	changes := scheduler.Plan(cluster, dead)
+	changes := scheduler.Plan(cluster, dead, t.shunned())
 	var failures []error
 	for _, topology := range cluster.Topologies {
 		assignment, changed := changes[topology.ID]
 		if !changed {
 			continue
 		}
-		if err := t.state.SetAssignment(ctx, topology.ID, assignment); err != nil {
+		err := t.state.SetAssignment(ctx, topology.ID, assignment)
+		moved = moved || !errors.Is(err, zkstate.ErrTooLarge)
+		if err != nil {
 			failures = append(failures, fmt.Errorf("assigning %s: %w", topology.ID, err))
 			continue
 		}
@@ -54,7 +62,7 @@ func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses ma
 		topology.Assignment = assignment
 		t.logAssignment(topology, cluster)
 	}
-	return errors.Join(failures...)
+	return moved, errors.Join(failures...)
 }
 
 func sightings(cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) []lifecycle.Sighting {

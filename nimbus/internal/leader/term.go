@@ -25,12 +25,17 @@ const (
 	passBurst    = 10
 )
 
+// retryAllowance is time enough to try again, once the former workers are sure to have gone.
+const retryAllowance = 2 * time.Second
+
 // A Term is one unbroken time as leader. It keeps nothing that the next could not learn from ZooKeeper.
 type Term struct {
 	state *zkstate.Leader
 	log   *slog.Logger
-	// removed is told when a topology has been removed. It must not block.
-	removed func()
+	host  string
+	rules lifecycle.Rules
+	// released is told when files may no longer be needed. It must not block.
+	released func()
 
 	// mu is held from reading the cluster until the writes that follow from it are done.
 	mu         sync.Mutex
@@ -38,10 +43,12 @@ type Term struct {
 	monitor    lifecycle.Monitor
 	waits      map[string]*wait
 	needsSweep bool
+	// blame is by the id of the files that run.
+	blame map[string]*lifecycle.Blame
 }
 
 // NewTerm starts a term, in which nothing happens by itself until [Term.Run].
-func NewTerm(state *zkstate.Leader, conf config.Config, log *slog.Logger, removed func()) *Term {
+func NewTerm(state *zkstate.Leader, conf config.Config, log *slog.Logger, released func()) *Term {
 	timeouts := lifecycle.Timeouts{
 		Launch: config.TaskLaunchTimeout.Get(conf),
 		Task:   config.TaskTimeout.Get(conf),
@@ -49,7 +56,8 @@ func NewTerm(state *zkstate.Leader, conf config.Config, log *slog.Logger, remove
 		Orphan: max(config.ZooKeeperSessionTimeout.Get(conf), config.TaskHeartbeatInterval.Get(conf)*3/2),
 	}
 	return &Term{
-		state: state, log: log, removed: removed, needsSweep: true,
+		state: state, log: log, host: config.LocalHostname.Get(conf), released: released, needsSweep: true,
+		rules: lifecycle.Rules{Launch: timeouts.Launch, Tolerance: config.ShutdownGrace.Get(conf) + retryAllowance},
 		clock: lifecycle.NewClock(timeouts, time.Now()), monitor: lifecycle.Monitor{Timeouts: timeouts},
 	}
 }
@@ -75,7 +83,7 @@ func (t *Term) Run(ctx context.Context) {
 	}
 }
 
-// NextSerial returns a number for a topology's id.
+// NextSerial returns a number for a topology's id, or for a revision of its files.
 func (t *Term) NextSerial(ctx context.Context) (int, error) { return t.state.NextSerial(ctx) }
 
 // Launch schedules a new topology and creates it, in one write, so that its workers start at once.
@@ -90,7 +98,7 @@ func (t *Term) Launch(ctx context.Context, topology zkstate.TopologyState) error
 		return fmt.Errorf("%s is %w", name, thriftapi.ErrAlreadyAlive)
 	}
 	cluster.Topologies = append(cluster.Topologies, topology)
-	if assignment, placed := scheduler.Plan(cluster, nil)[topology.ID]; placed {
+	if assignment, placed := scheduler.Plan(cluster, nil, t.shunned())[topology.ID]; placed {
 		topology.Assignment = assignment
 	}
 	if err := t.state.Create(ctx, topology); err != nil {
@@ -102,6 +110,21 @@ func (t *Term) Launch(ctx context.Context, topology zkstate.TopologyState) error
 
 // Change applies a transition to the topology called name. What that makes due is done before it returns.
 func (t *Term) Change(ctx context.Context, name string, transition func(zkstate.Topology) (zkstate.Topology, error)) error {
+	return t.alter(ctx, name, func(current zkstate.TopologyState) error {
+		next, err := transition(current.Topology)
+		if err != nil || reflect.DeepEqual(next, current.Topology) {
+			return err
+		}
+		if err := t.state.SetTopology(ctx, current.ID, next); err != nil {
+			return err
+		}
+		t.log.Info("changed a topology's status", "topology", current.ID, "status", next.Status)
+		return nil
+	})
+}
+
+// alter calls write with the topology called name, and then makes a pass.
+func (t *Term) alter(ctx context.Context, name string, write func(zkstate.TopologyState) error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	cluster, err := t.state.Cluster(ctx)
@@ -112,14 +135,9 @@ func (t *Term) Change(ctx context.Context, name string, transition func(zkstate.
 	if current == nil {
 		return fmt.Errorf("%s is %w", name, thriftapi.ErrNotAlive)
 	}
-	next, err := transition(current.Topology)
-	if err != nil || reflect.DeepEqual(next, current.Topology) {
+	if err := write(*current); err != nil {
 		return err
 	}
-	if err := t.state.SetTopology(ctx, current.ID, next); err != nil {
-		return err
-	}
-	t.log.Info("changed a topology's status", "topology", current.ID, "status", next.Status)
 	_ = t.pass(ctx) // the change is stored, and Run repeats and reports a pass that fails
 	return nil
 }

@@ -31,42 +31,33 @@ func (t *Term) arm(topology zkstate.TopologyState) *wait {
 	return &wait{action: action, armed: now, due: now.Add(lifecycle.Remaining(action, now))}
 }
 
-func (t *Term) removeKilled(ctx context.Context, cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) error {
+// armWaits leaves a wait for just those topologies that are killed or changing.
+func (t *Term) armWaits(cluster *zkstate.Cluster) {
 	waits := map[string]*wait{}
-	var failures []error
 	for _, topology := range cluster.Topologies {
-		if topology.Topology.Status != zkstate.Killed {
-			continue
-		}
-		w := t.arm(topology)
-		over, err := t.isOver(ctx, w, topology, pulses[topology.ID])
-		if over {
-			err = t.remove(ctx, topology.ID, w)
-		}
-		if err != nil {
-			failures = append(failures, fmt.Errorf("removing %s: %w", topology.ID, err))
-		}
-		if !over || err != nil {
-			waits[topology.ID] = w
+		if topology.Topology.Status == zkstate.Killed || topology.Topology.Change != nil {
+			waits[topology.ID] = t.arm(topology)
 		}
 	}
 	t.waits = waits
+}
+
+func (t *Term) removeKilled(ctx context.Context, cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) error {
+	var failures []error
+	for _, topology := range cluster.Topologies {
+		w := t.waits[topology.ID]
+		if topology.Topology.Status != zkstate.Killed || !w.isOver(pulses[topology.ID]) {
+			continue
+		}
+		if err := t.remove(ctx, topology.ID, w); err != nil {
+			failures = append(failures, fmt.Errorf("removing %s: %w", topology.ID, err))
+		}
+	}
 	return errors.Join(failures...)
 }
 
-func (t *Term) isOver(ctx context.Context, w *wait, topology zkstate.TopologyState, pulses []zkstate.Beat) (bool, error) {
-	switch {
-	case !time.Now().Before(w.due):
-		return true, nil
-	case !w.action.WhenDrained:
-		return false, nil
-	case lifecycle.NeverRan(pulses, time.Since(w.armed)):
-		return true, nil
-	case !w.drain.StartRound(pulses):
-		return false, nil
-	}
-	beats, err := t.state.Heartbeats(ctx, topology)
-	return err == nil && w.drain.Observe(beats, topology.Assignment.Tasks()), err
+func (w *wait) isOver(pulses []zkstate.Beat) bool {
+	return !time.Now().Before(w.due) || w.action.WhenDrained && (lifecycle.NeverRan(pulses, time.Since(w.armed)) || w.drain.Observe(pulses))
 }
 
 func (t *Term) remove(ctx context.Context, id string, w *wait) error {
@@ -75,7 +66,7 @@ func (t *Term) remove(ctx context.Context, id string, w *wait) error {
 	}
 	t.log.Info("removed a topology", "topology", id, "waited", time.Since(w.armed).Round(time.Millisecond))
 	t.needsSweep = true
-	t.removed()
+	t.released()
 	return nil
 }
 

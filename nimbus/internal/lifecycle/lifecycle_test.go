@@ -63,43 +63,25 @@ func beat(revision, progress int64, idle bool) zkstate.Beat {
 	return zkstate.Beat{Revision: revision, Heartbeat: zkstate.Heartbeat{Stats: stats.Task{Idle: idle, Progress: progress}}}
 }
 
-func TestDrainNeedsTwoIdleReportsOfEveryTaskWithNoProgressBetween(t *testing.T) {
-	type round = map[int]zkstate.Beat
+func TestDrainNeedsTwoIdleReportsOfEveryWorkerWithNoProgressBetween(t *testing.T) {
+	type round = []zkstate.Beat
 	var drain Drain
 	for _, step := range []struct {
 		what    string
 		beats   round
 		drained bool
 	}{
-		{"one task silent", round{1: beat(1, 5, true)}, false},
-		{"and still silent", round{1: beat(2, 5, true)}, false},
-		{"all idle once", round{1: beat(3, 5, true), 2: beat(3, 7, true)}, false},
-		{"one busy", round{1: beat(4, 5, true), 2: beat(4, 7, false)}, false},
-		{"all idle after that", round{1: beat(5, 5, true), 2: beat(5, 7, true)}, false},
-		{"idle, but one has worked", round{1: beat(6, 5, true), 2: beat(6, 8, true)}, false},
-		{"only one reports again", round{1: beat(7, 5, true), 2: beat(6, 8, true)}, false},
-		{"the other does too", round{1: beat(7, 5, true), 2: beat(8, 8, true)}, true},
+		{"one worker silent", round{beat(1, 5, true), {}}, false},
+		{"and still silent", round{beat(2, 5, true), {}}, false},
+		{"all idle once", round{beat(3, 5, true), beat(3, 7, true)}, false},
+		{"one busy", round{beat(4, 5, true), beat(4, 7, false)}, false},
+		{"all idle after that", round{beat(5, 5, true), beat(5, 7, true)}, false},
+		{"idle, but one has worked", round{beat(6, 5, true), beat(6, 8, true)}, false},
+		{"only one reports again", round{beat(7, 5, true), beat(6, 8, true)}, false},
+		{"the other does too", round{beat(7, 5, true), beat(8, 8, true)}, true},
 	} {
-		if got := drain.Observe(step.beats, 2); got != step.drained {
+		if got := drain.Observe(step.beats); got != step.drained {
 			t.Fatalf("%s: drained is %v", step.what, got)
-		}
-	}
-}
-
-func TestARoundStartsOnlyWhenEveryPulseIsIdleAndNew(t *testing.T) {
-	var drain Drain
-	for i, step := range []struct {
-		pulses []zkstate.Beat
-		want   bool
-	}{
-		{[]zkstate.Beat{beat(1, 0, true), {}}, false},
-		{[]zkstate.Beat{beat(1, 0, true), beat(2, 0, false)}, false},
-		{[]zkstate.Beat{beat(1, 0, true), beat(3, 0, true)}, true},
-		{[]zkstate.Beat{beat(4, 0, true), beat(3, 0, true)}, false},
-		{[]zkstate.Beat{beat(4, 0, true), beat(5, 0, true)}, true},
-	} {
-		if got := drain.StartRound(step.pulses); got != step.want {
-			t.Errorf("step %d: got %v", i, got)
 		}
 	}
 }

@@ -11,32 +11,48 @@ import (
 
 // SetActive returns t, activated or deactivated.
 func SetActive(t zkstate.Topology, active bool) (zkstate.Topology, error) {
-	if t.Status != zkstate.Active && t.Status != zkstate.Inactive {
-		return t, fmt.Errorf("%s is %s, so it can be neither activated nor deactivated", t.Name, t.Status)
-	}
-	t.Status = zkstate.Inactive
+	status := zkstate.Inactive
 	if active {
-		t.Status = zkstate.Active
+		status = zkstate.Active
+	}
+	switch {
+	case t.Status == zkstate.Active || t.Status == zkstate.Inactive:
+		t.Status = status
+	case t.Change != nil && t.Change.Automatic: // which the user could not have foreseen
+		change := *t.Change
+		change.Resume, t.Change = status, &change
+	default:
+		return t, fmt.Errorf("%s is %s, so it can be neither activated nor deactivated", t.Name, t.Status)
 	}
 	return t, nil
 }
 
 // Kill returns t, killed at now and to be removed after wait. With no wait it is removed once it has drained, and after
-// its message timeout at the latest. Of two kills, whichever ends first counts.
+// its message timeout at the latest. Of two kills, whichever ends first counts. A change under way goes no further.
 func Kill(t zkstate.Topology, wait *time.Duration, now time.Time) zkstate.Topology {
-	action := zkstate.Action{WaitSecs: t.MessageTimeoutSecs, WhenDrained: true}
-	if wait != nil {
-		action = zkstate.Action{WaitSecs: wait.Seconds()}
-	}
-	action.Due = now.Add(seconds(action.WaitSecs))
+	action := pause(t, wait, now)
 	if earlier := t.Pending; t.Status == zkstate.Killed && earlier != nil {
 		if Remaining(*earlier, now) <= seconds(action.WaitSecs) {
 			action.Due, action.WaitSecs = earlier.Due, earlier.WaitSecs
 		}
 		action.WhenDrained = action.WhenDrained || earlier.WhenDrained
 	}
-	t.Status, t.Pending = zkstate.Killed, &action
+	t.Status, t.Pending, t.Change = zkstate.Killed, action, nil
 	return t
+}
+
+// pause is how long t's spouts rest before its workers are stopped.
+func pause(t zkstate.Topology, wait *time.Duration, now time.Time) *zkstate.Action {
+	if wait != nil {
+		return after(*wait, now)
+	}
+	action := after(seconds(t.MessageTimeoutSecs), now)
+	action.WhenDrained = true
+	return action
+}
+
+func after(wait time.Duration, now time.Time) *zkstate.Action {
+	return &zkstate.Action{Due: now.Add(wait), WaitSecs: wait.Seconds()}
 }
 
 // Remaining is how long a leader that first sees action at now has to wait for it.

@@ -7,22 +7,29 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-// An address identifies a slot: two supervisors on one host cannot both use a port.
-type address struct {
+// A Slot goes by its address: two supervisors on one host cannot both use a port.
+type Slot struct {
 	host string
 	port int
 }
+
+// SlotOf returns the slot that w is in.
+func SlotOf(w zkstate.Worker) Slot { return Slot{w.Host, w.Port} }
+
+// Shunned has the slots that topologies are to keep off, by the id of the [zkstate.Dist] that failed in them.
+type Shunned map[string][]Slot
 
 // A pool is the cluster's slots.
 type pool struct {
 	// supervisors are newest first, so that one takes over the ports of a predecessor whose session lingers.
 	supervisors []zkstate.Supervisor
 	byID        map[string]zkstate.Supervisor
-	taken       map[address]bool
+	taken       map[Slot]bool
+	shunned     Shunned
 }
 
-func newPool(cluster *zkstate.Cluster) *pool {
-	p := &pool{byID: map[string]zkstate.Supervisor{}, taken: map[address]bool{}}
+func newPool(cluster *zkstate.Cluster, shunned Shunned) *pool {
+	p := &pool{byID: map[string]zkstate.Supervisor{}, taken: map[Slot]bool{}, shunned: shunned}
 	p.supervisors = slices.SortedStableFunc(slices.Values(cluster.Supervisors), func(a, b zkstate.Supervisor) int {
 		return b.Started.Compare(a.Started)
 	})
@@ -31,7 +38,7 @@ func newPool(cluster *zkstate.Cluster) *pool {
 	}
 	for _, t := range cluster.Topologies {
 		for _, w := range t.Assignment.Workers {
-			p.taken[address{w.Host, w.Port}] = true
+			p.taken[SlotOf(w)] = true
 		}
 	}
 	return p
@@ -40,6 +47,10 @@ func newPool(cluster *zkstate.Cluster) *pool {
 func (p *pool) hasSupervisor(w zkstate.Worker) bool {
 	_, present := p.byID[w.SupervisorID]
 	return present
+}
+
+func (p *pool) shunnedBy(t zkstate.TopologyState) []Slot {
+	return p.shunned[zkstate.DistID(t.ID, t.Assignment.Revision)]
 }
 
 // withdrawn reports whether w's supervisor has come back without w's slot.
@@ -56,34 +67,41 @@ type offer struct {
 
 type node struct {
 	zkstate.Supervisor
-	// free ports come first. A suspect one is where the topology has just lost a worker.
+	// free ports come first. A suspect one is where the topology has just lost a worker, or beside a slot that it shuns.
 	free, suspect []int
 }
 
-func (p *pool) offer(platforms []string, lost []zkstate.Worker) offer {
-	suspects := map[address]bool{}
-	for _, w := range lost {
-		suspects[address{w.Host, w.Port}] = true
-	}
-	o, offered := offer{pool: p}, map[address]bool{}
+// offer has the slots that are not taken, and those of t's own workers that are leaving or lost.
+func (p *pool) offer(t zkstate.TopologyState, leaving, lost []zkstate.Worker) offer {
+	own, suspects, shunned := slotsOf(slices.Concat(leaving, lost)), slotsOf(lost), p.shunnedBy(t)
+	o, offered := offer{pool: p}, map[Slot]bool{}
 	for _, s := range p.supervisors {
 		n := &node{Supervisor: s}
+		troubled := slices.ContainsFunc(shunned, func(slot Slot) bool { return slot.host == s.Host })
 		for _, port := range slices.Sorted(slices.Values(s.Ports)) {
-			slot := address{s.Host, port}
+			slot := Slot{s.Host, port}
 			switch {
-			case offered[slot]:
-			case suspects[slot]:
+			case offered[slot] || p.taken[slot] && !own[slot] || slices.Contains(shunned, slot):
+			case suspects[slot] || troubled:
 				n.suspect = append(n.suspect, port)
-			case !p.taken[slot]:
+			default:
 				n.free = append(n.free, port)
 			}
 			offered[slot] = true
 		}
-		if slices.Contains(platforms, s.Platform) {
+		if slices.Contains(t.Topology.Platforms, s.Platform) {
 			o.nodes = append(o.nodes, n)
 		}
 	}
 	return o
+}
+
+func slotsOf(workers []zkstate.Worker) map[Slot]bool {
+	slots := make(map[Slot]bool, len(workers))
+	for _, w := range workers {
+		slots[SlotOf(w)] = true
+	}
+	return slots
 }
 
 func (o offer) size() (slots int) {
@@ -115,7 +133,7 @@ func (o offer) take(count int, existing []zkstate.Worker) []zkstate.Worker {
 			ports = &best.suspect
 		}
 		workers[i] = zkstate.Worker{SupervisorID: best.ID, Host: best.Host, Port: (*ports)[0]}
-		o.pool.taken[address{best.Host, (*ports)[0]}] = true
+		o.pool.taken[Slot{best.Host, (*ports)[0]}] = true
 		*ports = (*ports)[1:]
 		share[best.ID]++
 	}

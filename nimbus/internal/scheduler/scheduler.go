@@ -27,9 +27,10 @@ func IDOf(topologyID string, w zkstate.Worker) WorkerID {
 }
 
 // Plan returns the assignments that must change, by topology id. Each can be applied without the others, because a slot
-// that one topology gives up is offered to the rest only by the next plan. Killed topologies stay as they are.
-func Plan(cluster *zkstate.Cluster, dead map[WorkerID]bool) map[string]zkstate.Assignment {
-	slots := newPool(cluster)
+// that one topology gives up is offered to the rest only by the next plan. Killed topologies stay as they are, and so
+// do those that merely could have more workers: they must drain first, and are placed by [Afresh].
+func Plan(cluster *zkstate.Cluster, dead map[WorkerID]bool, shunned Shunned) map[string]zkstate.Assignment {
+	slots := newPool(cluster, shunned)
 	// Those that do not run at all come first, and otherwise the oldest.
 	topologies := slices.SortedStableFunc(slices.Values(cluster.Topologies), func(a, b zkstate.TopologyState) int {
 		return cmp.Compare(min(len(a.Assignment.Workers), 1), min(len(b.Assignment.Workers), 1))
@@ -51,20 +52,21 @@ func Plan(cluster *zkstate.Cluster, dead map[WorkerID]bool) map[string]zkstate.A
 // place returns t's new workers, if they must change.
 func place(t zkstate.TopologyState, dead map[WorkerID]bool, slots *pool) (_ []zkstate.Worker, changed bool) {
 	current, wanted := t.Assignment.Workers, workersWanted(t.Topology)
+	shunned := slots.shunnedBy(t)
 	var held, lost []zkstate.Worker
 	for _, w := range current {
 		if dead[IDOf(t.ID, w)] || slots.withdrawn(w, t.Topology.Platforms) {
 			lost = append(lost, w)
-		} else {
+		} else if !slices.Contains(shunned, SlotOf(w)) {
 			held = append(held, w)
 		}
 	}
-	if len(lost) == 0 && len(held) == wanted {
+	if len(held) == len(current) && len(held) > 0 {
 		return nil, false
 	}
-	offer := slots.offer(t.Topology.Platforms, lost)
+	offer := slots.offer(t, nil, lost)
 	kept, redealt, count := divide(held, slots, executorCount(t.Topology), wanted, offer.size())
-	if len(lost) == 0 && len(held) < wanted && count <= len(held) {
+	if count == 0 && len(lost) == 0 { // even a slot that keeps failing is better than none
 		return nil, false
 	}
 	fresh := offer.take(count-len(kept)-len(redealt), slices.Concat(kept, redealt))
@@ -131,7 +133,7 @@ func Shortfall(t zkstate.TopologyState, supervisors []zkstate.Supervisor) string
 	suitable := filter(supervisors, func(s zkstate.Supervisor) bool { return slices.Contains(platforms, s.Platform) })
 	var reason string
 	switch {
-	case has >= asked || t.Topology.Status == zkstate.Killed:
+	case has >= asked || t.Topology.Status == zkstate.Killed || t.Topology.Status == zkstate.Rebalancing:
 		return ""
 	case has == executorCount(t.Topology):
 		return fmt.Sprintf("running on %d of %d workers: it has no more executors than that", has, asked)

@@ -34,13 +34,30 @@ func topology(id string, workers int, sizes ...int) zkstate.TopologyState {
 	return zkstate.TopologyState{ID: id, Topology: t}
 }
 
-// apply plans and applies the plan, and reports whether that changed anything.
+// apply plans and applies the plan or, if that is empty, lets topologies spread out. It reports whether that changed anything.
 func apply(cluster *zkstate.Cluster, dead map[WorkerID]bool) bool {
-	changes := Plan(cluster, dead)
+	changes := Plan(cluster, dead, nil)
 	for id, assignment := range changes {
 		cluster.ByID(id).Assignment = assignment
 	}
-	return len(changes) > 0
+	if len(changes) > 0 {
+		return true
+	}
+	_, couldGrow := Afresh(cluster, nil)
+	for _, id := range couldGrow {
+		change(cluster.ByID(id))
+	}
+	placements, _ := Afresh(cluster, nil)
+	for id, workers := range placements {
+		t := cluster.ByID(id)
+		t.Topology.Change, t.Assignment = nil, zkstate.Assignment{Generation: t.Assignment.Generation + 1, Workers: workers}
+	}
+	return len(placements) > 0
+}
+
+// change gives t a change that keeps its shape.
+func change(t *zkstate.TopologyState) {
+	t.Topology.Change, t.Assignment.Standby = &zkstate.Change{Standby: t.Topology.Shape()}, new(zkstate.Standby)
 }
 
 // show gives each worker as supervisor, port, @generation and its executors' first tasks.
@@ -69,7 +86,7 @@ func TestPlanAfterAChange(t *testing.T) {
 		"spreads over supervisors":          {nil, supervisors{supervisor("a", 4), b, c}, "", "a1@1[1 4] b1@1[2 5] c1@1[3 6]"},
 		"runs on the slots there are":       {nil, supervisors{a}, "", "a1@1[1 3 5] a2@1[2 4 6]"},
 		"passes over other platforms":       {nil, supervisors{b, onArm}, "", "b1@1[1 2 3 4 5 6]"},
-		"spreads out when slots appear":     {supervisors{b}, supervisors{a, b}, "", "b1@2[1 4] a1@2[2 5] a2@2[3 6]"},
+		"spreads out when slots appear":     {supervisors{b}, supervisors{a, b}, "", "a1@2[1 4] b1@2[2 5] a2@2[3 6]"},
 		"leaves a full topology alone":      {supervisors{a, b}, supervisors{a, b, c}, "", "a1@1[1 4] b1@1[2 5] a2@1[3 6]"},
 		"keeps workers without supervisors": {supervisors{a, b}, supervisors{c}, "", "a1@1[1 4] b1@1[2 5] a2@1[3 6]"},
 		"moves only the dead worker":        {supervisors{a, b}, supervisors{a, b, c}, "b", "a1@1[1 4] c1@2[2 5] a2@1[3 6]"},
@@ -103,8 +120,56 @@ func TestANewSlotGoesToATopologyThatDoesNotRunButNotToAKilledOne(t *testing.T) {
 	cluster.Topologies[1].Topology.Status = zkstate.Killed
 	apply(cluster, nil)
 	cluster.Supervisors = append(cluster.Supervisors, supervisor("b", 1))
-	if changes := Plan(cluster, nil); len(changes) != 1 || len(changes["waiting"].Workers) != 1 {
+	if changes := Plan(cluster, nil, nil); len(changes) != 1 || len(changes["waiting"].Workers) != 1 {
 		t.Errorf("the plan is %+v", changes)
+	}
+}
+
+func TestATopologyLeavesASlotThatItShuns(t *testing.T) {
+	type supervisors = []zkstate.Supervisor
+	a, b, c := supervisor("a", 1), supervisor("b", 1), supervisor("c", 1)
+	for name, test := range map[string]struct {
+		before, after supervisors
+		want          string
+	}{
+		"for another machine":       {supervisors{a, b}, supervisors{supervisor("a", 9), supervisor("b", 2)}, "b2@2[1] b1@1[2]"},
+		"for another port":          {supervisors{a, b}, supervisors{supervisor("a", 2), b}, "a2@2[1] b1@1[2]"},
+		"for a free slot":           {supervisors{a, b}, supervisors{a, b, c}, "c1@2[1] b1@1[2]"},
+		"for its other workers":     {supervisors{a, b}, supervisors{a, b}, "b1@2[1 2]"},
+		"unless it has no other": {supervisors{a}, supervisors{a}, "a1@1[1 2]"},
+	} {
+		cluster := &zkstate.Cluster{Supervisors: test.before, Topologies: []zkstate.TopologyState{topology("t", 2, 2)}}
+		apply(cluster, nil)
+		cluster.Supervisors = test.after
+		shunned := Shunned{"t": {{"a", 1}}}
+		if assignment, changed := Plan(cluster, nil, shunned)["t"]; changed {
+			cluster.Topologies[0].Assignment = assignment
+		}
+		_, couldGrow := Afresh(cluster, shunned)
+		if got := show(cluster.Topologies[0]); got != test.want || len(couldGrow) > 0 || len(Plan(cluster, nil, shunned)) > 0 {
+			t.Errorf("%s: got %q, want %q and then rest", name, got, test.want)
+		}
+	}
+}
+
+func TestAChangeRenewsEveryWorkerAndComesBeforeSpreadingOut(t *testing.T) {
+	cluster := &zkstate.Cluster{
+		Supervisors: []zkstate.Supervisor{supervisor("a", 1)},
+		Topologies:  []zkstate.TopologyState{topology("short", 2, 2), topology("changing", 1, 2)},
+	}
+	apply(cluster, nil)
+	cluster.Supervisors = append(cluster.Supervisors, supervisor("b", 1))
+	apply(cluster, nil)
+	cluster.Supervisors = append(cluster.Supervisors, supervisor("c", 1))
+	changing := cluster.ByID("changing")
+	change(changing)
+	for workers, want := range map[int]string{1: "b1@2[1 2]", 2: "b1@2[1] c1@2[2]"} {
+		changing.Topology.Change.Standby.WantedWorkers = workers
+		placements, couldGrow := Afresh(cluster, nil)
+		got := show(zkstate.TopologyState{Assignment: zkstate.Assignment{Workers: placements["changing"]}})
+		if got != want || len(couldGrow) != 2-workers {
+			t.Errorf("got %q, want %q; and %q could grow", got, want, couldGrow)
+		}
 	}
 }
 
@@ -221,7 +286,7 @@ func TestEveryPlanIsSoundAndTheClusterComesToRest(t *testing.T) {
 					if !changed {
 						break
 					}
-					if round > len(cluster.Topologies) {
+					if round > 2*len(cluster.Topologies) {
 						t.Fatal("the plans do not end")
 					}
 				}
@@ -233,16 +298,16 @@ func TestEveryPlanIsSoundAndTheClusterComesToRest(t *testing.T) {
 // checkSlots requires that no slot is booked twice, and none lies idle that a topology could simply add.
 func checkSlots(t *testing.T, cluster *zkstate.Cluster) {
 	t.Helper()
-	booked := map[address]bool{}
+	booked := map[Slot]bool{}
 	for _, state := range cluster.Topologies {
 		for _, w := range state.Assignment.Workers {
-			if booked[address{w.Host, w.Port}] {
+			if booked[SlotOf(w)] {
 				t.Fatalf("%s:%d is booked twice", w.Host, w.Port)
 			}
-			booked[address{w.Host, w.Port}] = true
+			booked[SlotOf(w)] = true
 		}
 	}
-	if slots := newPool(cluster); len(Plan(cluster, nil)) == 0 && slots.offer([]string{platform}, nil).size() > 0 {
+	if slots := newPool(cluster, nil); atRest(cluster) && slots.offer(topology("", 1), nil, nil).size() > 0 {
 		for _, state := range cluster.Topologies {
 			workers := state.Assignment.Workers
 			if len(workers) < workersWanted(state.Topology) && len(filter(workers, slots.hasSupervisor)) == len(workers) {
@@ -250,6 +315,11 @@ func checkSlots(t *testing.T, cluster *zkstate.Cluster) {
 			}
 		}
 	}
+}
+
+func atRest(cluster *zkstate.Cluster) bool {
+	_, couldGrow := Afresh(cluster, nil)
+	return len(couldGrow) == 0 && len(Plan(cluster, nil, nil)) == 0
 }
 
 func checkExecutors(t *testing.T, state zkstate.TopologyState) {
@@ -269,9 +339,11 @@ func checkExecutors(t *testing.T, state zkstate.TopologyState) {
 // checkGenerations requires a new generation just where a process has to start, and a supervisor there to start it.
 func checkGenerations(t *testing.T, cluster *zkstate.Cluster, before, after zkstate.TopologyState, dead map[WorkerID]bool) {
 	t.Helper()
+	isKept := func(w zkstate.Worker) bool { return w.Generation <= before.Assignment.Generation }
+	spreadOut := len(after.Assignment.Workers) > len(before.Assignment.Workers) && !slices.ContainsFunc(after.Assignment.Workers, isKept)
 	for _, w := range after.Assignment.Workers {
 		old := before.Assignment.Worker(w.SupervisorID, w.Port)
-		if old != nil && !dead[IDOf(before.ID, *old)] && slices.Equal(old.Executors, w.Executors) {
+		if !spreadOut && old != nil && !dead[IDOf(before.ID, *old)] && slices.Equal(old.Executors, w.Executors) {
 			if !reflect.DeepEqual(*old, w) {
 				t.Fatalf("a worker was restarted for nothing: %s became %s", show(before), show(after))
 			}
@@ -315,7 +387,7 @@ func BenchmarkPlan(b *testing.B) {
 	for _, name := range []string{"submit", "steady"} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				Plan(cluster, nil)
+				Plan(cluster, nil, nil)
 			}
 		})
 		apply(cluster, nil)

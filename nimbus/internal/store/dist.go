@@ -3,11 +3,12 @@ package store
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,32 +16,52 @@ import (
 	"sync"
 
 	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/zkstate"
 )
 
-// Dist is the stormdist folder, with a folder for each topology. It is safe for concurrent use.
+var topologyFiles = []string{launch.CodeFile, launch.ConfFile, launch.JarFile}
+
+// Dist is the stormdist folder, with a folder for each [zkstate.Dist]. It is safe for concurrent use.
 type Dist struct {
-	dir string
+	dir      string
+	log      *slog.Logger
+	announce func(zkstate.Holdings)
 
 	mu sync.Mutex
 	// held has the ids of submissions under way, whose files are there before their records.
 	held map[string]bool
+	// sound has, by folder and name, the files that were found to be what they should.
+	sound map[string]map[string]seal
 }
 
-// OpenDist uses dir.
-func OpenDist(dir string) (*Dist, error) {
-	return &Dist{dir: dir, held: map[string]bool{}}, os.MkdirAll(dir, folderMode)
+// OpenDist uses dir. It calls announce, which must not block, whenever what it holds may have changed.
+func OpenDist(dir string, log *slog.Logger, announce func(zkstate.Holdings)) (*Dist, error) {
+	d := &Dist{dir: dir, log: log, announce: announce, held: map[string]bool{}, sound: map[string]map[string]seal{}}
+	return d, os.MkdirAll(dir, folderMode)
 }
 
-// Hold hides a topology's folder from [Dist.Settled] until release is called.
-func (d *Dist) Hold(id string) (release func()) {
+// update changes what is known, and announces the result.
+func (d *Dist) update(change func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.held[id] = true
-	return func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		delete(d.held, id)
+	change()
+	holdings := zkstate.Holdings{Whole: []string{}}
+	for _, id := range slices.Sorted(maps.Keys(d.sound)) {
+		if len(d.sound[id]) < len(topologyFiles) {
+			continue
+		}
+		holdings.Whole = append(holdings.Whole, id)
+		if d.held[id] {
+			holdings.Offered = append(holdings.Offered, zkstate.Dist{ID: id, Files: sumsOf(d.sound[id])})
+		}
 	}
+	d.announce(holdings)
+}
+
+// Hold hides a folder from [Dist.Settled], and offers it to the other nimbus daemons, until release is called.
+func (d *Dist) Hold(id string) (release func()) {
+	d.update(func() { d.held[id] = true })
+	return func() { d.update(func() { delete(d.held, id) }) }
 }
 
 // Settled lists the folders whose submission has ended. One that has no record when the cluster is read afterwards
@@ -49,53 +70,68 @@ func (d *Dist) Settled() ([]string, error) {
 	entries, err := os.ReadDir(d.dir)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	var ids []string
+	ids := slices.Collect(maps.Keys(d.sound)) // which may have vanished from the disk
 	for _, entry := range entries {
-		if !d.held[entry.Name()] {
+		if d.sound[entry.Name()] == nil {
 			ids = append(ids, entry.Name())
 		}
 	}
-	return ids, err
+	return slices.DeleteFunc(ids, func(id string) bool { return d.held[id] }), ignoreAbsence(err)
 }
 
 // Write stores a topology's files durably, and returns the SHA-256 of each, by name.
 // They count only once a record names them, so a folder that was cut short is never read.
 func (d *Dist) Write(id, upload string, code, conf []byte) (map[string]string, error) {
 	folder := filepath.Join(d.dir, id)
-	if err := errors.Join(os.RemoveAll(folder), os.MkdirAll(folder, folderMode)); err != nil {
+	if err := errors.Join(d.Remove(id), os.MkdirAll(folder, folderMode)); err != nil {
 		return nil, err
 	}
 	err := errors.Join(
 		linkOrCopy(upload, filepath.Join(folder, launch.JarFile)),
-		writeFile(filepath.Join(folder, launch.CodeFile), bytes.NewReader(code)),
-		writeFile(filepath.Join(folder, launch.ConfFile), bytes.NewReader(conf)),
+		writeFile(filepath.Join(folder, launch.CodeFile), copyOf(bytes.NewReader(code))),
+		writeFile(filepath.Join(folder, launch.ConfFile), copyOf(bytes.NewReader(conf))),
 		syncFolder(folder), syncFolder(d.dir))
 	if err != nil {
 		return nil, err
 	}
-	sums := map[string]string{}
+	seals := map[string]seal{}
 	for _, name := range topologyFiles {
-		if sums[name], err = checksum(filepath.Join(folder, name)); err != nil {
+		if seals[name], err = inspect(filepath.Join(folder, name), seal{}); err != nil {
 			return nil, err
 		}
 	}
+	sums := sumsOf(seals)
+	d.update(func() { d.sound[id] = seals })
 	return sums, nil
 }
 
-var topologyFiles = []string{launch.JarFile, launch.CodeFile, launch.ConfFile}
-
-// Open opens the file that Storm's blob key, {topology-id}-{file}, names. Any other key gives [fs.ErrNotExist].
+// Open opens the file that Storm's blob key, {id}-{file}, names. Any other key gives [fs.ErrNotExist].
+// Reading it to its end checks it: a file that has rotted gives an error there, and no longer counts as held.
 func (d *Dist) Open(key string) (fs.File, error) {
 	cut := strings.LastIndexByte(key, '-')
 	id, name := key[:max(cut, 0)], key[cut+1:]
-	if id == "" || strings.ContainsAny(id, "/.\x00") || !slices.Contains(topologyFiles, name) {
+	if !namesFolder(id) || !slices.Contains(topologyFiles, name) {
 		return nil, fmt.Errorf("not a topology's file: %w", fs.ErrNotExist)
 	}
-	return os.Open(filepath.Join(d.dir, id, name))
+	known := d.sealOf(id, name)
+	file, err := os.Open(filepath.Join(d.dir, id, name))
+	switch {
+	case known.sum == "":
+		return file, err
+	case err != nil:
+		d.doubt(id, name)
+		return nil, err
+	}
+	return checkedFile{file, sha256.New(), known.sum, func() { d.doubt(id, name) }}, nil
 }
 
-// Remove deletes a topology's folder.
+func namesFolder(id string) bool {
+	return id != "" && id != "." && id != ".." && !strings.ContainsAny(id, "/\x00")
+}
+
+// Remove deletes a folder.
 func (d *Dist) Remove(id string) error {
+	d.update(func() { delete(d.sound, id) })
 	return os.RemoveAll(filepath.Join(d.dir, id))
 }
 
@@ -109,16 +145,22 @@ func linkOrCopy(from, to string) error {
 		return err
 	}
 	defer source.Close()
-	return writeFile(to, source)
+	return writeFile(to, copyOf(source))
 }
 
-func writeFile(path string, contents io.Reader) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+func copyOf(contents io.Reader) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.Copy(w, contents)
+		return err
+	}
+}
+
+func writeFile(path string, fill func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, fileMode)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, contents)
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(fill(file), file.Sync(), file.Close())
 }
 
 func syncFolder(path string) error {
@@ -129,13 +171,9 @@ func syncFolder(path string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-func checksum(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
+func ignoreAbsence(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return hex.EncodeToString(hash.Sum(nil)), err
+	return err
 }

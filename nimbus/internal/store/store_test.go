@@ -2,14 +2,18 @@ package store
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/zkstate"
 )
 
 func must(t *testing.T, err error) {
@@ -114,7 +118,7 @@ func TestAbandonedUploadsMakeWayForActiveOnes(t *testing.T) {
 
 func TestABlobKeyOpensOnlyATopologysFile(t *testing.T) {
 	root := t.TempDir()
-	dist, err := OpenDist(filepath.Join(root, "stormdist"))
+	dist, err := OpenDist(filepath.Join(root, "stormdist"), testenv.Logger(t), func(zkstate.Holdings) {})
 	must(t, err)
 	upload := filepath.Join(root, "stormjar.jar")
 	must(t, os.WriteFile(upload, []byte("abc"), 0o600))
@@ -130,5 +134,32 @@ func TestABlobKeyOpensOnlyATopologysFile(t *testing.T) {
 		if _, err := dist.Open(key); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%q gave %v", key, err)
 		}
+	}
+}
+
+func TestACopyIsStoredWholeAndSoundOrNotAtAll(t *testing.T) {
+	const sumOfABC = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
+	var holdings zkstate.Holdings
+	dist, err := OpenDist(t.TempDir(), testenv.Logger(t), func(h zkstate.Holdings) { holdings = h })
+	must(t, err)
+	wanted := zkstate.Dist{ID: "t", Files: map[string]string{}}
+	for _, name := range topologyFiles {
+		wanted.Files[name] = sumOfABC
+	}
+	missing, err := dist.Check(wanted)
+	must(t, err)
+	for stored, name := range missing {
+		cutShort := io.MultiReader(strings.NewReader("abc"), iotest.ErrReader(io.ErrUnexpectedEOF))
+		if dist.Receive(wanted, name, copyOf(strings.NewReader("abd"))) == nil || dist.Receive(wanted, name, copyOf(cutShort)) == nil || holdings.Has("t") {
+			t.Errorf("a bad copy of %s was taken", name)
+		}
+		wantFiles(t, filepath.Join(dist.dir, "t"), stored)
+		must(t, dist.Receive(wanted, name, copyOf(strings.NewReader("abc"))))
+	}
+	if !holdings.Has("t") {
+		t.Error("the whole folder is not announced")
+	}
+	if _, err := dist.Check(zkstate.Dist{ID: "../t"}); err == nil {
+		t.Error("an id that leaves the folder was taken")
 	}
 }

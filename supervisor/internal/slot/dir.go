@@ -37,15 +37,15 @@ func (d dir) mark() string            { return markVariable + "=" + string(d) }
 
 // launchFile is named after the job, so that a worker's command line alone says what it runs.
 func (d dir) launchFile(job Job) string {
-	return d.path(fmt.Sprintf("%d-%s%s", job.Generation, job.TopologyID, launchSuffix))
+	return d.path(fmt.Sprintf("%d.%d-%s%s", job.Generation, job.Revision, job.TopologyID, launchSuffix))
 }
 
 // parseLaunchFile reverses [dir.launchFile].
 func (d Dirs) parseLaunchFile(path string) (port int, job Job, ok bool) {
-	generation, id, _ := strings.Cut(strings.TrimSuffix(filepath.Base(path), launchSuffix), "-")
+	numbers, id, _ := strings.Cut(strings.TrimSuffix(filepath.Base(path), launchSuffix), "-")
 	port, _ = strconv.Atoi(filepath.Base(filepath.Dir(path)))
 	job.TopologyID = id
-	job.Generation, _ = strconv.ParseInt(generation, 10, 64)
+	_, _ = fmt.Sscanf(numbers, "%d.%d", &job.Generation, &job.Revision)
 	return port, job, id != "" && d.of(port).launchFile(job) == path
 }
 

@@ -4,6 +4,8 @@ package slot
 import (
 	"fmt"
 	"time"
+
+	"github.com/galestream/gale/zkstate"
 )
 
 const (
@@ -16,6 +18,8 @@ const (
 	// settleTime lets a changed assignment arrive here after a worker, which saw it first, has left of its own accord.
 	settleTime = 250 * time.Millisecond
 )
+
+const cannotFetch = "cannot get the topology's files: "
 
 // Timing is the configured part of a slot's behaviour.
 type Timing struct {
@@ -31,7 +35,11 @@ type Timing struct {
 type Job struct {
 	TopologyID string
 	Generation int64
+	Revision   int
 }
+
+// DistID names the folder that the job runs from.
+func (j Job) DistID() string { return zkstate.DistID(j.TopologyID, j.Revision) }
 
 // Events are what a [State] is told.
 type (
@@ -103,6 +111,7 @@ type goal struct {
 
 	startAt  time.Time
 	failures int
+	problem  string
 	// doubt is reported at startAt, if the job is then still wanted.
 	doubt string
 }
@@ -160,6 +169,20 @@ func (s State) wakeAt() time.Time {
 	return at
 }
 
+// failure is what nimbus should know of the wanted job. It is zero until that has failed twice in a row.
+func (s State) failure() zkstate.Failure {
+	g := s.goal
+	f := zkstate.Failure{TopologyID: g.job.TopologyID, Generation: g.job.Generation, Count: g.failures, Problem: g.problem}
+	// A worker that runs does not need its files mended in a hurry.
+	if g.fetchFailures > g.failures && s.worker.job != g.job {
+		f.Count, f.Problem = g.fetchFailures, cannotFetch+g.fetchProblem
+	}
+	if f.Count < 2 {
+		return zkstate.Failure{}
+	}
+	return f
+}
+
 func (s State) wantsJob() bool { return s.goal.job != Job{} }
 func (s State) mayFetch() bool { return s.wantsJob() && s.goal.files == needed }
 func (s State) mayStart() bool {
@@ -186,7 +209,7 @@ func (s *State) onFetched(now time.Time, e fetched) (actions []action) {
 		return nil
 	}
 	if e.problem != g.fetchProblem {
-		actions = append(actions, report{g.job.TopologyID, "cannot get the topology's files: " + e.problem})
+		actions = append(actions, report{g.job.TopologyID, cannotFetch + e.problem})
 	}
 	g.fetchFailures++
 	g.files, g.fetchProblem, g.fetchAt = needed, e.problem, now.Add(pause(g.fetchFailures, longestFetchPause))
@@ -228,7 +251,7 @@ func (s *State) onExited(now time.Time, e exited) []action {
 	if e.output != "" {
 		text += ". Its last output:\n" + e.output
 	}
-	if !e.failed {
+	if g.problem = text; !e.failed {
 		g.startAt, g.doubt = now.Add(max(wait, settleTime)), text
 		return nil
 	}

@@ -13,7 +13,7 @@ var (
 	timing = Timing{Probe: 20 * time.Second, Start: time.Minute, Silence: 40 * time.Second, Grace: 3 * time.Second}
 	epoch  = time.Unix(1<<31, 0)
 
-	none, first, regenerated, other = Job{}, Job{"a", 1}, Job{"a", 2}, Job{"b", 1}
+	none, first, regenerated, other = Job{}, Job{"a", 1, 0}, Job{"a", 2, 7}, Job{"b", 1, 0}
 
 	crash       = exited{how: "exited with status 3", output: "oops", failed: true}
 	crashReport = report{"a", "the worker exited with status 3. Its last output:\noops"}

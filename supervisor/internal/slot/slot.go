@@ -11,6 +11,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/supervisor/internal/process"
 	"github.com/galestream/gale/supervisor/internal/stormdist"
+	"github.com/galestream/gale/zkstate"
 )
 
 // A Node is what a supervisor's slots share.
@@ -25,7 +26,9 @@ type Node struct {
 	Store  *stormdist.Store
 	// Report adds to a topology's errors. It must not block.
 	Report func(topologyID string, port int, text string)
-	Log    *slog.Logger
+	// Failing is told whenever a slot's run of failures grows or ends. It must not block.
+	Failing func(port int, failure zkstate.Failure)
+	Log     *slog.Logger
 }
 
 // An Order is a job, and the SHA-256 of each of its files. The zero Order empties a slot.
@@ -88,7 +91,11 @@ func (s *Slot) Run(ctx context.Context) {
 	}
 	for e := event(woke{}); ctx.Err() == nil; {
 		var actions []action
+		before := s.state.failure()
 		s.state, actions = s.state.step(time.Now(), e)
+		if failure := s.state.failure(); failure != before {
+			s.node.Failing(s.port, failure)
+		}
 		s.holdFiles()
 		e = nil
 		for _, a := range actions {
@@ -154,12 +161,12 @@ func (s *Slot) fetch(ctx context.Context, recheck bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	order, result := s.order, make(chan event, 1)
 	s.stopFetch, s.fetches = cancel, result
-	s.node.Store.Hold(order.TopologyID)
+	s.node.Store.Hold(order.DistID())
 	s.helpers.Go(func() {
 		defer cancel()
-		defer s.node.Store.Release(order.TopologyID)
+		defer s.node.Store.Release(order.DistID())
 		var outcome fetched
-		if err := s.node.Store.Fetch(ctx, order.TopologyID, order.Files, recheck); err != nil {
+		if err := s.node.Store.Fetch(ctx, order.DistID(), order.Files, recheck); err != nil {
 			outcome.problem = err.Error()
 		}
 		result <- outcome
@@ -180,7 +187,7 @@ func (s *Slot) holdFiles() {
 	var used []string
 	for _, job := range []Job{s.state.goal.job, s.state.worker.job} {
 		if job != (Job{}) {
-			used = append(used, job.TopologyID)
+			used = append(used, job.DistID())
 		}
 	}
 	s.node.Store.Hold(used...)

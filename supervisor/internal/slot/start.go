@@ -18,7 +18,7 @@ const tailBytes = 8 << 10
 
 // start runs job's worker in a fresh working folder.
 func (s *Slot) start(job Job) error {
-	program, err := s.node.Store.Program(job.TopologyID)
+	program, err := s.node.Store.Program(job.DistID())
 	if err != nil {
 		return err
 	}

@@ -56,15 +56,17 @@ func (s *Store) downloadMissing(ctx context.Context, id string, sums map[string]
 	if missing == nil {
 		return nil
 	}
-	nimbus, err := s.dial(ctx)
-	if err != nil {
-		return err
-	}
-	defer nimbus.Close()
-	for _, name := range missing {
-		if err := s.download(ctx, nimbus, id, name, sums[name]); err != nil {
-			return fmt.Errorf("downloading %s: %w", name, err)
+	sources := s.sources(ctx)
+	var failures []error
+	for len(missing) > 0 && len(sources) > 0 {
+		if err := s.download(sources[0], id, missing[0], sums[missing[0]]); err != nil {
+			failures, sources = append(failures, fmt.Errorf("downloading %s: %w", missing[0], err)), sources[1:]
+		} else {
+			missing = missing[1:]
 		}
+	}
+	if len(missing) > 0 {
+		return errors.Join(failures...)
 	}
 	return nil
 }
@@ -91,7 +93,7 @@ func (s *Store) dropDamaged(path string) {
 	}
 }
 
-func (s *Store) download(ctx context.Context, nimbus *thriftapi.Client, id, name, wantSum string) error {
+func (s *Store) download(from Source, id, name, wantSum string) error {
 	partial, err := s.scratchPath()
 	if err != nil {
 		return err
@@ -102,11 +104,11 @@ func (s *Store) download(ctx context.Context, nimbus *thriftapi.Client, id, name
 	}
 	defer s.remove(partial)
 	hash := sha256.New()
-	if err := errors.Join(nimbus.Download(ctx, thriftapi.BlobKey(id, name), io.MultiWriter(file, hash)), file.Close()); err != nil {
+	if err := errors.Join(from(thriftapi.BlobKey(id, name), io.MultiWriter(file, hash)), file.Close()); err != nil {
 		return err
 	}
 	if sum := hex.EncodeToString(hash.Sum(nil)); sum != wantSum {
-		return fmt.Errorf("nimbus's copy has the SHA-256 %s, and not the assignment's %s: kill the topology and submit it again", sum, wantSum)
+		return fmt.Errorf("nimbus's copy has the SHA-256 %s, and not the assignment's %s: start a nimbus that has a sound one, or use `storm jar --replace`", sum, wantSum)
 	}
 	return moveIntoPlace(partial, filepath.Join(s.dir, id, name))
 }

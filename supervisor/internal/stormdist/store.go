@@ -6,25 +6,27 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
-
-	"github.com/galestream/gale/thriftapi"
 )
 
 // A Store is the folder stormdist. A topology's files stay there while anyone holds them.
 type Store struct {
 	dir, scratch string
-	dial         func(context.Context) (*thriftapi.Client, error)
+	sources      func(context.Context) []Source
 	log          *slog.Logger
 	removals     sync.WaitGroup
 
 	mu         sync.Mutex
 	topologies map[string]*topology
 }
+
+// A Source is one nimbus: it downloads the file that a blob key names.
+type Source func(key string, w io.Writer) error
 
 type topology struct {
 	holds int
@@ -35,10 +37,10 @@ type topology struct {
 }
 
 // Open opens the store in a supervisor's folder. It returns the ids of the topologies there, which the caller now holds.
-func Open(folder string, dial func(context.Context) (*thriftapi.Client, error), log *slog.Logger) (*Store, []string, error) {
+func Open(folder string, sources func(context.Context) []Source, log *slog.Logger) (*Store, []string, error) {
 	s := &Store{
 		dir: filepath.Join(folder, "stormdist"), scratch: filepath.Join(folder, "tmp"),
-		dial: dial, log: log, topologies: map[string]*topology{},
+		sources: sources, log: log, topologies: map[string]*topology{},
 	}
 	if err := errors.Join(os.RemoveAll(s.scratch), os.MkdirAll(s.dir, 0o755)); err != nil {
 		return nil, nil, err

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/thriftapi"
+)
+
+// rebalanceFlags are Storm's.
+type rebalanceFlags struct {
+	seconds, workers int32
+	executors        []string
+	conf, resources  string
+}
+
+func (a *app) rebalance() *cobra.Command {
+	var given rebalanceFlags
+	command := &cobra.Command{
+		Use:   "rebalance NAME",
+		Short: "Spread a topology over the cluster afresh, with other sizes or settings if given",
+		Long: `Stop a topology's spouts, let its tuples finish, restart its workers wherever there is room, and return it to the
+status that it had. The number of tasks never changes. Keys given with -c override the topology's, as those of -t do.`,
+		Example: `  storm rebalance demo -n 4 -e count=8 -t '{"topology.max.spout.pending": 500}'`,
+		Args:    needs(aName, false),
+	}
+	flags := command.Flags()
+	flags.Int32VarP(&given.seconds, "wait", "w", 0, "pause the spouts for `SECS`, rather than until the topology has drained")
+	flags.Int32VarP(&given.workers, "num-workers", "n", 0, "run on `N` workers")
+	flags.StringArrayVarP(&given.executors, "executor", "e", nil, "set a component's executors, as `COMPONENT=N`; repeatable")
+	flags.StringVarP(&given.conf, "topology-conf", "t", "", "override the topology's configuration with a `JSON` object")
+	flags.StringVarP(&given.resources, "resources", "r", "", "")
+	flags.Lookup("resources").Hidden = true
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.Replace(name, "wait-time-secs", "wait", 1))
+	})
+	command.RunE = func(command *cobra.Command, names []string) error {
+		r, err := given.parse(flags)
+		if err != nil {
+			return err
+		}
+		loaded, err := a.load(config.Client)
+		if err != nil {
+			return err
+		}
+		r.Config = config.Merge(r.Config, loaded.Options)
+		return rebalance(command.Context(), loaded.Merged(), names[0], r)
+	}
+	return command
+}
+
+func (f rebalanceFlags) parse(flags *pflag.FlagSet) (thriftapi.Rebalancing, error) {
+	r := thriftapi.Rebalancing{Workers: int(f.workers), Executors: map[string]int{}}
+	var problems []error
+	if flags.Changed("wait") {
+		r.Wait = new(time.Duration(f.seconds) * time.Second)
+	}
+	if f.seconds < 0 {
+		problems = append(problems, errors.New("-w must be 0 or more seconds"))
+	}
+	if flags.Changed("num-workers") && f.workers < 1 {
+		problems = append(problems, errors.New("-n must be 1 or more workers"))
+	}
+	for _, executor := range f.executors {
+		cut := strings.LastIndexByte(executor, '=')
+		count, err := strconv.Atoi(executor[cut+1:])
+		if cut < 1 || err != nil || count < 1 {
+			problems = append(problems, fmt.Errorf("-e %q: write COMPONENT=N, where N is 1 or more", executor))
+			continue
+		}
+		r.Executors[executor[:cut]] = count
+	}
+	if flags.Changed("topology-conf") && json.Unmarshal([]byte(f.conf), &r.Config) != nil {
+		problems = append(problems, fmt.Errorf(`-t %.80q: write a JSON object, such as {"topology.debug": true}`, f.conf))
+	}
+	if flags.Changed("resources") {
+		problems = append(problems, errors.New("-r is for Storm's resource-aware scheduler, and Gale schedules by slots: leave it out"))
+	}
+	return r, errors.Join(problems...)
+}
+
+func rebalance(ctx context.Context, conf config.Config, name string, r thriftapi.Rebalancing) error {
+	nimbus, err := thriftapi.Dial(ctx, conf)
+	if err != nil {
+		return err
+	}
+	defer nimbus.Close()
+	for _, key := range slices.Sorted(maps.Keys(r.Config)) {
+		if warning := config.Misspelling(key); warning != "" {
+			fmt.Fprintln(os.Stderr, "warning:", warning)
+		}
+	}
+	if len(r.Executors) > 0 {
+		info, err := nimbus.TopologyInfoByName(ctx, name)
+		if err != nil {
+			return err
+		}
+		warnOfTooFewTasks(info, r.Executors)
+	}
+	if err := nimbus.Rebalance(ctx, name, r); err != nil {
+		return err
+	}
+	fmt.Printf("Topology %s is rebalancing\n", name)
+	return nil
+}
+
+func warnOfTooFewTasks(info thriftapi.TopologyInfo, executors map[string]int) {
+	tasks := map[string]int{}
+	for _, executor := range info.Executors {
+		tasks[executor.Component] += executor.Tasks.Len()
+	}
+	for _, component := range slices.Sorted(maps.Keys(tasks)) {
+		if executors[component] > tasks[component] {
+			fmt.Fprintf(os.Stderr, "warning: %s gets only %d executors, one for each of its tasks: `storm jar --replace` can add tasks\n",
+				component, tasks[component])
+		}
+	}
+}

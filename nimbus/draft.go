@@ -1,0 +1,88 @@
+package nimbus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/nimbus/internal/leader"
+	"github.com/galestream/gale/nimbus/internal/lifecycle"
+	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/zkstate"
+)
+
+// A draft is a revision of a topology's files that has been admitted, and is not yet stored.
+type draft struct {
+	topology *graph.Topology
+	conf     config.Config
+	// write adds the bundle, and stores all three in a folder.
+	write func(id string, code, conf []byte) (checksums map[string]string, _ error)
+}
+
+func (d *daemon) draftOf(s thriftapi.Submission) draft {
+	return draft{s.Topology, s.Config, func(id string, code, conf []byte) (map[string]string, error) {
+		return d.dist.Write(id, s.Location, code, conf)
+	}}
+}
+
+func (f draft) store(t zkstate.TopologyState, distID string) (checksums map[string]string, _ error) {
+	conf, err := config.Normalize(config.Merge(f.conf, config.Config{config.TopologyID.Name: t.ID, config.TopologyName.Name: t.Topology.Name}))
+	if err != nil {
+		return nil, err
+	}
+	storedConf, err := config.EncodeStored(conf)
+	if err != nil {
+		return nil, err
+	}
+	code, err := thriftapi.EncodeCode(f.topology)
+	if err != nil {
+		return nil, err
+	}
+	return f.write(distID, code, storedConf)
+}
+
+// publish stores and replicates a revision of t's files, and then calls record, which makes the one write that names
+// them. So they count whole or not at all. It removes them if that write is sure to have failed.
+func (d *daemon) publish(ctx context.Context, t zkstate.TopologyState, revision int, f draft, record func(checksums map[string]string) error) (err error) {
+	dist := zkstate.Dist{ID: zkstate.DistID(t.ID, revision)}
+	defer d.wakeCleaner()
+	defer d.dist.Hold(dist.ID)()
+	if dist.Files, err = f.store(t, dist.ID); err != nil {
+		return errors.Join(fmt.Errorf("nimbus cannot store the topology: %w", err), d.dist.Remove(dist.ID))
+	}
+	d.log.Debug("stored a topology's files", "topology", t.ID)
+	if err = d.replicate(ctx, dist, f.conf); err == nil {
+		err = record(dist.Files)
+	}
+	switch {
+	case err == nil || inDoubt(ctx, err): // if the write never arrives, the cleaner removes the files
+		return err
+	case errors.Is(err, zkstate.ErrTooLarge):
+		err = fmt.Errorf("%w: give it fewer components, executors or workers: %w", thriftapi.ErrInvalidTopology, err)
+	}
+	return errors.Join(err, d.dist.Remove(dist.ID))
+}
+
+// inDoubt reports whether a write that failed may have been applied.
+func inDoubt(ctx context.Context, err error) bool {
+	return errors.Is(err, zkstate.ErrUnavailable) || err != nil && ctx.Err() != nil
+}
+
+// beginRevision begins a change to new files, and returns their revision.
+func (d *daemon) beginRevision(ctx context.Context, term *leader.Term, running zkstate.TopologyState, p lifecycle.Proposal, f draft) (_ int, err error) {
+	if p.Revision, err = term.NextSerial(ctx); err != nil {
+		return 0, err
+	}
+	err = d.publish(ctx, running, p.Revision, f, func(checksums map[string]string) error {
+		p.Files = checksums
+		return term.Begin(ctx, running, p)
+	})
+	if inDoubt(ctx, err) {
+		if cluster, _ := d.cluster(ctx); cluster != nil && lifecycle.Knows(cluster.ByID(running.ID), p.Revision) {
+			err = nil
+		}
+	}
+	return p.Revision, explainDoubt(err)
+}

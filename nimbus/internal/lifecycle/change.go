@@ -1,0 +1,198 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/zkstate"
+)
+
+// A Proposal asks for a topology to change.
+type Proposal struct {
+	Shape zkstate.Shape
+	// Revision and Files are the topology's own, unless they are to change too.
+	Revision int
+	Files    map[string]string
+	// Wait is the pause of the spouts. If nil, it ends once the topology has drained, or with its message timeout.
+	Wait *time.Duration
+	// DistributeFirst keeps the spouts running until the supervisors have the files.
+	DistributeFirst bool
+	Automatic       bool
+}
+
+// Unchanged proposes only that t be placed afresh.
+func Unchanged(t zkstate.TopologyState) Proposal {
+	return Proposal{Shape: t.Topology.Shape(), Revision: t.Assignment.Revision, Files: t.Assignment.Files}
+}
+
+// CheckChangeable says why t cannot begin a change. One that nimbus began gives way.
+func CheckChangeable(t zkstate.Topology) error {
+	switch {
+	case t.Status == zkstate.Killed:
+		return fmt.Errorf("%s is %s, so it can no longer be changed", t.Name, t.Status)
+	case t.Change == nil || t.Change.Automatic:
+		return nil
+	case t.Status == zkstate.Rebalancing:
+		return fmt.Errorf("%s is %s already: try again when that has ended", t.Name, t.Status)
+	}
+	return fmt.Errorf("%s is being replaced: try again when that has ended", t.Name)
+}
+
+// Rules carry a change from stage to stage.
+type Rules struct {
+	// Launch is how long the distribution may take, and how long the trial.
+	Launch time.Duration
+	// Tolerance is how far into either a failure is put down to chance, or to a former worker that still holds something.
+	Tolerance time.Duration
+}
+
+// Begin returns t at the first stage of a change.
+func (r Rules) Begin(t zkstate.TopologyState, p Proposal, now time.Time) (zkstate.TopologyState, error) {
+	if err := CheckChangeable(t.Topology); err != nil {
+		return t, err
+	}
+	t = finish(t)
+	t.Assignment.Standby = &zkstate.Standby{Revision: p.Revision, Files: p.Files}
+	change := zkstate.Change{Stage: zkstate.Distributing, Standby: p.Shape, Automatic: p.Automatic}
+	t.Topology.Change, t.Topology.Pending = &change, after(r.Launch, now)
+	if !p.DistributeFirst {
+		t.Topology = drain(t.Topology, p.Wait, now)
+	}
+	return t, nil
+}
+
+// Facts are what is known of a changing topology at one moment.
+type Facts struct {
+	Now time.Time
+	// Waited is how long this leader has known of the stage. Over says that its Pending action is due, or has drained.
+	Waited time.Duration
+	Over   bool
+	// Placement is the workers that the topology would get now in its standby shape.
+	Placement   []zkstate.Worker
+	Supervisors []zkstate.Supervisor
+	// Pulses are in the order of the assignment's workers.
+	Pulses []zkstate.Beat
+}
+
+// Advance returns what a changing topology becomes, which may be what it is.
+func (r Rules) Advance(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
+	if t.Topology.OnTrial() {
+		return r.judge(t, f)
+	}
+	if t.Topology.Change.Automatic && len(f.Placement) <= len(t.Assignment.Workers) { // the slots have gone again
+		return finish(t)
+	}
+	if f.Over && t.Topology.Change.Stage == zkstate.Draining {
+		return r.restart(t, f)
+	}
+	standby := *t.Assignment.Standby
+	standby.Supervisors = supervisorsOf(f.Placement)
+	t.Assignment.Standby = &standby
+	if t.Topology.Change.Stage == zkstate.Distributing {
+		return r.awaitFiles(t, f)
+	}
+	return t
+}
+
+func (r Rules) awaitFiles(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
+	standby := t.Assignment.Standby
+	dist, distributed := zkstate.DistID(t.ID, standby.Revision), true
+	for _, s := range f.Supervisors {
+		switch problem := s.Progress.Unfetched[dist]; {
+		case !slices.Contains(standby.Supervisors, s.ID) || slices.Contains(s.Progress.Fetched, dist):
+		case !f.Over && (problem == "" || f.Waited < r.Tolerance):
+			distributed = false
+		case !t.Topology.Change.Automatic: // which would only begin again: it goes on, and then leaves the slots that fail
+			return Abandon(t, fmt.Sprintf("the supervisor on %s cannot get the new files: %s", s.Host, cmp.Or(problem, "it had not "+r.inTime())))
+		}
+	}
+	if distributed {
+		t.Topology = drain(t.Topology, nil, f.Now)
+	}
+	return t
+}
+
+func drain(t zkstate.Topology, wait *time.Duration, now time.Time) zkstate.Topology {
+	change := *t.Change
+	change.Stage, change.Resume = zkstate.Draining, t.Status
+	t.Status, t.Change, t.Pending = zkstate.Rebalancing, &change, pause(t, wait, now)
+	return t
+}
+
+// restart ends the drain.
+func (r Rules) restart(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
+	if len(f.Placement) == 0 && len(t.Assignment.Workers) > 0 {
+		return Abandon(t, "no supervisor that is running has a slot for it, so it would have stopped")
+	}
+	t = swap(t, f.Placement)
+	if t.Assignment.Revision == t.Assignment.Standby.Revision || len(f.Placement) == 0 {
+		return finish(t)
+	}
+	t.Topology.Change.Stage, t.Topology.Pending = zkstate.Trying, after(r.Launch, f.Now)
+	return t
+}
+
+// swap exchanges what runs with its standby. Its Change and Standby are copies.
+func swap(t zkstate.TopologyState, workers []zkstate.Worker) zkstate.TopologyState {
+	change, former := *t.Topology.Change, t.Assignment
+	t.Topology, change.Standby = t.Topology.WithShape(change.Standby), t.Topology.Shape()
+	t.Topology.Change = &change
+	t.Assignment.Revision, t.Assignment.Files = former.Standby.Revision, former.Standby.Files
+	t.Assignment.Standby = &zkstate.Standby{Revision: former.Revision, Files: former.Files, Supervisors: supervisorsOf(former.Workers)}
+	t.Assignment.Generation, t.Assignment.Workers = former.Generation+1, workers
+	return t
+}
+
+// judge ends a trial when every task has started, or when one will not.
+func (r Rules) judge(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
+	var late, problem string
+	for i, w := range t.Assignment.Workers {
+		if figures := f.Pulses[i].Stats; !figures.Started {
+			late = fmt.Sprintf("the worker on %s did not start all its tasks %s", network.Address(w.Host, w.Port), r.inTime())
+			problem = cmp.Or(problem, figures.StartError)
+		}
+	}
+	if len(t.Assignment.Workers) == 0 {
+		late = "it got no slot " + r.inTime()
+	}
+	if late == "" {
+		return finish(t)
+	}
+	for w, failure := range Failures(t, f.Supervisors) {
+		problem = fmt.Sprintf("on %s, %s", network.Address(w.Host, w.Port), failure.Problem)
+	}
+	if f.Over || problem != "" && f.Waited >= r.Tolerance {
+		return Abandon(swap(t, f.Placement), cmp.Or(problem, late))
+	}
+	return t
+}
+
+func (r Rules) inTime() string {
+	return fmt.Sprintf("within %v (%s)", r.Launch, config.TaskLaunchTimeout.Name)
+}
+
+// Abandon returns t without its change, and with the workers that it has.
+func Abandon(t zkstate.TopologyState, reason string) zkstate.TopologyState {
+	t.Topology.Abandoned = &zkstate.Abandoned{Revision: t.Assignment.Standby.Revision, Reason: reason}
+	return finish(t)
+}
+
+func finish(t zkstate.TopologyState) zkstate.TopologyState {
+	if t.Topology.Status == zkstate.Rebalancing {
+		t.Topology.Status = t.Topology.Change.Resume
+	}
+	t.Topology.Change, t.Topology.Pending, t.Assignment.Standby = nil, nil, nil
+	return t
+}
+
+func supervisorsOf(workers []zkstate.Worker) (ids []string) {
+	for _, w := range workers {
+		ids = append(ids, w.SupervisorID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}

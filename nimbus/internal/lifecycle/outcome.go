@@ -1,0 +1,36 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/galestream/gale/zkstate"
+)
+
+// Knows reports whether a change of t, which may be nil, to a revision has been recorded.
+func Knows(t *zkstate.TopologyState, revision int) bool {
+	return t != nil && (t.Assignment.Revision == revision || awaits(*t, revision) || abandoned(*t, revision))
+}
+
+// Outcome reports whether a recorded change to a revision has ended, and why if it has failed. t is nil once removed.
+func Outcome(t *zkstate.TopologyState, revision int) (ended bool, failure error) {
+	switch {
+	case t == nil || t.Topology.Status == zkstate.Killed:
+		return true, errors.New("the topology was killed while it was being replaced")
+	case abandoned(*t, revision):
+		return true, fmt.Errorf("%s was rolled back, and keeps its former code and settings: %s", t.Topology.Name, t.Topology.Abandoned.Reason)
+	case t.Assignment.Revision == revision:
+		return !t.Topology.OnTrial(), nil
+	case awaits(*t, revision):
+		return false, nil
+	}
+	return true, fmt.Errorf("%s has been changed again since, by someone else", t.Topology.Name)
+}
+
+func awaits(t zkstate.TopologyState, revision int) bool {
+	return t.Assignment.Standby != nil && t.Assignment.Standby.Revision == revision
+}
+
+func abandoned(t zkstate.TopologyState, revision int) bool {
+	return t.Topology.Abandoned != nil && t.Topology.Abandoned.Revision == revision
+}

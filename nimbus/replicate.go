@@ -1,0 +1,176 @@
+package nimbus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/zkstate"
+)
+
+const (
+	// headStart is how long a nimbus that starts without all the files leaves the lead to others.
+	headStart      = 2 * time.Second
+	parallelCopies = 4
+	// peerTimeout is how long a peer has to send one chunk.
+	peerTimeout = 10 * time.Second
+)
+
+// replicate waits until as many nimbus daemons as conf asks for hold a folder, which the caller has written and still
+// holds. When the time that conf allows is up it lets the caller go on, as Storm does.
+func (d *daemon) replicate(ctx context.Context, dist zkstate.Dist, conf config.Config) error {
+	wanted := config.MinReplicas.Get(conf)
+	if wanted == 1 {
+		return nil
+	}
+	var timeUp <-chan time.Time
+	if secs := config.ReplicationWait.Get(conf); secs > 0 {
+		timeUp = time.After(time.Duration(secs) * time.Second)
+	}
+	d.log.Info("waiting for copies of a topology's files", "folder", dist.ID, "wanted", wanted)
+	for {
+		changed := d.state.RecordsChanged()
+		replicas, err := d.state.Replicas(ctx, d.self)
+		if err != nil {
+			return fmt.Errorf("waiting for copies of the topology's files: %w", err)
+		}
+		count := replicas.Count(dist.ID)
+		if count >= wanted {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-timeUp:
+			d.log.Warn("going on with fewer copies than "+config.MinReplicas.Name+" asks for", "folder", dist.ID, "copies", count, "wanted", wanted)
+			return nil
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for copies of the topology's files: %w", ctx.Err())
+		}
+	}
+}
+
+// copiesOf returns how many nimbus daemons hold all of a topology's files, and a status for users if some are lost.
+func (d *daemon) copiesOf(t zkstate.TopologyState, replicas *zkstate.Replicas) (count int, damage string) {
+	count = len(replicas.Peers) + 1
+	for _, dist := range t.Dists() {
+		count = min(count, replicas.Count(dist.ID))
+		if d.isLost(dist, replicas) {
+			damage = "Damaged: no running nimbus holds its files, so its workers cannot move. " +
+				"Start a nimbus that holds them, or submit it again"
+		}
+	}
+	return count, damage
+}
+
+func (d *daemon) isLost(dist zkstate.Dist, replicas *zkstate.Replicas) bool {
+	return len(replicas.Sources(dist.ID)) == 0 && d.dist.Lacks(dist.ID)
+}
+
+// campaign stands for election once this nimbus has every topology's files, or has tried for long enough.
+func (d *daemon) campaign(ctx context.Context, complete <-chan struct{}) error {
+	select {
+	case <-complete:
+	case <-time.After(headStart):
+	case <-ctx.Done():
+	}
+	return d.state.Campaign(ctx, d.self, d.lead)
+}
+
+// keepCopies makes stormdist hold what the cluster needs and no more, until ctx ends. It calls complete whenever it does.
+func (d *daemon) keepCopies(ctx context.Context, complete func()) {
+	interval := config.CodeSyncInterval.Get(d.conf)
+	retries := backoff.NewExponentialBackOff()
+	complain := rate.Sometimes{Interval: time.Minute}
+	for ctx.Err() == nil {
+		changed, pause := d.state.RecordsChanged(), interval
+		if err := d.syncCopies(ctx); err == nil {
+			retries.Reset()
+			complete()
+		} else if pause = min(interval, retries.NextBackOff()); ctx.Err() == nil && !errors.Is(err, zkstate.ErrUnavailable) {
+			complain.Do(func() { d.log.Warn("this nimbus lacks a topology's files, or cannot tidy them; will keep trying", "error", err) })
+		}
+		select {
+		case <-changed:
+		case <-d.cleanSoon:
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (d *daemon) syncCopies(ctx context.Context) error {
+	present, err := d.dist.Settled()
+	if err != nil {
+		return err
+	}
+	if err := d.catchUp(ctx); err != nil {
+		return err
+	}
+	replicas, err := d.state.Replicas(ctx, d.self)
+	if err != nil {
+		return err
+	}
+	// Offers come first, as a submitter waits for them.
+	var wanted []zkstate.Dist
+	isWanted := map[string]bool{}
+	for _, dist := range slices.Concat(replicas.Offered(), replicas.Needed()) {
+		if !isWanted[dist.ID] {
+			wanted, isWanted[dist.ID] = append(wanted, dist), true
+		}
+	}
+	failures := make([]error, len(wanted))
+	for _, id := range present {
+		mayBeNeeded := slices.ContainsFunc(replicas.Cluster.Unreadable, func(topology string) bool { return strings.HasPrefix(id, topology) })
+		if !isWanted[id] && !mayBeNeeded {
+			failures = append(failures, d.dist.Remove(id))
+		}
+	}
+	var copying errgroup.Group
+	copying.SetLimit(parallelCopies)
+	for i, dist := range wanted {
+		copying.Go(func() error {
+			failures[i] = d.obtain(ctx, dist, replicas.Sources(dist.ID))
+			return nil
+		})
+	}
+	_ = copying.Wait()
+	return errors.Join(failures...)
+}
+
+// obtain checks a folder, and copies each file that it lacks from the first of sources that delivers.
+func (d *daemon) obtain(ctx context.Context, dist zkstate.Dist, sources []string) error {
+	missing, err := d.dist.Check(dist)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	conf := config.Merge(d.conf, config.Config{config.ClientTimeout.Name: peerTimeout.Milliseconds()})
+	failures := []error{fmt.Errorf("no other nimbus could give it %s", dist.ID)}
+	for _, source := range sources {
+		for len(missing) > 0 {
+			name := missing[0]
+			err := d.dist.Receive(dist, name, func(w io.Writer) error {
+				return thriftapi.DownloadFrom(ctx, conf, source, thriftapi.BlobKey(dist.ID, name), w)
+			})
+			if err != nil {
+				failures = append(failures, fmt.Errorf("%s from %s: %w", name, source, err))
+				break
+			}
+			missing = missing[1:]
+		}
+		if len(missing) == 0 {
+			d.log.Info("copied a topology's files", "folder", dist.ID, "from", source)
+			return nil
+		}
+	}
+	return errors.Join(failures...)
+}

@@ -1,0 +1,48 @@
+package supervisor
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/galestream/gale/zkstate"
+)
+
+// progress is what nimbus is told of the slots and the standby files. It is safe for concurrent use.
+type progress struct {
+	publish func(zkstate.Progress)
+
+	mu      sync.Mutex
+	failing map[int]zkstate.Failure
+	// standbys has, by id, the outcome of each one's latest fetch.
+	standbys map[string]error
+}
+
+func newProgress(publish func(zkstate.Progress)) *progress {
+	return &progress{publish: publish, failing: map[int]zkstate.Failure{}, standbys: map[string]error{}}
+}
+
+func (p *progress) update(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+	now := zkstate.Progress{Failing: maps.Clone(p.failing), Unfetched: map[string]string{}}
+	for _, id := range slices.Sorted(maps.Keys(p.standbys)) {
+		if err := p.standbys[id]; err != nil {
+			now.Unfetched[id] = zkstate.Abridge(err.Error(), zkstate.MaxProblemBytes)
+		} else {
+			now.Fetched = append(now.Fetched, id)
+		}
+	}
+	p.publish(now)
+}
+
+// setFailure takes the zero Failure for none.
+func (p *progress) setFailure(port int, failure zkstate.Failure) {
+	failure.Problem = zkstate.Abridge(failure.Problem, zkstate.MaxProblemBytes)
+	p.update(func() {
+		if p.failing[port] = failure; failure.Count == 0 {
+			delete(p.failing, port)
+		}
+	})
+}

@@ -1,0 +1,61 @@
+package zkstate
+
+// A Change is a rebalance or a replace. It passes through its stages in order, each begun by one write, so any leader
+// can carry it on.
+type Change struct {
+	Stage Stage `json:"stage"`
+	// Resume is the status that the topology returns to. It is set when the spouts are stopped.
+	Resume Status `json:"resume,omitempty"`
+	// Standby is the shape to change to and, on trial, the one to go back to.
+	Standby Shape `json:"standby"`
+	// Automatic says that nimbus began it, to use slots that had appeared.
+	Automatic bool `json:"automatic,omitempty"`
+}
+
+// A Stage is a part of a [Change].
+type Stage string
+
+const (
+	// Distributing lets the topology run on while supervisors fetch files. A rebalance by a user skips it.
+	Distributing Stage = "distributing"
+	// Draining ends with a new generation for every worker.
+	Draining Stage = "draining"
+	// Trying follows if the files are new: components are opened, and spouts wait until all of them have been.
+	Trying Stage = "trying"
+)
+
+// OnTrial reports whether workers are to open their components, though the topology is not active.
+func (t Topology) OnTrial() bool { return t.Change != nil && t.Change.Stage == Trying }
+
+// A Shape is the fields of a [Topology] that a change can alter.
+type Shape struct {
+	WantedWorkers      int         `json:"wanted_workers"`
+	MessageTimeoutSecs float64     `json:"message_timeout_secs"`
+	Platforms          []string    `json:"platforms"`
+	Components         []Component `json:"components"`
+}
+
+// Shape returns t's present shape.
+func (t Topology) Shape() Shape {
+	return Shape{t.WantedWorkers, t.MessageTimeoutSecs, t.Platforms, t.Components}
+}
+
+// WithShape returns t in another shape.
+func (t Topology) WithShape(s Shape) Topology {
+	t.WantedWorkers, t.MessageTimeoutSecs, t.Platforms, t.Components = s.WantedWorkers, s.MessageTimeoutSecs, s.Platforms, s.Components
+	return t
+}
+
+// Standby is the files that go with [Change.Standby]. They may be the running ones, which more supervisors will need.
+type Standby struct {
+	Revision int               `json:"revision"`
+	Files    map[string]string `json:"files"`
+	// Supervisors are the ids of those that are to keep the files ready.
+	Supervisors []string `json:"supervisors"`
+}
+
+// Abandoned says why a topology did not change to a revision of its files.
+type Abandoned struct {
+	Revision int    `json:"revision"`
+	Reason   string `json:"reason"`
+}

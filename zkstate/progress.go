@@ -1,0 +1,29 @@
+package zkstate
+
+// MaxProblemBytes bounds the texts that are stored in heartbeats, and in supervisors' and topologies' records.
+const MaxProblemBytes = 2 << 10
+
+// Progress is how a supervisor is getting on with its assignments.
+type Progress struct {
+	// Fetched has the [Dist] ids of the standbys that are ready to run.
+	Fetched []string `json:"fetched,omitempty"`
+	// Unfetched says, by Dist id, why a standby is not.
+	Unfetched map[string]string `json:"unfetched,omitempty"`
+	// Failing is by port.
+	Failing map[int]Failure `json:"failing,omitempty"`
+}
+
+// A Failure is a slot's repeated failure to keep one worker running.
+type Failure struct {
+	TopologyID string `json:"topology_id"`
+	Generation int64  `json:"generation"`
+	// Count is of failures in a row, and Problem is the latest.
+	Count   int    `json:"count"`
+	Problem string `json:"problem"`
+}
+
+// SetProgress changes that part of what [Client.RegisterSupervisor] keeps registered. It does not block.
+func (c *Client) SetProgress(progress Progress) {
+	c.progress.Store(&progress)
+	c.announceChange("")
+}
