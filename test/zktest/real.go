@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/galestream/gale/internal/network"
@@ -31,19 +32,30 @@ admin.enableServer=false
 maxClientCnxns=0
 `
 
+// RealCommand returns the command line that runs Debian's ZooKeeper, alone or in an ensemble as the file says.
+func RealCommand(configFile string) ([]string, error) {
+	if _, err := os.Stat(serverJar); err != nil {
+		return nil, fmt.Errorf("a real ZooKeeper needs Debian's package zookeeper: %w", err)
+	}
+	return []string{
+		"java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true",
+		"-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS", "-cp", serverJar + ":" + loggerJar,
+		"org.apache.zookeeper.server.quorum.QuorumPeerMain", configFile,
+	}, nil
+}
+
 // LaunchReal is [Launch] for Debian's ZooKeeper, whatever the environment says.
 func LaunchReal(ctx context.Context, port int, dir string) (stop func() error, err error) {
-	if _, err := os.Stat(serverJar); err != nil {
-		return nil, fmt.Errorf("%s=real needs Debian's package zookeeper: %w", kindVariable, err)
+	command, err := RealCommand("zoo.cfg")
+	if err != nil {
+		return nil, err
 	}
 	if err := os.WriteFile(filepath.Join(dir, "zoo.cfg"), fmt.Appendf(nil, settings, host, port), 0o600); err != nil {
 		return nil, err
 	}
 	var output bytes.Buffer
-	server := exec.CommandContext(context.WithoutCancel(ctx), "java",
-		"-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", serverJar+":"+loggerJar,
-		"org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg")
+	server := exec.CommandContext(context.WithoutCancel(ctx), command[0], command[1:]...)
 	server.Dir, server.Stdout, server.Stderr = dir, &output, &output
 	testenv.Tether(server)
 	if err := server.Start(); err != nil {
@@ -63,7 +75,7 @@ func LaunchReal(ctx context.Context, port int, dir string) (stop func() error, e
 
 	ctx, cancel := context.WithTimeout(ctx, testenv.Patience)
 	defer cancel()
-	err = testenv.Poll(ctx, func() bool { return running.Err() != nil || isServing(ctx, port) })
+	err = testenv.Poll(ctx, func() bool { return running.Err() != nil || Mode(ctx, network.Address(host, port)) != "" })
 	if err != nil || running.Err() != nil {
 		_ = stop()
 		return nil, fmt.Errorf("waiting for ZooKeeper to serve: %w", context.Cause(running))
@@ -71,16 +83,19 @@ func LaunchReal(ctx context.Context, port int, dir string) (stop func() error, e
 	return stop, nil
 }
 
-func isServing(ctx context.Context, port int) bool {
-	conn, err := network.Dial(ctx, network.Address(host, port))
+// Mode returns what the real server at address is: standalone, leader or follower, or "" if it does not serve.
+func Mode(ctx context.Context, address string) string {
+	conn, err := network.Dial(ctx, address)
 	if err != nil {
-		return false
+		return ""
 	}
 	defer func() { _ = conn.Close() }()
 	_ = conn.SetDeadline(time.Now().Add(time.Second))
 	if _, err := io.WriteString(conn, "srvr"); err != nil {
-		return false
+		return ""
 	}
 	reply, _ := io.ReadAll(conn)
-	return bytes.Contains(reply, []byte("Mode:"))
+	_, rest, _ := strings.Cut(string(reply), "Mode: ")
+	mode, _, _ := strings.Cut(rest, "\n")
+	return mode
 }

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// diskBytes is far more than a host needs. A tmpfs takes memory only for what is in it.
+const diskBytes = 2 << 30
+
+// A host is a make-believe machine: a network namespace, a disk, and at most one daemon.
+type host struct {
+	name, namespace, address string
+	// dir is where the disk is mounted.
+	dir     string
+	command []string
+
+	daemon  *os.Process
+	started time.Time
+	// running ends when the daemon has, with how it ended as the cause.
+	running context.Context
+}
+
+func (h *host) path(name string) string { return filepath.Join(h.dir, name) }
+
+func (h *host) create(ctx context.Context) error {
+	if err := os.MkdirAll(h.dir, 0o750); err != nil {
+		return err
+	}
+	if err := execute(ctx, "", "mount", "-t", "tmpfs", "-o", fmt.Sprint("size=", diskBytes), "tmpfs", h.dir); err != nil {
+		return err
+	}
+	return h.connect(ctx)
+}
+
+// start launches the daemon, and does not wait for it to serve.
+func (h *host) start() error {
+	output, err := os.OpenFile(h.path("daemon.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	command := h.inside(h.command...)
+	daemon := exec.Command(command[0], command[1:]...)
+	daemon.Dir, daemon.Stdout, daemon.Stderr = h.dir, output, output
+	h.started = time.Now()
+	if err := daemon.Start(); err != nil {
+		return err
+	}
+	running, ended := context.WithCancelCause(context.Background())
+	h.daemon, h.running = daemon.Process, running
+	go func() {
+		_ = daemon.Wait()
+		ended(fmt.Errorf("the daemon on %s ended: %v", h.name, daemon.ProcessState))
+	}()
+	return nil
+}
+
+// fillDisk leaves no room on the disk until the returned function is called. Shrinking it first saves the writing.
+func (h *host) fillDisk(ctx context.Context) (free func() error, err error) {
+	const slack = 1 << 20
+	resize := func(bytes uint64) error {
+		return execute(ctx, "", "mount", "-o", fmt.Sprint("remount,size=", bytes), h.dir)
+	}
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(h.dir, &disk); err != nil {
+		return nil, err
+	}
+	if err := resize((disk.Blocks-disk.Bfree)*uint64(disk.Bsize) + slack); err != nil {
+		return nil, err
+	}
+	if err := h.topUp(); err != nil {
+		return nil, err
+	}
+	return func() error { return errors.Join(resize(diskBytes), os.Remove(h.path("filler"))) }, nil
+}
+
+// topUp takes whatever room there is on a disk that has been shrunk.
+func (h *host) topUp() error {
+	filler, err := os.OpenFile(h.path("filler"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer filler.Close()
+	for zeros := make([]byte, 64<<10); err == nil; {
+		_, err = filler.Write(zeros)
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		return nil
+	}
+	return err
+}

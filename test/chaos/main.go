@@ -1,0 +1,116 @@
+// Command chaos is the fault suite: it breaks real clusters in seeded ways while a topology runs, and accounts for
+// every message. Run it as root, through make chaos. docs/fault-tolerance.md gives the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/test/zktest"
+)
+
+const maxClusters = 32
+
+type options struct {
+	Seed     uint64   `help:"Decides the faults, their order and their victims." default:"1"`
+	Faults   int      `help:"How many faults to inject. The default is one of each kind."`
+	Kinds    []string `help:"Inject only these kinds: ${kinds}." enum:"${kinds}" placeholder:"KIND"`
+	Clusters int      `help:"How many independent clusters share the faults." default:"3"`
+	Rate     int      `help:"Messages a second in each cluster." default:"200"`
+	Short    bool     `help:"Shorten the timeouts of Gale and ZooKeeper, for a quick round."`
+	Flaw     string   `help:"Run a bolt or a spout that loses messages, to see the suite fail." enum:"none,bolt,spout" default:"none"`
+
+	// These are set for the copy that runs inside the namespaces.
+	Workspace string `hidden:""`
+	Storm     string `hidden:""`
+	Bundle    string `hidden:""`
+}
+
+func (o *options) Validate() error {
+	switch {
+	case o.Faults < 0:
+		return errors.New("--faults cannot be negative")
+	case o.Clusters < 1 || o.Clusters > maxClusters:
+		return fmt.Errorf("--clusters must be from 1 to %d", maxClusters)
+	case o.Rate < 100:
+		return errors.New("--rate must be 100 or more, so that every fault finds messages in flight")
+	}
+	return nil
+}
+
+func main() {
+	var o options
+	kong.Parse(&o, kong.Description("Injects faults into real Gale clusters, and accounts for every message."),
+		kong.Vars{"kinds": strings.Join(kindNames(), ", ")})
+	log.SetFlags(log.Ltime | log.Lmicroseconds)
+	run := isolate
+	if o.Workspace != "" {
+		run = o.runSuite
+	}
+	err := run(context.Background())
+	if exit, isSuite := err.(*exec.ExitError); isSuite && exit.Exited() { //nolint:errorlint // only if nothing else went wrong
+		os.Exit(exit.ExitCode())
+	} else if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// isolate builds the programs, and runs this one again with its own processes, mounts and network. However that copy
+// ends, the kernel then removes all that it made; and nothing in it can reach, or signal, anything outside.
+func isolate(ctx context.Context) (err error) {
+	if err := checkMachine(); err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	workspace, err := cluster.NewWorkspace()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if closeErr := workspace.Close(); closeErr != nil {
+			err = errors.Join(err, closeErr)
+		}
+	}()
+	storm, stormErr := workspace.Build(ctx, "cmd/storm")
+	bundle, bundleErr := workspace.Build(ctx, "test/chaos/numbers")
+	self, selfErr := os.Executable()
+	if err := errors.Join(stormErr, bundleErr, selfErr); err != nil {
+		return err
+	}
+	suite := exec.CommandContext(ctx, "unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
+		self, "--workspace", workspace.Dir, "--storm", storm, "--bundle", bundle)
+	suite.Args = append(suite.Args, os.Args[1:]...)
+	suite.Stdout, suite.Stderr = os.Stdout, os.Stderr
+	suite.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // or Ctrl-C would look like a fault
+	testenv.Tether(suite)
+	err = suite.Run()
+	if ctx.Err() != nil {
+		return errors.New("stopped by a signal")
+	}
+	return err
+}
+
+func checkMachine() error {
+	if os.Geteuid() != 0 {
+		return errors.New("the fault suite needs root on Linux, to make network namespaces and mount small disks: run it with sudo")
+	}
+	_, err := zktest.RealCommand("")
+	for tool, debian := range map[string]string{"unshare": "util-linux", "mount": "mount", "ip": "iproute2", "nft": "nftables", "java": "zookeeper"} {
+		if _, missing := exec.LookPath(tool); missing != nil {
+			err = errors.Join(err, fmt.Errorf("the fault suite needs %s, from Debian's package %s", tool, debian))
+		}
+	}
+	return err
+}
