@@ -42,7 +42,7 @@ func (d *daemon) admit(s thriftapi.Submission, cluster *zkstate.Cluster) (platfo
 	if s.Topology.Definition == "" && slices.ContainsFunc(s.Topology.Components, isGo) {
 		invalid = errors.Join(invalid, errors.New("it has Go components, but names no definition: submit it with `storm jar` or gale.Submit"))
 	}
-	platforms, unusable := d.checkBundle(s.Location, cluster.Supervisors)
+	platforms, unusable := d.checkBundle(s, cluster.Supervisors)
 	if problems := errors.Join(graph.ValidateName(s.Name), invalid, unusable); problems != nil {
 		refusal = fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, problems)
 	}
@@ -69,15 +69,18 @@ func (d *daemon) checkSize(workers, executors int) error {
 		check("executors", executors, config.ExecutorsPerTopology))
 }
 
-func (d *daemon) checkBundle(location string, supervisors []zkstate.Supervisor) (platforms []string, _ error) {
-	if err := d.inbox.Check(location); err != nil {
+func (d *daemon) checkBundle(s thriftapi.Submission, supervisors []zkstate.Supervisor) (platforms []string, _ error) {
+	if err := d.inbox.Check(s.Location); err != nil {
 		return nil, err
 	}
-	b, err := bundle.Open(location)
+	b, err := bundle.Open(s.Location)
 	if err != nil {
 		return nil, err
 	}
 	defer b.Close()
+	if !s.Topology.NeedsProgram() {
+		return nil, nil
+	}
 	offered := make([]string, len(supervisors))
 	for i, s := range supervisors {
 		offered[i] = s.Platform

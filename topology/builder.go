@@ -69,6 +69,9 @@ func add[C interface{ Outputs() []Stream }](b *Builder, id string, newInstance f
 		return c
 	}
 	c.declare(instance.Outputs())
+	if shell, ok := any(instance).(program.Shell); ok {
+		c.Code = shell.ShellCode()
+	}
 	if configurer, ok := any(instance).(Configurer); ok {
 		maps.Copy(c.Config, configurer.Config())
 	}

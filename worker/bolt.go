@@ -46,9 +46,7 @@ func (f *feed) next(ctx context.Context) (tick *flow.Tuple, ok bool) {
 			return f.tick(), true
 		default:
 		}
-		if batch, ok := f.inbox.Pop(); ok {
-			now := f.engine.layout.Now()
-			f.inHand = openBatch{Batch: batch, tuples: f.outbox.Receive(batch, now, f.canHold).Tuples, started: now}
+		if f.take() {
 			return nil, true
 		}
 		f.outbox.Flush()
@@ -60,6 +58,16 @@ func (f *feed) next(ctx context.Context) (tick *flow.Tuple, ok bool) {
 			return nil, false
 		}
 	}
+}
+
+// take puts the next batch in hand, if there is one.
+func (f *feed) take() bool {
+	batch, ok := f.inbox.Pop()
+	if ok {
+		now := f.engine.layout.Now()
+		f.inHand = openBatch{Batch: batch, tuples: f.outbox.Receive(batch, now, f.canHold).Tuples, started: now}
+	}
+	return ok
 }
 
 // ticks starts the interval afresh after a tick that used up most of it, so that slow ticks cannot starve the tuples.

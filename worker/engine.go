@@ -32,8 +32,10 @@ type remote interface {
 type engineSetup struct {
 	plan *program.Plan
 	// graph is the submitted one, whose sizes and settings count.
-	graph     *graph.Topology
-	conf      config.Config
+	graph *graph.Topology
+	conf  config.Config
+	// node is the configuration of the machine.
+	node      config.Config
 	executors []graph.Range
 	grace     time.Duration
 	log       *slog.Logger

@@ -25,7 +25,7 @@ type Local struct {
 // StartLocal starts every task of a validated plan, and activates them.
 func StartLocal(plan *program.Plan, conf config.Config, log *slog.Logger) *Local {
 	e := newEngine(engineSetup{
-		plan: plan, graph: plan.Graph, conf: conf, executors: plan.Graph.Executors(conf), grace: config.ShutdownGrace.Get(conf),
+		plan: plan, graph: plan.Graph, conf: conf, node: conf, executors: plan.Graph.Executors(conf), grace: config.ShutdownGrace.Get(conf),
 		log: log, publish: func(string, string) {}, remote: alone{},
 	})
 	e.start()

@@ -77,7 +77,6 @@ type process struct {
 	mesh   *mesh
 }
 
-// load rebuilds the topology from its definition, and checks that it is the one that was submitted.
 func (p *process) load(definitions []*program.Definition) (err error) {
 	if p.submitted, err = readStored(p.spec.DistDir, launch.CodeFile, thriftapi.DecodeCode); err != nil {
 		return err
@@ -85,19 +84,32 @@ func (p *process) load(definitions []*program.Definition) (err error) {
 	if p.conf, err = readStored(p.spec.DistDir, launch.ConfFile, config.DecodeStored); err != nil {
 		return err
 	}
-	name := p.submitted.Definition
-	i := slices.IndexFunc(definitions, func(d *program.Definition) bool { return d.Name() == name })
-	if i < 0 {
-		return fmt.Errorf("the bundle's program has no definition %q; pass it to gale.Main or gale.Init", name)
-	}
-	if p.plan, err = definitions[i].Plan(p.submitted.Parameters); err != nil {
+	if p.plan, err = rebuild(p.submitted, definitions); err != nil {
 		return err
 	}
-	if err := graph.Diff(p.submitted, p.plan.Graph); err != nil {
-		return fmt.Errorf("definition %s built another graph in the worker than in the submitter; "+
+	p.plan.Resources = filepath.Join(p.spec.DistDir, launch.ResourcesDir)
+	return nil
+}
+
+// rebuild calls the topology's definition, and checks that it gives the graph that was submitted.
+func rebuild(submitted *graph.Topology, definitions []*program.Definition) (*program.Plan, error) {
+	if !submitted.NeedsProgram() {
+		return &program.Plan{Graph: submitted}, nil
+	}
+	name := submitted.Definition
+	i := slices.IndexFunc(definitions, func(d *program.Definition) bool { return d.Name() == name })
+	if i < 0 {
+		return nil, fmt.Errorf("the bundle's program has no definition %q; pass it to gale.Main or gale.Init", name)
+	}
+	plan, err := definitions[i].Plan(submitted.Parameters)
+	if err != nil {
+		return nil, err
+	}
+	if err := graph.Diff(submitted, plan.Graph); err != nil {
+		return nil, fmt.Errorf("definition %s built another graph in the worker than in the submitter; "+
 			"it must depend on its parameters alone:\n%w", name, err)
 	}
-	return nil
+	return plan, nil
 }
 
 func readStored[T any](dir, name string, decode func([]byte) (T, error)) (decoded T, err error) {
@@ -143,7 +155,7 @@ func (p *process) start(background context.Context, self zkstate.Worker, assignm
 	grace := config.ShutdownGrace.Get(p.spec.Node)
 	p.mesh = newMesh(self, assignment.LinkSecret, p.log)
 	p.engine = newEngine(engineSetup{
-		plan: p.plan, graph: p.submitted, conf: p.conf, executors: self.Executors,
+		plan: p.plan, graph: p.submitted, conf: p.conf, node: p.spec.Node, executors: self.Executors,
 		grace: grace - grace/10, // the rest is for saying what hung, before the supervisor's SIGKILL
 		log:   p.log, publish: p.reporter.publish, remote: p.mesh,
 	})

@@ -20,12 +20,44 @@ const (
 // maxBurst is the most calls of NextTuple between two polls of the outbox, for a spout that emits in every call.
 const maxBurst = 32
 
+// An idler waits for a spout's task to have something to do.
+type idler struct {
+	timer *time.Timer
+	// idleSince is when the spout first had nothing to emit, or 0.
+	idleSince time.Duration
+}
+
+// idle pauses after a call that emitted nothing.
+func (i *idler) idle(ctx context.Context, t *task) {
+	now := t.engine.layout.Now()
+	if i.idleSince == 0 {
+		i.idleSince = now
+	}
+	if pause := min(max((now-i.idleSince)/8, minIdlePause), maxIdlePause); i.timer == nil {
+		i.timer = time.NewTimer(pause)
+	} else {
+		i.timer.Reset(pause)
+	}
+	t.await(ctx, i.timer.C)
+	i.timer.Stop()
+}
+
+func (t *task) await(ctx context.Context, timeout <-chan time.Time) {
+	t.outbox.Flush()
+	select {
+	case <-t.outbox.Wake():
+	case <-t.statusChanged:
+	case <-timeout:
+	case <-ctx.Done():
+	}
+}
+
 type spoutInstance struct {
 	*task
+	idler
 	spout topology.Spout
 	out   *flow.Collector
 
-	timer   *time.Timer
 	turn    flow.Turn
 	active  bool
 	crashed bool
@@ -38,13 +70,12 @@ func (s *spoutInstance) open(ctx context.Context) error {
 func (s *spoutInstance) serve(ctx context.Context) error {
 	// calls counts those of NextTuple since the last poll, and burst is how many there may be.
 	calls, burst := 0, 1
-	var idleSince time.Duration
 	for !s.engine.stopping.Load() {
 		before := s.turn.Emitted
 		s.outbox.Poll(&s.turn)
 		emitted := int(s.turn.Emitted - before)
 		if emitted > 0 {
-			idleSince = 0
+			s.idleSince = 0
 		}
 		if emitted < calls {
 			burst = 1
@@ -61,11 +92,7 @@ func (s *spoutInstance) serve(ctx context.Context) error {
 		case !s.active || !s.turn.Ready:
 			s.await(ctx, nil)
 		case hadNothing:
-			now := s.engine.layout.Now()
-			if idleSince == 0 {
-				idleSince = now
-			}
-			s.pause(ctx, min(max((now-idleSince)/8, minIdlePause), maxIdlePause))
+			s.idle(ctx, s.task)
 		default:
 			calls = s.ask(ctx, burst)
 		}
@@ -85,26 +112,6 @@ func (s *spoutInstance) ask(ctx context.Context, burst int) (calls int) {
 		if calls++; err != nil || calls == burst || s.outbox.Alerted() || !s.engine.active.Load() || s.engine.stopping.Load() {
 			return calls
 		}
-	}
-}
-
-func (s *spoutInstance) pause(ctx context.Context, pause time.Duration) {
-	if s.timer == nil {
-		s.timer = time.NewTimer(pause)
-	} else {
-		s.timer.Reset(pause)
-	}
-	s.await(ctx, s.timer.C)
-	s.timer.Stop()
-}
-
-func (s *spoutInstance) await(ctx context.Context, timeout <-chan time.Time) {
-	s.outbox.Flush()
-	select {
-	case <-s.outbox.Wake():
-	case <-s.statusChanged:
-	case <-timeout:
-	case <-ctx.Done():
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -67,7 +68,7 @@ func (t *task) newChooser(bolt string, input graph.Input, tasks []int) flow.Choo
 // An instance is one life of a component.
 type instance interface {
 	open(ctx context.Context) error
-	// serve returns when the engine stops, or with a panic that it caught in another goroutine.
+	// serve returns when the engine stops, or with a [*panicError].
 	serve(ctx context.Context) error
 	// abandon fails what the instance held when it panicked.
 	abandon(message string)
@@ -76,6 +77,12 @@ type instance interface {
 
 func (t *task) newInstance() instance {
 	out := t.outbox.NewCollector()
+	if t.engine.graph.Component(t.component.ID).Code.Language == graph.Shell {
+		if t.component.Spout {
+			return &shellSpout{shell: shell{task: t, out: out}}
+		}
+		return &shellBolt{shell: shell{task: t, out: out}}
+	}
 	switch factory := t.engine.plan.Factories[t.component.ID].(type) {
 	case func() topology.Spout:
 		return &spoutInstance{task: t, spout: factory(), out: out}
@@ -183,12 +190,13 @@ func (t *task) report(err error) {
 	t.engine.publish(t.component.ID, text)
 }
 
+// A panicError ends an instance: it is a panic with its stack, or the loss of a child with its stderr.
 type panicError struct {
 	summary string
-	stack   []byte
+	detail  []byte
 }
 
-func (p *panicError) Error() string { return fmt.Sprintf("%s\n\n%s", p.summary, p.stack) }
+func (p *panicError) Error() string { return strings.TrimSpace(p.summary + "\n\n" + string(p.detail)) }
 
 // protect turns a panic in user code into a [*panicError].
 func protect(call func() error) (err error) {

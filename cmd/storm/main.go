@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/cmd/storm/internal/runner"
+	"github.com/galestream/gale/internal/launch"
 )
 
 // The exit statuses are Storm's.
@@ -26,6 +27,9 @@ func main() { os.Exit(run(os.Args[1:])) }
 func run(arguments []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	if len(arguments) == 2 && arguments[0] == launch.WorkerFlag {
+		return runWorker(ctx, arguments[1])
+	}
 	a := new(app)
 	root := a.root()
 	if len(arguments) == 0 {

@@ -4,6 +4,7 @@ package graph
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/galestream/gale/internal/config"
 )
@@ -23,6 +24,11 @@ type Topology struct {
 // Component returns the component called id, or nil.
 func (t *Topology) Component(id string) *Component {
 	return find(t.Components, func(c Component) bool { return c.ID == id })
+}
+
+// NeedsProgram is false for a topology without Go code, whose worker is the storm binary itself.
+func (t *Topology) NeedsProgram() bool {
+	return t.Definition != "" || slices.ContainsFunc(t.Components, func(c Component) bool { return c.Code.Language == Go })
 }
 
 // A Component is a spout or a bolt.
@@ -58,6 +64,19 @@ type Code struct {
 	Language Language
 	// Command and Script are a shell component's two arguments.
 	Command, Script string
+}
+
+// ShellCode returns the code of a component that runs args, with the settings that it needs in its configuration.
+func ShellCode(args []string) (Code, config.Config) {
+	code := Code{Language: Shell}
+	if len(args) == 0 {
+		return code, nil
+	}
+	code.Command, code.Script = args[0], strings.Join(args[1:], " ")
+	if len(args) == 2 {
+		return code, nil
+	}
+	return code, config.Config{config.ShellArguments.Name: slices.Clone(args[1:])}
 }
 
 // A Stream is one output of a component.

@@ -120,9 +120,11 @@ func (v *validator) checkCode(c Component) {
 	switch c.Code.Language {
 	case Go:
 	case Shell:
-		v.problem("%s is a shell (multilang) component, which this version of Gale cannot run yet: write it in Go", describe(c))
+		if c.Code.Command == "" {
+			v.problem("%s is a shell component with no command to run", describe(c))
+		}
 	case JVM:
-		v.problem("%s is a JVM component, which Gale cannot run: write it in Go", describe(c))
+		v.problem("%s is a JVM component, which Gale cannot run: it runs Go components, and shell (multilang) ones in any language", describe(c))
 	default:
 		v.problem("%s has no code that Gale knows how to run", describe(c))
 	}

@@ -101,7 +101,12 @@ type Plan struct {
 	Factories   map[string]any
 	Concurrency map[string]int
 	Choosers    map[Subscription]func(tasks []int) flow.Chooser
+	// Resources is the folder that shell components run in. Without one, they run in the working folder.
+	Resources string
 }
+
+// A Shell is a component that a child process runs. The worker makes no instance of it.
+type Shell interface{ ShellCode() graph.Code }
 
 // A Subscription names one input of a bolt.
 type Subscription struct{ Bolt, Source, Stream string }

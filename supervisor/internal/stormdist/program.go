@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/thriftapi"
 )
@@ -55,7 +53,7 @@ func hasGoCode(dir string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return t.Definition != "" || slices.ContainsFunc(t.Components, func(c graph.Component) bool { return c.Code.Language == graph.Go }), nil
+	return t.NeedsProgram(), nil
 }
 
 func readFile[T any](path string, decode func([]byte) (T, error)) (decoded T, err error) {

@@ -1,0 +1,95 @@
+package flow
+
+import "math/bits"
+
+// This file holds what only the components that run in a child process need.
+
+// maxChildBacklog is what a spout's child may emit without credit before it is left to wait on its pipe.
+const maxChildBacklog = 1 << 20
+
+// Tracked reports whether t is in any tree.
+func (t *Tuple) Tracked() bool { return t.tracked() }
+
+// EmitListed is [Collector.Emit], or with an id [Collector.EmitTracked], and adds the receiving tasks to tasks.
+// To know them, a shuffle has to choose at once even if no task has credit.
+func (c *Collector) EmitListed(tasks []int, anchors []*Tuple, id *any, values []any) []int {
+	o, out := c.outbox, c.output
+	var chosen [][]int
+	if out.inspected {
+		chosen = c.inspect(values)
+	}
+	o.mu.Lock()
+	if c.life != o.life {
+		o.mu.Unlock()
+		return tasks
+	}
+	l := lineage{stream: out.index}
+	if err := c.prepare(&l, anchors, id, values, chosen); err != nil {
+		c.refuse(anchors, id, err)
+		return tasks
+	}
+	defer o.mu.Unlock()
+	for i, r := range out.routes {
+		for _, e := range o.receivers(c, i, chosen) {
+			o.put(r, e, &l)
+			tasks = append(tasks, e.to)
+		}
+	}
+	out.emitted++
+	out.transferred += int64(l.copies)
+	o.progress++
+	o.forgetJoining()
+	if o.trees != nil {
+		o.trees.planted(&l)
+	} else {
+		o.awaitCredit(c.life)
+	}
+	return tasks
+}
+
+// receivers returns the edges that [Outbox.route] would use for route i.
+func (o *Outbox) receivers(c *Collector, i int, chosen [][]int) (edges []*edge) {
+	switch r := c.output.routes[i]; r.rule {
+	case deal:
+		e := o.available(target{route: r})
+		if e == nil {
+			e = r.edges[r.next]
+			r.advance()
+		}
+		edges = append(edges, e)
+	case byKey:
+		place, _ := bits.Mul64(r.hash(o.values), uint64(len(r.edges)))
+		edges = r.edges[place:][:1]
+	case byTwoKeys:
+		edges = append(edges, r.lessUsed(r.hash(o.values)))
+	case toAll:
+		edges = r.edges
+	case toFirst:
+		edges = r.edges[:1]
+	case toNamed:
+		if r.bolt.Tasks.Contains(c.task) {
+			edges = r.edges[c.task-r.bolt.Tasks.First:][:1]
+		}
+	case toChosen:
+		for _, task := range chosen[i] {
+			edges = append(edges, r.edges[task-r.bolt.Tasks.First])
+		}
+	}
+	return edges
+}
+
+// Refuse ends an emit that is wrong for a reason of the caller's, as it would for one of its own.
+func (c *Collector) Refuse(anchors []*Tuple, cause error) {
+	c.outbox.mu.Lock()
+	c.refuse(anchors, nil, cause)
+}
+
+// AwaitBacklog waits for credit if a spout has emitted much without it, as one that reads a whole file in a call does.
+func (c *Collector) AwaitBacklog() {
+	o := c.outbox
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.backlog.records.len() > maxChildBacklog {
+		o.awaitCredit(c.life)
+	}
+}

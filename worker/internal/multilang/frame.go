@@ -1,0 +1,121 @@
+package multilang
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	// terminator follows each message.
+	terminator = "\nend\n"
+	// maxMessageBytes leaves room for the escapes in the largest tuple.
+	maxMessageBytes = 128 << 20
+	// MaxSpareBytes is the largest buffer that is kept for the next message.
+	MaxSpareBytes = 1 << 20
+)
+
+// A frameReader tells a child's messages from whatever else it prints.
+type frameReader struct {
+	lines *bufio.Reader
+	stray func(text string)
+	frame []byte
+}
+
+// next returns the text of a JSON object.
+func (r *frameReader) next() (string, error) {
+	for {
+		if err := r.readFrame(); err != nil {
+			r.skip(r.frame)
+			return "", err
+		}
+		start, end := findMessage(r.frame)
+		if start < end {
+			r.skip(r.frame[:start])
+			r.skip(r.frame[end:])
+			return string(r.frame[start:end]), nil
+		}
+		// Skipping what may have been an emit would lose a tuple whose anchor is then acked.
+		if text := bytes.TrimSpace(r.frame); bytes.Contains(text, []byte("command")) && bytes.Contains(text, []byte("{")) {
+			return "", fmt.Errorf("sent a message that is not JSON, %.300q (if something else prints to its stdout, send that to stderr)", text)
+		}
+		r.skip(append(r.frame, "end"...))
+	}
+}
+
+func (r *frameReader) skip(text []byte) {
+	if text = bytes.TrimSpace(text); len(text) > 0 {
+		r.stray(string(text))
+	}
+}
+
+// readFrame reads up to the next line that says end, and leaves that out.
+func (r *frameReader) readFrame() error {
+	if r.frame = r.frame[:0]; cap(r.frame) > MaxSpareBytes {
+		r.frame = nil
+	}
+	for lineStart := 0; ; {
+		part, err := r.lines.ReadSlice('\n')
+		if r.frame = append(r.frame, part...); len(r.frame) > maxMessageBytes {
+			r.frame = nil
+			return fmt.Errorf("sent more than %d MiB, the limit of a message, with no line that says end", maxMessageBytes>>20)
+		}
+		switch line := r.frame[lineStart:]; {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case err != nil:
+			return err
+		case string(line) == "end\n" || string(line) == "end\r\n":
+			r.frame = r.frame[:lineStart]
+			return nil
+		default:
+			lineStart = len(r.frame)
+		}
+	}
+}
+
+// findMessage returns the place of the message in a frame, or an empty one. Nearly always it is the whole frame.
+func findMessage(frame []byte) (start, end int) {
+	if isObject(frame) {
+		return 0, len(frame)
+	}
+	// Stray text comes before it, and may lack a line break.
+	for start, b := range frame {
+		if b == '{' && isMessage(frame[start:]) {
+			return start, len(frame)
+		}
+	}
+	// Or another thread has printed between the message and its end.
+	end = len(frame)
+	for _, line := range slices.Backward(bytes.SplitAfter(frame, []byte("\n"))) {
+		if isMessage(line) {
+			return end - len(line), end
+		}
+		end -= len(line)
+	}
+	return 0, 0
+}
+
+// Python writes these floats as bare words, which JSON lacks.
+var withoutFloatWords = strings.NewReplacer("NaN", "0", "Infinity", "0")
+
+func isObject(text []byte) bool {
+	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return false
+	}
+	if json.Valid(text) {
+		return true
+	}
+	syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{})))
+	atWord := syntax != nil && syntax.Offset > 0 && (text[syntax.Offset-1] == 'N' || text[syntax.Offset-1] == 'I')
+	return atWord && json.Valid([]byte(withoutFloatWords.Replace(string(text))))
+}
+
+func isMessage(text []byte) bool {
+	return isObject(text) && (gjson.GetBytes(text, "command").Exists() || gjson.GetBytes(text, pid).Exists())
+}

@@ -1,0 +1,145 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/worker/internal/multilang"
+)
+
+// A shell is what the instances of shell spouts and shell bolts share: a child, and the ways to obey it.
+// One goroutine at a time receives.
+type shell struct {
+	*task
+	out   *flow.Collector
+	child *multilang.Child
+
+	message   multilang.Message
+	receivers []int
+}
+
+func (s *shell) startChild(ctx context.Context) (err error) {
+	conf, code := s.component.Config, s.engine.graph.Component(s.component.ID).Code
+	arguments, replaced := config.ShellArguments.Lookup(conf)
+	if !replaced {
+		arguments = []string{code.Script}
+	}
+	command := multilang.Command{
+		Args: append([]string{code.Command}, arguments...), Env: s.environment(), Dir: ".",
+		Timeout: s.silenceTimeout(), Log: s.log, Report: s.report,
+	}
+	if config.ShellInResources.Get(conf) {
+		command.Dir = cmp.Or(s.engine.plan.Resources, ".")
+	}
+	s.child, err = multilang.Start(ctx, command, multilang.Setup{Task: s.id, Graph: s.engine.graph, Layout: s.engine.layout})
+	return err
+}
+
+// silenceTimeout falls back on the node's timeout for workers, as Storm's does.
+func (s *shell) silenceTimeout() time.Duration {
+	if timeout, set := config.SubprocessTimeout.Lookup(s.component.Config); set {
+		return timeout
+	}
+	return max(config.SubprocessTimeout.Get(nil), config.WorkerTimeout.Get(s.engine.node))
+}
+
+// environment is this process's, then the topology's, which local mode has yet to apply, and then the component's.
+func (s *shell) environment() []string {
+	env, path := os.Environ(), os.Getenv("PATH")
+	for name, value := range config.Environment.Get(s.engine.conf) {
+		if env = append(env, name+"="+value); name == "PATH" {
+			path = value
+		}
+	}
+	for name, value := range config.Environment.Get(s.engine.graph.Component(s.component.ID).Config) {
+		if name == "PATH" {
+			value = path + string(os.PathListSeparator) + value
+		}
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+// collector returns the one for the emit that has just been received.
+func (s *shell) collector() flow.Collector {
+	out := s.out.OnStream(cmp.Or(s.message.Stream, graph.DefaultStream))
+	if s.message.Task != 0 {
+		out = out.ToTask(s.message.Task)
+	}
+	return out
+}
+
+// emit obeys the emit that has just been received. The id is a spout's, or nil.
+func (s *shell) emit(anchors []*flow.Tuple, id any) error {
+	switch out, values := s.collector(), s.message.Values; {
+	case s.message.NeedTaskIDs && id != nil:
+		s.receivers = out.EmitListed(s.receivers[:0], nil, &id, values)
+	case s.message.NeedTaskIDs:
+		s.receivers = out.EmitListed(s.receivers[:0], anchors, nil, values)
+	case id != nil:
+		out.EmitTracked(id, values)
+	default:
+		out.Emit(anchors, values)
+	}
+	return s.answer(s.receivers)
+}
+
+func (s *shell) answer(tasks []int) error {
+	if !s.message.NeedTaskIDs {
+		return nil
+	}
+	return s.child.Answer(tasks)
+}
+
+// measure obeys the metrics message that has just been received.
+func (s *shell) measure() {
+	name := strings.Clone(s.message.Name)
+	if name == "" {
+		s.report(fmt.Errorf("the child %q sent a metric with no name", s.child.Args))
+		return
+	}
+	switch params := s.message.Params.(type) {
+	case nil:
+		s.handle.Metric(name).Add(1)
+	case int64:
+		s.handle.Metric(name).Add(params)
+	case float64:
+		s.handle.Metric(name).Set(params)
+	default:
+		s.report(fmt.Errorf("metric %.200q is not kept: its params must be an integer to add, a float to set, or null to add 1", name))
+	}
+}
+
+// whileRunning calls work with a context that also ends when the child exits, or when done is closed.
+func (s *shell) whileRunning(ctx context.Context, done <-chan struct{}, work func(context.Context)) {
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	watcher.Go(func() {
+		select {
+		case <-s.child.Exited():
+		case <-done:
+		case <-ctx.Done():
+		}
+		cancel()
+	})
+	work(ctx)
+}
+
+// lose stops a child that has died, hung or broken the protocol, and returns the error that restarts its task.
+func (s *shell) lose(cause error) error {
+	summary, stderr, _ := strings.Cut(s.child.Fail(cause).Error(), "\n\n")
+	return &panicError{summary, []byte(stderr)}
+}
+
+// patience is how long a child is given for each step of its shutdown.
+func (s *shell) patience() time.Duration { return s.engine.grace / 3 }
