@@ -3,6 +3,7 @@
 package test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,38 +14,10 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/test/cluster"
 	"github.com/galestream/gale/test/probe/note"
 )
-
-// awaitFlow waits until numbers from now on have reached all three sinks of the steady topology, in this many
-// processes, and some have been acked.
-func (o *operator) awaitFlow(processes int) {
-	o.Helper()
-	skipped := len(o.notes())
-	o.eventually("tuples to flow", func() bool {
-		tasks, pids := set[int]{}, set[int]{}
-		notes := o.notes()[skipped:]
-		for _, n := range notes[max(0, len(notes)-30):] {
-			tasks[n.Index], pids[n.PID] = true, true
-		}
-		return len(notes) >= 30 && len(tasks) == 3 && len(pids) == processes
-	})
-	before, _ := o.trees("steady")
-	o.eventually("more acks", func() bool {
-		acked, _ := o.trees("steady")
-		before = min(before, acked) // a new spout counts from 0
-		return acked > before
-	})
-}
-
-func pidsOf(workers []cluster.Worker) (pids []int) {
-	for _, worker := range workers {
-		pids = append(pids, worker.PID)
-	}
-	slices.Sort(pids)
-	return pids
-}
 
 func TestATopologyMakesDoWithFewSlotsAndThenSpreadsOut(t *testing.T) {
 	o := startCluster(t, 1)
@@ -58,39 +31,41 @@ func TestATopologyMakesDoWithFewSlotsAndThenSpreadsOut(t *testing.T) {
 	o.equal("scheduler's status", o.info("steady").SchedulerStatus, "")
 }
 
-func TestAKilledWorkerIsRestartedAndNoTupleIsLost(t *testing.T) {
-	o := startCluster(t, 2, 1)
-	// No tree can time out while the test runs, so only news of the lost worker can make one replay.
-	o.succeeds(o.probe("steady", "-c", "topology.workers=3", "-c", "topology.message.timeout.secs=3600"))
-	o.awaitFlow(3)
-	spout := o.notes()[0].SenderPID
-	before := o.workers()
-	victim := before[slices.IndexFunc(before, func(w cluster.Worker) bool { return w.PID != spout })]
+func TestAKilledOrFrozenWorkerIsRestartedInPlaceAndNoTupleIsLost(t *testing.T) {
+	for name, fault := range map[string]struct {
+		signal        syscall.Signal
+		workerTimeout time.Duration
+		explanation   string
+	}{
+		"killed": {syscall.SIGKILL, time.Hour, "killed by SIGKILL"},
+		"frozen": {syscall.SIGSTOP, shortTimeout, "no heartbeat"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := startConfigured(t, config.Config{config.WorkerTimeout.Name: fault.workerTimeout.Seconds(), config.ShutdownGrace.Name: 0.1}, 2, 2)
+			// No tree can time out while the test runs, so only news of the lost worker can make one replay.
+			o.succeeds(o.probe("steady", "-c", "topology.workers=3", "-c", "topology.message.timeout.secs=3600"))
+			o.awaitFlow(3)
+			spout, before, assigned := o.notes()[0].SenderPID, o.workers(), o.assignment("steady")
+			victim := before[slices.IndexFunc(before, func(w cluster.Worker) bool { return w.PID != spout })]
 
-	// Freezing it first makes sure that tuples die with it.
-	o.check(victim.Signal(syscall.SIGSTOP))
-	highest := func() int {
-		return slices.MaxFunc(o.notes(), func(a, b note.Note) int { return a.Number - b.Number }).Number
-	}
-	frozenAt := highest()
-	o.eventually("tuples to be sent to the frozen worker", func() bool { return highest() > frozenAt+3 })
-	o.check(victim.Signal(syscall.SIGKILL))
-	o.awaitFlow(3)
+			// Freezing it first makes sure that tuples die with it.
+			o.check(victim.Signal(syscall.SIGSTOP))
+			o.eventually("the frozen worker to fall behind", func() bool {
+				notes := o.notes()
+				return highest(notes) > highest(slices.DeleteFunc(notes, func(n note.Note) bool { return n.PID != victim.PID }))+1
+			})
+			o.check(victim.Signal(fault.signal))
+			o.awaitFlow(3)
 
-	sent := highest()
-	o.eventually("every number to reach every task", func() bool {
-		reached := gather(o.notes(), func(n note.Note) (int, int) { return n.Number, n.Index })
-		for number := range sent {
-			if len(reached[number]) < 3 {
-				return false
+			o.awaitEveryNumber()
+			o.eventually("the spout to report what failed", func() bool { _, failed := o.trees("steady"); return failed > 0 })
+			for _, worker := range o.workers() {
+				o.equal("kept its process", slices.Contains(pidsOf(before), worker.PID), worker.Port != victim.Port)
 			}
-		}
-		return true
-	})
-	for _, worker := range o.workers() {
-		o.equal("kept its process", slices.Contains(pidsOf(before), worker.PID), worker.Port != victim.Port)
+			o.equal("assignment", o.assignment("steady"), assigned)
+			o.equal("port of the error", o.awaitError("steady", fault.explanation).Port, victim.Port)
+		})
 	}
-	o.equal("port of the error", o.awaitError("steady", "killed").Port, victim.Port)
 }
 
 func TestACrashingWorkerIsExplainedAndRestartedEverMoreSlowly(t *testing.T) {
@@ -126,9 +101,66 @@ func TestAWorkerThatPrintsOutlivesItsSupervisor(t *testing.T) {
 	// Only a supervisor that has adopted the worker removes its files.
 	o.succeeds(o.storm("kill", "steady"))
 	o.awaitNoTrace()
-	var logs strings.Builder
-	o.WriteLogs(&logs)
-	o.mentions(logs.String(), "to stdout", "to stderr")
+	o.mentions(o.logs(), "to stdout", "to stderr")
+}
+
+func TestARestartedSupervisorAdoptsOneWorkerAndClearsAwayAnother(t *testing.T) {
+	o := startConfigured(t, config.Config{config.ShutdownGrace.Name: 0.1}, 2)
+	supervisor := o.Supervisors[0]
+	o.succeeds(o.probe("groupings", "--each", "0"))
+	o.awaitHeartbeats("groupings", beatInterval)
+	unwanted := o.workers()[0]
+	o.succeeds(o.probe("steady"))
+	o.awaitFlow(1)
+	wanted := slices.DeleteFunc(pidsOf(o.workers()), func(pid int) bool { return pid == unwanted.PID })
+
+	o.check(supervisor.Stop(t.Context(), syscall.SIGKILL))
+	o.check(unwanted.Signal(syscall.SIGSTOP)) // or it would leave by itself
+	o.succeeds(o.storm("kill", "groupings", "-w", "0"))
+	o.check(supervisor.Start())
+	o.eventually("the unwanted worker and its files to go", func() bool {
+		return len(o.list(supervisor.LocalDir, "supervisor", "workers")) == 1 &&
+			!strings.Contains(strings.Join(o.traces(), "\n"), unwanted.TopologyID)
+	})
+	o.awaitFlow(1)
+	o.equal("worker processes", pidsOf(o.workers()), wanted)
+	o.equal("topologies with heartbeats", o.znodes("workerbeats"), []string{o.info("steady").ID})
+	o.equal("errors", o.errorTexts("steady"), []string{})
+	o.equal("errors of the killed topology", o.znodes("errors", unwanted.TopologyID), []string{})
+}
+
+func TestASecondSupervisorOnAFolderIsRefusedAndDisturbsNothing(t *testing.T) {
+	o := startCluster(t, 1)
+	o.succeeds(o.probe("steady"))
+	o.awaitFlow(1)
+	before, folder := o.placement("steady"), o.Supervisors[0].LocalDir
+
+	second := o.storm("supervisor", "-c", config.LocalDir.Name+"="+folder, "-c", config.LogDir.Name+"="+o.Dir,
+		"-c", fmt.Sprintf("%s=[%d]", config.SlotPorts.Name, testenv.FreePort(t)))
+	o.mentions(o.fails(second), "another supervisor is using "+folder, config.LocalDir.Name)
+	o.awaitFlow(1)
+	o.equal("placement", o.placement("steady"), before)
+	o.equal("supervisors", o.znodes("supervisors"), []string{before.Assignment.Workers[0].SupervisorID})
+}
+
+func TestAKillWaitsForCleanupAndNamesWhatOutlastsTheGrace(t *testing.T) {
+	const grace = 5 * time.Second
+	o := startConfigured(t, config.Config{config.ShutdownGrace.Name: grace.Seconds()}, 1)
+	o.succeeds(o.probe("lingering"))
+	steps := func() map[string]set[string] {
+		return gather(o.notes(), func(n note.Note) (string, string) { return n.Key, n.Who })
+	}
+	o.eventually("the bolts to start", func() bool { return len(steps()["prepared"]) == 3 && len(steps()["executing"]) == 1 })
+
+	asked := time.Now()
+	o.succeeds(o.storm("kill", "lingering", "-w", "0"))
+	killed := time.Now()
+	o.eventually("the worker to end", func() bool { return len(o.workers()) == 0 })
+	if time.Since(asked) < grace*8/10 || time.Since(killed) > 2*grace {
+		t.Errorf("with a grace of %v, the worker ended after %v", grace, time.Since(killed))
+	}
+	o.equal("bolts that cleaned up", steps()["cleaned"], set[string]{"buffering": true})
+	o.mentions(o.logs(), "blocked-in-cleanup (task 1), stuck-in-execute (task 4) did not return", config.ShutdownGrace.Name)
 }
 
 func TestEachNodeGoesByItsOwnName(t *testing.T) {

@@ -5,6 +5,7 @@ package test
 import (
 	"context"
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path"
@@ -28,7 +29,10 @@ import (
 
 var workspace *cluster.Workspace
 
-func TestMain(m *testing.M) { os.Exit(cluster.RunTests(m, &workspace)) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "16") // the tests mostly wait; -parallel still overrides this
+	os.Exit(cluster.RunTests(m, &workspace))
+}
 
 // commandPatience allows for a command that compiles with a cold cache.
 const commandPatience = 5 * time.Minute
@@ -117,6 +121,9 @@ type operator struct {
 	nimbus    *thriftapi.Client
 	zooKeeper *zk.Conn
 	notesFile string
+	noted     note.Reader
+	// falseClocks says that the probe, like the daemons, must heed its node's clock.
+	falseClocks bool
 }
 
 type silence struct{}
@@ -131,10 +138,18 @@ func startCluster(t *testing.T, slots ...int) *operator {
 
 func startConfigured(t *testing.T, conf config.Config, slots ...int) *operator {
 	t.Helper()
+	return startWith(t, cluster.Options{Slots: slots, Config: conf})
+}
+
+const beatInterval = 200 * time.Millisecond
+
+func startWith(t *testing.T, options cluster.Options) *operator {
+	t.Helper()
 	t.Parallel()
-	conf = config.Merge(config.Config{config.TaskHeartbeatInterval.Name: 0.2}, conf)
-	o := &operator{user: user{t}, Cluster: workspace.StartForTest(t, cluster.Options{Slots: slots, Config: conf})}
+	options.Config = config.Merge(config.Config{config.TaskHeartbeatInterval.Name: beatInterval.Seconds()}, options.Config)
+	o := &operator{user: user{t}, Cluster: workspace.StartForTest(t, options), falseClocks: options.FalseClocks}
 	o.notesFile = filepath.Join(o.Dir, "notes")
+	o.noted.Path = o.notesFile
 	var err error
 	o.nimbus, err = thriftapi.Dial(t.Context(), o.Config)
 	o.check(err)
@@ -152,12 +167,18 @@ func (o *operator) storm(subcommand string, args ...string) *exec.Cmd {
 // probe is the command that submits one of the probe's definitions, under the same name.
 func (o *operator) probe(definition string, args ...string) *exec.Cmd {
 	o.Helper()
-	return o.storm("jar", append([]string{o.build("test/probe"), definition, definition, "--notes", o.notesFile}, args...)...)
+	build := workspace.Build
+	if o.falseClocks {
+		build = workspace.BuildWithFalseClock
+	}
+	probe, err := build(o.Context(), "test/probe")
+	o.check(err)
+	return o.storm("jar", append([]string{probe, definition, definition, "--notes", o.notesFile}, args...)...)
 }
 
 func (o *operator) notes() []note.Note {
 	o.Helper()
-	notes, err := note.Read(o.notesFile)
+	notes, err := o.noted.Read()
 	o.check(err)
 	return notes
 }

@@ -207,8 +207,9 @@ func (c *Cluster) checkDaemons(ctx context.Context) error {
 		return err
 	}
 	for _, node := range c.Supervisors {
-		if !slices.ContainsFunc(listed.Supervisors, func(s thriftapi.SupervisorSummary) bool { return s.Host == node.Host }) {
-			return fmt.Errorf("nimbus does not list the supervisor on %s", node.Host)
+		name := config.LocalHostname.Get(node.conf)
+		if !slices.ContainsFunc(listed.Supervisors, func(s thriftapi.SupervisorSummary) bool { return s.Host == name }) {
+			return fmt.Errorf("nimbus does not list the supervisor on %s", name)
 		}
 	}
 	if len(listed.Nimbuses) <= len(c.Standbys) {

@@ -12,8 +12,8 @@ import (
 const pace = 20 * time.Millisecond
 
 // addTrickle adds a spout that emits tracked numbers for ever, and prints as it does.
-func addTrickle(b *topology.Builder) {
-	b.Spout("source", sourceOf(topology.Fields(tupleFields...), func(_ *topology.Task, out *topology.SpoutCollector, turn int) {
+func addTrickle(b *topology.Builder) *topology.SpoutDeclarer {
+	return b.Spout("source", sourceOf(topology.Fields(tupleFields...), func(_ *topology.Task, out *topology.SpoutCollector, turn int) {
 		fmt.Println("to stdout", turn)
 		fmt.Fprintln(os.Stderr, "to stderr", turn)
 		out.EmitTracked(turn, turn, "", os.Getpid())
@@ -21,10 +21,15 @@ func addTrickle(b *topology.Builder) {
 	}))
 }
 
-// steady sends every number to each of three tasks.
-var steady = topology.Define("steady", func(b *topology.Builder, p params) error {
-	addTrickle(b)
-	b.BasicBolt("sink", p.recorder()).Parallelism(3).AllGrouping("source")
+type steadyParams struct {
+	Params params `embed:""`
+	Spouts int    `default:"1"`
+}
+
+// steady sends every number to each of three tasks. More than ten new numbers show that acks flow too.
+var steady = topology.Define("steady", func(b *topology.Builder, p steadyParams) error {
+	addTrickle(b).Parallelism(p.Spouts).MaxPending(10)
+	b.BasicBolt("sink", p.Params.recorder()).Parallelism(3).AllGrouping("source")
 	return nil
 })
 

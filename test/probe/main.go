@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"strings"
 
@@ -16,7 +17,10 @@ func main() {
 	if notes := os.Getenv("PROBE_CRASH"); notes != "" {
 		crash(notes)
 	}
-	gale.Main(groupings, keys, steady, drifting, secretive, invalid)
+	if hosts := os.Getenv("PROBE_HOSTS"); hosts != "" {
+		net.DefaultResolver = resolverOf(hosts)
+	}
+	gale.Main(groupings, keys, steady, lingering, ticking, drifting, secretive, invalid)
 }
 
 // crash fails as a broken program does: noisily, and before any of Gale's code has run.

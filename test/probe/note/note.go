@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -33,18 +34,26 @@ func Append(path string, n Note) error {
 	return errors.Join(json.NewEncoder(file).Encode(n), file.Close())
 }
 
-// Read returns the notes that are complete so far.
-func Read(path string) (notes []Note, err error) {
-	data, err := os.ReadFile(path)
+// A Reader follows a file of notes, which need not exist yet.
+type Reader struct {
+	Path string
+
+	notes   []Note
+	decoded int
+}
+
+// Read returns all the notes that are complete so far. It decodes each only once, since tests poll.
+func (r *Reader) Read() ([]Note, error) {
+	data, err := os.ReadFile(r.Path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	for line := range bytes.Lines(data[:bytes.LastIndexByte(data, '\n')+1]) {
+	for line := range bytes.Lines(data[r.decoded : bytes.LastIndexByte(data, '\n')+1]) {
 		var n Note
 		if err := json.Unmarshal(line, &n); err != nil {
 			return nil, err
 		}
-		notes = append(notes, n)
+		r.notes, r.decoded = append(r.notes, n), r.decoded+len(line)
 	}
-	return notes, nil
+	return slices.Clone(r.notes), nil
 }
