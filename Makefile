@@ -8,7 +8,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),$(if $(shell command -v $$(g
 .PHONY: help build test lint run bench bench-scale clean
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the static executables bin/storm and bin/examples
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/storm ./examples

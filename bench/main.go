@@ -22,7 +22,7 @@ type options struct {
 	Peers  []string      `help:"Systems to measure beside Gale." enum:"storm,flink," default:"storm,flink"`
 	Scale  bool          `help:"Vary the shape of one job on Gale, instead of comparing systems."`
 	Runs   int           `help:"Runs of each job." default:"3"`
-	WarmUp time.Duration `help:"How long a JVM runs a job before it is measured." default:"30s"`
+	WarmUp time.Duration `help:"How long a JVM runs a job before it is measured." default:"45s"`
 	Quick  bool          `help:"Measure Gale for a moment only, to see that everything works."`
 	Only   string        `help:"Run only the jobs whose names hold this text."`
 	Chart  string        `help:"Write a chart of latency against rate to this SVG file." type:"path"`
@@ -76,7 +76,7 @@ func (b *bench) measure(ctx context.Context, name string, s system, t timing, jo
 				continue
 			}
 			var noted []string
-			current := trial{timing: t, job: j, tracks: name != flink, note: func(metric string, figure float64) {
+			current := trial{timing: t, job: j, tracks: name != flink, mayFail: name == storm, note: func(metric string, figure float64) {
 				b.results.add(key{name, j.name, metric}, figure)
 				noted = append(noted, metric+" "+number(figure))
 			}}

@@ -44,7 +44,9 @@ type trial struct {
 	meter *meter
 	// tracks is false for a system that acks nothing.
 	tracks bool
-	note   func(metric string, figure float64)
+	// mayFail is true for a system that loses tuples while its workers connect, and fails them later.
+	mayFail bool
+	note    func(metric string, figure float64)
 }
 
 // The metrics that a trial notes, beside the latencies.
@@ -167,7 +169,8 @@ func (t *trial) drain(ctx context.Context) (reading, error) {
 		// A process may have written its figures just before the spout's last emit.
 		steady := r.emitted == earlier.emitted
 		earlier = r
-		return r.failed > 0 || steady && r.seen >= r.emitted*t.job.seenPerTuple && (!t.tracks || r.acked >= r.emitted)
+		ended := !t.tracks || r.acked+r.failed >= r.emitted
+		return r.failed > 0 && !t.mayFail || steady && ended && r.seen >= (r.emitted-r.failed)*t.job.seenPerTuple
 	})
 	if err == nil {
 		err = t.audit(r)
@@ -176,7 +179,8 @@ func (t *trial) drain(ctx context.Context) (reading, error) {
 }
 
 func (t *trial) audit(r reading) error {
-	if r.failed > 0 || r.seen != r.emitted*t.job.seenPerTuple || t.tracks && r.acked != r.emitted {
+	succeeded, each := r.emitted-r.failed, t.job.seenPerTuple
+	if r.failed > 0 && !t.mayFail || t.tracks && r.acked != succeeded || r.seen < succeeded*each || r.seen > r.emitted*each {
 		return fmt.Errorf("%d tuples were emitted, %d acked and %d failed, and the last bolt saw %d, where it should see %d for each",
 			r.emitted, r.acked, r.failed, r.seen, t.job.seenPerTuple)
 	}
