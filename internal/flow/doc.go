@@ -3,6 +3,7 @@
 //
 // A tuple's way, file by file:
 //
+//	quick.go    the usual tuple is routed, encoded and tracked in one step; any other takes the next four
 //	emit.go     a Collector encodes the values, or refuse.go says what is wrong with them
 //	lineage.go  the tuple joins its anchors' trees
 //	route.go    each subscription's grouping picks tasks

@@ -66,6 +66,15 @@ func TestHashesNeverChange(t *testing.T) {
 	}
 }
 
+// A sender may hash a key before encoding it or after, and must pick the same task.
+func TestAScalarHashesAlikeEncodedOrNot(t *testing.T) {
+	for _, v := range []any{"", "word", strings.Repeat("long", 100), 0, -1, 7, int64(math.MinInt64), int64(math.MaxInt64)} {
+		if got, isScalar := HashScalar(v); !isScalar || got != Hash(0, encode(t, v)) {
+			t.Errorf("%v hashes to %#x (%v) as it is, and to %#x once encoded", v, got, isScalar, Hash(0, encode(t, v)))
+		}
+	}
+}
+
 func TestSequentialKeysSpreadEvenly(t *testing.T) {
 	var buckets [16]int
 	for n := range 16_000 {
