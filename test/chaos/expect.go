@@ -13,6 +13,10 @@ func (t *trial) expectUndisturbed() {
 	t.settle()
 	t.expectSameAssignment(t.before)
 	t.expectReplaced(t.before)
+	t.expectNoReplay()
+}
+
+func (t *trial) expectNoReplay() {
 	t.expectNoFailure(t.before)
 	replayed := t.since(t.before.mark).Replayed
 	t.expect(replayed == 0, "%d messages were replayed", replayed)

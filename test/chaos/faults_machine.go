@@ -47,12 +47,8 @@ func orphanMachine(t *trial) {
 // others must not notice.
 func (t *trial) expectMove(lost *host, bringBack func()) {
 	var moved view
-	t.await("the tasks to move", func() (err error) {
-		// Asking ZooKeeper is cheap, and looking at the processes is not.
-		topology, _, err := t.topology()
-		if err = cmp.Or(err, unless(topology.Assignment.Generation > t.before.topology.Assignment.Generation, "they are where they were")); err != nil {
-			return err
-		}
+	t.await("the tasks to move", t.checkReassigned)
+	t.await("the new workers", func() (err error) {
 		moved, _, err = t.look()
 		return cmp.Or(err, unless(len(moved.workersOn(lost)) == 0, "some are on %s", lost.name))
 	})

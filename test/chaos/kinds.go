@@ -69,6 +69,11 @@ var kinds = []*kind{
 	{name: "cut-link", run: cutLink, measure: recovery, extra: 1},
 	{name: "fill-supervisor", run: fillSupervisor, measure: recovery},
 	{name: "fill-nimbus", run: fillNimbus, measure: pause},
+	{name: "rebalance", run: rebalance, measure: pause, target: within(2 * time.Second), extra: 2},
+	{name: "replace", run: replace, measure: pause, target: within(2 * time.Second), extra: 2},
+	{name: "replace-badly", run: replaceBadly, measure: pause},
+	{name: "interrupt-rebalance", run: interruptRebalance, measure: pause},
+	{name: "interrupt-replace", run: interruptReplace, measure: pause},
 }
 
 func kindNames() (names []string) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -29,7 +30,7 @@ type options struct {
 	Clusters int      `help:"How many independent clusters share the faults." default:"3"`
 	Rate     int      `help:"Messages a second in each cluster." default:"200"`
 	Short    bool     `help:"Shorten the timeouts of Gale and ZooKeeper, for a quick round."`
-	Flaw     string   `help:"Run a bolt or a spout that loses messages, to see the suite fail." enum:"none,bolt,spout" default:"none"`
+	Flaw     string   `help:"Give each replacement a bolt or a spout that loses messages, to see the suite fail." enum:"none,bolt,spout" default:"none"`
 
 	// These are set for the copy that runs inside the namespaces.
 	Workspace string `hidden:""`
@@ -69,7 +70,7 @@ func main() {
 // isolate builds the programs, and runs this one again with its own processes, mounts and network. However that copy
 // ends, the kernel then removes all that it made; and nothing in it can reach, or signal, anything outside.
 func isolate(ctx context.Context) (err error) {
-	if err := checkMachine(); err != nil {
+	if err := checkMachine(ctx); err != nil {
 		return err
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -84,14 +85,21 @@ func isolate(ctx context.Context) (err error) {
 		}
 	}()
 	storm, stormErr := workspace.Build(ctx, "cmd/storm")
-	bundle, bundleErr := workspace.Build(ctx, "test/chaos/numbers")
+	numbers, numbersErr := workspace.Build(ctx, "test/chaos/numbers")
 	self, selfErr := os.Executable()
-	if err := errors.Join(stormErr, bundleErr, selfErr); err != nil {
+	if err := errors.Join(stormErr, numbersErr, selfErr); err != nil {
 		return err
 	}
-	suite := exec.CommandContext(ctx, "unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
-		self, "--workspace", workspace.Dir, "--storm", storm, "--bundle", bundle)
-	suite.Args = append(suite.Args, os.Args[1:]...)
+	bundle, settings := numbers+".zip", filepath.Join(workspace.Dir, "storm.yaml") // so that it reads nobody's own
+	if err := os.WriteFile(settings, nil, 0o600); err != nil {
+		return err
+	}
+	if err := execute(ctx, "", storm, "bundle", "--config", settings, "--output", bundle, numbers); err != nil {
+		return err
+	}
+	command := isolated(self, "--workspace", workspace.Dir, "--storm", storm, "--bundle", bundle)
+	suite := exec.CommandContext(ctx, command[0], append(command[1:], os.Args[1:]...)...)
+	suite.Env = append(suite.Environ(), "TMPDIR="+workspace.Dir)
 	suite.Stdout, suite.Stderr = os.Stdout, os.Stderr
 	suite.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // or Ctrl-C would look like a fault
 	testenv.Tether(suite)
@@ -102,15 +110,23 @@ func isolate(ctx context.Context) (err error) {
 	return err
 }
 
-func checkMachine() error {
-	if os.Geteuid() != 0 {
-		return errors.New("the fault suite needs root on Linux, to make network namespaces and mount small disks: run it with sudo")
-	}
+func isolated(command ...string) []string {
+	return append([]string{"unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"}, command...)
+}
+
+func checkMachine(ctx context.Context) error {
 	_, err := zktest.RealCommand("")
 	for tool, debian := range map[string]string{"unshare": "util-linux", "mount": "mount", "ip": "iproute2", "nft": "nftables", "java": "zookeeper"} {
 		if _, missing := exec.LookPath(tool); missing != nil {
 			err = errors.Join(err, fmt.Errorf("the fault suite needs %s, from Debian's package %s", tool, debian))
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	if err := execute(ctx, "", isolated("nft", "list", "tables")...); err != nil {
+		return fmt.Errorf("the fault suite cannot make its own namespaces and firewall here. "+
+			"Run it as root on Linux; a container must be privileged. %w", err)
+	}
+	return nil
 }

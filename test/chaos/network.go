@@ -73,6 +73,8 @@ func (t *trial) separate(these, those []*host, verdict string) (rejoin func()) {
 }
 `, table, strings.Join(addresses(these), ", "), strings.Join(addresses(those), ", "), verdict)
 	t.check(execute(t.ctx, rules, "nft", "-f", "-"))
+	t.audit()
+	t.mark = t.checker.Widen(t.mark)
 	return func() { t.check(execute(t.ctx, "", "nft", "delete", "table", "ip", table)) }
 }
 

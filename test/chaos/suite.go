@@ -78,6 +78,7 @@ func (s *suite) useCluster(ctx context.Context) (err error) {
 		}
 		return fmt.Errorf("starting cluster %d: %w", r.id, err)
 	}
+	log.Printf("cluster %d is up", r.id)
 	defer func() { s.addTotals(r.checker.Totals()) }()
 	for f := range s.faults {
 		t := attempt(ctx, r, f.random(s.Seed), func(t *trial) { t.inject(f.kind) })

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/test/chaos/ledger"
 )
@@ -54,7 +55,7 @@ func (t *trial) expect(holds bool, otherwise string, args ...any) {
 
 func (t *trial) inject(k *kind) {
 	// Or every fault would come just after a heartbeat, which is what settling waits for.
-	t.hold(time.Duration(t.random.Int64N(int64(t.timeouts().task / 10))))
+	t.holdUpTo(config.TaskHeartbeatInterval.Get(t.conf))
 	k.run(t)
 	t.span = t.since(t.mark)
 	switch k.measure {
@@ -113,6 +114,8 @@ func (t *trial) hold(d time.Duration) {
 		t.check(context.Cause(t.ctx))
 	}
 }
+
+func (t *trial) holdUpTo(d time.Duration) { t.hold(time.Duration(t.random.Int64N(int64(d)))) }
 
 // outlastTimeouts lets a fault last until nimbus, if it misjudged the silence, would have moved the workers.
 func (t *trial) outlastTimeouts() { t.hold(time.Until(t.began.Add(t.timeouts().task * 7 / 6))) }

@@ -136,7 +136,7 @@ func (t *trial) awaitExpiry(hosts ...*host) {
 	})
 }
 
-// topology returns the running topology, if it is active and has all the workers that it asks for.
+// topology returns the running topology, if it is active, is not changing, and has all the workers that it asks for.
 func (t *trial) topology() (zkstate.TopologyState, registry, error) {
 	r, err := t.registry()
 	if err != nil {
@@ -146,8 +146,16 @@ func (t *trial) topology() (zkstate.TopologyState, registry, error) {
 	if found == nil {
 		return zkstate.TopologyState{}, r, errors.New("the topology is gone")
 	}
+	if change := found.Topology.Change; change != nil {
+		return *found, r, fmt.Errorf("a change is %s", change.Stage)
+	}
 	status, workers := found.Topology.Status, len(found.Assignment.Workers)
 	return *found, r, unless(status == zkstate.Active && workers == found.Topology.WantedWorkers, "it is %s on %d workers", status, workers)
+}
+
+func (t *trial) checkReassigned() error {
+	topology, _, err := t.topology()
+	return cmp.Or(err, unless(topology.Assignment.Generation > t.before.topology.Assignment.Generation, "the assignment is as it was"))
 }
 
 func (t *trial) checkHeartbeats(since time.Time) error {

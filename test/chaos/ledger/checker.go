@@ -177,6 +177,13 @@ func (c *Checker) Mark(now time.Time) Mark {
 	return Mark{now, c.floor, len(c.messages), len(c.ackTimes), len(c.failures), c.totals}
 }
 
+// Widen returns mark as if all that has been emitted since had been in flight then. It is for a blow that takes a while
+// to land.
+func (c *Checker) Widen(mark Mark) Mark {
+	mark.next = len(c.messages)
+	return mark
+}
+
 // A Span is what happened since a [Mark].
 type Span struct {
 	// Recovery lasts until the ack of all that was in flight, of the next [Sample] messages, and of all that was

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -11,8 +12,12 @@ import (
 
 // split makes a message's tree branch, so that an ack which comes after only one branch is noticed.
 func (p params) split(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
+	isHit := p.Edition > 0 && in.Int(0)%flawedEvery == 0
+	if isHit && p.Flaw == "spout" {
+		return errors.New("failed on purpose, for the spout to drop")
+	}
 	for part := range ledger.Parts {
-		if isDropped := p.Flaw == "bolt" && part == 0 && in.Int(0)%flawedEvery == flawedEvery-1; !isDropped {
+		if isDropped := isHit && p.Flaw == "bolt" && part == 0; !isDropped {
 			out.Emit(in.Int(0), in.Int(1), part)
 		}
 	}
@@ -52,6 +57,9 @@ type sink struct {
 }
 
 func (s *sink) Prepare(context.Context, *topology.Task) (err error) {
+	if s.Broken {
+		return errors.New("broken on purpose")
+	}
 	s.ledger, err = s.openLedger()
 	return err
 }

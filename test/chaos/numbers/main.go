@@ -17,7 +17,8 @@ type params struct {
 	Dir     string        `help:"Folder of the ledger and the spout's position." required:"" type:"path"`
 	Source  ledger.Source `embed:""`
 	Edition int           `help:"Tells a replacement from what it replaced."`
-	Flaw    string        `help:"The component that loses messages on purpose." enum:"none,bolt,spout" default:"none"`
+	Broken  bool          `help:"Keep the sink from starting."`
+	Flaw    string        `help:"The component that loses messages on purpose, from edition 1 on." enum:"none,bolt,spout" default:"none"`
 }
 
 func (p params) openLedger() (*ledger.File, error) {
@@ -27,8 +28,8 @@ func (p params) openLedger() (*ledger.File, error) {
 const (
 	// holdTime keeps messages in flight on every worker at every moment, so that each fault finds some.
 	holdTime = 50 * time.Millisecond
-	// flawedEvery is how many messages a flawed bolt takes to drop a part of one.
-	flawedEvery = 500
+	// flawedEvery is how many messages a flawed topology takes to lose one.
+	flawedEvery = 10
 )
 
 var (

@@ -86,7 +86,7 @@ func (s *spout) Fail(_ context.Context, id any, cause error) {
 		event = ledger.TimedOut
 	}
 	s.note(event, a)
-	if s.Flaw == "spout" {
+	if s.Flaw == "spout" && s.Edition > 0 {
 		s.finish(a.number)
 	} else {
 		s.emit(a.number)
