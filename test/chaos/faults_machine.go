@@ -85,7 +85,7 @@ func cutLink(t *trial) {
 	t.expectPromptReplay()
 }
 
-// fillSupervisor expects a worker to run on with a full disk. It is then killed, and must be back once there is room.
+// fillSupervisor expects a worker to run on with a full disk. It is then killed, cannot start there, and must move.
 func fillSupervisor(t *trial) {
 	victim := t.workerToKill()
 	t.begin(victim.slot())
@@ -96,13 +96,11 @@ func fillSupervisor(t *trial) {
 
 	t.begin(victim.slot())
 	t.check(victim.Signal(syscall.SIGKILL))
-	// What the supervisor frees in clearing up after the worker is taken too, as by a runaway log.
-	for time.Since(t.began) < time.Second {
-		t.check(victim.host.topUp())
-		t.hold(100 * time.Microsecond)
-	}
+	t.await("the tasks to move", t.checkReassigned)
+	t.settle()
 	t.check(free())
-	t.expectRestartInPlace(victim)
+	t.expectReplaced(t.before, victim)
+	t.expectPromptReplay()
 }
 
 // fillNimbus expects a leader with a full disk to say why it refuses a submit, and to take one when there is room.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"time"
 )
@@ -62,9 +64,14 @@ func (h *host) start() error {
 	return nil
 }
 
-// fillDisk leaves no room on the disk until the returned function is called. Shrinking it first saves the writing.
+// fillDisk leaves no room on the disk until the returned function is called. Deleting files meanwhile frees nothing,
+// as on a disk with snapshots.
 func (h *host) fillDisk(ctx context.Context) (free func() error, err error) {
 	const slack = 1 << 20
+	filler := h.path("filler")
+	if err := linkAll(h.dir, filler); err != nil {
+		return nil, err
+	}
 	resize := func(bytes uint64) error {
 		return execute(ctx, "", "mount", "-o", fmt.Sprint("remount,size=", bytes), h.dir)
 	}
@@ -72,27 +79,30 @@ func (h *host) fillDisk(ctx context.Context) (free func() error, err error) {
 	if err := syscall.Statfs(h.dir, &disk); err != nil {
 		return nil, err
 	}
+	// Shrinking the disk saves the writing.
 	if err := resize((disk.Blocks-disk.Bfree)*uint64(disk.Bsize) + slack); err != nil {
 		return nil, err
 	}
-	if err := h.topUp(); err != nil {
-		return nil, err
+	if err := os.WriteFile(filepath.Join(filler, "zeros"), make([]byte, 2*slack), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		return nil, errors.Join(errors.New("the disk did not fill"), err)
 	}
-	return func() error { return errors.Join(resize(diskBytes), os.Remove(h.path("filler"))) }, nil
+	return func() error { return errors.Join(resize(diskBytes), os.RemoveAll(filler)) }, nil
 }
 
-// topUp takes whatever room there is on a disk that has been shrunk.
-func (h *host) topUp() error {
-	filler, err := os.OpenFile(h.path("filler"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer filler.Close()
-	for zeros := make([]byte, 64<<10); err == nil; {
-		_, err = filler.Write(zeros)
-	}
-	if errors.Is(err, syscall.ENOSPC) {
-		return nil
+// linkAll gives each file in dir a second name, in the new folder links.
+func linkAll(dir, links string) error {
+	var files []string
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry.Type().IsRegular() {
+			files = append(files, path)
+		}
+		return nil // what cannot be read has just been deleted
+	})
+	err := os.Mkdir(links, 0o750)
+	for i, file := range files {
+		if linkErr := os.Link(file, filepath.Join(links, strconv.Itoa(i))); !errors.Is(linkErr, fs.ErrNotExist) {
+			err = errors.Join(err, linkErr)
+		}
 	}
 	return err
 }
