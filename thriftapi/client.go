@@ -12,27 +12,28 @@ import (
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
-// staleAfter is how long a connection may lie unused before the leader is looked for again.
-const staleAfter = time.Minute
+// maxLeaders is how many leaders in turn one call is put to.
+const maxLeaders = 3
 
-// A Client calls the leading nimbus. Concurrent calls take turns. It repeats no call, but after one has failed it
-// looks for the leader afresh.
+// A Client calls the leading nimbus. Concurrent calls take turns. Before each call it makes sure of the leader, and
+// one that a change of leader cuts short it repeats on the next, unless that could do the work twice.
 type Client struct {
 	conf config.Config
 	// turn is a lock on the fields below that a context can give up on.
 	turn   chan struct{}
 	conn   *connection
-	used   time.Time
+	latest *upload
 	closed bool
 }
 
-// Dial finds the leader through nimbus.seeds, within five seconds, and connects to it.
+// Dial finds the leader through nimbus.seeds, and connects to it. It waits five seconds for a seed to answer or for
+// an election, and a ZooKeeper session longer for a lost leader to be replaced.
 func Dial(ctx context.Context, conf config.Config) (*Client, error) {
 	conn, err := findLeader(ctx, conf)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{conf: conf, turn: make(chan struct{}, 1), conn: conn, used: time.Now()}, nil
+	return &Client{conf: conf, turn: make(chan struct{}, 1), conn: conn}, nil
 }
 
 // Close waits for a call in progress, and disconnects.
@@ -40,18 +41,13 @@ func (c *Client) Close() error {
 	c.turn <- struct{}{}
 	defer func() { <-c.turn }()
 	c.closed = true
-	c.disconnect()
+	c.conn.close()
+	c.keep(nil)
 	return nil
 }
 
-func (c *Client) disconnect() {
-	if c.conn != nil {
-		c.conn.close()
-		c.conn = nil
-	}
-}
-
-func (c *Client) do(ctx context.Context, call func(context.Context, *wire.NimbusClient) error) (err error) {
+// withLeader calls try, and if that is repeatable calls it again with a leader that has taken over meanwhile.
+func (c *Client) withLeader(ctx context.Context, repeatable bool, try func(leader *connection) error) error {
 	select {
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
@@ -63,26 +59,49 @@ func (c *Client) do(ctx context.Context, call func(context.Context, *wire.Nimbus
 	if c.closed {
 		return net.ErrClosed
 	}
-	if c.conn == nil || time.Since(c.used) > staleAfter {
-		c.disconnect()
-		if c.conn, err = findLeader(ctx, c.conf); err != nil {
+	if err := c.followLeader(ctx); err != nil {
+		return err
+	}
+	for leaders := 1; ; leaders++ {
+		former, err := c.conn.address, try(c.conn)
+		answer, answered := errors.AsType[*answer](err)
+		switch {
+		case err == nil || ctx.Err() != nil:
+			return err
+		case answered && answer.declared != nil:
+			if leaders > 1 {
+				return fmt.Errorf("%w; but the leader changed during this call, and the former one may have carried it out", err)
+			}
+			return err
+		case !repeatable && !answered:
+			return fmt.Errorf("%w; it may have carried out the call, so look at the topology before you repeat it", err)
+		case !repeatable || leaders == maxLeaders || !c.mayFindAnother(former) || c.followLeader(ctx) != nil || c.conn.address == former:
 			return err
 		}
 	}
-	timeout := config.ClientTimeout.Get(c.conf)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer in %s (%s)", timeout, config.ClientTimeout.Name))
-	defer cancel()
-	err = c.conn.exchange(ctx, call)
-	c.used = time.Now()
-	answer, answered := errors.AsType[*answer](err)
-	if err != nil && !answered {
-		err = fmt.Errorf("calling nimbus at %s: %w", c.conn.address, err)
+}
+
+// mayFindAnother is false for a cluster's only nimbus, whose failure is then reported without a search.
+func (c *Client) mayFindAnother(leader string) bool {
+	seeds := seedAddresses(c.conf)
+	return len(seeds) > 1 || len(seeds) == 1 && seeds[0] != leader
+}
+
+// followLeader keeps the connection if its nimbus still leads, and otherwise looks for the one that does.
+func (c *Client) followLeader(ctx context.Context) error {
+	if c.conn.confirmLead(ctx) == nil {
+		return nil
 	}
-	// An undeclared exception may mean that this nimbus no longer leads.
-	if declared := answered && answer.declared != nil; err != nil && !declared || ctx.Err() != nil {
-		c.disconnect()
+	conn, err := findLeader(ctx, c.conf)
+	if err == nil {
+		c.conn = conn
 	}
 	return err
+}
+
+// do makes a call that does no harm if it is made twice.
+func (c *Client) do(ctx context.Context, call request) error {
+	return c.withLeader(ctx, true, func(leader *connection) error { return leader.call(ctx, call) })
 }
 
 // ask is [Client.do] for a call with a result.
@@ -115,8 +134,15 @@ func (c *Client) Submit(ctx context.Context, s Submission) error {
 	if s.Inactive {
 		options.InitialStatus = wire.TopologyInitialStatus_INACTIVE
 	}
-	return c.do(ctx, func(ctx context.Context, nimbus *wire.NimbusClient) error {
-		return nimbus.SubmitTopologyWithOpts(ctx, s.Name, s.Location, string(jsonConf), topology, options)
+	// The name lets a topology start only once, but nothing would stop a second replacement.
+	return c.withLeader(ctx, !s.Replace, func(leader *connection) error {
+		location, err := c.latest.locationAt(ctx, leader, s.Location)
+		if err != nil {
+			return err
+		}
+		return leader.call(ctx, func(ctx context.Context, nimbus *wire.NimbusClient) error {
+			return nimbus.SubmitTopologyWithOpts(ctx, s.Name, location, string(jsonConf), topology, options)
+		})
 	})
 }
 

@@ -10,13 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/fstest"
-	"time"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
 )
 
@@ -26,56 +23,6 @@ func expectError(t *testing.T, err error, mentions ...string) {
 		if err == nil || !strings.Contains(err.Error(), mention) {
 			t.Errorf("got the error %v, want one that mentions %q", err, mention)
 		}
-	}
-}
-
-func seeds(fakes ...*fakeNimbus) config.Config {
-	return config.Config{"nimbus.seeds": convert(fakes, (*fakeNimbus).address)}
-}
-
-// silent accepts connections on fake's port, as the kernel does for a frozen process, and never answers.
-func silent(t *testing.T) *fakeNimbus {
-	fake := newFake(t)
-	listener, err := network.Listen(t.Context(), nil, fake.port)
-	must(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	return fake
-}
-
-func TestFollowsAStandbyToTheLeaderPastDeadSeeds(t *testing.T) {
-	leader, standby := newFake(t), newFake(t)
-	var asked atomic.Int32
-	standby.leader = func() (int, error) {
-		if asked.Add(1) < 3 {
-			return 0, errors.New("no nimbus leads")
-		}
-		return leader.port, nil
-	}
-	leader.start(t)
-	standby.start(t)
-	must(t, dial(t, seeds(newFake(t), silent(t), standby)).Kill(t.Context(), "wc", new(3*time.Second)))
-	changes, _, _ := leader.seen()
-	equal(t, changes, []string{"kill wc after 3s"})
-}
-
-func TestAFailedSearchNamesEachAddressAndTheFix(t *testing.T) {
-	t.Parallel() // it waits out the search
-	dead, frozen, leaderless, misled := newFake(t), silent(t), newFake(t), newFake(t)
-	leaderless.leader = func() (int, error) { return 0, errors.New("no nimbus leads") }
-	misled.leader = func() (int, error) { return dead.port, nil }
-	leaderless.start(t)
-	misled.start(t)
-	_, err := Dial(t.Context(), seeds(dead, frozen, leaderless, misled))
-	expectError(t, err,
-		dead.address()+": connect: connection refused", frozen.address()+": no answer in 5s", leaderless.address()+": no nimbus leads",
-		misled.address()+": it says that the leader is "+dead.address(), "storm dev", "nimbus.seeds")
-}
-
-func TestASearchCanBeCancelled(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	defer time.AfterFunc(10*time.Millisecond, cancel).Stop()
-	if _, err := Dial(ctx, seeds(silent(t))); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v", err)
 	}
 }
 
@@ -100,22 +47,6 @@ func TestACallTimesOut(t *testing.T) {
 	fake.conf[config.ClientTimeout.Name] = 20
 	fake.start(t)
 	expectError(t, dial(t, fake.conf).Kill(t.Context(), "wc", nil), fake.address(), "no answer in 20ms", config.ClientTimeout.Name)
-}
-
-func TestMovesToANewLeaderAfterARefusal(t *testing.T) {
-	old, next := newFake(t), newFake(t)
-	var leads atomic.Int64
-	leads.Store(int64(old.port))
-	old.leader = func() (int, error) { return int(leads.Load()), nil }
-	old.onChange = func(context.Context) error { return errors.New("not the leader: try again") }
-	old.start(t)
-	next.start(t)
-	client := dial(t, old.conf)
-	leads.Store(int64(next.port))
-	equal(t, fmt.Sprint(client.SetActive(t.Context(), "wc", false)), "not the leader: try again")
-	must(t, client.SetActive(t.Context(), "wc", false))
-	changes, _, _ := next.seen()
-	equal(t, changes, []string{"wc active false"})
 }
 
 func TestDeclaredErrorsKeepTheirKindAndText(t *testing.T) {

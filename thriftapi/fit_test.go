@@ -5,31 +5,33 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/stats"
 )
 
 func TestALargeTopologysReplyFitsTheJavaClientsFrameAndSaysWhatItLacks(t *testing.T) {
-	const javaFrameBytes = 1 << 20
+	const javaFrameBytes = 128 << 10
 	task := stats.Task{Outputs: []stats.Output{{Stream: "default"}}, Inputs: []stats.Input{{Source: "sentences", Stream: "default"}}}
 	for _, c := range []struct {
 		executors, errors int
 		has, lacks        string
 	}{
-		{500, 10, str("86400").bytes, "leaves out"},
-		{500, 60, "leaves out older errors.", "…"},
-		{1200, 1, str("600").bytes, str("10800").bytes},
-		{2000, 1, str(":all-time").bytes, str("600").bytes},
-		{10_000, 1, "all statistics", str(":all-time").bytes},
+		{60, 10, str("86400").bytes, "leaves out"},
+		{60, 60, "leaves out older errors.", "…"},
+		{130, 1, str("600").bytes, str("10800").bytes},
+		{190, 1, str(":all-time").bytes, str("600").bytes},
+		{1000, 1, "all statistics", str(":all-time").bytes},
 	} {
 		fake := newFake(t)
 		fake.cluster.Topologies = []TopologySummary{{ID: "wc-1", Name: "wc"}}
 		fake.info = TopologyInfo{
-			ID: "wc-1", Errors: map[string][]ComponentError{"split": slices.Repeat([]ComponentError{{Text: strings.Repeat("x", 16<<10)}}, c.errors)},
+			ID: "wc-1", Errors: map[string][]ComponentError{"split": slices.Repeat([]ComponentError{{Text: strings.Repeat("x", 2<<10)}}, c.errors)},
 			Executors: slices.Repeat([]Executor{
 				{Tasks: graph.Range{First: 1, Last: 1}, Component: "split", Host: "node.example.test", Stats: map[int]stats.Task{1: task}},
 			}, c.executors),
 		}
+		fake.conf[config.MaxFrameBytes.Name] = javaFrameBytes
 		fake.start(t)
 		reply := roundTrip(t, fake.socket(t), message(callMessage, "getTopologyInfo", record(1, str("wc-1"))))
 		if len(reply) > javaFrameBytes || !strings.Contains(reply, c.has) || strings.Contains(reply, c.lacks) {

@@ -10,55 +10,22 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apache/thrift/lib/go/thrift"
-
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
 const (
-	// searchTimeout bounds the search for the leader, a wait for an election included.
+	// searchTimeout is how long a seed may be silent, or know of no leader.
 	searchTimeout = 5 * time.Second
-	electionPoll  = 100 * time.Millisecond
+	// confirmTimeout is how long a supposed leader has to answer, before the seeds are asked again.
+	confirmTimeout = time.Second
+	electionPoll   = 50 * time.Millisecond
 )
 
-// A connection carries one call at a time to one nimbus.
-type connection struct {
-	address string
-	socket  net.Conn
-	nimbus  *wire.NimbusClient
-}
-
-func connect(ctx context.Context, address string) (*connection, error) {
-	socket, err := network.Dial(ctx, address)
-	if err != nil {
-		return nil, err
-	}
-	transport := thrift.NewTFramedTransportConf(thrift.NewStreamTransportRW(socket), thriftLimits())
-	protocol := thrift.NewTBinaryProtocolConf(transport, thriftLimits())
-	return &connection{address, socket, wire.NewNimbusClient(thrift.NewTStandardClient(protocol, protocol))}, nil
-}
-
-func (c *connection) close() { _ = c.socket.Close() }
-
-// exchange makes a call, and closes the socket to cut it short when ctx ends: the library does not watch ctx.
-// An error from nimbus itself is an [*answer]. After any other, the connection is of no further use.
-func (c *connection) exchange(ctx context.Context, call func(context.Context, *wire.NimbusClient) error) error {
-	defer context.AfterFunc(ctx, c.close)()
-	err := call(context.WithoutCancel(ctx), c.nimbus)
-	if answer := answerIn(err); answer != nil {
-		return answer
-	}
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
-}
-
-// findLeader asks all seeds at once, so that a dead one delays nothing, and connects to the first leader named.
+// findLeader asks all seeds at once, so that a dead one delays nothing, and connects to the first leader that answers.
 func findLeader(parent context.Context, conf config.Config) (*connection, error) {
-	ctx, cancel := context.WithTimeoutCause(parent, searchTimeout, fmt.Errorf("no answer in %s", searchTimeout))
+	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
 	seeds := seedAddresses(conf)
 	found := make([]*connection, len(seeds))
@@ -66,7 +33,7 @@ func findLeader(parent context.Context, conf config.Config) (*connection, error)
 	var asking sync.WaitGroup
 	for i, seed := range seeds {
 		asking.Go(func() {
-			if found[i], failures[i] = awaitLeader(ctx, seed); failures[i] == nil {
+			if found[i], failures[i] = awaitLeader(ctx, conf, seed); failures[i] == nil {
 				cancel()
 			}
 		})
@@ -108,53 +75,60 @@ func noLeader(seeds []string, failures []error) error {
 	return errors.New(text.String())
 }
 
-// awaitLeader connects to the leader that seed names. While seed is up but knows of none, it asks again.
-func awaitLeader(ctx context.Context, seed string) (*connection, error) {
-	var lastAnswer error
+// awaitLeader connects to the leader that seed names. It asks again while seed knows of none, and also while seed
+// names one that does not answer, as it does until the ZooKeeper session of a lost leader has ended.
+func awaitLeader(ctx context.Context, conf config.Config, seed string) (*connection, error) {
+	began, patience := time.Now(), searchTimeout
 	for {
-		conn, leader, err := askForLeader(ctx, seed)
-		if err == nil {
-			if leader == seed {
-				return conn, nil
-			}
-			conn.close()
-			if conn, err = connect(ctx, leader); err != nil {
-				return nil, fmt.Errorf("it says that the leader is %s: %w", leader, err)
-			}
+		conn := &connection{address: seed, conf: conf}
+		leader, err := conn.askForLeader(ctx, searchTimeout)
+		if err == nil && leader == seed {
 			return conn, nil
 		}
-		if lastAnswer != nil && ctx.Err() != nil {
-			return nil, lastAnswer
-		}
-		if _, answered := errors.AsType[*answer](err); !answered {
+		conn.close()
+		if err == nil {
+			conn = &connection{address: leader, conf: conf}
+			if err = conn.confirmLead(ctx); err == nil {
+				return conn, nil
+			}
+			err = fmt.Errorf("it says that the leader is %s: %w", leader, err)
+			patience = searchTimeout + config.ZooKeeperSessionTimeout.Get(conf)
+		} else if _, answered := errors.AsType[*answer](err); !answered {
 			return nil, err
 		}
-		lastAnswer = err
+		if time.Since(began) > patience {
+			return nil, err
+		}
 		select {
 		case <-ctx.Done():
-			return nil, lastAnswer
+			return nil, err
 		case <-time.After(electionPoll):
 		}
 	}
 }
 
-// askForLeader returns a connection to seed, and the address of the leader.
-func askForLeader(ctx context.Context, seed string) (*connection, string, error) {
-	conn, err := connect(ctx, seed)
-	if err != nil {
-		return nil, "", err
+// confirmLead disconnects, and says why, unless this nimbus leads.
+func (c *connection) confirmLead(ctx context.Context) error {
+	leader, err := c.askForLeader(ctx, confirmTimeout)
+	if err == nil && leader != c.address {
+		err = fmt.Errorf("that one names %s", leader)
 	}
-	var leader *wire.NimbusSummary
-	err = conn.exchange(ctx, func(ctx context.Context, nimbus *wire.NimbusClient) (err error) {
-		leader, err = nimbus.GetLeader(ctx)
+	if err != nil {
+		c.close()
+	}
+	return err
+}
+
+// askForLeader returns the leader's address, as this nimbus knows it.
+func (c *connection) askForLeader(ctx context.Context, timeout time.Duration) (address string, _ error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer in %s", timeout))
+	defer cancel()
+	err := c.exchange(ctx, func(ctx context.Context, nimbus *wire.NimbusClient) error {
+		leader, err := nimbus.GetLeader(ctx)
+		if err == nil {
+			address = network.Address(leader.Host, int(leader.Port))
+		}
 		return err
 	})
-	if err == nil {
-		err = ctx.Err() // which may have closed the socket just after the reply
-	}
-	if err != nil {
-		conn.close()
-		return nil, "", err
-	}
-	return conn, network.Address(leader.Host, int(leader.Port)), nil
+	return address, err
 }

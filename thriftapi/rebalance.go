@@ -64,7 +64,9 @@ func (c *Client) Rebalance(ctx context.Context, name string, r Rebalancing) erro
 		}
 		options.TopologyConfOverrides = new(string(overrides))
 	}
-	return c.do(ctx, func(ctx context.Context, nimbus *wire.NimbusClient) error {
-		return nimbus.Rebalance(ctx, name, options)
+	return c.withLeader(ctx, false, func(leader *connection) error {
+		return leader.call(ctx, func(ctx context.Context, nimbus *wire.NimbusClient) error {
+			return nimbus.Rebalance(ctx, name, options)
+		})
 	})
 }

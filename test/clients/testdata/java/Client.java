@@ -181,10 +181,10 @@ public class Client {
 
     /** Its full description would not fit in the client's frame. Being inactive, it starts no Python. */
     static void largeTopology() throws Exception {
-        nimbus.submitTopologyWithOpts("large", upload(), "{}", shellTopology(2000), new SubmitOptions(TopologyInitialStatus.INACTIVE));
+        nimbus.submitTopologyWithOpts("large", upload(), "{}", shellTopology(900), new SubmitOptions(TopologyInitialStatus.INACTIVE));
         await("every executor's statistics", () -> {
             TopologyInfo info = nimbus.getTopologyInfoByName("large");
-            return info.get_executors_size() == 2001 && info.get_executors().stream().allMatch(ExecutorSummary::is_set_stats);
+            return info.get_executors_size() == 901 && info.get_executors().stream().allMatch(ExecutorSummary::is_set_stats);
         });
         TopologyInfo info = nimbus.getTopologyInfoByName("large");
         equal(info.get_status(), "INACTIVE");
