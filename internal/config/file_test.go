@@ -32,7 +32,7 @@ func asJSON(t *testing.T, value any) string {
 
 func TestFilesAreReadAsPeopleTypeThem(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
-		"empty":              {"", `{}`},
+		"keys of the UI":     {"ui.port: '8080'\ndrpc.servers: a.test", `{"drpc.servers":["a.test"],"ui.port":8080}`},
 		"only comments":      {"# a\n\n  # b: 1\n", `{}`},
 		"document markers":   {"---\na: 1\n---\n# end\n", `{"a":1}`},
 		"all keys indented":  {" a.b: 1\n#\tc\n c.d:\n    - x\n", `{"a.b":1,"c.d":["x"]}`},
@@ -89,6 +89,7 @@ func TestARefusalGivesFileLineAndCause(t *testing.T) {
 		"Windows path":        {"a: 1\nb: \"c:\\storm\"\n", 2, "backslash"},
 		"placeholder":         {"a: 1\nnimbus.thrift.port: ${P}\n", 2, "placeholder ${P} was not expanded"},
 		"wrong type":          {"a: 1\ntopology.workers: 1.5\n", 2, "topology.workers is 1.5, but must be a whole number"},
+		"serializer":          {"topology.multilang.serializer: a.MessagePack\n", 1, "only as JSON"},
 		"octal":               {"nimbus.thrift.port: 06627\n", 1, "octal"},
 		"tag":                 {"a: 1\nb: !env HOME\n", 2, "tag !env"},
 		"infinity":            {"a: .inf\n", 1, "infinity"},
@@ -128,6 +129,9 @@ func TestHugeFilesAreRefused(t *testing.T) {
 
 func TestDoubtfulSettingsWarn(t *testing.T) {
 	for text, want := range map[string]string{
+		"":                                   "the file is empty",
+		"ui.prt: 1":                          "did you mean ui.port?",
+		"storm.health.check.dir: /checks":    "runs no health checks",
 		"topology.worker: 2":                 "did you mean topology.workers?",
 		"Nimbus.Seed: [a]":                   "did you mean nimbus.seeds?",
 		"STORM_LOCAL_DIR: a":                 "did you mean storm.local.dir?",
@@ -157,6 +161,8 @@ func TestOnlyADaemonRefusesSecurityThatGaleLacks(t *testing.T) {
 		"nimbus.thrift.tls.port: 6067":                     true,
 		"ui.https.port: 8443":                              true,
 		"ui.filter: a.Filter":                              true,
+		"nimbus.impersonation.authorizer: a.B":             true,
+		"storm.resource.isolation.plugin.enable: true":     true,
 		"ui.filter: null":                                  false,
 		"drpc.https.port: -1":                              false,
 		"supervisor.run.worker.as.user: false":             false,
@@ -173,8 +179,8 @@ func TestOnlyADaemonRefusesSecurityThatGaleLacks(t *testing.T) {
 		} else if err != nil {
 			t.Errorf("%q: %v", text, err)
 		}
-		if _, err := Load(Client, path, nil); err != nil {
-			t.Errorf("%q, for a client: %v", text, err)
+		if loaded, err := Load(Client, path, nil); err != nil || (len(loaded.Warnings) > 0) != refused {
+			t.Errorf("%q, for a client: %v, warnings %q", text, err, loaded.Warnings)
 		}
 		if _, err := Load(Daemon, path, []string{name + "=null"}); err != nil {
 			t.Errorf("%q, switched off by an option: %v", text, err)

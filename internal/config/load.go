@@ -56,8 +56,9 @@ func Load(role Role, file string, options []string) (Loaded, error) {
 	findings := review{problems: []error{fileErr, optionsErr}}
 	loaded.File = findings.accept(fromFile)
 	loaded.Options = findings.accept(fromOptions)
-	if role == Daemon {
-		findings.refuseUnhonoured(slices.Concat(fromFile, fromOptions))
+	findings.checkUnhonoured(role, slices.Concat(fromFile, fromOptions))
+	if info, err := os.Stat(loaded.Path); file != "" && err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		findings.warn(setting{where: loaded.Path}, "the file is empty, so it changes no default")
 	}
 	loaded.Warnings = findings.warnings
 	return loaded, errors.Join(findings.problems...)

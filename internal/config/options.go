@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// optionPlace stands for FILE:LINE in what is said of an option.
+const optionPlace = "-c"
+
 // parseOptions reads the arguments of -c.
 func parseOptions(options []string) ([]setting, error) {
 	var settings []setting
@@ -17,7 +20,7 @@ func parseOptions(options []string) ([]setting, error) {
 			problems = append(problems, fmt.Errorf("-c %q: write key=value, with no space around the =", option))
 			continue
 		}
-		settings = append(settings, setting{name: name, value: optionValue(written), where: "-c"})
+		settings = append(settings, setting{name: name, value: optionValue(written), where: optionPlace})
 	}
 	return settings, errors.Join(problems...)
 }

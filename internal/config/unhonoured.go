@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"regexp"
-	"strings"
 )
 
 // protections are Storm's security settings that Gale lacks. To ignore one would leave open what its operator closed.
@@ -11,37 +10,51 @@ var protections = []struct {
 	keys    *regexp.Regexp
 	feature string
 }{
-	{regexp.MustCompile(`^(nimbus|supervisor|drpc)\.authorizer$`), "authorizer plugins"},
+	{regexp.MustCompile(`^(nimbus|nimbus\.impersonation|supervisor|drpc)\.authorizer$`), "authorizer plugins"},
 	{regexp.MustCompile(`^(ui|logviewer|drpc\.http)\.filter$`), "servlet filters"},
 	{regexp.MustCompile(`^(storm|nimbus|supervisor|drpc)\.thrift\.transport$`), "Thrift transport plugins"},
 	{regexp.MustCompile(`^(java\.security\.auth\.login\.config|storm\.messaging\.netty\.authentication)$`), "SASL or Kerberos"},
 	{regexp.MustCompile(`^storm\.zookeeper\.((topology\.)?auth\..*|superACL|ssl\.enable)$`), "ZooKeeper authentication or TLS"},
-	{regexp.MustCompile(`^(storm|nimbus|supervisor|ui|logviewer|drpc)\.(.*\.)?(tls\.port|https\.port|tls\.enable|use\.tls|client\.tls)$`), "TLS"},
+	{regexp.MustCompile(`^(storm|nimbus|supervisor|ui|logviewer|drpc)\.(.*\.)?(tls\.(port|enable|server\.only)|https\.port|use\.tls|keystore\.path)$`), "TLS"},
+	{regexp.MustCompile(`^storm\.blobstore\.acl\.validation\.enabled$`), "access lists for blobs"},
+	{regexp.MustCompile(`^storm\.resource\.isolation\.plugin\.enable$`), "cgroups or containers for workers"},
 	{regexp.MustCompile(`^supervisor\.run\.worker\.as\.user$`), "way to run workers as other users"},
 }
 
-// asksNothing matches the values with which Storm, too, has a protection off.
-var asksNothing = regexp.MustCompile(`(?i)^(<nil>||false|no|off|0|-1|.*\.(SimpleTransportPlugin|NoopAuthorizer))$`)
+// ignored holds the settings without which a cluster is as safe, but does not do what its operator asked for.
+var ignored = map[string]string{
+	"storm.scheduler":                    "Gale always spreads a topology evenly over the supervisors",
+	"storm.health.check.dir":             "Gale runs no health checks",
+	"topology.blobstore.map":             "Gale has no blob store, so put the files in the bundle's resources/",
+	"topology.metrics.consumer.register": "Gale runs no metrics consumers",
+}
 
-// refuseUnhonoured judges the last setting of each key, since that is the one in force.
-func (r *review) refuseUnhonoured(settings []setting) {
+// asksNothing matches the values with which Storm, too, has a feature off.
+var asksNothing = regexp.MustCompile(`(?i)^(<nil>||\[\]|map\[\]|false|no|off|0|-1|healthchecks|.*\.(SimpleTransportPlugin|NoopAuthorizer|DefaultScheduler))$`)
+
+// checkUnhonoured judges the last setting of each key, since that is the one in force.
+func (r *review) checkUnhonoured(role Role, settings []setting) {
 	last := map[string]int{}
 	for i, s := range settings {
 		last[s.name] = i
 	}
 	for i, s := range settings {
-		value := fmt.Sprint(s.value)
-		if last[s.name] != i || asksNothing.MatchString(value) {
+		if last[s.name] != i || asksNothing.MatchString(fmt.Sprint(s.value)) {
 			continue
 		}
 		for _, protection := range protections {
-			if protection.keys.MatchString(s.name) {
+			switch {
+			case !protection.keys.MatchString(s.name):
+			case role == Daemon:
 				r.refuse(s, "%s is a security setting that Gale cannot honour, as it has no %s: remove it to run without that protection",
 					s.name, protection.feature)
+			default:
+				r.warn(s, "%s is ignored, and would stop a daemon: Gale has no %s", s.name, protection.feature)
 			}
 		}
-		if s.name == "storm.scheduler" && !strings.HasSuffix(value, ".DefaultScheduler") {
-			r.warn(s, "%s is ignored: Gale always spreads a topology evenly over the supervisors", s.name)
+		// A client's file only says where nimbus is, but its options reach the topology.
+		if reason := ignored[s.name]; reason != "" && (role == Daemon || s.where == optionPlace) {
+			r.warn(s, "%s is ignored: %s", s.name, reason)
 		}
 	}
 }

@@ -67,8 +67,8 @@ public class Client {
         TopologyBuilder builder = new TopologyBuilder();
         builder.setSpout("java-words", new TestWordSpout());
         builder.setBolt("java-count", new TestWordCounter()).shuffleGrouping("java-words");
-        mentions(fails(InvalidTopologyException.class, () -> StormSubmitter.submitTopology("jvm", conf, builder.createTopology())).get_msg(),
-            "java-words", "java-count", "JVM", "Go", "shell");
+        Throwable refusal = fails(RuntimeException.class, () -> StormSubmitter.submitTopology("jvm", conf, builder.createTopology())).getCause();
+        mentions(((InvalidTopologyException) refusal).get_msg(), "java-words", "java-count", "JVM", "Go", "shell");
 
         equal(fails(NotAliveException.class, () -> nimbus.killTopology("none")).get_msg(), "none is not alive");
         fails(NotAliveException.class, () -> nimbus.activate("none"));
