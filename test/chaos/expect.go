@@ -10,10 +10,15 @@ import (
 
 // expectUndisturbed settles, and expects that the topology never noticed the fault.
 func (t *trial) expectUndisturbed() {
+	t.expectSameWorkers()
+	t.expectNoReplay()
+}
+
+// expectSameWorkers settles, and expects that nothing has moved and that only the victims have restarted.
+func (t *trial) expectSameWorkers(victims ...worker) {
 	t.settle()
 	t.expectSameAssignment(t.before)
-	t.expectReplaced(t.before)
-	t.expectNoReplay()
+	t.expectReplaced(t.before, victims...)
 }
 
 func (t *trial) expectNoReplay() {
@@ -46,9 +51,12 @@ func (t *trial) expectNoFailure(earlier view, excused ...worker) {
 
 // expectPromptReplay expects that messages were lost in flight, and that none had to time out to be replayed.
 func (t *trial) expectPromptReplay() {
-	span := t.since(t.mark)
-	t.expect(span.Replayed > 0, "nothing was replayed, so the fault missed")
-	timedOut := slices.DeleteFunc(span.Failures, func(r ledger.Record) bool { return r.Event != ledger.TimedOut })
+	t.expect(t.since(t.mark).Replayed > 0, "nothing was replayed, so the fault missed")
+	t.expectNoTimeout()
+}
+
+func (t *trial) expectNoTimeout() {
+	timedOut := slices.DeleteFunc(t.since(t.mark).Failures, func(r ledger.Record) bool { return r.Event != ledger.TimedOut })
 	t.expect(len(timedOut) == 0, "%d tuples were left to time out", len(timedOut))
 }
 

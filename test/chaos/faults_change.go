@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -46,6 +47,17 @@ func (t *trial) replaceTopology(args ...string) error {
 	return t.storm("jar", append(t.workload(), append(args, "--replace")...)...)
 }
 
+// killWorkerInRebalance expects the drain not to wait for what the worker held.
+func killWorkerInRebalance(t *trial) {
+	victim := t.workerToKill()
+	workers := t.beginRebalance()
+	if err := victim.Signal(syscall.SIGKILL); !errors.Is(err, syscall.ESRCH) { // the rebalance may have ended it
+		t.check(err)
+	}
+	t.expectNewWorkers(workers)
+	t.expectNoTimeout()
+}
+
 func interruptRebalance(t *trial) {
 	workers := t.beginRebalance()
 	t.crashLeaderSoon()
@@ -75,10 +87,14 @@ func (t *trial) crashLeaderSoon() {
 
 // expectChange expects the present edition to run on new workers, with no tuple failed or emitted twice.
 func (t *trial) expectChange(workers int) {
+	t.expectNewWorkers(workers)
+	t.expectNoReplay()
+}
+
+func (t *trial) expectNewWorkers(workers int) {
 	t.await("the change to end", t.checkReassigned)
 	t.settle()
 	t.expect(len(t.calm.workers) == workers, "there are %d workers, and not %d", len(t.calm.workers), workers)
 	t.expect(t.checker.Edition() == t.edition, "edition %d runs, and not %d", t.checker.Edition(), t.edition)
 	t.expectReplaced(t.before, t.before.workers...)
-	t.expectNoReplay()
 }

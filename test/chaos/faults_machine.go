@@ -11,19 +11,15 @@ import (
 // kernel tells the others nothing.
 func loseMachine(t *trial, signal syscall.Signal) {
 	victim := choose(t, t.before.busyMachines(), 1)[0]
-	signalWorkers := func(signal syscall.Signal) {
-		for _, w := range t.before.workersOn(victim) {
-			t.check(w.Signal(signal))
-		}
-	}
+	workers := t.before.workersOn(victim)
 	t.begin(victim.name)
 	rejoin := t.unplug(victim)
 	revive := t.strike(signal, victim)
-	signalWorkers(signal)
+	t.signalWorkers(signal, workers...)
 	t.expectMove(victim, func() {
 		rejoin()
 		if signal == syscall.SIGSTOP {
-			signalWorkers(syscall.SIGCONT)
+			t.signalWorkers(syscall.SIGCONT, workers...)
 		}
 		revive()
 	})
@@ -66,22 +62,41 @@ func (t *trial) expectMove(lost *host, bringBack func()) {
 	t.expectNoFailure(moved, old...)
 }
 
-// severWorkers applies verdict for a while between two machines with workers. Both still reach everything else.
-func (t *trial) severWorkers(verdict string, lasting time.Duration) {
-	pair := choose(t, t.before.busyMachines(), 2)
-	t.begin(pair[0].name + " and " + pair[1].name)
-	rejoin := t.separate(pair[:1], pair[1:], verdict)
-	t.hold(lasting)
+// rebootMachine brings a machine back before anything has timed out, so its worker must start where it was.
+func rebootMachine(t *trial) {
+	victim := t.workerToKill()
+	victims := t.before.workersOn(victim.host)
+	t.begin(victim.host.name)
+	rejoin := t.unplug(victim.host)
+	revive := t.strike(syscall.SIGKILL, victim.host)
+	t.signalWorkers(syscall.SIGKILL, victims...)
+	t.hold(t.timeouts().session / 10)
 	rejoin()
-	t.settle()
-	t.expectSameAssignment(t.before)
-	t.expectReplaced(t.before)
+	revive()
+	t.expectRestartInPlace(victims...)
 }
 
-func partitionWorkers(t *trial) { t.severWorkers(drop, t.timeouts().session/2) }
+// severWorkers applies verdict between two machines with workers. Both still reach everything else.
+func (t *trial) severWorkers(verdict string) (rejoin func()) {
+	pair := choose(t, t.before.busyMachines(), 2)
+	t.begin(pair[0].name + " and " + pair[1].name)
+	return t.separate(pair[:1], pair[1:], verdict)
+}
+
+// partitionWorkers is timed from the end of the partition, since no recovery can come sooner.
+func partitionWorkers(t *trial) {
+	rejoin := t.severWorkers(drop)
+	t.outlastTimeouts()
+	t.begin(t.victim)
+	rejoin()
+	t.expectSameWorkers()
+}
 
 func cutLink(t *trial) {
-	t.severWorkers(reset, 250*time.Millisecond)
+	rejoin := t.severWorkers(reset)
+	t.hold(250 * time.Millisecond)
+	rejoin()
+	t.expectSameWorkers()
 	t.expectPromptReplay()
 }
 
@@ -95,7 +110,7 @@ func fillSupervisor(t *trial) {
 	t.expectUndisturbed()
 
 	t.begin(victim.slot())
-	t.check(victim.Signal(syscall.SIGKILL))
+	t.signalWorkers(syscall.SIGKILL, victim)
 	t.await("the tasks to move", t.checkReassigned)
 	t.settle()
 	t.check(free())

@@ -15,27 +15,33 @@ func (t *trial) workerToKill() worker {
 	return victim
 }
 
-func (t *trial) expectRestartInPlace(victim worker) {
+func (t *trial) signalWorkers(signal syscall.Signal, workers ...worker) {
+	for _, w := range workers {
+		t.check(w.Signal(signal))
+	}
+}
+
+func (t *trial) expectRestartInPlace(victims ...worker) {
 	t.awaitFlow()
-	t.killedAt[victim.slot()] = time.Now()
-	t.settle()
-	t.expectSameAssignment(t.before)
-	t.expectReplaced(t.before, victim)
-	t.expectPromptReplay()
+	for _, w := range victims {
+		t.killedAt[w.slot()] = time.Now()
+	}
+	t.expectSameWorkers(victims...)
 }
 
 func killWorker(t *trial) {
 	victim := t.workerToKill()
 	t.begin(victim.slot())
-	t.check(victim.Signal(syscall.SIGKILL))
+	t.signalWorkers(syscall.SIGKILL, victim)
 	t.expectRestartInPlace(victim)
+	t.expectPromptReplay()
 }
 
 // stopWorker never lets the worker go on: Gale must end it.
 func stopWorker(t *trial) {
 	victim := choose(t, t.before.workers, 1)[0]
 	t.begin(victim.slot())
-	t.check(victim.Signal(syscall.SIGSTOP))
+	t.signalWorkers(syscall.SIGSTOP, victim)
 	t.settle()
 	t.expectReplaced(t.before, victim)
 }
@@ -44,8 +50,8 @@ func stopWorker(t *trial) {
 func stallWorker(t *trial) {
 	victim := choose(t, t.before.workers, 1)[0]
 	t.begin(victim.slot())
-	t.check(victim.Signal(syscall.SIGSTOP))
+	t.signalWorkers(syscall.SIGSTOP, victim)
 	t.hold(t.timeouts().session / 4)
-	t.check(victim.Signal(syscall.SIGCONT))
+	t.signalWorkers(syscall.SIGCONT, victim)
 	t.expectUndisturbed()
 }

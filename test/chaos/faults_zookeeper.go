@@ -26,6 +26,17 @@ func loseQuorum(t *trial) {
 	t.expectOutageUnnoticed(t.strike(syscall.SIGKILL, victims...))
 }
 
+// killWorkerInOutage is timed from the restart of ZooKeeper, without which a new worker cannot learn its tasks.
+func killWorkerInOutage(t *trial) {
+	victim := t.workerToKill()
+	revive := t.strike(syscall.SIGKILL, choose(t, t.zooKeepers, 2)...)
+	t.signalWorkers(syscall.SIGKILL, victim)
+	t.hold(t.timeouts().session / 2)
+	t.begin(victim.slot())
+	revive()
+	t.expectRestartInPlace(victim)
+}
+
 func loseEnsemble(t *trial, signal syscall.Signal) {
 	t.begin("every ZooKeeper server")
 	t.expectOutageUnnoticed(t.strike(signal, t.zooKeepers...))
