@@ -27,7 +27,7 @@ type options struct {
 	Seed     uint64   `help:"Decides the faults, their order and their victims." default:"1"`
 	Faults   int      `help:"How many faults to inject. The default is one of each kind."`
 	Kinds    []string `help:"Inject only these kinds: ${kinds}." enum:"${kinds}" placeholder:"KIND"`
-	Clusters int      `help:"How many independent clusters share the faults." default:"3"`
+	Clusters int      `help:"How many independent clusters share the faults." default:"4"`
 	Rate     int      `help:"Messages a second in each cluster." default:"200"`
 	Short    bool     `help:"Shorten the timeouts of Gale and ZooKeeper, for a quick round."`
 	Flaw     string   `help:"Give each replacement a bolt or a spout that loses messages, to see the suite fail." enum:"none,bolt,spout" default:"none"`
