@@ -179,12 +179,14 @@ public class Client {
         await("plain to go", () -> nimbus.isTopologyNameAllowed("plain"));
     }
 
-    /** Its full description would not fit in the client's frame. Being inactive, it starts no Python. */
+    /** Its full description would not fit in the client's frame. Being inactive, it starts no process. */
     static void largeTopology() throws Exception {
-        nimbus.submitTopologyWithOpts("large", upload(), "{}", shellTopology(900), new SubmitOptions(TopologyInitialStatus.INACTIVE));
+        StormTopology large = shellTopology(2000);
+        large.get_bolts().get("split").set_bolt_object(ComponentObject.shell(new ShellComponent("false", "")));
+        nimbus.submitTopologyWithOpts("large", upload(), "{}", large, new SubmitOptions(TopologyInitialStatus.INACTIVE));
         await("every executor's statistics", () -> {
             TopologyInfo info = nimbus.getTopologyInfoByName("large");
-            return info.get_executors_size() == 901 && info.get_executors().stream().allMatch(ExecutorSummary::is_set_stats);
+            return info.get_executors_size() == 2001 && info.get_executors().stream().allMatch(ExecutorSummary::is_set_stats);
         });
         TopologyInfo info = nimbus.getTopologyInfoByName("large");
         equal(info.get_status(), "INACTIVE");
