@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
@@ -33,14 +35,24 @@ func (s *shell) startChild(ctx context.Context) (err error) {
 		arguments = []string{code.Script}
 	}
 	command := multilang.Command{
-		Args: append([]string{code.Command}, arguments...), Env: s.environment(), Dir: ".",
+		Args: append([]string{code.Command}, arguments...), Env: s.environment(),
 		Timeout: s.silenceTimeout(), Log: s.log, Report: s.report,
 	}
-	if config.ShellInResources.Get(conf) {
-		command.Dir = cmp.Or(s.engine.plan.Resources, ".")
+	if command.Dir, err = filepath.Abs(s.folder()); err != nil {
+		return err
 	}
 	s.child, err = multilang.Start(ctx, command, multilang.Setup{Task: s.id, Graph: s.engine.graph, Layout: s.engine.layout})
 	return err
+}
+
+// folder is where the child runs. A program in local mode may have been told of no resources, which are then those
+// beside its executable, where storm local puts them, or in the working folder, as under go test.
+func (s *shell) folder() string {
+	if !config.ShellInResources.Get(s.component.Config) {
+		return "."
+	}
+	executable, _ := os.Executable() // without one, it is the working folder twice
+	return cmp.Or(s.engine.plan.Resources, bundle.Source{Dir: filepath.Dir(executable)}.Resources(), bundle.Source{Dir: "."}.Resources(), ".")
 }
 
 // silenceTimeout falls back on the node's timeout for workers, as Storm's does.

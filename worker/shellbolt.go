@@ -15,8 +15,6 @@ import (
 const (
 	// heartbeatInterval is shortened to fit a short timeout.
 	heartbeatInterval = time.Second
-	// quietStride is how many tuples a child gets between heartbeats, unless its acks show that it is alive.
-	quietStride = 8
 	// tickID is the id of every tick. A child may ack it or anchor to it, to no effect.
 	tickID = -2
 )

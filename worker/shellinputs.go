@@ -12,8 +12,14 @@ import (
 	"github.com/galestream/gale/worker/internal/multilang"
 )
 
-// heldOverhead is about what it takes to remember a tuple, beside its own bytes.
-const heldOverhead = 100
+const (
+	// heldOverhead is about what it takes to remember a tuple, beside its own bytes.
+	heldOverhead = 100
+	// A child whose acks do not show that it is alive gets a heartbeat after each tuple, so that none waits behind a
+	// backlog, or after each quietStride if it gets through a tuple within quickTuple.
+	quietStride = 8
+	quickTuple  = time.Millisecond
+)
 
 // childInputs are the tuples that one child of a shell bolt has been given, numbered from 1.
 //
@@ -42,6 +48,7 @@ type childInputs struct {
 	tickHeartbeat int64
 	// quiet says that it took a heartbeat to learn that the last run was consumed.
 	quiet        bool
+	quick        bool
 	lastConsumed time.Duration
 }
 
@@ -90,10 +97,13 @@ func (in *childInputs) awaitUnconsumed(ctx context.Context, most int) bool {
 func (in *childInputs) room(most int) (room, stride int) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.quiet {
-		return most - in.waiting, quietStride
+	switch room = most - in.waiting; {
+	case !in.quiet:
+		return room, (most + 1) / 2 // one half is topped up while the child works on the other
+	case in.quick:
+		return room, quietStride
 	}
-	return most - in.waiting, most
+	return room, 1
 }
 
 // give numbers tuples that are about to be written, and returns the first's id.
@@ -201,7 +211,7 @@ func (in *childInputs) finishRun() {
 	in.unconsumed[0] = givenRun{}
 	in.unconsumed, in.waiting = in.unconsumed[1:], in.waiting-len(run.tuples)
 	busy := now - max(run.given, in.lastConsumed)
-	in.lastConsumed = now
+	in.lastConsumed, in.quick = now, busy < quickTuple*time.Duration(len(run.tuples))
 	in.task.outbox.Executed(run.tuples, busy, now)
 	in.task.inbox.Done(run.batch, flow.Amount{Tuples: len(run.tuples), Bytes: run.bytes}, busy, now)
 	nudge(in.progress)

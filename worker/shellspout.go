@@ -14,7 +14,8 @@ import (
 
 const (
 	// maxRoundNexts and maxRoundOutcomes are the most commands of each kind that a spout's child gets at once.
-	maxRoundNexts    = 128
+	// Few nexts are enough to keep it busy, and each may block for as long as its source is dry.
+	maxRoundNexts    = 16
 	maxRoundOutcomes = 1024
 	// quickRound is about the longest that the nexts of a round should keep outcomes, or a deactivation, waiting.
 	quickRound = 10 * time.Millisecond
@@ -31,9 +32,9 @@ type shellSpout struct {
 	// commands are those of the round, and encoded their messages.
 	commands []string
 	encoded  []byte
-	// A child gets its commands one at a time until it has emitted, and for good once it has asked for task ids:
-	// it may take whatever follows such an emit for the answer.
-	hasEmitted, hasAsked bool
+	// A child gets its commands one at a time until an emit declines its task ids, as pystorm's do, and for good once
+	// one has asked for them. It might take the next command for the answer, or like storm.js start on all at once.
+	hasDeclined, hasAsked bool
 
 	// emitted counts the emits of the round, and pending the trees whose outcomes the child has yet to hear.
 	emitted, pending int
@@ -93,7 +94,7 @@ func (s *shellSpout) converse(ctx context.Context) error {
 	return nil
 }
 
-func (s *shellSpout) pipelined() bool { return s.hasEmitted && !s.hasAsked }
+func (s *shellSpout) pipelined() bool { return s.hasDeclined && !s.hasAsked }
 
 // tellNews tells the child of the outcomes that have arrived, and of a change of status.
 func (s *shellSpout) tellNews(active bool) error {
@@ -161,7 +162,7 @@ func (s *shellSpout) obeyUntilSync() error {
 				s.pending++
 			}
 			s.emitted++
-			s.hasEmitted, s.hasAsked = true, s.hasAsked || m.NeedTaskIDs
+			s.hasDeclined, s.hasAsked = s.hasDeclined || m.Declined, s.hasAsked || m.NeedTaskIDs
 			if err := s.emit(nil, id); err != nil {
 				return err
 			}

@@ -101,7 +101,7 @@ type Plan struct {
 	Factories   map[string]any
 	Concurrency map[string]int
 	Choosers    map[Subscription]func(tasks []int) flow.Chooser
-	// Resources is the folder that shell components run in. Without one, they run in the working folder.
+	// Resources is the folder that shell components run in. Without one, the worker looks for it.
 	Resources string
 }
 

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,12 +29,32 @@ const (
 // A Command says how to run a child.
 type Command struct {
 	Args, Env []string
-	Dir       string
+	// Dir is absolute.
+	Dir string
 	// Timeout is the longest that the child may take over its next message.
 	Timeout time.Duration
 	Log     *slog.Logger
 	// Report publishes an error that does not end the child.
 	Report func(error)
+}
+
+// program looks along the child's own PATH, which package exec would not.
+func (c Command) program() string {
+	var path string
+	for _, variable := range c.Env {
+		if value, isPath := strings.CutPrefix(variable, "PATH="); isPath && !strings.Contains(c.Args[0], "/") {
+			path = value
+		}
+	}
+	for _, dir := range filepath.SplitList(path) {
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(c.Dir, dir)
+		}
+		if found, err := exec.LookPath(filepath.Join(dir, c.Args[0])); err == nil {
+			return found
+		}
+	}
+	return c.Args[0]
 }
 
 // A Child is a running process. One goroutine at a time may receive from it; all else is safe for concurrent use.

@@ -43,6 +43,8 @@ type Message struct {
 	Values      []any
 	Anchors     []string
 	NeedTaskIDs bool
+	// Declined says that need_task_ids was false. A direct emit gets no answer either way.
+	Declined bool
 
 	// These are a metric's.
 	Name   string
@@ -57,7 +59,7 @@ var levels = map[string]slog.Level{"0": slog.LevelDebug, "1": slog.LevelDebug, "
 
 func (m *Message) decode(text string) error {
 	clear(m.Values)
-	*m = Message{Values: m.Values[:0], Anchors: m.Anchors[:0], NeedTaskIDs: true}
+	*m = Message{Values: m.Values[:0], Anchors: m.Anchors[:0]}
 	var hasTuple, hasPID bool
 	gjson.Parse(text).ForEach(func(key, member gjson.Result) bool {
 		if member.Type == gjson.Null {
@@ -77,7 +79,7 @@ func (m *Message) decode(text string) error {
 		case "anchors":
 			member.ForEach(func(_, anchor gjson.Result) bool { m.Anchors = append(m.Anchors, anchor.Raw); return true })
 		case "need_task_ids":
-			m.NeedTaskIDs = member.Type != gjson.False
+			m.Declined = member.Type == gjson.False
 		case "name":
 			m.Name = member.String()
 		case "params":
@@ -91,7 +93,7 @@ func (m *Message) decode(text string) error {
 		}
 		return true
 	})
-	m.NeedTaskIDs = m.NeedTaskIDs && m.Task == 0
+	m.NeedTaskIDs = !m.Declined && m.Task == 0
 	switch {
 	case m.Command == "" && hasPID:
 		m.Command = pid

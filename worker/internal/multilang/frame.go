@@ -32,7 +32,9 @@ type frameReader struct {
 func (r *frameReader) next() (string, error) {
 	for {
 		if err := r.readFrame(); err != nil {
-			r.skip(r.frame)
+			// A child that was cut off may have been halfway through a message.
+			before, _, _ := bytes.Cut(r.frame, []byte(`{"`))
+			r.skip(before)
 			return "", err
 		}
 		start, end := findMessage(r.frame)
@@ -60,7 +62,7 @@ func (r *frameReader) readFrame() error {
 	if r.frame = r.frame[:0]; cap(r.frame) > MaxSpareBytes {
 		r.frame = nil
 	}
-	for lineStart := 0; ; {
+	for previousStart, lineStart := 0, 0; ; {
 		part, err := r.lines.ReadSlice('\n')
 		if r.frame = append(r.frame, part...); len(r.frame) > maxMessageBytes {
 			r.frame = nil
@@ -73,8 +75,12 @@ func (r *frameReader) readFrame() error {
 		case string(line) == "end\n" || string(line) == "end\r\n":
 			r.frame = r.frame[:lineStart]
 			return nil
+		case bytes.HasSuffix(line, []byte("end\n")) && isMessage(r.frame[previousStart:lineStart]):
+			// Text with no line break has come between a message and its end.
+			r.frame = r.frame[:len(r.frame)-len("end\n")]
+			return nil
 		default:
-			lineStart = len(r.frame)
+			previousStart, lineStart = lineStart, len(r.frame)
 		}
 	}
 }

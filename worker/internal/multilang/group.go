@@ -36,7 +36,7 @@ func startGroup(command Command) (*group, error) {
 		return nil, err
 	}
 
-	g.child = exec.Command(command.Args[0], command.Args[1:]...)
+	g.child = exec.Command(command.program(), command.Args[1:]...)
 	g.child.Dir, g.child.Env = command.Dir, command.Env
 	g.child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.guard.Process.Pid}
 	childIn, stdin, inErr := os.Pipe()

@@ -44,7 +44,7 @@ func (s Setup) encode(pidDir string) ([]byte, error) {
 		put(sources, input.Source, input.Stream, describeGrouping(input))
 		sourceFields[input.Source] = fieldsByStream(s.Graph.Component(input.Source))
 	}
-	greeting, err := json.Marshal(object{"conf": config.WithTopologyDefaults(own.Config), "pidDir": pidDir, "context": object{
+	greeting, err := json.Marshal(object{"conf": config.WithDefaults(own.Config, "topology."), "pidDir": pidDir, "context": object{
 		"taskid": s.Task, "componentid": own.ID, "task->component": tasks,
 		"streams": streams, "stream->outputfields": fieldsByStream(component), "stream->target->grouping": targets,
 		"source->stream->grouping": sources, "source->stream->fields": sourceFields,

@@ -51,14 +51,15 @@ func Run(ctx context.Context, jar string, arguments []string, client launch.Clie
 	return runInForeground(ctx, command)
 }
 
-// prepare returns the program's executable for this machine, making it in scratch if need be.
+// prepare returns the program's executable for this machine, making it in scratch if need be. Its resources are then
+// beside it, for the shell components of local mode.
 func prepare(ctx context.Context, jar, scratch string) (bundle.Executable, error) {
 	kind, err := bundle.KindOf(jar)
 	switch {
 	case err != nil:
 		return bundle.Executable{}, fmt.Errorf("%w: give a bundle, an executable or a Go package folder", err)
 	case kind == bundle.Folder:
-		return bundle.Source{Dir: jar}.Build(ctx, bundle.HostPlatform, scratch)
+		return build(ctx, bundle.Source{Dir: jar}, scratch)
 	case kind == bundle.Archive:
 		executable, err := extract(jar, filepath.Join(scratch, "program"))
 		if err != nil {
@@ -74,6 +75,14 @@ func prepare(ctx context.Context, jar, scratch string) (bundle.Executable, error
 	return executable, err
 }
 
+func build(ctx context.Context, source bundle.Source, scratch string) (bundle.Executable, error) {
+	executable, err := source.Build(ctx, bundle.HostPlatform, scratch)
+	if resources := source.Resources(); err == nil && resources != "" {
+		err = os.Symlink(resources, filepath.Join(filepath.Dir(executable.Path), launch.ResourcesDir))
+	}
+	return executable, err
+}
+
 func extract(jar, path string) (bundle.Executable, error) {
 	b, err := bundle.Open(jar)
 	if err != nil {
@@ -81,7 +90,10 @@ func extract(jar, path string) (bundle.Executable, error) {
 	}
 	defer b.Close()
 	executable := bundle.Executable{Path: path, Platform: bundle.HostPlatform, LaunchVersion: b.LaunchVersion}
-	return executable, b.ExtractExecutable(bundle.HostPlatform, path)
+	if err := b.ExtractExecutable(bundle.HostPlatform, path); err != nil {
+		return executable, err
+	}
+	return executable, b.ExtractResources(filepath.Join(filepath.Dir(path), launch.ResourcesDir))
 }
 
 func runInForeground(ctx context.Context, command *exec.Cmd) error {
