@@ -21,7 +21,8 @@ import (
 const aboutPrograms = `
 
 PROGRAM is a bundle, an executable or a Go package folder. The arguments after it are the program's, except for the
-flags below, which may stand anywhere before a --. "PROGRAM --help" lists its definitions.`
+flags below, which may stand anywhere before a --. "PROGRAM --help" lists its definitions.
+With ` + fluxClass + ` for DEFINITION, what follows is as for "storm flux", and PROGRAM has the resources.`
 
 func (a *app) jar() *cobra.Command {
 	command := &cobra.Command{
@@ -63,11 +64,14 @@ func (a *app) runProgram(command *cobra.Command, mode func() launch.Client) *cob
 		case strings.HasPrefix(rest[0], "-"):
 			return fmt.Errorf("unknown flag %s: the program comes before its own flags", rest[0])
 		}
+		client := mode()
+		if len(rest) > 1 && rest[1] == fluxClass {
+			return a.fluxInJar(command, rest[0], rest[2:], client)
+		}
 		loaded, err := a.load(config.Client)
 		if err != nil {
 			return err
 		}
-		client := mode()
 		client.Settings, client.Options = loaded.File, loaded.Options
 		return runner.Run(command.Context(), rest[0], rest[1:], client)
 	}

@@ -92,6 +92,9 @@ func Open(path string) (*Bundle, error) {
 // Close releases the file.
 func (b *Bundle) Close() error { return b.archive.Close() }
 
+// Files returns all that the bundle holds, until it is closed.
+func (b *Bundle) Files() fs.FS { return b.archive }
+
 // Has reports whether the bundle holds an executable for platform.
 func (b *Bundle) Has(platform string) bool { return slices.Contains(b.Platforms, platform) }
 
