@@ -3,6 +3,8 @@
 package clients
 
 import (
+	"archive/zip"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/test/cluster"
 )
 
 // classPath has Storm's client and all that it needs.
@@ -34,11 +37,11 @@ func TestTheJavaBesideTheGoCompiles(t *testing.T) {
 func TestStormsJavaClientMakesEveryCall(t *testing.T) {
 	t.Parallel()
 	jars := classPath(t)
-	c := startCluster(t, 2, 2)
+	c := startCluster(t, cluster.Options{Slots: []int{2, 2}, Standbys: 1})
 
 	// Client.java checks each answer itself, and names the calls that it has made.
 	output := run(t, exec.CommandContext(t.Context(), "java", "-XX:TieredStopAtLevel=1", "-cp", jars, "testdata/java/Client.java",
-		c.Nimbus.Host, strconv.Itoa(config.NimbusPort.Get(c.Config)), "testdata/java/resources", t.TempDir()))
+		c.Nimbus.Host, strconv.Itoa(config.NimbusPort.Get(c.Config)), "testdata/java/resources", t.TempDir(), c.Standbys[0].Host))
 	idl, err := os.ReadFile("../../thriftapi/nimbus.thrift")
 	must(t, err)
 	calls := regexp.MustCompile(`(?m)^  \S+ (\w+)\(`).FindAllStringSubmatch(string(idl), -1)
@@ -49,5 +52,21 @@ func TestStormsJavaClientMakesEveryCall(t *testing.T) {
 		if !strings.Contains(output, "called "+call[1]+"\n") {
 			t.Errorf("the client did not call %s", call[1])
 		}
+	}
+}
+
+// People copy this file to start their own, and it sets nearly every key that Storm has.
+func TestADaemonTakesStormsOwnDefaultsWithoutAWarning(t *testing.T) {
+	t.Parallel()
+	jar, err := zip.OpenReader(filepath.Join(filepath.Dir(classPath(t)), "storm-client-2.8.3.jar"))
+	must(t, err)
+	defer jar.Close()
+	text, err := fs.ReadFile(jar, "defaults.yaml")
+	must(t, err)
+	file := filepath.Join(t.TempDir(), "storm.yaml")
+	must(t, os.WriteFile(file, text, 0o600))
+	loaded, err := config.Load(config.Daemon, file, nil)
+	if err != nil || len(loaded.Warnings) > 0 || len(loaded.File) < 200 {
+		t.Errorf("read %d keys, with the error %v and the warnings %q", len(loaded.File), err, loaded.Warnings)
 	}
 }

@@ -58,7 +58,8 @@ func fetched(t *testing.T, list string, fetch func(dir string)) string {
 	return dir
 }
 
-func startCluster(t *testing.T, slots ...int) *cluster.Cluster {
+func startCluster(t *testing.T, options cluster.Options) *cluster.Cluster {
 	t.Helper()
-	return workspace.StartForTest(t, cluster.Options{Slots: slots, Config: config.Config{config.TaskHeartbeatInterval.Name: 0.2}})
+	options.Config = config.Config{config.TaskHeartbeatInterval.Name: 0.2}
+	return workspace.StartForTest(t, options)
 }

@@ -96,7 +96,7 @@ func TestStreamparseSubmitsListsAndKills(t *testing.T) {
 		run(t, exec.CommandContext(t.Context(), "python3", "-m", "venv", dir))
 		run(t, exec.CommandContext(t.Context(), filepath.Join(dir, "bin", "pip"), "install", "-q", "-r", requirements))
 	})
-	c := startCluster(t, 1, 1)
+	c := startCluster(t, cluster.Options{Slots: []int{1, 1}})
 	nimbus, err := thriftapi.Dial(t.Context(), c.Config)
 	must(t, err)
 	defer nimbus.Close()

@@ -19,7 +19,7 @@ import org.apache.storm.topology.TopologyBuilder;
 import org.apache.storm.utils.NimbusClient;
 import org.apache.storm.utils.Utils;
 
-/** Takes topologies through their lives with Storm's client. Arguments: nimbus's host, its port, resources, a scratch folder. */
+/** Takes topologies through their lives with Storm's client. Arguments: the leader's host, its port, resources, a scratch folder, a standby's host. */
 public class Client {
     static final GlobalStreamId LINES = new GlobalStreamId("lines", "default");
     static final Set<String> WINDOWS = Set.of("600", "10800", "86400", ":all-time");
@@ -29,7 +29,7 @@ public class Client {
     static Nimbus.Iface nimbus;
 
     public static void main(String[] args) throws Exception {
-        conf = Map.of("nimbus.seeds", List.of(args[0]), "nimbus.thrift.port", Integer.parseInt(args[1]), "own.key", "é");
+        conf = Map.of("nimbus.seeds", List.of(args[4]), "nimbus.thrift.port", Integer.parseInt(args[1]), "own.key", "é");
         jar = pack(Path.of(args[2]), Path.of(args[3], "topology.jar"));
         System.setProperty("storm.jar", jar.toString());
         Map<String, Object> full = new HashMap<>(Utils.readStormConfig());
@@ -55,7 +55,7 @@ public class Client {
         equal(List.of(leader.get_host(), leader.get_port(), leader.is_isLeader()), List.of(host, port, true));
         ClusterSummary cluster = nimbus.getClusterInfo();
         equal(cluster.get_supervisors().stream().map(SupervisorSummary::get_num_workers).toList(), List.of(2, 2));
-        equal(cluster.get_nimbuses_size(), 1);
+        equal(cluster.get_nimbuses_size(), 2);
         equal(nimbus.getTopologySummaries(), List.of());
         Map<String, Object> settings = Utils.parseJson(nimbus.getNimbusConf());
         equal(settings.get("nimbus.thrift.port").toString(), "" + port);
