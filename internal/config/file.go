@@ -40,11 +40,33 @@ func readFile(path string) ([]setting, error) {
 	if len(data) > maxFileBytes {
 		return nil, fmt.Errorf("%s is larger than %d MiB, the limit for a configuration file", path, maxFileBytes>>20)
 	}
+	root, err := ParseYAML(path, data)
+	if err != nil {
+		return nil, err
+	}
+	return settingsIn(path, root)
+}
+
+// ParseYAML returns the one mapping in the data of a file. An error gives the path, the line and the cause.
+func ParseYAML(path string, data []byte) (*yaml.Node, error) {
 	root, err := parseMapping(data)
 	if err != nil {
 		line, cause := diagnose(data, err)
 		return nil, fmt.Errorf("%s:%d: %s", path, line, cause)
 	}
+	return root, nil
+}
+
+// ReadSettings reads a mapping of some other file, such as a topology's, by the rules of storm.yaml.
+func ReadSettings(path string, mapping *yaml.Node) (_ Config, warnings []string, _ error) {
+	settings, err := settingsIn(path, mapping)
+	findings := review{problems: []error{err}}
+	conf := findings.accept(settings)
+	findings.warnOfIgnored(settings)
+	return conf, findings.warnings, errors.Join(findings.problems...)
+}
+
+func settingsIn(path string, root *yaml.Node) ([]setting, error) {
 	var settings []setting
 	var problems []error
 	for pair := range slices.Chunk(root.Content, 2) {

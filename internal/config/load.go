@@ -56,7 +56,13 @@ func Load(role Role, file string, options []string) (Loaded, error) {
 	findings := review{problems: []error{fileErr, optionsErr}}
 	loaded.File = findings.accept(fromFile)
 	loaded.Options = findings.accept(fromOptions)
-	findings.checkUnhonoured(role, slices.Concat(fromFile, fromOptions))
+	all := slices.Concat(fromFile, fromOptions)
+	findings.checkProtections(role, all)
+	if role == Daemon {
+		findings.warnOfIgnored(all)
+	} else {
+		findings.warnOfIgnored(fromOptions) // a client's file only says where nimbus is
+	}
 	if info, err := os.Stat(loaded.Path); file != "" && err == nil && info.Mode().IsRegular() && info.Size() == 0 {
 		findings.warn(setting{where: loaded.Path}, "the file is empty, so it changes no default")
 	}

@@ -7,9 +7,6 @@ import (
 	"strings"
 )
 
-// optionPlace stands for FILE:LINE in what is said of an option.
-const optionPlace = "-c"
-
 // parseOptions reads the arguments of -c.
 func parseOptions(options []string) ([]setting, error) {
 	var settings []setting
@@ -20,7 +17,7 @@ func parseOptions(options []string) ([]setting, error) {
 			problems = append(problems, fmt.Errorf("-c %q: write key=value, with no space around the =", option))
 			continue
 		}
-		settings = append(settings, setting{name: name, value: optionValue(written), where: optionPlace})
+		settings = append(settings, setting{name: name, value: optionValue(written), where: "-c"})
 	}
 	return settings, errors.Join(problems...)
 }

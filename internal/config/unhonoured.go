@@ -32,16 +32,22 @@ var ignored = map[string]string{
 // asksNothing matches the values with which Storm, too, has a feature off.
 var asksNothing = regexp.MustCompile(`(?i)^(<nil>||\[\]|map\[\]|false|no|off|0|-1|healthchecks|.*\.(SimpleTransportPlugin|NoopAuthorizer|DefaultScheduler))$`)
 
-// checkUnhonoured judges the last setting of each key, since that is the one in force.
-func (r *review) checkUnhonoured(role Role, settings []setting) {
+// asked returns the settings that are in force, being the last of their key, and that switch something on.
+func asked(settings []setting) (on []setting) {
 	last := map[string]int{}
 	for i, s := range settings {
 		last[s.name] = i
 	}
 	for i, s := range settings {
-		if last[s.name] != i || asksNothing.MatchString(fmt.Sprint(s.value)) {
-			continue
+		if last[s.name] == i && !asksNothing.MatchString(fmt.Sprint(s.value)) {
+			on = append(on, s)
 		}
+	}
+	return on
+}
+
+func (r *review) checkProtections(role Role, settings []setting) {
+	for _, s := range asked(settings) {
 		for _, protection := range protections {
 			switch {
 			case !protection.keys.MatchString(s.name):
@@ -52,8 +58,12 @@ func (r *review) checkUnhonoured(role Role, settings []setting) {
 				r.warn(s, "%s is ignored, and would stop a daemon: Gale has no %s", s.name, protection.feature)
 			}
 		}
-		// A client's file only says where nimbus is, but its options reach the topology.
-		if reason := ignored[s.name]; reason != "" && (role == Daemon || s.where == optionPlace) {
+	}
+}
+
+func (r *review) warnOfIgnored(settings []setting) {
+	for _, s := range asked(settings) {
+		if reason := ignored[s.name]; reason != "" {
 			r.warn(s, "%s is ignored: %s", s.name, reason)
 		}
 	}
