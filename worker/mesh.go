@@ -64,7 +64,7 @@ type mesh struct {
 
 func newMesh(self zkstate.Worker, secret []byte, log *slog.Logger) *mesh {
 	return &mesh{
-		self: newPeer(self).identity, secret: secret, log: log, dial: network.Dial,
+		self: newPeer(self).identity, secret: secret, log: log, dial: network.DialWatched,
 		needed: map[*flow.Component]bool{}, outbound: map[link.Identity]*outbound{}, allReached: make(chan struct{}),
 		inbound: map[link.Identity]*inbound{}, sending: map[*link.Queue]bool{}, congested: map[int]bool{},
 		unreached: map[int]bool{}, broken: map[int]bool{},
