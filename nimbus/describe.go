@@ -37,6 +37,14 @@ func (d *daemon) cluster(ctx context.Context) (*zkstate.Cluster, error) {
 	return d.state.Cluster(ctx)
 }
 
+// replicas is [daemon.cluster], with where the topologies' files are.
+func (d *daemon) replicas(ctx context.Context) (*zkstate.Replicas, error) {
+	if err := d.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	return d.state.Replicas(ctx, d.self)
+}
+
 func (d *daemon) nimbuses(ctx context.Context) ([]zkstate.Nimbus, error) {
 	if err := d.catchUp(ctx); err != nil {
 		return nil, err
@@ -60,7 +68,7 @@ func summarizeNimbus(n zkstate.Nimbus) thriftapi.NimbusSummary {
 }
 
 func (d *daemon) Cluster(ctx context.Context) (thriftapi.Cluster, error) {
-	cluster, err := d.cluster(ctx)
+	replicas, err := d.replicas(ctx)
 	if err != nil {
 		return thriftapi.Cluster{}, err
 	}
@@ -68,7 +76,7 @@ func (d *daemon) Cluster(ctx context.Context) (thriftapi.Cluster, error) {
 	if err != nil {
 		return thriftapi.Cluster{}, err
 	}
-	summary := thriftapi.Cluster{Topologies: summarizeTopologies(cluster), Supervisors: summarizeSupervisors(cluster)}
+	summary := thriftapi.Cluster{Topologies: d.summarizeTopologies(replicas), Supervisors: summarizeSupervisors(replicas.Cluster)}
 	for _, n := range nimbuses {
 		summary.Nimbuses = append(summary.Nimbuses, summarizeNimbus(n))
 	}
@@ -93,42 +101,50 @@ func summarizeSupervisors(cluster *zkstate.Cluster) []thriftapi.SupervisorSummar
 }
 
 func (d *daemon) Topologies(ctx context.Context) ([]thriftapi.TopologySummary, error) {
-	cluster, err := d.cluster(ctx)
+	replicas, err := d.replicas(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return summarizeTopologies(cluster), nil
+	return d.summarizeTopologies(replicas), nil
 }
 
-func summarizeTopologies(cluster *zkstate.Cluster) []thriftapi.TopologySummary {
-	summaries := make([]thriftapi.TopologySummary, len(cluster.Topologies))
-	for i, t := range cluster.Topologies {
-		summaries[i] = thriftapi.TopologySummary{
-			ID: t.ID, Name: t.Topology.Name, Status: string(t.Topology.Status), Owner: t.Topology.Owner,
-			SchedulerStatus: scheduler.Shortfall(t, cluster.Supervisors), Uptime: uptime(t.Topology.Submitted),
-			Tasks: t.Assignment.Tasks(), Workers: len(t.Assignment.Workers),
-		}
-		for _, w := range t.Assignment.Workers {
-			summaries[i].Executors += len(w.Executors)
-		}
+func (d *daemon) summarizeTopologies(replicas *zkstate.Replicas) []thriftapi.TopologySummary {
+	summaries := make([]thriftapi.TopologySummary, len(replicas.Cluster.Topologies))
+	for i, t := range replicas.Cluster.Topologies {
+		summaries[i] = d.summarize(t, replicas)
 	}
 	return summaries
 }
 
-func (d *daemon) byID(ctx context.Context, id string) (*zkstate.Cluster, *zkstate.TopologyState, error) {
-	cluster, err := d.cluster(ctx)
+func (d *daemon) summarize(t zkstate.TopologyState, replicas *zkstate.Replicas) thriftapi.TopologySummary {
+	summary := thriftapi.TopologySummary{
+		ID: t.ID, Name: t.Topology.Name, Status: string(t.Topology.Status), Owner: t.Topology.Owner,
+		SchedulerStatus: scheduler.Shortfall(t, replicas.Cluster.Supervisors), Uptime: uptime(t.Topology.Submitted),
+		Tasks: t.Assignment.Tasks(), Workers: len(t.Assignment.Workers), Replicas: replicas.Count(t.Dists()[0].ID),
+	}
+	for _, w := range t.Assignment.Workers {
+		summary.Executors += len(w.Executors)
+	}
+	if d.isDamaged(t, replicas) {
+		summary.SchedulerStatus = damaged
+	}
+	return summary
+}
+
+func (d *daemon) byID(ctx context.Context, id string) (*zkstate.Replicas, *zkstate.TopologyState, error) {
+	replicas, err := d.replicas(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	t := cluster.ByID(id)
+	t := replicas.Cluster.ByID(id)
 	if t == nil {
 		return nil, nil, fmt.Errorf("%s is %w", id, thriftapi.ErrNotAlive)
 	}
-	return cluster, t, nil
+	return replicas, t, nil
 }
 
 func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.TopologyInfo, error) {
-	cluster, t, err := d.byID(ctx, id)
+	replicas, t, err := d.byID(ctx, id)
 	if err != nil {
 		return thriftapi.TopologyInfo{}, err
 	}
@@ -140,9 +156,9 @@ func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.Topolog
 	if err != nil {
 		return thriftapi.TopologyInfo{}, err
 	}
+	s := d.summarize(*t, replicas)
 	return thriftapi.TopologyInfo{
-		ID: id, Name: t.Topology.Name, Status: string(t.Topology.Status), Owner: t.Topology.Owner,
-		SchedulerStatus: scheduler.Shortfall(*t, cluster.Supervisors), Uptime: uptime(t.Topology.Submitted),
+		ID: id, Name: s.Name, Status: s.Status, Owner: s.Owner, SchedulerStatus: s.SchedulerStatus, Uptime: s.Uptime, Replicas: s.Replicas,
 		Executors: describeExecutors(*t, beats), Errors: describeErrors(t.Topology.Components, reports),
 	}, nil
 }

@@ -24,16 +24,19 @@ func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalan
 	if err != nil {
 		return err
 	}
-	cluster, err := d.cluster(ctx)
+	replicas, err := d.replicas(ctx)
 	if err != nil {
 		return err
 	}
-	running := cluster.ByName(name)
+	running := replicas.Cluster.ByName(name)
 	if running == nil {
 		return fmt.Errorf("%s is %w", name, thriftapi.ErrNotAlive)
 	}
 	if err := lifecycle.CheckChangeable(running.Topology); err != nil {
 		return err
+	}
+	if d.isDamaged(*running, replicas) {
+		return fmt.Errorf("%s is %s", name, damaged)
 	}
 	overrides := topologyConfig(nil, r.Config)
 	proposal := lifecycle.Unchanged(*running)

@@ -59,21 +59,13 @@ func (d *daemon) replicate(ctx context.Context, dist zkstate.Dist, conf config.C
 	}
 }
 
-// copiesOf returns how many nimbus daemons hold all of a topology's files, and a status for users if some are lost.
-func (d *daemon) copiesOf(t zkstate.TopologyState, replicas *zkstate.Replicas) (count int, damage string) {
-	count = len(replicas.Peers) + 1
-	for _, dist := range t.Dists() {
-		count = min(count, replicas.Count(dist.ID))
-		if d.isLost(dist, replicas) {
-			damage = "Damaged: no running nimbus holds its files, so its workers cannot move. " +
-				"Start a nimbus that holds them, or submit it again"
-		}
-	}
-	return count, damage
-}
+const damaged = "damaged: no running nimbus holds its files, so its workers cannot move; " +
+	"start a nimbus that holds them, or use `storm jar --replace`"
 
-func (d *daemon) isLost(dist zkstate.Dist, replicas *zkstate.Replicas) bool {
-	return len(replicas.Sources(dist.ID)) == 0 && d.dist.Lacks(dist.ID)
+// isDamaged reports whether the files that t runs from are lost.
+func (d *daemon) isDamaged(t zkstate.TopologyState, replicas *zkstate.Replicas) bool {
+	id := t.Dists()[0].ID
+	return len(replicas.Sources(id)) == 0 && d.dist.Lacks(id)
 }
 
 // campaign stands for election once this nimbus has every topology's files, or has tried for long enough.
@@ -113,10 +105,7 @@ func (d *daemon) syncCopies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := d.catchUp(ctx); err != nil {
-		return err
-	}
-	replicas, err := d.state.Replicas(ctx, d.self)
+	replicas, err := d.replicas(ctx)
 	if err != nil {
 		return err
 	}
