@@ -46,7 +46,7 @@ type Topology struct {
 	// WantedWorkers is topology.workers.
 	WantedWorkers      int     `json:"wanted_workers"`
 	MessageTimeoutSecs float64 `json:"message_timeout_secs"`
-	// Platforms are those for which the bundle has an executable.
+	// Platforms are those for which the bundle has an executable. A topology that needs none has none.
 	Platforms []string `json:"platforms"`
 	// Components are in task order.
 	Components []Component `json:"components"`

@@ -56,7 +56,12 @@ func (p *pool) shunnedBy(t zkstate.TopologyState) []Slot {
 // withdrawn reports whether w's supervisor has come back without w's slot.
 func (p *pool) withdrawn(w zkstate.Worker, platforms []string) bool {
 	s, present := p.byID[w.SupervisorID]
-	return present && (s.Host != w.Host || !slices.Contains(s.Ports, w.Port) || !slices.Contains(platforms, s.Platform))
+	return present && (s.Host != w.Host || !slices.Contains(s.Ports, w.Port) || !canRun(s, platforms))
+}
+
+// canRun takes no platforms to mean any: the supervisor's own executable is then the worker.
+func canRun(s zkstate.Supervisor, platforms []string) bool {
+	return len(platforms) == 0 || slices.Contains(platforms, s.Platform)
 }
 
 // An offer is the slots that one topology can have, by supervisor.
@@ -89,7 +94,7 @@ func (p *pool) offer(t zkstate.TopologyState, leaving, lost []zkstate.Worker) of
 			}
 			offered[slot] = true
 		}
-		if slices.Contains(t.Topology.Platforms, s.Platform) {
+		if canRun(s, t.Topology.Platforms) {
 			o.nodes = append(o.nodes, n)
 		}
 	}

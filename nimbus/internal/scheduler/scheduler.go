@@ -130,7 +130,7 @@ func deal(executors []graph.Range, kept, open []zkstate.Worker, generation int64
 // Shortfall says why t has fewer workers than it asked for, or returns "".
 func Shortfall(t zkstate.TopologyState, supervisors []zkstate.Supervisor) string {
 	has, asked, platforms := len(t.Assignment.Workers), t.Topology.WantedWorkers, t.Topology.Platforms
-	suitable := filter(supervisors, func(s zkstate.Supervisor) bool { return slices.Contains(platforms, s.Platform) })
+	suitable := filter(supervisors, func(s zkstate.Supervisor) bool { return canRun(s, platforms) })
 	var reason string
 	switch {
 	case has >= asked || t.Topology.Status == zkstate.Killed || t.Topology.Status == zkstate.Rebalancing:

@@ -393,3 +393,13 @@ func BenchmarkPlan(b *testing.B) {
 		apply(cluster, nil)
 	}
 }
+
+func TestATopologyWithoutAnExecutableRunsOnAnyPlatform(t *testing.T) {
+	onArm, shell := supervisor("b", 1), topology("t", 2, 2)
+	onArm.Platform, shell.Topology.Platforms = "linux/arm64", nil
+	cluster := &zkstate.Cluster{Supervisors: []zkstate.Supervisor{supervisor("a", 1), onArm}, Topologies: []zkstate.TopologyState{shell}}
+	apply(cluster, nil)
+	if got := show(cluster.Topologies[0]); got != "a1@1[1] b1@1[2]" || apply(cluster, nil) {
+		t.Errorf("it got %q, or did not stay there", got)
+	}
+}
