@@ -17,9 +17,9 @@ import (
 	"github.com/galestream/gale/worker/internal/multilang"
 )
 
-// A shell is what the instances of shell spouts and shell bolts share: a child, and the ways to obey it.
+// A shellParent is what the instances of shell spouts and shell bolts share: a child, and the ways to obey it.
 // One goroutine at a time receives.
-type shell struct {
+type shellParent struct {
 	*task
 	out   *flow.Collector
 	child *multilang.Child
@@ -28,7 +28,7 @@ type shell struct {
 	receivers []int
 }
 
-func (s *shell) startChild(ctx context.Context) (err error) {
+func (s *shellParent) startChild(ctx context.Context) (err error) {
 	conf, code := s.component.Config, s.engine.graph.Component(s.component.ID).Code
 	arguments, replaced := config.ShellArguments.Lookup(conf)
 	if !replaced {
@@ -47,7 +47,7 @@ func (s *shell) startChild(ctx context.Context) (err error) {
 
 // folder is where the child runs. A program in local mode may have been told of no resources, which are then those
 // beside its executable, where storm local puts them, or in the working folder, as under go test.
-func (s *shell) folder() string {
+func (s *shellParent) folder() string {
 	if !config.ShellInResources.Get(s.component.Config) {
 		return "."
 	}
@@ -56,7 +56,7 @@ func (s *shell) folder() string {
 }
 
 // silenceTimeout falls back on the node's timeout for workers, as Storm's does.
-func (s *shell) silenceTimeout() time.Duration {
+func (s *shellParent) silenceTimeout() time.Duration {
 	if timeout, set := config.SubprocessTimeout.Lookup(s.component.Config); set {
 		return timeout
 	}
@@ -64,7 +64,7 @@ func (s *shell) silenceTimeout() time.Duration {
 }
 
 // environment is this process's, then the topology's, which local mode has yet to apply, and then the component's.
-func (s *shell) environment() []string {
+func (s *shellParent) environment() []string {
 	env, path := os.Environ(), os.Getenv("PATH")
 	for name, value := range config.Environment.Get(s.engine.conf) {
 		if env = append(env, name+"="+value); name == "PATH" {
@@ -81,7 +81,7 @@ func (s *shell) environment() []string {
 }
 
 // collector returns the one for the emit that has just been received.
-func (s *shell) collector() flow.Collector {
+func (s *shellParent) collector() flow.Collector {
 	out := s.out.OnStream(cmp.Or(s.message.Stream, graph.DefaultStream))
 	if s.message.Task != 0 {
 		out = out.ToTask(s.message.Task)
@@ -90,7 +90,7 @@ func (s *shell) collector() flow.Collector {
 }
 
 // emit obeys the emit that has just been received. The id is a spout's, or nil.
-func (s *shell) emit(anchors []*flow.Tuple, id any) error {
+func (s *shellParent) emit(anchors []*flow.Tuple, id any) error {
 	switch out, values := s.collector(), s.message.Values; {
 	case s.message.NeedTaskIDs && id != nil:
 		s.receivers = out.EmitListed(s.receivers[:0], nil, &id, values)
@@ -104,7 +104,7 @@ func (s *shell) emit(anchors []*flow.Tuple, id any) error {
 	return s.answer(s.receivers)
 }
 
-func (s *shell) answer(tasks []int) error {
+func (s *shellParent) answer(tasks []int) error {
 	if !s.message.NeedTaskIDs {
 		return nil
 	}
@@ -112,7 +112,7 @@ func (s *shell) answer(tasks []int) error {
 }
 
 // measure obeys the metrics message that has just been received.
-func (s *shell) measure() {
+func (s *shellParent) measure() {
 	name := strings.Clone(s.message.Name)
 	if name == "" {
 		s.report(fmt.Errorf("the child %q sent a metric with no name", s.child.Args))
@@ -131,7 +131,7 @@ func (s *shell) measure() {
 }
 
 // whileRunning calls work with a context that also ends when the child exits, or when done is closed.
-func (s *shell) whileRunning(ctx context.Context, done <-chan struct{}, work func(context.Context)) {
+func (s *shellParent) whileRunning(ctx context.Context, done <-chan struct{}, work func(context.Context)) {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -148,10 +148,10 @@ func (s *shell) whileRunning(ctx context.Context, done <-chan struct{}, work fun
 }
 
 // lose stops a child that has died, hung or broken the protocol, and returns the error that restarts its task.
-func (s *shell) lose(cause error) error {
+func (s *shellParent) lose(cause error) error {
 	summary, stderr, _ := strings.Cut(s.child.Fail(cause).Error(), "\n\n")
 	return &panicError{summary, []byte(stderr)}
 }
 
 // patience is how long a child is given for each step of its shutdown.
-func (s *shell) patience() time.Duration { return s.engine.grace / 3 }
+func (s *shellParent) patience() time.Duration { return s.engine.grace / 3 }

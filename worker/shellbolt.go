@@ -21,7 +21,7 @@ const (
 
 // A shellBolt feeds its child from the task's goroutine, and obeys it from another.
 type shellBolt struct {
-	shell
+	shellParent
 	inputs  *childInputs
 	anchors []*flow.Tuple
 

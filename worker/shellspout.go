@@ -23,7 +23,7 @@ const (
 
 // A shellSpout gives its child rounds of commands, and reads until each has had its sync.
 type shellSpout struct {
-	shell
+	shellParent
 	idler
 	turn   flow.Turn
 	active bool

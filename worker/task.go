@@ -79,9 +79,9 @@ func (t *task) newInstance() instance {
 	out := t.outbox.NewCollector()
 	if t.engine.graph.Component(t.component.ID).Code.Language == graph.Shell {
 		if t.component.Spout {
-			return &shellSpout{shell: shell{task: t, out: out}}
+			return &shellSpout{shellParent: shellParent{task: t, out: out}}
 		}
-		return &shellBolt{shell: shell{task: t, out: out}}
+		return &shellBolt{shellParent: shellParent{task: t, out: out}}
 	}
 	switch factory := t.engine.plan.Factories[t.component.ID].(type) {
 	case func() topology.Spout:

@@ -3,6 +3,7 @@ package multilang
 import (
 	"fmt"
 	"log/slog"
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -132,7 +133,10 @@ func plain(v gjson.Result, depth int) any {
 
 // number keeps an integer exact, and of the kind that Go's would be, so that both hash alike.
 func number(v gjson.Result) any {
-	if strings.ContainsAny(v.Raw, ".eENI") {
+	if v.Raw == notANumber {
+		return math.NaN()
+	}
+	if strings.ContainsAny(v.Raw, ".eE") {
 		return v.Num
 	}
 	if n, err := strconv.ParseInt(v.Raw, 10, 64); err == nil {

@@ -3,11 +3,12 @@ package multilang
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -41,7 +42,7 @@ func (r *frameReader) next() (string, error) {
 		if start < end {
 			r.skip(r.frame[:start])
 			r.skip(r.frame[end:])
-			return string(r.frame[start:end]), nil
+			return strictJSON(r.frame[start:end]), nil
 		}
 		// Skipping what may have been an emit would lose a tuple whose anchor is then acked.
 		if text := bytes.TrimSpace(r.frame); bytes.Contains(text, []byte("command")) && bytes.Contains(text, []byte("{")) {
@@ -107,8 +108,21 @@ func findMessage(frame []byte) (start, end int) {
 	return 0, 0
 }
 
-// Python writes these floats as bare words, which JSON lacks.
-var withoutFloatWords = strings.NewReplacer("NaN", "0", "Infinity", "0")
+// notANumber stands for NaN, as a number that nobody writes.
+const notANumber = "0e999"
+
+var (
+	stringOrFloatWord = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|Infinity`)
+	floatWords        = map[string]string{"NaN": notANumber, "Infinity": "1e999"}
+)
+
+// strictJSON replaces the bare words that Python writes for some floats.
+func strictJSON(text []byte) string {
+	if !bytes.Contains(text, []byte("NaN")) && !bytes.Contains(text, []byte("Infinity")) {
+		return string(text)
+	}
+	return stringOrFloatWord.ReplaceAllStringFunc(string(text), func(token string) string { return cmp.Or(floatWords[token], token) })
+}
 
 func isObject(text []byte) bool {
 	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
@@ -119,7 +133,7 @@ func isObject(text []byte) bool {
 	}
 	syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(struct{})))
 	atWord := syntax != nil && syntax.Offset > 0 && (text[syntax.Offset-1] == 'N' || text[syntax.Offset-1] == 'I')
-	return atWord && json.Valid([]byte(withoutFloatWords.Replace(string(text))))
+	return atWord && json.Valid([]byte(strictJSON(text)))
 }
 
 func isMessage(text []byte) bool {
