@@ -169,12 +169,6 @@ func (r *rig) writeLogs(w io.Writer) { (&cluster.Cluster{Dir: r.dir}).WriteLogs(
 
 // close ends the cluster's processes. Its namespaces and disks go when the suite's do.
 func (r *rig) close() error {
-	if r.state != nil {
-		r.state.Close()
-	}
-	err := cluster.KillAll(r.dir)
-	if r.ledger != nil {
-		err = errors.Join(err, r.ledger.Close())
-	}
-	return err
+	r.state.Close()
+	return errors.Join(cluster.KillAll(r.dir), r.ledger.Close())
 }

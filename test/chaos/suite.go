@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/galestream/gale/test/chaos/ledger"
 )
 
 // A suite deals the planned faults to its clusters, each taking the next when it has got over the last.
@@ -38,23 +36,29 @@ func (o *options) runSuite(ctx context.Context) error {
 	}
 	close(s.faults)
 
+	// No fault begins until all are up, since starting takes much of the processor.
+	rigs := make([]*rig, min(o.Clusters, len(faults)))
+	starting, startCtx := errgroup.WithContext(ctx)
+	for i := range rigs {
+		starting.Go(func() (err error) {
+			rigs[i], err = s.startCluster(startCtx)
+			return err
+		})
+	}
+	if err := starting.Wait(); err != nil {
+		return err
+	}
 	began := time.Now()
 	busyShare, err := watchProcessors()
 	if err != nil {
 		return err
 	}
-	clusters, ctx := errgroup.WithContext(ctx)
-	for range min(o.Clusters, len(faults)) {
-		clusters.Go(func() (err error) {
-			// After a failure a cluster's state is unknown, so another takes its place.
-			for err == nil && len(s.faults) > 0 {
-				err = s.useCluster(ctx)
-			}
-			return err
-		})
+	using, ctx := errgroup.WithContext(ctx)
+	for _, r := range rigs {
+		using.Go(func() error { return s.useCluster(ctx, r) })
 	}
-	if err := clusters.Wait(); err != nil {
-		return err
+	if err := using.Wait(); err != nil {
+		return errors.Join(append(s.report.failures, err)...)
 	}
 	s.report.took = time.Since(began)
 	if s.report.busy, err = busyShare(); err != nil {
@@ -64,34 +68,46 @@ func (o *options) runSuite(ctx context.Context) error {
 	return errors.Join(s.report.failures...)
 }
 
-// useCluster starts a cluster, and injects faults until none is left or one fails. An error ends the whole run.
-func (s *suite) useCluster(ctx context.Context) (err error) {
+func (s *suite) startCluster(ctx context.Context) (*rig, error) {
 	s.mu.Lock()
 	s.started++
 	r := newRig(s.options, s.started)
 	s.mu.Unlock()
-	defer func() { err = errors.Join(err, r.close()) }()
-
 	if err := attempt(ctx, r, nil, (*trial).start).err; err != nil {
 		if ctx.Err() == nil {
 			s.showLogs(r)
 		}
-		return fmt.Errorf("starting cluster %d: %w", r.id, err)
+		return nil, fmt.Errorf("starting cluster %d: %w", r.id, err)
 	}
 	log.Printf("cluster %d is up", r.id)
-	defer func() { s.addTotals(r.checker.Totals()) }()
+	return r, nil
+}
+
+// useCluster injects faults until none is left. An error ends the whole run.
+func (s *suite) useCluster(ctx context.Context, r *rig) (err error) {
 	for f := range s.faults {
+		if r == nil {
+			if r, err = s.startCluster(ctx); err != nil {
+				return err
+			}
+		}
 		t := attempt(ctx, r, f.random(s.Seed), func(t *trial) { t.inject(f.kind) })
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		s.record(f, t)
-		if t.err != nil {
+		if t.err != nil { // the cluster's state is unknown, so another takes its place
 			s.showLogs(r)
-			break
+			if err := s.retire(r); err != nil {
+				return err
+			}
+			r = nil
 		}
 	}
-	return nil
+	if r == nil {
+		return nil
+	}
+	return s.retire(r)
 }
 
 func (s *suite) record(f fault, t *trial) {
@@ -107,10 +123,11 @@ func (s *suite) record(f fault, t *trial) {
 	log.Printf("%s: %s %s, %d replayed", title, f.kind.measure, seconds(t.measured), t.span.Replayed)
 }
 
-func (s *suite) addTotals(totals ledger.Totals) {
+func (s *suite) retire(r *rig) error {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.report.totals = s.report.totals.Add(totals)
+	s.report.totals = s.report.totals.Add(r.checker.Totals())
+	s.mu.Unlock()
+	return r.close()
 }
 
 func (s *suite) showLogs(r *rig) {

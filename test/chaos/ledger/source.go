@@ -2,6 +2,9 @@ package ledger
 
 import "time"
 
+// Burst is the time between a source's messages, which come in groups so that many clusters fit on few cores.
+const Burst = 100 * time.Millisecond
+
 // A Source is the imaginary log that the spout reads: messages 0, 1, 2 and so on, which appear at a steady rate
 // whether or not anything reads them.
 type Source struct {
@@ -10,4 +13,6 @@ type Source struct {
 }
 
 // Length is the number of messages that have appeared by now.
-func (s Source) Length(now time.Time) int { return int(now.Sub(s.Start).Seconds() * float64(s.Rate)) }
+func (s Source) Length(now time.Time) int {
+	return int(now.Sub(s.Start).Truncate(Burst).Milliseconds()) * s.Rate / 1000
+}

@@ -4,7 +4,6 @@ package main
 import (
 	"context"
 	"path/filepath"
-	"time"
 
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/test/chaos/ledger"
@@ -27,7 +26,7 @@ func (p params) openLedger() (*ledger.File, error) {
 
 const (
 	// holdTime keeps messages in flight on every worker at every moment, so that each fault finds some.
-	holdTime = 50 * time.Millisecond
+	holdTime = ledger.Burst * 3 / 2
 	// flawedEvery is how many messages a flawed topology takes to lose one.
 	flawedEvery = 10
 )
