@@ -22,16 +22,22 @@ const clockVariable = "GALE_TEST_CLOCK"
 // clockReading is how time.Now begins. Go asks the kernel directly, so no preloaded library could deceive it.
 const clockReading = "func Now() Time {\n\tsec, nsec, mono := runtimeNow()\n"
 
-// falseClock is added to package time.
+// falseClock is added to package time. Timers call Now on the runtime's own stack, where only a raw system call is safe.
 const falseClock = `package time
 
-import "syscall"
+import (
+	"syscall"
+	"unsafe"
+)
+
+var clockPath, _ = syscall.Getenv("` + clockVariable + `")
+var clockLink, _ = syscall.BytePtrFromString(clockPath)
 
 func falsify(sec int64, nsec int32) (int64, int32) {
-	link, _ := syscall.Getenv("` + clockVariable + `")
 	var target [32]byte
-	n, err := syscall.Readlink(link, target[:])
-	if err != nil {
+	n, _, errno := syscall.RawSyscall6(syscall.SYS_READLINKAT, 0, uintptr(unsafe.Pointer(clockLink)),
+		uintptr(unsafe.Pointer(&target)), uintptr(len(target)), 0, 0)
+	if errno != 0 {
 		return sec, nsec
 	}
 	if target[0] == '=' {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -226,12 +227,18 @@ func (c *Cluster) Storm(ctx context.Context, subcommand string, args ...string) 
 // Workers lists the worker processes of all nodes.
 func (c *Cluster) Workers() ([]Worker, error) { return Workers(c.Dir) }
 
-// WriteLogs writes the end of every daemon's and worker's log.
+// crashStart finds where the Go runtime begins its report of a crash.
+var crashStart = regexp.MustCompile(`(?m)^(panic|fatal error|SIG[A-Z]+): `)
+
+// WriteLogs writes the end of every daemon's and worker's log, or the start of a crash, since its stacks bury its cause.
 func (c *Cluster) WriteLogs(w io.Writer) {
 	const tailBytes = 8 << 10
 	_ = filepath.WalkDir(c.Dir, func(path string, _ fs.DirEntry, _ error) error {
 		if filepath.Ext(path) == ".log" {
 			text, _ := os.ReadFile(path)
+			if crash := crashStart.FindIndex(text); crash != nil {
+				text = text[:min(len(text), crash[0]+tailBytes/2)]
+			}
 			fmt.Fprintf(w, "==> %s\n%s\n", strings.TrimPrefix(path, c.Dir+"/"), text[max(0, len(text)-tailBytes):])
 		}
 		return nil
