@@ -171,6 +171,9 @@ func (c *LocalCluster) programAnswers() bool {
 
 // startLocal does for a request what nimbus and a supervisor would. storm.yaml stands in for nimbus's.
 func (r request) startLocal() (*worker.Local, error) {
+	if p := initialized.Load(); p != nil && p.client == nil && p.source != nil {
+		r.plan.Resources = p.source.Resources() // go run leaves them with the source
+	}
 	conf, err := r.check(config.Merge(r.file, r.conf))
 	if err != nil {
 		return nil, err

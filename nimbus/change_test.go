@@ -127,22 +127,26 @@ func TestARefusedChangeLeavesEverythingAsItWas(t *testing.T) {
 	}
 }
 
-func TestAReplaceThatCannotBeDistributedNeverStopsTheSpouts(t *testing.T) {
+func TestAChangeThatCannotBeDistributedNeverStopsTheSpouts(t *testing.T) {
 	c, crew := newCluster(t), new(crew)
 	crew.unfetched.Store(true)
 	c.employ(crew, "a", 1, 2)
 	d := c.nimbusLogging(hooked(t, map[string]func(){"a topology is changing": func() {
-		if now, err := c.state.Cluster(t.Context()); err == nil && now.Topologies[0].Topology.Status != zkstate.Active {
+		if now, err := c.state.Cluster(t.Context()); err == nil && crew.unfetched.Load() && now.Topologies[0].Topology.Status != zkstate.Active {
 			t.Error("the spouts were stopped")
 		}
 	}}), hasty)
 	d.submit("t", 1)
 	before := c.topology("t")
 	wantError(t, d.Submit(t.Context(), d.replacement("t")), "rolled back", "supervisor on a", unfetchedText)
+	wantError(t, d.Rebalance(t.Context(), "t", thriftapi.Rebalancing{Workers: 2}), "rolled back", unfetchedText)
 	if after := c.topology("t"); !reflect.DeepEqual(after.Assignment, before.Assignment) {
 		t.Errorf("%+v became %+v", before.Assignment, after.Assignment)
 	}
 	d.awaitFolders(before)
+
+	crew.unfetched.Store(false)
+	must(t, d.Rebalance(t.Context(), "t", thriftapi.Rebalancing{Workers: 2})) // the earlier failure is not taken for its own
 }
 
 func TestAKillEndsAReplace(t *testing.T) {

@@ -2,6 +2,7 @@ package nimbus_test
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -50,9 +51,11 @@ func (crew *crew) play(ctx context.Context, c *cluster, host string, topologies 
 				_ = c.beat(ctx, t.ID, w, figures) // it may have been superseded
 			}
 		}
-		if standby := t.Assignment.Standby; standby != nil && crew.unfetched.Load() {
+		switch standby := t.Assignment.Standby; {
+		case standby == nil || !slices.Contains(standby.Supervisors, host):
+		case crew.unfetched.Load():
 			progress.Unfetched[zkstate.DistID(t.ID, standby.Revision)] = unfetchedText
-		} else if standby != nil {
+		default:
 			progress.Fetched = append(progress.Fetched, zkstate.DistID(t.ID, standby.Revision))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -176,6 +177,11 @@ func (c *cluster) settle(d *daemon) (got outcome) {
 	return got
 }
 
+func (d *daemon) awaitTerm() {
+	d.t.Helper()
+	testenv.Eventually(d.t, "a leader", func() bool { return errors.Is(d.Kill(d.t.Context(), "none", nil), thriftapi.ErrNotAlive) })
+}
+
 // run cuts the operation at its nth write, or at none if n is 0, and returns how many writes were made.
 func (op operation) run(t *testing.T, how cut, n int64) (writes int64) {
 	c := &cluster{t: t, conf: config.Merge(zooKeeper, config.Config{config.ZooKeeperRoot.Name: "/" + rand.Text()})}
@@ -184,6 +190,7 @@ func (op operation) run(t *testing.T, how cut, n int64) (writes int64) {
 	crew.broken.Store(op.broken)
 	c.employ(crew, "a", 1, 2)
 	d := c.nimbus(zktest.Config(cutter.port), hasty)
+	d.awaitTerm() // whose own writes are not the operation's
 	if !op.fresh {
 		must(t, submitInactive(d))
 		before = untouched
@@ -210,7 +217,7 @@ func (op operation) run(t *testing.T, how cut, n int64) (writes int64) {
 	}
 	got := c.settle(d)
 	if err != nil && got == before { // it left nothing, so it can be repeated
-		testenv.Eventually(t, "a leader", func() bool { return d.Kill(t.Context(), "none", nil).Error() == "none is not alive" })
+		d.awaitTerm()
 		if err := op.do(d); (err != nil) != op.broken {
 			t.Errorf("repeating it gave %v", err)
 		}

@@ -18,7 +18,8 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-// Rebalance returns once the change is recorded, as in Storm.
+// Rebalance returns once the topology is REBALANCING, as in Storm. Unless the pause has a set length, the supervisors
+// get the files first, so that it does not grow with the bundle.
 func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalancing) error {
 	term, err := d.leading(ctx)
 	if err != nil {
@@ -40,7 +41,7 @@ func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalan
 	}
 	overrides := topologyConfig(nil, r.Config)
 	proposal := lifecycle.Unchanged(*running)
-	proposal.Wait = r.Wait
+	proposal.Wait, proposal.DistributeFirst = r.Wait, r.Wait == nil
 	if overrides[config.Workers.Name] != nil {
 		r.Workers = cmp.Or(r.Workers, config.Workers.Get(overrides))
 	}
@@ -48,9 +49,14 @@ func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalan
 		return fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, err)
 	}
 	if len(overrides) > 0 {
-		return d.reconfigure(ctx, term, *running, proposal, overrides)
+		err = d.reconfigure(ctx, term, *running, proposal, overrides)
+	} else {
+		err = explainDoubt(term.Begin(ctx, *running, proposal))
 	}
-	return explainDoubt(term.Begin(ctx, *running, proposal))
+	if err != nil || !proposal.DistributeFirst {
+		return err
+	}
+	return d.await(ctx, running.ID, nil, lifecycle.Distributed)
 }
 
 // resize applies the numbers of workers and executors. As at submit, a component gets at most an executor for each task.

@@ -17,10 +17,16 @@ func (d *daemon) replace(ctx context.Context, term *leader.Term, running zkstate
 	if err != nil {
 		return err
 	}
+	stopping := fmt.Errorf("this nimbus is stopping, and the next leader will finish replacing %s: `storm get-errors` shows a rollback", s.Name)
+	return d.await(ctx, running.ID, stopping, func(t *zkstate.TopologyState) (bool, error) { return lifecycle.Outcome(t, revision) })
+}
+
+// await follows a topology, which is nil once removed, until judge has a verdict. It returns ifStopped if ctx ends first.
+func (d *daemon) await(ctx context.Context, id string, ifStopped error, judge func(*zkstate.TopologyState) (ended bool, failure error)) error {
 	for ctx.Err() == nil {
 		changed := d.state.RecordsChanged()
 		if cluster, err := d.cluster(ctx); err == nil {
-			if ended, failure := lifecycle.Outcome(cluster.ByID(running.ID), revision); ended {
+			if ended, failure := judge(cluster.ByID(id)); ended {
 				return failure
 			}
 		}
@@ -29,5 +35,5 @@ func (d *daemon) replace(ctx context.Context, term *leader.Term, running zkstate
 		case <-ctx.Done():
 		}
 	}
-	return fmt.Errorf("this nimbus is stopping, and the next leader will finish replacing %s: `storm get-errors` shows a rollback", s.Name)
+	return ifStopped
 }

@@ -89,7 +89,9 @@ func (d *daemon) keepCopies(ctx context.Context, complete func()) {
 			retries.Reset()
 			complete()
 		} else if pause = min(interval, retries.NextBackOff()); ctx.Err() == nil && !errors.Is(err, zkstate.ErrUnavailable) {
-			complain.Do(func() { d.log.Warn("this nimbus lacks a topology's files, or cannot tidy them; will keep trying", "error", err) })
+			complain.Do(func() {
+				d.log.Warn("this nimbus lacks a topology's files, or cannot tidy them; will keep trying", "error", err)
+			})
 		}
 		select {
 		case <-changed:

@@ -16,7 +16,7 @@ type Change struct {
 type Stage string
 
 const (
-	// Distributing lets the topology run on while supervisors fetch files. A rebalance by a user skips it.
+	// Distributing lets the topology run on while supervisors fetch files. A rebalance with a set wait skips it.
 	Distributing Stage = "distributing"
 	// Draining ends with a new generation for every worker.
 	Draining Stage = "draining"

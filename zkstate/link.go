@@ -17,8 +17,9 @@ const (
 	maxRequestBytes = 1_000_000
 	// opOverheadBytes is more than an operation's header, lengths and ACL take.
 	opOverheadBytes = 64
-	// parallelReads is how many requests one caller keeps in flight.
-	parallelReads = 64
+	// parallelReads is how many requests one caller keeps in flight. A busy server answers reads only between its
+	// disk syncs, so their number decides how long thousands of reads take. It accepts 1,000 from all clients together.
+	parallelReads = 512
 	anyVersion    = -1
 )
 

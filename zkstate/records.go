@@ -38,7 +38,7 @@ type Topology struct {
 	LogLevels map[string]LogLevel `json:"log_levels,omitempty"`
 	// Change is the rebalance or replace that is under way.
 	Change *Change `json:"change,omitempty"`
-	// Abandoned is the latest change that was given up.
+	// Abandoned is the latest change that was given up, until a user begins another.
 	Abandoned *Abandoned `json:"abandoned,omitempty"`
 
 	// The rest lets any nimbus schedule and describe the topology without its files.

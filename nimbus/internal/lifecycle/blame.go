@@ -15,6 +15,8 @@ const (
 	failuresToMove = 5
 	// mostMoves is how many slots are blamed for failing with one executor. At the next, the topology's code is.
 	mostMoves = 2
+	// curedAfter is longer than a supervisor takes to report a moved worker that fails too, even slowly.
+	curedAfter = 25 * time.Second
 	// Forgiveness is how long a topology must go without a slot being blamed, for all of them to be tried again.
 	Forgiveness = 5 * time.Minute
 )
@@ -58,6 +60,9 @@ func (b *Blame) Observe(now time.Duration, t zkstate.TopologyState, supervisors 
 	b.first = map[scheduler.WorkerID]int{}
 	for w, failure := range Failures(t, supervisors) {
 		id, slot := scheduler.IDOf(t.ID, w), scheduler.SlotOf(w)
+		if before[id] == 0 && now-b.changed >= curedAfter { // the last move helped, so this is new trouble
+			b.moves = nil
+		}
 		b.first[id] = min(cmp.Or(before[id], failure.Count), failure.Count)
 		if failure.Count < failuresToMove || failure.Count == b.first[id] || slices.Contains(b.Shunned, slot) {
 			continue

@@ -39,7 +39,7 @@ func CheckChangeable(t zkstate.Topology) error {
 	case t.Status == zkstate.Rebalancing:
 		return fmt.Errorf("%s is %s already: try again when that has ended", t.Name, t.Status)
 	}
-	return fmt.Errorf("%s is being replaced: try again when that has ended", t.Name)
+	return fmt.Errorf("%s is about to be rebalanced or replaced: try again when that has ended", t.Name)
 }
 
 // Rules carry a change from stage to stage.
@@ -55,7 +55,9 @@ func (r Rules) Begin(t zkstate.TopologyState, p Proposal, now time.Time) (zkstat
 	if err := CheckChangeable(t.Topology); err != nil {
 		return t, err
 	}
-	t = finish(t)
+	if t = finish(t); !p.Automatic {
+		t.Topology.Abandoned = nil
+	}
 	t.Assignment.Standby = &zkstate.Standby{Revision: p.Revision, Files: p.Files}
 	change := zkstate.Change{Stage: zkstate.Distributing, Standby: p.Shape, Automatic: p.Automatic}
 	t.Topology.Change, t.Topology.Pending = &change, after(r.Launch, now)
@@ -107,7 +109,7 @@ func (r Rules) awaitFiles(t zkstate.TopologyState, f Facts) zkstate.TopologyStat
 		case !f.Over && (problem == "" || f.Waited < r.Tolerance):
 			distributed = false
 		case !t.Topology.Change.Automatic: // which would only begin again: it goes on, and then leaves the slots that fail
-			return Abandon(t, fmt.Sprintf("the supervisor on %s cannot get the new files: %s", s.Host, cmp.Or(problem, "it had not "+r.inTime())))
+			return Abandon(t, fmt.Sprintf("the supervisor on %s cannot get the files: %s", s.Host, cmp.Or(problem, "it had not "+r.inTime())))
 		}
 	}
 	if distributed {

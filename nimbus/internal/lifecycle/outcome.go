@@ -18,13 +18,28 @@ func Outcome(t *zkstate.TopologyState, revision int) (ended bool, failure error)
 	case t == nil || t.Topology.Status == zkstate.Killed:
 		return true, errors.New("the topology was killed while it was being replaced")
 	case abandoned(*t, revision):
-		return true, fmt.Errorf("%s was rolled back, and keeps its former code and settings: %s", t.Topology.Name, t.Topology.Abandoned.Reason)
+		return true, rolledBack(t.Topology)
 	case t.Assignment.Revision == revision:
 		return !t.Topology.OnTrial(), nil
 	case awaits(*t, revision):
 		return false, nil
 	}
 	return true, fmt.Errorf("%s has been changed again since, by someone else", t.Topology.Name)
+}
+
+// Distributed reports whether the change that a user has just begun is past [zkstate.Distributing], and why if it has failed.
+func Distributed(t *zkstate.TopologyState) (ended bool, failure error) {
+	switch {
+	case t == nil || t.Topology.Status == zkstate.Killed:
+		return true, errors.New("the topology was killed meanwhile")
+	case t.Topology.Abandoned != nil:
+		return true, rolledBack(t.Topology)
+	}
+	return t.Topology.Change == nil || t.Topology.Change.Stage != zkstate.Distributing, nil
+}
+
+func rolledBack(t zkstate.Topology) error {
+	return fmt.Errorf("%s was rolled back, and keeps its former code and settings: %s", t.Name, t.Abandoned.Reason)
 }
 
 func awaits(t zkstate.TopologyState, revision int) bool {

@@ -132,10 +132,10 @@ func TestATopologyLeavesASlotThatItShuns(t *testing.T) {
 		before, after supervisors
 		want          string
 	}{
-		"for another machine":       {supervisors{a, b}, supervisors{supervisor("a", 9), supervisor("b", 2)}, "b2@2[1] b1@1[2]"},
-		"for another port":          {supervisors{a, b}, supervisors{supervisor("a", 2), b}, "a2@2[1] b1@1[2]"},
-		"for a free slot":           {supervisors{a, b}, supervisors{a, b, c}, "c1@2[1] b1@1[2]"},
-		"for its other workers":     {supervisors{a, b}, supervisors{a, b}, "b1@2[1 2]"},
+		"for another machine":    {supervisors{a, b}, supervisors{supervisor("a", 9), supervisor("b", 2)}, "b2@2[1] b1@1[2]"},
+		"for another port":       {supervisors{a, b}, supervisors{supervisor("a", 2), b}, "a2@2[1] b1@1[2]"},
+		"for a free slot":        {supervisors{a, b}, supervisors{a, b, c}, "c1@2[1] b1@1[2]"},
+		"for its other workers":  {supervisors{a, b}, supervisors{a, b}, "b1@2[1 2]"},
 		"unless it has no other": {supervisors{a}, supervisors{a}, "a1@1[1 2]"},
 	} {
 		cluster := &zkstate.Cluster{Supervisors: test.before, Topologies: []zkstate.TopologyState{topology("t", 2, 2)}}
