@@ -156,6 +156,9 @@ func TestDaemonsStartedByHand(t *testing.T) {
 	nimbus := u.storm("nimbus")
 	testenv.Eventually(t, "nimbus", func() bool { return u.storm("list").Wait() == 0 })
 	u.storm("jar", program, "journal", "early", "--journal", u.dir).Expect(0, "WARN", "slot")
+	if table := u.storm("list").Expect(0, "warning: early: ", "slot").Stdout(); strings.Contains(table, "slot") {
+		t.Errorf("the warning is in what scripts parse:\n%s", table)
+	}
 
 	supervisor := u.storm("supervisor")
 	testenv.AwaitFile(t, u.dir, "acked")

@@ -69,6 +69,11 @@ func printTopologies(topologies []thriftapi.TopologySummary) {
 		}
 		fmt.Printf(row, printable(t.Name), t.Status, t.Tasks, t.Workers, int(t.Uptime.Seconds()), printable(t.ID), printable(t.Owner))
 	}
+	for _, t := range topologies {
+		if t.SchedulerStatus != "" {
+			fmt.Fprintf(os.Stderr, "warning: %s: %s\n", printable(t.Name), printable(t.SchedulerStatus))
+		}
+	}
 }
 
 // printable keeps another user's text from steering the terminal.
