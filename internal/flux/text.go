@@ -48,7 +48,8 @@ func (r *reader) loadProperties() error {
 		return fmt.Errorf("%s is not UTF-8: save it as UTF-8", r.Properties)
 	}
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	loaded, err := loader.LoadBytes([]byte(text))
+	// The library would end a value at a backslash before CRLF.
+	loaded, err := loader.LoadBytes([]byte(strings.ReplaceAll(text, "\r\n", "\n")))
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.Properties, err)
 	}
