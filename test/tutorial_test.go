@@ -108,6 +108,9 @@ func TestTheTutorialWorksAsPrinted(t *testing.T) {
 	r.equal("status of storm dev", stopCluster(), 0)
 	r.leftNothingRunning(r.dir)
 
-	// Local mode comes last here, when most of the compiling has been done. Go run's status after Ctrl-C is its own.
+	// Compiling first leaves the wait for the topology alone. Go run's status after Ctrl-C is its own.
+	compile := exec.CommandContext(r.deadline(), "go", "run", ".", "--help")
+	compile.Dir, compile.Env = r.dir, r.environment
+	r.mentions(r.succeeds(compile), "watch")
 	r.leaveRunning("go run . watch", "new record")()
 }
