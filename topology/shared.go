@@ -11,7 +11,7 @@ import (
 type Shared[T any] struct{ open program.Opener }
 
 // Share declares a shared value, in a definition or a package variable. A worker calls open on first use, with a
-// context that ends when it stops, and closeValue, which may be nil, after its last task has ended.
+// context that lasts as long as the value, and closeValue, which may be nil, after its last task has ended.
 func Share[T any](open func(context.Context) (T, error), closeValue func(T) error) *Shared[T] {
 	return &Shared[T]{func(ctx context.Context) (any, func() error, error) {
 		opened, err := open(ctx)

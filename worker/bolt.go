@@ -62,12 +62,16 @@ func (f *feed) next(ctx context.Context) (tick *flow.Tuple, ok bool) {
 
 // take puts the next batch in hand, if there is one.
 func (f *feed) take() bool {
-	batch, ok := f.inbox.Pop()
-	if ok {
-		now := f.engine.layout.Now()
-		f.inHand = openBatch{Batch: batch, tuples: f.outbox.Receive(batch, now, f.canHold).Tuples, started: now}
+	for {
+		batch, ok := f.inbox.Pop()
+		if !ok {
+			return false
+		}
+		if now := f.engine.layout.Now(); !f.inbox.Shed(batch, f.outbox, now) {
+			f.inHand = openBatch{Batch: batch, tuples: f.outbox.Receive(batch, now, f.canHold).Tuples, started: now}
+			return true
+		}
 	}
-	return ok
 }
 
 // ticks starts the interval afresh after a tick that used up most of it, so that slow ticks cannot starve the tuples.

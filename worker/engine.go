@@ -141,7 +141,7 @@ func (e *engine) failUpstream(components ...*flow.Component) {
 // start starts the tasks. They call no user code until the topology is active, and run until [engine.stop].
 func (e *engine) start() {
 	ctx, cancel := context.WithCancel(context.Background())
-	e.cancel, e.shared = cancel, program.NewSharedValues(ctx)
+	e.cancel, e.shared = cancel, new(program.SharedValues)
 	for _, t := range e.tasks {
 		t.handle = program.NewTask(program.Surroundings{ID: t.id, Layout: e.layout, Log: t.log, Report: t.report, Shared: e.shared})
 		go pprof.Do(ctx, pprof.Labels("component", t.component.ID), t.run)

@@ -83,12 +83,15 @@ func TestAPanicFailsWhatTheBoltHeldAndRebuildsIt(t *testing.T) {
 	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
 		numbers := &source{count: 100, perCall: 100}
 		var first atomic.Pointer[topology.Collector]
+		var held []*topology.Tuple
 		var sunk atomic.Int64
 		r := simulate(t, func(b *topology.Builder) {
 			b.Workers(workers)
 			b.Spout("numbers", numbers.spout)
 			b.Bolt("fragile", plain(func(_ context.Context, in *topology.Tuple, out *topology.Collector) {
 				switch first.CompareAndSwap(nil, out); {
+				case in.Int(0) < 50:
+					held = append(held, in)
 				case in.Int(0) == 50:
 					_ = in.String(0)
 				case in.Int(0) > 50:

@@ -163,7 +163,8 @@ func (t *task) live(taskContext context.Context) {
 	}
 	cancel()
 
-	closing, release := context.WithTimeout(context.WithoutCancel(ctx), t.engine.grace)
+	// A component that heeds this deadline has time to return before the engine gives up on it.
+	closing, release := context.WithTimeout(context.WithoutCancel(ctx), t.engine.grace*9/10)
 	defer release()
 	if err := protect(func() error { return current.close(closing) }); err != nil {
 		t.report(fmt.Errorf("closing: %w", err))

@@ -3,6 +3,7 @@ package flow
 import (
 	"encoding/binary"
 	"errors"
+	"time"
 
 	"github.com/galestream/gale/internal/value"
 )
@@ -30,6 +31,8 @@ type Batch struct {
 	Data []byte
 	// Origin takes the batch's credit back.
 	Origin Creditor
+	// arrived is when it joined its inbox.
+	arrived time.Duration
 }
 
 // A Sink carries batches to their task, in order. Send never blocks, and does not keep the batch's Data.

@@ -44,6 +44,7 @@ func (in *Inbox) Send(batch Batch) {
 
 // Push queues a batch, and keeps its Data.
 func (in *Inbox) Push(batch Batch) {
+	batch.arrived = in.layout.Now()
 	in.mu.Lock()
 	if in.component.SharesCycle(in.layout.ComponentOf(batch.From)) {
 		in.inside.push(batch)
@@ -78,9 +79,14 @@ func (in *Inbox) Pop() (Batch, bool) {
 
 // Done returns the credit for part of a batch, or all of it, whose calls of Execute took busy in sum.
 func (in *Inbox) Done(batch Batch, executed Amount, busy, now time.Duration) {
-	_, local := batch.Origin.(*Outbox)
 	in.mu.Lock()
 	in.window.observe(executed.Tuples, busy, now)
+	in.release(batch, executed)
+}
+
+// release returns credit, and unlocks the inbox.
+func (in *Inbox) release(batch Batch, executed Amount) {
+	_, local := batch.Origin.(*Outbox)
 	if in.queued = in.queued.minus(executed); !local {
 		in.window.adapt(executed, in.queued)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // misuse says why the collector's stream cannot take a tuple of that many values.
@@ -52,7 +53,7 @@ func (c *Collector) refuse(anchors []*Tuple, id *any, cause error) {
 	o, err := c.outbox, fmt.Errorf("emit on stream %q sent nothing: %w", c.output.id, cause)
 	o.forgetJoining()
 	if id != nil {
-		o.trees.finish(c.output, *id, &Failure{Reason: Refused, Task: o.Task, Message: err.Error()})
+		o.trees.refuse(c.output, *id, err.Error())
 	}
 	for _, anchor := range anchors {
 		if anchor != nil && anchor.delivery.owner == o {
@@ -61,4 +62,20 @@ func (c *Collector) refuse(anchors []*Tuple, id *any, cause error) {
 	}
 	o.mu.Unlock()
 	o.Report(err)
+}
+
+// refusalDelay keeps a spout that replays a bad emit from Fail from doing nothing else.
+const refusalDelay = 10 * time.Millisecond
+
+// refuse fails the tree of a bad emit, as a bolt would.
+func (t *trees) refuse(out *output, id any, message string) {
+	o := t.outbox
+	if t.full() {
+		t.finish(out, id, &Failure{Refused, o.Task, message})
+		return
+	}
+	tree := t.plant(out, id)
+	tree.unsent = 1 // so that it cannot time out
+	verdicts := &Verdicts{Rejections: []Rejection{{tree.root, o.Task, message}}}
+	time.AfterFunc(refusalDelay, func() { o.Hear(verdicts) })
 }

@@ -1,10 +1,12 @@
 package flow
 
 import (
+	"maps"
 	"strings"
 	"sync/atomic"
 	"time"
 	"unsafe"
+	"weak"
 )
 
 // An Ack changes a tree by the edges that a tuple ended and those that it started.
@@ -62,7 +64,8 @@ type ledger struct {
 	unsent   []*Verdicts
 	latest   *Verdicts
 	// holding has the deliveries with tuples that the bolt has yet to ack or fail, in case it panics.
-	holding map[*Delivery]struct{}
+	// It is weak, so that a bolt that drops a tuple without a verdict does not pin the batch.
+	holding map[weak.Pointer[Delivery]]struct{}
 	pruned  time.Duration
 
 	// inOrder is the delivery that a basic bolt is executing. It has returned from the first returned of those tuples,
@@ -73,7 +76,7 @@ type ledger struct {
 }
 
 func (l *ledger) init() {
-	l.counts, l.verdicts, l.holding = map[*Component][]inputCounts{}, map[int]*Verdicts{}, map[*Delivery]struct{}{}
+	l.counts, l.verdicts, l.holding = map[*Component][]inputCounts{}, map[int]*Verdicts{}, map[weak.Pointer[Delivery]]struct{}{}
 }
 
 // Receive opens a batch for the bolt. If the bolt can hold tuples, they are remembered for [Outbox.FailHeld].
@@ -82,7 +85,7 @@ func (o *Outbox) Receive(batch Batch, now time.Duration, canHold bool) *Delivery
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	l := &o.ledger
-	d.owner, d.started, d.touched, d.counts = o, now, now, l.counts[d.source]
+	d.owner, d.started, d.counts = o, now, l.counts[d.source]
 	if d.counts == nil {
 		d.counts = make([]inputCounts, len(d.source.Streams))
 		l.counts[d.source] = d.counts
@@ -92,24 +95,22 @@ func (o *Outbox) Receive(batch Batch, now time.Duration, canHold bool) *Delivery
 		l.returned.Store(0)
 	}
 	if canHold && d.held > 0 {
-		l.prune(now, o.layout.timeout)
-		l.holding[d] = struct{}{}
+		l.prune(now)
+		d.key = weak.Make(d)
+		l.holding[d.key] = struct{}{}
 	} else {
 		d.held = 0
 	}
 	return d
 }
 
-// prune lets go of deliveries whose trees have timed out, so that a bolt that never acks leaks nothing.
-func (l *ledger) prune(now, timeout time.Duration) {
-	if timeout == 0 || now-l.pruned < timeout/2 {
-		return
-	}
-	l.pruned = now
-	for d := range l.holding {
-		if now-d.touched > timeout+timeout/10 {
-			delete(l.holding, d)
-		}
+const pruneInterval = 5 * time.Second
+
+// prune forgets the deliveries that have been collected, so that a bolt that never acks leaks nothing.
+func (l *ledger) prune(now time.Duration) {
+	if now-l.pruned >= pruneInterval {
+		l.pruned = now
+		maps.DeleteFunc(l.holding, func(key weak.Pointer[Delivery], _ struct{}) bool { return key.Value() == nil })
 	}
 }
 
@@ -203,7 +204,6 @@ func (c *Collector) ResetTimeout(t *Tuple) {
 		v := o.verdictsFor(root)
 		v.Resets = append(v.Resets, root)
 	}
-	t.delivery.touched = o.layout.Now()
 	o.mu.Unlock()
 }
 
@@ -248,7 +248,7 @@ func (o *Outbox) settle(t *Tuple, state tupleState) {
 	t.state = state
 	if d := t.delivery; d.held > 0 && t.tracked() {
 		if d.held--; d.held == 0 {
-			delete(o.ledger.holding, d)
+			delete(o.ledger.holding, d.key)
 		}
 	}
 }
@@ -258,7 +258,11 @@ func (o *Outbox) settle(t *Tuple, state tupleState) {
 func (o *Outbox) FailHeld(message string, waiting []Tuple) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for d := range o.ledger.holding {
+	for key := range o.ledger.holding {
+		d := key.Value()
+		if d == nil {
+			continue
+		}
 		given := d.Tuples
 		if len(waiting) > 0 && waiting[0].delivery == d {
 			given = given[:len(given)-len(waiting)]

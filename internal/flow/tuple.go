@@ -3,6 +3,7 @@ package flow
 import (
 	"fmt"
 	"time"
+	"weak"
 
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/value"
@@ -19,8 +20,10 @@ type Delivery struct {
 	owner  *Outbox
 	counts []inputCounts // by the source's streams
 	// held counts the tracked tuples that are neither acked nor failed.
-	held             int
-	started, touched time.Duration
+	held    int
+	started time.Duration
+	// key is the delivery's in ledger.holding.
+	key weak.Pointer[Delivery]
 }
 
 // A Tuple is one record of a [Delivery]. It repeats what the engine needs of the record in the usual case.

@@ -11,11 +11,24 @@ import (
 // An Opener opens a shared value, and returns how to close it.
 type Opener func(context.Context) (value any, closeValue func() error, err error)
 
+// lasting opens the value with a context that ends with ctx until it is open, and from then on when it is closed.
+func (open Opener) lasting(ctx context.Context) (any, func() error, error) {
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, end)
+	value, closeValue, err := open(life)
+	if !detach() && err == nil {
+		err = errors.Join(ctx.Err(), closeValue())
+	}
+	if err != nil {
+		end()
+		return nil, nil, err
+	}
+	return value, func() error { defer end(); return closeValue() }, nil
+}
+
 // SharedValues holds the values that one worker's tasks share.
 type SharedValues struct {
-	// workerContext outlives any one task's, and so is what values are opened with.
-	workerContext context.Context
-	slots         sync.Map // key → *sharedSlot
+	slots sync.Map // key → *sharedSlot
 
 	mu      sync.Mutex
 	closers []func() error
@@ -25,11 +38,6 @@ type sharedSlot struct {
 	// opening is held by the one caller that runs the opener.
 	opening chan struct{}
 	value   atomic.Pointer[any]
-}
-
-// NewSharedValues makes a worker's set. Its values are opened with ctx.
-func NewSharedValues(ctx context.Context) *SharedValues {
-	return &SharedValues{workerContext: ctx}
 }
 
 // Get returns the value for key, opening it if no earlier call has succeeded.
@@ -51,7 +59,7 @@ func (s *SharedValues) Get(ctx context.Context, key any, open Opener) (any, erro
 	if value := slot.value.Load(); value != nil {
 		return *value, nil
 	}
-	value, closeValue, err := open(WithTask(s.workerContext, TaskFrom(ctx)))
+	value, closeValue, err := open.lasting(ctx)
 	if err != nil {
 		return nil, err
 	}
