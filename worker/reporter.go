@@ -55,8 +55,8 @@ func (r *reporter) follow(topology zkstate.TopologyState) {
 // touchAliveFile shows the supervisor that the process runs, with or without ZooKeeper.
 func (r *reporter) touchAliveFile(ctx context.Context) {
 	for interval := config.WorkerHeartbeatInterval.Get(r.spec.Node); ; {
-		// Changing the time needs no room on a full disk.
-		err := os.Chtimes(r.spec.AliveFile, time.Time{}, time.Now())
+		// Changing the time needs no room on a full disk. It follows the monotonic clock, so that it always changes.
+		err := os.Chtimes(r.spec.AliveFile, time.Time{}, r.started.Add(time.Since(r.started)))
 		if errors.Is(err, os.ErrNotExist) {
 			err = os.WriteFile(r.spec.AliveFile, nil, 0o600)
 		}
