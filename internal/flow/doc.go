@@ -9,7 +9,7 @@
 //	route.go    each subscription's grouping picks tasks
 //	outbox.go   the record joins the batch for each of those tasks, or waits in backlog.go
 //	credit.go   the batch leaves for a Sink: a local Inbox, or a link
-//	inbox.go    the bolt's executor takes the batch, and returns credit sized by window.go
+//	inbox.go    the bolt's executor takes the batch, and returns credit sized by window.go; or shed.go fails it
 //	tuple.go    the bolt reads the tuple
 //	settle.go   the bolt's ack or fail joins its batch's, and then the verdicts for the spout
 //	trees.go    the spout folds them, and learns the outcome
