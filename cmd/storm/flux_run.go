@@ -96,12 +96,20 @@ func submitFlux(ctx context.Context, t flux.Topology, jar *fluxBundle, settings 
 	if err != nil {
 		return err
 	}
+	outcome := "Finished submitting topology:"
+	if options.Replace {
+		if free, err := nimbus.NameAllowed(ctx, t.Name); err != nil {
+			return err
+		} else if !free {
+			outcome = "Replaced topology:"
+		}
+	}
 	if err := nimbus.Submit(ctx, thriftapi.Submission{
 		Name: t.Name, Location: location, Config: t.Config, Topology: t.Graph, Inactive: options.inactive, Replace: options.Replace,
 	}); err != nil {
 		return err
 	}
-	fmt.Println("Finished submitting topology:", t.Name)
+	fmt.Println(outcome, t.Name)
 	// It has been submitted whether or not this look at its slots succeeds.
 	topologies, _ := nimbus.Topologies(ctx)
 	for _, summary := range topologies {

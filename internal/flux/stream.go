@@ -2,6 +2,7 @@ package flux
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -49,9 +50,9 @@ func (d *document) connect() *graph.Topology {
 	for _, s := range d.streams {
 		switch from, to := d.indexOf(s.Source), d.indexOf(s.to); {
 		case from < 0:
-			s.at.refuse("the stream is from %q, but no spout or bolt has that id", s.Source)
+			s.at.refuse("the stream is from %q, but no spout or bolt has that id: the ids are %s", s.Source, d.ids())
 		case to < 0 || d.components[to].Spout:
-			s.at.refuse("the stream is to %q, but no bolt has that id", s.to)
+			s.at.refuse("the stream is to %q, but no bolt has that id: the ids are %s", s.to, d.ids())
 		default:
 			d.components[to].subscribe(s)
 		}
@@ -71,6 +72,14 @@ func (d *document) connect() *graph.Topology {
 		}
 	}
 	return t
+}
+
+func (d *document) ids() string {
+	var ids []string
+	for _, c := range d.components {
+		ids = append(ids, c.ID)
+	}
+	return fmt.Sprintf("%.400s", fmt.Sprintf("%q", ids))
 }
 
 func (c *component) subscribe(s stream) {

@@ -37,6 +37,11 @@ func TestThePythonExample(t *testing.T) {
 	if reported := u.info(name).Errors; len(slices.Concat(reported["sentences"], reported["split"], reported["count"])) > 0 {
 		t.Errorf("got the errors %v", reported)
 	}
+	u.storm("flux", "--replace", example+"/wordcount.yaml", withPystorm(t), "-c", "topology.workers=1").Expect(0, "Replaced topology: "+name)
+	testenv.Eventually(t, "one worker to remain", func() bool {
+		workers, err := u.Workers()
+		return err == nil && len(workers) == 1
+	})
 	u.kill(name)
 }
 

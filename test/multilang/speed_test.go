@@ -48,14 +48,14 @@ func BenchmarkChild(b *testing.B) {
 		command := shell.Command{Args: []string{"python3", script, name}, Outputs: topology.Fields("line"), Env: map[string]string{"PYTHONPATH": path}}
 		b.Run(name, func(b *testing.B) {
 			arrived, started, finished := 0, make(chan struct{}), make(chan struct{})
-			count := func(context.Context, *topology.Tuple, *topology.BasicCollector) error {
+			count := topology.Func(func(context.Context, *topology.Tuple, *topology.BasicCollector) error {
 				if arrived++; arrived == 1 {
 					close(started)
 				} else if arrived == b.N+1 {
 					close(finished)
 				}
 				return nil
-			}
+			})
 			definition := topology.Define("speed", func(t *topology.Builder, _ struct{}) error {
 				if strings.HasSuffix(name, "spout") {
 					t.Spout("child", shell.Spout(command))
@@ -63,7 +63,7 @@ func BenchmarkChild(b *testing.B) {
 					t.Spout("lines", func() topology.Spout { return new(lines) })
 					t.Bolt("child", shell.Bolt(command)).ShuffleGrouping("lines")
 				}
-				t.BasicBolt("count", topology.Func(count)).ShuffleGrouping("child")
+				t.BasicBolt("count", count).ShuffleGrouping("child")
 				return nil
 			})
 			local, python := gale.NewLocalCluster(), processorTime(b, syscall.RUSAGE_CHILDREN)
