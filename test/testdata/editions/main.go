@@ -1,0 +1,82 @@
+// Editions is the bundle that the tests rebalance and replace. Its spout notes what becomes of every tuple.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/galestream/gale"
+	"github.com/galestream/gale/test/probe/note"
+	"github.com/galestream/gale/topology"
+)
+
+type params struct {
+	Notes   string `help:"File that notes are appended to." required:""`
+	Edition string `help:"The Key of each note, which the setting flavour is added to." default:"first"`
+	Tasks   int    `help:"Tasks of the bolt." default:"4"`
+	Broken  bool   `help:"Make the bolt fail to start."`
+}
+
+var editions = topology.Define("editions", func(b *topology.Builder, p params) error {
+	b.Spout("source", func() topology.Spout { return &source{params: p} }).MaxPending(10)
+	b.BasicBolt("slow", func() topology.BasicBolt { return &slow{broken: p.Broken} }).
+		Parallelism(2).Set("topology.tasks", p.Tasks).ShuffleGrouping("source")
+	return nil
+})
+
+func main() { gale.Main(editions) }
+
+type source struct {
+	topology.BaseSpout
+	params
+
+	task *topology.Task
+	out  *topology.SpoutCollector
+	next int
+}
+
+func (s *source) Outputs() []topology.Stream { return topology.Fields("number") }
+
+func (s *source) Open(_ context.Context, task *topology.Task, out *topology.SpoutCollector) error {
+	s.task, s.out = task, out
+	if flavour := task.Config()["flavour"]; flavour != nil {
+		s.Edition += fmt.Sprint(" ", flavour)
+	}
+	return nil
+}
+
+func (s *source) NextTuple(context.Context) error {
+	s.next++
+	s.note("emitted", s.next)
+	s.out.EmitTracked(s.next, s.next)
+	return nil
+}
+
+func (s *source) Ack(_ context.Context, id any)           { s.note("acked", id) }
+func (s *source) Fail(_ context.Context, id any, _ error) { s.note("failed", id) }
+
+func (s *source) note(event string, id any) {
+	if err := note.Append(s.Notes, note.Note{Who: event, Number: id.(int), Key: s.Edition}); err != nil {
+		s.task.ReportError(err)
+	}
+}
+
+// slow sees to it that tuples are in flight at every moment.
+type slow struct {
+	topology.BaseBasicBolt
+	broken bool
+}
+
+func (s *slow) Prepare(context.Context, *topology.Task) error {
+	if s.broken {
+		return errors.New("no such table")
+	}
+	return nil
+}
+
+func (s *slow) Execute(context.Context, *topology.Tuple, *topology.BasicCollector) error {
+	time.Sleep(100 * time.Millisecond)
+	return nil
+}
