@@ -57,7 +57,7 @@ func (t *Term) removeKilled(ctx context.Context, cluster *zkstate.Cluster, pulse
 }
 
 func (w *wait) isOver(pulses []zkstate.Beat) bool {
-	return !time.Now().Before(w.due) || w.action.WhenDrained && (lifecycle.NeverRan(pulses, time.Since(w.armed)) || w.drain.Observe(pulses))
+	return !time.Now().Before(w.due) || w.action.WhenDrained && (lifecycle.CannotDrain(pulses, time.Since(w.armed)) || w.drain.Observe(pulses))
 }
 
 func (t *Term) remove(ctx context.Context, id string, w *wait) error {

@@ -34,8 +34,10 @@ func (d *Drain) Observe(pulses []zkstate.Beat) bool {
 	return slices.EqualFunc(d.idle, pulses, func(a, b zkstate.Beat) bool { return a.Revision != b.Revision })
 }
 
-// NeverRan reports whether a topology that has waited so long has nothing to drain, as none of its workers has come up.
-func NeverRan(pulses []zkstate.Beat, waited time.Duration) bool {
+// CannotDrain reports whether a topology that has waited so long would wait in vain: none of its workers has come up, or
+// one of its tasks cannot start.
+func CannotDrain(pulses []zkstate.Beat, waited time.Duration) bool {
 	anyReported := slices.ContainsFunc(pulses, func(b zkstate.Beat) bool { return b.Revision != 0 })
-	return len(pulses) == 0 || !anyReported && waited >= silenceGrace
+	anyBroken := slices.ContainsFunc(pulses, func(b zkstate.Beat) bool { return b.Stats.StartError != "" })
+	return len(pulses) == 0 || (!anyReported || anyBroken) && waited >= silenceGrace
 }

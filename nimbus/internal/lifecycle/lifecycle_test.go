@@ -87,11 +87,19 @@ func TestDrainNeedsTwoIdleReportsOfEveryWorkerWithNoProgressBetween(t *testing.T
 }
 
 func TestThereIsNothingToDrainIfNoWorkerCameUp(t *testing.T) {
-	if !NeverRan(nil, 0) || !NeverRan([]zkstate.Beat{{}}, silenceGrace) {
+	if !CannotDrain(nil, 0) || !CannotDrain([]zkstate.Beat{{}}, silenceGrace) {
 		t.Error("waits for a topology that never ran")
 	}
-	if NeverRan([]zkstate.Beat{{}}, 0) || NeverRan([]zkstate.Beat{{}, beat(1, 0, false)}, time.Hour) {
+	if CannotDrain([]zkstate.Beat{{}}, 0) || CannotDrain([]zkstate.Beat{{}, beat(1, 0, false)}, time.Hour) {
 		t.Error("does not wait for a topology that may be running")
+	}
+}
+
+func TestADrainDoesNotWaitForATaskThatCannotStart(t *testing.T) {
+	pulses := []zkstate.Beat{beat(1, 0, false), beat(1, 0, true)}
+	pulses[1].Stats.StartError = "no such table"
+	if CannotDrain(pulses, 0) || !CannotDrain(pulses, silenceGrace) {
+		t.Error("want the other tasks to get the grace, and no more")
 	}
 }
 
