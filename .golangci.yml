@@ -3,6 +3,7 @@ version: "2"
 run:
   allow-parallel-runners: true
   relative-path-mode: gomod
+  build-tags: [chaos, clients]
 
 issues:
   max-issues-per-linter: 0
@@ -43,6 +44,8 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      - linters: [unparam] # a test's helper reads better with the name that it acts on
+        path: _test\.go$
       - linters: [forbidigo]
         path: (_test\.go$|^(internal/network|internal/testenv|test)/)
 

@@ -39,11 +39,11 @@ func newReader(t *testing.T) *reader {
 	r.environment = append(testenv.EnvironWithSettings(t, ""), "GALE="+clone, "PATH="+r.dir+":"+os.Getenv("PATH"),
 		"STORM="+u.build("cmd/storm"), "CONF="+filepath.Join(r.dir, "conf.yaml"))
 
-	// With these sums, and the modules that Gale was built from, go get needs no network.
+	// With these sums, go get needs no checksum database.
 	sums, err := os.ReadFile(filepath.Join(clone, "go.sum"))
 	u.check(err)
 	r.write("go.sum", string(sums))
-	r.environment = append(r.environment, "GOPROXY=off", "GOWORK=off")
+	r.environment = append(r.environment, "GOWORK=off")
 	return r
 }
 
