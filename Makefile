@@ -5,20 +5,25 @@ PEERS = storm,flink
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),$(if $(shell command -v $$(go env CC)),-race))
 
-.PHONY: help build test lint run bench bench-scale clean
+.PHONY: help build test test-clients lint run bench bench-scale chaos scale clean
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the static executables bin/storm and bin/examples
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/storm ./examples
 
 # Many tests build and run programs, whose changes the test cache cannot see.
-test: ## Run every test; Go is all that they need
-	go test -count=1 $(RACE) ./...
+test: ## Run the tests; Go is all that they need
+	go test -count=1 -timeout=20m $(RACE) ./...
 
-lint: ## Run golangci-lint
+test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.js; needs a JDK, Maven, Python and Node.js
+	go test -count=1 -tags clients ./test/clients ./test/multilang
+
+lint: ## Run golangci-lint, ruff and mypy
 	golangci-lint run
+	ruff check --no-cache .
+	mypy --cache-dir=/dev/null --disallow-untyped-defs --ignore-missing-imports examples/python
 
 # The paths reach the shell as variables, so neither make nor the shell reads anything into them.
 unexport INPUT OUT
@@ -33,6 +38,12 @@ bench: ## Measure Gale beside Storm and Flink, which need Java and Maven; make b
 
 bench-scale: ## Measure how cost grows with tasks, workers, sizes, keys and delay
 	go run ./bench --scale
+
+chaos: ## Break real clusters once in each way, and account for every message; needs root and ZooKeeper
+	go run ./test/chaos --short
+
+scale: ## Watch a real nimbus and ZooKeeper under 1,000 simulated workers for five minutes
+	go run ./test/scale
 
 clean: ## Remove what was built
 	rm -rf bin
