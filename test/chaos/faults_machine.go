@@ -92,11 +92,16 @@ func partitionWorkers(t *trial) {
 	t.expectSameWorkers()
 }
 
+// cutLink cuts again if it lost nothing, as happens when a bare TCP acknowledgement draws the reset.
 func cutLink(t *trial) {
-	rejoin := t.severWorkers(reset)
-	t.hold(250 * time.Millisecond)
-	rejoin()
-	t.expectSameWorkers()
+	for range 5 {
+		rejoin := t.severWorkers(reset)
+		t.hold(250 * time.Millisecond)
+		rejoin()
+		if t.expectSameWorkers(); t.since(t.mark).Replayed > 0 {
+			break
+		}
+	}
 	t.expectPromptReplay()
 }
 
