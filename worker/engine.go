@@ -82,7 +82,7 @@ func newEngine(setup engineSetup) *engine {
 		gate := e.gate(t.component.Cycle)
 		t.outbox = flow.NewOutbox(e.layout, flow.Wiring{
 			Task: t.id, Log: t.log, Report: t.report, Gate: gate, Tell: e.tell, NewChooser: t.newChooser,
-			IsLocal: func(id int) bool { return e.local(id) != nil },
+			IsLocal: func(id int) bool { return e.local(id) != nil }, Observe: e.plan.Probe.Emitted,
 		})
 		if !t.component.Spout {
 			t.inbox = flow.NewInbox(e.layout, t.id, bolts, gate)

@@ -24,9 +24,13 @@ type Local struct {
 
 // StartLocal starts every task of a validated plan, and activates them.
 func StartLocal(plan *program.Plan, conf config.Config, log *slog.Logger) *Local {
+	publish := plan.Probe.Reported
+	if publish == nil {
+		publish = func(string, string) {}
+	}
 	e := newEngine(engineSetup{
 		plan: plan, graph: plan.Graph, conf: conf, node: conf, executors: plan.Graph.Executors(conf), grace: config.ShutdownGrace.Get(conf),
-		log: log, publish: func(string, string) {}, remote: alone{},
+		log: log, publish: publish, remote: alone{},
 	})
 	e.start()
 	e.setActive(true)
@@ -35,6 +39,16 @@ func StartLocal(plan *program.Plan, conf config.Config, log *slog.Logger) *Local
 
 // SetActive starts or stops the calls of NextTuple.
 func (l *Local) SetActive(active bool) { l.engine.setActive(active) }
+
+// Flush sends every batch that is waiting to fill, and returns each task's figures by component.
+func (l *Local) Flush() map[string][]stats.Task {
+	figures := map[string][]stats.Task{}
+	for id, task := range l.engine.stats() {
+		component := l.engine.layout.ComponentOf(id).ID
+		figures[component] = append(figures[component], task)
+	}
+	return figures
+}
 
 // Drain deactivates the spouts, and waits until no tuple is queued or pending, or until ctx ends.
 func (l *Local) Drain(ctx context.Context) error {

@@ -70,6 +70,7 @@ func (s *spoutInstance) open(ctx context.Context) error {
 func (s *spoutInstance) serve(ctx context.Context) error {
 	// calls counts those of NextTuple since the last poll, and burst is how many there may be.
 	calls, burst := 0, 1
+	doorbell := s.engine.plan.Probe.Doorbells[s.component.ID]
 	for !s.engine.stopping.Load() {
 		before := s.turn.Emitted
 		s.outbox.Poll(&s.turn)
@@ -91,6 +92,8 @@ func (s *spoutInstance) serve(ctx context.Context) error {
 			s.setActive(ctx, wanted)
 		case !s.active || !s.turn.Ready:
 			s.await(ctx, nil)
+		case hadNothing && doorbell != nil:
+			s.await(ctx, doorbell)
 		case hadNothing:
 			s.idle(ctx, s.task)
 		default:

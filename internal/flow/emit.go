@@ -144,7 +144,7 @@ func (c *Collector) encodeOther(buffer *[]byte, i int, v any) (err error) {
 	return nil
 }
 
-// inspect shows the tuple to user code, and so runs before the lock is taken: the debug log, and custom groupings.
+// inspect shows the tuple to user code, and so runs before the lock is taken: the debug log, a test, and custom groupings.
 // It returns the tasks that these chose, by route.
 func (c *Collector) inspect(values []any) [][]int {
 	o, chosen := c.outbox, make([][]int, len(c.output.routes))
@@ -154,6 +154,9 @@ func (c *Collector) inspect(values []any) [][]int {
 	}
 	t := loneTuple(o.component, o.Task, c.output.index, encoded)
 	o.trace("emit", t)
+	if o.Observe != nil {
+		o.Observe(t)
+	}
 	for i, r := range c.output.routes {
 		if r.choose != nil {
 			chosen[i] = slices.Clone(r.choose(t))

@@ -27,6 +27,8 @@ type Wiring struct {
 	Tell func(*Verdicts)
 	// Gate is that of the component's cycle, if it is on one.
 	Gate *Gate
+	// Observe, unless nil, is shown each tuple before it is routed.
+	Observe func(*Tuple)
 }
 
 // An Outbox is everything that leaves one task: tuples, and a bolt's verdicts. A spout's also holds its trees.
@@ -76,7 +78,7 @@ func NewOutbox(layout *Layout, wiring Wiring) *Outbox {
 	o.credit.edges, o.credit.changed.L = map[int]*edge{}, &o.credit.mu
 	o.timer = stoppedTimer(o.Flush)
 	for i, stream := range component.Streams {
-		out := &output{id: stream.ID, stream: stream, index: uint16(i), inspected: o.debug}
+		out := &output{id: stream.ID, stream: stream, index: uint16(i), inspected: o.debug || o.Observe != nil}
 		for _, s := range stream.subscriptions {
 			r := o.newRoute(stream, s)
 			out.routes, out.inspected = append(out.routes, r), out.inspected || r.choose != nil

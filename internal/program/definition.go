@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
@@ -103,6 +104,16 @@ type Plan struct {
 	Choosers    map[Subscription]func(tasks []int) flow.Chooser
 	// Resources is the folder that shell components run in. Without one, the worker looks for it.
 	Resources string
+	Probe     Probe
+}
+
+// A Probe lets a test watch a topology. It is empty everywhere else.
+type Probe struct {
+	// Emitted is shown each tuple before it is routed, and Reported each error. They run under no lock.
+	Emitted  func(*flow.Tuple)
+	Reported func(component, text string)
+	// Doorbells are by component. A spout that has one is not polled while it is idle, but waits for a ring.
+	Doorbells map[string]<-chan time.Time
 }
 
 // A Shell is a component that a child process runs. The worker makes no instance of it.

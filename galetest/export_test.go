@@ -1,0 +1,4 @@
+package galetest
+
+// MaxTuples lets a test overflow the record quickly.
+var MaxTuples = &maxTuples

@@ -1,0 +1,205 @@
+package galetest
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/worker"
+)
+
+// drainTimeouts is how many message timeouts [Run.Drain] lets pass without progress.
+const drainTimeouts = 10
+
+// A Run is a topology under test. Each method that acts on it returns once all has been done that can be done without
+// time passing. They are for the test's own goroutine, and end the test if they are misused.
+type Run struct {
+	t       *testing.T
+	graph   *graph.Topology
+	timeout time.Duration
+	local   *worker.Local
+	record  *record
+	feeders map[string]*feeder
+	// expectsErrors says that the test has asked about errors or failures.
+	expectsErrors bool
+}
+
+// Test starts the topology, calls test, and stops the topology, so that every Close and Cleanup has run when it returns.
+// The clock starts at midnight UTC on 1 January 2000.
+//
+// An error that a component reports, a panic or a bad emit included, fails a test that calls neither [Run.Errors] nor
+// [Run.Failed].
+func (s Setup) Test(t *testing.T, test func(t *testing.T, run *Run)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		t.Helper()
+		run := s.start(t)
+		defer run.stop()
+		run.settle()
+		test(t, run)
+	})
+}
+
+func (s Setup) start(t *testing.T) *Run {
+	t.Helper()
+	plan, conf, err := s.plan()
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &Run{t: t, graph: plan.Graph, timeout: config.MessageTimeout.Get(conf), record: newRecord(), feeders: map[string]*feeder{}}
+	plan.Probe = program.Probe{Emitted: r.record.emitted, Reported: r.record.reported, Doorbells: map[string]<-chan time.Time{}}
+	for _, id := range s.fed {
+		r.feeders[id] = replaceWithFeeder(plan, plan.Graph.Component(id))
+	}
+	for _, id := range s.holding {
+		replaceWithHolder(plan, plan.Graph.Component(id), r.record)
+	}
+	watchSpouts(plan, r.record)
+	r.local = worker.StartLocal(plan, conf, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	return r
+}
+
+func (r *Run) stop() {
+	r.t.Helper()
+	unexpected := !r.expectsErrors
+	reported := r.Errors()
+	close(r.record.ended)
+	if err := r.local.Close(); err != nil {
+		r.t.Error(err)
+	}
+	if unexpected && len(reported) > 0 {
+		r.t.Errorf("%d errors were reported; call Errors or Failed if the test expects that. The first is from %v", len(reported), reported[0])
+	}
+}
+
+// settle sends the batches that would wait for their timers, until nothing more happens.
+func (r *Run) settle() {
+	r.t.Helper()
+	synctest.Wait()
+	for before := int64(-1); ; {
+		now := r.flush()
+		synctest.Wait()
+		if r.record.overflowed() {
+			r.t.Fatalf("more than %d tuples were emitted. If a spout is endless, replace it with Feed, or hold its tuples and set %s",
+				maxTuples, config.MaxSpoutPending.Name)
+		}
+		if now == before {
+			return
+		}
+		before = now
+	}
+}
+
+// flush returns a count that grows with every emit, execution and verdict.
+func (r *Run) flush() (events int64) {
+	for _, tasks := range r.local.Flush() {
+		for _, task := range tasks {
+			events += task.Progress
+			for _, in := range task.Inputs {
+				events += in.Acked + in.Failed
+			}
+			for _, out := range task.Outputs {
+				events += out.Acked + out.Failed
+			}
+		}
+	}
+	return events
+}
+
+// Emit has a fed component emit a tracked tuple on its default stream: see [Setup.Feed]. It returns the tuple's id,
+// which counts that component's tuples from 0. A tuple waits its turn while a real spout would not be asked for one.
+func (r *Run) Emit(component string, values ...any) (id int) {
+	r.t.Helper()
+	return r.EmitOn(component, topology.DefaultStream, values...)
+}
+
+// EmitOn is [Run.Emit] on a named stream.
+func (r *Run) EmitOn(component, stream string, values ...any) (id int) {
+	r.t.Helper()
+	if fields := r.stream(component, stream).Fields; len(fields) != len(values) {
+		r.t.Fatalf("got %d values, but the fields of stream %q of %q are %q", len(values), stream, component, fields)
+	}
+	if r.feeders[component] == nil {
+		r.t.Fatalf("the test cannot emit for %q: give that id to the setup's Feed", component)
+	}
+	id = r.feeders[component].push(stream, slices.Clone(values))
+	r.local.SetActive(true)
+	r.settle()
+	return id
+}
+
+// Advance lets d pass on the clock, with every tick, timeout and sleep that falls in it.
+func (r *Run) Advance(d time.Duration) {
+	r.t.Helper()
+	r.local.SetActive(true)
+	time.Sleep(d)
+	r.settle()
+}
+
+// Drain lets time pass until all input has been emitted, and every tuple processed and its tree acked or failed.
+// It deactivates the spouts, until the next Emit or Advance. It ends the test after ten message timeouts in vain.
+func (r *Run) Drain() {
+	r.t.Helper()
+	patience := drainTimeouts * r.timeout
+	for id, f := range r.feeders {
+		for unsent, since := f.unsent(), time.Now(); unsent > 0; {
+			if r.Advance(10 * time.Millisecond); f.unsent() < unsent {
+				unsent, since = f.unsent(), time.Now()
+			} else if time.Since(since) > patience {
+				r.t.Fatalf("%q still has %d tuples to emit after %v: is a bolt stuck?", id, unsent, patience)
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	defer cancel()
+	if errors.Is(r.local.Drain(ctx), context.DeadlineExceeded) {
+		r.t.Fatalf("tuples are still in flight after %v: does a spout replay one for ever, or is a bolt stuck?", patience)
+	}
+	r.settle()
+}
+
+// Held returns, in order of arrival, the tuples that await [Run.Ack] or [Run.Fail]: see [Setup.Hold] and [Spout].
+func (r *Run) Held() (tuples []*topology.Tuple) {
+	for _, held := range read(r.record, func() []heldTuple { return r.record.held }) {
+		tuples = append(tuples, held.tuple)
+	}
+	return tuples
+}
+
+// Ack acks tuples from [Run.Held].
+func (r *Run) Ack(tuples ...*topology.Tuple) {
+	r.t.Helper()
+	for _, tuple := range tuples {
+		r.release(tuple).Ack(tuple)
+	}
+	r.settle()
+}
+
+// Fail fails a tuple from [Run.Held].
+func (r *Run) Fail(tuple *topology.Tuple, cause error) {
+	r.t.Helper()
+	r.release(tuple).Fail(tuple, cause)
+	r.settle()
+}
+
+func (r *Run) release(tuple *topology.Tuple) (holder *topology.Collector) {
+	r.t.Helper()
+	r.record.change(func() {
+		if i := slices.IndexFunc(r.record.held, func(h heldTuple) bool { return h.tuple == tuple }); i >= 0 {
+			holder = r.record.held[i].holder
+			r.record.held = slices.Delete(r.record.held, i, i+1)
+		}
+	})
+	if holder == nil {
+		r.t.Fatal("that tuple is not held: take it from Held, and ack or fail it once")
+	}
+	return holder
+}

@@ -1,0 +1,153 @@
+// Package galetest tests spouts, bolts and whole topologies, with no sleeps and no ports.
+//
+// It runs the cluster's own worker code in a [testing/synctest] bubble, whose clock moves only when the test moves it.
+// Describe what to run with [Topology], [Bolt], [BasicBolt] or [Spout], and call [Setup.Test]:
+//
+//	galetest.BasicBolt(topology.Func(split, "word"), "line").Test(t, func(t *testing.T, run *galetest.Run) {
+//		run.Emit(galetest.Input, "high wind")
+//		words := run.Emitted(galetest.Subject) // [][]any{{"high"}, {"wind"}}
+//	})
+//
+// The bubble waits for any goroutine that is in a system call. So a component may use files, and make a request of a
+// server that was started outside Test, but must not keep reading from an open connection.
+package galetest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/topology"
+)
+
+// The ids of the components when one is tested alone.
+const (
+	// Subject is the component under test.
+	Subject = "subject"
+	// Input feeds a bolt: see [Run.Emit].
+	Input = "input"
+
+	output = "output"
+)
+
+// A Setup says what a test runs. Its methods return a changed copy, so tests can share one.
+type Setup struct {
+	topology     *topology.Topology
+	settings     config.Config
+	fed, holding []string
+}
+
+// Topology sets up a whole topology.
+func Topology(t *topology.Topology) Setup { return Setup{topology: t} }
+
+// Bolt sets up one bolt, [Subject], behind an [Input] with the given fields.
+func Bolt(newBolt func() topology.Bolt, inputFields ...string) Setup {
+	return behindInput(inputFields, func(b *topology.Builder) *topology.BoltDeclarer { return b.Bolt(Subject, newBolt) })
+}
+
+// BasicBolt is [Bolt] for a basic bolt.
+func BasicBolt(newBolt func() topology.BasicBolt, inputFields ...string) Setup {
+	return behindInput(inputFields, func(b *topology.Builder) *topology.BoltDeclarer { return b.BasicBolt(Subject, newBolt) })
+}
+
+func behindInput(fields []string, add func(*topology.Builder) *topology.BoltDeclarer) Setup {
+	return build(func(b *topology.Builder) {
+		b.Spout(Input, func() topology.Spout { return &feeder{streams: topology.Fields(fields...)} })
+		add(b).ShuffleGrouping(Input)
+	}).Feed(Input)
+}
+
+// Spout sets up one spout, [Subject]. All that it emits is held for the test to ack or fail: see [Run.Held].
+func Spout(newSpout func() topology.Spout) Setup {
+	return build(func(b *topology.Builder) {
+		var streams []topology.Stream
+		b.Spout(Subject, func() topology.Spout {
+			spout := newSpout()
+			if streams == nil && spout != nil {
+				streams = spout.Outputs()
+			}
+			return spout
+		})
+		sink := b.Bolt(output, func() topology.Bolt { return new(holder) })
+		for _, stream := range streams {
+			if stream.Direct {
+				sink.DirectGrouping(Subject)
+			} else {
+				sink.ShuffleGrouping(Subject)
+			}
+			if stream.ID != "" {
+				sink.OnStream(stream.ID)
+			}
+		}
+	}).Hold(output)
+}
+
+func build(components func(*topology.Builder)) Setup {
+	return Topology(topology.Define("galetest", func(b *topology.Builder, _ struct{}) error {
+		components(b)
+		return nil
+	}).With(struct{}{}))
+}
+
+// Feed replaces spouts or bolts with the test's own input: see [Run.Emit]. Each becomes a spout with one task and the
+// same streams. What fed a replaced bolt still runs, unless it is replaced too.
+func (s Setup) Feed(components ...string) Setup {
+	s.fed = slices.Concat(s.fed, components)
+	return s
+}
+
+// Hold replaces bolts with ones that keep their tuples for the test to ack or fail: see [Run.Held].
+func (s Setup) Hold(bolts ...string) Setup {
+	s.holding = slices.Concat(s.holding, bolts)
+	return s
+}
+
+// Set sets a key of the topology's configuration, as -c does.
+func (s Setup) Set(key string, value any) Setup {
+	s.settings = config.Merge(s.settings, config.Config{key: value})
+	return s
+}
+
+// plan builds the topology, and checks it as nimbus would before anything is replaced.
+func (s Setup) plan() (*program.Plan, config.Config, error) {
+	if s.topology == nil {
+		return nil, nil, errors.New("the topology is nil: pass what a definition's With method returned")
+	}
+	plan, err := (*program.Bound)(s.topology).Plan()
+	if err != nil {
+		return nil, nil, err
+	}
+	conf := config.Overlay(plan.Defaults, s.settings)
+	if err := errors.Join(graph.Validate(plan.Graph, conf), s.checkReplacements(plan)); err != nil {
+		return nil, nil, err
+	}
+	return plan, config.Merge(conf, config.Config{
+		config.TopologyName.Name: "test", config.TopologyID.Name: "test-1-0",
+		config.ErrorsPerInterval.Name: math.MaxInt32, // so that none goes unseen
+	}), nil
+}
+
+func (s Setup) checkReplacements(plan *program.Plan) error {
+	var problems []error
+	replaced := slices.Concat(s.fed, s.holding)
+	for _, id := range replaced {
+		switch c := plan.Graph.Component(id); {
+		case c == nil:
+			problems = append(problems, fmt.Errorf("there is no component %q to replace: the ids are %q", id, slices.Sorted(maps.Keys(plan.Factories))))
+		case slices.Contains(s.holding, id) && (c.Spout || slices.Contains(s.fed, id)):
+			problems = append(problems, fmt.Errorf("%q is a spout, or is fed, so it gets no tuples to hold", id))
+		}
+	}
+	for _, c := range plan.Graph.Components {
+		if c.Code.Language != graph.Go && !slices.Contains(replaced, c.ID) {
+			problems = append(problems, fmt.Errorf("%q is a child process, whose clock a test cannot move: "+
+				"replace it with Feed or Hold, or use gale.NewLocalCluster", c.ID))
+		}
+	}
+	return errors.Join(problems...)
+}
