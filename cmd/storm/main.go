@@ -92,7 +92,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Run a topology:", a.jar(), a.local(), a.flux(), a.bundle(), a.shell())
+	group("Run a topology:", a.newProject(), a.jar(), a.local(), a.flux(), a.bundle(), a.shell())
 	group("Manage topologies:", a.list(), a.kill(), a.activate(), a.deactivate(), a.rebalance(), a.setLogLevel())
 	group("Watch a topology:", a.getErrors(), a.monitor())
 	group("Run a cluster:", a.dev(), a.nimbus(), a.supervisor(), a.devZooKeeper(), a.killWorkers())

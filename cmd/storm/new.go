@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/cmd/storm/internal/scaffold"
+	"github.com/galestream/gale/internal/config"
+)
+
+const pointAtClone = `  go mod edit -require ` + scaffold.Gale + `@v0.0.0 -replace ` + scaffold.Gale + `=PATH_OF_YOUR_CLONE
+  go mod tidy
+`
+
+const nextSteps = `  go test .                     # test it
+  go run . wordcount            # run it in one process, until Ctrl-C
+  storm jar . wordcount words   # submit it to a cluster, such as the one that storm dev starts
+`
+
+func (a *app) newProject() *cobra.Command {
+	var clone string
+	command := &cobra.Command{
+		Use:     "new FOLDER",
+		Short:   "Write a small Go project with a topology and its test",
+		Example: "  storm new words --gale ~/src/gale",
+		Args:    needs("a folder to write", false),
+		RunE: a.withConfig(config.Client, func(_ context.Context, _ config.Config, arguments []string) error {
+			files, err := scaffold.Write(arguments[0], clone)
+			if err != nil {
+				return err
+			}
+			fmt.Printf("Wrote %s in %s. In that folder, run:\n\n", strings.Join(files, ", "), arguments[0])
+			if clone == "" {
+				fmt.Print(pointAtClone)
+			}
+			fmt.Print(nextSteps)
+			return nil
+		}),
+	}
+	command.Flags().StringVar(&clone, "gale", "", "point the project at the clone of Gale in `FOLDER`")
+	return command
+}
