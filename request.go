@@ -35,9 +35,6 @@ func newRequest(name string, plan *program.Plan, settings config.Loaded, conf to
 
 // requestFor plans a topology that the program gave to a Submit. p may be nil: local mode needs no [Init].
 func (p *process) requestFor(name string, t *topology.Topology, conf topology.Config) (request, error) {
-	if t == nil {
-		return request{}, errors.New("the topology is nil: pass what a definition's With method returned")
-	}
 	plan, err := (*program.Bound)(t).Plan()
 	if err != nil {
 		return request{}, err

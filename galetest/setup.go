@@ -115,9 +115,6 @@ func (s Setup) Set(key string, value any) Setup {
 
 // plan builds the topology, and checks it as nimbus would before anything is replaced.
 func (s Setup) plan() (*program.Plan, config.Config, error) {
-	if s.topology == nil {
-		return nil, nil, errors.New("the topology is nil: pass what a definition's With method returned")
-	}
 	plan, err := (*program.Bound)(s.topology).Plan()
 	if err != nil {
 		return nil, nil, err

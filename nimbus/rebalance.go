@@ -11,7 +11,6 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
-	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/nimbus/internal/leader"
 	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/thriftapi"
@@ -83,9 +82,8 @@ func (d *daemon) resize(shape zkstate.Shape, r thriftapi.Rebalancing) (zkstate.S
 // reconfigure begins a rebalance with a new revision of the files, in which only the configuration differs.
 func (d *daemon) reconfigure(ctx context.Context, term *leader.Term, running zkstate.TopologyState, p lifecycle.Proposal, overrides config.Config) error {
 	dist := running.Dists()[0]
-	topology, codeErr := readStored(ctx, d, thriftapi.BlobKey(dist.ID, launch.CodeFile), thriftapi.DecodeCode)
-	before, confErr := readStored(ctx, d, thriftapi.BlobKey(dist.ID, launch.ConfFile), config.DecodeStored)
-	if err := cmp.Or(codeErr, confErr); err != nil {
+	topology, before, err := d.readDist(ctx, dist.ID)
+	if err != nil {
 		return fmt.Errorf("nimbus cannot read the topology's files: %w", err)
 	}
 	conf := config.Merge(before, overrides)
@@ -98,7 +96,7 @@ func (d *daemon) reconfigure(ctx context.Context, term *leader.Term, running zks
 		return fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, invalid)
 	}
 	conf[config.Workers.Name], p.Shape.MessageTimeoutSecs = p.Shape.WantedWorkers, config.MessageTimeout.Get(conf).Seconds()
-	_, err := d.beginRevision(ctx, term, running, p, draft{topology, conf, func(id string, code, conf []byte) (map[string]string, error) {
+	_, err = d.beginRevision(ctx, term, running, p, draft{topology, conf, func(id string, code, conf []byte) (map[string]string, error) {
 		return d.dist.Revise(id, dist, code, conf)
 	}})
 	return err

@@ -17,12 +17,7 @@ func (d *daemon) Stored(ctx context.Context, id string) (*graph.Topology, config
 	if err != nil {
 		return nil, nil, err
 	}
-	dist := t.Dists()[0].ID
-	topology, err := readStored(ctx, d, thriftapi.BlobKey(dist, launch.CodeFile), thriftapi.DecodeCode)
-	if err != nil {
-		return nil, nil, err
-	}
-	conf, err := readStored(ctx, d, thriftapi.BlobKey(dist, launch.ConfFile), config.DecodeStored)
+	topology, conf, err := d.readDist(ctx, t.Dists()[0].ID)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -32,6 +27,16 @@ func (d *daemon) Stored(ctx context.Context, id string) (*graph.Topology, config
 		c.Config = config.Merge(c.Config, config.Config{config.Tasks.Name: tasks.Len()})
 	}
 	return topology, config.WithDefaults(conf, "topology."), nil
+}
+
+// readDist returns the graph and the configuration in one folder of stormdist.
+func (d *daemon) readDist(ctx context.Context, id string) (*graph.Topology, config.Config, error) {
+	topology, err := readStored(ctx, d, thriftapi.BlobKey(id, launch.CodeFile), thriftapi.DecodeCode)
+	if err != nil {
+		return nil, nil, err
+	}
+	conf, err := readStored(ctx, d, thriftapi.BlobKey(id, launch.ConfFile), config.DecodeStored)
+	return topology, conf, err
 }
 
 func readStored[T any](ctx context.Context, d *daemon, key string, decode func([]byte) (T, error)) (none T, _ error) {

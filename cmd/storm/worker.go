@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 
 	"github.com/galestream/gale/internal/launch"
@@ -12,7 +11,6 @@ import (
 
 // runWorker is the worker of a topology that has only shell components, and so no program of its own.
 func runWorker(ctx context.Context, launchFile string) (status int) {
-	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	spec, err := launch.ReadWorker(launchFile)
 	if err == nil {
 		err = worker.Run(ctx, spec, nil)

@@ -40,7 +40,7 @@ func (c *Collector) SetInput(t *Tuple) { c.input[0] = t }
 // EmitFromInput emits a tuple anchored to the collector's input.
 func (c *Collector) EmitFromInput(values []any) {
 	if !c.emitQuickly(c.input[0], nil, values) {
-		c.emit(c.input[:], nil, values)
+		c.emit(c.input[:], nil, values, nil)
 	}
 }
 
@@ -51,19 +51,19 @@ func (c *Collector) Emit(anchors []*Tuple, values []any) {
 		anchor = anchors[0]
 	}
 	if len(anchors) > 1 || !c.emitQuickly(anchor, nil, values) {
-		c.emit(anchors, nil, values)
+		c.emit(anchors, nil, values, nil)
 	}
 }
 
 // EmitTracked emits the root of a tree, whose [Outcome] will carry id.
 func (c *Collector) EmitTracked(id any, values []any) {
 	if !c.emitQuickly(nil, &id, values) {
-		c.emit(nil, &id, values)
+		c.emit(nil, &id, values, nil)
 	}
 }
 
-// emit must not let values escape; see [value.Append].
-func (c *Collector) emit(anchors []*Tuple, id *any, values []any) {
+// emit must not let values escape; see [value.Append]. Unless listed is nil, it adds the receiving tasks to it.
+func (c *Collector) emit(anchors []*Tuple, id *any, values []any, listed *[]int) {
 	o, out := c.outbox, c.output
 	var chosen [][]int
 	if out.inspected {
@@ -80,7 +80,11 @@ func (c *Collector) emit(anchors []*Tuple, id *any, values []any) {
 		return
 	}
 
-	o.route(c, &l, chosen)
+	if listed == nil {
+		o.route(c, &l, chosen)
+	} else {
+		o.routeListed(c, &l, chosen, listed)
+	}
 	out.emitted++
 	out.transferred += int64(l.copies)
 	o.progress++

@@ -44,7 +44,7 @@ func (o *Outbox) join(anchors []*Tuple) error {
 			return errForeignTuple
 		case anchor.state == acked:
 			return errAnchorAcked
-		case anchor.state == unsettled && anchor.tracked():
+		case anchor.state == unsettled && anchor.Tracked():
 			o.joining, trees = append(o.joining, anchor), trees+anchor.record().trees()
 		}
 	}

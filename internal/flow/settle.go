@@ -246,7 +246,7 @@ func (o *Outbox) fail(t *Tuple, message string) {
 
 func (o *Outbox) settle(t *Tuple, state tupleState) {
 	t.state = state
-	if d := t.delivery; d.held > 0 && t.tracked() {
+	if d := t.delivery; d.held > 0 && t.Tracked() {
 		if d.held--; d.held == 0 {
 			delete(o.ledger.holding, d.key)
 		}

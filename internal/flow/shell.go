@@ -7,44 +7,21 @@ import "math/bits"
 // maxChildBacklog is what a spout's child may emit without credit before it is left to wait on its pipe.
 const maxChildBacklog = 1 << 20
 
-// Tracked reports whether t is in any tree.
-func (t *Tuple) Tracked() bool { return t.tracked() }
-
 // EmitListed is [Collector.Emit], or with an id [Collector.EmitTracked], and adds the receiving tasks to tasks.
 // To know them, a shuffle has to choose at once even if no task has credit.
 func (c *Collector) EmitListed(tasks []int, anchors []*Tuple, id *any, values []any) []int {
-	o, out := c.outbox, c.output
-	var chosen [][]int
-	if out.inspected {
-		chosen = c.inspect(values)
-	}
-	o.mu.Lock()
-	if c.life != o.life {
-		o.mu.Unlock()
-		return tasks
-	}
-	l := lineage{stream: out.index}
-	if err := c.prepare(&l, anchors, id, values, chosen); err != nil {
-		c.refuse(anchors, id, err)
-		return tasks
-	}
-	defer o.mu.Unlock()
-	for i, r := range out.routes {
+	c.emit(anchors, id, values, &tasks)
+	return tasks
+}
+
+// routeListed is [Outbox.route], and adds the receiving tasks to listed.
+func (o *Outbox) routeListed(c *Collector, l *lineage, chosen [][]int, listed *[]int) {
+	for i, r := range c.output.routes {
 		for _, e := range o.receivers(c, i, chosen) {
-			o.put(r, e, &l)
-			tasks = append(tasks, e.to)
+			o.put(r, e, l)
+			*listed = append(*listed, e.to)
 		}
 	}
-	out.emitted++
-	out.transferred += int64(l.copies)
-	o.progress++
-	o.forgetJoining()
-	if o.trees != nil {
-		o.trees.planted(&l)
-	} else {
-		o.awaitCredit(c.life)
-	}
-	return tasks
 }
 
 // receivers returns the edges that [Outbox.route] would use for route i.

@@ -88,7 +88,8 @@ func NewTick(interval time.Duration) *Tuple {
 
 func (t *Tuple) record() record { return t.delivery.data[t.offset:] }
 
-func (t *Tuple) tracked() bool { return t.root != 0 || t.joined }
+// Tracked reports whether t is in any tree.
+func (t *Tuple) Tracked() bool { return t.root != 0 || t.joined }
 
 // Size returns the bytes of credit that t takes.
 func (t *Tuple) Size() int { return t.record().size() }

@@ -4,6 +4,7 @@ package program
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -86,6 +87,9 @@ func Bind(d Definer, parameters any) *Bound { return &Bound{d.definition(), para
 
 // Plan passes the parameters through JSON, so that the submitter sees what the workers will.
 func (b *Bound) Plan() (*Plan, error) {
+	if b == nil {
+		return nil, errors.New("the topology is nil: pass what a definition's With method returned")
+	}
 	parameters, err := json.Marshal(b.parameters)
 	if err != nil {
 		return nil, fmt.Errorf("the parameters of definition %s: %w", b.definition.name, err)
