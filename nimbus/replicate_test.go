@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -49,7 +50,8 @@ func (d *daemon) rot(id string) {
 	before, err := os.Stat(path)
 	must(d.t, err)
 	data[len(data)/2]++
-	must(d.t, errors.Join(os.WriteFile(path, data, 0o600), os.Chtimes(path, before.ModTime(), before.ModTime())))
+	rotten := filepath.Join(d.t.TempDir(), "rotten") // in place, nimbus could see the time change before it is put back
+	must(d.t, errors.Join(os.WriteFile(rotten, data, 0o600), os.Chtimes(rotten, before.ModTime(), before.ModTime()), os.Rename(rotten, path)))
 }
 
 func TestASubmitWaitsForItsCopiesBeforeTheTopologyExists(t *testing.T) {
