@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/worker"
@@ -30,6 +32,7 @@ type LocalCluster struct {
 	watching sync.WaitGroup
 	// shutDown stops every topology. Later callers wait for the first.
 	shutDown func() error
+	journals program.MemoryJournals
 
 	mu sync.Mutex
 	// running is nil once the cluster has shut down.
@@ -68,6 +71,7 @@ func (c *LocalCluster) Submit(ctx context.Context, name string, t *topology.Topo
 	if c.running[name] != nil {
 		return fmt.Errorf("a topology called %q is %w: kill it, or choose another name", name, thriftapi.ErrAlreadyAlive)
 	}
+	r.plan.Journals = &c.journals
 	local, err := r.startLocal()
 	if err == nil {
 		c.running[name] = local
@@ -175,6 +179,9 @@ func (r request) startLocal() (*worker.Local, error) {
 		r.plan.Resources = p.source.Resources() // go run leaves them with the source
 	}
 	conf, err := r.check(config.Merge(r.file, r.conf))
+	if err == nil {
+		err = graph.CheckHolding(r.plan.Graph, conf)
+	}
 	if err != nil {
 		return nil, err
 	}

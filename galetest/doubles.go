@@ -21,17 +21,22 @@ type feeder struct {
 	mu      sync.Mutex
 	waiting []inputTuple
 	count   int
+	// watermark is the latest that the test has set.
+	watermark time.Time
 }
 
 type inputTuple struct {
 	id     int
 	stream string
 	values []any
+	// watermark is the latest that was set before the tuple.
+	watermark time.Time
 }
 
-// replaceWithFeeder keeps only c's streams and its settings, such as its pending limit.
-func replaceWithFeeder(plan *program.Plan, c *graph.Component) *feeder {
+// replaceWithFeeder keeps only c's streams, whether it sends watermarks, and its settings, such as its pending limit.
+func replaceWithFeeder(plan *program.Plan, c *graph.Component, timed bool) *feeder {
 	f := &feeder{doorbell: make(chan time.Time, 1)}
+	c.Config[config.Watermarks.Name] = timed
 	c.Spout, c.Inputs, c.Code, c.Config[config.Tasks.Name] = true, nil, graph.Code{Language: graph.Go}, 1
 	plan.Factories[c.ID], plan.Probe.Doorbells[c.ID] = func() topology.Spout { return f }, f.doorbell
 	return f
@@ -55,12 +60,33 @@ func (f *feeder) push(stream string, values []any) (id int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	id, f.count = f.count, f.count+1
-	f.waiting = append(f.waiting, inputTuple{id, stream, values})
+	f.waiting = append(f.waiting, inputTuple{id, stream, values, f.watermark})
+	f.ring()
+	return id
+}
+
+func (f *feeder) setWatermark(t time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.watermark = t
+	f.ring()
+}
+
+func (f *feeder) ring() {
 	select {
 	case f.doorbell <- time.Time{}:
 	default:
 	}
-	return id
+}
+
+// Watermark keeps its place among the tuples that wait.
+func (f *feeder) Watermark(context.Context) (time.Time, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.waiting) > 0 {
+		return f.waiting[0].watermark, false
+	}
+	return f.watermark, false
 }
 
 func (f *feeder) pop() (next inputTuple, ok bool) {
@@ -125,4 +151,9 @@ func (s watchedSpout) Ack(ctx context.Context, id any) {
 func (s watchedSpout) Fail(ctx context.Context, id any, cause error) {
 	s.record.change(func() { s.record.failed[s.id] = append(s.record.failed[s.id], Failure{id, cause}) })
 	s.Spout.Fail(ctx, id, cause)
+}
+
+// Watermark is called only if the spout itself has that method.
+func (s watchedSpout) Watermark(ctx context.Context) (time.Time, bool) {
+	return s.Spout.(topology.WatermarkSpout).Watermark(ctx)
 }

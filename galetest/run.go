@@ -56,8 +56,9 @@ func (s Setup) start(t *testing.T) *Run {
 	}
 	r := &Run{t: t, graph: plan.Graph, timeout: config.MessageTimeout.Get(conf), record: newRecord(), feeders: map[string]*feeder{}}
 	plan.Probe = program.Probe{Emitted: r.record.emitted, Reported: r.record.reported, Doorbells: map[string]<-chan time.Time{}}
+	timed := plan.Graph.Timed(plan.Graph.Shape())
 	for _, id := range s.fed {
-		r.feeders[id] = replaceWithFeeder(plan, plan.Graph.Component(id))
+		r.feeders[id] = replaceWithFeeder(plan, plan.Graph.Component(id), timed[id])
 	}
 	for _, id := range s.holding {
 		replaceWithHolder(plan, plan.Graph.Component(id), r.record)
@@ -136,6 +137,18 @@ func (r *Run) EmitOn(component, stream string, values ...any) (id int) {
 	return id
 }
 
+// Watermark moves on the event time of a fed component, behind the tuples that it has emitted. Windows that end by
+// then fire, once every other source of theirs has got as far.
+func (r *Run) Watermark(component string, watermark time.Time) {
+	r.t.Helper()
+	if r.feeders[component] == nil || !config.Watermarks.Get(r.component(component).Config) {
+		r.t.Fatalf("the test cannot set a watermark for %q: it must be fed, in place of a component that has watermarks", component)
+	}
+	r.feeders[component].setWatermark(watermark)
+	r.local.SetActive(true)
+	r.settle()
+}
+
 // Advance lets d pass on the clock, with every tick, timeout and sleep that falls in it.
 func (r *Run) Advance(d time.Duration) {
 	r.t.Helper()
@@ -161,7 +174,8 @@ func (r *Run) Drain() {
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
 	defer cancel()
 	if errors.Is(r.local.Drain(ctx), context.DeadlineExceeded) {
-		r.t.Fatalf("tuples are still in flight after %v: does a spout replay one for ever, or is a bolt stuck?", patience)
+		r.t.Fatalf("tuples are still in flight after %v: does a spout replay one for ever, is a bolt stuck, "+
+			"or does a window wait for a watermark or for more tuples?", patience)
 	}
 	r.settle()
 }

@@ -123,6 +123,9 @@ func (s Setup) plan() (*program.Plan, config.Config, error) {
 	if err := errors.Join(graph.Validate(plan.Graph, conf), s.checkReplacements(plan)); err != nil {
 		return nil, nil, err
 	}
+	if err := graph.CheckHolding(plan.Graph, conf); err != nil {
+		return nil, nil, err
+	}
 	return plan, config.Merge(conf, config.Config{
 		config.TopologyName.Name: "test", config.TopologyID.Name: "test-1-0",
 		config.ErrorsPerInterval.Name: math.MaxInt32, // so that none goes unseen

@@ -36,7 +36,7 @@ func topologyConfig(own, submitted config.Config) config.Config {
 func (d *daemon) admit(s thriftapi.Submission, cluster *zkstate.Cluster) (platforms []string, refusal error) {
 	invalid := graph.Validate(s.Topology, s.Config)
 	if invalid == nil {
-		invalid = d.checkSize(config.Workers.Get(s.Config), len(s.Topology.Executors(s.Config)))
+		invalid = errors.Join(graph.CheckHolding(s.Topology, s.Config), d.checkSize(config.Workers.Get(s.Config), len(s.Topology.Executors(s.Config))))
 	}
 	isGo := func(c graph.Component) bool { return c.Code.Language == graph.Go }
 	if s.Topology.Definition == "" && slices.ContainsFunc(s.Topology.Components, isGo) {

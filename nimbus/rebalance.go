@@ -88,6 +88,9 @@ func (d *daemon) reconfigure(ctx context.Context, term *leader.Term, running zks
 	}
 	conf := config.Merge(before, overrides)
 	invalid := graph.Validate(topology, conf)
+	if invalid == nil {
+		invalid = graph.CheckHolding(topology, conf)
+	}
 	if invalid == nil && !maps.Equal(topology.Tasks(conf), topology.Tasks(before)) {
 		invalid = fmt.Errorf("a rebalance cannot change the number of tasks, as %s or %s would: use `storm jar --replace`",
 			config.Tasks.Name, config.MaxTaskParallelism.Name)

@@ -25,6 +25,7 @@ type Builder struct {
 type component struct {
 	graph.Component
 	builder *Builder
+	fitter  program.Fitter
 	// groupers are the custom groupings, by their input's place.
 	groupers map[int]func(tasks []int) Grouper
 }
@@ -72,6 +73,10 @@ func add[C interface{ Outputs() []Stream }](b *Builder, id string, newInstance f
 	if shell, ok := any(instance).(program.Shell); ok {
 		c.Code = shell.ShellCode()
 	}
+	if _, ok := any(instance).(WatermarkSpout); ok {
+		c.Config[config.Watermarks.Name] = true
+	}
+	c.fitter, _ = any(instance).(program.Fitter)
 	if configurer, ok := any(instance).(Configurer); ok {
 		maps.Copy(c.Config, configurer.Config())
 	}
@@ -94,6 +99,13 @@ func (b *Builder) finish() {
 		for i, newGrouper := range c.groupers {
 			input := c.Inputs[i]
 			b.plan.Choosers[program.Subscription{Bolt: c.ID, Source: input.Source, Stream: input.Stream}] = chooserFactory(newGrouper)
+		}
+	}
+	for i, c := range b.components {
+		if c.fitter != nil {
+			for _, problem := range c.fitter.Fit(b.plan.Graph, &b.plan.Graph.Components[i]) {
+				c.problem(problem)
+			}
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/galestream/gale/internal/graph"
 )
@@ -73,6 +74,22 @@ type BasicBolt interface {
 	// The collector is for this call only.
 	Execute(ctx context.Context, in *Tuple, out *BasicCollector) error
 	Cleanup(ctx context.Context) error
+}
+
+// A WatermarkSpout is a [Spout] whose tuples have event times. Its watermarks travel in order with its tuples, through
+// every bolt, to the event-time windows downstream.
+type WatermarkSpout interface {
+	// Watermark returns a time before which the task expects to emit nothing more, replays included; the zero time
+	// if it cannot tell yet. A task that says it is idle does not hold back the others. It is called every 50 ms while
+	// the spout is active, never at the same time as another method.
+	Watermark(ctx context.Context) (watermark time.Time, idle bool)
+}
+
+// A WatermarkBolt is a [Bolt] that is told when event time moves on.
+type WatermarkBolt interface {
+	// Watermark is called between calls of Execute, with ever later times. The time is the earliest watermark of the
+	// tasks that feed this one and are not idle, or if all are idle, the latest. It is passed on when the call returns.
+	Watermark(ctx context.Context, watermark time.Time)
 }
 
 // A Configurer is a component with settings of its own, such as its tick interval. Its declarer's settings win.

@@ -22,7 +22,7 @@ func (b *basicInstance) serve(ctx context.Context) error {
 	if b.component.Concurrency > 1 {
 		return b.serveConcurrently(ctx)
 	}
-	b.newFeed(false).run(ctx, func(t *flow.Tuple) {
+	b.newFeed(false, b.outbox.Mark).run(ctx, func(t *flow.Tuple) {
 		b.out.SetInput(t)
 		if err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(b.out)); err != nil {
 			b.fail(ctx, t, err)
@@ -54,16 +54,20 @@ func (b *basicInstance) close(ctx context.Context) error { return b.bolt.Cleanup
 type call struct {
 	batch flow.Batch
 	tuple []flow.Tuple // of length 1
+	span  *markSpan    // nil without watermarks
 }
 
 // serveConcurrently hands the tuples to a fixed set of goroutines. A panic in one call ends the others' context.
 func (b *basicInstance) serveConcurrently(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	calls := make(chan call)
+	calls, gate := make(chan call), newMarkGate(b.outbox)
 	for range b.component.Concurrency {
-		group.Go(func() error { return b.takeCalls(ctx, calls) })
+		group.Go(func() error { return b.takeCalls(ctx, calls, gate) })
 	}
 	offer := func(c call) bool {
+		if b.component.Timed {
+			c.span = gate.enter()
+		}
 		select {
 		case calls <- c:
 			return true
@@ -71,9 +75,9 @@ func (b *basicInstance) serveConcurrently(ctx context.Context) error {
 			return false
 		}
 	}
-	for feed, hand := b.newFeed(false), &b.inHand; ctx.Err() == nil; {
+	for feed, hand := b.newFeed(false, gate.mark), &b.inHand; ctx.Err() == nil; {
 		if hand.given < len(hand.tuples) {
-			if offer(call{hand.Batch, hand.tuples[hand.given:][:1]}) {
+			if offer(call{batch: hand.Batch, tuple: hand.tuples[hand.given:][:1]}) {
 				hand.given++
 			}
 			continue
@@ -87,7 +91,7 @@ func (b *basicInstance) serveConcurrently(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (b *basicInstance) takeCalls(ctx context.Context, calls <-chan call) error {
+func (b *basicInstance) takeCalls(ctx context.Context, calls <-chan call, gate *markGate) error {
 	out := *b.out
 	for {
 		var c call
@@ -103,6 +107,9 @@ func (b *basicInstance) takeCalls(ctx context.Context, calls <-chan call) error 
 		}
 		if err := b.call(ctx, c, &out); err != nil {
 			return err
+		}
+		if c.span != nil {
+			gate.leave(c.span)
 		}
 	}
 }

@@ -27,10 +27,12 @@ type feed struct {
 	ticker *time.Ticker
 	// ticked is when the tick in hand was given, or 0.
 	ticked time.Duration
+	// onMark takes the task's watermark, after all the batches that came before it.
+	onMark func(flow.Mark)
 }
 
-func (t *task) newFeed(canHold bool) *feed {
-	f := &feed{task: t, canHold: canHold, tickInterval: config.TickInterval.Get(t.component.Config)}
+func (t *task) newFeed(canHold bool, onMark func(flow.Mark)) *feed {
+	f := &feed{task: t, canHold: canHold, onMark: onMark, tickInterval: config.TickInterval.Get(t.component.Config)}
 	if f.tickInterval > 0 {
 		f.ticker = time.NewTicker(f.tickInterval)
 	}
@@ -67,7 +69,9 @@ func (f *feed) take() bool {
 		if !ok {
 			return false
 		}
-		if now := f.engine.layout.Now(); !f.inbox.Shed(batch, f.outbox, now) {
+		if batch.IsMark() {
+			f.onMark(f.heard.Hear(batch))
+		} else if now := f.engine.layout.Now(); !f.inbox.Shed(batch, f.outbox, now) {
 			f.inHand = openBatch{Batch: batch, tuples: f.outbox.Receive(batch, now, f.canHold).Tuples, started: now}
 			return true
 		}
@@ -133,7 +137,15 @@ func (b *boltInstance) open(ctx context.Context) error {
 }
 
 func (b *boltInstance) serve(ctx context.Context) error {
-	b.newFeed(true).run(ctx, func(t *flow.Tuple) { b.bolt.Execute(ctx, (*topology.Tuple)(t)) })
+	listener, _ := b.bolt.(topology.WatermarkBolt)
+	var told int64
+	b.newFeed(true, func(m flow.Mark) {
+		if listener != nil && m.Micros > told {
+			told = m.Micros
+			listener.Watermark(ctx, m.Time())
+		}
+		b.outbox.Mark(m)
+	}).run(ctx, func(t *flow.Tuple) { b.bolt.Execute(ctx, (*topology.Tuple)(t)) })
 	return nil
 }
 

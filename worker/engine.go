@@ -42,6 +42,7 @@ type engineSetup struct {
 	// publish stores a component's error. It never blocks.
 	publish func(component, text string)
 	remote  remote
+	claim   func(ctx context.Context, name string) (program.Journal, []byte, error)
 }
 
 // An engine runs one worker's tasks, each in its own goroutine.
@@ -85,7 +86,7 @@ func newEngine(setup engineSetup) *engine {
 			IsLocal: func(id int) bool { return e.local(id) != nil }, Observe: e.plan.Probe.Emitted,
 		})
 		if !t.component.Spout {
-			t.inbox = flow.NewInbox(e.layout, t.id, bolts, gate)
+			t.inbox, t.heard = flow.NewInbox(e.layout, t.id, bolts, gate), e.layout.NewSenderMarks(t.component)
 		}
 	}
 	for _, t := range e.tasks {
@@ -143,7 +144,7 @@ func (e *engine) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	e.cancel, e.shared = cancel, new(program.SharedValues)
 	for _, t := range e.tasks {
-		t.handle = program.NewTask(program.Surroundings{ID: t.id, Layout: e.layout, Log: t.log, Report: t.report, Shared: e.shared})
+		t.handle = program.NewTask(program.Surroundings{ID: t.id, Layout: e.layout, Log: t.log, Report: t.report, Shared: e.shared, Claim: e.claim})
 		go pprof.Do(ctx, pprof.Labels("component", t.component.ID), t.run)
 	}
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -30,7 +31,7 @@ func StartLocal(plan *program.Plan, conf config.Config, log *slog.Logger) *Local
 	}
 	e := newEngine(engineSetup{
 		plan: plan, graph: plan.Graph, conf: conf, node: conf, executors: plan.Graph.Executors(conf), grace: config.ShutdownGrace.Get(conf),
-		log: log, publish: publish, remote: alone{},
+		log: log, publish: publish, remote: alone{}, claim: cmp.Or(plan.Journals, new(program.MemoryJournals)).Claim,
 	})
 	e.start()
 	e.setActive(true)

@@ -157,7 +157,7 @@ func (p *process) start(background context.Context, self zkstate.Worker, assignm
 	p.engine = newEngine(engineSetup{
 		plan: p.plan, graph: p.submitted, conf: p.conf, node: p.spec.Node, executors: self.Executors,
 		grace: grace - grace/10, // the rest is for saying what hung, before the supervisor's SIGKILL
-		log:   p.log, publish: p.reporter.publish, remote: p.mesh,
+		log:   p.log, publish: p.reporter.publish, remote: p.mesh, claim: p.claim,
 	})
 	p.mesh.attach(p.engine)
 	p.mesh.follow(assignment.Workers)
@@ -165,6 +165,12 @@ func (p *process) start(background context.Context, self zkstate.Worker, assignm
 	p.goroutines.Go(func() { p.mesh.accept(background, p.listener) })
 	p.goroutines.Go(func() { p.reporter.beat(background, p.engine.stats) })
 	p.goroutines.Go(func() { p.reporter.storeErrors(background) })
+}
+
+func (p *process) claim(ctx context.Context, name string) (program.Journal, []byte, error) {
+	return p.reporter.state.ClaimJournal(ctx, name, zkstate.Claimant{
+		TopologyID: p.spec.TopologyID, SupervisorID: p.spec.SupervisorID, Port: p.spec.Port, Generation: p.spec.Generation,
+	})
 }
 
 func (p *process) stop() {

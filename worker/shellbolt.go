@@ -69,7 +69,7 @@ func (b *shellBolt) serve(ctx context.Context) error {
 
 // feed keeps up to topology.shellbolt.max.pending tuples on their way to the child, and tops them up by halves.
 func (b *shellBolt) feed(ctx context.Context) {
-	feed, hand := b.newFeed(true), &b.inHand
+	feed, hand := b.newFeed(true, b.inputs.mark), &b.inHand
 	most := config.ShellBoltPending.Get(b.component.Config)
 	for b.inputs.awaitUnconsumed(ctx, most/2) {
 		select {

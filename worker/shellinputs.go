@@ -65,6 +65,8 @@ type givenRun struct {
 	given  time.Duration
 	// last is the id of its last tuple, and heartbeat the number of the first one after it.
 	last, heartbeat int64
+	// mark is the watermark that follows it, if any.
+	mark *flow.Mark
 }
 
 func newChildInputs(t *task) *childInputs {
@@ -120,6 +122,17 @@ func (in *childInputs) give(batch flow.Batch, tuples []flow.Tuple) (first int64)
 	in.heldBytes += run.bytes + heldOverhead*len(tuples)
 	in.unconsumed, in.waiting = append(in.unconsumed, run), in.waiting+len(tuples)
 	return in.given - int64(len(tuples)) + 1
+}
+
+// mark passes m on once the child has consumed all that came before it.
+func (in *childInputs) mark(m flow.Mark) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if last := len(in.unconsumed) - 1; last >= 0 {
+		in.unconsumed[last].mark = &m
+	} else {
+		in.task.outbox.Mark(m)
+	}
 }
 
 // giveTick reports whether the child has consumed the last tick. If so, it must be sent another, and a heartbeat.
@@ -214,6 +227,9 @@ func (in *childInputs) finishRun() {
 	in.lastConsumed, in.quick = now, busy < quickTuple*time.Duration(len(run.tuples))
 	in.task.outbox.Executed(run.tuples, busy, now)
 	in.task.inbox.Done(run.batch, flow.Amount{Tuples: len(run.tuples), Bytes: run.bytes}, busy, now)
+	if run.mark != nil {
+		in.task.outbox.Mark(*run.mark)
+	}
 	nudge(in.progress)
 }
 

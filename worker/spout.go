@@ -42,14 +42,16 @@ func (i *idler) idle(ctx context.Context, t *task) {
 	i.timer.Stop()
 }
 
-func (t *task) await(ctx context.Context, timeout <-chan time.Time) {
+func (t *task) await(ctx context.Context, timeout <-chan time.Time) (timedOut bool) {
 	t.outbox.Flush()
 	select {
 	case <-t.outbox.Wake():
 	case <-t.statusChanged:
 	case <-timeout:
+		return true
 	case <-ctx.Done():
 	}
+	return false
 }
 
 type spoutInstance struct {
@@ -70,7 +72,7 @@ func (s *spoutInstance) open(ctx context.Context) error {
 func (s *spoutInstance) serve(ctx context.Context) error {
 	// calls counts those of NextTuple since the last poll, and burst is how many there may be.
 	calls, burst := 0, 1
-	doorbell := s.engine.plan.Probe.Doorbells[s.component.ID]
+	doorbell, marks := s.engine.plan.Probe.Doorbells[s.component.ID], s.newMarkSource()
 	for !s.engine.stopping.Load() {
 		before := s.turn.Emitted
 		s.outbox.Poll(&s.turn)
@@ -85,13 +87,20 @@ func (s *spoutInstance) serve(ctx context.Context) error {
 		}
 		hadNothing := calls > 0 && emitted == 0
 		calls = 0
+		if marks.spout != nil && s.active && len(s.turn.Outcomes) == 0 { // a failure may hold the watermark back
+			marks.askIfDue(ctx, s.outbox)
+		}
 
 		switch wanted := s.engine.active.Load(); {
 		case len(s.turn.Outcomes) > 0 || wanted != s.active:
 			s.hearOutcomes(ctx)
 			s.setActive(ctx, wanted)
-		case !s.active || !s.turn.Ready:
+		case !s.active:
 			s.await(ctx, nil)
+		case !s.turn.Ready:
+			if s.await(ctx, marks.due()) {
+				marks.ask(ctx, s.outbox)
+			}
 		case hadNothing && doorbell != nil:
 			s.await(ctx, doorbell)
 		case hadNothing:

@@ -40,6 +40,8 @@ type task struct {
 	worked atomic.Bool
 	// inHand is the batch that a bolt is executing. It outlives an instance that panics.
 	inHand openBatch
+	// heard has the watermarks of a bolt's senders.
+	heard flow.SenderMarks
 
 	reports    *rate.Limiter
 	unreported atomic.Int64

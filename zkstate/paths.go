@@ -20,6 +20,7 @@ const (
 	supervisorsDir = "supervisors"
 	nimbusesDir    = "nimbuses"
 	leaderLockDir  = "leader-lock"
+	journalsDir    = "transactional"
 	// epochNode's version counts leaders. Deleting it would let an old leader write again.
 	epochNode = "epoch"
 )

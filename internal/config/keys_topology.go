@@ -36,3 +36,12 @@ var (
 	WorkerHeartbeatInterval = durationKey("worker.heartbeat.frequency.secs", time.Second, time.Second)
 	ShutdownGrace           = durationKey("supervisor.worker.shutdown.sleep.secs", 3*time.Second, time.Second)
 )
+
+// Keys with which a component says what it needs. Gale's own packages set them.
+var (
+	Watermarks    = optionalKey("gale.component.watermarks", false, boolean)
+	NeedsTracking = optionalKey("gale.component.needs.tracking", false, boolean)
+	HoldsFor      = durationKey("gale.component.holds.secs", 0, time.Second)
+	// HoldsTuples is for each task. Its highest value stands for any number.
+	HoldsTuples = optionalKey("gale.component.holds.tuples", 0, integer(1, maxInt))
+)

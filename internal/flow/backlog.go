@@ -35,6 +35,7 @@ func (o *Outbox) drainBacklog() {
 		b.targets.drop(1)
 		b.records.drop(r.size())
 		o.added(e)
+		o.leftBacklog()
 		if b.empty() && o.trees != nil {
 			signal(o.wake)
 		}

@@ -29,6 +29,8 @@ type Batch struct {
 	Tuples   int
 	// Data is the tuples' records, end to end.
 	Data []byte
+	// Mark is that of a batch without tuples.
+	Mark Mark
 	// Origin takes the batch's credit back.
 	Origin Creditor
 	// arrived is when it joined its inbox.
@@ -100,7 +102,7 @@ var errMalformedBatch = errors.New("malformed batch")
 // Check makes sure that the engine can walk a batch that came from another process.
 func (l *Layout) Check(batch Batch) error {
 	source, bolt := l.ComponentOf(batch.From), l.ComponentOf(batch.To)
-	if source == nil || bolt == nil || bolt.Spout || batch.Tuples < 1 {
+	if source == nil || bolt == nil || bolt.Spout || batch.IsMark() && !source.marks(bolt) {
 		return errMalformedBatch
 	}
 	r := record(batch.Data)

@@ -32,6 +32,8 @@ type edge struct {
 	to int
 	// cyclic edges lie inside a cycle, where waiting for credit could deadlock. They only count it.
 	cyclic bool
+	// marked edges carry watermarks.
+	marked bool
 	// starved spares a sender from asking again before anything has changed.
 	starved atomic.Bool
 
@@ -62,6 +64,8 @@ type creditBook struct {
 	flying int
 	// cyclicBytes is what flies on the cyclic edges.
 	cyclicBytes atomic.Int64
+	// mark is the last one sent.
+	mark Mark
 }
 
 func (o *Outbox) edgeTo(task int) *edge {
@@ -131,6 +135,9 @@ func (o *Outbox) Connect(task int, sink Sink) (lost bool) {
 	}
 	lost = e.flying.Tuples > 0
 	e.sink, e.limit = sink, o.firstLimit(e)
+	if e.marked && o.credit.mark != (Mark{}) {
+		sink.Send(Batch{From: o.Task, To: task, Mark: o.credit.mark})
+	}
 	o.setFlying(e, Amount{})
 	o.unstarve(e)
 	return lost

@@ -14,6 +14,8 @@
 //	settle.go   the bolt's ack or fail joins its batch's, and then the verdicts for the spout
 //	trees.go    the spout folds them, and learns the outcome
 //
+// Watermarks travel the same way, between the batches: see mark.go.
+//
 // Locks are taken in this order: Outbox.mu, Outbox.credit.mu, then any one of Inbox.mu, Gate.mu, trees.mail.mu and
 // a link's own. User code, loggers included, runs under none of them.
 package flow

@@ -17,6 +17,9 @@ type Inbox struct {
 	// inside holds what came from the task's own cycle, and entering all else.
 	entering, inside fifo[Batch]
 	insideNext       bool
+	// lastMark has, by sender, the place in entering of a mark that no batch has followed. Places count from the start.
+	lastMark map[int]int
+	entered  int
 	// queued is what has been pushed and not executed.
 	queued Amount
 	window window
@@ -28,7 +31,7 @@ func NewInbox(layout *Layout, task, neighbours int, gate *Gate) *Inbox {
 	component := layout.ComponentOf(task)
 	in := &Inbox{
 		layout: layout, component: component, gate: gate, wake: make(chan struct{}, 1),
-		window: newWindow(layout, component, neighbours),
+		window: newWindow(layout, component, neighbours), lastMark: map[int]int{},
 	}
 	if gate != nil {
 		gate.inboxes = append(gate.inboxes, in)
@@ -44,8 +47,13 @@ func (in *Inbox) Send(batch Batch) {
 
 // Push queues a batch, and keeps its Data.
 func (in *Inbox) Push(batch Batch) {
+	if batch.IsMark() {
+		in.pushMark(batch)
+		return
+	}
 	batch.arrived = in.layout.Now()
 	in.mu.Lock()
+	delete(in.lastMark, batch.From)
 	if in.component.SharesCycle(in.layout.ComponentOf(batch.From)) {
 		in.inside.push(batch)
 	} else {
@@ -53,6 +61,18 @@ func (in *Inbox) Push(batch Batch) {
 	}
 	in.queued = in.queued.plus(Amount{batch.Tuples, len(batch.Data)})
 	in.window.heard(batch.From)
+	in.mu.Unlock()
+	signal(in.wake)
+}
+
+func (in *Inbox) pushMark(batch Batch) {
+	in.mu.Lock()
+	if place, exists := in.lastMark[batch.From]; exists && place >= in.entered {
+		in.entering.peek()[place-in.entered] = batch
+	} else {
+		in.lastMark[batch.From] = in.entered + in.entering.len()
+		in.entering.push(batch)
+	}
 	in.mu.Unlock()
 	signal(in.wake)
 }
@@ -71,6 +91,7 @@ func (in *Inbox) Pop() (Batch, bool) {
 		return in.inside.pop(), true
 	case mayEnter:
 		in.insideNext = true
+		in.entered++
 		return in.entering.pop(), true
 	default:
 		return Batch{}, false

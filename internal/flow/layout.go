@@ -33,6 +33,8 @@ type Component struct {
 	Config config.Config
 	// Cycle is the component's number in [graph.Shape.Cycle], or 0.
 	Cycle int
+	// Timed says that its tasks send watermarks.
+	Timed bool
 	// Concurrency is the number of Execute calls that one task runs at once.
 	Concurrency int
 	// Streams are in order of id; a record names its stream by its place here.
@@ -66,11 +68,11 @@ func NewLayout(t *graph.Topology, conf config.Config, concurrency map[string]int
 		layout.timeout = timeout
 	}
 
-	tasks, byID := t.Tasks(conf), map[string]*Component{}
+	tasks, timed, byID := t.Tasks(conf), t.Timed(layout.Shape), map[string]*Component{}
 	for _, c := range t.Components {
 		component := &Component{
 			ID: c.ID, Spout: c.Spout, Tasks: tasks[c.ID], Config: config.Merge(conf, c.Config),
-			Cycle: layout.Shape.Cycle[c.ID], Concurrency: max(1, concurrency[c.ID]),
+			Cycle: layout.Shape.Cycle[c.ID], Timed: timed[c.ID], Concurrency: max(1, concurrency[c.ID]),
 		}
 		for _, stream := range c.Streams {
 			component.Streams = append(component.Streams, &Stream{Stream: stream})

@@ -53,6 +53,7 @@ type Outbox struct {
 	open    []*edge
 	spare   [][]byte
 	backlog backlog
+	marking marking
 	random  edgeSource
 	// progress counts emits and executed tuples.
 	progress int64
@@ -87,6 +88,7 @@ func NewOutbox(layout *Layout, wiring Wiring) *Outbox {
 		out.quick = out.quickRoute()
 		o.outputs = append(o.outputs, out)
 	}
+	o.addMarkEdges()
 	if component.Spout {
 		o.trees = newTrees(o)
 	}

@@ -2,7 +2,7 @@ package flow
 
 import "math/bits"
 
-// This file holds what only the components that run in a child process need.
+// This file holds what only child processes and transactional batches need.
 
 // maxChildBacklog is what a spout's child may emit without credit before it is left to wait on its pipe.
 const maxChildBacklog = 1 << 20

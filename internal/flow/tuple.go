@@ -91,6 +91,9 @@ func (t *Tuple) record() record { return t.delivery.data[t.offset:] }
 // Tracked reports whether t is in any tree.
 func (t *Tuple) Tracked() bool { return t.root != 0 || t.joined }
 
+// Failed reports whether t has been failed, by its bolt or by a bad emit. Only the goroutine that emits from t may ask.
+func (t *Tuple) Failed() bool { return t.state == failed }
+
 // Size returns the bytes of credit that t takes.
 func (t *Tuple) Size() int { return t.record().size() }
 

@@ -108,7 +108,9 @@ type Plan struct {
 	Choosers    map[Subscription]func(tasks []int) flow.Chooser
 	// Resources is the folder that shell components run in. Without one, the worker looks for it.
 	Resources string
-	Probe     Probe
+	// Journals outlast the topology in local mode, if set.
+	Journals *MemoryJournals
+	Probe    Probe
 }
 
 // A Probe lets a test watch a topology. It is empty everywhere else.
@@ -122,6 +124,13 @@ type Probe struct {
 
 // A Shell is a component that a child process runs. The worker makes no instance of it.
 type Shell interface{ ShellCode() graph.Code }
+
+// A Fitter is a component with demands on its place in the graph.
+type Fitter interface {
+	// Fit may add to self's inputs. It returns what is wrong, in phrases that follow the component's name.
+	// The graph may not be valid.
+	Fit(t *graph.Topology, self *graph.Component) []string
+}
 
 // A Subscription names one input of a bolt.
 type Subscription struct{ Bolt, Source, Stream string }

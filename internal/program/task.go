@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 )
 
@@ -24,6 +25,8 @@ type Surroundings struct {
 	Log    *slog.Logger
 	Report func(error)
 	Shared *SharedValues
+	// Claim takes over the journal of that name, and returns what it holds, or nil if it is new.
+	Claim func(ctx context.Context, name string) (Journal, []byte, error)
 }
 
 // A Task is what outlives the instances of one task's component.
@@ -39,6 +42,14 @@ func NewTask(s Surroundings) *Task { return &Task{surroundings: s, metrics: map[
 
 // Surroundings returns what the task was made with.
 func (t *Task) Surroundings() *Surroundings { return &t.surroundings }
+
+// Config returns the topology's configuration with the component's own on top. It must not be changed.
+func (t *Task) Config() config.Config {
+	return t.surroundings.Layout.ComponentOf(t.surroundings.ID).Config
+}
+
+// Memory returns the bytes that the task's worker is meant to stay within.
+func (t *Task) Memory() int64 { return int64(config.WorkerMemoryMB.Get(t.Config()) * (1 << 20)) }
 
 type taskKey struct{}
 

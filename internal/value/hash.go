@@ -38,6 +38,19 @@ func fold(h uint64, kind Kind, payloadHash uint64) uint64 {
 	return (bits.RotateLeft64(h, 31) ^ (payloadHash + uint64(kind))) * odd
 }
 
+// AppendKey adds to dst bytes that are the same for two values exactly if [Hash] takes them as equal.
+func AppendKey(dst []byte, v Value) []byte {
+	if kind := v.Kind(); kind != List && kind != Map {
+		_, payload := evenOut(0, v)
+		return append(appendHeader(dst, kind, len(payload)), payload...)
+	}
+	dst = append(dst, v[:headerSize]...)
+	for item := Value(v.Payload()); len(item) > 0; item = item.Next() {
+		dst = AppendKey(dst, item)
+	}
+	return dst
+}
+
 // evenOut returns the part of v's payload that equal values share, having folded a collection's items into h.
 func evenOut(h uint64, v Value) (uint64, []byte) {
 	switch kind := v.Kind(); {

@@ -18,8 +18,7 @@ import (
 //	                                     uint32 size, message) to the end
 //	lost       task
 //	congested  cycle  1 or 0
-//
-// Kind 6 is kept for marks, which will travel in order with the batches of one task to another.
+//	mark       from   to         idle    int64 microseconds since the year 1
 type header struct{ kind, size, a, b, c int }
 
 const headerSize = 20
@@ -30,6 +29,7 @@ const (
 	kindVerdicts
 	kindLost
 	kindCongested
+	kindMark
 )
 
 // maxKeptBytes is the largest buffer that a queue keeps while it is idle.
@@ -43,10 +43,12 @@ type Queue struct {
 	mu     sync.Mutex
 	frames []byte
 	ended  bool
+	// marks has, by sender and receiver, where in frames a mark starts that no batch has followed.
+	marks map[[2]int]int
 }
 
 // NewQueue makes an empty queue.
-func NewQueue() *Queue { return &Queue{wake: make(chan struct{}, 1)} }
+func NewQueue() *Queue { return &Queue{wake: make(chan struct{}, 1), marks: map[[2]int]int{}} }
 
 func appendUint32s(dst []byte, numbers ...int) []byte {
 	for _, n := range numbers {
@@ -76,9 +78,41 @@ func (q *Queue) add(kind, a, b, c int, body func([]byte) []byte) {
 	}
 }
 
-// Send queues a batch.
+// Send queues a batch or a mark.
 func (q *Queue) Send(b flow.Batch) {
-	q.add(kindBatch, b.From, b.To, b.Tuples, func(dst []byte) []byte { return append(dst, b.Data...) })
+	if b.IsMark() {
+		q.sendMark(b)
+		return
+	}
+	q.add(kindBatch, b.From, b.To, b.Tuples, func(dst []byte) []byte {
+		delete(q.marks, [2]int{b.From, b.To})
+		return append(dst, b.Data...)
+	})
+}
+
+// sendMark overwrites the mark before if it can, so that marks do not pile up while a peer is away.
+func (q *Queue) sendMark(b flow.Batch) {
+	pair := [2]int{b.From, b.To}
+	body := func(dst []byte) []byte { return binary.LittleEndian.AppendUint64(dst, uint64(b.Mark.Micros)) }
+	q.mu.Lock()
+	start, isQueued := q.marks[pair]
+	if isQueued {
+		body(appendUint32s(q.frames[:start], kindMark, markSize, b.From, b.To, flag(b.Mark.Idle)))
+	}
+	q.mu.Unlock()
+	if !isQueued {
+		q.add(kindMark, b.From, b.To, flag(b.Mark.Idle), func(dst []byte) []byte {
+			q.marks[pair] = len(dst) - headerSize
+			return body(dst)
+		})
+	}
+}
+
+func flag(isSet bool) int {
+	if isSet {
+		return 1
+	}
+	return 0
 }
 
 // Grant queues credit.
@@ -110,11 +144,7 @@ func (q *Queue) Lost(task int) { q.add(kindLost, task, 0, 0, nil) }
 
 // Congested says whether this worker's part of a cycle is congested. The end of the connection says that it is not.
 func (q *Queue) Congested(cycle int, congested bool) {
-	flag := 0
-	if congested {
-		flag = 1
-	}
-	q.add(kindCongested, cycle, flag, 0, nil)
+	q.add(kindCongested, cycle, flag(congested), 0, nil)
 }
 
 // End drops what is queued, and all that is added later.
@@ -122,6 +152,7 @@ func (q *Queue) End() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.frames, q.ended = nil, true
+	clear(q.marks)
 }
 
 // writeTo writes whatever has gathered during the write before, so frames batch up under load and wait for nothing
@@ -136,6 +167,7 @@ func (q *Queue) writeTo(ctx context.Context, w io.Writer) error {
 		}
 		q.mu.Lock()
 		writing, q.frames = q.frames, writing[:0]
+		clear(q.marks)
 		q.mu.Unlock()
 		if _, err := w.Write(writing); err != nil {
 			return err

@@ -18,7 +18,7 @@ import (
 
 // A Receiver takes the frames of one connection, without blocking. An error ends the connection.
 type Receiver interface {
-	// Batch may keep the batch's Data.
+	// Batch takes marks too, and may keep the batch's Data.
 	Batch(flow.Batch) error
 	Credit(flow.Credit) error
 	// Verdicts may not keep its argument.
@@ -43,6 +43,7 @@ const (
 	readBufferBytes = 128 << 10
 	ackSize         = 16
 	rejectionSize   = 16
+	markSize        = 8
 	// maxControlBytes limits every frame but a batch.
 	maxControlBytes = flow.MaxVerdicts * (rejectionSize + flow.MaxMessageBytes)
 )
@@ -64,7 +65,7 @@ func readFrames(conn io.Reader, receiver Receiver) error {
 		_, _ = r.Discard(headerSize) // it was just peeked
 
 		switch {
-		case h.kind == kindBatch && h.size <= flow.MaxBatchBytes:
+		case h.kind == kindBatch && h.c > 0 && h.size <= flow.MaxBatchBytes:
 			var data []byte
 			if data, err = readOwn(r, h.size); err == nil {
 				err = receiver.Batch(flow.Batch{From: h.a, To: h.b, Tuples: h.c, Data: data})
@@ -107,6 +108,8 @@ func dispatch(h header, body []byte, verdicts *flow.Verdicts, receiver Receiver)
 		})
 	case h.kind == kindVerdicts && decodeVerdicts(h, body, verdicts):
 		return receiver.Verdicts(verdicts)
+	case h.kind == kindMark && len(body) == markSize:
+		return receiver.Batch(flow.Batch{From: h.a, To: h.b, Mark: flow.Mark{Micros: int64(binary.LittleEndian.Uint64(body)), Idle: h.c == 1}})
 	case h.kind == kindLost:
 		return receiver.Lost(h.a)
 	case h.kind == kindCongested:

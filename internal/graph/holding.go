@@ -1,0 +1,68 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/galestream/gale/internal/config"
+)
+
+// Timed returns the components that send watermarks: the spouts that have them, and the bolts that these reach
+// without going round a cycle.
+func (t *Topology) Timed(shape Shape) map[string]bool {
+	timed := map[string]bool{}
+	for grew := true; grew; {
+		grew = false
+		for _, c := range t.Components {
+			hears := func(in Input) bool { return timed[in.Source] && !shape.Reaches(c.ID, in.Source) }
+			if !timed[c.ID] && (c.Spout && config.Watermarks.Get(c.Config) || slices.ContainsFunc(c.Inputs, hears)) {
+				timed[c.ID], grew = true, true
+			}
+		}
+	}
+	return timed
+}
+
+// CheckHolding refuses a valid topology whose bolts hold tuples for longer, or in greater number, than conf allows.
+// Unlike [Validate] it needs the whole configuration, with the cluster's defaults.
+func CheckHolding(t *Topology, conf config.Config) error {
+	var problems []error
+	shape, timeout := t.Shape(), config.MessageTimeout.Get(conf)
+	for _, c := range t.sorted() {
+		if config.NeedsTracking.Get(c.Config) && config.Ackers.Get(conf) == 0 {
+			problems = append(problems, fmt.Errorf("%s cannot work without tracking: remove %s: 0", describe(c), config.Ackers.Name))
+		}
+		if config.Ackers.Get(conf) == 0 {
+			continue
+		}
+		if span := config.HoldsFor.Get(c.Config); span > timeout && config.EnableTimeouts.Get(conf) {
+			problems = append(problems, fmt.Errorf("%s has a window whose length and slide add up to %v, but tuples time out after %v: set %s to %.0f or more",
+				describe(c), span, timeout, config.MessageTimeout.Name, math.Ceil(span.Seconds())))
+		}
+		for _, spout := range t.sorted() {
+			if spout.Spout && shape.Reaches(spout.ID, c.ID) {
+				problems = append(problems, checkPending(spout, c, conf))
+			}
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func checkPending(spout, bolt Component, conf config.Config) error {
+	limit, isLimited := config.MaxSpoutPending.Lookup(config.Merge(conf, spout.Config))
+	held := config.HoldsTuples.Get(bolt.Config)
+	if !isLimited || held == 0 {
+		return nil
+	}
+	if held == math.MaxInt32 {
+		return fmt.Errorf("%s has a count window for each key, which can hold any number of tuples, but %s may have only %d pending: remove %s",
+			describe(bolt), describe(spout), limit, config.MaxSpoutPending.Name)
+	}
+	if needed := held * bolt.taskCount(conf); needed > limit {
+		return fmt.Errorf("%s has count windows that can hold %d tuples, but %s may have only %d pending: set %s to %d or more",
+			describe(bolt), needed, describe(spout), limit, config.MaxSpoutPending.Name, needed)
+	}
+	return nil
+}
