@@ -1,0 +1,219 @@
+package window
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/value"
+	"github.com/galestream/gale/topology"
+)
+
+// What a held tuple is reckoned to take beside its values, and in each of its windows.
+const (
+	tupleOverhead  = 48
+	memberOverhead = 16
+)
+
+// workerBytes is what all of a worker's windows hold.
+var workerBytes = topology.Share(func(context.Context) (*atomic.Int64, error) { return new(atomic.Int64), nil }, nil)
+
+type bolt[A any] struct {
+	spec   Spec
+	add    func(A, *topology.Tuple) (A, error)
+	fire   func(context.Context, Window, A, *Collector) error
+	fields []string
+	// sides are a join's two inputs.
+	sides []Side
+
+	task *topology.Task
+	out  *topology.Collector
+	// byTime is for windows by time, and byCount, by key, for the others.
+	byTime  timeline[A]
+	byCount map[string]*timeline[A]
+	key     []byte
+
+	// started anchors processing time, which then follows the monotonic clock.
+	started time.Time
+	timeout time.Duration
+	// renewed is when timeouts were last reset, and moved when the watermark last did or nothing waited for it.
+	renewed, moved time.Time
+
+	tuples, bytes, maxBytes int64
+	workerBytes             *atomic.Int64
+}
+
+func (b *bolt[A]) Prepare(ctx context.Context, task *topology.Task, out *topology.Collector) (err error) {
+	b.task, b.out, b.byCount, b.byTime.reached = task, out, map[string]*timeline[A]{}, math.MinInt64
+	b.started = time.Now()
+	b.renewed, b.moved = b.started, b.started
+	b.timeout, b.maxBytes = config.MessageTimeout.Get((*program.Task)(task).Config()), (*program.Task)(task).Memory()/2
+	b.workerBytes, err = workerBytes.Get(ctx)
+	return err
+}
+
+func (b *bolt[A]) Cleanup(context.Context) error {
+	b.workerBytes.Add(-b.bytes)
+	return nil
+}
+
+func (b *bolt[A]) Execute(ctx context.Context, in *topology.Tuple) {
+	if b.spec.onClock() {
+		b.advance(ctx, &b.byTime, b.started.Add(time.Since(b.started)).UnixMilli())
+	}
+	if in.IsTick() {
+		b.tend()
+	} else if err := b.place(ctx, in); err != nil {
+		b.out.Fail(in, err)
+		b.task.ReportError(err)
+	}
+}
+
+func (b *bolt[A]) Watermark(ctx context.Context, watermark time.Time) {
+	if b.spec.timeField != "" {
+		b.moved = time.Now()
+		b.advance(ctx, &b.byTime, watermark.UnixMilli())
+	}
+}
+
+func (b *bolt[A]) place(ctx context.Context, in *topology.Tuple) error {
+	b.key = appendKey(b.key[:0], in, b.spec.key)
+	switch {
+	case b.spec.counted:
+		return b.count(ctx, in)
+	case b.spec.onClock():
+		return b.hold(&b.byTime, b.byTime.reached, in)
+	}
+	position, err := eventTime(in, b.spec.timeField)
+	if err != nil {
+		return err
+	}
+	if _, last := b.spec.ends(position); last > b.byTime.reached {
+		return b.hold(&b.byTime, position, in)
+	}
+	b.task.Counter("window.late").Add(1)
+	if stream := b.spec.late.stream; stream != "" {
+		b.out.Stream(stream).Emit(in, in.Source(), time.UnixMilli(position).UTC(), in.Values())
+	}
+	b.out.Ack(in)
+	return nil
+}
+
+func (b *bolt[A]) count(ctx context.Context, in *topology.Tuple) error {
+	line := b.byCount[string(b.key)]
+	if line == nil {
+		line = new(timeline[A])
+	}
+	if err := b.hold(line, line.reached, in); err != nil {
+		return err
+	}
+	if b.advance(ctx, line, line.reached+1); len(line.slots) == 0 {
+		delete(b.byCount, string(b.key))
+	} else if line.reached == 1 {
+		b.byCount[string(b.key)] = line
+	}
+	return nil
+}
+
+// hold adds in to those of its windows that are open, of which there is at least one.
+func (b *bolt[A]) hold(line *timeline[A], position int64, in *topology.Tuple) (err error) {
+	if b.workerBytes.Load() > b.maxBytes {
+		return fmt.Errorf("the windows of this worker are full, at %d MiB: raise %s, add workers or shorten the window",
+			b.maxBytes>>20, config.WorkerMemoryMB.Name)
+	}
+	var latest *pane[A]
+	bytes := int64((*flow.Tuple)(in).Size() + tupleOverhead)
+	for end, last := b.spec.ends(position); end <= last; end += b.spec.slide {
+		if end > line.reached {
+			if latest, err = line.slot(end).add(b.key, in, b.add); err != nil {
+				return err
+			}
+			bytes += memberOverhead
+		}
+	}
+	latest.leaving, latest.bytes = append(latest.leaving, in), latest.bytes+bytes
+	b.account(1, bytes)
+	return nil
+}
+
+func (b *bolt[A]) account(tuples, bytes int64) {
+	b.tuples, b.bytes = b.tuples+tuples, b.bytes+bytes
+	b.workerBytes.Add(bytes)
+}
+
+func (b *bolt[A]) advance(ctx context.Context, line *timeline[A], position int64) {
+	line.advance(position, func(end int64, p *pane[A]) {
+		var w Window
+		if !b.spec.counted {
+			w.Start, w.End = time.UnixMilli(end-b.spec.length).UTC(), time.UnixMilli(end).UTC()
+		}
+		for _, field := range b.spec.key {
+			w.Key = append(w.Key, p.members[0].Value(p.members[0].Index(field)))
+		}
+		if err := b.fire(ctx, w, p.total, &Collector{b.out, p.members}); err != nil {
+			for _, member := range p.members {
+				b.out.Fail(member, err)
+			}
+			b.task.ReportError(err)
+		}
+		for _, member := range p.leaving {
+			b.out.Ack(member)
+		}
+		b.account(-int64(len(p.leaving)), -p.bytes)
+	})
+}
+
+// tend keeps the held tuples from timing out, since nobody can promise when a watermark or an nth tuple will come.
+func (b *bolt[A]) tend() {
+	b.task.Gauge("window.held").Set(float64(b.tuples))
+	now := time.Now()
+	if b.tuples == 0 || b.spec.timeField == "" {
+		b.moved = now
+	} else if now.Sub(b.moved) >= b.timeout {
+		b.moved = now
+		b.task.ReportError(fmt.Errorf("%d tuples wait for the watermark, which has not moved for %v: "+
+			"a spout is stuck, is retrying a tuple, or has reached its pending limit", b.tuples, b.timeout))
+	}
+	if now.Sub(b.renewed) < b.timeout/4 {
+		return
+	}
+	b.renewed = now
+	for tuple := range b.byTime.held {
+		b.out.ResetTimeout(tuple)
+	}
+	for _, line := range b.byCount {
+		for tuple := range line.held {
+			b.out.ResetTimeout(tuple)
+		}
+	}
+}
+
+func (s *Spec) onClock() bool { return !s.counted && s.timeField == "" }
+
+func appendKey(key []byte, in *topology.Tuple, fields []string) []byte {
+	for _, field := range fields {
+		key = value.AppendKey(key, (*flow.Tuple)(in).Value(in.Index(field)))
+	}
+	return key
+}
+
+func eventTime(in *topology.Tuple, field string) (milliseconds int64, err error) {
+	const year10000 = 253402300800000
+	switch v := (*flow.Tuple)(in).Value(in.Index(field)); {
+	case v.Kind() == value.Time:
+		milliseconds = v.Time().UnixMilli()
+	case v.Kind() == value.Int:
+		milliseconds = v.Int()
+	default:
+		return 0, fmt.Errorf("field %q of %q holds %s, but an event time is a time, or an integer of milliseconds", field, in.Source(), v.Kind())
+	}
+	if milliseconds <= -year10000 || milliseconds >= year10000 {
+		return 0, fmt.Errorf("field %q of %q holds %d, which is not a time in milliseconds", field, in.Source(), milliseconds)
+	}
+	return milliseconds, nil
+}

@@ -1,0 +1,211 @@
+package window_test
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/galestream/gale"
+	"github.com/galestream/gale/galetest"
+	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/window"
+)
+
+// at counts from where galetest's clock starts.
+func at(second int) time.Time { return time.Date(2000, 1, 1, 0, 0, second, 0, time.UTC) }
+
+type silentSpout struct{ topology.BaseSpout }
+
+func (silentSpout) Outputs() []topology.Stream { return topology.Fields("id", "key", "time") }
+func (silentSpout) Open(context.Context, *topology.Task, *topology.SpoutCollector) error {
+	return nil
+}
+func (silentSpout) NextTuple(context.Context) error { return nil }
+
+type timedSpout struct{ silentSpout }
+
+func (timedSpout) Watermark(context.Context) (time.Time, bool) { return time.Time{}, false }
+
+func newTimedSpout() topology.Spout { return timedSpout{} }
+
+func define(build func(b *topology.Builder)) *topology.Topology {
+	return topology.Define("test", func(b *topology.Builder, _ struct{}) error { build(b); return nil }).With(struct{}{})
+}
+
+func addID(ids []int64, in *topology.Tuple) ([]int64, error) { return append(ids, in.Int(0)), nil }
+
+func emitIDs(_ context.Context, _ window.Window, ids []int64, out *window.Collector) error {
+	out.Emit(ids)
+	return nil
+}
+
+func listing(spec window.Spec) func() topology.Bolt {
+	return window.Aggregate(spec, addID, emitIDs, "ids")
+}
+
+// withSink has "in" feed "window", whose results the test holds.
+func withSink(newBolt func() topology.Bolt) galetest.Setup {
+	return galetest.Topology(define(func(b *topology.Builder) {
+		b.Spout("in", newTimedSpout)
+		b.Bolt("window", newBolt).ShuffleGrouping("in")
+		b.Bolt("sink", listing(window.TumblingCount(1))).ShuffleGrouping("window")
+	})).Feed("in").Hold("sink")
+}
+
+var tenSeconds = window.Tumbling(10*time.Second).EventTime("time", window.LateTo("late"))
+
+func TestALateTupleIsAckedOnceAndEntersNoWindow(t *testing.T) {
+	withSink(listing(tenSeconds)).Set("topology.max.spout.pending", 20).Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Watermark("in", at(30))
+		run.Emit("in", 1, topology.Object(struct{ Name string }{"a"}), at(5))
+		run.Watermark("in", at(100))
+		run.Advance(time.Minute)
+		late := run.Tuples("window", "late")
+		if len(late) != 1 || late[0].String(0) != "in" || !late[0].Time(1).Equal(at(5)) || len(late[0].Value(2).([]any)) != 3 {
+			t.Errorf("got the late tuples %v", late)
+		}
+		if len(run.Acked("in")) != 1 || len(run.Emitted("window")) > 0 || run.Metric("window", "window.late") != 1 {
+			t.Errorf("got acks %v and results %v", run.Acked("in"), run.Emitted("window"))
+		}
+	})
+}
+
+func TestAnUnsteadyTimerPutsEachTupleInOneWindow(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	dawdle := func(ctx context.Context, w window.Window, ids []int64, out *window.Collector) error {
+		time.Sleep(time.Duration(random.IntN(250)) * time.Millisecond)
+		return emitIDs(ctx, w, ids, out)
+	}
+	galetest.Bolt(window.Aggregate(window.Tumbling(100*time.Millisecond), addID, dawdle, "ids"), "id").Test(t, func(t *testing.T, run *galetest.Run) {
+		for id := 1; id <= 10_000; id++ {
+			if run.Emit(galetest.Input, id); id%20 == 0 {
+				run.Advance(17 * time.Millisecond)
+			}
+		}
+		run.Drain()
+		next := int64(1)
+		for _, result := range run.Emitted(galetest.Subject) {
+			for _, id := range result[0].([]any) {
+				if id != next {
+					t.Fatalf("got id %v; want %d", id, next)
+				}
+				next++
+			}
+		}
+		if windows := len(run.Emitted(galetest.Subject)); next != 10_001 || windows < 10 {
+			t.Errorf("got %d ids in %d windows", next-1, windows)
+		}
+	})
+}
+
+func TestATupleIsAckedWhenTheResultOfItsLastWindowIs(t *testing.T) {
+	withSink(listing(window.SlidingCount(2, 1))).Test(t, func(t *testing.T, run *galetest.Run) {
+		for id := range 4 {
+			run.Emit("in", id, nil, nil)
+		}
+		results := run.Held() // of 0, 0 1, 1 2 and 2 3
+		if run.Ack(results[0]); len(run.Acked("in")) > 0 {
+			t.Fatal("a tuple was acked before its second result")
+		}
+		run.Ack(results[1])
+		run.Fail(results[2], errors.New("no"))
+		if acked, failed := run.Acked("in"), run.Failed("in"); !slices.Equal(acked, []any{0}) || len(failed) != 2 {
+			t.Errorf("got acks %v and failures %v", acked, failed)
+		}
+	})
+}
+
+func TestHeldTuplesOutliveTheTimeoutAndAStuckWatermarkIsReported(t *testing.T) {
+	withSink(listing(tenSeconds)).Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Emit("in", 1, nil, at(5).UnixMilli())
+		run.Advance(100 * time.Second)
+		if reported := run.Errors(); len(reported) != 3 || !strings.Contains(reported[0].Error(), "1 tuples wait for the watermark") {
+			t.Errorf("got %v", reported)
+		}
+		run.Watermark("in", at(10))
+		if run.Ack(run.Held()...); len(run.Acked("in")) != 1 {
+			t.Errorf("got failures %v", run.Failed("in"))
+		}
+	})
+}
+
+func TestErrorsFailTheirTuples(t *testing.T) {
+	add := func(n int, in *topology.Tuple) (int, error) {
+		_, err := topology.Get[string](in, "key")
+		return n + 1, err
+	}
+	refuse := func(context.Context, window.Window, int, *window.Collector) error { return errors.New("no room") }
+	withSink(window.Aggregate(tenSeconds, add, refuse, "n")).Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Emit("in", 0, "a", "noon")
+		run.Emit("in", 1, "a", at(1).UnixNano())
+		run.Emit("in", 2, 5, at(1))
+		run.Emit("in", 3, "a", at(1))
+		run.Watermark("in", at(10))
+		for i, want := range []string{"holds a string", "not a time in milliseconds", "no string", "no room"} {
+			if failed := run.Failed("in"); len(failed) != 4 || !strings.Contains(failed[i].Cause.Error(), want) {
+				t.Errorf("got %v; want %q", failed, want)
+			}
+		}
+	})
+}
+
+func TestFullWindowsFailTuplesUntilTheyHaveFired(t *testing.T) {
+	withSink(listing(tenSeconds)).Set("topology.worker.max.heap.size.mb", 64).Test(t, func(t *testing.T, run *galetest.Run) {
+		large := make([]byte, 11<<20)
+		for id := range 4 {
+			run.Emit("in", id, large, at(1))
+		}
+		run.Watermark("in", at(10))
+		run.Emit("in", 4, large, at(11))
+		if failed := run.Failed("in"); len(failed) != 1 || !strings.Contains(failed[0].Cause.Error(), "raise topology.worker.max.heap.size.mb") {
+			t.Errorf("got %v", failed)
+		}
+	})
+}
+
+func TestKeysAreEqualAsInAFieldsGrouping(t *testing.T) {
+	withSink(listing(window.TumblingCount(2).By("key"))).Test(t, func(t *testing.T, run *galetest.Run) {
+		for id, key := range []any{[]any{at(1)}, "1", int8(1), []any{at(1).In(time.FixedZone("", 3600))}, 1.0, uint(1)} {
+			run.Emit("in", id, key, nil)
+		}
+		if got := run.Emitted("window"); len(got) != 2 || !slices.Equal(got[1][0].([]any), []any{int64(2), int64(5)}) {
+			t.Errorf("got %v", got)
+		}
+	})
+}
+
+func TestAWindowThatCannotWorkIsRefusedWithTheFix(t *testing.T) {
+	side := func(source string, key ...string) window.Side { return window.Side{Source: source, Key: key} }
+	cluster := gale.NewLocalCluster()
+	defer cluster.Close()
+	for want, newBolt := range map[string]func() topology.Bolt{
+		"set topology.message.timeout.secs to 40 or more": listing(window.Tumbling(20 * time.Second)),
+		"set topology.max.spout.pending to 200 or more":   listing(window.TumblingCount(100)),
+		"whole milliseconds":                              listing(window.Tumbling(10)),
+		"slide must be above 0":                           listing(window.SlidingCount(2, 3)),
+		"at most 1000 windows":                            listing(window.SlidingCount(1001, 1)),
+		"needs a window":                                  listing(window.Spec{}),
+		"window.DropLate()":                               listing(window.Tumbling(time.Second).EventTime("time", window.Late{})),
+		"cannot use event time":                           listing(window.TumblingCount(1).EventTime("time", window.DropLate())),
+		`"plain" sends no watermarks`:                     listing(tenSeconds),
+		`reads the field "user"`:                          listing(window.Tumbling(time.Second).By("user")),
+		"FieldsGrouping on its key":                       listing(window.Tumbling(time.Second).By("id")),
+		"remove topology.max.spout.pending":               listing(window.TumblingCount(2).By("key")),
+		"neither side":                                    window.InnerJoin(window.TumblingCount(2), side("timed", "key"), side("other", "key"), nil),
+		"same number of fields":                           window.InnerJoin(window.TumblingCount(2), side("timed", "key"), side("plain"), nil),
+		"could reach different ones":                      window.LeftJoin(window.TumblingCount(2), side("timed", "key", "id"), side("plain", "id", "key"), nil),
+	} {
+		err := cluster.Submit(t.Context(), "refused", define(func(b *topology.Builder) {
+			b.Spout("timed", newTimedSpout).MaxPending(50)
+			b.Spout("plain", func() topology.Spout { return silentSpout{} })
+			b.Bolt("window", newBolt).Parallelism(2).FieldsGrouping("timed", "key").FieldsGrouping("plain", "key")
+		}), nil)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v; want %q", err, want)
+		}
+	}
+}
