@@ -1,0 +1,86 @@
+package transactional
+
+import (
+	"context"
+
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/topology"
+)
+
+// A Bolt processes one task's share of one attempt at a batch. Its emits are anchored, and its tuples acked, for it.
+// An error is reported and fails the attempt, and the batch is replayed to new instances.
+//
+// An attempt can be abandoned at any moment, so keep connections in a [topology.Shared].
+type Bolt interface {
+	// Outputs declares the bolt's streams.
+	Outputs() []topology.Stream
+	Execute(ctx context.Context, in *topology.Tuple, batch *Batch) error
+	// Finish is called after the last tuple, even if there was none.
+	Finish(ctx context.Context, batch *Batch) error
+}
+
+// Func makes a bolt of a function that keeps nothing between tuples. If there are fields, it declares the default stream.
+func Func(execute func(ctx context.Context, in *topology.Tuple, batch *Batch) error, fields ...string) func() Bolt {
+	return func() Bolt { return funcBolt{execute, fields} }
+}
+
+type funcBolt struct {
+	execute func(context.Context, *topology.Tuple, *Batch) error
+	fields  []string
+}
+
+func (b funcBolt) Outputs() []topology.Stream {
+	if len(b.fields) == 0 {
+		return nil
+	}
+	return topology.Fields(b.fields...)
+}
+
+func (b funcBolt) Execute(ctx context.Context, in *topology.Tuple, batch *Batch) error {
+	return b.execute(ctx, in, batch)
+}
+
+func (funcBolt) Finish(context.Context, *Batch) error { return nil }
+
+// A Batch emits tuples into one attempt at a batch. It is only for the call, and the goroutine, that it is given to.
+type Batch struct {
+	out  flow.Collector
+	sent *tally
+}
+
+// A tally is what one task has emitted into one attempt.
+type tally struct {
+	txid, attempt int64
+	// boxed are the txid and the attempt, ready to emit.
+	boxed  [2]any
+	anchor [1]*flow.Tuple
+	// counts are by receiving task.
+	counts    map[int]int64
+	receivers []int
+}
+
+func newBatch(out *topology.Collector, txid, attempt int64) *Batch {
+	return &Batch{flow.Collector(*out), &tally{txid: txid, attempt: attempt, boxed: [2]any{txid, attempt}, counts: map[int]int64{}}}
+}
+
+// Txid returns the batch's number.
+func (b *Batch) Txid() int64 { return b.sent.txid }
+
+// Attempt returns a number that is higher in each replay of the batch.
+func (b *Batch) Attempt() int64 { return b.sent.attempt }
+
+// Emit emits one value for each field of the stream. An emit that is wrong in any way fails the attempt.
+func (b *Batch) Emit(values ...any) {
+	var room [8]any
+	t := b.sent
+	t.receivers = b.out.EmitListed(t.receivers[:0], t.anchor[:], nil, append(append(room[:0], values...), t.boxed[:]...))
+	for _, task := range t.receivers {
+		t.counts[task]++
+	}
+}
+
+// Stream returns a batch that emits on the stream called id.
+func (b *Batch) Stream(id string) *Batch { return &Batch{b.out.OnStream(id), b.sent} }
+
+// To returns a batch that emits to task, on a direct stream.
+func (b *Batch) To(task int) *Batch { return &Batch{b.out.ToTask(task), b.sent} }

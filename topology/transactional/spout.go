@@ -1,0 +1,126 @@
+package transactional
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/galestream/gale/topology"
+)
+
+// A Spout is a source of batches. A plan, of type P, says which tuples are in one. It is stored in ZooKeeper as JSON
+// before any is emitted, so it should be small, such as a range of offsets.
+//
+// The coordinator has an instance, on which it calls Plan, and each emitter has one, on which it calls Emit.
+type Spout[P any] interface {
+	Outputs() []topology.Stream
+	Open(ctx context.Context, task *topology.Task) error
+	// Plan returns the plan that follows previous, which is zero before the first. If it is not ready, or fails, it
+	// is asked again after a pause.
+	Plan(ctx context.Context, txid int64, previous P) (plan P, ready bool, err error)
+	// Emit emits this task's share of a batch. Every attempt at a plan must emit the same tuples.
+	Emit(ctx context.Context, plan P, batch *Batch) error
+	Close(ctx context.Context) error
+}
+
+// A PartitionedSpout is a [Spout] with a plan for each partition. The partitions are dealt to the emitters, in order
+// of name, and can change from one batch to the next.
+type PartitionedSpout[P any] interface {
+	Outputs() []topology.Stream
+	Open(ctx context.Context, task *topology.Task) error
+	Plan(ctx context.Context, txid int64, previous map[string]P) (plans map[string]P, ready bool, err error)
+	Emit(ctx context.Context, partition string, plan P, batch *Batch) error
+	Close(ctx context.Context) error
+}
+
+// A Source is a spout for [Builder.Spout].
+type Source struct{ newSpout func() encodedSpout }
+
+// From makes a source of a [Spout].
+func From[P any](newSpout func() Spout[P]) Source {
+	return Source{func() encodedSpout { return encoding[P]{newSpout()} }}
+}
+
+// FromPartitioned makes a source of a [PartitionedSpout].
+func FromPartitioned[P any](newSpout func() PartitionedSpout[P]) Source {
+	return From(func() Spout[map[string]P] { return dealing[P]{newSpout()} })
+}
+
+type encodedSpout = Spout[json.RawMessage]
+
+type encoding[P any] struct{ Spout[P] }
+
+func (e encoding[P]) Plan(ctx context.Context, txid int64, stored json.RawMessage) (json.RawMessage, bool, error) {
+	previous, err := decode[P](stored)
+	if err != nil {
+		return nil, false, err
+	}
+	plan, ready, err := e.Spout.Plan(ctx, txid, previous)
+	if err != nil || !ready {
+		return nil, false, err
+	}
+	encoded, err := json.Marshal(plan)
+	return encoded, true, err
+}
+
+func (e encoding[P]) Emit(ctx context.Context, stored json.RawMessage, batch *Batch) error {
+	plan, err := decode[P](stored)
+	if err != nil {
+		return err
+	}
+	return e.Spout.Emit(ctx, plan, batch)
+}
+
+func decode[P any](stored json.RawMessage) (plan P, err error) {
+	if stored == nil {
+		return plan, nil
+	}
+	if err := json.Unmarshal(stored, &plan); err != nil {
+		return plan, fmt.Errorf("a stored plan is no %T; if the spout has changed, give transactional.New another name: %w", plan, err)
+	}
+	return plan, nil
+}
+
+type dealing[P any] struct{ PartitionedSpout[P] }
+
+func (d dealing[P]) Emit(ctx context.Context, plans map[string]P, batch *Batch) error {
+	task, partitions := topology.TaskFrom(ctx), slices.Sorted(maps.Keys(plans))
+	emitters := len(task.TasksOf(task.Component()))
+	for i := task.Index(); i < len(partitions); i += emitters {
+		if err := d.PartitionedSpout.Emit(ctx, partitions[i], plans[partitions[i]], batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// An emitter is a task that emits its share of each attempt.
+type emitter struct {
+	sender
+	spout encodedSpout
+}
+
+func (e *emitter) Outputs() []topology.Stream { return withProtocol(e.spout.Outputs()) }
+
+func (e *emitter) Prepare(ctx context.Context, task *topology.Task, out *topology.Collector) error {
+	e.task, e.out = task, out
+	return e.spout.Open(ctx, task)
+}
+
+func (e *emitter) Execute(ctx context.Context, in *topology.Tuple) {
+	if in.IsTick() {
+		return
+	}
+	txid, attempt := attemptOf(in)
+	batch := newBatch(e.out, txid, attempt)
+	if err := e.call(ctx, in, batch, func() error { return e.spout.Emit(ctx, in.Bytes(1), batch) }); err != nil {
+		e.out.Fail(in, err)
+		return
+	}
+	e.end(in, batch, in.Int(0))
+	e.out.Ack(in)
+}
+
+func (e *emitter) Cleanup(ctx context.Context) error { return e.spout.Close(ctx) }
