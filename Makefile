@@ -5,10 +5,10 @@ PEERS = storm,flink
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),$(if $(shell command -v $$(go env CC)),-race))
 
-.PHONY: help build test test-clients lint run bench bench-scale chaos scale clean
+.PHONY: help build test test-clients test-pipelines lint run bench bench-scale chaos scale clean
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the static executables bin/storm and bin/examples
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/storm ./examples
@@ -19,6 +19,9 @@ test: ## Run the tests; Go is all that they need
 
 test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.js; needs a JDK, Maven, Python and Node.js
 	go test -count=1 -tags clients ./test/clients ./test/multilang
+
+test-pipelines: ## Run the Kafka examples on real servers; needs a JDK, Maven and redis-server
+	go test -count=1 -tags pipelines -skip Killed ./test/pipelines
 
 lint: ## Run golangci-lint, ruff and mypy
 	golangci-lint run
@@ -39,8 +42,9 @@ bench: ## Measure Gale beside Storm and Flink, which need Java and Maven; make b
 bench-scale: ## Measure how cost grows with tasks, workers, sizes, keys and delay
 	go run ./bench --scale
 
-chaos: ## Break real clusters once in each way, and account for every message; needs root and ZooKeeper
+chaos: ## Break real clusters once in each way, and account for every message; needs root, ZooKeeper, Maven and redis-server
 	go run ./test/chaos --short
+	go test -count=1 -tags pipelines -v -run Killed ./test/pipelines
 
 scale: ## Watch a real nimbus and ZooKeeper under 1,000 simulated workers for five minutes
 	go run ./test/scale

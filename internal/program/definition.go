@@ -132,5 +132,8 @@ type Fitter interface {
 	Fit(t *graph.Topology, self *graph.Component) []string
 }
 
+// A Complainer is a transactional spout that can tell at submit what is wrong with it, as a [Fitter] does.
+type Complainer interface{ Problems() []string }
+
 // A Subscription names one input of a bolt.
 type Subscription struct{ Bolt, Source, Stream string }

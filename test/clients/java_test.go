@@ -21,10 +21,7 @@ import (
 // classPath has Storm's client and all that it needs.
 func classPath(t *testing.T) string {
 	t.Helper()
-	const pom = "testdata/java/pom.xml"
-	return filepath.Join(fetched(t, pom, func(dir string) {
-		run(t, exec.CommandContext(t.Context(), "mvn", "-B", "-q", "-f", pom, "dependency:copy-dependencies", "-DoutputDirectory="+dir))
-	}), "*")
+	return testenv.ClassPath(t, "testdata/java/pom.xml")
 }
 
 func TestTheJavaBesideTheGoCompiles(t *testing.T) {

@@ -92,7 +92,7 @@ func (p project) awaitCounts() {
 func TestStreamparseSubmitsListsAndKills(t *testing.T) {
 	t.Parallel()
 	const requirements = "testdata/streamparse/requirements.txt"
-	virtualenv := fetched(t, requirements, func(dir string) {
+	virtualenv := testenv.Fetched(t, requirements, func(dir string) {
 		run(t, exec.CommandContext(t.Context(), "python3", "-m", "venv", dir))
 		run(t, exec.CommandContext(t.Context(), filepath.Join(dir, "bin", "pip"), "install", "-q", "-r", requirements))
 	})

@@ -65,7 +65,7 @@ func (b *Builder) Spout(id string, source Source) *topology.BoltDeclarer {
 	}
 	b.topology.Spout(b.coordinator, func() topology.Spout { return &coordinator{name: b.name, spout: source.newSpout()} }).
 		Set(config.NeedsTracking.Name, true)
-	p := &place{builder: b}
+	p := &place{builder: b, problems: source.problems}
 	return b.topology.Bolt(id, func() topology.Bolt { return &emitter{sender: sender{place: p}, spout: source.newSpout()} }).
 		AllGrouping(b.coordinator).OnStream(beginStream)
 }
@@ -94,8 +94,9 @@ func (b *Builder) add(id string, r role, newBolt func() Bolt) *topology.BoltDecl
 
 // A place is what the tasks of one component know of the graph.
 type place struct {
-	builder *Builder
-	commits bool
+	builder  *Builder
+	problems []string
+	commits  bool
 	// early are the sources that finish a batch while it is processed, and late those that do while it is committed.
 	early, late []string
 	consumers   []string
@@ -119,7 +120,7 @@ func (p *place) Fit(t *graph.Topology, self *graph.Component) (problems []string
 	case b.roles[self.ID] == emitterRole && len(self.Inputs) > 1:
 		return []string{"is a transactional spout, which takes no grouping"}
 	case b.roles[self.ID] == emitterRole:
-		return nil
+		return p.problems
 	case len(self.Inputs) == 0 || shape.Reaches(self.ID, self.ID):
 		return []string{"is a batch bolt, which needs a grouping and cannot be on a cycle"}
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/topology"
 )
 
@@ -36,16 +37,23 @@ type PartitionedSpout[P any] interface {
 }
 
 // A Source is a spout for [Builder.Spout].
-type Source struct{ newSpout func() encodedSpout }
+type Source struct {
+	newSpout func() encodedSpout
+	problems []string
+}
 
 // From makes a source of a [Spout].
 func From[P any](newSpout func() Spout[P]) Source {
-	return Source{func() encodedSpout { return encoding[P]{newSpout()} }}
+	return Source{newSpout: func() encodedSpout { return encoding[P]{newSpout()} }}
 }
 
 // FromPartitioned makes a source of a [PartitionedSpout].
 func FromPartitioned[P any](newSpout func() PartitionedSpout[P]) Source {
-	return From(func() Spout[map[string]P] { return dealing[P]{newSpout()} })
+	source := From(func() Spout[map[string]P] { return dealing[P]{newSpout()} })
+	if complainer, ok := newSpout().(program.Complainer); ok {
+		source.problems = complainer.Problems()
+	}
+	return source
 }
 
 type encodedSpout = Spout[json.RawMessage]

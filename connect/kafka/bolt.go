@@ -1,0 +1,130 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/topology"
+)
+
+// A Sink says what a [Bolt] writes.
+type Sink struct {
+	Cluster Cluster
+	// Topic is for the records that name none.
+	Topic string
+	// Encode makes a tuple's record. An error fails the tuple. Without Encode, the record is the field value, and the
+	// field key if there is one: each a string, a []byte or nil.
+	Encode func(in *topology.Tuple) (Record, error)
+}
+
+// Bolt makes a bolt, for [topology.Builder.Bolt], that acks each tuple when all the in-sync replicas have its record.
+// A key goes to the partition that Java's producer would choose.
+func Bolt(sink Sink) func() topology.Bolt {
+	if sink.Encode == nil {
+		return func() topology.Bolt { return &bolt{Sink: sink, encode: encodeFields} }
+	}
+	return func() topology.Bolt { return &bolt{Sink: sink, encode: sink.Encode} }
+}
+
+// flushTime is how long records may still be written once the task is stopped.
+const flushTime = 2 * time.Second
+
+type bolt struct {
+	topology.BaseBolt
+	Sink
+	encode func(*topology.Tuple) (Record, error)
+	task   *topology.Task
+	out    *topology.Collector
+	client *kgo.Client
+	// writes ends flushTime after the task's context.
+	writes context.Context
+}
+
+func writing(timeout time.Duration) []kgo.Opt {
+	return []kgo.Opt{
+		kgo.RecordDeliveryTimeout(max(timeout, time.Second)), kgo.AllowIdempotentProduceCancellation(),
+		kgo.MaxBufferedBytes(64 << 20), kgo.ProducerLinger(2 * time.Millisecond),
+	}
+}
+
+func (b *bolt) Fit(t *graph.Topology, self *graph.Component) []string {
+	problems := b.Cluster.check()
+	if b.Encode != nil {
+		return problems
+	}
+	if b.Topic == "" {
+		problems = append(problems, "needs a Kafka topic")
+	}
+	for _, in := range self.Inputs {
+		if source := t.Component(in.Source); source != nil && source.Stream(in.Stream) != nil && !slices.Contains(source.Stream(in.Stream).Fields, "value") {
+			problems = append(problems, fmt.Sprintf(`writes the field "value", which %q lacks: rename its field, or set Encode`, in.Source))
+		}
+	}
+	return problems
+}
+
+func (b *bolt) Prepare(ctx context.Context, task *topology.Task, out *topology.Collector) (err error) {
+	writes, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(flushTime, cancel) })
+	b.task, b.out, b.writes = task, out, writes
+	b.client, err = b.Cluster.connect(writing(config.MessageTimeout.Get((*program.Task)(task).Config()) / 2)...)
+	return err
+}
+
+func (b *bolt) Execute(_ context.Context, in *topology.Tuple) {
+	if in.IsTick() {
+		return
+	}
+	record, err := b.encode(in)
+	record.Topic = cmp.Or(record.Topic, b.Topic)
+	settle := func(_ *kgo.Record, err error) {
+		if err == nil {
+			b.out.Ack(in)
+			return
+		}
+		err = fmt.Errorf("writing to the topic %s: %w", record.Topic, err)
+		b.out.Fail(in, err)
+		b.task.ReportError(err)
+	}
+	if err != nil {
+		settle(nil, err)
+		return
+	}
+	b.client.Produce(b.writes, record.toWrite(), settle)
+}
+
+func (b *bolt) Cleanup(context.Context) error {
+	defer b.client.Close()
+	return b.client.Flush(b.writes)
+}
+
+func encodeFields(in *topology.Tuple) (r Record, err error) {
+	if r.Key, err = bytesOf(in, "key"); err == nil {
+		r.Value, err = bytesOf(in, "value")
+	}
+	return r, err
+}
+
+func bytesOf(in *topology.Tuple, field string) ([]byte, error) {
+	if in.Index(field) < 0 {
+		return nil, nil
+	}
+	switch v := in.Value(in.Index(field)).(type) {
+	case nil:
+		return nil, nil
+	case string:
+		return []byte(v), nil
+	case []byte:
+		return v, nil
+	default:
+		return nil, fmt.Errorf("field %q of %q holds a %T: emit a string or a []byte, or set Encode", field, in.Source(), v)
+	}
+}

@@ -1,0 +1,84 @@
+package kafka
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/galestream/gale/topology"
+)
+
+// A Record is one that has been read, or is to be written. The bytes of one that was read must not be changed.
+type Record struct {
+	Topic string
+	// Partition and Offset are ignored in a write.
+	Partition int32
+	Offset    int64
+	// Time is Kafka's timestamp, or what the source's EventTime has made of the record.
+	Time       time.Time
+	Key, Value []byte
+	Headers    []Header
+}
+
+// A Header is one of a record's.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+func recordOf(r *kgo.Record) Record {
+	record := Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Time: r.Timestamp.UTC(), Key: r.Key, Value: r.Value}
+	for _, h := range r.Headers {
+		record.Headers = append(record.Headers, Header(h))
+	}
+	return record
+}
+
+func (r *Record) toWrite() *kgo.Record {
+	record := &kgo.Record{Topic: r.Topic, Timestamp: r.Time, Key: r.Key, Value: r.Value}
+	for _, h := range r.Headers {
+		record.Headers = append(record.Headers, kgo.RecordHeader(h))
+	}
+	return record
+}
+
+func (r *Record) place() string {
+	return fmt.Sprintf("offset %d of %s", r.Offset, partitionID{r.Topic, r.Partition})
+}
+
+// A Decoder turns a record into the values of a tuple, or into nil to skip it.
+type Decoder func(r Record) ([]any, error)
+
+func (d Decoder) outputs(fields []string) []topology.Stream {
+	if d == nil {
+		return topology.Fields("topic", "partition", "offset", "key", "value", "time")
+	}
+	return topology.Fields(fields...)
+}
+
+func (d Decoder) decode(r *Record) ([]any, error) {
+	if d == nil {
+		return []any{r.Topic, r.Partition, r.Offset, orNil(r.Key), orNil(r.Value), r.Time}, nil
+	}
+	return d(*r)
+}
+
+// orNil keeps a missing key, or a tombstone, apart from an empty one.
+func orNil(data []byte) any {
+	if data == nil {
+		return nil
+	}
+	return data
+}
+
+func checkReading(c Cluster, topics, fields []string, decode Decoder) []string {
+	problems := c.check()
+	if len(topics) == 0 {
+		problems = append(problems, "needs at least one Kafka topic")
+	}
+	if (decode == nil) != (len(fields) == 0) {
+		problems = append(problems, "needs both Decode and Fields, or neither")
+	}
+	return problems
+}

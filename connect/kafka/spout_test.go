@@ -1,0 +1,271 @@
+package kafka_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/galestream/gale/connect/kafka"
+	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/transactional"
+)
+
+var errNo = errors.New("no")
+
+func TestOnlyTheAckedPrefixIsCommittedAndTheRestIsReadAgain(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 1)
+	b.write(0, upTo(6)...)
+	first := consume(t, b.source(), func(in *topology.Tuple, out *topology.Collector) {
+		if offsetOf(in) != 3 {
+			out.Ack(in)
+		}
+	})
+	b.awaitCommit(0, 3)
+	testenv.Eventually(t, "a lag of 3", func() bool { return first.metric("kafka", "kafka.lag") == 3 })
+	testenv.Must(t, first.Close())
+
+	second := consume(t, b.source(), ack)
+	b.awaitCommit(0, 6)
+	expectOffsets(t, second.seen(3), 3, 4, 5)
+	if got := second.seen(1)[0].Values(); fmt.Sprint(got) != "[in 0 3 <nil> [51] 1970-01-01 00:00:03 +0000 UTC]" {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestGapsInACompactedTopicDoNotStopCommits(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 1)
+	testenv.Must(t, errors.Join(b.DeleteTopic("in"), b.CreateTopic("in", 1, map[string]string{"cleanup.policy": "compact"})))
+	for _, key := range "abccccdddde" { // the last record is never compacted, and is never acked here
+		testenv.Must(t, b.client.ProduceSync(t.Context(), &kgo.Record{Topic: "in", Key: []byte{byte(key)}, Value: []byte("v")}).FirstErr())
+	}
+	b.Compact()
+	j := consume(t, b.source(), hold)
+	tuples := j.seen(5)
+	expectOffsets(t, tuples, 0, 1, 5, 9, 10)
+	for _, i := range []int{0, 1, 3} {
+		j.out.Ack(tuples[i])
+	}
+	b.awaitCommit(0, 5)
+	testenv.Must(t, b.DeleteRecords("in", 0, 6))
+	j.out.Fail(tuples[2], errNo)
+	j.out.Ack(j.seen(6)[5])
+	b.awaitCommit(0, 10)
+}
+
+func TestAnExpiredOffsetFollowsTheResetPolicyAndIsReported(t *testing.T) {
+	t.Parallel()
+	for reset, want := range map[kafka.Reset]int64{kafka.Earliest: 7, kafka.Latest: 10} {
+		b := startBroker(t, 1)
+		b.write(0, upTo(10)...)
+		var stored kadm.Offsets
+		stored.AddOffset("in", 0, 2, -1)
+		testenv.Must(t, errors.Join(b.admin.CommitAllOffsets(t.Context(), "group", stored), b.DeleteRecords("in", 0, 7)))
+		source := b.source()
+		source.Reset = reset
+		j := consume(t, source, ack)
+		j.awaitError(fmt.Sprint("offset 2 of partition 0 of in is gone, as Kafka now has 7 to 10: going on from ", want))
+		b.write(0, 10)
+		expectOffsets(t, j.seen(1)[:1], want)
+		b.awaitCommit(0, 11)
+	}
+}
+
+func TestSkippedRecordsAreCommittedWithAndWithoutTracking(t *testing.T) {
+	t.Parallel()
+	for ackers := range 2 {
+		b := startBroker(t, 1)
+		b.write(0, upTo(300)...)
+		source := b.source()
+		source.MaxUncommitted, source.Fields = 50, []string{"offset"}
+		source.Decode = func(r kafka.Record) ([]any, error) {
+			if r.Offset%3 == 2 {
+				return nil, nil
+			}
+			return []any{r.Offset}, nil
+		}
+		j := consume(t, source, ack, topology.Config{"topology.acker.executors": ackers})
+		if b.awaitCommit(0, 300); len(j.seen(200)) != 200 {
+			t.Errorf("got %d tuples", len(j.seen(200)))
+		}
+	}
+}
+
+func TestRetriesGoOnAtTheUncommittedLimit(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 1)
+	b.write(0, upTo(11)...)
+	source := b.source()
+	source.MaxUncommitted = 10
+	j := consume(t, source, hold)
+	for _, in := range j.seen(10) {
+		j.out.Fail(in, errNo)
+	}
+	retried := j.seen(20)[10:]
+	if slices.ContainsFunc(retried, func(in *topology.Tuple) bool { return offsetOf(in) == 10 }) {
+		t.Fatal("a record beyond the limit was emitted")
+	}
+	for _, in := range retried {
+		j.out.Ack(in)
+	}
+	b.awaitCommit(0, 10)
+	expectOffsets(t, j.seen(21)[20:], 10)
+}
+
+func TestARecordThatKeepsFailingBecomesADeadLetter(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 1)
+	b.write(0, upTo(4)...)
+	refusal := b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: "dead", Err: kerr.TopicAuthorizationFailed, Count: -1})
+	source := b.source()
+	source.DeadLetters, source.Attempts, source.Fields = "dead", 4, []string{"topic", "partition", "offset"}
+	source.Decode = func(r kafka.Record) ([]any, error) {
+		if r.Offset == 2 {
+			panic("unreadable")
+		}
+		return []any{r.Topic, r.Partition, r.Offset}, nil
+	}
+	j := consume(t, source, func(in *topology.Tuple, out *topology.Collector) {
+		if offsetOf(in) == 1 {
+			out.Fail(in, errNo)
+		}
+		out.Ack(in)
+	})
+	j.awaitError("to the dead-letter topic dead")
+	b.awaitCommit(0, 1)
+	refusal.Remove()
+	b.awaitCommit(0, 4)
+	j.awaitError("gave up on offset 1 of partition 0 of in after 4 attempts")
+	if deliveries := len(j.seen(1)); deliveries != 2+4 {
+		t.Errorf("got %d tuples", deliveries)
+	}
+	var letters []string
+	for _, r := range b.read("dead", 2) {
+		letters = append(letters, fmt.Sprintf("%s %s", r.Value, r.Headers[2:]))
+	}
+	slices.Sort(letters)
+	if want := []string{
+		"1 [{gale.offset 1} {gale.error failed by sink (task 2): no}]", "2 [{gale.offset 2} {gale.error panic: unreadable}]",
+	}; !slices.Equal(letters, want) {
+		t.Errorf("got %q", letters)
+	}
+}
+
+func TestAPartitionThatAnotherTaskHasTakenOverIsLeftToIt(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 2)
+	b.write(0, upTo(50)...)
+	b.write(1, upTo(50)...)
+	source := b.source()
+	source.Backoff = 2 * time.Second
+	old := consume(t, source, hold)
+	inFlight := old.seen(100)
+	b.awaitCommit(1, 0)
+	successor := consume(t, b.source(), func(in *topology.Tuple, out *topology.Collector) {
+		if partitionOf(in) == 1 {
+			out.Ack(in)
+		}
+	})
+	b.awaitCommit(1, 50)
+	testenv.Must(t, successor.Close())
+
+	var mu sync.Mutex
+	commits := map[int32][]int64{}
+	b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.GroupAuthorizationFailed, When: func(request kmsg.Request) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, p := range request.(*kmsg.OffsetCommitRequest).Topics[0].Partitions {
+			commits[p.Partition] = append(commits[p.Partition], p.Offset)
+		}
+		return true
+	}})
+	for _, in := range inFlight {
+		if offsetOf(in) < 40 {
+			old.out.Ack(in)
+		}
+	}
+	old.awaitError("committing the offsets of group group")
+	for _, in := range inFlight {
+		old.out.Fail(in, errNo)
+	}
+	for _, in := range old.seen(110)[100:] {
+		old.out.Ack(in)
+	}
+	b.awaitCommit(0, 50)
+	mu.Lock()
+	defer mu.Unlock()
+	if retried := old.seen(110)[100:]; len(retried) != 10 || len(commits[1]) > 0 || b.committed(1) != 50 {
+		t.Errorf("got %d retries, and the commits %v", len(retried), commits)
+	}
+}
+
+func TestAddedPartitionsAreReadFromTheirStart(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 1)
+	b.write(0, 1, 2)
+	source := b.source()
+	source.Reset = kafka.Latest
+	j := startJob(t, func(builder *topology.Builder, j *job) {
+		builder.Spout("kafka", kafka.Spout(source))
+		builder.Bolt("sink", j.sink(ack)).GlobalGrouping("kafka")
+	})
+	b.awaitCommit(0, 2)
+	_, err := b.admin.UpdatePartitions(t.Context(), 2, "in")
+	testenv.Must(t, err)
+	b.client = b.connect()
+	b.write(1, 3, 4, 5)
+	b.awaitCommit(1, 3)
+	expectOffsets(t, j.seen(3), 0, 1, 2)
+}
+
+func TestAbortedRecordsAreNotRead(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 1)
+	b.client = b.connect(kgo.TransactionalID("writer"))
+	for _, outcome := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort} {
+		testenv.Must(t, b.client.BeginTransaction())
+		b.write(0, 1, 2)
+		testenv.Must(t, b.client.EndTransaction(t.Context(), outcome))
+	}
+	j := consume(t, b.source(), ack)
+	b.awaitCommit(0, 6)
+	expectOffsets(t, j.seen(2), 0, 1)
+}
+
+func TestAMissingTopicAndAStuckRecordAreReported(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 1)
+	b.write(0, 1, 2)
+	source := b.source()
+	source.Topics, source.MaxUncommitted = []string{"in", "typo"}, 1
+	j := consume(t, source, hold, topology.Config{"topology.message.timeout.secs": 1})
+	j.awaitError("reading the topic typo; does it exist?")
+	j.awaitError("reading has stopped 1 records past offset 0 of partition 0 of in")
+}
+
+func TestMistakesAreRefusedAtSubmit(t *testing.T) {
+	_, err := planOf(func(b *topology.Builder) {
+		b.Spout("a", kafka.Spout(kafka.Source{Fields: []string{"x"}, Attempts: -1}))
+		b.Spout("b", kafka.Spout(kafka.Source{Cluster: kafka.Cluster{User: "u"}, Topics: []string{"t"}, DeadLetters: "t"}))
+		b.Bolt("c", kafka.Bolt(kafka.Sink{})).ShuffleGrouping("d")
+		transactional.New(b, "state").Spout("d", kafka.Transactional(kafka.Batches{Size: -1, Fields: []string{"x"}, Decode: func(kafka.Record) ([]any, error) { return nil, nil }}))
+	})
+	for _, want := range []string{"one Kafka broker", "one Kafka topic", "Decode and Fields", "needs a Group", "negative Attempts",
+		"SCRAM-SHA-512", "its own DeadLetters", `"c" needs a Kafka topic`, `which "d" lacks`, "negative Size"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v; want %q", err, want)
+		}
+	}
+}
