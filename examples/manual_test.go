@@ -1,0 +1,32 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/galestream/gale/internal/testenv"
+)
+
+func TestTheManualQuotesTheExamplesAsTheyAre(t *testing.T) {
+	read := func(path string) []byte {
+		text, err := os.ReadFile(path)
+		testenv.Must(t, err)
+		return text
+	}
+	flatten := func(code []byte) string { return strings.Join(strings.Fields(string(code)), " ") }
+	examples := flatten(read("clickstream/main.go")) + flatten(read("exactlyonce/main.go"))
+	for _, page := range []string{"windows.md", "transactions.md", "kafka.md", "redis.md"} {
+		blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllSubmatch(read(filepath.Join("..", "docs", page)), -1)
+		if len(blocks) == 0 {
+			t.Errorf("%s has no Go", page)
+		}
+		for _, block := range blocks {
+			if !strings.Contains(examples, flatten(block[1])) {
+				t.Errorf("%s quotes code that no example has:\n%s", page, block[1])
+			}
+		}
+	}
+}
