@@ -137,11 +137,12 @@ func (s *batchSpout) Emit(ctx context.Context, name string, plan span, batch *tr
 	id := partitionID{topic, plan.Partition}
 	r, err := s.readerAt(id, plan.From)
 	for err == nil && r.next < plan.To {
-		if len(r.ahead) == 0 {
+		switch {
+		case len(r.ahead) == 0:
 			err = s.fetch(ctx, id, r)
-		} else if r.ahead[0].Offset >= plan.To {
+		case r.ahead[0].Offset >= plan.To:
 			r.next = plan.To
-		} else {
+		default:
 			err = s.emit(r.ahead[0], batch)
 			r.next, r.ahead = r.ahead[0].Offset+1, r.ahead[1:]
 		}

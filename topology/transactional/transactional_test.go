@@ -180,7 +180,11 @@ func TestARebuiltTaskFailsItsOpenAttemptsAtOnce(t *testing.T) {
 	panicked := false
 	galetest.Topology(define("state", func(_ *topology.Builder, tx *transactional.Builder) {
 		tx.Spout("numbers", tensBelow(40))
-		tx.Committer("store", summer{finish: func(ctx context.Context, batch *transactional.Batch, sum int64) error {
+		letAllBatchesOpen := func(context.Context, *transactional.Batch, int64) error {
+			time.Sleep(time.Millisecond)
+			return nil
+		}
+		tx.Committer("store", summer{execute: letAllBatchesOpen, finish: func(ctx context.Context, batch *transactional.Batch, sum int64) error {
 			if !panicked {
 				panicked = true
 				panic("once")
