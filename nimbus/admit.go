@@ -18,7 +18,8 @@ import (
 // nodeKeyPrefixes start the keys that describe a machine or a daemon. A submitter's would mislead workers elsewhere.
 var nodeKeyPrefixes = []string{
 	"storm.local.", "storm.log.", "storm.workers.artifacts.dir", "storm.zookeeper.", "storm.thrift.", config.Jar.Name,
-	"nimbus.", "supervisor.", "logviewer.", "ui.host", "ui.port", "gale.nimbus.", config.BindAddress.Name, config.Insecure.Name,
+	"nimbus.", "supervisor.", "logviewer.", "ui.host", "ui.port", "gale.nimbus.", "gale.tls.", "gale.ui.", "gale.http.",
+	config.BindAddress.Name, config.Insecure.Name,
 	config.TaskHeartbeatInterval.Name, config.WorkerHeartbeatInterval.Name,
 }
 
@@ -36,7 +37,12 @@ func topologyConfig(own, submitted config.Config) config.Config {
 func (d *daemon) admit(s thriftapi.Submission, cluster *zkstate.Cluster) (platforms []string, refusal error) {
 	invalid := graph.Validate(s.Topology, s.Config)
 	if invalid == nil {
-		invalid = errors.Join(graph.CheckHolding(s.Topology, s.Config), d.checkSize(config.Workers.Get(s.Config), len(s.Topology.Executors(s.Config))))
+		var tasks int
+		for _, ids := range s.Topology.Tasks(s.Config) {
+			tasks += ids.Len()
+		}
+		invalid = errors.Join(graph.CheckHolding(s.Topology, s.Config), d.checkLimit("tasks", tasks, config.MaxTasks),
+			d.checkSize(config.Workers.Get(s.Config), len(s.Topology.Executors(s.Config))))
 	}
 	isGo := func(c graph.Component) bool { return c.Code.Language == graph.Go }
 	if s.Topology.Definition == "" && slices.ContainsFunc(s.Topology.Components, isGo) {
@@ -58,15 +64,16 @@ func (d *daemon) admit(s thriftapi.Submission, cluster *zkstate.Cluster) (platfo
 
 // checkSize applies the operator's limits to a valid topology.
 func (d *daemon) checkSize(workers, executors int) error {
-	check := func(what string, count int, limit config.Key[int]) error {
-		if most := limit.Get(d.conf); count > most {
-			return fmt.Errorf("it asks for %d %s, and this cluster allows %d (%s)", count, what, most, limit.Name)
-		}
-		return nil
-	}
 	return errors.Join(
-		check("workers", workers, config.SlotsPerTopology),
-		check("executors", executors, config.ExecutorsPerTopology))
+		d.checkLimit("workers", workers, config.SlotsPerTopology),
+		d.checkLimit("executors", executors, config.ExecutorsPerTopology))
+}
+
+func (d *daemon) checkLimit(what string, count int, limit config.Key[int]) error {
+	if most := limit.Get(d.conf); count > most {
+		return fmt.Errorf("it asks for %d %s, and this cluster allows %d (%s)", count, what, most, limit.Name)
+	}
+	return nil
 }
 
 func (d *daemon) checkBundle(s thriftapi.Submission, supervisors []zkstate.Supervisor) (platforms []string, _ error) {
@@ -78,6 +85,9 @@ func (d *daemon) checkBundle(s thriftapi.Submission, supervisors []zkstate.Super
 		return nil, err
 	}
 	defer b.Close()
+	if err := d.checkLimit("MB for its unpacked bundle", int((b.UnpackedBytes()+1<<20-1)>>20), config.MaxUnpackedMB); err != nil {
+		return nil, err
+	}
 	if !s.Topology.NeedsProgram() {
 		return nil, nil
 	}

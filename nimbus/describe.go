@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/release"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/nimbus/internal/scheduler"
@@ -94,7 +95,7 @@ func summarizeSupervisors(cluster *zkstate.Cluster) []thriftapi.SupervisorSummar
 	for i, s := range cluster.Supervisors {
 		summaries[i] = thriftapi.SupervisorSummary{
 			ID: s.ID, Host: s.Host, Uptime: uptime(s.Started), Slots: len(s.Ports), UsedSlots: used[s.ID],
-			Version: s.Release, Platform: s.Platform,
+			Version: s.Release, Platform: s.Platform, HTTPPort: s.HTTPPort,
 		}
 	}
 	return summaries
@@ -159,18 +160,23 @@ func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.Topolog
 	s := d.summarize(*t, replicas)
 	return thriftapi.TopologyInfo{
 		ID: id, Name: s.Name, Status: s.Status, Owner: s.Owner, SchedulerStatus: s.SchedulerStatus, Uptime: s.Uptime, Replicas: s.Replicas,
-		Executors: describeExecutors(*t, beats), Errors: describeErrors(t.Topology.Components, reports),
+		Executors: d.describeExecutors(*t, beats, replicas.Cluster.Supervisors), Errors: describeErrors(t.Topology.Components, reports),
 	}, nil
 }
 
 // describeExecutors lists the assigned executors in task order.
-func describeExecutors(t zkstate.TopologyState, beats map[int]zkstate.Beat) []thriftapi.Executor {
+func (d *daemon) describeExecutors(t zkstate.TopologyState, beats map[int]zkstate.Beat, supervisors []zkstate.Supervisor) []thriftapi.Executor {
+	term, logviewers := d.currentTerm(), map[string]string{}
+	for _, s := range supervisors {
+		logviewers[s.ID] = network.Address(s.Host, s.HTTPPort)
+	}
 	var executors []thriftapi.Executor
 	for _, w := range t.Assignment.Workers {
 		for _, tasks := range w.Executors {
 			component := componentOf(t.Topology.Components, tasks)
 			e := thriftapi.Executor{
 				Tasks: tasks, Component: component.ID, Spout: component.Spout, Host: w.Host, Port: w.Port, Stats: map[int]stats.Task{},
+				SupervisorID: w.SupervisorID, Logviewer: logviewers[w.SupervisorID], Silent: term != nil && term.IsOverdue(t.ID, w),
 			}
 			for task := range tasks.All() {
 				if beat, reported := beats[task]; reported {

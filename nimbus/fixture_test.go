@@ -188,7 +188,7 @@ func (c *cluster) nimbus(layers ...config.Config) *daemon {
 
 func (c *cluster) nimbusLogging(log *slog.Logger, layers ...config.Config) *daemon {
 	c.t.Helper()
-	own := config.Config{config.LocalDir.Name: c.t.TempDir(), config.NimbusPort.Name: testenv.FreePort(c.t)}
+	own := config.Config{config.LocalDir.Name: c.t.TempDir(), config.NimbusPort.Name: testenv.FreePort(c.t), config.NimbusHTTPPort.Name: 0}
 	d := &daemon{t: c.t, conf: config.Merge(c.conf, own, config.Merge(layers...))}
 	d.conf["nimbus.seeds"] = config.LocalHostname.Get(d.conf)
 	d.stop = c.background(func(ctx context.Context) {

@@ -34,6 +34,13 @@ func (d *daemon) lead(ctx context.Context, state *zkstate.Leader) {
 	d.log.Info("this nimbus no longer leads")
 }
 
+// currentTerm is nil on a standby.
+func (d *daemon) currentTerm() *leader.Term {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.term
+}
+
 // leading returns the present term, or says why this nimbus cannot change the cluster.
 func (d *daemon) leading(ctx context.Context) (*leader.Term, error) {
 	timeout := time.After(patience)

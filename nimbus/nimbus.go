@@ -17,6 +17,8 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/release"
+	"github.com/galestream/gale/internal/systemd"
+	"github.com/galestream/gale/internal/web"
 	"github.com/galestream/gale/nimbus/internal/leader"
 	"github.com/galestream/gale/nimbus/internal/store"
 	"github.com/galestream/gale/thriftapi"
@@ -61,14 +63,26 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 		return err
 	}
 	defer closeFolder()
+	httpListener, err := network.ListenHTTP(ctx, conf, config.NimbusHTTPPort, log)
+	if err != nil {
+		return err
+	}
+	defer httpListener.Close()
 	if d.state, err = zkstate.Connect(ctx, conf, log); err != nil {
 		return err
 	}
 	defer d.state.Close()
 
-	log.Info("nimbus is listening", "address", d.self.Address(), "version", release.Version)
+	log.Info("nimbus is listening", "address", d.self.Address(), "http", httpListener.Addr().String(), "version", release.Version)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return thriftapi.Serve(ctx, listener, d, conf, log) })
+	group.Go(func() error {
+		return web.Server{Routes: web.Monitoring("nimbus", conf, d.state.Health, d.collect), Config: conf, Log: log}.Serve(ctx, httpListener)
+	})
+	group.Go(func() error {
+		systemd.Notify(ctx, d.state.Health)
+		return nil
+	})
 	complete := make(chan struct{})
 	group.Go(func() error {
 		defer d.state.Close() // so that a standby need not wait for the calls and copies under way to end

@@ -42,7 +42,7 @@ func (c *cluster) startNode(overrides ...config.Config) *node {
 	n := &node{cluster: c, dir: dir, ports: []int{testenv.FreePort(c.t), testenv.FreePort(c.t)}}
 	n.conf = config.Merge(zktest.Config(c.zooKeeper.Port), config.Config{
 		config.LocalDir.Name: filepath.Join(dir, "local dir"), config.LogDir.Name: filepath.Join(dir, "logs"),
-		config.SlotPorts.Name: n.ports, config.NimbusPort.Name: c.nimbus.Port,
+		config.SlotPorts.Name: n.ports, config.NimbusPort.Name: c.nimbus.Port, config.LogviewerPort.Name: 0,
 		config.WorkerHeartbeatInterval.Name: 0.02, config.MonitorInterval.Name: 0.05, config.ShutdownGrace.Name: 50,
 	}, config.Merge(overrides...))
 	c.t.Cleanup(func() {

@@ -3,9 +3,12 @@ package supervisor
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
@@ -26,9 +29,11 @@ func checkSettings(conf config.Config) (config.Config, error) {
 		problems = append(problems, fmt.Errorf("%s (%s) must be longer than %s (%s), or every worker would be taken for hung",
 			config.WorkerTimeout.Name, timeout, config.WorkerHeartbeatInterval.Name, beat))
 	}
-	for _, key := range []config.Key[string]{config.LocalDir, config.LogDir} {
-		conf[key.Name], err = filepath.Abs(key.Get(conf))
-		problems = append(problems, err)
+	for _, key := range []config.Key[string]{config.LocalDir, config.LogDir, config.TLSDir, config.ZooKeeperKeyStore, config.ZooKeeperTrustStore} {
+		if path := key.Get(conf); path != "" || config.Default(key.Name) != nil {
+			conf[key.Name], err = filepath.Abs(path)
+			problems = append(problems, err)
+		}
 	}
 	return conf, errors.Join(problems...)
 }
@@ -48,4 +53,16 @@ func artifactsDir(conf config.Config) string {
 		return dir
 	}
 	return filepath.Join(config.LogDir.Get(conf), dir)
+}
+
+// checkWritable finds at the start what would otherwise fail every worker. It writes nothing, since a disk may be full.
+func checkWritable(logs string) error {
+	err := os.MkdirAll(logs, 0o755)
+	if err == nil {
+		err = unix.Access(logs, unix.W_OK)
+	}
+	if err != nil && !errors.Is(err, unix.ENOSPC) {
+		return fmt.Errorf("cannot write to %s: %w: set %s to a folder that this user can write", logs, err, config.LogDir.Name)
+	}
+	return nil
 }

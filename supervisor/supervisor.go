@@ -4,18 +4,26 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/handshake"
+	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/release"
+	"github.com/galestream/gale/internal/systemd"
+	"github.com/galestream/gale/internal/web"
+	"github.com/galestream/gale/supervisor/internal/logs"
 	"github.com/galestream/gale/supervisor/internal/slot"
 	"github.com/galestream/gale/supervisor/internal/stormdist"
 	"github.com/galestream/gale/zkstate"
@@ -41,8 +49,14 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	}
 	defer unlock() //nolint:errcheck // nothing was written
 
-	s := &supervisor{conf: conf, log: log, self: zkstate.Supervisor{
-		Host: config.LocalHostname.Get(conf), Ports: config.SlotPorts.Get(conf),
+	listener, err := network.ListenHTTP(ctx, conf, config.LogviewerPort, log)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	s := &supervisor{conf: conf, log: log, logs: logs.Dir(artifactsDir(conf)), self: zkstate.Supervisor{
+		Host: config.LocalHostname.Get(conf), Ports: config.SlotPorts.Get(conf), HTTPPort: network.PortOf(listener),
 		Platform: bundle.HostPlatform, Release: release.Version, Started: time.Now(),
 	}}
 	if s.self.ID, err = home.supervisorID(s.self.Host, log); err != nil {
@@ -60,11 +74,11 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	s.progress = newProgress(s.state.SetProgress)
 	s.prefetcher = &prefetcher{store: s.store, progress: s.progress}
 	defer s.prefetcher.running.Wait()
-	if err := s.openSlots(ctx, home.workers()); err != nil {
+	if err := errors.Join(s.openSlots(ctx, home.workers()), checkWritable(string(s.logs))); err != nil {
 		return err
 	}
-	log.Info("supervisor started", "id", s.self.ID, "host", s.self.Host, "ports", s.self.Ports, "folder", home)
-	return s.run(ctx)
+	log.Info("supervisor started", "id", s.self.ID, "host", s.self.Host, "ports", s.self.Ports, "http", listener.Addr().String(), "folder", home)
+	return s.run(ctx, listener)
 }
 
 type supervisor struct {
@@ -74,6 +88,9 @@ type supervisor struct {
 	state    *zkstate.Client
 	store    *stormdist.Store
 	reporter *reporter
+	logs     logs.Dir
+	// assigned is for [supervisor.workers].
+	assigned atomic.Value
 
 	progress   *progress
 	prefetcher *prefetcher
@@ -115,7 +132,7 @@ func (s *supervisor) openSlots(ctx context.Context, dirs slot.Dirs) error {
 }
 
 // run gives each part its own goroutine, so that none can hold up another.
-func (s *supervisor) run(ctx context.Context) error {
+func (s *supervisor) run(ctx context.Context, listener net.Listener) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	spawn := func(part func(context.Context)) {
 		parts.Go(func() error { part(ctx); return nil })
@@ -124,6 +141,9 @@ func (s *supervisor) run(ctx context.Context) error {
 		spawn(each.Run)
 	}
 	spawn(s.reporter.run)
+	spawn(s.cleanLogs)
+	spawn(func(ctx context.Context) { systemd.Notify(ctx, s.state.Health) })
+	parts.Go(func() error { return web.Server{Routes: s.routes(), Config: s.conf, Log: s.log}.Serve(ctx, listener) })
 	spawn(func(ctx context.Context) {
 		s.state.WatchAssignments(ctx, func(assignments map[string]zkstate.Assignment) { s.assign(ctx, assignments) })
 	})
@@ -133,7 +153,7 @@ func (s *supervisor) run(ctx context.Context) error {
 
 // assign tells every slot what it is to run, and the prefetcher what they may run next.
 func (s *supervisor) assign(ctx context.Context, assignments map[string]zkstate.Assignment) {
-	orders := map[int]slot.Order{}
+	orders, workers := map[int]slot.Order{}, map[int]assignedWorker{}
 	var assigned []string
 	var standbys []zkstate.Dist
 	for _, id := range slices.Sorted(maps.Keys(assignments)) {
@@ -153,6 +173,7 @@ func (s *supervisor) assign(ctx context.Context, assignments map[string]zkstate.
 				job := slot.Job{TopologyID: id, Generation: worker.Generation, Revision: assignment.Revision}
 				orders[worker.Port] = slot.Order{Job: job, Files: assignment.Files}
 				assigned = append(assigned, job.DistID())
+				workers[worker.Port] = assignedWorker{id, worker.Port, handshake.IdentityOf(worker.Executors, worker.Generation), assignment.LinkSecret}
 			}
 		}
 	}
@@ -160,6 +181,7 @@ func (s *supervisor) assign(ctx context.Context, assignments map[string]zkstate.
 	s.store.Hold(assigned...)
 	s.store.Release(s.held...)
 	s.held = assigned
+	s.assigned.Store(workers)
 	for port, each := range s.slots {
 		each.Assign(orders[port])
 	}

@@ -135,7 +135,7 @@ func TestASecondSupervisorOnAFolderIsRefusedAndDisturbsNothing(t *testing.T) {
 	o.awaitFlow(1)
 	before, folder := o.placement("steady"), o.Supervisors[0].LocalDir
 
-	second := o.storm("supervisor", "-c", config.LocalDir.Name+"="+folder, "-c", config.LogDir.Name+"="+o.Dir,
+	second := o.storm("supervisor", "-c", config.LocalDir.Name+"="+folder, "-c", config.LogDir.Name+"="+o.Dir, "-c", "logviewer.port=0",
 		"-c", fmt.Sprintf("%s=[%d]", config.SlotPorts.Name, testenv.FreePort(t)))
 	o.mentions(o.fails(second), "another supervisor is using "+folder, config.LocalDir.Name)
 	o.awaitFlow(1)

@@ -33,7 +33,8 @@ func newReader(t *testing.T) *reader {
 
 	// Free ports stand in for the default ones.
 	port := func() int { return testenv.FreePort(t) }
-	r.write("conf.yaml", fmt.Sprintf("storm.zookeeper.port: %d\nnimbus.thrift.port: %d\nsupervisor.slots.ports: [%d, %d, %d]\n",
+	r.write("conf.yaml", fmt.Sprintf("ui.port: 0\nlogviewer.port: 0\ngale.nimbus.http.port: 0\n"+
+		"storm.zookeeper.port: %d\nnimbus.thrift.port: %d\nsupervisor.slots.ports: [%d, %d, %d]\n",
 		port(), port(), port(), port(), port()))
 	r.write("storm", "#!/bin/sh\nexec \"$STORM\" \"$@\" --config \"$CONF\"\n")
 	r.environment = append(testenv.EnvironWithSettings(t, ""), "GALE="+clone, "PATH="+r.dir+":"+os.Getenv("PATH"),

@@ -28,7 +28,7 @@ func (c *connection) open(ctx context.Context) error {
 	if c.socket != nil {
 		return nil
 	}
-	socket, err := network.Dial(ctx, c.address)
+	socket, err := network.Secure(c.conf, network.Dial)(ctx, c.address)
 	if err != nil {
 		return err
 	}

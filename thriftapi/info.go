@@ -46,7 +46,9 @@ func encodeInfo(info TopologyInfo, d detail) *wire.TopologyInfo {
 func encodeInfoByTask(info TopologyInfo, errors int) (encoded *wire.TopologyInfo, err error) {
 	encoded = encodeInfo(info, detail{errors: errors, errorBytes: all})
 	for i, executor := range info.Executors {
-		if encoded.Executors[i].JSONTaskStats, err = encodeTaskStats(executor.Stats); err != nil {
+		e := encoded.Executors[i]
+		e.SupervisorID, e.Logviewer, e.IsSilent = optional(executor.SupervisorID), optional(executor.Logviewer), optional(executor.Silent)
+		if e.JSONTaskStats, err = encodeTaskStats(executor.Stats); err != nil {
 			return nil, err
 		}
 	}
@@ -98,6 +100,7 @@ func decodeExecutor(e *wire.ExecutorSummary) (Executor, error) {
 		Tasks:     graph.Range{First: int(e.ExecutorInfo.TaskStart), Last: int(e.ExecutorInfo.TaskEnd)},
 		Component: e.ComponentID, Spout: e.GetIsSpout(),
 		Host: e.Host, Port: int(e.Port), Uptime: fromSeconds(e.UptimeSecs),
+		SupervisorID: e.GetSupervisorID(), Logviewer: e.GetLogviewer(), Silent: e.GetIsSilent(),
 		Stats: make(map[int]stats.Task, len(e.JSONTaskStats)),
 	}
 	for task, text := range e.JSONTaskStats {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
@@ -48,7 +50,7 @@ func findLeader(parent context.Context, conf config.Config) (*connection, error)
 	if parent.Err() != nil {
 		return nil, context.Cause(parent)
 	}
-	return nil, noLeader(seeds, failures)
+	return nil, noLeader(conf, seeds, failures)
 }
 
 // seedAddresses gives nimbus.thrift.port to each seed that has no port of its own.
@@ -61,13 +63,16 @@ func seedAddresses(conf config.Config) []string {
 	})
 }
 
-func noLeader(seeds []string, failures []error) error {
+func noLeader(conf config.Config, seeds []string, failures []error) error {
 	var text strings.Builder
 	text.WriteString("cannot find the leading nimbus:\n")
 	for i, seed := range seeds {
 		reason := failures[i]
 		if dial, ok := reason.(*net.OpError); ok { //nolint:errorlint // only when nothing but the address is lost
 			reason = dial.Err
+		}
+		if hungUp := errors.Is(reason, io.EOF) || errors.Is(reason, syscall.ECONNRESET); hungUp && !network.Secured(conf) {
+			reason = fmt.Errorf("%w. It hung up, as it does if it needs a certificate: see %s", reason, config.TLSDir.Name)
 		}
 		fmt.Fprintf(&text, "  %s: %v\n", seed, reason)
 	}

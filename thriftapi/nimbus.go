@@ -64,6 +64,8 @@ type Submission struct {
 	Config   config.Config
 	Topology *graph.Topology
 	Inactive bool
+	// Owner is the name in the caller's certificate, if it has one.
+	Owner string
 	// Replace puts the topology in the place of the running one of that name, if there is one.
 	Replace bool
 }
@@ -103,6 +105,8 @@ type SupervisorSummary struct {
 	Version          string
 	// Platform is the GOOS/GOARCH of the executables that it can run.
 	Platform string
+	// HTTPPort serves its workers' logs.
+	HTTPPort int
 }
 
 // TopologySummary describes one topology. The counts are those of its assignment.
@@ -135,6 +139,10 @@ type Executor struct {
 	Host      string
 	Port      int
 	Uptime    time.Duration
+	// Logviewer is the HTTP address of its supervisor, or "" while that is down.
+	SupervisorID, Logviewer string
+	// Silent says that its heartbeat is overdue.
+	Silent bool
 	// Stats holds, by task id, the figures of the tasks that have reported.
 	Stats map[int]stats.Task
 }

@@ -146,6 +146,7 @@ struct SupervisorSummary {
   5: required string supervisor_id
   6: optional string version
   1000: optional string platform // GOOS/GOARCH
+  1001: optional i32 http_port
 }
 
 struct TopologySummary {
@@ -209,6 +210,9 @@ struct ExecutorSummary {
   7: optional ExecutorStats stats
   1000: optional bool is_spout
   1001: optional map<i32, string> json_task_stats // by task id, in the form that heartbeats hold
+  1002: optional string supervisor_id
+  1003: optional string logviewer // that supervisor's HTTP address, while it runs
+  1004: optional bool is_silent // its heartbeat is overdue
 }
 
 struct ErrorInfo {

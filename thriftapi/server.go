@@ -16,12 +16,12 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
+	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
 const (
-	maxConnections = 1024
 	// idleTimeout is how long a connection may wait between calls.
 	idleTimeout = 10 * time.Minute
 	// frameTimeout is how long a whole request may take to arrive, or a whole reply to leave.
@@ -56,7 +56,7 @@ func newServer(nimbus Nimbus, conf config.Config, log *slog.Logger) *server {
 		nimbus: nimbus, log: log,
 		requestBytes: config.MaxFrameBytes.Get(conf), chunkBytes: chunkBytes(conf),
 		idleTimeout: idleTimeout, frameTimeout: frameTimeout,
-		peers: peers{limit: maxConnections, waitingSince: map[net.Conn]time.Time{}},
+		peers: peers{limit: config.MaxConnections.Get(conf), waitingSince: map[net.Conn]time.Time{}},
 	}
 }
 
@@ -82,7 +82,7 @@ func (s *server) accept(ctx context.Context, listener net.Listener, running *syn
 		case err == nil && s.peers.admit(conn):
 			running.Go(func() { s.converse(ctx, conn) })
 		case err == nil:
-			s.log.Warn("refused a Thrift connection: all are busy", "peer", conn.RemoteAddr(), "limit", s.peers.limit)
+			s.log.Warn("refused a Thrift connection: all are busy", "peer", conn.RemoteAddr(), config.MaxConnections.Name, s.peers.limit)
 			_ = conn.Close()
 		case ctx.Err() != nil:
 			return nil
@@ -98,6 +98,14 @@ func (s *server) accept(ctx context.Context, listener net.Listener, running *syn
 // converse answers the calls of one connection, in order.
 func (s *server) converse(ctx context.Context, conn net.Conn) {
 	defer s.peers.drop(conn)
+	caller, err := identify(ctx, conn)
+	if err != nil {
+		if !errors.Is(err, io.EOF) && ctx.Err() == nil {
+			s.log.Warn("refused a connection without a valid certificate", "peer", conn.RemoteAddr(), "error", err)
+		}
+		return
+	}
+	ctx = access.With(ctx, caller)
 	blobs := &downloads{chunkBytes: s.chunkBytes, open: map[string]fs.File{}}
 	defer blobs.close()
 	processor := wire.NewNimbusProcessor(service{s.nimbus, blobs, s.requestBytes})
@@ -171,6 +179,10 @@ func (s *server) answer(ctx context.Context, processor *wire.NimbusProcessor, c 
 	function, served := processor.GetProcessorFunction(c.name)
 	if !served {
 		return c.exception(ctx, thrift.UNKNOWN_METHOD, "this nimbus does not serve %q", c.name)
+	}
+	if err := access.From(ctx).Check(rules[c.name].Rule, c.name); err != nil {
+		s.log.Warn("refused a call", "reason", err)
+		return c.denial(ctx, err)
 	}
 	if c.size > s.requestBytes {
 		return c.exception(ctx, thrift.PROTOCOL_ERROR, "the call %s has %d bytes, and nimbus takes at most %d: raise its %s",

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
@@ -77,6 +78,7 @@ func (s service) SubmitTopologyWithOpts(
 	}
 	return declareRefusal(s.nimbus.Submit(ctx, Submission{
 		Name: name, Location: location, Config: conf, Topology: t, Inactive: inactive, Replace: options != nil && options.GetReplace(),
+		Owner: access.From(ctx).Name,
 	}))
 }
 

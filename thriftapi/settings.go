@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/secret"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
 func (s service) GetNimbusConf(context.Context) (string, error) {
-	text, err := json.Marshal(s.nimbus.Config())
+	text, err := json.Marshal(secret.Masked(s.nimbus.Config()))
 	return string(text), err
 }
 
@@ -17,7 +19,7 @@ func (s service) GetTopologyConf(ctx context.Context, id string) (string, error)
 	if err != nil {
 		return "", declareNotAlive(err)
 	}
-	text, err := json.Marshal(conf)
+	text, err := json.Marshal(secret.Masked(conf))
 	return string(text), err
 }
 
@@ -31,5 +33,10 @@ func (s service) GetUserTopology(ctx context.Context, id string) (*wire.StormTop
 	if err != nil {
 		return nil, declareNotAlive(err)
 	}
-	return encodeTopology(topology)
+	shown := graph.Topology{Definition: topology.Definition, Parameters: secret.MaskedJSON(topology.Parameters)}
+	for _, c := range topology.Components {
+		c.Config = secret.Masked(c.Config)
+		shown.Components = append(shown.Components, c)
+	}
+	return encodeTopology(&shown)
 }

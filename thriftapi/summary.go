@@ -41,7 +41,7 @@ func encodeSupervisor(s SupervisorSummary) *wire.SupervisorSummary {
 	return &wire.SupervisorSummary{
 		SupervisorID: s.ID, Host: s.Host, UptimeSecs: toSeconds(s.Uptime),
 		NumWorkers: clamp32(s.Slots), NumUsedWorkers: clamp32(s.UsedSlots),
-		Version: optional(s.Version), Platform: optional(s.Platform),
+		Version: optional(s.Version), Platform: optional(s.Platform), HTTPPort: optional(clamp32(s.HTTPPort)),
 	}
 }
 
@@ -49,7 +49,7 @@ func decodeSupervisor(s *wire.SupervisorSummary) SupervisorSummary {
 	return SupervisorSummary{
 		ID: s.SupervisorID, Host: s.Host, Uptime: fromSeconds(s.UptimeSecs),
 		Slots: int(s.NumWorkers), UsedSlots: int(s.NumUsedWorkers),
-		Version: s.GetVersion(), Platform: s.GetPlatform(),
+		Version: s.GetVersion(), Platform: s.GetPlatform(), HTTPPort: int(s.GetHTTPPort()),
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/galestream/gale/internal/secret"
 )
 
 // A Secret is a parameter that says where a worker finds a password: "file:PATH" or "env:NAME".
@@ -14,7 +16,14 @@ type Secret string
 var errNotAReference = errors.New(`a secret must be a reference, "file:PATH" or "env:NAME", and not the password itself`)
 
 // Reveal reads the secret on this machine. A file's final line break is dropped, and an empty Secret gives "".
+// From then on the worker masks it in its logger's lines, in errors and in tapped tuples.
 func (s Secret) Reveal() (string, error) {
+	text, err := s.read()
+	secret.Remember(text)
+	return text, err
+}
+
+func (s Secret) read() (string, error) {
 	if err := s.check(); s == "" || err != nil {
 		return "", err
 	}

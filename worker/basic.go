@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -61,8 +62,9 @@ type call struct {
 func (b *basicInstance) serveConcurrently(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	calls, gate := make(chan call), newMarkGate(b.outbox)
-	for range b.component.Concurrency {
-		group.Go(func() error { return b.takeCalls(ctx, calls, gate) })
+	defer b.setInline(b.rest())
+	for i := range b.callStarts {
+		group.Go(func() error { return b.takeCalls(ctx, calls, gate, &b.callStarts[i]) })
 	}
 	offer := func(c call) bool {
 		if b.component.Timed {
@@ -91,7 +93,7 @@ func (b *basicInstance) serveConcurrently(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (b *basicInstance) takeCalls(ctx context.Context, calls <-chan call, gate *markGate) error {
+func (b *basicInstance) takeCalls(ctx context.Context, calls <-chan call, gate *markGate, start *atomic.Int64) error {
 	out := *b.out
 	for {
 		var c call
@@ -105,7 +107,7 @@ func (b *basicInstance) takeCalls(ctx context.Context, calls <-chan call, gate *
 		if !ok {
 			return nil
 		}
-		if err := b.call(ctx, c, &out); err != nil {
+		if err := b.call(ctx, c, &out, start); err != nil {
 			return err
 		}
 		if c.span != nil {
@@ -114,9 +116,11 @@ func (b *basicInstance) takeCalls(ctx context.Context, calls <-chan call, gate *
 	}
 }
 
-func (b *basicInstance) call(ctx context.Context, c call, out *flow.Collector) error {
+func (b *basicInstance) call(ctx context.Context, c call, out *flow.Collector, start *atomic.Int64) error {
 	t, started := &c.tuple[0], b.engine.layout.Now()
 	b.outbox.Trace(t)
+	start.Store(int64(started))
+	b.inCode.Start(started)
 	err := protect(func() error {
 		out.SetInput(t)
 		if err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out)); err != nil {
@@ -131,8 +135,9 @@ func (b *basicInstance) call(ctx context.Context, c call, out *flow.Collector) e
 	} else {
 		b.markWorked()
 	}
-	if !t.IsTick() {
-		now := b.engine.layout.Now()
+	now := b.engine.layout.Now()
+	b.inCode.Stop(now)
+	if start.Store(0); !t.IsTick() {
 		b.outbox.Executed(c.tuple, now-started, now)
 		b.inbox.Done(c.batch, flow.Amount{Tuples: 1, Bytes: t.Size()}, now-started, now)
 	}

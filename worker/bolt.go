@@ -51,14 +51,22 @@ func (f *feed) next(ctx context.Context) (tick *flow.Tuple, ok bool) {
 		if f.take() {
 			return nil, true
 		}
-		f.outbox.Flush()
-		select {
-		case <-f.inbox.Wake():
-		case <-ticks:
-			return f.tick(), true
-		case <-ctx.Done():
-			return nil, false
+		if tick, ok := f.wait(ctx, ticks); tick != nil || !ok {
+			return tick, ok
 		}
+	}
+}
+
+func (f *feed) wait(ctx context.Context, ticks <-chan time.Time) (tick *flow.Tuple, ok bool) {
+	f.outbox.Flush()
+	defer f.setInline(f.rest())
+	select {
+	case <-f.inbox.Wake():
+		return nil, true
+	case <-ticks:
+		return f.tick(), true
+	case <-ctx.Done():
+		return nil, false
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/pprof"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -139,13 +140,16 @@ func (e *engine) failUpstream(components ...*flow.Component) {
 	}
 }
 
+// taskLabel marks a task's goroutines, and those that they start, in profiles.
+const taskLabel = "task"
+
 // start starts the tasks. They call no user code until the topology is active, and run until [engine.stop].
 func (e *engine) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	e.cancel, e.shared = cancel, new(program.SharedValues)
 	for _, t := range e.tasks {
 		t.handle = program.NewTask(program.Surroundings{ID: t.id, Layout: e.layout, Log: t.log, Report: t.report, Shared: e.shared, Claim: e.claim})
-		go pprof.Do(ctx, pprof.Labels("component", t.component.ID), t.run)
+		go pprof.Do(ctx, pprof.Labels("component", t.component.ID, taskLabel, strconv.Itoa(t.id)), t.run)
 	}
 }
 
@@ -195,6 +199,10 @@ func (e *engine) stats() map[int]stats.Task {
 	for _, t := range e.tasks {
 		own := t.outbox.Stats()
 		own.Started, own.Idle, own.Metrics = t.started.Load(), own.Idle && !active, t.handle.Metrics()
+		own.Restarts, own.Errors = t.restarts.Load(), t.errorCount.Load()
+		if t.addLoad(&own); t.inbox != nil {
+			own.Queued = int64(t.inbox.Queued())
+		}
 		if problem := t.startError.Load(); problem != nil {
 			own.StartError = *problem
 		}

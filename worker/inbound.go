@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/handshake"
 	"github.com/galestream/gale/worker/internal/link"
 )
 
@@ -48,11 +49,19 @@ func (m *mesh) serveInbound(ctx context.Context, conn net.Conn, introduced func(
 	defer cancel()
 	in := &inbound{queue: link.NewQueue(), cancel: cancel, done: make(chan struct{})}
 	defer m.dismiss(in)
-	err := link.Admit(ctx, conn, m.secret, func(from, to link.Identity) bool { return to == m.self && m.admit(from, in) })
+	var isSupervisor bool
+	err := handshake.Admit(ctx, conn, m.secret, func(from, to handshake.Identity) bool {
+		isSupervisor = from == handshake.Supervisor
+		return to == m.self && (isSupervisor || m.admit(from, in))
+	})
 	introduced()
 	if err != nil {
 		_ = conn.Close()
 		m.log.Debug("refused a connection", "from", conn.RemoteAddr(), "error", err)
+		return
+	}
+	if isSupervisor {
+		m.engine.answer(ctx, conn)
 		return
 	}
 	r := &receiver{engine: m.engine, origin: in.queue, congested: map[int]bool{}}
@@ -64,7 +73,7 @@ func (m *mesh) serveInbound(ctx context.Context, conn net.Conn, introduced func(
 }
 
 // admit makes in the link from a current peer. It first waits out any earlier one, so that tuples stay in order.
-func (m *mesh) admit(from link.Identity, in *inbound) bool {
+func (m *mesh) admit(from handshake.Identity, in *inbound) bool {
 	m.mu.Lock()
 	p, current := m.peers[from]
 	earlier := m.inbound[from]

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/logging"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -18,8 +20,8 @@ type logLevels struct {
 func (l *logLevels) set(levels map[string]zkstate.LogLevel) { l.current.Store(&levels) }
 
 // logger returns one that writes what the levels let through.
-func (l *logLevels) logger(w io.Writer) *slog.Logger {
-	return slog.New(levelledHandler{Handler: slog.NewTextHandler(w, nil), levels: l, logger: zkstate.RootLogger})
+func (l *logLevels) logger(w io.Writer, conf config.Config) *slog.Logger {
+	return slog.New(levelledHandler{Handler: logging.NewHandler(w, conf, nil), levels: l, logger: zkstate.RootLogger})
 }
 
 func (l *logLevels) threshold(logger string) slog.Level {

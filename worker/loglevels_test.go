@@ -12,7 +12,7 @@ import (
 func TestAComponentsLogLevelOverridesTheRootsUntilItLapses(t *testing.T) {
 	var levels logLevels
 	var output strings.Builder
-	root := levels.logger(&output)
+	root := levels.logger(&output, nil)
 	split := root.With("component", "split", "task", 1).WithGroup("own").With("component", "other")
 	past, future := time.Now().Add(-time.Second), time.Now().Add(time.Hour)
 	for _, c := range []struct {

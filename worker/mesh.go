@@ -1,15 +1,14 @@
 package worker
 
 import (
-	"context"
 	"log/slog"
-	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/handshake"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/worker/internal/link"
 	"github.com/galestream/gale/zkstate"
@@ -17,14 +16,13 @@ import (
 
 // A peer is another worker of the topology.
 type peer struct {
-	identity  link.Identity
+	identity  handshake.Identity
 	address   string
 	executors []graph.Range
 }
 
 func newPeer(w zkstate.Worker) peer {
-	first := slices.MinFunc(w.Executors, func(a, b graph.Range) int { return a.First - b.First }).First
-	return peer{link.Identity{FirstTask: int64(first), Generation: w.Generation}, network.Address(w.Host, w.Port), w.Executors}
+	return peer{handshake.IdentityOf(w.Executors, w.Generation), network.Address(w.Host, w.Port), w.Executors}
 }
 
 func (p peer) tasks() (ids []int) {
@@ -38,22 +36,22 @@ func (p peer) tasks() (ids []int) {
 // depend on it. Its lock is never held while it calls the engine.
 type mesh struct {
 	engine *engine
-	self   link.Identity
+	self   handshake.Identity
 	secret []byte
 	log    *slog.Logger
-	dial   func(ctx context.Context, address string) (net.Conn, error)
+	dial   network.Dialer
 
 	// needed has the components that a link must reach: see [mesh.attach].
 	needed map[*flow.Component]bool
 	// outbound belongs to the one goroutine that calls [mesh.follow] and [mesh.close].
-	outbound map[link.Identity]*outbound
+	outbound map[handshake.Identity]*outbound
 	// toSpout is, by task id, the inbound link on which a remote spout hears its verdicts.
 	toSpout    []atomic.Pointer[link.Queue]
 	allReached chan struct{}
 
 	mu        sync.Mutex
-	peers     map[link.Identity]peer
-	inbound   map[link.Identity]*inbound
+	peers     map[handshake.Identity]peer
+	inbound   map[handshake.Identity]*inbound
 	sending   map[*link.Queue]bool
 	congested map[int]bool
 	// unreached has the needed tasks of other workers that have never answered.
@@ -65,8 +63,8 @@ type mesh struct {
 func newMesh(self zkstate.Worker, secret []byte, log *slog.Logger) *mesh {
 	return &mesh{
 		self: newPeer(self).identity, secret: secret, log: log, dial: network.DialWatched,
-		needed: map[*flow.Component]bool{}, outbound: map[link.Identity]*outbound{}, allReached: make(chan struct{}),
-		inbound: map[link.Identity]*inbound{}, sending: map[*link.Queue]bool{}, congested: map[int]bool{},
+		needed: map[*flow.Component]bool{}, outbound: map[handshake.Identity]*outbound{}, allReached: make(chan struct{}),
+		inbound: map[handshake.Identity]*inbound{}, sending: map[*link.Queue]bool{}, congested: map[int]bool{},
 		unreached: map[int]bool{}, broken: map[int]bool{},
 	}
 }
@@ -74,6 +72,7 @@ func newMesh(self zkstate.Worker, secret []byte, log *slog.Logger) *mesh {
 // attach works out what e's tasks depend on: the bolts that they feed; all that is downstream of a spout, from where
 // its acks come; and the rest of their cycles, which must hear of congestion.
 func (m *mesh) attach(e *engine) {
+	m.dial = network.Secure(e.node, m.dial)
 	m.engine, m.toSpout = e, make([]atomic.Pointer[link.Queue], len(e.byID))
 	local := map[*flow.Component]bool{}
 	for _, t := range e.tasks {
@@ -98,7 +97,7 @@ func (m *mesh) attach(e *engine) {
 
 // follow makes the links match an assignment's workers. The first call must precede the engine's start.
 func (m *mesh) follow(workers []zkstate.Worker) {
-	peers := map[link.Identity]peer{}
+	peers := map[handshake.Identity]peer{}
 	for _, w := range workers {
 		if p := newPeer(w); p.identity != m.self {
 			peers[p.identity] = p

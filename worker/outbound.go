@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/handshake"
 	"github.com/galestream/gale/worker/internal/link"
 )
 
@@ -75,7 +76,7 @@ func (o *outbound) connect(ctx context.Context) net.Conn {
 	for warned := time.Now(); ; {
 		conn, err := o.dial(ctx, o.peer.address)
 		if err == nil {
-			if err = link.Introduce(ctx, conn, o.secret, o.self, o.peer.identity); err == nil {
+			if err = handshake.Introduce(ctx, conn, o.secret, o.self, o.peer.identity); err == nil {
 				return conn
 			}
 			_ = conn.Close()

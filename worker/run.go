@@ -16,6 +16,7 @@ import (
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/secret"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
@@ -24,8 +25,6 @@ import (
 // cannot start.
 func Run(ctx context.Context, spec launch.Worker, definitions []*program.Definition) error {
 	p := &process{spec: spec}
-	p.log = p.logLevels.logger(os.Stderr)
-	slog.SetDefault(p.log)
 	if err := p.load(definitions); err != nil {
 		return err
 	}
@@ -46,6 +45,9 @@ func Run(ctx context.Context, spec launch.Worker, definitions []*program.Definit
 	defer p.goroutines.Wait()
 	defer endBackground()
 	p.goroutines.Go(func() { p.reporter.touchAliveFile(background) })
+	if spec.LogFile != "" {
+		p.goroutines.Go(func() { newLogFile(spec.LogFile, spec.Node).keep(background) })
+	}
 
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
@@ -84,6 +86,9 @@ func (p *process) load(definitions []*program.Definition) (err error) {
 	if p.conf, err = readStored(p.spec.DistDir, launch.ConfFile, config.DecodeStored); err != nil {
 		return err
 	}
+	secret.RememberIn([]any{p.spec.Node, p.conf, p.submitted.Parameters})
+	p.log = p.logLevels.logger(os.Stderr, config.Merge(p.spec.Node, p.conf))
+	slog.SetDefault(p.log)
 	if p.plan, err = rebuild(p.submitted, definitions); err != nil {
 		return err
 	}
@@ -165,6 +170,7 @@ func (p *process) start(background context.Context, self zkstate.Worker, assignm
 	p.goroutines.Go(func() { p.mesh.accept(background, p.listener) })
 	p.goroutines.Go(func() { p.reporter.beat(background, p.engine.stats) })
 	p.goroutines.Go(func() { p.reporter.storeErrors(background) })
+	p.goroutines.Go(func() { p.engine.watchCalls(background) })
 }
 
 func (p *process) claim(ctx context.Context, name string) (program.Journal, []byte, error) {

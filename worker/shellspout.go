@@ -62,7 +62,9 @@ func (s *shellSpout) converse(ctx context.Context) error {
 			return err
 		}
 		if !s.active || !s.turn.Ready {
-			if len(s.turn.Outcomes) == 0 {
+			if len(s.turn.Outcomes) == 0 && s.active {
+				s.awaitRoom(ctx, nil)
+			} else if len(s.turn.Outcomes) == 0 {
 				s.await(ctx, nil)
 			}
 			continue

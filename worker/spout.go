@@ -44,6 +44,7 @@ func (i *idler) idle(ctx context.Context, t *task) {
 
 func (t *task) await(ctx context.Context, timeout <-chan time.Time) (timedOut bool) {
 	t.outbox.Flush()
+	defer t.setInline(t.rest())
 	select {
 	case <-t.outbox.Wake():
 	case <-t.statusChanged:
@@ -52,6 +53,14 @@ func (t *task) await(ctx context.Context, timeout <-chan time.Time) (timedOut bo
 	case <-ctx.Done():
 	}
 	return false
+}
+
+// awaitRoom is [task.await] for a spout that is held back.
+func (t *task) awaitRoom(ctx context.Context, timeout <-chan time.Time) (timedOut bool) {
+	t.heldBack.Start(t.layout.Now())
+	timedOut = t.await(ctx, timeout)
+	t.heldBack.Stop(t.layout.Now())
+	return timedOut
 }
 
 type spoutInstance struct {
@@ -98,7 +107,7 @@ func (s *spoutInstance) serve(ctx context.Context) error {
 		case !s.active:
 			s.await(ctx, nil)
 		case !s.turn.Ready:
-			if s.await(ctx, marks.due()) {
+			if s.awaitRoom(ctx, marks.due()) {
 				marks.ask(ctx, s.outbox)
 			}
 		case hadNothing && doorbell != nil:

@@ -18,6 +18,7 @@ import (
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/secret"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/zkstate"
 )
@@ -29,6 +30,7 @@ type task struct {
 	component *flow.Component
 	log       *slog.Logger
 	debug     bool
+	isShell   bool
 	handle    *program.Task
 	outbox    *flow.Outbox
 	inbox     *flow.Inbox // nil for a spout
@@ -36,8 +38,7 @@ type task struct {
 	statusChanged chan struct{}
 	started       atomic.Bool
 	startError    atomic.Pointer[string]
-	// worked says that the current instance has got through a call of NextTuple or Execute.
-	worked atomic.Bool
+	activity
 	// inHand is the batch that a bolt is executing. It outlives an instance that panics.
 	inHand openBatch
 	// heard has the watermarks of a bolt's senders.
@@ -45,6 +46,8 @@ type task struct {
 
 	reports    *rate.Limiter
 	unreported atomic.Int64
+
+	errorCount, restarts atomic.Int64
 
 	done       chan struct{}
 	closeError error
@@ -56,7 +59,9 @@ func newTask(e *engine, id int) *task {
 	return &task{
 		engine: e, id: id, component: component, log: e.log.With("component", component.ID, "task", id),
 		debug: config.Debug.Get(component.Config), statusChanged: make(chan struct{}, 1), done: make(chan struct{}),
-		reports: rate.NewLimiter(rate.Every(config.ErrorInterval.Get(component.Config)/time.Duration(burst)), burst),
+		isShell:  e.graph.Component(component.ID).Code.Language == graph.Shell,
+		activity: activity{layout: e.layout, callStarts: make([]atomic.Int64, component.Concurrency)},
+		reports:  rate.NewLimiter(rate.Every(config.ErrorInterval.Get(component.Config)/time.Duration(burst)), burst),
 	}
 }
 
@@ -79,7 +84,7 @@ type instance interface {
 
 func (t *task) newInstance() instance {
 	out := t.outbox.NewCollector()
-	if t.engine.graph.Component(t.component.ID).Code.Language == graph.Shell {
+	if t.isShell {
 		if t.component.Spout {
 			return &shellSpout{shellParent: shellParent{task: t, out: out}}
 		}
@@ -99,12 +104,6 @@ func (t *task) newInstance() instance {
 
 func (t *task) public() *topology.Task { return (*topology.Task)(t.handle) }
 
-func (t *task) markWorked() {
-	if !t.worked.Load() {
-		t.worked.Store(true)
-	}
-}
-
 func (t *task) run(ctx context.Context) {
 	defer close(t.done)
 	ctx = program.WithTask(ctx, t.handle)
@@ -115,7 +114,7 @@ func (t *task) run(ctx context.Context) {
 	for first := true; ; first = false {
 		t.live(ctx)
 		var delay time.Duration
-		if t.worked.Swap(false) || first {
+		if t.clear(worked) || first {
 			delays.Reset()
 		} else {
 			delay = delays.NextBackOff()
@@ -123,6 +122,7 @@ func (t *task) run(ctx context.Context) {
 		if !sleep(ctx, delay) {
 			return
 		}
+		t.restarts.Add(1)
 	}
 }
 
@@ -147,10 +147,12 @@ func (t *task) live(taskContext context.Context) {
 	ctx, cancel := context.WithCancel(taskContext)
 	defer cancel()
 	defer t.outbox.Retire()
+	t.setInline(!t.isShell)
+	defer t.setInline(false)
 	var current instance
 	if err := protect(func() error { current = t.newInstance(); return current.open(ctx) }); err != nil {
 		if ctx.Err() == nil {
-			t.startError.Store(new(zkstate.Abridge(fmt.Sprintf("%s could not start: %v", t.component.ID, err), zkstate.MaxProblemBytes)))
+			t.startError.Store(new(zkstate.Abridge(secret.Scrub(fmt.Sprintf("%s could not start: %v", t.component.ID, err)), zkstate.MaxProblemBytes)))
 			t.report(fmt.Errorf("could not start, and will be tried again: %w", err))
 		}
 		return
@@ -181,11 +183,11 @@ func (t *task) report(err error) {
 	if err == nil {
 		return
 	}
-	if !t.reports.Allow() {
+	if t.errorCount.Add(1); !t.reports.Allow() {
 		t.unreported.Add(1)
 		return
 	}
-	text := err.Error()
+	text := secret.Scrub(err.Error())
 	if skipped := t.unreported.Swap(0); skipped > 0 {
 		text += fmt.Sprintf("\n(%d errors before this one were not reported)", skipped)
 	}

@@ -18,6 +18,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 )
@@ -44,6 +46,9 @@ type Client struct {
 	paths   paths
 	timeout time.Duration
 	log     *slog.Logger
+	protection
+	obstacle atomic.Pointer[error]
+	complain rate.Sometimes
 
 	stop     context.CancelFunc
 	stopped  <-chan struct{}
@@ -65,6 +70,10 @@ func Connect(ctx context.Context, conf config.Config, log *slog.Logger) (*Client
 		return nil, err
 	}
 	c := &Client{paths: root, timeout: config.ZooKeeperSessionTimeout.Get(conf), log: log}
+	if c.protection, err = newProtection(conf); err != nil {
+		return nil, err
+	}
+	c.complain.Interval = time.Minute
 	c.changed, c.recordsChanged = make(chan struct{}), make(chan struct{})
 	c.progress.Store(new(Progress))
 	c.holdings.Store(&Holdings{Whole: []string{}})

@@ -54,6 +54,9 @@ func (c *Client) Campaign(ctx context.Context, self Nimbus, lead func(context.Co
 	})
 	candidate := candidate{self: self, data: data}
 	c.follow(ctx, func(l *link) error {
+		if err := l.closeTree(ctx, string(c.paths)); err != nil {
+			return err
+		}
 		for {
 			seat, err := candidate.stand(ctx, l)
 			if err != nil || seat == "" {

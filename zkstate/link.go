@@ -16,7 +16,7 @@ const (
 	// maxRequestBytes stays under the server's jute.maxbuffer. Above that it drops the connection and says nothing.
 	maxRequestBytes = 1_000_000
 	// opOverheadBytes is more than an operation's header, lengths and ACL take.
-	opOverheadBytes = 64
+	opOverheadBytes = 128
 	// parallelReads is how many requests one caller keeps in flight. A busy server answers reads only between its
 	// disk syncs, so their number decides how long thousands of reads take. It accepts 1,000 from all clients together.
 	parallelReads = 512
@@ -111,7 +111,7 @@ func newOp(request any, at string, data []byte) op {
 func createOp(at string, data []byte, flags int32) op {
 	// The library sends nil as Java's null, which zkCli.sh cannot show.
 	data = append([]byte{}, data...)
-	return newOp(&zk.CreateRequest{Path: at, Data: data, Acl: zk.WorldACL(zk.PermAll), Flags: flags}, at, data)
+	return newOp(&zk.CreateRequest{Path: at, Data: data, Flags: flags}, at, data)
 }
 
 func setOp(at string, data []byte) op {
@@ -131,6 +131,9 @@ func (l *link) multi(ctx context.Context, ops ...op) ([]zk.MultiResponse, error)
 	requests, size := make([]any, len(ops)), 0
 	for i, o := range ops {
 		requests[i] = o.request
+		if create, creates := o.request.(*zk.CreateRequest); creates {
+			requests[i] = &zk.CreateRequest{Path: create.Path, Data: create.Data, Flags: create.Flags, Acl: l.client.acl}
+		}
 		size += o.bytes
 	}
 	if size > maxRequestBytes {

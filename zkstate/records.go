@@ -147,6 +147,8 @@ type Supervisor struct {
 	ID      string `json:"id"`
 	Host    string `json:"host"`
 	Ports   []int  `json:"ports"`
+	// HTTPPort serves its workers' logs.
+	HTTPPort int `json:"http_port,omitempty"`
 	// Platform is the GOOS/GOARCH of the executables that it can run.
 	Platform string    `json:"platform"`
 	Release  string    `json:"release"`

@@ -1,7 +1,9 @@
 package zkstate
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -9,8 +11,6 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
-
-	"github.com/galestream/gale/internal/network"
 )
 
 const (
@@ -32,6 +32,8 @@ type session struct {
 	end    context.CancelFunc
 	// connected signals that stretch has been renewed.
 	connected chan struct{}
+	// authenticated belongs to [session.publishLinks].
+	authenticated bool
 
 	mu        sync.Mutex
 	socket    net.Conn
@@ -83,11 +85,17 @@ func (s *session) publishLinks() {
 			time.Sleep(rewatchPause)
 		}
 		// A server may lag, and what it has not yet heard of would look absent.
-		if err := l.sync(l.alive); err != nil {
+		if err := cmp.Or(l.authenticate(l.alive), l.sync(l.alive), l.checkAccess(l.alive)); err != nil {
+			if errors.Is(err, errCredentials) {
+				c.obstructed(err)
+				<-l.alive.Done()
+			}
 			s.hangUp()
 			continue
 		}
-		c.log.Debug("connected to ZooKeeper", "server", s.conn.Server(), "resumed", resumed)
+		if c.obstacle.Swap(nil) != nil {
+			c.log.Info("connected to ZooKeeper", "server", s.conn.Server())
+		}
 		c.setLink(l)
 		<-l.alive.Done()
 		c.setLink(nil)
@@ -128,8 +136,11 @@ func (s *session) dial(_, address string, _ time.Duration) (net.Conn, error) {
 	share := max(s.client.timeout/time.Duration(2*len(s.client.servers)), time.Second)
 	ctx, cancel := context.WithTimeout(s.alive, share)
 	defer cancel()
-	socket, err := network.Dial(ctx, address)
+	socket, err := s.client.dial(ctx, address)
 	if err != nil {
+		if s.alive.Err() == nil {
+			s.client.obstructed(err)
+		}
 		return nil, err
 	}
 	s.mu.Lock()

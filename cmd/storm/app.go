@@ -44,13 +44,20 @@ func (a *app) withConfig(role config.Role, body func(ctx context.Context, conf c
 
 // withNimbus makes the body of a command that calls the leading nimbus.
 func (a *app) withNimbus(body func(ctx context.Context, nimbus *thriftapi.Client, arguments []string) error) runFunc {
+	return a.withCluster(func(ctx context.Context, _ config.Config, nimbus *thriftapi.Client, arguments []string) error {
+		return body(ctx, nimbus, arguments)
+	})
+}
+
+// withCluster is [app.withNimbus] for a command that also calls supervisors.
+func (a *app) withCluster(body func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, arguments []string) error) runFunc {
 	return a.withConfig(config.Client, func(ctx context.Context, conf config.Config, arguments []string) error {
 		nimbus, err := thriftapi.Dial(ctx, conf)
 		if err != nil {
 			return err
 		}
 		defer nimbus.Close()
-		return body(ctx, nimbus, arguments)
+		return body(ctx, conf, nimbus, arguments)
 	})
 }
 

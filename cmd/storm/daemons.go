@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
@@ -13,9 +12,11 @@ import (
 
 	"github.com/galestream/gale/cmd/storm/internal/devcluster"
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/logging"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/nimbus"
 	"github.com/galestream/gale/supervisor"
+	"github.com/galestream/gale/ui"
 	"github.com/galestream/gale/zkstate/devserver"
 )
 
@@ -25,6 +26,21 @@ func (a *app) nimbus() *cobra.Command {
 
 func (a *app) supervisor() *cobra.Command {
 	return a.daemon("supervisor", "Run a supervisor, which starts this node's workers", supervisor.Run)
+}
+
+func (a *app) ui() *cobra.Command {
+	return a.daemon("ui", "Run the web UI and the REST API", ui.Run)
+}
+
+// logviewer lets a set-up that starts Storm's work as it is.
+func (a *app) logviewer() *cobra.Command {
+	command := a.daemon("logviewer", "Do nothing, until stopped", func(ctx context.Context, _ config.Config, log *slog.Logger) error {
+		log.Info("Gale needs no logviewer: the supervisor serves the logs, on logviewer.port")
+		<-ctx.Done()
+		return nil
+	})
+	command.Hidden = true
+	return command
 }
 
 func (a *app) killWorkers() *cobra.Command {
@@ -49,7 +65,7 @@ func (a *app) daemon(name, summary string, run func(context.Context, config.Conf
 		Short: summary,
 		Args:  cobra.NoArgs,
 		RunE: a.withConfig(config.Daemon, func(ctx context.Context, conf config.Config, _ []string) error {
-			return run(ctx, conf, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+			return run(ctx, conf, logging.ForDaemon(conf))
 		}),
 	}
 }
@@ -60,7 +76,7 @@ func (a *app) dev() *cobra.Command {
 		Use:   "dev",
 		Short: "Run a whole cluster on this machine, until Ctrl-C",
 		Long: `Run a whole cluster on this machine: the development ZooKeeper, nimbus and some supervisors, each a process of
-its own. Ctrl-C stops them all, and their workers.
+its own, and the UI. Ctrl-C stops them all, and their workers.
 
 The ports of supervisor.slots.ports are dealt out among the supervisors. If it is unset, each gets four, from 6700 up.`,
 		Args: cobra.NoArgs,
@@ -84,6 +100,6 @@ The ports of supervisor.slots.ports are dealt out among the supervisors. If it i
 
 func printReady(cluster devcluster.Ready) {
 	fmt.Printf("The cluster is ready: nimbus at %s, %d supervisor(s), %d slot(s).\n"+
-		"Logs are in %s\nSubmit with `storm jar` from another terminal. Ctrl-C stops everything.\n",
-		cluster.Nimbus, cluster.Supervisors, cluster.Slots, cluster.LogDir)
+		"The UI is at %s\nLogs are in %s\nSubmit with `storm jar` from another terminal. Ctrl-C stops everything.\n",
+		cluster.Nimbus, cluster.Supervisors, cluster.Slots, cluster.UI, cluster.LogDir)
 }

@@ -58,8 +58,8 @@ func run(arguments []string) int {
 
 // lacking are the commands of Storm's that Gale does not have.
 var lacking = []string{
-	"admin", "blobstore", "classpath", "drpc", "drpc-client", "heartbeats", "logviewer", "node-health-check",
-	"pacemaker", "repl", "server_classpath", "sql", "ui", "upload-credentials",
+	"admin", "blobstore", "classpath", "drpc", "drpc-client", "heartbeats", "node-health-check",
+	"pacemaker", "repl", "server_classpath", "sql", "upload-credentials",
 }
 
 // shortenOptions replaces Storm's long form of -c, whose single dash pflag cannot express.
@@ -94,8 +94,8 @@ func (a *app) root() *cobra.Command {
 	}
 	group("Run a topology:", a.newProject(), a.jar(), a.local(), a.flux(), a.bundle(), a.shell())
 	group("Manage topologies:", a.list(), a.kill(), a.activate(), a.deactivate(), a.rebalance(), a.setLogLevel())
-	group("Watch a topology:", a.getErrors(), a.monitor())
-	group("Run a cluster:", a.dev(), a.nimbus(), a.supervisor(), a.devZooKeeper(), a.killWorkers())
+	group("Watch a topology:", a.describe(), a.logs(), a.tap(), a.profile(), a.getErrors(), a.monitor())
+	group("Run a cluster:", a.dev(), a.nimbus(), a.supervisor(), a.ui(), a.logviewer(), a.devZooKeeper(), a.killWorkers())
 	root.AddCommand(a.localConfValue(), a.remoteConfValue(), version())
 	a.completeArguments(root)
 	return root

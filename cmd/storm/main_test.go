@@ -50,7 +50,8 @@ func newUser(t *testing.T) *user {
 	must(t, err)
 	u := &user{t: t, dir: dir, zooKeeperPort: testenv.FreePort(t), nimbusPort: testenv.FreePort(t)}
 	u.environment = testenv.EnvironWithSettings(t, fmt.Sprintf(
-		"storm.zookeeper.port: %d\nnimbus.thrift.port: %d\nsupervisor.slots.ports: [%d, %d]\nstorm.local.dir: %q\nstorm.log.dir: %[5]q\n",
+		"ui.port: 0\nlogviewer.port: 0\ngale.nimbus.http.port: 0\n"+
+			"storm.zookeeper.port: %d\nnimbus.thrift.port: %d\nsupervisor.slots.ports: [%d, %d]\nstorm.local.dir: %q\nstorm.log.dir: %[5]q\n",
 		u.zooKeeperPort, u.nimbusPort, testenv.FreePort(t), testenv.FreePort(t), dir))
 	return u
 }

@@ -70,6 +70,7 @@ func (d *devCluster) start(ctx context.Context) error {
 	dev := d.command(context.WithoutCancel(ctx), "dev", "--dir", filepath.Join(d.dir, "cluster"),
 		"-c", fmt.Sprintf("storm.zookeeper.port=%d", ports[1]),
 		"-c", "supervisor.slots.ports="+jsonList(ports[2:]),
+		"-c", "ui.port=0", "-c", "logviewer.port=0", "-c", "gale.nimbus.http.port=0",
 		"-c", "task.heartbeat.frequency.secs=0.2")
 	dev.Stdout, dev.Stderr, dev.SysProcAttr = log, log, ownedProcess()
 	if err := dev.Start(); err != nil {

@@ -19,6 +19,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/launch"
 )
 
@@ -95,6 +96,14 @@ func (b *Bundle) Close() error { return b.archive.Close() }
 // Files returns all that the bundle holds, until it is closed.
 func (b *Bundle) Files() fs.FS { return b.archive }
 
+// UnpackedBytes is the size of all its files.
+func (b *Bundle) UnpackedBytes() (size int64) {
+	for _, file := range b.archive.File {
+		size += int64(file.UncompressedSize64)
+	}
+	return size
+}
+
 // Has reports whether the bundle holds an executable for platform.
 func (b *Bundle) Has(platform string) bool { return slices.Contains(b.Platforms, platform) }
 
@@ -130,7 +139,7 @@ func (b *Bundle) checkEntries() error {
 	room := uint64(MaxUnpackedBytes)
 	for _, file := range b.archive.File {
 		if file.UncompressedSize64 > room {
-			return fmt.Errorf("the bundle unpacks to more than the limit of %d GiB", MaxUnpackedBytes>>30)
+			return fmt.Errorf("the bundle unpacks to more than the limit of %d GiB (%s)", MaxUnpackedBytes>>30, config.MaxUnpackedMB.Name)
 		}
 		room -= file.UncompressedSize64
 		if name, isResource := resourceName(file); isResource && !filepath.IsLocal(name) {

@@ -20,6 +20,9 @@ var (
 	// QueueTuples caps a task's credit window.
 	QueueTuples = newKey("topology.executor.receive.buffer.size", 1<<17, integer(1, maxInt))
 
+	// StuckAfter is the message timeout unless it is set.
+	StuckAfter = durationKey("gale.task.stuck.secs", 0, time.Second)
+
 	ErrorInterval     = durationKey("topology.error.throttle.interval.secs", 10*time.Second, time.Second)
 	ErrorsPerInterval = newKey("topology.max.error.report.per.interval", 5, integer(1, maxInt))
 )

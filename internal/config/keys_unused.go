@@ -8,8 +8,6 @@ import (
 
 // Keys of the parts of Storm that Gale lacks. Scripts ask localconfvalue for them, so they are checked like any other.
 var (
-	_ = optionalKey("ui.port", 0, portOrOff)
-	_ = optionalKey("logviewer.port", 0, portOrOff)
 	_ = optionalKey("supervisor.thrift.port", 0, portOrOff)
 	_ = optionalKey("drpc.port", 0, portOrOff)
 	_ = optionalKey("drpc.servers", nil, listOf(text))

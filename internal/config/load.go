@@ -108,7 +108,9 @@ func searchPath(role Role) ([]string, error) {
 		}
 		return append(dirs, dir), nil
 	}
-	if home := installation(); home != "" {
+	if home := installation(); home == "/usr" { // the package
+		dirs = append(dirs, "/etc/storm")
+	} else if home != "" {
 		dirs = append(dirs, filepath.Join(home, "conf"), home)
 	}
 	return dirs, nil

@@ -14,8 +14,8 @@ var protections = []struct {
 	{regexp.MustCompile(`^(ui|logviewer|drpc\.http)\.filter$`), "servlet filters"},
 	{regexp.MustCompile(`^(storm|nimbus|supervisor|drpc)\.thrift\.transport$`), "Thrift transport plugins"},
 	{regexp.MustCompile(`^(java\.security\.auth\.login\.config|storm\.messaging\.netty\.authentication)$`), "SASL or Kerberos"},
-	{regexp.MustCompile(`^storm\.zookeeper\.((topology\.)?auth\..*|superACL|ssl\.enable)$`), "ZooKeeper authentication or TLS"},
-	{regexp.MustCompile(`^(storm|nimbus|supervisor|ui|logviewer|drpc)\.(.*\.)?(tls\.(port|enable|server\.only)|https\.port|use\.tls|keystore\.path)$`), "TLS"},
+	{regexp.MustCompile(`^storm\.zookeeper\.(topology\.auth\..*|superACL)$`), "ZooKeeper users other than storm.zookeeper.auth.payload"},
+	{regexp.MustCompile(`^(storm|nimbus|supervisor|ui|logviewer|drpc)\.(.*\.)?(tls\.(port|enable|server\.only)|https\.port|use\.tls|keystore\.path)$`), "Java key stores (its TLS is gale.tls.dir)"},
 	{regexp.MustCompile(`^storm\.blobstore\.acl\.validation\.enabled$`), "access lists for blobs"},
 	{regexp.MustCompile(`^storm\.resource\.isolation\.plugin\.enable$`), "cgroups or containers for workers"},
 	{regexp.MustCompile(`^supervisor\.run\.worker\.as\.user$`), "way to run workers as other users"},
@@ -50,7 +50,7 @@ func (r *review) checkProtections(role Role, settings []setting) {
 	for _, s := range asked(settings) {
 		for _, protection := range protections {
 			switch {
-			case !protection.keys.MatchString(s.name):
+			case !protection.keys.MatchString(s.name) || known[s.name] != nil:
 			case role == Daemon:
 				r.refuse(s, "%s is a security setting that Gale cannot honour, as it has no %s: remove it to run without that protection",
 					s.name, protection.feature)

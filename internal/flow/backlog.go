@@ -54,7 +54,9 @@ func (o *Outbox) awaitCredit(life uint32) {
 			return
 		}
 		o.mu.Unlock()
+		o.Blocked.Start(o.layout.Now())
 		stopping := o.credit.await(seen)
+		o.Blocked.Stop(o.layout.Now())
 		o.mu.Lock()
 		if stopping {
 			return

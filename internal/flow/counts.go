@@ -2,6 +2,7 @@ package flow
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -71,6 +72,12 @@ func (o *Outbox) Stats() stats.Task {
 	if o.trees != nil {
 		figures.Pending = int64(o.trees.pending)
 		figures.Idle = figures.Idle && o.trees.pending == 0
+		figures.Load = stats.Load{Failures: maps.Clone(o.trees.failures), Latency: stats.Histogram{}}
+		for bucket, count := range o.trees.latencies {
+			if count > 0 {
+				figures.Load.Latency[bucket] = count
+			}
+		}
 	}
 	for _, out := range o.outputs {
 		figures.Outputs = append(figures.Outputs, stats.Output{

@@ -80,6 +80,7 @@ func (c *Collector) emit(anchors []*Tuple, id *any, values []any, listed *[]int)
 		return
 	}
 
+	o.tapEmit(out.stream, o.values)
 	if listed == nil {
 		o.route(c, &l, chosen)
 	} else {
@@ -135,8 +136,8 @@ func (c *Collector) encode(buffer *[]byte, values []any) error {
 			return err
 		}
 	}
-	if size := len(*buffer); size > maxValueBytes {
-		return tooLarge(size)
+	if size := len(*buffer); size > c.outbox.layout.tupleBytes {
+		return c.outbox.layout.tooLarge(size)
 	}
 	return nil
 }

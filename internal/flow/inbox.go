@@ -77,6 +77,13 @@ func (in *Inbox) pushMark(batch Batch) {
 	signal(in.wake)
 }
 
+// Queued returns the number of tuples that have been pushed and not executed.
+func (in *Inbox) Queued() int {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.queued.Tuples
+}
+
 // Wake signals that [Inbox.Pop] may have a batch.
 func (in *Inbox) Wake() <-chan struct{} { return in.wake }
 

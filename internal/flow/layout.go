@@ -22,6 +22,8 @@ type Layout struct {
 	// horizon is how much work, in time, may queue for one task.
 	horizon time.Duration
 	memory  int
+	// tupleBytes is the most that a tuple's values may take.
+	tupleBytes int
 }
 
 // A Component is a spout or a bolt in a [Layout].
@@ -63,6 +65,7 @@ func NewLayout(t *graph.Topology, conf config.Config, concurrency map[string]int
 		tracking: config.Ackers.Get(conf) > 0,
 		memory:   int(config.WorkerMemoryMB.Get(conf) * (1 << 20)),
 	}
+	layout.tupleBytes = config.MaxTupleKB.Get(conf) << 10
 	layout.horizon = min(time.Second, timeout/time.Duration(4*max(1, layout.Shape.Depth)))
 	if config.EnableTimeouts.Get(conf) {
 		layout.timeout = timeout
@@ -103,6 +106,18 @@ func (l *Layout) ComponentOf(task int) *Component {
 
 // Now reads the monotonic clock.
 func (l *Layout) Now() time.Duration { return time.Since(l.started) }
+
+// StreamIDs lists the streams that c emits or, with inputs, receives.
+func (c *Component) StreamIDs(inputs bool) (ids []string) {
+	streams := c.Streams
+	if inputs {
+		streams = c.inputs
+	}
+	for _, stream := range streams {
+		ids = append(ids, stream.ID)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ids)))
+}
 
 // Feeds reports whether bolt subscribes to one of c's streams.
 func (c *Component) Feeds(bolt *Component) bool {

@@ -39,6 +39,9 @@ type Outbox struct {
 	debug     bool
 	outputs   []*output
 
+	// Blocked runs while a bolt's emit waits for credit.
+	Blocked Stopwatch
+
 	// timer flushes even while the component's code blocks.
 	timer *time.Timer
 	armed atomic.Bool
@@ -57,6 +60,9 @@ type Outbox struct {
 	random  edgeSource
 	// progress counts emits and executed tuples.
 	progress int64
+
+	emitTaps, inputTaps []*Tap
+
 	// These are for the tuple being emitted.
 	values     []byte
 	joining    []*Tuple

@@ -66,7 +66,7 @@ func (c *Collector) emitQuickly(anchor *Tuple, id *any, values []any) bool {
 			return false
 		}
 	}
-	if len(batch)-start-head > maxValueBytes {
+	if len(batch)-start-head > o.layout.tupleBytes {
 		o.mu.Unlock()
 		return false
 	}
@@ -84,6 +84,9 @@ func (c *Collector) emitQuickly(anchor *Tuple, id *any, values []any) bool {
 		added.putAnchor(Ack{tree.root, tree.edges})
 	case id != nil:
 		o.trees.finish(out, *id, nil)
+	}
+	if len(o.emitTaps) > 0 {
+		o.tapEmit(out.stream, added[head:])
 	}
 	e.batch = batch
 	o.added(e)

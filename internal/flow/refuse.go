@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/galestream/gale/internal/config"
 )
 
 // misuse says why the collector's stream cannot take a tuple of that many values.
@@ -21,8 +23,8 @@ func (c *Collector) misuse(values int) error {
 	}
 }
 
-func tooLarge(size int) error {
-	return fmt.Errorf("its values take %d bytes, and a tuple holds %d", size, maxValueBytes)
+func (l *Layout) tooLarge(size int) error {
+	return fmt.Errorf("its values take %d bytes, and a tuple holds %d (%s)", size, l.tupleBytes, config.MaxTupleKB.Name)
 }
 
 // admit makes the checks that few emits need, before any copy is sent.

@@ -84,6 +84,7 @@ func (o *Outbox) Receive(batch Batch, now time.Duration, canHold bool) *Delivery
 	d := newDelivery(o.layout.ComponentOf(batch.From), batch)
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.tapInputs(d)
 	l := &o.ledger
 	d.owner, d.started, d.counts = o, now, l.counts[d.source]
 	if d.counts == nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/stats"
 )
 
 // A Root names a tree: 16 bits of spout task, 24 of its slot in that task's table, and 24 that tell it from the
@@ -69,6 +70,9 @@ type trees struct {
 	maxPending int
 	serial     uint64
 	outcomes   []Outcome
+	// latencies and failures are those of all the task's instances.
+	latencies [stats.Buckets]int64
+	failures  map[string]int64
 
 	sweeper  *time.Timer
 	sweeping bool
@@ -87,7 +91,7 @@ func newTrees(o *Outbox) *trees {
 	if t.maxPending == 0 || t.maxPending > maxTrees/2 {
 		t.maxPending = maxTrees / 2 // the rest is for a call that emits many
 	}
-	t.sweeper = stoppedTimer(t.sweep)
+	t.sweeper, t.failures = stoppedTimer(t.sweep), map[string]int64{}
 	return t
 }
 
@@ -177,12 +181,23 @@ func (t *trees) finish(out *output, id any, failure *Failure) {
 		out.acked++
 	} else {
 		out.failed++
+		t.failures[t.causeOf(failure)]++
 	}
 	if len(t.outcomes) == 0 {
 		t.outbox.alert()
 		signal(t.outbox.wake)
 	}
 	t.outcomes = append(t.outcomes, Outcome{id, failure})
+}
+
+func (t *trees) causeOf(failure *Failure) string {
+	if failure.Reason == TimedOut {
+		return stats.TimedOut
+	}
+	if component := t.outbox.layout.ComponentOf(failure.Task); component != nil {
+		return component.ID
+	}
+	return stats.WorkerLost
 }
 
 func (t *trees) forget() {
@@ -219,6 +234,7 @@ func (t *trees) fold() {
 		if tree := t.find(ack.Root); tree != nil {
 			if tree.edges ^= ack.Edges; tree.edges == 0 {
 				t.outbox.outputs[tree.stream].completeNanos += float64(now - tree.sent)
+				t.latencies[stats.Bucket(now-tree.sent)]++
 				t.end(tree, nil)
 			}
 		}

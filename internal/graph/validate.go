@@ -216,8 +216,8 @@ func (v *validator) checkSizes(components []Component) {
 		}
 	}
 	if total > MaxTasks {
-		v.problem("the topology has %d tasks, and the limit is %d: lower the parallelism or %s, first of %s, which has %d",
-			total, MaxTasks, config.Tasks.Name, describe(largest), most)
+		v.problem("the topology has %d tasks, and the limit is %d (%s): lower the parallelism or %s, first of %s, which has %d",
+			total, MaxTasks, config.MaxTasks.Name, config.Tasks.Name, describe(largest), most)
 	}
 }
 

@@ -41,6 +41,8 @@ type Worker struct {
 	DistDir string `json:"dist_dir"`
 	// AliveFile gets a new modification time every worker.heartbeat.frequency.secs, with or without ZooKeeper.
 	AliveFile string `json:"alive_file"`
+	// LogFile is where standard output and error go. The worker rotates it.
+	LogFile string `json:"log_file,omitempty"`
 	// Node is the supervisor's own configuration: ZooKeeper, this node's name, and the timing of workers.
 	Node config.Config `json:"node"`
 }

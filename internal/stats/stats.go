@@ -16,6 +16,16 @@ type Task struct {
 	Windows []Window `json:"windows,omitempty"`
 	// Pending is the number of trees that a spout awaits.
 	Pending int64 `json:"pending,omitempty"`
+	// Queued is the number of tuples that a bolt has been sent and has not executed.
+	Queued int64 `json:"queued,omitempty"`
+	Load   Load  `json:"load,omitzero"`
+	// Recent has the last few seconds. Read it with [Task.Lately].
+	Recent *Recent `json:"recent,omitempty"`
+	// StuckMillis is how long a call has lasted, once that is too long.
+	StuckMillis int64 `json:"stuck_millis,omitempty"`
+	// Restarts counts the instances after the first, and Errors those reported, throttled ones too.
+	Restarts int64 `json:"restarts,omitempty"`
+	Errors   int64 `json:"errors,omitempty"`
 	// Metrics are the user's own counters and gauges.
 	Metrics map[string]float64 `json:"metrics,omitempty"`
 

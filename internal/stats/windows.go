@@ -41,10 +41,34 @@ func (i Input) since(then Input) row {
 // length, that is all of them.
 func (t Task) Over(window time.Duration) Task {
 	at := slices.IndexFunc(t.Windows, func(w Window) bool { return w.Secs == int64(window.Seconds()) })
-	if at < 0 || len(t.Windows[at].Rows) != len(t.Outputs)+len(t.Inputs) {
+	if at < 0 {
 		return t
 	}
-	w := t.Windows[at]
+	return t.within(t.Windows[at])
+}
+
+// recentSpan is the least that [Recent] covers, once the worker is that old.
+const recentSpan = 4 * time.Second
+
+// Recent is what rates are worked out from.
+type Recent struct {
+	Window
+	Load Load `json:"load,omitzero"`
+}
+
+// Lately returns t with only the counts and the load of the last few seconds.
+func (t Task) Lately() Task {
+	if t.Recent != nil {
+		t.Load = t.Recent.Load
+		return t.within(t.Recent.Window)
+	}
+	return t
+}
+
+func (t Task) within(w Window) Task {
+	if len(w.Rows) != len(t.Outputs)+len(t.Inputs) {
+		return t
+	}
 	t.Outputs, t.Inputs, t.Millis, t.Windows = slices.Clone(t.Outputs), slices.Clone(t.Inputs), w.Millis, nil
 	for i, r := range w.Rows[:len(t.Outputs)] {
 		t.Outputs[i] = Output{t.Outputs[i].Stream, int64(r[0]), int64(r[1]), int64(r[2]), int64(r[3]), r[4]}
@@ -59,18 +83,27 @@ func (t Task) Over(window time.Duration) Task {
 type History struct {
 	// readings are oldest first.
 	readings [len(Windows)][]*reading
+	recent   []*reading
 }
 
 type reading struct {
 	age     time.Duration
 	outputs []Output
 	inputs  []Input
+	load    Load
 }
 
-// Record returns t with its Millis and Windows. Age is that of the worker when t was read.
+// Record returns t with its Millis, Recent and Windows. Age is that of the worker when t was read.
 func (h *History) Record(t Task, age time.Duration) Task {
 	t.Millis = age.Milliseconds()
-	now := &reading{age, t.Outputs, t.Inputs}
+	now := &reading{age, t.Outputs, t.Inputs, t.Load}
+	h.recent = append(h.recent, now)
+	for len(h.recent) > 1 && age-h.recent[1].age >= recentSpan {
+		h.recent = h.recent[1:]
+	}
+	if then := h.recent[0]; then != now {
+		t.Recent = &Recent{Window{Millis: (age - then.age).Milliseconds(), Rows: now.since(then)}, t.Load.since(then.load)}
+	}
 	for i, length := range Windows {
 		kept := slices.DeleteFunc(h.readings[i], func(r *reading) bool { return age-r.age > length })
 		if step := length / steps; len(kept) == 0 || age/step > kept[len(kept)-1].age/step {

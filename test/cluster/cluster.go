@@ -82,7 +82,7 @@ func (w *Workspace) Start(ctx context.Context, options Options, log *slog.Logger
 }
 
 func (c *Cluster) start(ctx context.Context, options Options, log *slog.Logger) error {
-	ports, err := c.reservePorts(ctx, 2)
+	ports, err := c.reservePorts(ctx, 4)
 	if err != nil {
 		return err
 	}
@@ -98,6 +98,7 @@ func (c *Cluster) start(ctx context.Context, options Options, log *slog.Logger) 
 		seeds = append(seeds, hostOf(1+len(options.Slots)+i))
 	}
 	c.Config["nimbus.seeds"], c.Config[config.NimbusPort.Name] = seeds, ports[1]
+	c.Config[config.NimbusHTTPPort.Name], c.Config[config.LogviewerPort.Name], c.Config[config.UIPort.Name] = ports[2], ports[2], ports[3]
 	if err := writeConfig(c.Dir, c.Config); err != nil {
 		return err
 	}
@@ -133,6 +134,18 @@ func (c *Cluster) AddSupervisor(ctx context.Context, slots int) (*Node, error) {
 		c.Supervisors = append(c.Supervisors, node)
 	}
 	return node, err
+}
+
+// StartUI runs storm ui, and returns its URL once it answers.
+func (c *Cluster) StartUI(ctx context.Context) (url string, _ error) {
+	if _, err := c.addNode(ctx, "ui", config.Config{config.UIHost.Name: c.Nimbus.Host}); err != nil {
+		return "", err
+	}
+	address := network.Address(c.Nimbus.Host, config.UIPort.Get(c.Config))
+	return "http://" + address, testenv.Poll(ctx, func() bool {
+		conn, err := network.Dial(ctx, address)
+		return err == nil && conn.Close() == nil
+	})
 }
 
 // Nodes lists every daemon's node.

@@ -40,7 +40,9 @@ func (t *Term) pass(ctx context.Context) error {
 }
 
 func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) (moved bool, _ error) {
-	dead := t.monitor.Dead(t.clock.Read(time.Now()), sightings(cluster, pulses))
+	now := t.clock.Read(time.Now())
+	dead := t.monitor.Dead(now, sightings(cluster, pulses))
+	t.overdue.Store(t.monitor.Overdue(now, t.lateBeat))
 	changes := scheduler.Plan(cluster, dead, t.shunned())
 	var failures []error
 	for _, topology := range cluster.Topologies {

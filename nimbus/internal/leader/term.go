@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -36,6 +37,9 @@ type Term struct {
 	rules lifecycle.Rules
 	// released is told when files may no longer be needed. It must not block.
 	released func()
+	// overdue has the workers that have missed a heartbeat, by being silent for longer than lateBeat.
+	overdue  atomic.Value
+	lateBeat time.Duration
 
 	// mu is held from reading the cluster until the writes that follow from it are done.
 	mu         sync.Mutex
@@ -57,8 +61,9 @@ func NewTerm(state *zkstate.Leader, conf config.Config, log *slog.Logger, releas
 	}
 	return &Term{
 		state: state, log: log, host: config.LocalHostname.Get(conf), released: released, needsSweep: true,
-		rules: lifecycle.Rules{Launch: timeouts.Launch, Tolerance: config.ShutdownGrace.Get(conf) + retryAllowance},
-		clock: lifecycle.NewClock(timeouts, time.Now()), monitor: lifecycle.Monitor{Timeouts: timeouts},
+		lateBeat: config.TaskHeartbeatInterval.Get(conf) + 2*time.Second,
+		rules:    lifecycle.Rules{Launch: timeouts.Launch, Tolerance: config.ShutdownGrace.Get(conf) + retryAllowance},
+		clock:    lifecycle.NewClock(timeouts, time.Now()), monitor: lifecycle.Monitor{Timeouts: timeouts},
 	}
 }
 
@@ -81,6 +86,12 @@ func (t *Term) Run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// IsOverdue reports whether a worker has missed a heartbeat. It does not wait for a pass.
+func (t *Term) IsOverdue(topologyID string, w zkstate.Worker) bool {
+	overdue, _ := t.overdue.Load().(map[scheduler.WorkerID]bool)
+	return overdue[scheduler.IDOf(topologyID, w)]
 }
 
 // NextSerial returns a number for a topology's id, or for a revision of its files.

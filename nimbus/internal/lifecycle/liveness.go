@@ -59,6 +59,17 @@ func (m *Monitor) Dead(now time.Duration, sightings []Sighting) map[scheduler.Wo
 	return dead
 }
 
+// Overdue returns the workers of the latest sightings that have been silent for longer than patience.
+func (m *Monitor) Overdue(now, patience time.Duration) map[scheduler.WorkerID]bool {
+	overdue := map[scheduler.WorkerID]bool{}
+	for worker, last := range m.heard {
+		if last.revision != 0 && now-last.at > patience {
+			overdue[worker] = true
+		}
+	}
+	return overdue
+}
+
 // A Clock counts the time in which nimbus could have heard heartbeats. It stops soon after the last proof that
 // ZooKeeper answers, so that a frozen ZooKeeper, or a frozen nimbus, is not taken for silent workers.
 type Clock struct {

@@ -20,8 +20,6 @@ import (
 )
 
 const (
-	// maxOpenUploads is how many uploads may be unfinished. One more ends the one that has been idle longest.
-	maxOpenUploads = 256
 	// partialSuffix marks an unfinished upload, so that a file at an upload's location is always whole.
 	partialSuffix = ".part"
 
@@ -36,6 +34,8 @@ type Inbox struct {
 	dir                string
 	maxBytes           int64
 	idleLimit, keepFor time.Duration
+	// maxOpen is how many uploads may be unfinished. One more ends the one that has been idle longest.
+	maxOpen int
 
 	mu   sync.Mutex
 	open map[string]*upload
@@ -57,7 +57,7 @@ func OpenInbox(dir string, conf config.Config) (*Inbox, error) {
 	}
 	in := &Inbox{
 		dir: dir, maxBytes: int64(config.MaxUploadMB.Get(conf)) << 20, open: map[string]*upload{},
-		idleLimit: config.UploadExpiration.Get(conf), keepFor: config.InboxExpiration.Get(conf),
+		idleLimit: config.UploadExpiration.Get(conf), keepFor: config.InboxExpiration.Get(conf), maxOpen: config.MaxOpenUploads.Get(conf),
 	}
 	return in, in.removeFiles(func(file fs.FileInfo) bool { return strings.HasSuffix(file.Name(), partialSuffix) })
 }
@@ -71,7 +71,7 @@ func (in *Inbox) Begin() (string, error) {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if len(in.open) >= maxOpenUploads {
+	if len(in.open) >= in.maxOpen {
 		in.dropLocked(slices.MinFunc(slices.Collect(maps.Keys(in.open)), func(a, b string) int {
 			return in.open[a].used.Compare(in.open[b].used)
 		}))
@@ -110,7 +110,8 @@ func (in *Inbox) use(location string, step func(*upload) error) error {
 	}
 	in.mu.Unlock()
 	if u == nil {
-		return fmt.Errorf("this nimbus has no open upload %.300q: it has finished or expired, or was begun elsewhere. Upload again", location)
+		return fmt.Errorf("this nimbus has no open upload %.300q: it has finished or expired, was begun elsewhere, "+
+			"or was the longest idle of more than %s. Upload again", location, config.MaxOpenUploads.Name)
 	}
 	u.mu.Lock()
 	err := step(u)

@@ -108,11 +108,11 @@ func TestAnUploadOverTheLimitIsDropped(t *testing.T) {
 func TestAbandonedUploadsMakeWayForActiveOnes(t *testing.T) {
 	in := openInbox(t, t.TempDir())
 	active := begin(t, in)
-	for range 2 * maxOpenUploads {
+	for range 2 * config.MaxOpenUploads.Get(nil) {
 		begin(t, in)
 		must(t, in.Append(active, []byte("x")))
 	}
-	wantFiles(t, in.dir, maxOpenUploads)
+	wantFiles(t, in.dir, config.MaxOpenUploads.Get(nil))
 	must(t, in.Finish(active))
 }
 

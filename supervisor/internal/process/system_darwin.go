@@ -54,3 +54,6 @@ func startupStrings(pid int) (arguments, environment []string) {
 
 // awaitExit leaves the waiting to its caller's poll.
 func awaitExit(context.Context, int, func() bool) {}
+
+// Memory is 0, since it cannot be read without cgo.
+func (Session) Memory() int64 { return 0 }

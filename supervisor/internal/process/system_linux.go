@@ -64,3 +64,11 @@ func awaitExit(ctx context.Context, pid int, runs func() bool) {
 		_ = poller.Read(func(uintptr) bool { return !runs() })
 	}
 }
+
+// Memory returns the leader's resident bytes, apart from those of mapped files, or 0 if it has gone.
+func (s Session) Memory() int64 {
+	line, _ := readProc(s.PID, "statm")
+	var size, resident, shared int64
+	_, _ = fmt.Sscan(string(line), &size, &resident, &shared)
+	return (resident - shared) * int64(os.Getpagesize())
+}

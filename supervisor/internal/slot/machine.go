@@ -2,6 +2,7 @@
 package slot
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -49,7 +50,11 @@ type (
 	// fetched ends the latest fetch. The problem is empty if the files are ready.
 	fetched struct{ problem string }
 	// probed gives the alive file's time, or 0 if the worker has yet to touch it.
-	probed struct{ beat int64 }
+	probed struct {
+		beat int64
+		// excess completes "the worker", if it has outgrown its memory.
+		excess string
+	}
 	// exited says that the worker and all that it started are dead, or that it could not be started.
 	exited struct {
 		// how completes "the worker".
@@ -124,7 +129,9 @@ type worker struct {
 	beat     int64
 	// silence adds up probes rather than reading the clock, so that a pause of the whole machine kills no worker.
 	silence time.Duration
-	hung    bool
+	// hung says that it must be replaced: for its silence, or else for its excess.
+	hung   bool
+	excess string
 }
 
 // adopting is the state of a slot in which a worker, or with the zero job what is left of one, was found.
@@ -218,6 +225,10 @@ func (s *State) onFetched(now time.Time, e fetched) (actions []action) {
 
 func (s *State) onProbed(e probed) {
 	w := &s.worker
+	if e.excess != "" {
+		w.hung, w.excess = true, e.excess
+		return
+	}
 	if e.beat != w.beat {
 		w.beat, w.silence = e.beat, 0
 		return
@@ -245,7 +256,7 @@ func (s *State) onExited(now time.Time, e exited) []action {
 	}
 	wait := pause(g.failures, longestStartPause)
 	if w.hung {
-		e.how, e.failed = fmt.Sprintf("gave no heartbeat for %s, and was stopped", w.silence), true
+		e.how, e.failed = cmp.Or(w.excess, fmt.Sprint("gave no heartbeat for ", w.silence))+", and was stopped", true
 	}
 	text := "the worker " + e.how
 	if e.output != "" {

@@ -80,15 +80,15 @@ var scripts = map[string]struct {
 	)},
 	"a silent worker is replaced, but not for a pause of the whole machine": {turns: afterStart(
 		turn{20_000, woke{}, do(probe{}), 40_000},
-		turn{20_000, probed{7}, nil, 40_000},
+		turn{20_000, probed{beat: 7}, nil, 40_000},
 		turn{900_000, woke{}, do(probe{}), 920_000},
-		turn{900_000, probed{7}, nil, 920_000},
+		turn{900_000, probed{beat: 7}, nil, 920_000},
 		turn{920_000, woke{}, do(probe{}), 940_000},
-		turn{920_000, probed{7}, do(terminate{}), 923_000},
+		turn{920_000, probed{beat: 7}, do(terminate{}), 923_000},
 		turn{921_000, cleanExit, do(report{"a", "the worker gave no heartbeat for 40s, and was stopped"}, start{first}), 941_000},
 	)},
 	"a clock that steps back still counts as a heartbeat": {turns: afterStart(
-		turn{1, probed{9}, nil, 20_000}, turn{2, probed{8}, nil, 20_000}, turn{3, probed{7}, nil, 20_000},
+		turn{1, probed{beat: 9}, nil, 20_000}, turn{2, probed{beat: 8}, nil, 20_000}, turn{3, probed{beat: 7}, nil, 20_000},
 	)},
 	"the first heartbeat may take longer": {turns: afterStart(
 		turn{1, probed{}, nil, 20_000}, turn{2, probed{}, nil, 20_000}, turn{3, probed{}, do(terminate{}), 3003},
@@ -183,7 +183,7 @@ func (w *world) send(e event) {
 		if !w.frozen {
 			w.beat++
 		}
-		w.send(probed{w.beat})
+		w.send(probed{beat: w.beat})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -45,11 +46,16 @@ type Slot struct {
 	log    *slog.Logger
 	orders chan Order
 
+	restarts atomic.Int64
+
 	// The rest belongs to Run.
-	state     State
-	order     Order
-	session   process.Session
-	output    output
+	state   State
+	order   Order
+	session process.Session
+	output  output
+	// latest is the job that was last started, and memoryMB its setting.
+	latest    Job
+	memoryMB  float64
 	held      []string
 	stopFetch context.CancelFunc
 	// fetches is new for each fetch, so that a cancelled one is not heard.
@@ -68,6 +74,8 @@ func New(node *Node, port int, found *Found) *Slot {
 	if found != nil {
 		s.state, s.session = adopting(node.Timing, found.Job, time.Now()), found.Session
 		s.output = output{path: s.logPath(found.Job)}
+		program, _ := node.Store.Program(found.DistID()) // without the files, its memory is not watched
+		s.latest, s.memoryMB = found.Job, program.MemoryMB
 		s.holdFiles()
 		s.log.Info("found a running worker", "topology", found.TopologyID, "pid", found.PID)
 	}
@@ -138,6 +146,12 @@ func (s *Slot) perform(ctx context.Context, a action) event {
 		s.stopFetch()
 		s.fetches = nil
 	case start:
+		if a.job == s.latest {
+			s.restarts.Add(1)
+		} else if a.job.TopologyID != s.latest.TopologyID {
+			s.restarts.Store(0)
+		}
+		s.latest = a.job
 		if err := s.start(a.job); err != nil {
 			s.dir.remove(s.log)
 			return exited{how: fmt.Sprintf("could not be started: %v", err), failed: true}
@@ -145,7 +159,7 @@ func (s *Slot) perform(ctx context.Context, a action) event {
 		s.log.Info("started a worker", "topology", a.job.TopologyID, "pid", s.session.PID, "log", s.output.path)
 		s.watchWorker(ctx)
 	case probe:
-		return probed{s.dir.lastBeat()}
+		return probed{beat: s.dir.lastBeat(), excess: s.excess()}
 	case terminate:
 		s.session.Signal(syscall.SIGTERM)
 	case kill:
@@ -155,6 +169,21 @@ func (s *Slot) perform(ctx context.Context, a action) event {
 		s.node.Report(a.topologyID, s.port, a.text)
 	}
 	return nil
+}
+
+// Restarts counts the times that the present topology's worker has had to be started again.
+func (s *Slot) Restarts() int64 { return s.restarts.Load() }
+
+// spareMemoryMB is for what a worker needs however small its setting.
+const spareMemoryMB = 128
+
+// excess says how far the worker has outgrown its memory setting, or "" unless that is too far.
+func (s *Slot) excess() string {
+	usedMB := float64(s.session.Memory() >> 20)
+	if s.memoryMB == 0 || usedMB <= 2*s.memoryMB+spareMemoryMB {
+		return ""
+	}
+	return fmt.Sprintf("used %.0f MB of memory, far more than its %s (%g)", usedMB, config.WorkerMemoryMB.Name, s.memoryMB)
 }
 
 func (s *Slot) fetch(ctx context.Context, recheck bool) {

@@ -9,7 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/internal/systemd"
 	"github.com/galestream/gale/supervisor/internal/process"
 )
 
@@ -22,11 +24,12 @@ func (s *Slot) start(job Job) error {
 	if err != nil {
 		return err
 	}
+	s.memoryMB = program.MemoryMB
 	contract, err := json.MarshalIndent(launch.Worker{
 		Version:    program.LaunchVersion,
 		TopologyID: job.TopologyID, Generation: job.Generation,
 		SupervisorID: s.node.SupervisorID, Port: s.port,
-		DistDir: program.Dir, AliveFile: s.dir.path(aliveFile),
+		DistDir: program.Dir, AliveFile: s.dir.path(aliveFile), LogFile: s.logPath(job),
 		Node: s.node.Config,
 	}, "", "  ")
 	if err != nil {
@@ -45,7 +48,7 @@ func (s *Slot) start(job Job) error {
 	cmd := exec.Command(program.Executable, launch.WorkerFlag, s.dir.launchFile(job))
 	// A file, never a pipe: the worker must be able to write when this process is gone.
 	cmd.Dir, cmd.Stdout, cmd.Stderr = string(s.dir), logFile, logFile
-	cmd.Env = append(cmd.Environ(), "TMPDIR="+s.dir.path(tempDir))
+	cmd.Env = append(systemd.Without(cmd.Environ()), "TMPDIR="+s.dir.path(tempDir))
 	for name, value := range program.Environment {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
@@ -60,7 +63,7 @@ func (s *Slot) start(job Job) error {
 }
 
 func (s *Slot) logPath(job Job) string {
-	return filepath.Join(s.node.LogDir, job.TopologyID, strconv.Itoa(s.port), "worker.log")
+	return filepath.Join(s.node.LogDir, job.TopologyID, strconv.Itoa(s.port), inspect.LogName)
 }
 
 // output is one worker's part of a log that its predecessors wrote to as well.
@@ -76,7 +79,7 @@ func (o *output) open() (*os.File, error) {
 	if info, err := os.Stat(o.path); err == nil {
 		o.begin = info.Size()
 	}
-	return os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	return os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
 }
 
 // tail returns the last lines, or "" if there are none to be had.

@@ -21,6 +21,7 @@ type Program struct {
 	// LaunchVersion is the contract that Executable speaks, which may be older than ours.
 	LaunchVersion int
 	Environment   map[string]string
+	MemoryMB      float64
 }
 
 // Program reads how to start a worker from files that have been fetched, by this process or an earlier one.
@@ -30,7 +31,7 @@ func (s *Store) Program(id string) (Program, error) {
 	if err != nil {
 		return Program{}, err
 	}
-	program := Program{Dir: dir, LaunchVersion: launch.Version, Environment: config.Environment.Get(conf)}
+	program := Program{Dir: dir, LaunchVersion: launch.Version, Environment: config.Environment.Get(conf), MemoryMB: config.WorkerMemoryMB.Get(conf)}
 	hasGo, err := hasGoCode(dir)
 	if err != nil {
 		return Program{}, err

@@ -5736,6 +5736,7 @@ func (p *NimbusSummary) String() string {
 //   - SupervisorID
 //   - Version
 //   - Platform
+//   - HTTPPort
 type SupervisorSummary struct {
 	Host           string  `thrift:"host,1,required" db:"host" json:"host"`
 	UptimeSecs     int32   `thrift:"uptime_secs,2,required" db:"uptime_secs" json:"uptime_secs"`
@@ -5745,6 +5746,7 @@ type SupervisorSummary struct {
 	Version        *string `thrift:"version,6" db:"version" json:"version,omitempty"`
 	// unused fields # 7 to 999
 	Platform *string `thrift:"platform,1000" db:"platform" json:"platform,omitempty"`
+	HTTPPort *int32  `thrift:"http_port,1001" db:"http_port" json:"http_port,omitempty"`
 }
 
 func NewSupervisorSummary() *SupervisorSummary {
@@ -5788,12 +5790,25 @@ func (p *SupervisorSummary) GetPlatform() string {
 	}
 	return *p.Platform
 }
+
+var SupervisorSummary_HTTPPort_DEFAULT int32
+
+func (p *SupervisorSummary) GetHTTPPort() int32 {
+	if !p.IsSetHTTPPort() {
+		return SupervisorSummary_HTTPPort_DEFAULT
+	}
+	return *p.HTTPPort
+}
 func (p *SupervisorSummary) IsSetVersion() bool {
 	return p.Version != nil
 }
 
 func (p *SupervisorSummary) IsSetPlatform() bool {
 	return p.Platform != nil
+}
+
+func (p *SupervisorSummary) IsSetHTTPPort() bool {
+	return p.HTTPPort != nil
 }
 
 func (p *SupervisorSummary) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -5884,6 +5899,16 @@ func (p *SupervisorSummary) Read(ctx context.Context, iprot thrift.TProtocol) er
 		case 1000:
 			if fieldTypeId == thrift.STRING {
 				if err := p.ReadField1000(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1001:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField1001(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -5984,6 +6009,15 @@ func (p *SupervisorSummary) ReadField1000(ctx context.Context, iprot thrift.TPro
 	return nil
 }
 
+func (p *SupervisorSummary) ReadField1001(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 1001: ", err)
+	} else {
+		p.HTTPPort = &v
+	}
+	return nil
+}
+
 func (p *SupervisorSummary) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "SupervisorSummary"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -6008,6 +6042,9 @@ func (p *SupervisorSummary) Write(ctx context.Context, oprot thrift.TProtocol) e
 			return err
 		}
 		if err := p.writeField1000(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1001(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -6115,6 +6152,21 @@ func (p *SupervisorSummary) writeField1000(ctx context.Context, oprot thrift.TPr
 	return err
 }
 
+func (p *SupervisorSummary) writeField1001(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetHTTPPort() {
+		if err := oprot.WriteFieldBegin(ctx, "http_port", thrift.I32, 1001); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1001:http_port: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.HTTPPort)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.http_port (1001) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1001:http_port: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *SupervisorSummary) Equals(other *SupervisorSummary) bool {
 	if p == other {
 		return true
@@ -6149,6 +6201,14 @@ func (p *SupervisorSummary) Equals(other *SupervisorSummary) bool {
 			return false
 		}
 		if (*p.Platform) != (*other.Platform) {
+			return false
+		}
+	}
+	if p.HTTPPort != other.HTTPPort {
+		if p.HTTPPort == nil || other.HTTPPort == nil {
+			return false
+		}
+		if (*p.HTTPPort) != (*other.HTTPPort) {
 			return false
 		}
 	}
@@ -8910,6 +8970,9 @@ func (p *ExecutorInfo) String() string {
 //   - Stats
 //   - IsSpout
 //   - JSONTaskStats
+//   - SupervisorID
+//   - Logviewer
+//   - IsSilent
 type ExecutorSummary struct {
 	ExecutorInfo *ExecutorInfo `thrift:"executor_info,1,required" db:"executor_info" json:"executor_info"`
 	ComponentID  string        `thrift:"component_id,2,required" db:"component_id" json:"component_id"`
@@ -8921,6 +8984,9 @@ type ExecutorSummary struct {
 	// unused fields # 8 to 999
 	IsSpout       *bool            `thrift:"is_spout,1000" db:"is_spout" json:"is_spout,omitempty"`
 	JSONTaskStats map[int32]string `thrift:"json_task_stats,1001" db:"json_task_stats" json:"json_task_stats,omitempty"`
+	SupervisorID  *string          `thrift:"supervisor_id,1002" db:"supervisor_id" json:"supervisor_id,omitempty"`
+	Logviewer     *string          `thrift:"logviewer,1003" db:"logviewer" json:"logviewer,omitempty"`
+	IsSilent      *bool            `thrift:"is_silent,1004" db:"is_silent" json:"is_silent,omitempty"`
 }
 
 func NewExecutorSummary() *ExecutorSummary {
@@ -8975,6 +9041,33 @@ var ExecutorSummary_JSONTaskStats_DEFAULT map[int32]string
 func (p *ExecutorSummary) GetJSONTaskStats() map[int32]string {
 	return p.JSONTaskStats
 }
+
+var ExecutorSummary_SupervisorID_DEFAULT string
+
+func (p *ExecutorSummary) GetSupervisorID() string {
+	if !p.IsSetSupervisorID() {
+		return ExecutorSummary_SupervisorID_DEFAULT
+	}
+	return *p.SupervisorID
+}
+
+var ExecutorSummary_Logviewer_DEFAULT string
+
+func (p *ExecutorSummary) GetLogviewer() string {
+	if !p.IsSetLogviewer() {
+		return ExecutorSummary_Logviewer_DEFAULT
+	}
+	return *p.Logviewer
+}
+
+var ExecutorSummary_IsSilent_DEFAULT bool
+
+func (p *ExecutorSummary) GetIsSilent() bool {
+	if !p.IsSetIsSilent() {
+		return ExecutorSummary_IsSilent_DEFAULT
+	}
+	return *p.IsSilent
+}
 func (p *ExecutorSummary) IsSetExecutorInfo() bool {
 	return p.ExecutorInfo != nil
 }
@@ -8989,6 +9082,18 @@ func (p *ExecutorSummary) IsSetIsSpout() bool {
 
 func (p *ExecutorSummary) IsSetJSONTaskStats() bool {
 	return p.JSONTaskStats != nil
+}
+
+func (p *ExecutorSummary) IsSetSupervisorID() bool {
+	return p.SupervisorID != nil
+}
+
+func (p *ExecutorSummary) IsSetLogviewer() bool {
+	return p.Logviewer != nil
+}
+
+func (p *ExecutorSummary) IsSetIsSilent() bool {
+	return p.IsSilent != nil
 }
 
 func (p *ExecutorSummary) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -9089,6 +9194,36 @@ func (p *ExecutorSummary) Read(ctx context.Context, iprot thrift.TProtocol) erro
 		case 1001:
 			if fieldTypeId == thrift.MAP {
 				if err := p.ReadField1001(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1002:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1002(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1003:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1003(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1004:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField1004(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -9215,6 +9350,33 @@ func (p *ExecutorSummary) ReadField1001(ctx context.Context, iprot thrift.TProto
 	return nil
 }
 
+func (p *ExecutorSummary) ReadField1002(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1002: ", err)
+	} else {
+		p.SupervisorID = &v
+	}
+	return nil
+}
+
+func (p *ExecutorSummary) ReadField1003(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1003: ", err)
+	} else {
+		p.Logviewer = &v
+	}
+	return nil
+}
+
+func (p *ExecutorSummary) ReadField1004(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 1004: ", err)
+	} else {
+		p.IsSilent = &v
+	}
+	return nil
+}
+
 func (p *ExecutorSummary) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "ExecutorSummary"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -9242,6 +9404,15 @@ func (p *ExecutorSummary) Write(ctx context.Context, oprot thrift.TProtocol) err
 			return err
 		}
 		if err := p.writeField1001(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1002(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1003(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1004(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -9375,6 +9546,51 @@ func (p *ExecutorSummary) writeField1001(ctx context.Context, oprot thrift.TProt
 	return err
 }
 
+func (p *ExecutorSummary) writeField1002(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSupervisorID() {
+		if err := oprot.WriteFieldBegin(ctx, "supervisor_id", thrift.STRING, 1002); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1002:supervisor_id: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.SupervisorID)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.supervisor_id (1002) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1002:supervisor_id: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ExecutorSummary) writeField1003(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetLogviewer() {
+		if err := oprot.WriteFieldBegin(ctx, "logviewer", thrift.STRING, 1003); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1003:logviewer: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Logviewer)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.logviewer (1003) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1003:logviewer: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ExecutorSummary) writeField1004(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetIsSilent() {
+		if err := oprot.WriteFieldBegin(ctx, "is_silent", thrift.BOOL, 1004); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1004:is_silent: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.IsSilent)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.is_silent (1004) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1004:is_silent: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *ExecutorSummary) Equals(other *ExecutorSummary) bool {
 	if p == other {
 		return true
@@ -9413,6 +9629,30 @@ func (p *ExecutorSummary) Equals(other *ExecutorSummary) bool {
 	for k, _tgt := range p.JSONTaskStats {
 		_src95 := other.JSONTaskStats[k]
 		if _tgt != _src95 {
+			return false
+		}
+	}
+	if p.SupervisorID != other.SupervisorID {
+		if p.SupervisorID == nil || other.SupervisorID == nil {
+			return false
+		}
+		if (*p.SupervisorID) != (*other.SupervisorID) {
+			return false
+		}
+	}
+	if p.Logviewer != other.Logviewer {
+		if p.Logviewer == nil || other.Logviewer == nil {
+			return false
+		}
+		if (*p.Logviewer) != (*other.Logviewer) {
+			return false
+		}
+	}
+	if p.IsSilent != other.IsSilent {
+		if p.IsSilent == nil || other.IsSilent == nil {
+			return false
+		}
+		if (*p.IsSilent) != (*other.IsSilent) {
 			return false
 		}
 	}

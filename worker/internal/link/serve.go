@@ -1,3 +1,7 @@
+// Package link is the wire between two workers of a topology, after their handshake.
+//
+// The worker that dials sends batches, and word of congested cycles. The other sends back credit, verdicts for the
+// dialler's spouts, and word of losses, so none of these ever queues behind data. Nothing is retransmitted.
 package link
 
 import (

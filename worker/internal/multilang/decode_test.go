@@ -92,7 +92,7 @@ func TestHugeIntegersPassBetweenChildren(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := appendPlain(nil, value.Value(encoded).Any()); string(got) != huge {
+	if got, err := AppendValue(nil, value.Value(encoded).Any()); string(got) != huge {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
@@ -127,7 +127,7 @@ func FuzzDecode(f *testing.F) {
 			if err != nil {
 				continue // the emit is refused
 			}
-			text, err := appendPlain([]byte(`{"tuple":`), value.Value(encoded).Any())
+			text, err := AppendValue([]byte(`{"tuple":`), value.Value(encoded).Any())
 			if err != nil || !isObject(append(text, '}')) {
 				t.Errorf("%#v is passed on as %s, %v", m.Values, text, err)
 			}

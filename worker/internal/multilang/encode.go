@@ -41,7 +41,7 @@ func AppendTuple(dst []byte, id int64, t *flow.Tuple) ([]byte, error) {
 		var err error
 		if v.Kind() == value.String {
 			out = appendString(out, v.Payload())
-		} else if out, err = appendPlain(out, v.Any()); err != nil {
+		} else if out, err = AppendValue(out, v.Any()); err != nil {
 			return dst, fmt.Errorf("field %q of %s cannot be given to a shell bolt: %w", t.Stream().Fields[i], t.Describe(), err)
 		}
 		out = append(out, ',')
@@ -54,8 +54,8 @@ func closeList(dst []byte, bracket byte) []byte {
 	return append(bytes.TrimSuffix(dst, []byte(",")), bracket)
 }
 
-// appendPlain adds a tuple's value, or a part of a decoded object.
-func appendPlain(dst []byte, v any) (_ []byte, err error) {
+// AppendValue adds a tuple's value, or a part of a decoded object.
+func AppendValue(dst []byte, v any) (_ []byte, err error) {
 	switch v := v.(type) {
 	case nil:
 		return append(dst, "null"...), nil
@@ -76,7 +76,7 @@ func appendPlain(dst []byte, v any) (_ []byte, err error) {
 	case []any:
 		dst = append(dst, '[')
 		for i := 0; i < len(v) && err == nil; i++ {
-			dst, err = appendPlain(dst, v[i])
+			dst, err = AppendValue(dst, v[i])
 			dst = append(dst, ',')
 		}
 		return closeList(dst, ']'), err
@@ -87,7 +87,7 @@ func appendPlain(dst []byte, v any) (_ []byte, err error) {
 	case value.Encoded:
 		return appendObject(dst, v)
 	case cbor.Tag:
-		return appendPlain(dst, v.Content)
+		return AppendValue(dst, v.Content)
 	}
 	return dst, fmt.Errorf("JSON has no form for %T", v)
 }
@@ -95,7 +95,7 @@ func appendPlain(dst []byte, v any) (_ []byte, err error) {
 func appendEntries[K comparable](dst []byte, entries map[K]any) (_ []byte, err error) {
 	dst = append(dst, '{')
 	for key, entry := range entries {
-		if dst, err = appendPlain(append(appendString(dst, fmt.Append(nil, key)), ':'), entry); err != nil {
+		if dst, err = AppendValue(append(appendString(dst, fmt.Append(nil, key)), ':'), entry); err != nil {
 			return dst, err
 		}
 		dst = append(dst, ',')
@@ -112,7 +112,7 @@ func appendObject(dst []byte, object value.Encoded) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	return appendPlain(dst, decoded)
+	return AppendValue(dst, decoded)
 }
 
 // appendFloat keeps a whole float a float. Every parser takes 1e999 for infinity; NaN is as Storm writes it.

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/galestream/gale/internal/systemd"
 )
 
 const (
@@ -47,6 +49,7 @@ func (l *layout) start(n node, onExit func(error)) (*child, error) {
 
 	command := exec.Command(storm, n.command, "--config", settingsPath)
 	command.Stdout, command.Stderr = log, log
+	command.Env = systemd.Without(command.Environ())
 	command.SysProcAttr = childAttributes()
 	if err := command.Start(); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", n.name, err)

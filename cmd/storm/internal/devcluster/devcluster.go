@@ -6,19 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/logging"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/supervisor"
 	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/ui"
 )
 
 const (
@@ -35,7 +39,7 @@ type Options struct {
 
 // Ready describes a cluster that accepts topologies.
 type Ready struct {
-	Nimbus, LogDir     string
+	Nimbus, UI, LogDir string
 	Supervisors, Slots int
 }
 
@@ -67,6 +71,10 @@ func Run(ctx context.Context, conf config.Config, options Options, ready func(Re
 		return err
 	}
 	c := &cluster{layout: l}
+	if c.uiListener, err = listenUI(ctx, conf); err != nil {
+		return err
+	}
+	defer c.uiListener.Close()
 	err = c.run(ctx, ready)
 	if ctx.Err() != nil {
 		err = nil
@@ -78,10 +86,31 @@ func Run(ctx context.Context, conf config.Config, options Options, ready func(Re
 type cluster struct {
 	*layout
 	masters, workerHosts []*child
+	uiListener           net.Listener
+}
+
+// listenUI takes any free port if the default one, which many programs use, is taken.
+func listenUI(ctx context.Context, conf config.Config) (net.Listener, error) {
+	listener, err := network.ListenUI(ctx, conf)
+	if _, isSet := config.UIPort.Lookup(conf); !isSet && errors.Is(err, syscall.EADDRINUSE) {
+		return network.ListenUI(ctx, config.Merge(conf, config.Config{config.UIPort.Name: 0}))
+	}
+	return listener, err
+}
+
+func (c *cluster) serveUI(ctx context.Context) error {
+	log, err := os.Create(filepath.Join(c.logDir, "ui.log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	return ui.Serve(ctx, c.uiListener, c.nimbus.conf, slog.New(logging.NewHandler(log, c.nimbus.conf, nil)))
 }
 
 // run returns why the cluster must stop.
 func (c *cluster) run(ctx context.Context, ready func(Ready)) error {
+	var serving sync.WaitGroup
+	defer serving.Wait()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	starting, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("the cluster was not ready in %v: see the logs in %s", startTimeout, c.logDir))
@@ -108,7 +137,11 @@ func (c *cluster) run(ctx context.Context, ready func(Ready)) error {
 	if err := await(starting, c.supervisorsRegistered); err != nil {
 		return err
 	}
-	ready(Ready{Nimbus: c.nimbus.address(), LogDir: c.logDir, Supervisors: len(c.supervisors), Slots: slots})
+	serving.Go(func() { fail(c.serveUI(ctx)) })
+	ready(Ready{
+		Nimbus: c.nimbus.address(), UI: network.Scheme(c.nimbus.conf) + "://" + c.uiListener.Addr().String(),
+		LogDir: c.logDir, Supervisors: len(c.supervisors), Slots: slots,
+	})
 	<-ctx.Done()
 	return context.Cause(ctx)
 }

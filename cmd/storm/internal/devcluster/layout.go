@@ -74,6 +74,9 @@ func newLayout(conf config.Config, options Options) (*layout, error) {
 	for i, ports := range slots {
 		supervisor := newNode(fmt.Sprint(supervisorPrefix, i+1), "supervisor", ports, config.SlotPorts.Name)
 		supervisor.conf[config.SlotPorts.Name] = ports
+		if i > 0 {
+			supervisor.conf[config.LogviewerPort.Name] = 0
+		}
 		l.supervisors = append(l.supervisors, supervisor)
 	}
 	return l, nil

@@ -1,8 +1,5 @@
-// Package link is the wire between two workers of a topology.
-//
-// The worker that dials sends batches, and word of congested cycles. The other sends back credit, verdicts for the
-// dialler's spouts, and word of losses, so none of these ever queues behind data. Nothing is retransmitted.
-package link
+// Package handshake opens every connection to a worker's port, by proving the topology's secret.
+package handshake
 
 import (
 	"context"
@@ -13,8 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"time"
+
+	"github.com/galestream/gale/internal/graph"
 )
 
 const (
@@ -29,6 +29,18 @@ var magic = [4]byte{'G', 'A', 'L', 'E'}
 type Identity struct {
 	FirstTask  int64
 	Generation int64
+}
+
+// Supervisor is the identity of a dialler that goes on in HTTP: see package inspect. Tasks count from 1.
+var Supervisor Identity
+
+// IdentityOf returns that of a worker with the given executors.
+func IdentityOf(executors []graph.Range, generation int64) Identity {
+	first := math.MaxInt
+	for _, executor := range executors {
+		first = min(first, executor.First)
+	}
+	return Identity{int64(first), generation}
 }
 
 // The handshake is three messages of fixed size, so that nothing of a stranger's is decoded or allocated for.

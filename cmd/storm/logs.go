@@ -1,0 +1,170 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/thriftapi"
+)
+
+// searchInterval is how often logs -f looks for workers that have started or moved.
+const searchInterval = 2 * time.Second
+
+// A logReader prints the logs of one topology's workers.
+type logReader struct {
+	topology, worker string
+	lines            int
+	follow, bare     bool
+
+	nimbus      *thriftapi.Client
+	supervisors inspect.Client
+	printing    sync.Mutex
+}
+
+func (a *app) logs() *cobra.Command {
+	l := new(logReader)
+	command := &cobra.Command{
+		Use:   "logs NAME",
+		Short: "Print the logs of a topology's workers, from every node",
+		Long: `Print the logs of a topology's workers, from every node: what they have logged, and what they have written to standard
+output and error. A killed topology's logs are kept for a week. Give an id to read an earlier one of the same name.`,
+		Args: needs(aName, false),
+		RunE: a.withCluster(func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, names []string) error {
+			l.topology, l.nimbus, l.supervisors = names[0], nimbus, inspect.NewClient(conf)
+			if err := l.run(ctx); ctx.Err() == nil {
+				return err
+			}
+			return nil
+		}),
+	}
+	flags := command.Flags()
+	flags.BoolVarP(&l.follow, "follow", "f", false, "go on printing, through restarts and moves, until Ctrl-C")
+	flags.IntVarP(&l.lines, "lines", "n", 1000, "start `N` lines before the end of each log; -1 for all that is kept")
+	flags.StringVar(&l.worker, "worker", "", "read only the worker at `HOST:PORT`")
+	flags.BoolVar(&l.bare, "no-prefix", false, "do not start each line with its worker")
+	return command
+}
+
+func (l *logReader) run(ctx context.Context) error {
+	workers, err := l.find(ctx)
+	switch {
+	case len(workers) == 0:
+		return errors.Join(fmt.Errorf("no running supervisor has such a log of %s: see `storm list`", l.topology), err)
+	case l.follow:
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "warning:", err)
+		}
+		l.keepFollowing(ctx, workers)
+		return nil
+	}
+	for _, w := range workers {
+		err = errors.Join(err, l.print(ctx, w, l.lines))
+	}
+	return err
+}
+
+// find asks every supervisor, since one may have the log of a worker that has moved away.
+func (l *logReader) find(ctx context.Context) (workers []inspect.Worker, _ error) {
+	cluster, err := l.nimbus.Cluster(ctx)
+	found, failures := make([][]inspect.Log, len(cluster.Supervisors)), make([]error, len(cluster.Supervisors))
+	var asking sync.WaitGroup
+	for i, s := range cluster.Supervisors {
+		asking.Go(func() {
+			if found[i], failures[i] = l.supervisors.Logs(ctx, s.Logviewer(), l.topology); failures[i] != nil {
+				failures[i] = fmt.Errorf("the supervisor at %s: %w", s.Logviewer(), failures[i])
+			}
+		})
+	}
+	asking.Wait()
+	var latest inspect.Log
+	for _, log := range slices.Concat(found...) {
+		if log.Modified.After(latest.Modified) {
+			latest = log
+		}
+	}
+	for _, t := range cluster.Topologies {
+		if t.Name == l.topology {
+			latest.TopologyID = t.ID
+		}
+	}
+	for i, s := range cluster.Supervisors {
+		for _, log := range found[i] {
+			w := inspect.Worker{TopologyID: log.TopologyID, Host: s.Host, Port: log.Port, Logviewer: s.Logviewer()}
+			// Supervisors on one host may share their folder of logs.
+			isKnown := slices.ContainsFunc(workers, func(other inspect.Worker) bool { return other.String() == w.String() })
+			if log.TopologyID == latest.TopologyID && !isKnown && (l.worker == "" || l.worker == w.String()) {
+				workers = append(workers, w)
+			}
+		}
+	}
+	return workers, errors.Join(append(failures, err)...)
+}
+
+func (l *logReader) keepFollowing(ctx context.Context, workers []inspect.Worker) {
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	// ended is by log, and closed once its supervisor has hung up.
+	ended := map[string]chan struct{}{}
+	for lines := l.lines; ; lines = -1 { // a log that is found later is new
+		for _, w := range workers {
+			name, start := w.TopologyID+" "+w.String(), lines
+			select {
+			case <-ended[name]:
+				start = 0
+			default:
+				if ended[name] != nil {
+					continue
+				}
+			}
+			done := make(chan struct{})
+			ended[name] = done
+			readers.Go(func() {
+				defer close(done)
+				if err := l.print(ctx, w, start); ctx.Err() == nil {
+					fmt.Fprintf(os.Stderr, "warning: lines from %s may be missed until its supervisor is back (%v)\n", w, err)
+				}
+			})
+		}
+		select {
+		case <-time.After(searchInterval):
+			workers, _ = l.find(ctx) // the next round may do better
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (l *logReader) print(ctx context.Context, w inspect.Worker, lines int) error {
+	body, err := l.supervisors.Log(ctx, w, lines, l.follow)
+	if err != nil {
+		return fmt.Errorf("the log of %s: %w", w, err)
+	}
+	defer body.Close()
+	prefix := w.String() + " | "
+	if l.bare {
+		prefix = ""
+	}
+	for text := bufio.NewReaderSize(body, 1<<20); ; { // a longer line is printed in pieces
+		line, _, err := text.ReadLine()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		l.printing.Lock()
+		fmt.Println(prefix + printable(strings.ReplaceAll(string(line), "\t", "    ")))
+		l.printing.Unlock()
+	}
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/thriftapi"
+)
+
+var errEnough = errors.New("enough tuples")
+
+func (a *app) tap() *cobra.Command {
+	var request inspect.TapRequest
+	var count int
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "tap NAME COMPONENT",
+		Short: "Print a sample of a component's live tuples, until Ctrl-C",
+		Long: `Print a sample of the tuples that a component emits or, if it emits none, receives. Tasks never wait for a tap: what
+is above the rate, or what this command is too slow for, is left out.`,
+		Args: func(_ *cobra.Command, arguments []string) error {
+			if len(arguments) != 2 {
+				return errors.New("tap needs a topology's name and a component's id")
+			}
+			request.Component = arguments[1]
+			_, err := inspect.ParseTap(request.Query())
+			return err
+		},
+		RunE: a.withCluster(func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, arguments []string) error {
+			workers, err := findWorkers(ctx, nimbus, arguments[0], request.Component)
+			if err != nil {
+				return err
+			}
+			shown := 0
+			err = inspect.NewClient(conf).Tap(ctx, workers, request, func(t inspect.Tuple) (err error) {
+				if shown++; count > 0 && shown > count {
+					return errEnough
+				} else if asJSON {
+					err = printJSON(t)
+				} else {
+					_, err = fmt.Println(printable(fmt.Sprintf("%s %s:%d %s %s", t.Time.Local().Format("15:04:05.000"), t.Component, t.Task, t.Stream, t.Values)))
+				}
+				if err == nil && shown == count {
+					return errEnough
+				}
+				return err
+			})
+			if errors.Is(err, errEnough) {
+				return nil
+			}
+			return err
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVarP(&request.Stream, "stream", "s", "", "show only the stream `ID`")
+	flags.BoolVar(&request.Inputs, "inputs", false, "show what the component receives")
+	flags.IntVarP(&request.Rate, "rate", "r", 10, "show about `N` tuples a second at most")
+	flags.IntVarP(&count, "count", "n", 0, "stop after `N` tuples")
+	flags.BoolVar(&asJSON, "json", false, "print each tuple as a line of JSON")
+	return command
+}
+
+// findWorkers returns those that run a component of a topology, or with "" all. There is at least one.
+func findWorkers(ctx context.Context, nimbus *thriftapi.Client, name, component string) ([]inspect.Worker, error) {
+	info, err := nimbus.TopologyInfoByName(ctx, name)
+	workers := info.Workers(component)
+	switch {
+	case err != nil || len(workers) > 0:
+		return workers, err
+	case len(info.Executors) == 0:
+		return nil, fmt.Errorf("%s has no workers: %s", name, info.SchedulerStatus)
+	}
+	return nil, fmt.Errorf("%s has no component %q: choose from %q", name, component, componentsOf(info))
+}

@@ -1,0 +1,169 @@
+// Package insight turns the tasks' heartbeats into what an operator wants to know. It is pure.
+package insight
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/stats"
+)
+
+// A Reading is a task's latest heartbeat.
+type Reading struct {
+	ID        int    `json:"id"`
+	Component string `json:"-"`
+	Host      string `json:"host"`
+	Port      int    `json:"port"`
+	// Silent says that there is none, or that it is overdue. Its rates then count as 0.
+	Silent bool       `json:"silent"`
+	Stats  stats.Task `json:"-"`
+}
+
+// A Topology has the figures of its spouts, and its components from the spouts downwards.
+type Topology struct {
+	Figures
+	Components []Component `json:"components"`
+	Edges      []Edge      `json:"edges"`
+	Failures   []Failure   `json:"failures"`
+	Bottleneck *Bottleneck `json:"bottleneck"`
+	// Warnings are sentences about tasks that are not doing their work.
+	Warnings []string `json:"warnings"`
+}
+
+// A Component is a spout or a bolt.
+type Component struct {
+	ID    string `json:"id"`
+	Spout bool   `json:"spout"`
+	Figures
+	// Skew is the rate of the task that has most tuples, over the mean. It is 0 without tuples.
+	Skew      float64 `json:"skew"`
+	TaskCount int     `json:"task_count"`
+	Tasks     []Task  `json:"tasks,omitempty"`
+}
+
+// A Task is one of a component's.
+type Task struct {
+	Reading
+	Figures
+}
+
+// An Edge is a subscription, with the tuples that are executed from it in a second.
+type Edge struct {
+	From     string         `json:"from"`
+	To       string         `json:"to"`
+	Stream   string         `json:"stream"`
+	Grouping graph.Grouping `json:"grouping"`
+	Rate     float64        `json:"rate"`
+}
+
+// A Failure counts the trees that failed for one cause.
+type Failure struct {
+	Cause string `json:"cause"`
+	// Component is set if one is the cause.
+	Component string  `json:"component,omitempty"`
+	Rate      float64 `json:"rate"`
+	Total     int64   `json:"total"`
+}
+
+// Of describes the topology with the graph t.
+func Of(t *graph.Topology, readings []Reading) Topology {
+	byComponent := map[string][]Reading{}
+	for _, r := range readings {
+		byComponent[r.Component] = append(byComponent[r.Component], r)
+	}
+	var view Topology
+	var spouts []Reading
+	for _, c := range downwards(t) {
+		own := byComponent[c.ID]
+		view.Components, view.Warnings = append(view.Components, describe(c, own)), append(view.Warnings, warningsOf(c.ID, own)...)
+		for _, in := range c.Inputs {
+			view.Edges = append(view.Edges, Edge{in.Source, c.ID, in.Stream, in.Grouping, rateOf(in, own)})
+		}
+		if c.Spout {
+			spouts = append(spouts, own...)
+		}
+	}
+	view.Figures, view.Failures, view.Bottleneck = figuresOf(spouts...), failuresOf(spouts), findBottleneck(view.Components, t.Shape())
+	return view
+}
+
+// downwards orders the components by how many others reach them, which puts each after its sources.
+func downwards(t *graph.Topology) []graph.Component {
+	shape, upstream := t.Shape(), map[string]int{}
+	for _, c := range t.Components {
+		for _, other := range t.Components {
+			if other.ID != c.ID && shape.Reaches(other.ID, c.ID) {
+				upstream[c.ID]++
+			}
+		}
+	}
+	return slices.SortedFunc(slices.Values(t.Components), func(a, b graph.Component) int {
+		return cmp.Or(upstream[a.ID]-upstream[b.ID], cmp.Compare(a.ID, b.ID))
+	})
+}
+
+func describe(c graph.Component, readings []Reading) Component {
+	described := Component{ID: c.ID, Spout: c.Spout, Figures: figuresOf(readings...), TaskCount: len(readings)}
+	var most float64
+	for _, r := range readings {
+		task := Task{r, figuresOf(r)}
+		described.Tasks, most = append(described.Tasks, task), max(most, task.Throughput(c.Spout))
+	}
+	if most > 0 {
+		described.Skew = most * float64(len(readings)) / described.Throughput(c.Spout)
+	}
+	return described
+}
+
+// Throughput is the tuples in a second that a spout emits, or that a bolt executes.
+func (f Figures) Throughput(spout bool) float64 {
+	if spout {
+		return f.Rate.Emitted
+	}
+	return f.Rate.Executed
+}
+
+func rateOf(input graph.Input, readings []Reading) (rate float64) {
+	for _, r := range readings {
+		recent, perSecond := r.lately()
+		for _, in := range recent.Inputs {
+			if in.Source == input.Source && in.Stream == input.Stream {
+				rate += float64(in.Executed) * perSecond
+			}
+		}
+	}
+	return rate
+}
+
+func failuresOf(spouts []Reading) []Failure {
+	byCause := map[string]Failure{}
+	for _, r := range spouts {
+		recent, perSecond := r.lately()
+		for cause, total := range r.Stats.Load.Failures {
+			f := byCause[cause]
+			if f.Cause = map[string]string{stats.TimedOut: "timed out", stats.WorkerLost: "worker lost"}[cause]; f.Cause == "" {
+				f.Cause, f.Component = "failed by "+cause, cause
+			}
+			f.Total, f.Rate = f.Total+total, f.Rate+float64(recent.Load.Failures[cause])*perSecond
+			byCause[cause] = f
+		}
+	}
+	return slices.SortedFunc(maps.Values(byCause), func(a, b Failure) int {
+		return cmp.Or(cmp.Compare(b.Rate, a.Rate), cmp.Compare(b.Total, a.Total), cmp.Compare(a.Cause, b.Cause))
+	})
+}
+
+func warningsOf(component string, readings []Reading) (warnings []string) {
+	warn := func(what string, applies func(Reading) bool) {
+		if count := len(slices.DeleteFunc(slices.Clone(readings), func(r Reading) bool { return !applies(r) })); count > 0 {
+			warnings = append(warnings, fmt.Sprintf("%d of %d tasks of %s %s", count, len(readings), component, what))
+		}
+	}
+	warn("not reporting: the worker is starting, down or cut off", func(r Reading) bool { return r.Silent })
+	warn("unable to start: see the errors", func(r Reading) bool { return !r.Silent && r.Stats.StartError != "" })
+	warn("stuck in one call: see the errors for the stack", func(r Reading) bool { return !r.Silent && r.Stats.StuckMillis > 0 })
+	return warnings
+}

@@ -1,0 +1,137 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/network"
+)
+
+// A Worker is where one is found.
+type Worker struct {
+	TopologyID string `json:"-"`
+	Host       string `json:"host"`
+	Port       int    `json:"port"`
+	// Logviewer is its supervisor's HTTP address, or "" while that is down.
+	Logviewer string `json:"-"`
+}
+
+func (w Worker) String() string { return network.Address(w.Host, w.Port) }
+
+// A Client calls supervisors.
+type Client struct{ dial network.Dialer }
+
+// NewClient returns a client with conf's certificate, if it has one.
+func NewClient(conf config.Config) Client { return Client{network.Secure(conf, network.Dial)} }
+
+// Get returns the body of a successful answer, on a connection of its own. Any TLS is dial's business.
+func Get(ctx context.Context, dial network.Dialer, address, path string, query url.Values) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+path+"?"+query.Encode(), nil)
+	if err != nil {
+		return nil, err
+	}
+	transport := http.Transport{
+		DisableKeepAlives: true,
+		DialContext:       func(context.Context, string, string) (net.Conn, error) { return dial(ctx, address) },
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var failure struct{ ErrorMessage string }
+	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&failure) // or else the status must do
+	return nil, errors.New(cmp.Or(failure.ErrorMessage, response.Status))
+}
+
+func (c Client) get(ctx context.Context, logviewer, path string, query url.Values) (io.ReadCloser, error) {
+	if logviewer == "" {
+		return nil, errors.New("its supervisor is not running")
+	}
+	return Get(ctx, c.dial, logviewer, path, query)
+}
+
+func (c Client) ask(ctx context.Context, w Worker, path string, query url.Values) (io.ReadCloser, error) {
+	body, err := c.get(ctx, w.Logviewer, fmt.Sprintf("/api/gale/workers/%s/%d%s", url.PathEscape(w.TopologyID), w.Port, path), query)
+	if err != nil {
+		return nil, fmt.Errorf("the worker at %s: %w", w, err)
+	}
+	return body, nil
+}
+
+const listTimeout = 5 * time.Second
+
+// Logs lists a supervisor's logs: of the topology with that name or id, or with "" of all.
+func (c Client) Logs(ctx context.Context, logviewer, topology string) (logs []Log, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	body, err := c.get(ctx, logviewer, "/api/gale/logs", url.Values{"topology": {topology}})
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	err = json.NewDecoder(body).Decode(&logs)
+	return logs, err
+}
+
+// Log returns the last lines of a worker's log, or with a negative count all of it, and if asked, what is then added.
+func (c Client) Log(ctx context.Context, w Worker, lines int, follow bool) (io.ReadCloser, error) {
+	return c.get(ctx, w.Logviewer, "/api/v1/log", url.Values{
+		"file": {Log{TopologyID: w.TopologyID, Port: w.Port}.File()}, "lines": {strconv.Itoa(lines)}, "follow": {strconv.FormatBool(follow)},
+	})
+}
+
+// Profile returns a pprof profile, or for the kind goroutine a text. Only the kind cpu takes seconds.
+func (c Client) Profile(ctx context.Context, w Worker, kind string, seconds int) (io.ReadCloser, error) {
+	return c.ask(ctx, w, ProfilePath, url.Values{"kind": {kind}, "seconds": {strconv.Itoa(seconds)}})
+}
+
+// Tap shares the rate among workers, and calls show with one tuple at a time. It returns when ctx ends, or with the
+// first error of show or of a worker.
+func (c Client) Tap(ctx context.Context, workers []Worker, r TapRequest, show func(Tuple) error) error {
+	if _, err := ParseTap(r.Query()); err != nil {
+		return err
+	}
+	r.Rate = (r.Rate + len(workers) - 1) / max(1, len(workers))
+	var turn sync.Mutex
+	group, tapping := errgroup.WithContext(ctx)
+	for _, w := range workers {
+		group.Go(func() error {
+			body, err := c.ask(tapping, w, TapPath, r.Query())
+			if err != nil {
+				return err
+			}
+			defer body.Close()
+			for lines := json.NewDecoder(body); err == nil; {
+				var tuple Tuple
+				if err := lines.Decode(&tuple); err != nil {
+					return fmt.Errorf("the worker at %s, or its supervisor, has stopped: %w", w, err)
+				}
+				turn.Lock()
+				err = show(tuple)
+				turn.Unlock()
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+// Package secret keeps passwords out of what Gale shows and logs.
+package secret
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// Mask stands for a secret.
+const Mask = "*****"
+
+var (
+	secretName = regexp.MustCompile(`(?i)pass(word|wd|phrase)|(^|[._-])(pass|pwd)$|secret|(access|auth|api|bearer|refresh|session)[._-]?token|[._-]token$|credential|auth[._-]payload|jaas|(api|access|private)[._-]?key`)
+	// secretSetting has names that in a tuple mean a word, or a message's body.
+	secretSetting = regexp.MustCompile(`(?i)token|payload`)
+	urlPassword   = regexp.MustCompile(`(://[^/\s:@]*:|(?i:password)=)([^/\s@&;]+)(@|[&;\s]|$)`)
+	// hostAndPort is what urlPassword would otherwise take for a user and a password.
+	hostAndPort = regexp.MustCompile(`^://[^@]*$`)
+)
+
+// Masked returns a copy of a configuration without its secrets: the values under names such as password or token, at
+// any depth, and passwords in URLs.
+func Masked(conf map[string]any) map[string]any {
+	masked, _ := masker{isSetting: true}.walk(plain(conf), false).(map[string]any)
+	return masked
+}
+
+// MaskedJSON is [Masked] for a JSON text.
+func MaskedJSON(text json.RawMessage) json.RawMessage {
+	if len(text) == 0 {
+		return text
+	}
+	masked, _ := json.Marshal(masker{isSetting: true}.walk(plain(text), false))
+	return masked
+}
+
+// MaskedValue is [MaskedJSON] for the value of a tuple's field.
+func MaskedValue(name string, text json.RawMessage) json.RawMessage {
+	var masked bytes.Buffer
+	encoder := json.NewEncoder(&masked)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(masker{}.walk(plain(text), secretName.MatchString(name)))
+	return bytes.TrimSpace(masked.Bytes())
+}
+
+// plain returns v in JSON's own types. Whatever is given to it has been through JSON or YAML before.
+func plain(v any) (decoded any) {
+	text, _ := json.Marshal(v)
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	_ = decoder.Decode(&decoded)
+	return decoded
+}
+
+type masker struct{ isSetting, remembers bool }
+
+func (m masker) found(text string) {
+	if m.remembers {
+		Remember(text)
+	}
+}
+
+func (m masker) walk(v any, isSecret bool) any {
+	switch v := v.(type) {
+	case map[string]any:
+		for name, entry := range v {
+			v[name] = m.walk(entry, isSecret || secretName.MatchString(name) || m.isSetting && secretSetting.MatchString(name))
+		}
+	case []any:
+		for i := range v {
+			v[i] = m.walk(v[i], isSecret)
+		}
+	case json.Number:
+		if isSecret {
+			return Mask
+		}
+	case string:
+		if isSecret && v != "" {
+			m.found(v)
+			return Mask
+		}
+		return urlPassword.ReplaceAllStringFunc(Scrub(v), func(match string) string {
+			if hostAndPort.MatchString(match) {
+				return match
+			}
+			parts := urlPassword.FindStringSubmatch(match)
+			m.found(parts[2])
+			return parts[1] + Mask + parts[3]
+		})
+	}
+	return v
+}
+
+const (
+	// shortest keeps a password such as "a" from garbling every line.
+	shortest      = 6
+	maxRemembered = 1024
+)
+
+var (
+	mu         sync.Mutex
+	remembered = map[string]bool{}
+	scrubber   atomic.Pointer[strings.Replacer]
+)
+
+// Remember makes [Scrub] hide text, in this process.
+func Remember(text string) {
+	mu.Lock()
+	defer mu.Unlock()
+	if len(text) < shortest || remembered[text] || len(remembered) >= maxRemembered {
+		return
+	}
+	remembered[text], remembered[strings.Trim(strconv.Quote(text), `"`)] = true, true
+	var pairs []string
+	for _, known := range slices.SortedFunc(maps.Keys(remembered), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		pairs = append(pairs, known, Mask)
+	}
+	scrubber.Store(strings.NewReplacer(pairs...))
+}
+
+// RememberIn remembers all that [Masked] would hide in a configuration or a JSON text.
+func RememberIn(v any) { masker{isSetting: true, remembers: true}.walk(plain(v), false) }
+
+// Scrub returns text with every remembered secret masked.
+func Scrub(text string) string {
+	if replacer := scrubber.Load(); replacer != nil {
+		return replacer.Replace(text)
+	}
+	return text
+}

@@ -1,0 +1,111 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/handshake"
+	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/web"
+)
+
+// An assignedWorker is what it takes to reach a worker of this node.
+type assignedWorker struct {
+	topologyID string
+	port       int
+	identity   handshake.Identity
+	secret     []byte
+}
+
+func (s *supervisor) routes() []web.Route {
+	const worker = "GET /api/gale/workers/{topology}/{port}"
+	return append(web.Monitoring("supervisor", s.conf, s.state.Health, s.collect),
+		web.Read("GET /api/gale/logs", web.JSON(func(r *http.Request) ([]inspect.Log, error) { return s.logs.List(r.FormValue("topology")), nil })),
+		web.Read("GET /api/v1/log", s.serveLog),
+		web.Admin(worker+inspect.TapPath, s.passOn(inspect.TapPath)),
+		web.Admin(worker+inspect.ProfilePath, s.passOn(inspect.ProfilePath)))
+}
+
+func (s *supervisor) serveLog(w http.ResponseWriter, r *http.Request) error {
+	lines, err := strconv.Atoi(r.FormValue("lines"))
+	if err != nil {
+		lines = 1000
+	}
+	log, err := s.logs.Open(r.FormValue("file"), lines)
+	if errors.Is(err, fs.ErrNotExist) {
+		return web.WithStatus(http.StatusNotFound, fmt.Errorf("this supervisor has no such log: %w", err))
+	} else if err != nil {
+		return err
+	}
+	defer log.Close()
+	return log.Copy(r.Context(), web.Stream(w), r.FormValue("follow") == "true")
+}
+
+func (s *supervisor) passOn(path string) web.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		port, _ := strconv.Atoi(r.PathValue("port"))
+		worker := s.workers()[port]
+		if worker.topologyID != r.PathValue("topology") {
+			return web.WithStatus(http.StatusNotFound, errors.New("it is not assigned to this supervisor"))
+		}
+		body, err := s.ask(r.Context(), worker, path, r.URL.Query())
+		if err != nil {
+			return web.WithStatus(http.StatusBadGateway, err)
+		}
+		defer body.Close()
+		_, err = io.Copy(web.Stream(w), body)
+		return err
+	}
+}
+
+// ask calls a worker on its slot's port.
+func (s *supervisor) ask(ctx context.Context, w assignedWorker, path string, query url.Values) (io.ReadCloser, error) {
+	// The certificate has the advertised name, but behind NAT only the bound address leads here.
+	dial := network.Secure(s.conf, func(ctx context.Context, _ string) (net.Conn, error) {
+		return network.Dial(ctx, network.Address(network.BindHost(s.conf), w.port))
+	})
+	return inspect.Get(ctx, func(ctx context.Context, address string) (net.Conn, error) {
+		conn, err := dial(ctx, address)
+		if err != nil {
+			return nil, fmt.Errorf("it is not running: %w", err)
+		}
+		if err := handshake.Introduce(ctx, conn, w.secret, handshake.Supervisor, w.identity); err != nil {
+			_ = conn.Close()
+			return nil, err
+		}
+		return conn, nil
+	}, network.Address(s.self.Host, w.port), path, query)
+}
+
+// workers returns the assigned ones by port, or nil until ZooKeeper has been read.
+func (s *supervisor) workers() map[int]assignedWorker {
+	workers, _ := s.assigned.Load().(map[int]assignedWorker)
+	return workers
+}
+
+func (s *supervisor) cleanLogs(ctx context.Context) {
+	isLive := func(topologyID string, port int) bool {
+		workers := s.workers()
+		return workers == nil || workers[port].topologyID == topologyID
+	}
+	for ticks := time.Tick(config.LogCleanupInterval.Get(s.conf)); ; {
+		if err := s.logs.Clean(config.LogAge.Get(s.conf), int64(config.AllLogsMB.Get(s.conf)*(1<<20)), isLive); err != nil {
+			s.log.Warn("cannot remove some old logs", "error", err)
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package thriftapi
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"net"
+	"time"
+
+	"github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/galestream/gale/internal/access"
+	"github.com/galestream/gale/thriftapi/internal/wire"
+)
+
+const handshakeTimeout = 10 * time.Second
+
+// A rule says who may make a call, and which field of its result is an AuthorizationException, or 0 if none is.
+type rule struct {
+	access.Rule
+	deniedField int16
+}
+
+// rules has every call. Downloads are for admins because a topology's files hold its secrets.
+var rules = map[string]rule{
+	"beginFileUpload":        {access.Admins, 1},
+	"uploadChunk":            {access.Admins, 1},
+	"finishFileUpload":       {access.Admins, 1},
+	"getBlobMeta":            {access.Admins, 1},
+	"beginBlobDownload":      {access.Admins, 1},
+	"downloadBlobChunk":      {access.Admins, 1},
+	"submitTopology":         {access.Admins, 3},
+	"submitTopologyWithOpts": {access.Admins, 3},
+	"killTopology":           {access.Admins, 2},
+	"killTopologyWithOpts":   {access.Admins, 2},
+	"activate":               {access.Admins, 2},
+	"deactivate":             {access.Admins, 2},
+	"rebalance":              {access.Admins, 3},
+	"setLogConfig":           {access.Admins, 0},
+
+	"isTopologyNameAllowed":         {access.Readers, 1},
+	"getLogConfig":                  {access.Readers, 0},
+	"getNimbusConf":                 {access.Readers, 1},
+	"getTopologyConf":               {access.Readers, 2},
+	"getTopology":                   {access.Readers, 2},
+	"getUserTopology":               {access.Readers, 2},
+	"getLeader":                     {access.Readers, 1},
+	"getClusterInfo":                {access.Readers, 1},
+	"getTopologySummaries":          {access.Readers, 1},
+	"getTopologySummary":            {access.Readers, 2},
+	"getTopologySummaryByName":      {access.Readers, 2},
+	"getTopologyInfo":               {access.Readers, 2},
+	"getTopologyInfoWithOpts":       {access.Readers, 2},
+	"getTopologyInfoByName":         {access.Readers, 2},
+	"getTopologyInfoByNameWithOpts": {access.Readers, 2},
+}
+
+// identify completes any TLS handshake, so that nothing of a stranger's is decoded.
+func identify(ctx context.Context, conn net.Conn) (access.Caller, error) {
+	secure, isSecure := conn.(*tls.Conn)
+	if !isSecure {
+		return access.Trusted, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	err := secure.HandshakeContext(ctx)
+	return access.CallerOf(new(secure.ConnectionState())), err
+}
+
+// denial is the reply that refuses c, written without reading its arguments.
+func (c call) denial(ctx context.Context, reason error) []byte {
+	field := rules[c.name].deniedField
+	if field == 0 {
+		return c.exception(ctx, thrift.INTERNAL_ERROR, "not authorized: %v", reason)
+	}
+	var message bytes.Buffer
+	protocol := protocolOn(&message) // writes to memory cannot fail
+	_ = protocol.WriteMessageBegin(ctx, c.name, thrift.REPLY, c.sequence)
+	_ = protocol.WriteFieldBegin(ctx, "denied", thrift.STRUCT, field)
+	_ = (&wire.AuthorizationException{Msg: reason.Error()}).Write(ctx, protocol)
+	_ = protocol.WriteFieldStop(ctx)
+	return message.Bytes()
+}

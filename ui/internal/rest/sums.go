@@ -1,0 +1,130 @@
+package rest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/thriftapi"
+)
+
+// zero reads as a float in any language.
+const zero = json.Number("0.0")
+
+// A window is one of [stats.Windows], or 0 for all time.
+type window time.Duration
+
+var windows = []window{window(stats.Windows[0]), window(stats.Windows[1]), window(stats.Windows[2]), 0}
+
+func parseWindow(text string) (window, error) {
+	i := slices.IndexFunc(windows, func(w window) bool { return w.name() == cmp.Or(text, ":all-time") })
+	if i < 0 {
+		return 0, fmt.Errorf("the window is %.40q, but must be 600, 10800, 86400 or :all-time", text)
+	}
+	return windows[i], nil
+}
+
+func (w window) name() string {
+	if w == 0 {
+		return ":all-time"
+	}
+	return strconv.Itoa(int(time.Duration(w).Seconds()))
+}
+
+func (w window) pretty() string { return cmp.Or(pretty(time.Duration(w)), "All time") }
+func (w window) hint() object   { return object{"window": w.name(), "windowHint": w.pretty()} }
+func (w window) row() object    { return object{"window": w.name(), "windowPretty": w.pretty()} }
+
+// A sum adds up streams.
+type sum struct {
+	out stats.Output
+	in  stats.Input
+}
+
+func (s *sum) addOutput(o stats.Output) {
+	s.out.Emitted, s.out.Transferred = s.out.Emitted+o.Emitted, s.out.Transferred+o.Transferred
+	s.out.Acked, s.out.Failed, s.out.CompleteNanos = s.out.Acked+o.Acked, s.out.Failed+o.Failed, s.out.CompleteNanos+o.CompleteNanos
+}
+
+func (s *sum) addInput(in stats.Input) {
+	s.in.Executed, s.in.Acked, s.in.Failed = s.in.Executed+in.Executed, s.in.Acked+in.Acked, s.in.Failed+in.Failed
+	s.in.ExecuteNanos, s.in.ProcessNanos = s.in.ExecuteNanos+in.ExecuteNanos, s.in.ProcessNanos+in.ProcessNanos
+}
+
+func meanMillis(nanos float64, count int64) float64 { return nanos / float64(max(1, count)) / 1e6 }
+
+func (s *sum) sent() object {
+	return object{"emitted": s.out.Emitted, "transferred": s.out.Transferred}
+}
+
+func (s *sum) trees() object {
+	return s.sent().with(object{"acked": s.out.Acked, "failed": s.out.Failed, "completeLatency": decimal(meanMillis(s.out.CompleteNanos, s.out.Acked))})
+}
+
+func (s *sum) received() object {
+	return object{
+		"executed": s.in.Executed, "acked": s.in.Acked, "failed": s.in.Failed,
+		"executeLatency": decimal(meanMillis(s.in.ExecuteNanos, s.in.Executed)), "processLatency": decimal(meanMillis(s.in.ProcessNanos, s.in.Acked)),
+	}
+}
+
+// A stream is an output, or with a source an input.
+type stream struct{ source, id string }
+
+// sums are the figures of some executors in one window.
+type sums struct {
+	sum
+	byStream map[stream]*sum
+}
+
+func add(executors []thriftapi.Executor, w window) sums {
+	all := sums{byStream: map[stream]*sum{}}
+	own := func(s stream) *sum {
+		all.byStream[s] = cmp.Or(all.byStream[s], new(sum))
+		return all.byStream[s]
+	}
+	for _, e := range executors {
+		for _, task := range e.Stats {
+			task = task.Over(time.Duration(w))
+			for _, o := range task.Outputs {
+				all.addOutput(o)
+				own(stream{"", o.Stream}).addOutput(o)
+			}
+			for _, in := range task.Inputs {
+				all.addInput(in)
+				own(stream{in.Source, in.Stream}).addInput(in)
+			}
+		}
+	}
+	return all
+}
+
+func (s sums) streams() []stream {
+	return slices.SortedFunc(maps.Keys(s.byStream), func(a, b stream) int { return cmp.Or(cmp.Compare(a.source, b.source), cmp.Compare(a.id, b.id)) })
+}
+
+// figures are those that Storm gives for a spout, or for a bolt.
+func figures(executors []thriftapi.Executor, w window, spout bool) object {
+	all := add(executors, w)
+	if spout {
+		return all.trees()
+	}
+	// Capacity is the share of ten minutes that the busiest task spent in Execute. Concurrent calls can take it past 1.
+	var capacity float64
+	for _, e := range executors {
+		for _, task := range e.Stats {
+			var nanos float64
+			task = task.Over(stats.Windows[0])
+			for _, in := range task.Inputs {
+				nanos += in.ExecuteNanos
+			}
+			capacity = max(capacity, meanMillis(nanos, task.Millis))
+		}
+	}
+	return all.sent().with(all.received(), object{"capacity": decimal(capacity)})
+}

@@ -1,0 +1,209 @@
+// Package watch keeps what the UI knows of the cluster, so that any number of viewers cost nimbus the same.
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/insight"
+	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/thriftapi"
+)
+
+const (
+	// fresh is how long an answer is reused. With a heartbeat's 3 s and a page's 1 s, figures are under 5 s old.
+	fresh       = 500 * time.Millisecond
+	callTimeout = 15 * time.Second
+	// roundInterval is for the topologies that nobody is looking at. A large cluster takes longer: see [Watcher.Run].
+	roundInterval = 5 * time.Second
+)
+
+// A Snapshot is a topology at one moment. It is shared, and must not be changed.
+type Snapshot struct {
+	Info    thriftapi.TopologyInfo
+	Graph   *graph.Topology
+	Config  config.Config
+	Insight insight.Topology
+}
+
+// A Watcher is safe for concurrent use.
+type Watcher struct {
+	conf    config.Config
+	nimbus  recent[*thriftapi.Client]
+	cluster recent[thriftapi.Cluster]
+
+	mu         sync.Mutex
+	topologies map[string]*topology
+	problem    error
+}
+
+type topology struct {
+	snapshot recent[Snapshot]
+	history  history
+}
+
+// New returns a watcher of the cluster that conf names.
+func New(conf config.Config) *Watcher {
+	return &Watcher{conf: conf, topologies: map[string]*topology{}, problem: errors.New("waiting for nimbus")}
+}
+
+// recent is an answer, or a failure, that callers share while it is fresh.
+type recent[T any] struct {
+	mu    sync.Mutex
+	at    time.Time
+	value T
+	err   error
+}
+
+func (r *recent[T]) get(ctx context.Context, load func(context.Context) (T, error)) (T, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.at) > fresh {
+		limited, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		if r.value, r.err = load(limited); ctx.Err() == nil { // one caller's leaving is no answer for the next
+			r.at = time.Now()
+		}
+	}
+	return r.value, r.err
+}
+
+func (r *recent[T]) expire() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.at = time.Time{}
+}
+
+// Nimbus returns the client for questions, which follows the leader by itself.
+func (w *Watcher) Nimbus(ctx context.Context) (*thriftapi.Client, error) {
+	return w.nimbus.get(ctx, func(ctx context.Context) (*thriftapi.Client, error) {
+		if w.nimbus.value != nil {
+			return w.nimbus.value, nil
+		}
+		return thriftapi.Dial(ctx, w.conf)
+	})
+}
+
+// Cluster lists the daemons and the topologies.
+func (w *Watcher) Cluster(ctx context.Context) (thriftapi.Cluster, error) {
+	return w.cluster.get(ctx, func(ctx context.Context) (cluster thriftapi.Cluster, _ error) {
+		nimbus, err := w.Nimbus(ctx)
+		if err == nil {
+			cluster, err = nimbus.Cluster(ctx)
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.problem = err; err == nil {
+			maps.DeleteFunc(w.topologies, func(id string, _ *topology) bool {
+				return !slices.ContainsFunc(cluster.Topologies, func(t thriftapi.TopologySummary) bool { return t.ID == id })
+			})
+		}
+		return cluster, err
+	})
+}
+
+// Health returns why nimbus did not answer when it was last asked, or nil.
+func (w *Watcher) Health() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.problem
+}
+
+// Topology describes the one with that id, or fails with [thriftapi.ErrNotAlive].
+func (w *Watcher) Topology(ctx context.Context, id string) (Snapshot, error) {
+	w.mu.Lock()
+	t := w.topologies[id]
+	w.mu.Unlock()
+	if t == nil {
+		t = new(topology)
+	}
+	return t.snapshot.get(ctx, func(ctx context.Context) (Snapshot, error) {
+		s, err := w.read(ctx, id)
+		if err == nil {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			if w.topologies[id] == nil {
+				w.topologies[id] = t
+			}
+			t.history.add(time.Now(), s.Insight)
+		}
+		return s, err
+	})
+}
+
+func (w *Watcher) read(ctx context.Context, id string) (s Snapshot, _ error) {
+	nimbus, err := w.Nimbus(ctx)
+	if err != nil {
+		return s, err
+	}
+	if s.Graph, s.Config, err = nimbus.Stored(ctx, id); err != nil {
+		return s, err
+	}
+	if s.Info, err = nimbus.TopologyInfoByName(ctx, inspect.NameOf(id)); err != nil {
+		return s, err
+	}
+	if s.Info.ID != id {
+		return s, fmt.Errorf("%s is %w", id, thriftapi.ErrNotAlive)
+	}
+	s.Insight = s.Info.Insight(s.Graph)
+	return s, nil
+}
+
+// Act calls the leader on a connection of its own, which no question holds up. What is asked next shows the result.
+func (w *Watcher) Act(ctx context.Context, id string, act func(nimbus *thriftapi.Client, name string) error) error {
+	nimbus, err := thriftapi.Dial(ctx, w.conf)
+	if err != nil {
+		return err
+	}
+	defer nimbus.Close()
+	running, err := nimbus.Topologies(ctx)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(running, func(t thriftapi.TopologySummary) bool { return t.ID == id }) {
+		return fmt.Errorf("%s is %w", id, thriftapi.ErrNotAlive)
+	}
+	err = act(nimbus, inspect.NameOf(id))
+	w.cluster.expire()
+	w.mu.Lock()
+	t := w.topologies[id]
+	w.mu.Unlock()
+	if t != nil {
+		t.snapshot.expire()
+	}
+	return err
+}
+
+// Run records every topology's history until ctx ends. It keeps nimbus busy for at most a tenth of the time.
+func (w *Watcher) Run(ctx context.Context, log *slog.Logger) {
+	for complained := false; ; {
+		cluster, err := w.Cluster(ctx)
+		if err != nil && !complained && ctx.Err() == nil {
+			log.Warn("waiting for nimbus", "reason", err)
+		}
+		began := time.Now()
+		for _, t := range cluster.Topologies {
+			_, _ = w.Topology(ctx, t.ID) // its chart has a gap
+		}
+		pause := max(roundInterval, 9*time.Since(began))
+		if complained = err != nil; complained {
+			pause = time.Second
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			if nimbus, _ := w.Nimbus(ctx); nimbus != nil {
+				_ = nimbus.Close()
+			}
+			return
+		}
+	}
+}

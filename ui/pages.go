@@ -1,0 +1,208 @@
+package ui
+
+import (
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/galestream/gale/internal/access"
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/insight"
+	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/release"
+	"github.com/galestream/gale/internal/web"
+	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/ui/internal/watch"
+)
+
+//go:embed assets
+var assets embed.FS
+
+// pages serves the assets, and the routes that only they use.
+type pages struct {
+	watcher     *watch.Watcher
+	supervisors inspect.Client
+	conf        config.Config
+}
+
+func (p pages) routes() []web.Route {
+	const topology = "GET /api/gale/topologies/{id}"
+	return []web.Route{
+		web.Read("GET /{$}", serveAsset), web.Read("GET /index.html", serveAsset), web.Read("GET /assets/{file...}", serveAsset),
+		web.Read("GET /api/gale/cluster", web.JSON(p.cluster)),
+		web.Read(topology, web.JSON(p.topology)),
+		web.Admin(topology+"/tap", p.tap),
+		web.Admin(topology+"/profile", p.profile),
+		web.Read("GET /api/gale/logs", web.JSON(p.logs)),
+		web.Read("GET /api/gale/log", p.log),
+	}
+}
+
+func serveAsset(w http.ResponseWriter, r *http.Request) error {
+	name := r.PathValue("file")
+	if name == "" {
+		name = "page.html"
+	}
+	r.URL.Path = "/" + name // or else /index.html is redirected
+	http.ServeFileFS(w, r, assets, "assets/"+name)
+	return nil
+}
+
+type object = map[string]any
+
+func (p pages) cluster(r *http.Request) (object, error) {
+	cluster, err := p.watcher.Cluster(r.Context())
+	var topologies, supervisors, nimbuses []object
+	for _, t := range cluster.Topologies {
+		s, _ := p.watcher.Topology(r.Context(), t.ID) // one that cannot be read is still listed
+		topologies = append(topologies, object{
+			"id": t.ID, "name": t.Name, "status": t.Status, "owner": t.Owner, "uptime": t.Uptime.Seconds(), "tasks": t.Tasks,
+			"note": t.SchedulerStatus, "figures": s.Insight.Figures, "bottleneck": s.Insight.Bottleneck, "warnings": s.Insight.Warnings,
+			"workers": workersOf(s.Info),
+		})
+	}
+	for _, s := range cluster.Supervisors {
+		supervisors = append(supervisors, object{
+			"id": s.ID, "host": s.Host, "logviewer": s.Logviewer(), "uptime": s.Uptime.Seconds(), "slots": s.Slots, "used": s.UsedSlots,
+			"version": s.Version, "platform": s.Platform,
+		})
+	}
+	for _, n := range cluster.Nimbuses {
+		nimbuses = append(nimbuses, object{"host": n.Host, "port": n.Port, "leader": n.Leader, "uptime": n.Uptime.Seconds()})
+	}
+	return object{"topologies": topologies, "supervisors": supervisors, "nimbuses": nimbuses, "version": release.Version}, err
+}
+
+func workersOf(info thriftapi.TopologyInfo) (workers []object) {
+	places := map[inspect.Worker]object{}
+	for _, e := range info.Executors {
+		place := inspect.Worker{Host: e.Host, Port: e.Port}
+		if places[place] == nil {
+			places[place] = object{
+				"host": e.Host, "port": e.Port, "supervisor": e.SupervisorID, "logviewer": e.Logviewer, "uptime": e.Uptime.Seconds(),
+				"silent": e.Silent || len(e.Stats) == 0, "tasks": map[string]int{},
+			}
+			workers = append(workers, places[place])
+		}
+		places[place]["tasks"].(map[string]int)[e.Component] += e.Tasks.Len()
+	}
+	return workers
+}
+
+func (p pages) snapshot(r *http.Request) (watch.Snapshot, error) {
+	s, err := p.watcher.Topology(r.Context(), r.PathValue("id"))
+	if errors.Is(err, thriftapi.ErrNotAlive) {
+		err = web.WithStatus(http.StatusNotFound, err)
+	}
+	return s, err
+}
+
+// topology gives the tasks of only the component that is asked for, and that one's history.
+func (p pages) topology(r *http.Request) (object, error) {
+	s, err := p.snapshot(r)
+	component, view := r.FormValue("component"), s.Insight
+	view.Components = slices.Clone(view.Components)
+	for i, c := range view.Components {
+		if c.ID != component {
+			view.Components[i].Tasks = nil
+		}
+	}
+	var reports []object
+	for id, list := range s.Info.Errors {
+		for _, e := range list {
+			if component == "" || component == id {
+				reports = append(reports, object{"component": id, "text": e.Text, "time": e.Time, "host": e.Host, "port": e.Port})
+			}
+		}
+	}
+	after, _ := strconv.ParseFloat(r.FormValue("after"), 64)
+	isAdmin := access.From(r.Context()).Check(access.Admins, "") == nil
+	return object{
+		"id": s.Info.ID, "name": s.Info.Name, "status": s.Info.Status, "owner": s.Info.Owner, "uptime": s.Info.Uptime.Seconds(),
+		"note": s.Info.SchedulerStatus, "insight": view, "errors": reports, "workers": workersOf(s.Info), "config": s.Config,
+		"history": p.watcher.History(s.Info.ID, component, after), "admin": isAdmin, "actions": isAdmin && config.UIActions.Get(p.conf),
+	}, err
+}
+
+func (p pages) tap(w http.ResponseWriter, r *http.Request) error {
+	s, err := p.snapshot(r)
+	if err != nil {
+		return err
+	}
+	request, err := inspect.ParseTap(r.URL.Query())
+	if err == nil && !slices.ContainsFunc(s.Insight.Components, func(c insight.Component) bool { return c.ID == request.Component && c.TaskCount > 0 }) {
+		err = fmt.Errorf("%s runs no component %.80q", s.Info.Name, request.Component)
+	}
+	if err != nil {
+		return web.WithStatus(http.StatusBadRequest, err)
+	}
+	lines := json.NewEncoder(web.Stream(w))
+	lines.SetEscapeHTML(false)
+	if err := p.supervisors.Tap(r.Context(), s.Info.Workers(request.Component), request, func(t inspect.Tuple) error { return lines.Encode(t) }); err != nil {
+		return lines.Encode(object{"error": err.Error()})
+	}
+	return nil
+}
+
+func (p pages) profile(w http.ResponseWriter, r *http.Request) error {
+	s, err := p.snapshot(r)
+	if err != nil {
+		return err
+	}
+	workers := s.Info.Workers("")
+	i := slices.IndexFunc(workers, func(w inspect.Worker) bool { return w.String() == r.FormValue("worker") })
+	if i < 0 {
+		return web.WithStatus(http.StatusNotFound, errors.New("the topology has no such worker"))
+	}
+	seconds, _ := strconv.Atoi(r.FormValue("seconds"))
+	body, err := p.supervisors.Profile(r.Context(), workers[i], r.FormValue("kind"), seconds)
+	return passOn(w, body, err)
+}
+
+func (p pages) logs(r *http.Request) ([]inspect.Log, error) {
+	logviewer, err := p.logviewer(r)
+	if err != nil {
+		return nil, err
+	}
+	return p.supervisors.Logs(r.Context(), logviewer, "")
+}
+
+func (p pages) log(w http.ResponseWriter, r *http.Request) error {
+	logviewer, err := p.logviewer(r)
+	if err != nil {
+		return err
+	}
+	port, _ := strconv.Atoi(r.FormValue("port"))
+	lines, _ := strconv.Atoi(r.FormValue("lines"))
+	worker := inspect.Worker{TopologyID: r.FormValue("topology"), Port: port, Logviewer: logviewer}
+	body, err := p.supervisors.Log(r.Context(), worker, lines, r.FormValue("follow") == "true")
+	return passOn(w, body, err)
+}
+
+// logviewer takes a supervisor's id, so that a caller cannot send the UI anywhere else.
+func (p pages) logviewer(r *http.Request) (string, error) {
+	cluster, err := p.watcher.Cluster(r.Context())
+	for _, s := range cluster.Supervisors {
+		if s.ID == r.FormValue("supervisor") {
+			return s.Logviewer(), nil
+		}
+	}
+	if err == nil {
+		err = web.WithStatus(http.StatusNotFound, errors.New("that supervisor is not running"))
+	}
+	return "", err
+}
+
+func passOn(w http.ResponseWriter, body io.ReadCloser, err error) error {
+	if err != nil {
+		return web.WithStatus(http.StatusBadGateway, err)
+	}
+	defer body.Close()
+	_, err = io.Copy(web.Stream(w), body)
+	return err
+}

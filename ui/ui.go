@@ -1,0 +1,61 @@
+// Package ui is the daemon that shows a cluster in a browser, and serves Storm's REST API. All that it knows comes from
+// nimbus and the supervisors.
+package ui
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/logins"
+	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/systemd"
+	"github.com/galestream/gale/internal/web"
+	"github.com/galestream/gale/ui/internal/rest"
+	"github.com/galestream/gale/ui/internal/watch"
+)
+
+// Run is storm ui, until ctx ends. It needs no nimbus to start.
+func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
+	listener, err := network.ListenUI(ctx, conf)
+	if err != nil {
+		return err
+	}
+	return Serve(ctx, listener, conf, log)
+}
+
+// Serve is [Run] on a listener, which it closes.
+func Serve(ctx context.Context, listener net.Listener, conf config.Config, log *slog.Logger) error {
+	defer listener.Close()
+	watcher := watch.New(conf)
+	server := web.Server{Routes: routes(watcher, conf, log), Config: conf, Log: log}
+	if path := config.UIUsersFile.Get(conf); path != "" {
+		if !network.Secured(conf) {
+			return fmt.Errorf("%s needs %s, or passwords would travel in the clear", config.UIUsersFile.Name, config.TLSDir.Name)
+		}
+		users, err := logins.Open(path)
+		if err != nil {
+			return fmt.Errorf("%s: %w", config.UIUsersFile.Name, err)
+		}
+		server.Login = users.Login
+	}
+	log.Info("the UI is listening", "url", network.Scheme(conf)+"://"+listener.Addr().String())
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return server.Serve(ctx, listener) })
+	group.Go(func() error { watcher.Run(ctx, log); return nil })
+	group.Go(func() error { systemd.Notify(ctx, watcher.Health); return nil })
+	return group.Wait()
+}
+
+func routes(watcher *watch.Watcher, conf config.Config, log *slog.Logger) []web.Route {
+	return slices.Concat(
+		web.Monitoring("ui", conf, watcher.Health, func(web.Samples) {}),
+		pages{watcher, inspect.NewClient(conf), conf}.routes(),
+		rest.Routes(watcher, conf, log))
+}
