@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -51,6 +52,7 @@ func TestRunsWhatIsAssignedAndRemovesWhatIsNot(t *testing.T) {
 		Worker: launch.Worker{
 			Version: launch.Version, TopologyID: id, SupervisorID: record.ID, Port: first.Port, Generation: 1,
 			DistDir: n.path("stormdist", id), AliveFile: n.path("workers", first.Port, "alive"), Node: first.Node,
+			LogFile: filepath.Join(n.dir, "logs", "workers-artifacts", id, strconv.Itoa(first.Port), "worker.log"),
 		},
 		PID: first.PID, Resource: resourceText, TmpDir: n.path("workers", first.Port, "tmp"),
 	})

@@ -26,7 +26,7 @@ func TestTrafficFollowsAHostNameThatFailsAppearsAndMoves(t *testing.T) {
 		for _, worker := range o.workersOn(named) {
 			o.check(worker.Signal(syscall.SIGKILL))
 		}
-		o.check(named.Configure(config.Config{config.LocalHostname.Name: name, config.BindAddress.Name: address, config.Insecure.Name: true}))
+		o.check(named.Configure(config.Config{config.LocalHostname.Name: name, config.BindAddress.Name: address, config.Insecure.Name: true, config.LogviewerPort.Name: 0}))
 		o.check(named.Start())
 		o.check(o.AwaitDaemons(t.Context()))
 	}

@@ -16,7 +16,7 @@ type Secret string
 var errNotAReference = errors.New(`a secret must be a reference, "file:PATH" or "env:NAME", and not the password itself`)
 
 // Reveal reads the secret on this machine. A file's final line break is dropped, and an empty Secret gives "".
-// From then on the worker masks it in its logger's lines, in errors and in tapped tuples.
+// Every worker masks it in its logger's lines, in errors and in tapped tuples.
 func (s Secret) Reveal() (string, error) {
 	text, err := s.read()
 	secret.Remember(text)
@@ -53,5 +53,6 @@ func (s Secret) MarshalText() ([]byte, error) { return []byte(s), s.check() }
 // UnmarshalText refuses what is not a reference.
 func (s *Secret) UnmarshalText(text []byte) error {
 	*s = Secret(text)
+	secret.Expect(string(text), s.read)
 	return s.check()
 }

@@ -257,15 +257,18 @@ func TestStatisticsAreExact(t *testing.T) {
 		r.setActive(false)
 		time.Sleep(time.Second)
 		want := []stats.Task{
-			{Started: true, Idle: true, Progress: 1000, Outputs: []stats.Output{{Stream: "default", Emitted: 1000, Transferred: 1000, Acked: 900, Failed: 100}}},
+			{Started: true, Idle: true, Progress: 1000, Outputs: []stats.Output{{Stream: "default", Emitted: 1000, Transferred: 1000, Acked: 900, Failed: 100}},
+				Load: stats.Load{Failures: map[string]int64{"pick": 100}}},
 			{
 				Started: true, Idle: true, Progress: 1900, Outputs: []stats.Output{{Stream: "default", Emitted: 900, Transferred: 1800}},
 				Inputs:  []stats.Input{{Source: "numbers", Stream: "default", Executed: 1000, Acked: 900, Failed: 100, ExecuteNanos: 1e9}},
 				Metrics: map[string]float64{"seen": 2000, "last": 1998},
+				Load:    stats.Load{BusyMillis: 1000},
 			},
 		}
 		if diff := cmp.Diff(want, append(r.statsOf("numbers"), r.statsOf("pick")...), cmpopts.EquateEmpty(), cmpopts.EquateApprox(0.05, 0),
-			cmpopts.IgnoreFields(stats.Output{}, "CompleteNanos"), cmpopts.IgnoreFields(stats.Input{}, "ProcessNanos")); diff != "" {
+			cmpopts.IgnoreFields(stats.Output{}, "CompleteNanos"), cmpopts.IgnoreFields(stats.Input{}, "ProcessNanos"),
+			cmpopts.IgnoreFields(stats.Load{}, "BlockedMillis", "Latency"), cmpopts.IgnoreFields(stats.Task{}, "Errors")); diff != "" {
 			t.Error(diff)
 		}
 	})

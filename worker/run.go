@@ -92,6 +92,7 @@ func (p *process) load(definitions []*program.Definition) (err error) {
 	if p.plan, err = rebuild(p.submitted, definitions); err != nil {
 		return err
 	}
+	secret.RememberExpected()
 	p.plan.Resources = filepath.Join(p.spec.DistDir, launch.ResourcesDir)
 	return nil
 }

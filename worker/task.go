@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -203,11 +204,14 @@ type panicError struct {
 
 func (p *panicError) Error() string { return strings.TrimSpace(p.summary + "\n\n" + string(p.detail)) }
 
+// ownFrames are the top of a recovered panic's stack, above the function that panicked.
+var ownFrames = regexp.MustCompile(`(?s)^.*?\npanic\([^\n]*\n[^\n]*\n`)
+
 // protect turns a panic in user code into a [*panicError].
 func protect(call func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = &panicError{fmt.Sprintf("panic: %v", cause), debug.Stack()}
+			err = &panicError{fmt.Sprintf("panic: %v", cause), ownFrames.ReplaceAll(debug.Stack(), nil)}
 		}
 	}()
 	return call()

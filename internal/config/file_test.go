@@ -154,20 +154,20 @@ func TestDoubtfulSettingsWarn(t *testing.T) {
 
 func TestOnlyADaemonRefusesSecurityThatGaleLacks(t *testing.T) {
 	for text, refused := range map[string]bool{
-		"nimbus.authorizer: a.SimpleACLAuthorizer":         true,
-		"storm.thrift.transport: a.KerberosPlugin":         true,
-		"storm.zookeeper.auth.payload: user:hunter2":       true,
-		"supervisor.run.worker.as.user: yes":               true,
-		"nimbus.thrift.tls.port: 6067":                     true,
-		"ui.https.port: 8443":                              true,
-		"ui.filter: a.Filter":                              true,
-		"nimbus.impersonation.authorizer: a.B":             true,
-		"storm.resource.isolation.plugin.enable: true":     true,
-		"ui.filter: null":                                  false,
-		"drpc.https.port: -1":                              false,
-		"supervisor.run.worker.as.user: false":             false,
-		"storm.thrift.transport: a.SimpleTransportPlugin":  false,
-		"storm.messaging.transport: storm.netty.AnyPlugin": false,
+		"nimbus.authorizer: a.SimpleACLAuthorizer":            true,
+		"storm.thrift.transport: a.KerberosPlugin":            true,
+		"storm.zookeeper.topology.auth.payload: user:hunter2": true,
+		"supervisor.run.worker.as.user: yes":                  true,
+		"nimbus.thrift.tls.port: 6067":                        true,
+		"ui.https.port: 8443":                                 true,
+		"ui.filter: a.Filter":                                 true,
+		"nimbus.impersonation.authorizer: a.B":                true,
+		"storm.resource.isolation.plugin.enable: true":        true,
+		"ui.filter: null":                                     false,
+		"drpc.https.port: -1":                                 false,
+		"supervisor.run.worker.as.user: false":                false,
+		"storm.thrift.transport: a.SimpleTransportPlugin":     false,
+		"storm.messaging.transport: storm.netty.AnyPlugin":    false,
 	} {
 		path := writeYAML(t, t.TempDir(), text)
 		name, _, _ := strings.Cut(text, ":")

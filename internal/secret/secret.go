@@ -108,6 +108,7 @@ const (
 var (
 	mu         sync.Mutex
 	remembered = map[string]bool{}
+	expected   = map[string]func() (string, error){}
 	scrubber   atomic.Pointer[strings.Replacer]
 )
 
@@ -118,7 +119,8 @@ func Remember(text string) {
 	if len(text) < shortest || remembered[text] || len(remembered) >= maxRemembered {
 		return
 	}
-	remembered[text], remembered[strings.Trim(strconv.Quote(text), `"`)] = true, true
+	quoted := strconv.Quote(text)
+	remembered[text], remembered[quoted[1:len(quoted)-1]] = true, true
 	var pairs []string
 	for _, known := range slices.SortedFunc(maps.Keys(remembered), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
 		pairs = append(pairs, known, Mask)
@@ -135,4 +137,24 @@ func Scrub(text string) string {
 		return replacer.Replace(text)
 	}
 	return text
+}
+
+// Expect notes how the secret behind a reference is read.
+func Expect(reference string, read func() (string, error)) {
+	mu.Lock()
+	defer mu.Unlock()
+	if len(expected) < maxRemembered {
+		expected[reference] = read
+	}
+}
+
+// RememberExpected reads those secrets, since a worker that never asks for one may still be sent it in a tuple.
+func RememberExpected() {
+	mu.Lock()
+	readers := slices.Collect(maps.Values(expected))
+	mu.Unlock()
+	for _, read := range readers {
+		text, _ := read() // whoever needs it reports that
+		Remember(text)
+	}
 }

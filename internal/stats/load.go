@@ -38,6 +38,9 @@ func growth[M ~map[K]int64, K comparable](now, then M) M {
 			grown[key] = count - then[key]
 		}
 	}
+	if len(grown) == 0 {
+		return nil // as it reads back from JSON
+	}
 	return grown
 }
 

@@ -37,12 +37,12 @@ func TestEachWindowHasExactlyTheCountsOfItsTime(t *testing.T) {
 		if err != nil || json.Unmarshal(stored, &read) != nil {
 			t.Fatalf("cannot store %+v: %v", recorded, err)
 		}
-		if plain, _ := json.Marshal(steady(0, age)); len(stored) > 5*len(plain)/2 {
+		if plain, _ := json.Marshal(steady(0, age)); len(stored) > 3*len(plain) {
 			t.Fatalf("windows take a task from %d bytes to %d", len(plain), len(stored))
 		}
 		for _, window := range Windows {
 			got := read.Over(window)
-			got.Windows = nil
+			got.Windows, got.Recent = nil, nil
 			covered := time.Duration(got.Millis) * time.Millisecond
 			if covered > window || covered < min(age, window-window/steps-beat) {
 				t.Fatalf("at %v, the window of %v covers %v", age, window, covered)

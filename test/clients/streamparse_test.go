@@ -38,6 +38,7 @@ func newProject(t *testing.T, virtualenv string, c *cluster.Cluster) project {
 		"serializer": "json", "topology_specs": "topologies/", "virtualenv_specs": "virtualenvs/",
 		"envs": map[string]any{"test": map[string]any{
 			"nimbus": network.Address(c.Nimbus.Host, config.NimbusPort.Get(c.Config)), "use_ssh_for_nimbus": false,
+			"ui.port":            config.UIPort.Get(c.Config),
 			"install_virtualenv": false, "virtualenv_root": filepath.Dir(virtualenv), "virtualenv_name": filepath.Base(virtualenv),
 			"options": map[string]any{"test.sentences": slices.Repeat([]string{"the wind and the 風"}, sentences), "test.results": p.dir},
 		}},
@@ -126,6 +127,15 @@ func TestStreamparseSubmitsListsAndKills(t *testing.T) {
 	// The table wraps words inside its cells, but these start theirs.
 	if listed := p.sparse("list"); !regexp.MustCompile(`\| +word.*\| +ACTI`).MatchString(listed) {
 		t.Errorf("sparse list printed:\n%s", listed)
+	}
+
+	_, err = c.StartUI(t.Context())
+	must(t, err)
+	if stats := p.sparse("stats", "--all", "-n", "wordcount"); !strings.Contains(stats, "# Bolts") || !strings.Contains(stats, "All time") {
+		t.Errorf("sparse stats printed:\n%s", stats)
+	}
+	if stats := p.sparse("stats"); !strings.Contains(stats, "# Supervisor summary") {
+		t.Errorf("sparse stats printed:\n%s", stats)
 	}
 
 	// Now storm shell uploads the code, and sparse replaces the topology with it.

@@ -20,7 +20,7 @@ func main() {
 	if hosts := os.Getenv("PROBE_HOSTS"); hosts != "" {
 		net.DefaultResolver = resolverOf(hosts)
 	}
-	gale.Main(groupings, keys, steady, lingering, ticking, drifting, secretive, invalid)
+	gale.Main(groupings, keys, steady, lingering, ticking, drifting, secretive, invalid, shop, hanging, flooding, hoarding)
 }
 
 // crash fails as a broken program does: noisily, and before any of Gale's code has run.
