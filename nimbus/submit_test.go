@@ -86,7 +86,7 @@ func uploadZip(d *daemon, entry, text string) (location string) {
 func TestARefusalNamesEveryProblemAndLeavesNothing(t *testing.T) {
 	c := newCluster(t)
 	c.supervisor("a", 1)
-	d := c.nimbus(config.Config{config.SlotsPerTopology.Name: 10, config.ExecutorsPerTopology.Name: 10})
+	d := c.nimbus(config.Config{config.SlotsPerTopology.Name: 10, config.ExecutorsPerTopology.Name: 10, config.MaxTasks.Name: 50, config.MaxUnpackedMB.Name: 1})
 	type submission = *thriftapi.Submission
 	bolt := func(s submission) *graph.Component { return s.Topology.Component("count") }
 	refuse := func(s thriftapi.Submission, wants ...string) {
@@ -119,6 +119,8 @@ func TestARefusalNamesEveryProblemAndLeavesNothing(t *testing.T) {
 	for want, spoil := range map[string]func(submission){
 		"nimbus.slots.perTopology":     func(s submission) { s.Config[config.Workers.Name] = 11 },
 		"nimbus.executors.perTopology": func(s submission) { s.Topology.Component("lines").Parallelism = 9 },
+		"gale.nimbus.tasks.max":        func(s submission) { bolt(s).Config[config.Tasks.Name] = 51 },
+		"gale.nimbus.unpacked.max.mb":  func(s submission) { s.Location = uploadZip(d, "resources/large", strings.Repeat("x", 1<<20+1)) },
 		"too new":                      func(s submission) { s.Location = uploadZip(d, "gale.json", `{"version":99}`) },
 		"JVM jar":                      func(s submission) { s.Location = uploadZip(d, "Main.class", "") },
 		"not a finished upload": func(s submission) {

@@ -45,7 +45,7 @@ func newFake(t *testing.T) *fakeNimbus {
 // start serves f until the test ends, or until stop is called.
 func (f *fakeNimbus) start(t *testing.T, adjust ...func(*server)) (stop func()) {
 	t.Helper()
-	listener, err := network.Listen(t.Context(), nil, f.port)
+	listener, err := network.Listen(t.Context(), f.conf, f.port)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -129,3 +129,38 @@ func TestExtractionStaysInItsFolder(t *testing.T) {
 		t.Errorf("wrote %v outside", files)
 	}
 }
+
+func FuzzBundles(f *testing.F) {
+	const manifest = `{"version":1,"launch_version":1,"platforms":{}}`
+	f.Add(manifest, "resources/a/b", uint32(0o644), uint64(0), []byte(nil))
+	f.Add(manifest, "resources/../../marker", uint32(0o644), uint64(0), []byte(nil))
+	f.Add(manifest, "resources/link", uint32(fs.ModeSymlink), uint64(0), []byte(nil))
+	f.Add(`{"version":1,"launch_version":1,"platforms":{"linux/amd64":"../marker"}}`, "../marker", uint32(0o755), uint64(1<<40), []byte{40, 1})
+	// Damage is pairs of a place and what to flip there.
+	f.Fuzz(func(t *testing.T, manifest, name string, mode uint32, claimed uint64, damage []byte) {
+		if len(name) > 1000 || strings.HasSuffix(name, "/") {
+			return // archive/zip does not write these
+		}
+		path := writeZip(t, entry{name: "gale.json", text: manifest}, entry{name, "text", fs.FileMode(mode), claimed})
+		data, err := os.ReadFile(path)
+		must(t, err)
+		for ; len(damage) > 1; damage = damage[2:] {
+			data[int(damage[0])*len(data)/256] ^= damage[1]
+		}
+		must(t, os.WriteFile(path, data, 0o600))
+		b, err := bundle.Open(path)
+		if err != nil {
+			return
+		}
+		defer b.Close()
+		outer := filepath.Dir(path)
+		_ = b.ExtractResources(filepath.Join(outer, "inner", "resources"))
+		_ = b.ExtractExecutable("linux/amd64", filepath.Join(outer, "inner", "program"))
+		must(t, filepath.WalkDir(outer, func(found string, e fs.DirEntry, err error) error {
+			if !e.IsDir() && found != path && (!e.Type().IsRegular() || !strings.HasPrefix(found, filepath.Join(outer, "inner")+"/")) {
+				t.Errorf("it wrote %s, of the type %v", found, e.Type())
+			}
+			return err
+		}))
+	})
+}

@@ -108,7 +108,7 @@ func (l *Layout) Check(batch Batch) error {
 	r := record(batch.Data)
 	for range batch.Tuples {
 		if len(r) < recordHeaderSize || r.size() > len(r) || r.size() < recordHeaderSize+r.trees()*anchorSize ||
-			int(r.stream()) >= len(source.Streams) {
+			int(r.stream()) >= len(source.Streams) || value.Count(r.values()) != len(source.Streams[r.stream()].Fields) {
 			return errMalformedBatch
 		}
 		r = r[r.size():]

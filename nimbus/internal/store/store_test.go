@@ -108,12 +108,16 @@ func TestAnUploadOverTheLimitIsDropped(t *testing.T) {
 func TestAbandonedUploadsMakeWayForActiveOnes(t *testing.T) {
 	in := openInbox(t, t.TempDir())
 	active := begin(t, in)
-	for range 2 * config.MaxOpenUploads.Get(nil) {
+	for range 10_000 {
 		begin(t, in)
 		must(t, in.Append(active, []byte("x")))
 	}
 	wantFiles(t, in.dir, config.MaxOpenUploads.Get(nil))
 	must(t, in.Finish(active))
+	in.Expire(time.Now().Add(24 * time.Hour))
+	if wantFiles(t, in.dir, 0); len(in.open) > 0 {
+		t.Errorf("%d uploads are still open", len(in.open))
+	}
 }
 
 func TestABlobKeyOpensOnlyATopologysFile(t *testing.T) {
