@@ -1,17 +1,21 @@
 INPUT = examples/data/sample.txt
 OUT =
 PEERS = storm,flink
+PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),$(if $(shell command -v $$(go env CC)),-race))
 
-.PHONY: help build test test-clients test-pipelines lint run bench bench-scale chaos scale clean
+.PHONY: help build dist test test-clients test-pipelines test-watching test-install lint run bench bench-scale chaos scale clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the static executables bin/storm and bin/examples
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/storm ./examples
+
+dist: ## Build the tarballs and .deb packages in dist/
+	deploy/dist dist $(PLATFORMS)
 
 # Many tests build and run programs, whose changes the test cache cannot see.
 test: ## Run the tests; Go is all that they need
@@ -22,6 +26,12 @@ test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.j
 
 test-pipelines: ## Run the Kafka examples on real servers; needs a JDK, Maven and redis-server
 	go test -count=1 -tags pipelines -skip Killed ./test/pipelines
+
+test-watching: ## Test the UI and the metrics; needs chromium and prometheus
+	go test -count=1 -tags watching -run 'Browser|Prometheus|Alerts' ./test
+
+test-install: ## Install the package on three make-believe machines; needs root, systemd, iproute2 and ZooKeeper
+	go test -count=1 -tags install ./test/install
 
 lint: ## Run golangci-lint, ruff and mypy
 	golangci-lint run
@@ -50,4 +60,4 @@ scale: ## Watch a real nimbus and ZooKeeper under 1,000 simulated workers for fi
 	go run ./test/scale
 
 clean: ## Remove what was built
-	rm -rf bin
+	rm -rf bin dist

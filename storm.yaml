@@ -17,6 +17,10 @@
 #supervisor.slots.ports: [6700, 6701, 6702, 6703]
 
 # For several machines, give each the name at which the others reach it. Whoever can reach a cluster can run code on
-# every node, so any name but loopback also needs gale.insecure: true, and a network that you trust.
+# every node, so any name but loopback also needs gale.tls.dir, as docs/operations.md shows, or else gale.insecure: true.
 #storm.local.hostname: "127.0.0.1"
 #gale.insecure: false
+
+# Where the UI listens.
+#ui.host: "127.0.0.1"
+#ui.port: 8080

@@ -1,0 +1,49 @@
+//go:build linux
+
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/galestream/gale/internal/testenv"
+)
+
+func TestDoctorNamesWhatIsWrongAndPassesOnceItIsMended(t *testing.T) {
+	u := newUser(t)
+	file := filepath.Join(u.dir, "file")
+	must(t, os.WriteFile(file, nil, 0o600))
+	u.storm("doctor", "-c", "nimbus.thrift.port=many").Expect(1, "FAIL  configuration", "nimbus.thrift.port")
+	u.storm("doctor", "-c", "storm.log.dir="+file).Expect(1,
+		"FAIL  storm.log.dir: cannot write", "FAIL  ZooKeeper at 127.0.0.1", "connection refused", "FAIL  leader", "storm nimbus", "3 check(s) failed")
+
+	u.storm("dev", "--supervisors", "1").Await(ready)
+	u.runWorker(program, "demo")
+	u.storm("doctor").Expect(0, "ok    ZooKeeper", "ok    nimbus at", "ok    supervisor at", "ok    worker of demo at")
+}
+
+func TestCertificatesProtectAWholeCluster(t *testing.T) {
+	u := newUser(t)
+	dir := filepath.Join(u.dir, "certs")
+	u.storm("certs", "node", "127.0.0.1", "--dir", dir).Expect(1, "storm certs init")
+	u.storm("certs", "init", "--dir", dir).Expect(0)
+	u.storm("certs", "init", "--dir", dir).Expect(1, "already has an authority")
+	u.storm("certs", "node", "../escape", "--dir", dir).Expect(1, "neither a host name nor an address")
+	u.storm("certs", "client", "..", "--dir", dir).Expect(1, "no client's name")
+	u.storm("certs", "node", "127.0.0.1", "--dir", dir).Expect(0)
+	u.storm("certs", "client", "deploy", "--dir", dir, "--days", "5").Expect(0)
+	node, client := "gale.tls.dir="+filepath.Join(dir, "nodes", "127.0.0.1"), "gale.tls.dir="+filepath.Join(dir, "clients", "deploy")
+
+	u.storm("nimbus", "-c", client).Expect(1, "storm certs node 127.0.0.1")
+	u.storm("nimbus", "-c", node, "-c", "storm.local.hostname=other.test").Expect(1, "storm certs node other.test")
+	u.storm("dev", "-c", node).Await("The UI is at https://")
+	u.storm("list").Expect(1, "needs a certificate")
+	journal := t.TempDir()
+	u.storm("jar", program, "journal", "demo", "--journal", journal, "-c", client, "-c", "topology.workers=2").Expect(0)
+	testenv.AwaitFile(t, journal, "acked")
+
+	u.storm("certs", "node", "127.0.0.1", "--dir", dir).Expect(0) // a renewal, under the running daemons
+	u.storm("list", "-c", client).Expect(0, "demo", "deploy")
+	u.storm("doctor", "-c", node).Expect(0, "ok    certificate", "warn  security: whoever can reach ZooKeeper")
+}
