@@ -72,13 +72,15 @@ func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 		ErrorLog:    slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnState: func(conn net.Conn, state http.ConnState) {
-			if state == http.StateClosed {
-				connections.Add(-1)
-				open.Done()
-			} else if state == http.StateNew {
+			switch state {
+			case http.StateNew:
 				if open.Add(1); connections.Add(1) > maxConnections {
 					_ = conn.Close()
 				}
+			case http.StateClosed:
+				connections.Add(-1)
+				open.Done()
+			default:
 			}
 		},
 	}

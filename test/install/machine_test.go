@@ -137,13 +137,13 @@ func wire(t *testing.T, machines []*machine) workstation {
 	})
 	w := workstation{t, t.TempDir(), holder.Process.Pid}
 	w.run("ip link set lo up; ip link add lan up type bridge; ip address add 10.0.0.1/24 dev lan; mkdir bin; ln -s " + dist + " dist")
-	ssh := "#!/bin/sh\nhost=$1; shift\ncase $host in\n"
+	ssh := []byte("#!/bin/sh\nhost=$1; shift\ncase $host in\n")
 	for i, m := range machines {
 		w.run(fmt.Sprintf("ip link add cable%d up master lan type veth peer name eth0 netns %d", i, m.pid))
 		m.run("ip link set eth0 up; ip address add " + m.address + "/24 dev eth0")
-		ssh += fmt.Sprintf("root@%s) exec %s \"$*\";;\n", m.address, strings.Join(m.shell(), " "))
+		ssh = fmt.Appendf(ssh, "root@%s) exec %s \"$*\";;\n", m.address, strings.Join(m.shell(), " "))
 	}
-	testenv.Must(t, os.WriteFile(filepath.Join(w.dir, "bin", "ssh"), []byte(ssh+"esac\nexit 255\n"), 0o700))
+	testenv.Must(t, os.WriteFile(filepath.Join(w.dir, "bin", "ssh"), append(ssh, "esac\nexit 255\n"...), 0o700))
 	testenv.Must(t, os.WriteFile(filepath.Join(w.dir, "bin", "scp"), []byte(`#!/bin/sh`+"\n"+`ssh "${2%%:*}" "cat >${2#*:}" <"$1"`), 0o700))
 	return w
 }

@@ -114,7 +114,7 @@ func TestAbandonedUploadsMakeWayForActiveOnes(t *testing.T) {
 	}
 	wantFiles(t, in.dir, config.MaxOpenUploads.Get(nil))
 	must(t, in.Finish(active))
-	in.Expire(time.Now().Add(24 * time.Hour))
+	must(t, in.Expire(time.Now().Add(24*time.Hour)))
 	if wantFiles(t, in.dir, 0); len(in.open) > 0 {
 		t.Errorf("%d uploads are still open", len(in.open))
 	}

@@ -66,10 +66,10 @@ func TestFollowingMissesNoLineOfTwoQuickRotations(t *testing.T) {
 
 func TestCleaningTakesTheOldestAndSparesWhatIsLiveOrNoLog(t *testing.T) {
 	d := Dir(t.TempDir())
-	for file, hours := range map[string]time.Duration{
+	for file, hours := range map[string]int{
 		name: 99, name + ".1": 3, "expired-2-1/6701/worker.log": 99, "recent-3-1/6701/worker.log": 1, "a-1-1/6700/notes.txt": 99,
 	} {
-		d.write(t, file, "0123456789", hours*time.Hour)
+		d.write(t, file, "0123456789", time.Duration(hours)*time.Hour)
 	}
 	testenv.Must(t, d.Clean(10*time.Hour, 25, func(id string, _ int) bool { return id == "a-1-1" }))
 	left, err := fs.Glob(os.DirFS(string(d)), "*/*/*")

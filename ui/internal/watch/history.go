@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/insight"
@@ -32,7 +33,7 @@ func (h *history) add(now time.Time, t insight.Topology) {
 	}
 	points := map[string][]Point{"": append(h.points[""], pointOf(now, t.Figures, true))}
 	for _, c := range t.Components {
-		points[c.ID] = append(h.points[c.ID], pointOf(now, c.Figures, c.Spout))
+		points[c.ID] = slices.Concat(h.points[c.ID], []Point{pointOf(now, c.Figures, c.Spout)})
 	}
 	for id, series := range points {
 		for series[0][0] < float64(now.Add(-historySpan).Unix()) {
