@@ -25,6 +25,11 @@ import (
 
 const sentences = 100
 
+// leiningen stands in for the build tool, which sparse stats runs only to learn the project's version of Storm.
+const leiningen = `#!/bin/sh
+echo '[org.apache.storm/storm-core "2.8.3"]'
+`
+
 // A project is a streamparse project whose virtualenv is already on the nodes.
 type project struct {
 	*testing.T
@@ -44,6 +49,7 @@ func newProject(t *testing.T, virtualenv string, c *cluster.Cluster) project {
 		}},
 	})
 	must(t, errors.Join(err, os.WriteFile(filepath.Join(p.dir, "config.json"), settings, 0o644)))
+	must(t, os.WriteFile(filepath.Join(p.dir, "lein"), []byte(leiningen), 0o755))
 	return p
 }
 
@@ -64,7 +70,7 @@ func (p project) packJar() string {
 func (p project) run(command *exec.Cmd) string {
 	p.Helper()
 	// Without LEIN_ROOT, sparse asks whether root really means it.
-	command.Dir, command.Env = p.dir, append(os.Environ(), "LEIN_ROOT=1")
+	command.Dir, command.Env = p.dir, append(os.Environ(), "LEIN_ROOT=1", "PATH="+p.dir+":"+os.Getenv("PATH"))
 	return run(p.T, command)
 }
 
@@ -131,11 +137,15 @@ func TestStreamparseSubmitsListsAndKills(t *testing.T) {
 
 	_, err = c.StartUI(t.Context())
 	must(t, err)
-	if stats := p.sparse("stats", "--all", "-n", "wordcount"); !strings.Contains(stats, "# Bolts") || !strings.Contains(stats, "All time") {
-		t.Errorf("sparse stats printed:\n%s", stats)
-	}
-	if stats := p.sparse("stats"); !strings.Contains(stats, "# Supervisor summary") {
-		t.Errorf("sparse stats printed:\n%s", stats)
+	for arguments, lastTable := range map[string]string{
+		"stats":                           "# Supervisor summary",
+		"stats -n wordcount":              "# Bolt (All time)",
+		"stats -n wordcount -c sentences": "# Executors (All time)",
+		"stats -n wordcount -c split":     "# Output stats (All time)",
+	} {
+		if stats := p.sparse(strings.Fields(arguments)...); !strings.Contains(stats, lastTable) {
+			t.Errorf("sparse %s printed:\n%s", arguments, stats)
+		}
 	}
 
 	// Now storm shell uploads the code, and sparse replaces the topology with it.
