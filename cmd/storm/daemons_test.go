@@ -140,6 +140,11 @@ func TestDevClearsUpAfterARunThatWasKilled(t *testing.T) {
 	wantGone(t, worker)
 }
 
+func TestDevSaysHowToMendAnUnwritableFolder(t *testing.T) {
+	// Not even root can make a folder in there.
+	newUser(t).storm("dev", "--dir", filepath.Join(os.DevNull, "storm")).Expect(1, os.DevNull, "give --dir a folder")
+}
+
 func TestATakenPortIsNamed(t *testing.T) {
 	u := newUser(t)
 	listener, err := network.Listen(t.Context(), nil, u.nimbusPort)

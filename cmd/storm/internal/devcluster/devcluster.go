@@ -53,11 +53,11 @@ func Run(ctx context.Context, conf config.Config, options Options, ready func(Re
 		return err
 	}
 	if err := os.MkdirAll(l.logDir, 0o755); err != nil {
-		return err
+		return unwritable(err)
 	}
 	lock := flock.New(filepath.Join(l.dir, "lock"))
 	if locked, err := lock.TryLock(); err != nil {
-		return err
+		return unwritable(err)
 	} else if !locked {
 		return fmt.Errorf("another storm dev is running in %s: stop it, or give this one its own --dir and ports", l.dir)
 	}
@@ -204,4 +204,8 @@ func await(ctx context.Context, holds func(context.Context) bool) error {
 		}
 	}
 	return nil
+}
+
+func unwritable(err error) error {
+	return fmt.Errorf("%w: give --dir a folder that this user can write", err)
 }
