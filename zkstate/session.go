@@ -36,7 +36,7 @@ type session struct {
 	authenticated bool
 
 	mu        sync.Mutex
-	socket    net.Conn
+	socket    *socket
 	handshake *time.Timer
 	// stretch lasts as long as the present connection.
 	stretch    context.Context
@@ -116,6 +116,9 @@ func (s *session) handle(event zk.Event) {
 	switch event.State {
 	case zk.StateHasSession:
 		s.handshake.Stop()
+		if resumed := s.stretch != nil; resumed {
+			s.socket.holdReplies(s.alive)
+		}
 		s.stretch, s.endStretch = context.WithCancel(s.alive)
 		select {
 		case s.connected <- struct{}{}:
@@ -136,7 +139,7 @@ func (s *session) dial(_, address string, _ time.Duration) (net.Conn, error) {
 	share := max(s.client.timeout/time.Duration(2*len(s.client.servers)), time.Second)
 	ctx, cancel := context.WithTimeout(s.alive, share)
 	defer cancel()
-	socket, err := s.client.dial(ctx, address)
+	conn, err := s.client.dial(ctx, address)
 	if err != nil {
 		if s.alive.Err() == nil {
 			s.client.obstructed(err)
@@ -149,8 +152,8 @@ func (s *session) dial(_, address string, _ time.Duration) (net.Conn, error) {
 		s.handshake.Stop()
 		_ = s.socket.Close()
 	}
-	s.socket, s.handshake = socket, time.AfterFunc(share, func() { _ = socket.Close() })
-	return socket, nil
+	s.socket, s.handshake = &socket{Conn: conn}, time.AfterFunc(share, func() { _ = conn.Close() })
+	return s.socket, nil
 }
 
 func (s *session) hangUp() {

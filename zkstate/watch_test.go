@@ -83,6 +83,27 @@ func TestWatchesNeverTakeAnOutageForAbsence(t *testing.T) {
 	}
 }
 
+func TestRequestsLeftFromABrokenConnectionHideNoChange(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader := lead(t, conf)
+	must(t, leader.Create(t.Context(), oneWorker("t", 1, 1)))
+	c, proxy := connectByProxy(t, conf)
+	var all history[map[string]Assignment]
+	background(t, func(ctx context.Context) { c.WatchAssignments(ctx, all.add) })
+	for generation := int64(1); generation <= 15; generation++ {
+		all.await(t, "the assignment", func(m map[string]Assignment) bool { return m["t"].Generation == generation })
+		broken := linkOf(t, c)
+		proxy.Freeze()
+		broken.hangUp()
+		awaitCutOff(t, c)
+		for range 32 { // as callers do that saw the link whole a moment ago
+			background(t, func(context.Context) { _, _, _ = broken.conn.Exists("/") })
+		}
+		must(t, leader.SetAssignment(t.Context(), "t", oneWorker("t", 1, generation+1).Assignment))
+		proxy.Restore()
+	}
+}
+
 func awaitSupervisors(t *testing.T, leader *Leader, count int) (supervisors []Supervisor) {
 	t.Helper()
 	testenv.Eventually(t, "the number of supervisors to change", func() bool {
