@@ -106,11 +106,11 @@ func (d *daemon) openFolder() (closeFolder func(), err error) {
 		err = os.MkdirAll(dir, 0o750)
 	}
 	if err != nil {
-		return nil, unwritable(err)
+		return nil, config.Unwritable(config.LocalDir, err)
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))
 	if locked, err := lock.TryLock(); err != nil {
-		return nil, unwritable(err)
+		return nil, config.Unwritable(config.LocalDir, err)
 	} else if !locked {
 		return nil, fmt.Errorf("another nimbus is using %s: give each its own %s", dir, config.LocalDir.Name)
 	}
@@ -126,8 +126,4 @@ func (d *daemon) openFolder() (closeFolder func(), err error) {
 		d.inbox.Close()
 		_ = lock.Close()
 	}, nil
-}
-
-func unwritable(err error) error {
-	return fmt.Errorf("%w: set %s to a folder that this user can write", err, config.LocalDir.Name)
 }

@@ -62,7 +62,7 @@ func checkWritable(logs string) error {
 		err = unix.Access(logs, unix.W_OK)
 	}
 	if err != nil && !errors.Is(err, unix.ENOSPC) {
-		return fmt.Errorf("cannot write to %s: %w: set %s to a folder that this user can write", logs, err, config.LogDir.Name)
+		return config.Unwritable(config.LogDir, fmt.Errorf("cannot write to %s: %w", logs, err))
 	}
 	return nil
 }

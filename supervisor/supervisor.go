@@ -5,7 +5,6 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"net"
@@ -41,7 +40,7 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 		err = os.MkdirAll(string(home), 0o755)
 	}
 	if err != nil {
-		return fmt.Errorf("%w: set %s to a folder that this user can write", err, config.LocalDir.Name)
+		return config.Unwritable(config.LocalDir, err)
 	}
 	unlock, err := home.lock(ctx)
 	if err != nil {

@@ -168,3 +168,8 @@ func textMap(value any) (map[string]string, error) {
 	}
 	return texts, nil
 }
+
+// Unwritable adds the fix to err, which came from writing in the folder that key names.
+func Unwritable(key Key[string], err error) error {
+	return fmt.Errorf("%w: set %s to a folder that this user can write", err, key.Name)
+}
