@@ -33,6 +33,8 @@ test-watching: ## Test the UI and the metrics; needs chromium and prometheus
 test-install: ## Install the package on three make-believe machines; needs root, systemd, iproute2 and ZooKeeper
 	go test -count=1 -tags install ./test/install
 
+# The linter's cache remembers where a file was. Shared by two clones, it defeats the rules that go by path.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run golangci-lint, ruff and mypy
 	golangci-lint run
 	ruff check --no-cache .
