@@ -44,8 +44,6 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - linters: [unparam] # a test's helper reads better with the name that it acts on
-        path: _test\.go$
       - linters: [forbidigo]
         path: (_test\.go$|^(internal/network|internal/testenv|test)/)
 
@@ -75,7 +73,7 @@ linters:
         - name: var-naming
 
     # The layers, from the top: cmd; the daemons; gale and galetest; worker; connect; topology; zkstate; thriftapi;
-    # internal. Each imports only those below it. Tests may reach upwards, to run the real thing.
+    # internal. Each imports only those below it. Tests and their fixtures may reach upwards, to run the real thing.
     depguard:
       rules:
         nimbus:
@@ -146,7 +144,7 @@ linters:
             - github.com/galestream/gale/internal
         internal:
           list-mode: lax
-          files: ["${base-path}/internal/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/testenv/**", "!$test"]
           deny: *upwards
           allow:
             - github.com/galestream/gale/internal

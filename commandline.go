@@ -51,6 +51,9 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 	helped := false
 	parser, err := kong.New(command, kong.Name(invocation), kong.Embed(parameters, `group:"Parameters:"`),
 		kong.WithHyphenPrefixedParameters(true), kong.Exit(func(int) { helped = true }))
+	if err == nil {
+		err = checkFlags(parser.Model.Flags)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the parameters of %s cannot be flags: %w", definition.Name(), err)
 	}
@@ -66,6 +69,24 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 		return nil, fmt.Errorf("the parameters of %s must be JSON, to reach the workers: %w", definition.Name(), err)
 	}
 	return command, nil
+}
+
+// checkFlags refuses a parameter that a flag of Gale's would hide: the program's, storm local's, or a later release's.
+func checkFlags(flags []*kong.Flag) error {
+	taken := map[string]bool{"--local-ttl": true}
+	for _, flag := range flags {
+		names := []string{"--" + flag.Name}
+		if flag.Short != 0 {
+			names = append(names, "-"+string(flag.Short))
+		}
+		for _, name := range names {
+			if taken[name] || strings.HasPrefix(name, "--gale-") {
+				return fmt.Errorf(`%s is taken: rename the field, or give it a tag such as name:"other"`, name)
+			}
+			taken[name] = true
+		}
+	}
+	return nil
 }
 
 // invocation is the user's command, up to the definition.

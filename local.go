@@ -14,7 +14,6 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/program"
-	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/worker"
 )
@@ -23,7 +22,7 @@ import (
 const answerTime = 500 * time.Millisecond
 
 // A LocalCluster runs topologies in this process, with the code and the checks of a real cluster and no daemon.
-// Its methods may be called concurrently.
+// Its methods may be called concurrently. A wrong name gives [ErrAlreadyAlive] or [ErrNotAlive].
 //
 // Every component's Close or Cleanup runs, on Ctrl-C and SIGTERM too: unless the program answers the signal with Kill
 // or Close within half a second, the cluster closes and then lets the signal take its course.
@@ -69,7 +68,7 @@ func (c *LocalCluster) Submit(ctx context.Context, name string, t *topology.Topo
 		return errors.New("the local cluster is closed")
 	}
 	if c.running[name] != nil {
-		return fmt.Errorf("a topology called %q is %w: kill it, or choose another name", name, thriftapi.ErrAlreadyAlive)
+		return fmt.Errorf("a topology called %q is %w: kill it, or choose another name", name, ErrAlreadyAlive)
 	}
 	r.plan.Journals = &c.journals
 	local, err := r.startLocal()
@@ -103,7 +102,8 @@ func (c *LocalCluster) Kill(ctx context.Context, name string) error {
 	c.mu.Lock()
 	c.lastKill = time.Now()
 	c.mu.Unlock()
-	err = drainAndClose(ctx, local)
+	_ = local.Drain(ctx) // it only says that ctx ended first
+	err = local.Close()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.running[name] == local {
@@ -125,7 +125,7 @@ func (c *LocalCluster) find(name string) (*worker.Local, error) {
 	if local := c.running[name]; local != nil {
 		return local, nil
 	}
-	return nil, fmt.Errorf("%s is %w", name, thriftapi.ErrNotAlive)
+	return nil, fmt.Errorf("%s is %w", name, ErrNotAlive)
 }
 
 func (c *LocalCluster) stopAll() error {
@@ -185,17 +185,7 @@ func (r request) startLocal() (*worker.Local, error) {
 	if err != nil {
 		return nil, err
 	}
-	conf[config.TopologyName.Name] = r.name
-	conf[config.TopologyID.Name] = fmt.Sprintf("%s-1-%d", r.name, time.Now().Unix())
-	return worker.StartLocal(r.plan, conf, slog.Default().With("topology", r.name)), nil
-}
-
-func drainAndClose(ctx context.Context, local *worker.Local) error {
-	err := local.Drain(ctx)
-	if ctx.Err() != nil {
-		err = nil
-	}
-	return errors.Join(err, local.Close())
+	return worker.StartLocal(r.name, r.plan, conf, slog.Default().With("topology", r.name)), nil
 }
 
 func (p *process) startedLocal() bool { return p.client != nil && p.client.Local }
@@ -206,16 +196,8 @@ func (p *process) runLocally(ctx context.Context, r request) error {
 	if err != nil {
 		return err
 	}
-	if p.startedLocal() && p.client.LocalTTL > 0 {
-		fmt.Fprintf(os.Stderr, "Running %s in local mode for %v.\n", r.name, p.client.LocalTTL)
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, p.client.LocalTTL)
-		defer cancel()
-	} else {
-		fmt.Fprintf(os.Stderr, "Running %s in local mode, not on a cluster. Press Ctrl-C to stop.\n", r.name)
+	if p.startedLocal() {
+		return local.Run(ctx, p.client.LocalTTL)
 	}
-	<-ctx.Done()
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), config.ShutdownGrace.Get(config.Merge(r.file, r.conf)))
-	defer cancel()
-	return drainAndClose(grace, local)
+	return local.Run(ctx, 0)
 }

@@ -2,6 +2,7 @@ package gale_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -58,12 +59,7 @@ func newLocalCluster(t *testing.T) *gale.LocalCluster {
 	return local
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func wantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
@@ -89,7 +85,9 @@ func TestALocalTopologyPausesResumesAndDrains(t *testing.T) {
 		t.Errorf("%d of %d tuples were acked, and Close ran %d times", p.acked.Load(), p.emitted.Load(), p.closed.Load())
 	}
 	wantError(t, local.Kill(t.Context(), "100% é"), "not alive")
-	wantError(t, local.Activate("100% é"), "not alive")
+	if err := local.Activate("100% é"); !errors.Is(err, gale.ErrNotAlive) {
+		t.Errorf("got %v", err)
+	}
 	must(t, local.Submit(t.Context(), "100% é", new(probe).feeding("probe"), nil))
 }
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
 // program is the executable of testdata/program.

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
@@ -25,10 +23,8 @@ type request struct {
 // newRequest applies Storm's precedence: the definition's defaults, then the program's conf, then -c.
 func newRequest(name string, plan *program.Plan, settings config.Loaded, conf topology.Config) request {
 	own := config.Overlay(plan.Defaults, config.Config(conf))
-	for _, key := range slices.Sorted(maps.Keys(own)) {
-		if warning := config.Misspelling(key); warning != "" {
-			slog.Warn(warning)
-		}
+	for _, doubt := range graph.Doubts(plan.Graph, own) {
+		slog.Warn(doubt)
 	}
 	return request{name: name, plan: plan, file: settings.File, conf: config.Overlay(own, settings.Options)}
 }

@@ -7,18 +7,21 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
-
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/topology"
 )
 
-// finishedSubmitting is in Storm's words, which scripts look for.
-const finishedSubmitting = "Finished submitting topology: "
+// Errors to look for with [errors.Is].
+var (
+	// ErrAlreadyAlive says that a topology of that name is running, or has been killed and is still finishing.
+	ErrAlreadyAlive = thriftapi.ErrAlreadyAlive
+	// ErrNotAlive says that no topology has that name.
+	ErrNotAlive = thriftapi.ErrNotAlive
+)
 
 // Submit starts a topology on a cluster under name. Its definition must have been given to [Init].
+// It returns once nimbus has accepted the topology, whose workers then start. A taken name gives [ErrAlreadyAlive].
 //
 // The keys nimbus.seeds (or nimbus.host) and nimbus.thrift.port say where the cluster is. They come from storm.yaml,
 // which conf overrides; the -c options of storm jar override both.
@@ -68,95 +71,19 @@ func (p *process) startedReplace() bool { return p.client != nil && p.client.Rep
 
 // submit returns a line that tells the user what it did.
 func (p *process) submit(ctx context.Context, r request, replace bool) (outcome string, _ error) {
-	replace = replace || p.startedReplace()
 	conf, err := r.check(r.conf)
 	if err != nil {
 		return "", err
 	}
 	reach := config.Overlay(r.file, conf)
 	delete(conf, config.Jar.Name)
-	nimbus, err := thriftapi.Dial(ctx, reach)
-	if err != nil {
-		return "", err
-	}
-	defer nimbus.Close()
-	cluster, err := nimbus.Cluster(ctx)
-	if err != nil {
-		return "", err
-	}
-	// Nimbus has the last word, but a build and an upload need not come before it.
-	_, taken := topologyNamed(cluster.Topologies, r.name)
-	if taken && !replace {
-		return "", fmt.Errorf("a topology called %q is %w: use --replace, kill it, or choose another name", r.name, thriftapi.ErrAlreadyAlive)
-	}
-	location, err := p.upload(ctx, nimbus, config.Jar.Get(reach), platformsOf(cluster))
-	if err != nil {
-		return "", err
-	}
-	outcome = finishedSubmitting + r.name
-	if taken {
-		slog.Info("Replacing " + r.name + ": once begun, this goes on without this command, and `storm get-errors` shows a rollback")
-		outcome = "Replaced topology: " + r.name
-	}
-	submission := thriftapi.Submission{Name: r.name, Location: location, Config: conf, Topology: r.plan.Graph, Replace: replace}
-	if err := nimbus.Submit(ctx, submission); err != nil {
-		return "", err
-	}
-	warnOfShortage(ctx, nimbus, r.name)
-	return outcome, nil
-}
-
-func (p *process) upload(ctx context.Context, nimbus *thriftapi.Client, jar string, platforms []string) (location string, err error) {
 	scratch, err := os.MkdirTemp("", "gale-submit-")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(scratch)
-	path, err := p.bundleFor(ctx, jar, platforms, scratch)
-	if err != nil {
-		return "", err
-	}
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nimbus.Upload(ctx, path, nil)
-	}
-	var bar *progressbar.ProgressBar
-	location, err = nimbus.Upload(ctx, path, func(sent, total int64) {
-		if bar == nil {
-			bar = progressbar.DefaultBytes(total, "Uploading")
-		}
-		_ = bar.Set64(sent) // a broken terminal is no reason to stop
+	submission := thriftapi.Submission{Name: r.name, Config: conf, Topology: r.plan.Graph, Replace: replace || p.startedReplace()}
+	return thriftapi.Deploy(ctx, reach, submission, func(platforms []string) (string, error) {
+		return p.bundleFor(ctx, config.Jar.Get(reach), platforms, scratch)
 	})
-	if err != nil && bar != nil {
-		_ = bar.Exit()
-	}
-	return location, err
-}
-
-// warnOfShortage returns no error, since the topology has been submitted whatever happens here.
-func warnOfShortage(ctx context.Context, nimbus *thriftapi.Client, name string) {
-	topologies, err := nimbus.Topologies(ctx)
-	if err != nil {
-		slog.Warn("Could not check that the topology has its slots", "error", err)
-	} else if summary, _ := topologyNamed(topologies, name); summary.SchedulerStatus != "" {
-		slog.Warn(summary.SchedulerStatus)
-	}
-}
-
-func topologyNamed(topologies []thriftapi.TopologySummary, name string) (thriftapi.TopologySummary, bool) {
-	for _, summary := range topologies {
-		if summary.Name == name {
-			return summary, true
-		}
-	}
-	return thriftapi.TopologySummary{}, false
-}
-
-func platformsOf(cluster thriftapi.Cluster) []string {
-	var platforms []string
-	for _, supervisor := range cluster.Supervisors {
-		if supervisor.Platform != "" {
-			platforms = append(platforms, supervisor.Platform)
-		}
-	}
-	return platforms
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
 // galeSystem is nimbus and one supervisor, with default settings.

@@ -10,6 +10,8 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/galestream/gale/internal/wait"
 )
 
 // A meter is the folder through which the runner steers a job and reads it, the same for every system.
@@ -78,7 +80,7 @@ func (m *meter) await(ctx context.Context, what string, done func(reading) bool)
 		if time.Now().After(deadline) {
 			return r, fmt.Errorf("gave up waiting until %s; the meter reads %+v", what, r)
 		}
-		if err := pause(ctx, 50*time.Millisecond); err != nil {
+		if err := wait.For(ctx, 50*time.Millisecond); err != nil {
 			return r, err
 		}
 	}
@@ -96,18 +98,10 @@ func (m *meter) setRate(ctx context.Context, rate int) error {
 
 // after lets the job run for a time, and then reads it.
 func (m *meter) after(ctx context.Context, d time.Duration) (reading, error) {
-	if err := pause(ctx, d); err != nil {
+	if err := wait.For(ctx, d); err != nil {
 		return reading{}, err
 	}
 	return m.read()
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }
 
 // usage returns the processor time that the processes have used so far, and their resident megabytes.

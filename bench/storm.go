@@ -16,8 +16,9 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
-	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/internal/testenv/zktest"
+	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -101,7 +102,7 @@ func awaitSupervisor(ctx context.Context, conf config.Config) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("the daemons of Storm did not come up"))
 	defer cancel()
 	return testenv.Poll(ctx, func() bool {
-		_ = pause(ctx, 500*time.Millisecond)
+		_ = wait.For(ctx, 500*time.Millisecond)
 		nimbus, err := thriftapi.Dial(ctx, conf)
 		if err != nil {
 			return false
@@ -145,7 +146,7 @@ func (s *stormSystem) submit(ctx context.Context, j job, meterDir string) (kill 
 		}
 		return testenv.Poll(ctx, func() bool {
 			workers, err := cluster.Processes(s.workersDir())
-			return pause(ctx, 200*time.Millisecond) == nil && err == nil && len(workers) == 0
+			return wait.For(ctx, 200*time.Millisecond) == nil && err == nil && len(workers) == 0
 		})
 	}, java("StormJob", name, j.definition, s.inputs[j.definition], meterDir, string(encoded))
 }

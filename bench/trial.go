@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/galestream/gale/internal/wait"
 )
 
 // A system runs jobs: Gale, Storm or Flink.
@@ -132,7 +134,7 @@ func (t *trial) watch(ctx context.Context, pids []int) (cores, megabytes float64
 		if megabytes = max(megabytes, resident); err != nil || i == samples {
 			return float64(cpu-start) / float64(time.Since(began)), megabytes, err
 		}
-		if err := pause(ctx, t.measure/samples); err != nil {
+		if err := wait.For(ctx, t.measure/samples); err != nil {
 			return 0, 0, err
 		}
 	}
@@ -188,7 +190,7 @@ func (t *trial) audit(r reading) error {
 }
 
 func (t *trial) idle(ctx context.Context, pids []int) error {
-	if err := pause(ctx, t.settle); err != nil {
+	if err := wait.For(ctx, t.settle); err != nil {
 		return err
 	}
 	cores, _, err := t.watch(ctx, pids)

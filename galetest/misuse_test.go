@@ -21,6 +21,7 @@ func TestAMistakeFailsTheTestAndIsNamed(t *testing.T) {
 		act   func(*galetest.Run)
 	}{
 		"The first is from subject: a bad word": {splitter, func(r *galetest.Run) { r.Emit(galetest.Input, "error") }},
+		"from subject: a bad word":              {splitter, func(r *galetest.Run) { r.Failed(galetest.Input); r.Emit(galetest.Input, "error") }},
 		`fields of stream "default"`:            {splitter, func(r *galetest.Run) { r.Emit(galetest.Input, "a", "b") }},
 		"give that id to the setup's Feed":      {splitter, func(r *galetest.Run) { r.Emit(galetest.Subject, "a") }},
 		`the ids are ["input" "subject"]`:       {splitter, func(r *galetest.Run) { r.Emitted("typo") }},

@@ -33,8 +33,9 @@ func (r *Run) Acked(spout string) []any {
 func (r *Run) Failed(spout string) []Failure {
 	r.t.Helper()
 	r.checkSpout(spout)
-	r.expectsErrors = true
-	return read(r.record, func() []Failure { return r.record.failed[spout] })
+	failures := read(r.record, func() []Failure { return r.record.failed[spout] })
+	r.expectsErrors = r.expectsErrors || len(failures) > 0
+	return failures
 }
 
 // Errors returns what storm get-errors would show, oldest first. Each starts with its component's id and a colon.
@@ -43,7 +44,7 @@ func (r *Run) Errors() []error {
 	return read(r.record, func() []error { return r.record.errors })
 }
 
-// Metric returns the sum of a counter or a gauge over a component's tasks.
+// Metric returns the sum of a counter or a gauge over a component's tasks: 0 if none of them has that metric.
 func (r *Run) Metric(component, name string) (sum float64) {
 	r.t.Helper()
 	r.component(component)

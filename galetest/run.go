@@ -35,8 +35,8 @@ type Run struct {
 // Test starts the topology, calls test, and stops the topology, so that every Close and Cleanup has run when it returns.
 // The clock starts at midnight UTC on 1 January 2000.
 //
-// An error that a component reports, a panic or a bad emit included, fails a test that calls neither [Run.Errors] nor
-// [Run.Failed].
+// An error that a component reports, a panic or a bad emit included, fails the test, unless it has
+// called [Run.Errors] or been given a failure by [Run.Failed].
 func (s Setup) Test(t *testing.T, test func(t *testing.T, run *Run)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
@@ -54,6 +54,9 @@ func (s Setup) start(t *testing.T) *Run {
 	if err != nil {
 		t.Fatal(err)
 	}
+	for _, doubt := range graph.Doubts(plan.Graph, conf) {
+		t.Log("warning:", doubt)
+	}
 	r := &Run{t: t, graph: plan.Graph, timeout: config.MessageTimeout.Get(conf), record: newRecord(), feeders: map[string]*feeder{}}
 	plan.Probe = program.Probe{Emitted: r.record.emitted, Reported: r.record.reported, Doorbells: map[string]<-chan time.Time{}}
 	timed := plan.Graph.Timed(plan.Graph.Shape())
@@ -64,7 +67,7 @@ func (s Setup) start(t *testing.T) *Run {
 		replaceWithHolder(plan, plan.Graph.Component(id), r.record)
 	}
 	watchSpouts(plan, r.record)
-	r.local = worker.StartLocal(plan, conf, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	r.local = worker.StartLocal("test", plan, conf, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	return r
 }
 

@@ -127,7 +127,6 @@ func (s Setup) plan() (*program.Plan, config.Config, error) {
 		return nil, nil, err
 	}
 	return plan, config.Merge(conf, config.Config{
-		config.TopologyName.Name: "test", config.TopologyID.Name: "test-1-0",
 		config.ErrorsPerInterval.Name: math.MaxInt32, // so that none goes unseen
 	}), nil
 }

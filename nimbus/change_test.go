@@ -18,9 +18,9 @@ import (
 // hasty shortens the time for which a change puts up with failures.
 var hasty = config.Config{config.ShutdownGrace.Name: 0.01}
 
-// replacement has another graph than [daemon.submission]: "sum" has tasks 2 to 7.
-func (d *daemon) replacement(name string) thriftapi.Submission {
-	s := d.submission(name, 2)
+// replacement is for "t", and has another graph than [daemon.submission]: "sum" has tasks 2 to 7.
+func (d *daemon) replacement() thriftapi.Submission {
+	s := d.submission("t", 2)
 	s.Replace, s.Topology.Components[1].ID, s.Topology.Components[1].Config = true, "sum", config.Config{config.Tasks.Name: 6}
 	return s
 }
@@ -55,7 +55,7 @@ func TestARebalanceDrainsResizesAndReturnsToItsStatus(t *testing.T) {
 		must(t, d.Rebalance(t.Context(), "t", thriftapi.Rebalancing{Workers: 3, Executors: map[string]int{"count": 9, "__acker": 2}}))
 		wantError(t, d.Rebalance(t.Context(), "t", thriftapi.Rebalancing{}), "t is REBALANCING")
 		wantError(t, d.SetActive(t.Context(), "t", true), "t is REBALANCING")
-		wantError(t, d.Submit(t.Context(), d.replacement("t")), "t is REBALANCING")
+		wantError(t, d.Submit(t.Context(), d.replacement()), "t is REBALANCING")
 		if got := c.topology("t"); !reflect.DeepEqual(got.Assignment.Workers, before.Assignment.Workers) {
 			t.Errorf("the workers did not wait for the drain: %+v", got)
 		}
@@ -116,7 +116,7 @@ func TestARefusedChangeLeavesEverythingAsItWas(t *testing.T) {
 			t.Errorf("%v is not declared", err)
 		}
 	}
-	invalid := d.replacement("t")
+	invalid := d.replacement()
 	invalid.Topology.Components[1].Inputs[0].Stream = "nowhere"
 	wantError(t, d.Submit(t.Context(), invalid), "nowhere")
 	if err := d.Rebalance(t.Context(), "other", thriftapi.Rebalancing{}); !errors.Is(err, thriftapi.ErrNotAlive) {
@@ -138,7 +138,7 @@ func TestAChangeThatCannotBeDistributedNeverStopsTheSpouts(t *testing.T) {
 	}}), hasty)
 	d.submit("t", 1)
 	before := c.topology("t")
-	wantError(t, d.Submit(t.Context(), d.replacement("t")), "rolled back", "supervisor on a", unfetchedText)
+	wantError(t, d.Submit(t.Context(), d.replacement()), "rolled back", "supervisor on a", unfetchedText)
 	wantError(t, d.Rebalance(t.Context(), "t", thriftapi.Rebalancing{Workers: 2}), "rolled back", unfetchedText)
 	if after := c.topology("t"); !reflect.DeepEqual(after.Assignment, before.Assignment) {
 		t.Errorf("%+v became %+v", before.Assignment, after.Assignment)
@@ -154,8 +154,8 @@ func TestAKillEndsAReplace(t *testing.T) {
 	crew.broken.Store(true)
 	c.employ(crew, "a", 1, 2)
 	d := c.nimbus(config.Config{config.ShutdownGrace.Name: never})
-	must(t, d.Submit(t.Context(), d.replacement("t"))) // with nothing to replace, it submits
-	client, s, outcome := d.dial(), d.replacement("t"), make(chan error, 1)
+	must(t, d.Submit(t.Context(), d.replacement())) // with nothing to replace, it submits
+	client, s, outcome := d.dial(), d.replacement(), make(chan error, 1)
 	go func() { outcome <- client.Submit(t.Context(), s) }()
 	c.awaitStage("t", zkstate.Trying)
 	must(t, d.Kill(t.Context(), "t", nil))

@@ -62,13 +62,12 @@ func (crew *crew) play(ctx context.Context, c *cluster, host string, topologies 
 	return progress
 }
 
-func (c *cluster) awaitStage(name string, stage zkstate.Stage) (t zkstate.TopologyState) {
+func (c *cluster) awaitStage(name string, stage zkstate.Stage) {
 	c.t.Helper()
 	testenv.Eventually(c.t, "the stage "+string(stage), func() bool {
-		t = c.topology(name)
-		return t.Topology.Change != nil && t.Topology.Change.Stage == stage
+		change := c.topology(name).Topology.Change
+		return change != nil && change.Stage == stage
 	})
-	return t
 }
 
 func (c *cluster) awaitNoChange(name string) (t zkstate.TopologyState) {

@@ -20,7 +20,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/internal/testenv/zktest"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
@@ -146,7 +146,7 @@ func submitInactive(d *daemon) error {
 	return d.Submit(d.t.Context(), s)
 }
 
-func replace(d *daemon) error { return d.Submit(d.t.Context(), d.replacement("t")) }
+func replace(d *daemon) error { return d.Submit(d.t.Context(), d.replacement()) }
 
 var operations = map[string]operation{
 	"submit": {do: submitInactive, fresh: true, want: untouched},

@@ -19,8 +19,8 @@ import (
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/internal/testenv/zktest"
 	"github.com/galestream/gale/nimbus"
-	"github.com/galestream/gale/test/zktest"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
@@ -57,12 +57,7 @@ func withZooKeeper(m *testing.M) error {
 	return stop()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 // A cluster is a ZooKeeper root under which the test plays the supervisors and workers of real nimbus daemons.
 type cluster struct {

@@ -22,7 +22,7 @@ import (
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/internal/testenv/zktest"
 	"github.com/galestream/gale/thriftapi"
 )
 

@@ -22,7 +22,7 @@ import (
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/internal/testenv/zktest"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
@@ -74,12 +74,7 @@ func newCluster(t *testing.T) *cluster {
 	return c
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func (c *cluster) Leader(context.Context) (thriftapi.NimbusSummary, error) {
 	return thriftapi.NimbusSummary{Host: "127.0.0.1", Port: c.nimbus.Port}, nil

@@ -18,8 +18,8 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/internal/testenv/zktest"
 	"github.com/galestream/gale/supervisor"
-	"github.com/galestream/gale/test/zktest"
 	"github.com/galestream/gale/zkstate"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
-	"github.com/galestream/gale/test/cluster"
-	"github.com/galestream/gale/test/probe/note"
+	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/test/internal/note"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -65,10 +65,11 @@ func (o *operator) expectAllAcked(name string) {
 	}
 }
 
-func (o *operator) expectSize(name string, workers, executors, tasks int) {
+// expectSize is of the topology "t".
+func (o *operator) expectSize(workers, executors, tasks int) {
 	o.Helper()
-	assignment := o.assignment(name)
-	o.equal("workers, executors and tasks", []int{len(assignment.Workers), len(o.info(name).Executors), assignment.Tasks()},
+	assignment := o.assignment("t")
+	o.equal("workers, executors and tasks", []int{len(assignment.Workers), len(o.info("t").Executors), assignment.Tasks()},
 		[]int{workers, executors, tasks})
 }
 
@@ -85,11 +86,11 @@ func TestARebalanceResizesAndReconfiguresAndFailsNoTuple(t *testing.T) {
 	}
 
 	o.mentions(rebalance("ACTIVE", "-n", "3", "-e", "slow=9"), "t is rebalancing", "slow gets only 4 executors")
-	o.expectSize("t", 3, 5, 5)
+	o.expectSize(3, 5, 5)
 	o.awaitEdition("first")
 
 	rebalance("ACTIVE", "-n", "2", "-t", `{"flavour": "mint"}`)
-	o.expectSize("t", 2, 5, 5)
+	o.expectSize(2, 5, 5)
 	o.awaitEdition("first mint")
 
 	untouched := o.placement("t")
@@ -100,7 +101,7 @@ func TestARebalanceResizesAndReconfiguresAndFailsNoTuple(t *testing.T) {
 
 	o.succeeds(o.storm("deactivate", "t"))
 	rebalance("INACTIVE", "-e", "slow=1")
-	o.expectSize("t", 2, 2, 5)
+	o.expectSize(2, 2, 5)
 	o.succeeds(o.storm("activate", "t"))
 	o.awaitEdition("first mint")
 	o.expectAllAcked("t")
@@ -124,7 +125,7 @@ func TestADelayedRebalanceAndKillOutliveNimbus(t *testing.T) {
 	before := o.placement("t")
 	interrupted(o.storm("rebalance", "t", "-n", "2", "-w", "3"), func() { o.awaitRebalance("t", "ACTIVE", before) })
 	o.awaitEdition("first")
-	o.expectSize("t", 2, 3, 5)
+	o.expectSize(2, 3, 5)
 	o.equal("generation", o.assignment("t").Generation, before.Assignment.Generation+1)
 	interrupted(o.storm("kill", "t", "-w", "3"), o.awaitNoTrace)
 }
@@ -138,7 +139,7 @@ func TestAReplaceSwapsTheCodeOrGoesBackAndFailsNoTuple(t *testing.T) {
 
 	o.mentions(o.succeeds(o.editions("t", "--replace", "--edition", "second", "--tasks", "6", "-c", "topology.workers=3")), "Replaced topology: t")
 	o.awaitEdition("second")
-	o.expectSize("t", 3, 3, 7)
+	o.expectSize(3, 3, 7)
 	o.equal("id", o.info("t").ID, id)
 	running := zkstate.DistID(id, o.assignment("t").Revision)
 
@@ -149,7 +150,7 @@ func TestAReplaceSwapsTheCodeOrGoesBackAndFailsNoTuple(t *testing.T) {
 	} {
 		o.mentions(o.fails(bad), "rolled back", reason)
 		o.awaitEdition("second")
-		o.expectSize("t", 3, 3, 7)
+		o.expectSize(3, 3, 7)
 		o.mentions(o.awaitError("t", "rolled back").Text, "replace")
 	}
 	if slices.ContainsFunc(o.notes(), func(n note.Note) bool { return n.Key == "bad" }) {

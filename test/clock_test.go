@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/zkstate"
 )
 

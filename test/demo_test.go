@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
 // A demo is one run of make run's driver, in a folder of its own.

@@ -15,8 +15,8 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
-	"github.com/galestream/gale/test/probe/note"
+	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/test/internal/note"
 )
 
 func TestATopologyMakesDoWithFewSlotsAndThenSpreadsOut(t *testing.T) {

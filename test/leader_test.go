@@ -15,7 +15,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
 // awaitLeader waits until the operator's client has found that node to lead.

@@ -21,9 +21,9 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
-	"github.com/galestream/gale/test/probe/note"
-	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/internal/testenv/zktest"
+	"github.com/galestream/gale/test/internal/note"
 	"github.com/galestream/gale/thriftapi"
 )
 

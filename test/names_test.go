@@ -12,7 +12,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/test/probe/note"
+	"github.com/galestream/gale/test/internal/note"
 )
 
 func TestTrafficFollowsAHostNameThatFailsAppearsAndMoves(t *testing.T) {

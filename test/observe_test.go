@@ -14,8 +14,8 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/test/cluster"
-	"github.com/galestream/gale/test/probe/note"
+	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/test/internal/note"
 	"github.com/galestream/gale/zkstate"
 )
 

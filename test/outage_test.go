@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/test/cluster"
-	"github.com/galestream/gale/test/probe/note"
+	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/test/internal/note"
 )
 
 // An outage begins when it is called, and lasts until end is.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/galestream/gale/test/probe/note"
+	"github.com/galestream/gale/test/internal/note"
 )
 
 type set[T comparable] map[T]bool

@@ -19,7 +19,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/probe/note"
+	"github.com/galestream/gale/test/internal/note"
 )
 
 func TestSubmitFromGoRun(t *testing.T) {
@@ -46,6 +46,15 @@ func TestAPackageFolderRunsUnderAnAwkwardName(t *testing.T) {
 	o.succeeds(o.storm("kill", name, "-w", "0"))
 	o.awaitNoTrace()
 	o.mentions(o.fails(o.storm("kill", name)), "not alive")
+}
+
+func TestASubmitWaitsAMomentForTheKilledTopologyOfItsName(t *testing.T) {
+	o := startCluster(t, 1)
+	o.succeeds(o.probe("steady"))
+	o.succeeds(o.storm("kill", "steady", "-w", "1"))
+	o.succeeds(o.probe("steady"))
+	o.succeeds(o.storm("kill", "steady", "-w", "600"))
+	o.mentions(o.fails(o.probe("steady")), "already alive", "it has been killed")
 }
 
 func TestARefusalNamesEveryProblemAndLeavesNothing(t *testing.T) {

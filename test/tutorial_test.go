@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -96,14 +95,7 @@ func TestTheTutorialWorksAsPrinted(t *testing.T) {
 	stopCluster := r.leaveRunning("storm dev", "The cluster is ready")
 	r.succeeds(r.command("storm jar"))
 	r.mentions(r.succeeds(r.command("storm list")), r.find(`(?m)^(coast +ACTIVE +6 +3 )`))
-	logs := filepath.Join(r.dir, r.find(`(?m)^tail -f (.*)$`))
-	r.eventually("a record in a worker's log", func() bool {
-		paths, _ := filepath.Glob(logs)
-		return slices.ContainsFunc(paths, func(path string) bool {
-			text, _ := os.ReadFile(path)
-			return strings.Contains(string(text), "new record")
-		})
-	})
+	r.leaveRunning("storm logs", "new record")()
 	r.succeeds(r.command("storm kill"))
 	r.eventually("the topology to go", func() bool { return strings.Contains(r.succeeds(r.command("storm list")), "No topologies") })
 	r.equal("status of storm dev", stopCluster(), 0)

@@ -2,12 +2,11 @@ package thriftapi
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
-	"io"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/gzipped"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
@@ -18,16 +17,11 @@ func EncodeCode(t *graph.Topology) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var plain, zipped bytes.Buffer
+	var plain bytes.Buffer
 	if err := encoded.Write(context.Background(), protocolOn(&plain)); err != nil {
 		return nil, err
 	}
-	zipper := gzip.NewWriter(&zipped)
-	if _, err := plain.WriteTo(zipper); err != nil {
-		return nil, err
-	}
-	err = zipper.Close()
-	return zipped.Bytes(), err
+	return gzipped.Pack(plain.Bytes()), nil
 }
 
 // DecodeCode reads what [EncodeCode] wrote. Spouts come before bolts; components, streams and inputs are sorted.
@@ -44,11 +38,7 @@ func DecodeCode(data []byte) (*graph.Topology, error) {
 }
 
 func unzipTopology(data []byte) (*wire.StormTopology, error) {
-	unzipper, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	plain, err := io.ReadAll(io.LimitReader(unzipper, maxMessageBytes))
+	plain, err := gzipped.Unpack(data, maxMessageBytes)
 	if err != nil {
 		return nil, err
 	}

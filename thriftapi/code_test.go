@@ -48,6 +48,12 @@ func TestStoredCodeRoundTripsAndDamageIsNoticed(t *testing.T) {
 	}
 }
 
+func TestVersion1CodeOpensWhole(t *testing.T) {
+	got, err := DecodeCode(testenv.Sample(t, "v1/records/stormcode.ser"))
+	must(t, err)
+	equal(t, got, everyFeature())
+}
+
 func TestWhatTheWireCannotExpressIsRefused(t *testing.T) {
 	goCode := graph.Code{Language: graph.Go}
 	_, err := EncodeCode(&graph.Topology{Components: []graph.Component{

@@ -85,12 +85,7 @@ func dial(t *testing.T, conf config.Config) *Client {
 	return client
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func (f *fakeNimbus) change(ctx context.Context, format string, args ...any) error {
 	f.mu.Lock()

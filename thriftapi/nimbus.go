@@ -17,6 +17,7 @@ import (
 
 // Nimbus is what [Serve] calls, concurrently. Storm's variants of these calls are derived from them.
 // The text of every error reaches the client.
+// It never gains a method: a later call goes in an optional interface.
 type Nimbus interface {
 	// BeginUpload returns the location that names a new upload in later calls.
 	BeginUpload(ctx context.Context) (location string, err error)

@@ -26,7 +26,7 @@ func stormStats(e Executor, windows []time.Duration) *wire.ExecutorStats {
 		specific.Spout = &wire.SpoutStats{
 			Acked:         figure(outputs, func(o stats.Output) int64 { return o.Acked }),
 			Failed:        figure(outputs, func(o stats.Output) int64 { return o.Failed }),
-			CompleteMsAvg: figure(outputs, func(o stats.Output) float64 { return meanMillis(o.CompleteNanos, o.Acked) }),
+			CompleteMsAvg: figure(outputs, func(o stats.Output) float64 { return stats.MeanMillis(o.CompleteNanos, o.Acked) }),
 		}
 	} else {
 		inputs := byWindow(e.Stats, windows, sumInputs)
@@ -34,8 +34,8 @@ func stormStats(e Executor, windows []time.Duration) *wire.ExecutorStats {
 			Acked:        figure(inputs, func(i stats.Input) int64 { return i.Acked }),
 			Failed:       figure(inputs, func(i stats.Input) int64 { return i.Failed }),
 			Executed:     figure(inputs, func(i stats.Input) int64 { return i.Executed }),
-			ProcessMsAvg: figure(inputs, func(i stats.Input) float64 { return meanMillis(i.ProcessNanos, i.Acked) }),
-			ExecuteMsAvg: figure(inputs, func(i stats.Input) float64 { return meanMillis(i.ExecuteNanos, i.Executed) }),
+			ProcessMsAvg: figure(inputs, func(i stats.Input) float64 { return stats.MeanMillis(i.ProcessNanos, i.Acked) }),
+			ExecuteMsAvg: figure(inputs, func(i stats.Input) float64 { return stats.MeanMillis(i.ExecuteNanos, i.Executed) }),
 		}
 	}
 	return &wire.ExecutorStats{
@@ -110,11 +110,4 @@ func figure[Stream comparable, Sum, Figure any](windows map[string]map[Stream]Su
 		}
 	}
 	return figures
-}
-
-func meanMillis(nanos float64, count int64) float64 {
-	if count == 0 {
-		return 0
-	}
-	return nanos / float64(count) / float64(time.Millisecond)
 }

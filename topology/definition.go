@@ -27,7 +27,8 @@ type AnyDefinition interface{ program.Definer }
 //
 // P is a struct of exported fields, which reach the workers as JSON. On a command line each field is a flag, shaped by
 // the tags of github.com/alecthomas/kong: help, required, default, enum, and type:"path" for a file name, which makes
-// it absolute. Give a password the type [Secret].
+// it absolute. Give a password the type [Secret]. The flags config, help, local-ttl, option and replace, and those
+// that start with gale-, are Gale's own.
 func Define[P any](name string, build func(b *Builder, parameters P) error) *Definition[P] {
 	return &Definition[P]{program.Define(name, reflect.TypeFor[P](), func(plan *program.Plan, decoded any) error {
 		parameters, _ := decoded.(*P)

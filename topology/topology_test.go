@@ -68,14 +68,37 @@ func TestABuilderGivesTheGraph(t *testing.T) {
 
 func TestABuilderReportsAllItsMistakes(t *testing.T) {
 	_, err := plan(struct{}{}, func(b *topology.Builder, _ struct{}) {
+		b.MessageTimeout(60)
 		b.Spout("a", nil)
-		b.Bolt("b", newTicking).Concurrency(2).OnStream("side")
+		b.Bolt("b", newTicking).TickEvery(5).Concurrency(2).OnStream("side")
 		b.BasicBolt("c", topology.Func(nil)).Concurrency(0).CustomGrouping("a", nil)
 	})
-	for _, want := range []string{`"a" needs a function`, "only a basic bolt", "OnStream without", "concurrency of 0", "custom grouping, not nil"} {
+	for _, want := range []string{
+		"MessageTimeout was given 60ns", "TickEvery was given 5ns", `"a" needs a function`, "only a basic bolt", "OnStream without",
+		"concurrency of 0", "custom grouping, not nil",
+	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+func TestLikelySlipsGetAWarning(t *testing.T) {
+	got, err := plan(struct{}{}, func(b *topology.Builder, _ struct{}) {
+		b.Set("topology.worker", 2)
+		b.Bolt("clock", newTicking).Set("topology.tick.tuple.freq.sec", 1)
+		b.BasicBolt("fed", topology.Func(nil)).ShuffleGrouping("clock")
+		b.BasicBolt("forgotten", topology.Func(nil))
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]string{
+		`Gale does not read "topology.worker": did you mean topology.workers?`,
+		`bolt "clock": Gale does not read "topology.tick.tuple.freq.sec": did you mean topology.tick.tuple.freq.secs?`,
+		`bolt "forgotten" will get no tuples: give it a grouping, such as ShuffleGrouping`,
+	}, graph.Doubts(got.Graph, got.Defaults)); diff != "" {
+		t.Error(diff)
 	}
 }
 

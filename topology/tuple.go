@@ -82,6 +82,8 @@ func Object(v any) any { return value.EncodeObject(v) }
 
 // Get returns the value called field as a T: an [Object]'s type, or any type that a plain value fits, such as
 // int32 or []string. Nil gives the zero T.
+//
+// It refuses to lose anything: a T that lacks one of the object's fields is an error. Further fields of T stay zero.
 func Get[T any](t *Tuple, field string) (T, error) {
 	var result T
 	tuple, i := (*flow.Tuple)(t), t.Index(field)

@@ -69,6 +69,10 @@ func TestAWrongReadNamesTheField(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
+	object := newPair(t, "order").pass(topology.Object(struct{ Shop, Item string }{}))
+	if _, err := topology.Get[struct{ Shop string }](object, "order"); err == nil || !strings.Contains(err.Error(), `["Item" "Shop"]`) {
+		t.Errorf("got %v", err)
+	}
 	defer func() {
 		if message, _ := recover().(string); !strings.Contains(message, "has no value 1") {
 			t.Errorf("the panic was %q", message)

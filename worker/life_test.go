@@ -303,7 +303,7 @@ func TestLocalDrainWaitsForUntrackedTuplesToo(t *testing.T) {
 			b.BasicBolt("relay", basic(relay)).ShuffleGrouping("numbers")
 			b.BasicBolt("slow", taking(100*time.Millisecond, &executed)).ShuffleGrouping("relay")
 		})
-		local := StartLocal(r.plan, r.conf, r.log)
+		local := StartLocal("local", r.plan, r.conf, r.log)
 		synctest.Wait()
 		if err := errors.Join(local.Drain(t.Context()), local.Close()); err != nil || executed.Load() != 50 {
 			t.Errorf("drained after %d of 50: %v", executed.Load(), err)

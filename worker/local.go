@@ -3,8 +3,10 @@ package worker
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
+	"os"
 	"sync"
 	"time"
 
@@ -19,23 +21,51 @@ const drainPoll = 5 * time.Millisecond
 
 // Local is a whole topology running in this process.
 type Local struct {
+	name   string
+	grace  time.Duration
 	engine *engine
 	stop   func() error
 }
 
-// StartLocal starts every task of a validated plan, and activates them.
-func StartLocal(plan *program.Plan, conf config.Config, log *slog.Logger) *Local {
+// StartLocal starts every task of a validated plan, and activates them. It names the topology as nimbus would.
+func StartLocal(name string, plan *program.Plan, conf config.Config, log *slog.Logger) *Local {
+	conf = config.Merge(conf, config.Config{
+		config.TopologyName.Name: name, config.TopologyID.Name: fmt.Sprintf("%s-1-%d", name, time.Now().Unix()),
+	})
+	grace := config.ShutdownGrace.Get(conf)
 	publish := plan.Probe.Reported
 	if publish == nil {
 		publish = func(string, string) {}
 	}
 	e := newEngine(engineSetup{
-		plan: plan, graph: plan.Graph, conf: conf, node: conf, executors: plan.Graph.Executors(conf), grace: config.ShutdownGrace.Get(conf),
+		plan: plan, graph: plan.Graph, conf: conf, node: conf, executors: plan.Graph.Executors(conf), grace: grace,
 		log: log, publish: publish, remote: alone{}, claim: cmp.Or(plan.Journals, new(program.MemoryJournals)).Claim,
 	})
 	e.start()
 	e.setActive(true)
-	return &Local{e, sync.OnceValue(e.stop)}
+	return &Local{name, grace, e, sync.OnceValue(e.stop)}
+}
+
+// Run tells the user that this is local mode, and waits until ctx ends, or for lifetime unless that is 0. Then it
+// gives the tuples a worker's grace to finish, and closes l.
+func (l *Local) Run(ctx context.Context, lifetime time.Duration) error {
+	var timeUp <-chan time.Time
+	if lifetime > 0 {
+		fmt.Fprintf(os.Stderr, "Running %s in local mode for %v.\n", l.name, lifetime)
+		timeUp = time.After(lifetime)
+	} else {
+		fmt.Fprintf(os.Stderr, "Running %s in local mode, not on a cluster. Press Ctrl-C to stop.\n", l.name)
+	}
+	select {
+	case <-ctx.Done():
+	case <-timeUp:
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.grace)
+	defer cancel()
+	if l.Drain(grace) != nil {
+		fmt.Fprintln(os.Stderr, "warning: stopping with tuples that are neither acked nor failed")
+	}
+	return l.Close()
 }
 
 // SetActive starts or stops the calls of NextTuple.

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -80,10 +79,10 @@ type process struct {
 }
 
 func (p *process) load(definitions []*program.Definition) (err error) {
-	if p.submitted, err = readStored(p.spec.DistDir, launch.CodeFile, thriftapi.DecodeCode); err != nil {
+	if p.submitted, err = launch.ReadStored(p.spec.DistDir, launch.CodeFile, thriftapi.DecodeCode); err != nil {
 		return err
 	}
-	if p.conf, err = readStored(p.spec.DistDir, launch.ConfFile, config.DecodeStored); err != nil {
+	if p.conf, err = launch.ReadStored(p.spec.DistDir, launch.ConfFile, config.DecodeStored); err != nil {
 		return err
 	}
 	secret.RememberIn([]any{p.spec.Node, p.conf, p.submitted.Parameters})
@@ -116,17 +115,6 @@ func rebuild(submitted *graph.Topology, definitions []*program.Definition) (*pro
 			"it must depend on its parameters alone:\n%w", name, err)
 	}
 	return plan, nil
-}
-
-func readStored[T any](dir, name string, decode func([]byte) (T, error)) (decoded T, err error) {
-	data, err := os.ReadFile(filepath.Join(dir, name))
-	if err == nil {
-		decoded, err = decode(data)
-	}
-	if err != nil {
-		return decoded, errors.Join(fmt.Errorf("cannot read the topology's %s", name), err)
-	}
-	return decoded, nil
 }
 
 // follow applies the topology's state, and reports whether it still has a place for this worker.

@@ -105,6 +105,7 @@ func (s *shellSpout) tellNews(active bool) error {
 		command := multilang.Ack
 		if outcome.Failure != nil {
 			command = multilang.Fail
+			s.logFailure(s.cause(outcome.Failure))
 		}
 		id, _ := outcome.ID.(string)
 		s.pending--

@@ -154,12 +154,14 @@ func (s *spoutInstance) hearOutcomes(ctx context.Context) {
 		if outcome.Failure == nil {
 			s.spout.Ack(ctx, outcome.ID)
 		} else {
-			s.spout.Fail(ctx, outcome.ID, s.cause(outcome.Failure))
+			cause := s.cause(outcome.Failure)
+			s.logFailure(cause)
+			s.spout.Fail(ctx, outcome.ID, cause)
 		}
 	}
 }
 
-func (s *spoutInstance) cause(failure *flow.Failure) error {
+func (t *task) cause(failure *flow.Failure) error {
 	switch {
 	case failure == nil:
 		return nil
@@ -169,7 +171,7 @@ func (s *spoutInstance) cause(failure *flow.Failure) error {
 		return topology.ErrWorkerLost
 	}
 	cause := &topology.ComponentError{Task: failure.Task, Message: failure.Message}
-	if component := s.engine.layout.ComponentOf(failure.Task); component != nil {
+	if component := t.layout.ComponentOf(failure.Task); component != nil {
 		cause.Component = component.ID
 	}
 	return cause

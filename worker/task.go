@@ -47,6 +47,7 @@ type task struct {
 
 	reports    *rate.Limiter
 	unreported atomic.Int64
+	failures   failureLog // a spout's
 
 	errorCount, restarts atomic.Int64
 

@@ -3,16 +3,12 @@ package worker
 import (
 	"context"
 	"time"
+
+	"github.com/galestream/gale/internal/wait"
 )
 
 // sleep reports whether ctx outlived the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
+func sleep(ctx context.Context, pause time.Duration) bool { return wait.For(ctx, pause) == nil }
 
 // endsBefore waits for done or the deadline, and reports whether done is closed.
 func endsBefore(deadline context.Context, done <-chan struct{}) bool {

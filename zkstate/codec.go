@@ -2,12 +2,12 @@ package zkstate
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
-	"io"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/galestream/gale/internal/gzipped"
 )
 
 const (
@@ -33,29 +33,20 @@ func encode(record any) ([]byte, error) {
 	if err != nil || len(plain) <= maxPlainBytes {
 		return plain, err
 	}
-	var stored bytes.Buffer
-	zipper := gzip.NewWriter(&stored)
-	if _, err := zipper.Write(plain); err != nil {
-		return nil, err
-	}
-	if err := zipper.Close(); err != nil {
-		return nil, err
-	}
-	if len(plain) > maxRecordBytes || stored.Len() > maxStoredBytes {
+	stored := gzipped.Pack(plain)
+	if len(plain) > maxRecordBytes || len(stored) > maxStoredBytes {
 		return nil, fmt.Errorf("a record of %d bytes is %w", len(plain), ErrTooLarge)
 	}
-	return stored.Bytes(), nil
+	return stored, nil
 }
 
-func decode(stored []byte, record any) error {
-	if !bytes.HasPrefix(stored, []byte(gzipMagic)) {
-		return json.Unmarshal(stored, record)
+func decode(stored []byte, record any) (err error) {
+	if bytes.HasPrefix(stored, []byte(gzipMagic)) {
+		if stored, err = gzipped.Unpack(stored, maxRecordBytes); err != nil {
+			return err
+		}
 	}
-	unzipper, err := gzip.NewReader(bytes.NewReader(stored))
-	if err != nil {
-		return err
-	}
-	return json.NewDecoder(io.LimitReader(unzipper, maxRecordBytes)).Decode(record)
+	return json.Unmarshal(stored, record)
 }
 
 // decodeNode takes the results of a Get. Neither absence nor damage is an error: one bad znode must not stop a cluster.

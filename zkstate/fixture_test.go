@@ -9,7 +9,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/internal/testenv/zktest"
 )
 
 // oddID holds what ZooKeeper refuses in a name, and what escaping could confuse.
@@ -18,12 +18,7 @@ const oddID = "größer 50%41 🌩-1-1"
 // shortSession is for tests that wait for expiry. They must hold even if a loaded machine expires it at other times too.
 var shortSession = config.Config{config.ZooKeeperSessionTimeout.Name: 1000}
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 // startZooKeeper gives the keys a root that has to be created, parents and all.
 func startZooKeeper(t *testing.T) config.Config {

@@ -150,15 +150,6 @@ func (c *Client) Heartbeats(ctx context.Context, t TopologyState) (map[int]Beat,
 	if err != nil {
 		return nil, err
 	}
-	return l.heartbeats(ctx, t)
-}
-
-// Heartbeats is [Client.Heartbeats].
-func (l *Leader) Heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, error) {
-	return l.link.heartbeats(ctx, t)
-}
-
-func (l *link) heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, error) {
 	var tasks []int
 	var workers []Worker
 	for _, w := range t.Assignment.Workers {

@@ -16,8 +16,8 @@ type Holdings struct {
 	Offered []Dist `json:"offered,omitempty"`
 }
 
-// Has reports whether a folder is whole.
-func (h Holdings) Has(distID string) bool {
+// has reports whether a folder is whole.
+func (h Holdings) has(distID string) bool {
 	_, found := slices.BinarySearch(h.Whole, distID)
 	return found
 }
@@ -25,7 +25,7 @@ func (h Holdings) Has(distID string) bool {
 // count is how many of dists are whole.
 func (h Holdings) count(dists []Dist) (whole int) {
 	for _, dist := range dists {
-		if h.Has(dist.ID) {
+		if h.has(dist.ID) {
 			whole++
 		}
 	}
@@ -91,7 +91,7 @@ func (r *Replicas) Offered() (dists []Dist) {
 // Sources lists the addresses of the peers that hold a folder.
 func (r *Replicas) Sources(distID string) (addresses []string) {
 	for _, peer := range r.Peers {
-		if peer.Has(distID) {
+		if peer.has(distID) {
 			addresses = append(addresses, peer.Address())
 		}
 	}
@@ -101,7 +101,7 @@ func (r *Replicas) Sources(distID string) (addresses []string) {
 // Count is how many nimbus daemons hold a folder.
 func (r *Replicas) Count(distID string) int {
 	count := len(r.Sources(distID))
-	if r.Own.Has(distID) {
+	if r.Own.has(distID) {
 		count++
 	}
 	return count

@@ -16,8 +16,8 @@ const (
 	SystemComponent = "__system"
 	// ErrorsKept is how many errors of each component are stored.
 	ErrorsKept = 10
-	// MaxErrorBytes bounds an error's text. A longer one loses its middle: a panic is told first, a last output last.
-	MaxErrorBytes = 16 << 10
+	// maxErrorBytes bounds an error's text. A longer one loses its middle: a panic is told first, a last output last.
+	maxErrorBytes = 16 << 10
 )
 
 // ReportError stores an error of a component, and drops all but the newest [ErrorsKept].
@@ -44,7 +44,7 @@ func (l *Leader) ReportError(ctx context.Context, topologyID string, report Erro
 }
 
 func (l *link) reportError(ctx context.Context, guard op, folder string, report ErrorReport) error {
-	report.Version, report.Text = recordVersion, Abridge(report.Text, MaxErrorBytes)
+	report.Version, report.Text = recordVersion, Abridge(report.Text, maxErrorBytes)
 	data, err := encode(report)
 	if err != nil {
 		return err

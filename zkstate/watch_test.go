@@ -11,7 +11,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/internal/testenv/zktest"
 )
 
 func TestWatchesFollowATopologyFromAbsenceToAbsence(t *testing.T) {

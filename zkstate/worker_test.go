@@ -142,7 +142,7 @@ func TestTheNewestErrorsAreKeptAndLongOnesAbridged(t *testing.T) {
 		t.Errorf("kept %+v", got)
 	}
 	text := reports[".."][0].Text
-	if len(text) > MaxErrorBytes || strings.ContainsRune(text, utf8.RuneError) || !strings.HasPrefix(text, "start") || !strings.HasSuffix(text, "end") {
+	if len(text) > maxErrorBytes || strings.ContainsRune(text, utf8.RuneError) || !strings.HasPrefix(text, "start") || !strings.HasSuffix(text, "end") {
 		t.Errorf("the long error has %d bytes: %.20q", len(text), text)
 	}
 }

@@ -56,10 +56,11 @@ func printInsight(info thriftapi.TopologyInfo, t insight.Topology) {
 			fmt.Println("Warning:", printable(warning))
 		}
 	}
-	printTable("COMPONENT\tTASKS\tTUPLES/S\tFAILED/S\tBUSY\tWAITING\tEXECUTE MS\tQUEUED\tSKEW\tRESTARTS", func(w io.Writer) {
+	printTable("COMPONENT\tTASKS\tTUPLES/S\tFAILED/S\tBUSY\tWAITING\tEXECUTE MS\tQUEUED\tUNACKED\tSKEW\tRESTARTS", func(w io.Writer) {
 		for _, c := range t.Components {
-			fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%.0f%%\t%.0f%%\t%s\t%d\t%.1f\t%d\n", printable(c.ID), c.TaskCount, figure(c.Throughput(c.Spout)),
-				figure(c.Rate.Failed), 100*c.Busy, 100*c.Blocked, figure(c.ExecuteMillis), c.Queued, c.Skew, c.Restarts)
+			unacked := max(float64(c.Pending), c.Total.Executed-c.Total.Acked-c.Total.Failed) // a spout's, or a bolt's
+			fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%.0f%%\t%.0f%%\t%s\t%d\t%.0f\t%.1f\t%d\n", printable(c.ID), c.TaskCount, figure(c.Throughput(c.Spout)),
+				figure(c.Rate.Failed), 100*c.Busy, 100*c.Blocked, figure(c.ExecuteMillis), c.Queued, unacked, c.Skew, c.Restarts)
 		}
 	})
 	printTable("FAILURE\tTREES/S\tTOTAL", func(w io.Writer) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"os"
 	"path/filepath"
@@ -18,6 +19,8 @@ import (
 	"github.com/galestream/gale/internal/flux"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/worker"
 )
 
 // fluxClass is the main class by which scripts ask for Flux.
@@ -137,7 +140,21 @@ func (a *app) runFlux(ctx context.Context, options fluxOptions) error {
 	case options.Local:
 		return runFluxLocally(ctx, t, jar, loaded.File, options.LocalTTL)
 	}
-	return submitFlux(ctx, t, jar, loaded.File, options)
+	submission := thriftapi.Submission{Name: t.Name, Config: t.Config, Topology: t.Graph, Inactive: options.inactive, Replace: options.Replace}
+	outcome, err := thriftapi.Deploy(ctx, config.Overlay(loaded.File, t.Config), submission, func([]string) (string, error) { return jar.packed() })
+	if err == nil {
+		fmt.Println(outcome)
+	}
+	return err
+}
+
+// runFluxLocally lets the submitter's settings stand in for nimbus's.
+func runFluxLocally(ctx context.Context, t flux.Topology, jar *fluxBundle, settings config.Config, lifetime time.Duration) error {
+	resources, err := jar.unpacked()
+	if err != nil {
+		return err
+	}
+	return worker.StartLocal(t.Name, t.Plan(resources), config.Merge(settings, t.Config), slog.Default()).Run(ctx, lifetime)
 }
 
 // describeFlux leaves out the configuration, which may have been filled with passwords.

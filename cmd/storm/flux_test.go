@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
 // greetingSpout needs only sh. It logs its argument when it is activated, and emits nothing.

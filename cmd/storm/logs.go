@@ -60,7 +60,7 @@ output and error. A killed topology's logs are kept for a week. Give an id to re
 func (l *logReader) run(ctx context.Context) error {
 	workers, err := l.find(ctx)
 	switch {
-	case len(workers) == 0:
+	case len(workers) == 0 && (!l.follow || l.worker != "" || !l.isAlive(ctx)):
 		return errors.Join(fmt.Errorf("no running supervisor has such a log of %s: see `storm list`", l.topology), err)
 	case l.follow:
 		if err != nil {
@@ -73,6 +73,12 @@ func (l *logReader) run(ctx context.Context) error {
 		err = errors.Join(err, l.print(ctx, w, l.lines))
 	}
 	return err
+}
+
+// isAlive tells a topology whose workers have yet to start from one that there is not.
+func (l *logReader) isAlive(ctx context.Context) bool {
+	_, err := l.nimbus.TopologyInfoByName(ctx, l.topology)
+	return err == nil
 }
 
 // find asks every supervisor, since one may have the log of a worker that has moved away.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/galestream/gale/cmd/storm/internal/runner"
 	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/thriftapi"
 )
 
 // The exit statuses are Storm's.
@@ -40,6 +41,9 @@ func run(arguments []string) int {
 		fmt.Fprintf(os.Stderr, "error: this version of Gale does not have Storm's %s command\n", arguments[0])
 		return statusUsage
 	}
+	if slices.Equal(arguments, []string{"--version"}) {
+		arguments = []string{"version"}
+	}
 	root.SetArgs(shortenOptions(arguments))
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -49,6 +53,9 @@ func run(arguments []string) int {
 		return exited.Status
 	}
 	fmt.Fprintln(os.Stderr, "error:", err)
+	if errors.Is(err, thriftapi.ErrNotAlive) {
+		fmt.Fprintln(os.Stderr, "See `storm list` for the topologies that are")
+	}
 	if !a.parsed {
 		fmt.Fprintf(os.Stderr, "See `%s --help`\n", command.CommandPath())
 		return statusUsage

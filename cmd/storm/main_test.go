@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
 const programFolder = "../../testdata/program"
@@ -70,12 +70,7 @@ func (u *user) write(name, text string) string {
 	return path
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func TestStatusesAndMessagesWithNoCluster(t *testing.T) {
 	u := newUser(t)

@@ -28,7 +28,7 @@ func (a *app) jar() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "jar PROGRAM DEFINITION NAME [--parameter value]...",
 		Short:   "Submit a topology to the cluster",
-		Long:    "Run a topology's program, which submits the topology to the cluster under NAME." + aboutPrograms,
+		Long:    "Run a topology's program, which submits the topology to the cluster under NAME.\nWithout a NAME, the program runs it in local mode, until Ctrl-C." + aboutPrograms,
 		Example: "  storm jar ./examples exclaim demo -c topology.workers=3",
 	}
 	replace := command.Flags().Bool("replace", false, "if NAME is running, put this in its place, and roll back unless it comes up")

@@ -21,9 +21,10 @@ import (
 
 // rebalanceFlags are Storm's.
 type rebalanceFlags struct {
-	seconds, workers int32
-	executors        []string
-	conf, resources  string
+	seconds         wholeSeconds
+	workers         int32
+	executors       []string
+	conf, resources string
 }
 
 func (a *app) rebalance() *cobra.Command {
@@ -37,7 +38,7 @@ status that it had. The number of tasks never changes. Keys given with -c overri
 		Args:    needs(aName, false),
 	}
 	flags := command.Flags()
-	flags.Int32VarP(&given.seconds, "wait", "w", 0, "pause the spouts for `SECS`, rather than until the topology has drained")
+	flags.VarP(&given.seconds, "wait", "w", "pause the spouts for `SECS`, rather than until the topology has drained")
 	flags.Int32VarP(&given.workers, "num-workers", "n", 0, "run on `N` workers")
 	flags.StringArrayVarP(&given.executors, "executor", "e", nil, "set a component's executors, as `COMPONENT=N`; repeatable")
 	flags.StringVarP(&given.conf, "topology-conf", "t", "", "override the topology's configuration with a `JSON` object")
@@ -66,9 +67,6 @@ func (f rebalanceFlags) parse(flags *pflag.FlagSet) (thriftapi.Rebalancing, erro
 	var problems []error
 	if flags.Changed("wait") {
 		r.Wait = new(time.Duration(f.seconds) * time.Second)
-	}
-	if f.seconds < 0 {
-		problems = append(problems, errors.New("-w must be 0 or more seconds"))
 	}
 	if flags.Changed("num-workers") && f.workers < 1 {
 		problems = append(problems, errors.New("-n must be 1 or more workers"))

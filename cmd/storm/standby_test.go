@@ -10,7 +10,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
 func TestCommandsRideOutAChangeOfLeader(t *testing.T) {

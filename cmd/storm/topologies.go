@@ -87,17 +87,12 @@ func printable(text string) string {
 }
 
 func (a *app) kill() *cobra.Command {
-	var seconds int32
+	var seconds wholeSeconds
 	var ignoreErrors bool
 	command := &cobra.Command{
 		Use:   "kill NAME...",
 		Short: "Stop a topology's spouts, let its tuples finish, and remove it",
-		Args: cobra.MatchAll(needs(aName, true), func(*cobra.Command, []string) error {
-			if seconds < 0 {
-				return errors.New("-w must be 0 or more seconds")
-			}
-			return nil
-		}),
+		Args:  needs(aName, true),
 	}
 	command.RunE = a.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, names []string) error {
 		var wait *time.Duration
@@ -114,7 +109,7 @@ func (a *app) kill() *cobra.Command {
 		}
 		return errors.Join(failures...)
 	})
-	command.Flags().Int32VarP(&seconds, "wait", "w", 0, "wait `SECS` between stopping the spouts and removing the topology")
+	command.Flags().VarP(&seconds, "wait", "w", "wait `SECS` between stopping the spouts and removing the topology")
 	command.Flags().BoolVarP(&ignoreErrors, "ignore-errors", "i", false, "go on to the other names after a failure")
 	command.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.Replace(name, "wait-time-secs", "wait", 1))

@@ -15,8 +15,8 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-// A Sink says what a [Bolt] writes.
-type Sink struct {
+// A BoltConfig says what a [Bolt] writes.
+type BoltConfig struct {
 	Cluster Cluster
 	// Topic is for the records that name none.
 	Topic string
@@ -27,11 +27,11 @@ type Sink struct {
 
 // Bolt makes a bolt, for [topology.Builder.Bolt], that acks each tuple when all the in-sync replicas have its record.
 // A key goes to the partition that Java's producer would choose.
-func Bolt(sink Sink) func() topology.Bolt {
-	if sink.Encode == nil {
-		return func() topology.Bolt { return &bolt{Sink: sink, encode: encodeFields} }
+func Bolt(settings BoltConfig) func() topology.Bolt {
+	if settings.Encode == nil {
+		return func() topology.Bolt { return &bolt{BoltConfig: settings, encode: encodeFields} }
 	}
-	return func() topology.Bolt { return &bolt{Sink: sink, encode: sink.Encode} }
+	return func() topology.Bolt { return &bolt{BoltConfig: settings, encode: settings.Encode} }
 }
 
 // flushTime is how long records may still be written once the task is stopped.
@@ -39,7 +39,7 @@ const flushTime = 2 * time.Second
 
 type bolt struct {
 	topology.BaseBolt
-	Sink
+	BoltConfig
 	encode func(*topology.Tuple) (Record, error)
 	task   *topology.Task
 	out    *topology.Collector

@@ -23,9 +23,9 @@ func Example() {
 		return err
 	}
 	definition := topology.Define("shout", func(b *topology.Builder, cluster kafka.Cluster) error {
-		b.Spout("quiet", kafka.Spout(kafka.Source{Cluster: cluster, Topics: []string{"quiet"}, Group: "shout"}))
+		b.Spout("quiet", kafka.Spout(kafka.SpoutConfig{Cluster: cluster, Topics: []string{"quiet"}, Group: "shout"}))
 		b.BasicBolt("shout", topology.Func(shout, "value")).ShuffleGrouping("quiet")
-		b.Bolt("loud", kafka.Bolt(kafka.Sink{Cluster: cluster, Topic: "loud"})).ShuffleGrouping("shout")
+		b.Bolt("loud", kafka.Bolt(kafka.BoltConfig{Cluster: cluster, Topic: "loud"})).ShuffleGrouping("shout")
 		return nil
 	})
 

@@ -51,8 +51,8 @@ func (b *broker) connect(options ...kgo.Opt) *kgo.Client {
 
 func (b *broker) cluster() kafka.Cluster { return kafka.Cluster{Brokers: b.ListenAddrs()} }
 
-func (b *broker) source() kafka.Source {
-	return kafka.Source{Cluster: b.cluster(), Topics: []string{"in"}, Group: "group", Backoff: time.Millisecond}
+func (b *broker) source() kafka.SpoutConfig {
+	return kafka.SpoutConfig{Cluster: b.cluster(), Topics: []string{"in"}, Group: "group", Backoff: time.Millisecond}
 }
 
 // write adds records whose values, and timestamps in seconds, are the numbers.
@@ -129,7 +129,7 @@ func startJob(t *testing.T, build func(*topology.Builder, *job)) *job {
 		defer j.mu.Unlock()
 		j.errors = append(j.errors, text)
 	}
-	j.Local = worker.StartLocal(plan, plan.Defaults, testenv.Logger(t))
+	j.Local = worker.StartLocal("job", plan, plan.Defaults, testenv.Logger(t))
 	t.Cleanup(func() { _ = j.Close() })
 	return j
 }
@@ -140,7 +140,7 @@ type verdict func(in *topology.Tuple, out *topology.Collector)
 func ack(in *topology.Tuple, out *topology.Collector) { out.Ack(in) }
 func hold(*topology.Tuple, *topology.Collector)       {}
 
-func consume(t *testing.T, source kafka.Source, decide verdict, settings ...topology.Config) *job {
+func consume(t *testing.T, source kafka.SpoutConfig, decide verdict, settings ...topology.Config) *job {
 	t.Helper()
 	return startJob(t, func(b *topology.Builder, j *job) {
 		for _, conf := range settings {

@@ -9,8 +9,8 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-// A Source says what a [Spout] reads.
-type Source struct {
+// A SpoutConfig says what a [Spout] reads.
+type SpoutConfig struct {
 	Cluster Cluster
 	Topics  []string
 	// Group is where the offsets are committed. The spout deals the partitions to its tasks itself and does not join
@@ -48,15 +48,15 @@ func Timestamp(r Record) time.Time { return r.Time }
 
 // Spout makes a spout, for [topology.Builder.Spout], that emits each record at least once. It commits a partition's
 // offset only up to the first record that is not acked, and keeps the metric kafka.lag.
-func Spout(source Source) func() topology.Spout {
-	source.Topics = slices.Compact(slices.Sorted(slices.Values(source.Topics)))
-	source.Attempts, source.Backoff = cmp.Or(source.Attempts, 10), cmp.Or(source.Backoff, 100*time.Millisecond)
-	source.MaxUncommitted, source.IdleTimeout = cmp.Or(source.MaxUncommitted, 1_000_000), cmp.Or(source.IdleTimeout, 10*time.Second)
+func Spout(settings SpoutConfig) func() topology.Spout {
+	settings.Topics = slices.Compact(slices.Sorted(slices.Values(settings.Topics)))
+	settings.Attempts, settings.Backoff = cmp.Or(settings.Attempts, 10), cmp.Or(settings.Backoff, 100*time.Millisecond)
+	settings.MaxUncommitted, settings.IdleTimeout = cmp.Or(settings.MaxUncommitted, 1_000_000), cmp.Or(settings.IdleTimeout, 10*time.Second)
 	return func() topology.Spout {
-		if source.EventTime != nil {
-			return timedSpout{&spout{Source: source}}
+		if settings.EventTime != nil {
+			return timedSpout{&spout{SpoutConfig: settings}}
 		}
-		return &spout{Source: source}
+		return &spout{SpoutConfig: settings}
 	}
 }
 

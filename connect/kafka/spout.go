@@ -24,7 +24,7 @@ const (
 // A spout fetches and emits in its callbacks, which never wait for Kafka. All that does is in its rounds.
 type spout struct {
 	topology.BaseSpout
-	Source
+	SpoutConfig
 	task     *topology.Task
 	out      *topology.SpoutCollector
 	client   *kgo.Client

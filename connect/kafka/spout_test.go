@@ -257,10 +257,10 @@ func TestAMissingTopicAndAStuckRecordAreReported(t *testing.T) {
 
 func TestMistakesAreRefusedAtSubmit(t *testing.T) {
 	_, err := planOf(func(b *topology.Builder) {
-		b.Spout("a", kafka.Spout(kafka.Source{Fields: []string{"x"}, Attempts: -1}))
-		b.Spout("b", kafka.Spout(kafka.Source{Cluster: kafka.Cluster{User: "u"}, Topics: []string{"t"}, DeadLetters: "t"}))
-		b.Bolt("c", kafka.Bolt(kafka.Sink{})).ShuffleGrouping("d")
-		transactional.New(b, "state").Spout("d", kafka.Transactional(kafka.Batches{Size: -1, Fields: []string{"x"}, Decode: func(kafka.Record) ([]any, error) { return nil, nil }}))
+		b.Spout("a", kafka.Spout(kafka.SpoutConfig{Fields: []string{"x"}, Attempts: -1}))
+		b.Spout("b", kafka.Spout(kafka.SpoutConfig{Cluster: kafka.Cluster{User: "u"}, Topics: []string{"t"}, DeadLetters: "t"}))
+		b.Bolt("c", kafka.Bolt(kafka.BoltConfig{})).ShuffleGrouping("d")
+		transactional.New(b, "state").Spout("d", kafka.Transactional(kafka.TransactionalConfig{Size: -1, Fields: []string{"x"}, Decode: func(kafka.Record) ([]any, error) { return nil, nil }}))
 	})
 	for _, want := range []string{"one Kafka broker", "one Kafka topic", "Decode and Fields", "needs a Group", "negative Attempts",
 		"SCRAM-SHA-512", "its own DeadLetters", `"c" needs a Kafka topic`, `which "d" lacks`, "negative Size"} {

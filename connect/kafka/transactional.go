@@ -16,23 +16,23 @@ import (
 	"github.com/galestream/gale/topology/transactional"
 )
 
-// Batches says what a [Transactional] spout reads.
-type Batches struct {
+// A TransactionalConfig says what a [Transactional] spout reads.
+type TransactionalConfig struct {
 	Cluster Cluster
 	Topics  []string
 	Reset   Reset
 	// Size is the most offsets of each partition in one batch, 5,000 unless set.
 	Size int
-	// Decode and Fields are as in a [Source]. An error fails the batch, so return nil for a record that is bad for good.
+	// Decode and Fields are as in a [SpoutConfig]. An error fails the batch, so return nil for a record that is bad for good.
 	Decode Decoder
 	Fields []string
 }
 
 // Transactional makes a source for [transactional.Builder.Spout]. A batch is a range of offsets in each partition,
 // kept in ZooKeeper and not in a group. Its coordinator keeps the metric kafka.lag, of records not yet in a batch.
-func Transactional(batches Batches) transactional.Source {
-	batches.Size = cmp.Or(batches.Size, 5000)
-	return transactional.FromPartitioned(func() transactional.PartitionedSpout[span] { return &batchSpout{Batches: batches} })
+func Transactional(settings TransactionalConfig) transactional.Source {
+	settings.Size = cmp.Or(settings.Size, 5000)
+	return transactional.FromPartitioned(func() transactional.PartitionedSpout[span] { return &batchSpout{TransactionalConfig: settings} })
 }
 
 // A span is the plan for one partition, from its first offset to the one after its last. Later releases must read it.
@@ -46,7 +46,7 @@ type span struct {
 const planInterval = 100 * time.Millisecond
 
 type batchSpout struct {
-	Batches
+	TransactionalConfig
 	task  *topology.Task
 	admin *kgo.Client
 	// quietUntil is when to ask Kafka again.

@@ -8,7 +8,7 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-func (b *broker) timedSource() kafka.Source {
+func (b *broker) timedSource() kafka.SpoutConfig {
 	source := b.source()
 	source.EventTime, source.IdleTimeout = kafka.Timestamp, -1
 	return source

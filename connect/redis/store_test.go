@@ -59,3 +59,17 @@ func TestATxidIsAddedOnceToEachFieldHoweverItIsSplit(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAVersion1StoreGoesOn(t *testing.T) {
+	server := miniredis.RunT(t)
+	server.HSet("counts", "a", "10", "b", "10")
+	_, err := server.SetAdd("{counts}:applied", "a")
+	testenv.Must(t, errors.Join(err, server.Set("{counts}:txid", "41")))
+	client, err := redis.Server{Address: server.Addr()}.Connect()
+	testenv.Must(t, err)
+	defer client.Close()
+	testenv.Must(t, redis.NewStore(client, "counts").Add(t.Context(), 41, map[string]int64{"a": 1, "b": 1}))
+	if got := fmt.Sprint(client.HGetAll(t.Context(), "counts").Val()); got != "map[a:10 b:11]" {
+		t.Errorf("got %s", got)
+	}
+}

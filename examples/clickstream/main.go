@@ -34,7 +34,7 @@ type params struct {
 
 var clickstream = topology.Define("clickstream", func(b *topology.Builder, p params) error {
 	b.MessageTimeout(3 * time.Minute)
-	b.Spout("clicks", kafka.Spout(kafka.Source{
+	b.Spout("clicks", kafka.Spout(kafka.SpoutConfig{
 		Cluster: p.Kafka, Topics: []string{p.Topic}, Group: "clickstream-" + p.Topic, DeadLetters: p.DeadLetters,
 		EventTime:  func(r kafka.Record) time.Time { return gjson.GetBytes(r.Value, "time").Time() },
 		OutOfOrder: 5 * time.Second,
@@ -48,7 +48,7 @@ var clickstream = topology.Define("clickstream", func(b *topology.Builder, p par
 		Parallelism(2).FieldsGrouping("lookup", "campaign")
 	b.BasicBolt("store", topology.Func(storeIn(p.Redis.Share()))).ShuffleGrouping("count")
 
-	b.Bolt("dead-letters", kafka.Bolt(kafka.Sink{Cluster: p.Kafka, Topic: p.DeadLetters, Encode: deadLetter})).
+	b.Bolt("dead-letters", kafka.Bolt(kafka.BoltConfig{Cluster: p.Kafka, Topic: p.DeadLetters, Encode: deadLetter})).
 		ShuffleGrouping("parse").OnStream("bad").ShuffleGrouping("count").OnStream("late")
 	return nil
 })

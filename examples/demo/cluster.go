@@ -13,6 +13,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/owned"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -57,8 +58,8 @@ func (d *devCluster) start(ctx context.Context) error {
 		ports, d.releasePorts = append(ports, port), append(d.releasePorts, release)
 	}
 	d.nimbusPort = ports[0]
-	// An empty file keeps the user's own storm.yaml, which may name a real cluster, out of this one.
-	if err := os.WriteFile(d.configFile(), nil, 0o600); err != nil {
+	// This keeps the user's own storm.yaml, which may name a real cluster, out of this one.
+	if err := os.WriteFile(d.configFile(), []byte("nimbus.seeds: [127.0.0.1]\n"), 0o600); err != nil {
 		return err
 	}
 	log, err := os.Create(d.logFile())
@@ -72,7 +73,7 @@ func (d *devCluster) start(ctx context.Context) error {
 		"-c", "supervisor.slots.ports="+jsonList(ports[2:]),
 		"-c", "ui.port=0", "-c", "logviewer.port=0", "-c", "gale.nimbus.http.port=0",
 		"-c", "task.heartbeat.frequency.secs=0.2")
-	dev.Stdout, dev.Stderr, dev.SysProcAttr = log, log, ownedProcess()
+	dev.Stdout, dev.Stderr, dev.SysProcAttr = log, log, owned.Process()
 	if err := dev.Start(); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type params struct {
 var wordcount = topology.Define("wordcount", func(b *topology.Builder, p params) error {
 	client := p.Redis.Share()
 	tx := transactional.New(b, p.Key)
-	tx.Spout("lines", kafka.Transactional(kafka.Batches{
+	tx.Spout("lines", kafka.Transactional(kafka.TransactionalConfig{
 		Cluster: p.Kafka, Topics: []string{p.Topic},
 		Fields: []string{"line"}, Decode: func(r kafka.Record) ([]any, error) { return []any{string(r.Value)}, nil },
 	})).Parallelism(2)
@@ -65,5 +65,5 @@ func (c *counter) Finish(ctx context.Context, batch *transactional.Batch) error 
 	if err != nil {
 		return err
 	}
-	return redis.NewStore(client, c.key).Add(ctx, batch.Txid(), c.counts)
+	return redis.NewStore(client, c.key).Add(ctx, batch.TxID(), c.counts)
 }

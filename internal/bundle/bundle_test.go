@@ -10,14 +10,10 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/bundle"
+	"github.com/galestream/gale/internal/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func wantError(t *testing.T, err error, part string) {
 	t.Helper()

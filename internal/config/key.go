@@ -79,7 +79,7 @@ func durationKey(name string, fallback, unit time.Duration) Key[time.Duration] {
 	}
 	return Key[time.Duration]{Name: name, fallback: fallback, parse: func(value any) (time.Duration, error) {
 		units, err := positive(value)
-		return time.Duration(units * float64(unit)), err
+		return time.Duration(math.Round(units * float64(unit))), err
 	}}
 }
 

@@ -1,11 +1,10 @@
 package config
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
-	"io"
+
+	"github.com/galestream/gale/internal/gzipped"
 )
 
 // maxStoredBytes bounds a stored configuration, uncompressed.
@@ -20,30 +19,15 @@ func EncodeStored(c Config) ([]byte, error) {
 	if len(plain) > maxStoredBytes {
 		return nil, fmt.Errorf("the configuration takes %d bytes, and the limit is %d", len(plain), maxStoredBytes)
 	}
-	var stored bytes.Buffer
-	zipper := gzip.NewWriter(&stored)
-	if _, err := zipper.Write(plain); err != nil {
-		return nil, err
-	}
-	if err := zipper.Close(); err != nil {
-		return nil, err
-	}
-	return stored.Bytes(), nil
+	return gzipped.Pack(plain), nil
 }
 
 // DecodeStored reverses [EncodeStored]. Numbers come back as [json.Number].
 func DecodeStored(stored []byte) (Config, error) {
 	const damaged = "the stored configuration is damaged: %w"
-	unzipper, err := gzip.NewReader(bytes.NewReader(stored))
+	plain, err := gzipped.Unpack(stored, maxStoredBytes)
 	if err != nil {
 		return nil, fmt.Errorf(damaged, err)
-	}
-	plain, err := io.ReadAll(io.LimitReader(unzipper, maxStoredBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf(damaged, err)
-	}
-	if len(plain) > maxStoredBytes {
-		return nil, fmt.Errorf("the stored configuration is over the limit of %d bytes", maxStoredBytes)
 	}
 	var c Config
 	if err := json.Unmarshal(plain, &c); err != nil {

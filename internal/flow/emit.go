@@ -81,11 +81,7 @@ func (c *Collector) emit(anchors []*Tuple, id *any, values []any, listed *[]int)
 	}
 
 	o.tapEmit(out.stream, o.values)
-	if listed == nil {
-		o.route(c, &l, chosen)
-	} else {
-		o.routeListed(c, &l, chosen, listed)
-	}
+	o.route(c, &l, chosen, listed)
 	out.emitted++
 	out.transferred += int64(l.copies)
 	o.progress++

@@ -13,7 +13,7 @@ import (
 func (c *Collector) misuse(values int) error {
 	switch stream := c.output.stream; {
 	case stream == nil:
-		return errors.New("the component does not declare that stream; add it to its Outputs")
+		return errors.New("the component does not declare that stream; add it to its Outputs, or for a Func to Emits")
 	case values != len(stream.Fields):
 		return fmt.Errorf("it has %d values, but the stream's fields are %q", values, stream.Fields)
 	case c.direct:

@@ -92,30 +92,40 @@ type target struct {
 	edge  *edge
 }
 
-// route sends a copy of the tuple in o.values to each task that the stream's groupings pick.
-func (o *Outbox) route(c *Collector, l *lineage, chosen [][]int) {
+// route sends a copy of the tuple in o.values to each task that the stream's groupings pick. Unless listed is nil,
+// it adds those tasks to it.
+func (o *Outbox) route(c *Collector, l *lineage, chosen [][]int, listed *[]int) {
 	for i, r := range c.output.routes {
+		put := func(e *edge) {
+			if listed != nil {
+				if e == nil {
+					e = o.dealAtOnce(r)
+				}
+				*listed = append(*listed, e.to)
+			}
+			o.put(r, e, l)
+		}
 		switch r.rule {
 		case deal:
-			o.put(r, nil, l)
+			put(nil)
 		case byKey:
 			place, _ := bits.Mul64(r.hash(o.values), uint64(len(r.edges)))
-			o.put(r, r.edges[place], l)
+			put(r.edges[place])
 		case byTwoKeys:
-			o.put(r, r.lessUsed(r.hash(o.values)), l)
+			put(r.lessUsed(r.hash(o.values)))
 		case toAll:
 			for _, e := range r.edges {
-				o.put(r, e, l)
+				put(e)
 			}
 		case toFirst:
-			o.put(r, r.edges[0], l)
+			put(r.edges[0])
 		case toNamed:
 			if r.bolt.Tasks.Contains(c.task) {
-				o.put(r, r.edges[c.task-r.bolt.Tasks.First], l)
+				put(r.edges[c.task-r.bolt.Tasks.First])
 			}
 		case toChosen:
 			for _, task := range chosen[i] {
-				o.put(r, r.edges[task-r.bolt.Tasks.First], l)
+				put(r.edges[task-r.bolt.Tasks.First])
 			}
 		}
 	}
@@ -175,4 +185,14 @@ func (o *Outbox) deal(r *route) *edge {
 		}
 	}
 	return nil
+}
+
+// dealAtOnce is [Outbox.deal] for a shuffle that has to choose even if no task has credit.
+func (o *Outbox) dealAtOnce(r *route) *edge {
+	e := o.deal(r)
+	if e == nil {
+		e = r.edges[r.next]
+		r.advance()
+	}
+	return e
 }

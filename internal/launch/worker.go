@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/galestream/gale/internal/config"
 )
@@ -62,4 +63,17 @@ func ReadWorker(path string) (Worker, error) {
 			path, worker.Version, Version)
 	}
 	return worker, nil
+}
+
+// ReadStored decodes one file of the stormdist folder dir.
+func ReadStored[T any](dir, name string, decode func([]byte) (T, error)) (decoded T, err error) {
+	path := filepath.Join(dir, name)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return decoded, err
+	}
+	if decoded, err = decode(data); err != nil {
+		return decoded, fmt.Errorf("reading %s: %w", path, err)
+	}
+	return decoded, nil
 }

@@ -59,3 +59,6 @@ type Input struct {
 	// ProcessNanos is the time from the start of Execute to the ack, summed over Acked tuples.
 	ProcessNanos float64 `json:"process_nanos"`
 }
+
+// MeanMillis turns one of those sums into a mean, which is 0 for no tuples.
+func MeanMillis(nanos float64, count int64) float64 { return nanos / float64(max(1, count)) / 1e6 }

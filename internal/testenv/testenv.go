@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/wait"
 )
 
 // Patience is how long a test waits for something that should happen. It is generous, for loaded machines.
@@ -40,10 +41,8 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 func Poll(ctx context.Context, holds func() bool) error {
 	const longestPause = 50 * time.Millisecond
 	for pause := time.Millisecond; !holds(); pause = min(2*pause, longestPause) {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pause):
+		if err := wait.For(ctx, pause); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -4,8 +4,10 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -60,7 +62,7 @@ func EncodeObject(v any) Encoded {
 // Decode reads v into the variable that target points to, converting as far as nothing is lost.
 func Decode(v Value, target any) error {
 	if v.Kind() == Object {
-		return objectDecoder.Unmarshal(v.Payload(), target)
+		return unmarshal(v.Payload(), target)
 	}
 	plain, variable := v.Any(), reflect.ValueOf(target).Elem()
 	if plain != nil && reflect.TypeOf(plain).AssignableTo(variable.Type()) {
@@ -72,7 +74,17 @@ func Decode(v Value, target any) error {
 	if err != nil {
 		return err
 	}
-	return objectDecoder.Unmarshal(data, target)
+	return unmarshal(data, target)
+}
+
+// unmarshal names the fields, where the library gives only a place.
+func unmarshal(data []byte, target any) error {
+	err := objectDecoder.Unmarshal(data, target)
+	var fields map[string]cbor.RawMessage
+	if _, lacking := errors.AsType[*cbor.UnknownFieldError](err); lacking && objectDecoder.Unmarshal(data, &fields) == nil {
+		return fmt.Errorf("it has the fields %q, and one of those or of theirs would be lost", slices.Sorted(maps.Keys(fields)))
+	}
+	return err
 }
 
 // MarshalCBOR lets an object sit inside a list or another object.

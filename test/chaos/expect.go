@@ -3,7 +3,7 @@ package main
 import (
 	"slices"
 
-	"github.com/galestream/gale/test/chaos/ledger"
+	"github.com/galestream/gale/test/internal/ledger"
 )
 
 // Expectations compare an earlier view with the present calm.

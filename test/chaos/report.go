@@ -10,7 +10,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/galestream/gale/test/chaos/ledger"
+	"github.com/galestream/gale/test/internal/ledger"
 )
 
 type outcome struct {

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/test/chaos/ledger"
-	"github.com/galestream/gale/test/cluster"
-	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/internal/testenv/zktest"
+	"github.com/galestream/gale/test/internal/ledger"
 	"github.com/galestream/gale/zkstate"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
 // asSuite makes the test binary run the suite.

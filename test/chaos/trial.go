@@ -11,7 +11,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/chaos/ledger"
+	"github.com/galestream/gale/test/internal/ledger"
 )
 
 // A trial is one piece of work on a rig, usually a fault. As in a test, the first failure ends it.

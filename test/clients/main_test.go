@@ -8,19 +8,15 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
 var workspace *cluster.Workspace
 
 func TestMain(m *testing.M) { os.Exit(cluster.RunTests(m, &workspace)) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 // run returns all that a command printed, and ends the test if it fails or is not installed.
 func run(t *testing.T, command *exec.Cmd) string {

@@ -19,7 +19,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/thriftapi"
 )
 

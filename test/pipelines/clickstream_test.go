@@ -23,7 +23,7 @@ import (
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/connect/kafka"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/topology"
 )
 
@@ -124,8 +124,8 @@ func expectKeysToBePartitionedAsInJava(t *testing.T, s *servers) {
 	local := gale.NewLocalCluster()
 	defer local.Close()
 	testenv.Must(t, local.Submit(t.Context(), "copy", topology.Define("copy", func(b *topology.Builder, c kafka.Cluster) error {
-		b.Spout("in", kafka.Spout(kafka.Source{Cluster: c, Topics: []string{"keys"}, Group: "copy"}))
-		b.Bolt("out", kafka.Bolt(kafka.Sink{Cluster: c, Topic: "keyed"})).ShuffleGrouping("in")
+		b.Spout("in", kafka.Spout(kafka.SpoutConfig{Cluster: c, Topics: []string{"keys"}, Group: "copy"}))
+		b.Bolt("out", kafka.Bolt(kafka.BoltConfig{Cluster: c, Topic: "keyed"})).ShuffleGrouping("in")
 		return nil
 	}).With(kafka.Cluster{Brokers: []string{s.address}}), nil))
 

@@ -22,7 +22,7 @@ import (
 
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
 var workspace *cluster.Workspace

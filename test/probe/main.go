@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/galestream/gale"
-	"github.com/galestream/gale/test/probe/note"
+	"github.com/galestream/gale/test/internal/note"
 	"github.com/galestream/gale/topology"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/galestream/gale/test/probe/note"
+	"github.com/galestream/gale/test/internal/note"
 	"github.com/galestream/gale/topology"
 )
 

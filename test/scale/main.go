@@ -18,8 +18,8 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
-	"github.com/galestream/gale/test/cluster"
-	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/internal/testenv/zktest"
 )
 
 type options struct {

@@ -16,7 +16,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/cluster"
+	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )

@@ -63,8 +63,8 @@ func newBatch(out *topology.Collector, txid, attempt int64) *Batch {
 	return &Batch{flow.Collector(*out), &tally{txid: txid, attempt: attempt, boxed: [2]any{txid, attempt}, counts: map[int]int64{}}}
 }
 
-// Txid returns the batch's number.
-func (b *Batch) Txid() int64 { return b.sent.txid }
+// TxID returns the batch's number.
+func (b *Batch) TxID() int64 { return b.sent.txid }
 
 // Attempt returns a number that is higher in each replay of the batch.
 func (b *Batch) Attempt() int64 { return b.sent.attempt }

@@ -6,12 +6,9 @@
 package transactional
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/topology"
 )
 
@@ -55,19 +52,51 @@ func New(b *topology.Builder, name string) *Builder {
 }
 
 // Spout adds the source of the batches: a coordinator with one task, whose id is id plus "-coordinator", and the
-// emitters, which the declarer is for. Up to topology.max.spout.pending batches are open at once: 4 unless it is set,
-// and at most 64.
-func (b *Builder) Spout(id string, source Source) *topology.BoltDeclarer {
+// emitters, whose id is id.
+func (b *Builder) Spout(id string, source Source) *SpoutDeclarer {
 	b.coordinator, b.roles[id] = id+"-coordinator", emitterRole
 	b.spouts++
-	if source.newSpout == nil {
-		return b.topology.Bolt(id, nil)
+	if source.newSpout == nil { // the builder reports that
+		return &SpoutDeclarer{b.topology.Spout(b.coordinator, nil), b.topology.Bolt(id, nil)}
 	}
-	b.topology.Spout(b.coordinator, func() topology.Spout { return &coordinator{name: b.name, spout: source.newSpout()} }).
-		Set(config.NeedsTracking.Name, true)
 	p := &place{builder: b, problems: source.problems}
-	return b.topology.Bolt(id, func() topology.Bolt { return &emitter{sender: sender{place: p}, spout: source.newSpout()} }).
-		AllGrouping(b.coordinator).OnStream(beginStream)
+	return &SpoutDeclarer{
+		coordinator: b.topology.Spout(b.coordinator, func() topology.Spout { return &coordinator{name: b.name, spout: source.newSpout()} }).
+			Set(config.NeedsTracking.Name, true),
+		emitters: b.topology.Bolt(id, func() topology.Bolt { return &emitter{sender: sender{place: p}, spout: source.newSpout()} }).
+			AllGrouping(b.coordinator).OnStream(beginStream),
+	}
+}
+
+// A SpoutDeclarer shapes a transactional spout. Each method returns its receiver.
+type SpoutDeclarer struct {
+	coordinator *topology.SpoutDeclarer
+	emitters    *topology.BoltDeclarer
+}
+
+// Parallelism sets the number of the emitters' executors. It is 1 unless set.
+func (d *SpoutDeclarer) Parallelism(n int) *SpoutDeclarer {
+	d.emitters.Parallelism(n)
+	return d
+}
+
+// Tasks sets the number of emitters. It equals the parallelism unless set.
+func (d *SpoutDeclarer) Tasks(n int) *SpoutDeclarer {
+	d.emitters.Tasks(n)
+	return d
+}
+
+// MaxPending sets how many batches are open at once: topology.max.spout.pending. It is 4 unless set, and at most 64.
+func (d *SpoutDeclarer) MaxPending(n int) *SpoutDeclarer {
+	d.coordinator.MaxPending(n)
+	return d
+}
+
+// Set overrides a key of the topology's configuration for the coordinator and the emitters.
+func (d *SpoutDeclarer) Set(key string, value any) *SpoutDeclarer {
+	d.coordinator.Set(key, value)
+	d.emitters.Set(key, value)
+	return d
 }
 
 // Bolt adds a bolt that finishes each batch as soon as it has all its tuples. NewBolt is called for each attempt.
@@ -90,72 +119,4 @@ func (b *Builder) add(id string, r role, newBolt func() Bolt) *topology.BoltDecl
 		}
 		return &stage{sender: sender{place: p}, newBolt: newBolt}
 	})
-}
-
-// A place is what the tasks of one component know of the graph.
-type place struct {
-	builder  *Builder
-	problems []string
-	commits  bool
-	// early are the sources that finish a batch while it is processed, and late those that do while it is committed.
-	early, late []string
-	consumers   []string
-}
-
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$`)
-
-// Fit subscribes a component to the protocol's streams.
-func (p *place) Fit(t *graph.Topology, self *graph.Component) (problems []string) {
-	b, shape := p.builder, t.Shape()
-	for _, c := range t.Components {
-		if b.roles[c.ID] != 0 && slices.Contains(sourcesOf(&c), self.ID) {
-			p.consumers = append(p.consumers, c.ID)
-		}
-	}
-	switch {
-	case b.spouts != 1:
-		return []string{fmt.Sprintf("belongs to a transactional builder with %d spouts, but each needs exactly one", b.spouts)}
-	case b.roles[self.ID] == emitterRole && !validName.MatchString(b.name):
-		return []string{fmt.Sprintf("keeps its progress under the name %q, which must be at most 200 letters, digits, dots, dashes and underscores", b.name)}
-	case b.roles[self.ID] == emitterRole && len(self.Inputs) > 1:
-		return []string{"is a transactional spout, which takes no grouping"}
-	case b.roles[self.ID] == emitterRole:
-		return p.problems
-	case len(self.Inputs) == 0 || shape.Reaches(self.ID, self.ID):
-		return []string{"is a batch bolt, which needs a grouping and cannot be on a cycle"}
-	}
-	for _, source := range sourcesOf(self) {
-		switch {
-		case b.roles[source] == 0:
-			problems = append(problems, fmt.Sprintf("is a batch bolt, but %q is not a component of its transactional builder", source))
-			continue
-		case b.awaitsCommit(source, shape):
-			p.late = append(p.late, source)
-		default:
-			p.early = append(p.early, source)
-		}
-		self.Inputs = append(self.Inputs, graph.Input{Source: source, Stream: endStream, Grouping: graph.Direct})
-	}
-	if p.commits = b.roles[self.ID] == committerRole; p.commits {
-		self.Inputs = append(self.Inputs, graph.Input{Source: b.coordinator, Stream: commitStream, Grouping: graph.All})
-	}
-	return problems
-}
-
-func (b *Builder) awaitsCommit(id string, shape graph.Shape) bool {
-	for other, r := range b.roles {
-		if r == committerRole && (other == id || shape.Reaches(other, id)) {
-			return true
-		}
-	}
-	return false
-}
-
-func sourcesOf(c *graph.Component) (sources []string) {
-	for _, in := range c.Inputs {
-		if !slices.Contains(sources, in.Source) {
-			sources = append(sources, in.Source)
-		}
-	}
-	return sources
 }

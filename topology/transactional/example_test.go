@@ -47,8 +47,8 @@ func (d *deposit) Execute(_ context.Context, in *topology.Tuple, _ *transactiona
 }
 
 func (d *deposit) Finish(_ context.Context, batch *transactional.Batch) error {
-	if a := d.account; batch.Txid() > a.txid {
-		a.total, a.txid = a.total+d.sum, batch.Txid()
+	if a := d.account; batch.TxID() > a.txid {
+		a.total, a.txid = a.total+d.sum, batch.TxID()
 		a.changes <- fmt.Sprintln("txid", a.txid, "total", a.total)
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 //
 // The coordinator has an instance, on which it calls Plan, and each emitter has one, on which it calls Emit.
 type Spout[P any] interface {
+	// Outputs, Open and Close are as in a [topology.Spout].
 	Outputs() []topology.Stream
 	Open(ctx context.Context, task *topology.Task) error
 	// Plan returns the plan that follows previous, which is zero before the first. If it is not ready, or fails, it
@@ -31,7 +32,9 @@ type Spout[P any] interface {
 type PartitionedSpout[P any] interface {
 	Outputs() []topology.Stream
 	Open(ctx context.Context, task *topology.Task) error
+	// Plan is given the plans that it returned last. A partition that it leaves out is forgotten.
 	Plan(ctx context.Context, txid int64, previous map[string]P) (plans map[string]P, ready bool, err error)
+	// Emit emits one partition's part of a batch, the same in every attempt.
 	Emit(ctx context.Context, partition string, plan P, batch *Batch) error
 	Close(ctx context.Context) error
 }

@@ -19,9 +19,9 @@ import (
 	"github.com/galestream/gale/topology/transactional"
 )
 
-func define(name string, build func(b *topology.Builder, tx *transactional.Builder)) *topology.Topology {
+func define(build func(b *topology.Builder, tx *transactional.Builder)) *topology.Topology {
 	return topology.Define("test", func(b *topology.Builder, _ struct{}) error {
-		build(b, transactional.New(b, name))
+		build(b, transactional.New(b, "state"))
 		return nil
 	}).With(struct{}{})
 }
@@ -63,7 +63,7 @@ type ledger struct {
 func (l *ledger) commit(_ context.Context, batch *transactional.Batch, sum int64) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.commits = append(l.commits, fmt.Sprint(batch.Txid(), ":", sum))
+	l.commits = append(l.commits, fmt.Sprint(batch.TxID(), ":", sum))
 	return nil
 }
 
@@ -82,7 +82,7 @@ func sumsOfTens(batches, times int) (commits []string) {
 
 func TestBatchesAreProcessedTogetherAndCommittedInOrder(t *testing.T) {
 	var l ledger
-	galetest.Topology(define("state", func(b *topology.Builder, tx *transactional.Builder) {
+	galetest.Topology(define(func(b *topology.Builder, tx *transactional.Builder) {
 		tx.Spout("numbers", tensBelow(60))
 		tx.Bolt("sum", summer{}.bolt).GlobalGrouping("numbers")
 		tx.Committer("store", summer{finish: l.commit}.bolt).GlobalGrouping("sum")
@@ -97,6 +97,45 @@ func TestBatchesAreProcessedTogetherAndCommittedInOrder(t *testing.T) {
 		}
 		if run.Ack(held[0]); !slices.Equal(l.all(), sumsOfTens(4, 1)) {
 			t.Errorf("got %v", l.all())
+		}
+	})
+}
+
+func TestMaxPendingLimitsTheOpenBatches(t *testing.T) {
+	galetest.Topology(define(func(b *topology.Builder, tx *transactional.Builder) {
+		tx.Spout("numbers", tensBelow(60)).Tasks(2).MaxPending(2)
+		tx.Bolt("sum", summer{}.bolt).GlobalGrouping("numbers")
+		b.BasicBolt("watch", topology.Func(nil)).ShuffleGrouping("sum")
+	})).Hold("watch").Test(t, func(t *testing.T, run *galetest.Run) {
+		if held := run.Held(); len(held) != 2 {
+			t.Errorf("%d batches are open", len(held))
+		}
+	})
+}
+
+// A dealer sends each number to the last task of "store", on a direct stream.
+type dealer struct{}
+
+func (dealer) Outputs() []topology.Stream {
+	return []topology.Stream{{ID: "dealt", Fields: []string{"n"}, Direct: true}}
+}
+
+func (dealer) Execute(ctx context.Context, in *topology.Tuple, batch *transactional.Batch) error {
+	batch.Stream("dealt").To(slices.Max(topology.TaskFrom(ctx).TasksOf("store"))).Emit(in.Int(0))
+	return nil
+}
+
+func (dealer) Finish(context.Context, *transactional.Batch) error { return nil }
+
+func TestABatchGoesDownANamedDirectStream(t *testing.T) {
+	var l ledger
+	galetest.Topology(define(func(_ *topology.Builder, tx *transactional.Builder) {
+		tx.Spout("numbers", tensBelow(10))
+		tx.Bolt("deal", func() transactional.Bolt { return dealer{} }).ShuffleGrouping("numbers")
+		tx.Committer("store", summer{finish: l.commit}.bolt).Parallelism(2).DirectGrouping("deal").OnStream("dealt")
+	})).Test(t, func(t *testing.T, _ *galetest.Run) {
+		if commits := slices.Sorted(slices.Values(l.all())); !slices.Equal(commits, []string{"1:0", "1:45"}) {
+			t.Errorf("got %v", commits)
 		}
 	})
 }
@@ -151,7 +190,7 @@ func TestSumsAreExactWhateverFails(t *testing.T) {
 				return errors.Join(l.commit(ctx, batch, sum), mishap(ctx, batch, sum))
 			}}.bolt
 		}
-		galetest.Topology(define("state", func(b *topology.Builder, tx *transactional.Builder) {
+		galetest.Topology(define(func(b *topology.Builder, tx *transactional.Builder) {
 			b.MessageTimeout(2 * time.Second)
 			tx.Spout("numbers", transactional.FromPartitioned(func() transactional.PartitionedSpout[int] { return thirds{tens{300}, mishap} })).Parallelism(2)
 			tx.Bolt("partial", summer{execute: mishap, finish: mishap}.bolt).Parallelism(3).ShuffleGrouping("numbers")
@@ -178,7 +217,7 @@ func TestSumsAreExactWhateverFails(t *testing.T) {
 func TestARebuiltTaskFailsItsOpenAttemptsAtOnce(t *testing.T) {
 	var l ledger
 	panicked := false
-	galetest.Topology(define("state", func(_ *topology.Builder, tx *transactional.Builder) {
+	galetest.Topology(define(func(_ *topology.Builder, tx *transactional.Builder) {
 		tx.Spout("numbers", tensBelow(40))
 		letAllBatchesOpen := func(context.Context, *transactional.Batch, int64) error {
 			time.Sleep(time.Millisecond)
@@ -205,10 +244,10 @@ func TestProgressOutlivesTheTopology(t *testing.T) {
 	defer cluster.Close()
 	run := func(limit int, stuckAt int64, want int) {
 		t.Helper()
-		err := cluster.Submit(t.Context(), "sum", define("state", func(_ *topology.Builder, tx *transactional.Builder) {
+		err := cluster.Submit(t.Context(), "sum", define(func(_ *topology.Builder, tx *transactional.Builder) {
 			tx.Spout("numbers", tensBelow(limit))
 			tx.Committer("store", summer{finish: func(ctx context.Context, batch *transactional.Batch, sum int64) error {
-				if err := l.commit(ctx, batch, sum); batch.Txid() != stuckAt {
+				if err := l.commit(ctx, batch, sum); batch.TxID() != stuckAt {
 					return err
 				}
 				return errors.New("stuck")
@@ -245,7 +284,7 @@ func TestAGraphThatCannotWorkIsRefused(t *testing.T) {
 			tx.Bolt("sum", transactional.Func(nil)).ShuffleGrouping("plain")
 		},
 	} {
-		err := cluster.Submit(t.Context(), "refused", define("state", func(b *topology.Builder, tx *transactional.Builder) {
+		err := cluster.Submit(t.Context(), "refused", define(func(b *topology.Builder, tx *transactional.Builder) {
 			tx.Spout("numbers", tensBelow(10))
 			change(b, tx)
 		}), nil)

@@ -65,7 +65,8 @@ func (b *bolt[A]) Fit(t *graph.Topology, self *graph.Component) []string {
 			problems = append(problems, fmt.Sprintf("has a window by event time, but %q sends no watermarks: "+
 				"give its spout a Watermark method, or a Kafka spout an EventTime", in.Source))
 		}
-		if len(key) > 0 {
+		unknownField := slices.ContainsFunc(in.Fields, func(field string) bool { return !slices.Contains(fields, field) })
+		if len(key) > 0 && !unknownField { // validation names that
 			spreads[spread(in, key)] = true
 		}
 	}

@@ -58,6 +58,25 @@ func withSink(newBolt func() topology.Bolt) galetest.Setup {
 
 var tenSeconds = window.Tumbling(10*time.Second).EventTime("time", window.LateTo("late"))
 
+func TestAResultCanTakeANamedStreamAndOnlySomeAnchors(t *testing.T) {
+	first := func(_ context.Context, _ window.Window, tuples []*topology.Tuple, out *window.Collector) error {
+		out.Stream("firsts").EmitAnchored(tuples[:1], tuples[0].Int(0))
+		return nil
+	}
+	galetest.Topology(define(func(b *topology.Builder) {
+		b.Spout("in", newTimedSpout)
+		b.Bolt("window", window.Collect(window.TumblingCount(2), first)).ShuffleGrouping("in").
+			Emits(topology.Stream{ID: "firsts", Fields: []string{"id"}})
+		b.BasicBolt("sink", topology.Func(nil)).ShuffleGrouping("window").OnStream("firsts")
+	})).Feed("in").Hold("sink").Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Emit("in", 7, "a", at(0))
+		second := run.Emit("in", 8, "a", at(0))
+		if held, acked := run.Held(), run.Acked("in"); len(held) != 1 || held[0].Int(0) != 7 || !slices.Equal(acked, []any{second}) {
+			t.Errorf("got the results %v and the acks %v", held, acked)
+		}
+	})
+}
+
 func TestALateTupleIsAckedOnceAndEntersNoWindow(t *testing.T) {
 	withSink(listing(tenSeconds)).Set("topology.max.spout.pending", 20).Test(t, func(t *testing.T, run *galetest.Run) {
 		run.Watermark("in", at(30))

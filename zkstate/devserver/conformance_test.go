@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/internal/testenv/zktest"
 )
 
 // TestConformance says what ZooKeeper does. GALE_TEST_ZOOKEEPER=real checks that against ZooKeeper itself.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -16,12 +17,7 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func openInbox(t *testing.T, dir string) *Inbox {
 	t.Helper()
@@ -154,13 +150,13 @@ func TestACopyIsStoredWholeAndSoundOrNotAtAll(t *testing.T) {
 	must(t, err)
 	for stored, name := range missing {
 		cutShort := io.MultiReader(strings.NewReader("abc"), iotest.ErrReader(io.ErrUnexpectedEOF))
-		if dist.Receive(wanted, name, copyOf(strings.NewReader("abd"))) == nil || dist.Receive(wanted, name, copyOf(cutShort)) == nil || holdings.Has("t") {
+		if dist.Receive(wanted, name, copyOf(strings.NewReader("abd"))) == nil || dist.Receive(wanted, name, copyOf(cutShort)) == nil || slices.Contains(holdings.Whole, "t") {
 			t.Errorf("a bad copy of %s was taken", name)
 		}
 		wantFiles(t, filepath.Join(dist.dir, "t"), stored)
 		must(t, dist.Receive(wanted, name, copyOf(strings.NewReader("abc"))))
 	}
-	if !holdings.Has("t") {
+	if !slices.Contains(holdings.Whole, "t") {
 		t.Error("the whole folder is not announced")
 	}
 	if _, err := dist.Check(zkstate.Dist{ID: "../t"}); err == nil {

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/galestream/gale/internal/wait"
 )
 
 const (
@@ -126,12 +128,12 @@ func (e Exit) String() string {
 func (s Session) Wait(ctx context.Context) (Exit, error) {
 	awaitExit(ctx, s.PID, s.leaderRuns)
 	for s.leaderRuns() {
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := wait.For(ctx, pollInterval); err != nil {
 			return Exit{}, err
 		}
 	}
 	for pause := time.Millisecond; !s.sweep(); pause = min(2*pause, slowestSweep) {
-		if err := sleep(ctx, pause); err != nil {
+		if err := wait.For(ctx, pause); err != nil {
 			return Exit{}, err
 		}
 	}
@@ -183,13 +185,4 @@ func sessionOf(pid int) int {
 		return -1
 	}
 	return session
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -1,7 +1,6 @@
 package stormdist
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -27,7 +26,7 @@ type Program struct {
 // Program reads how to start a worker from files that have been fetched, by this process or an earlier one.
 func (s *Store) Program(id string) (Program, error) {
 	dir := filepath.Join(s.dir, id)
-	conf, err := readFile(filepath.Join(dir, launch.ConfFile), config.DecodeStored)
+	conf, err := launch.ReadStored(dir, launch.ConfFile, config.DecodeStored)
 	if err != nil {
 		return Program{}, err
 	}
@@ -50,22 +49,11 @@ func (s *Store) Program(id string) (Program, error) {
 
 // hasGoCode is false for a topology of shell components alone, whose worker is the storm binary itself.
 func hasGoCode(dir string) (bool, error) {
-	t, err := readFile(filepath.Join(dir, launch.CodeFile), thriftapi.DecodeCode)
+	t, err := launch.ReadStored(dir, launch.CodeFile, thriftapi.DecodeCode)
 	if err != nil {
 		return false, err
 	}
 	return t.NeedsProgram(), nil
-}
-
-func readFile[T any](path string, decode func([]byte) (T, error)) (decoded T, err error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return decoded, err
-	}
-	if decoded, err = decode(data); err != nil {
-		return decoded, fmt.Errorf("reading %s: %w", path, err)
-	}
-	return decoded, nil
 }
 
 // unpack extracts whatever is missing or differs from the bundle.

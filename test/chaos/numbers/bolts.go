@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/galestream/gale/test/chaos/ledger"
+	"github.com/galestream/gale/test/internal/ledger"
 	"github.com/galestream/gale/topology"
 )
 

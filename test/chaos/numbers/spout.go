@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/galestream/gale/test/chaos/ledger"
+	"github.com/galestream/gale/test/internal/ledger"
 	"github.com/galestream/gale/topology"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale"
-	"github.com/galestream/gale/test/probe/note"
+	"github.com/galestream/gale/test/internal/note"
 	"github.com/galestream/gale/topology"
 )
 

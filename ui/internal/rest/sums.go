@@ -56,20 +56,18 @@ func (s *sum) addInput(in stats.Input) {
 	s.in.ExecuteNanos, s.in.ProcessNanos = s.in.ExecuteNanos+in.ExecuteNanos, s.in.ProcessNanos+in.ProcessNanos
 }
 
-func meanMillis(nanos float64, count int64) float64 { return nanos / float64(max(1, count)) / 1e6 }
-
 func (s *sum) sent() object {
 	return object{"emitted": s.out.Emitted, "transferred": s.out.Transferred}
 }
 
 func (s *sum) trees() object {
-	return s.sent().with(object{"acked": s.out.Acked, "failed": s.out.Failed, "completeLatency": decimal(meanMillis(s.out.CompleteNanos, s.out.Acked))})
+	return s.sent().with(object{"acked": s.out.Acked, "failed": s.out.Failed, "completeLatency": decimal(stats.MeanMillis(s.out.CompleteNanos, s.out.Acked))})
 }
 
 func (s *sum) received() object {
 	return object{
 		"executed": s.in.Executed, "acked": s.in.Acked, "failed": s.in.Failed,
-		"executeLatency": decimal(meanMillis(s.in.ExecuteNanos, s.in.Executed)), "processLatency": decimal(meanMillis(s.in.ProcessNanos, s.in.Acked)),
+		"executeLatency": decimal(stats.MeanMillis(s.in.ExecuteNanos, s.in.Executed)), "processLatency": decimal(stats.MeanMillis(s.in.ProcessNanos, s.in.Acked)),
 	}
 }
 
@@ -123,7 +121,7 @@ func figures(executors []thriftapi.Executor, w window, spout bool) object {
 			for _, in := range task.Inputs {
 				nanos += in.ExecuteNanos
 			}
-			capacity = max(capacity, meanMillis(nanos, task.Millis))
+			capacity = max(capacity, stats.MeanMillis(nanos, task.Millis))
 		}
 	}
 	return all.sent().with(all.received(), object{"capacity": decimal(capacity)})

@@ -20,7 +20,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
-	"github.com/galestream/gale/test/zktest"
+	"github.com/galestream/gale/internal/testenv/zktest"
 	"github.com/galestream/gale/thriftapi"
 )
 

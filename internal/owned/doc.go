@@ -1,0 +1,2 @@
+// Package owned starts children that do not outlive their parent.
+package owned

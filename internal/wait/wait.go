@@ -1,0 +1,16 @@
+// Package wait has the pause that a context can end.
+package wait
+
+import (
+	"context"
+	"time"
+)
+
+// For returns nil after d, or why ctx has ended.
+func For(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}

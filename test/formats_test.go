@@ -1,0 +1,92 @@
+//go:build linux
+
+package test
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"testing/fstest"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/galestream/gale/internal/access"
+	"github.com/galestream/gale/internal/bundle"
+	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/internal/logins"
+	"github.com/galestream/gale/internal/testenv"
+)
+
+func TestVersion1FilesOpenWhole(t *testing.T) {
+	const records = "v1/records/"
+	u := user{t}
+
+	worker, err := launch.ReadWorker(testenv.SamplePath(records + "worker.json"))
+	u.check(err)
+	testenv.OpenedWhole(t, records+"worker.json", worker)
+
+	t.Setenv(launch.ClientVariable, testenv.SamplePath(records+"client.json"))
+	client, err := launch.TakeClient()
+	u.check(err)
+	testenv.OpenedWhole(t, records+"client.json", client)
+
+	var report inspect.Report
+	u.check(json.Unmarshal(testenv.Sample(t, records+"report.json"), &report))
+	testenv.OpenedWhole(t, records+"report.json", report)
+
+	users, err := logins.Open(testenv.SamplePath(records + "users"))
+	u.check(err)
+	u.equal("the login", users.Login(t.Context(), "admin", "force eight"), access.Caller{Name: "admin", Role: access.Admin})
+
+	var packed bytes.Buffer
+	archive, path := zip.NewWriter(&packed), filepath.Join(t.TempDir(), "bundle.zip")
+	u.check(archive.AddFS(fstest.MapFS{"gale.json": {Data: testenv.Sample(t, records+"gale.json")}, "bin/linux/amd64/main": {}}))
+	u.check(errors.Join(archive.Close(), os.WriteFile(path, packed.Bytes(), 0o600)))
+	opened, err := bundle.Open(path)
+	u.check(err)
+	defer opened.Close()
+	u.check(opened.CheckRunsOn("linux/amd64"))
+	testenv.OpenedWhole(t, records+"gale.json", opened.Manifest)
+}
+
+func TestAClusterThatVersion1LeftRunsOn(t *testing.T) {
+	o := startConfigured(t, impatient, 1)
+	left := func(folder string) fs.FS { return os.DirFS(testenv.SamplePath("v1/cluster/" + folder)) }
+	for _, node := range o.Nodes() {
+		o.check(node.Stop(t.Context(), syscall.SIGTERM))
+		o.check(os.RemoveAll(node.LocalDir))
+	}
+	o.check(os.CopyFS(filepath.Join(o.Nimbus.LocalDir, "nimbus"), left("nimbus")))
+	o.check(os.CopyFS(filepath.Join(o.Supervisors[0].LocalDir, "supervisor"), left("supervisor")))
+	o.check(fs.WalkDir(left("znodes"), ".", func(path string, _ fs.DirEntry, err error) error {
+		if err == nil && path != "." {
+			data, _ := fs.ReadFile(left("znodes"), path) // a folder has none
+			if _, err = o.zooKeeper.Create("/storm/"+path, data, zk.FlagPersistent, zk.WorldACL(zk.PermAll)); errors.Is(err, zk.ErrNodeExists) {
+				return nil
+			}
+		}
+		return err
+	}))
+	for _, node := range o.Nodes() {
+		o.check(node.Start())
+	}
+	o.check(o.AwaitDaemons(t.Context()))
+
+	o.awaitAcks("words", 32) // one more than in the stored heartbeat
+	o.awaitError("words", "the source was down")
+	info := o.info("words")
+	o.equal("the topology", []string{info.ID, info.Owner, info.Status}, []string{"words-1-1798379811", "admin", "ACTIVE"})
+	o.equal("the supervisors", o.znodes("supervisors"), []string{"f0552c22-8cea-4517-997c-cd9e61eaa5ef"})
+	_, conf, err := o.nimbus.Stored(t.Context(), info.ID)
+	o.check(err)
+	o.equal("its own setting", conf["own.key"], "kept")
+	o.succeeds(o.storm("kill", "words", "-w", "0"))
+	o.awaitNoTrace()
+}

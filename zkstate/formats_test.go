@@ -1,0 +1,21 @@
+package zkstate
+
+import (
+	"testing"
+
+	"github.com/galestream/gale/internal/testenv"
+)
+
+func TestVersion1ZnodesOpenWhole(t *testing.T) {
+	for name, record := range map[string]any{
+		"topology": new(Topology), "assignment": new(Assignment), "heartbeat": new(pulse), "error": new(ErrorReport),
+		"supervisor": new(Supervisor), "nimbus": new(Nimbus), "replica": new(Holder), "transactional": new(journalRecord),
+	} {
+		sample := "v1/records/" + name + ".json"
+		must(t, decode(testenv.Sample(t, sample), record))
+		testenv.OpenedWhole(t, sample, record)
+	}
+	var unpacked Nimbus
+	must(t, decode(testenv.Sample(t, "v1/records/nimbus.json.gz"), &unpacked))
+	testenv.OpenedWhole(t, "v1/records/nimbus.json", unpacked)
+}
