@@ -6,7 +6,7 @@ PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),$(if $(shell command -v $$(go env CC)),-race))
 
-.PHONY: help build dist test test-clients test-pipelines test-watching test-install lint run bench bench-scale chaos scale clean
+.PHONY: help build dist test test-clients test-pipelines test-watching test-install lint run bench bench-scale soak chaos scale clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -35,8 +35,9 @@ test-install: ## Install the package on three make-believe machines; needs root,
 
 # The linter's cache remembers where a file was. Shared by two clones, it defeats the rules that go by path.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
-lint: ## Run golangci-lint, ruff and mypy
+lint: ## Run golangci-lint, ruff and mypy, and compare the Go API with its record
 	golangci-lint run
+	api/check
 	ruff check --no-cache .
 	mypy --cache-dir=/dev/null --disallow-untyped-defs --ignore-missing-imports examples/python
 
@@ -53,6 +54,9 @@ bench: ## Measure Gale beside Storm and Flink, which need Java and Maven; make b
 
 bench-scale: ## Measure how cost grows with tasks, workers, sizes, keys and delay
 	go run ./bench --scale
+
+soak: ## Run under load for 20 minutes, and fail if memory, goroutines, files or znodes grow
+	go run ./bench --soak 20m
 
 chaos: ## Break real clusters once in each way, and account for every message; needs root, ZooKeeper, Maven and redis-server
 	go run ./test/chaos --short

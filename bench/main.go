@@ -1,5 +1,5 @@
-// Command bench measures Gale beside Apache Storm and Flink, or how Gale's cost grows with its work.
-// Run it from the repository's root, through make bench or make bench-scale. docs/performance.md gives the method.
+// Command bench measures Gale beside Apache Storm and Flink, how Gale's cost grows with its work, or whether it leaks.
+// Run it from the repository's root, through make bench, bench-scale or soak. docs/performance.md gives the method.
 package main
 
 import (
@@ -21,6 +21,7 @@ import (
 type options struct {
 	Peers  []string      `help:"Systems to measure beside Gale." enum:"storm,flink," default:"storm,flink"`
 	Scale  bool          `help:"Vary the shape of one job on Gale, instead of comparing systems."`
+	Soak   time.Duration `help:"Run one job on Gale for this long, and fail if anything leaks, instead of comparing systems."`
 	Runs   int           `help:"Runs of each job." default:"3"`
 	WarmUp time.Duration `help:"How long a JVM runs a job before it is measured." default:"45s"`
 	Quick  bool          `help:"Measure Gale for a moment only, to see that everything works."`
@@ -53,6 +54,9 @@ func (b *bench) run() (err error) {
 	defer func() { err = errors.Join(err, b.workspace.Close()) }()
 	if b.inputs, err = writeInputs(b.workspace.Dir); err != nil {
 		return err
+	}
+	if b.Soak > 0 {
+		return b.soak(ctx)
 	}
 	if b.Scale {
 		return b.scale(ctx)

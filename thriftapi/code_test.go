@@ -9,6 +9,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/testenv"
 )
 
 // everyFeature is in the order that decoding gives.

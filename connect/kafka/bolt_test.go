@@ -1,11 +1,6 @@
 package kafka_test
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -13,9 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/galestream/gale/connect/kafka"
-	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
-	"github.com/galestream/gale/topology/transactional"
 )
 
 func TestTheBoltAcksOnlyWhatTheBrokerConfirms(t *testing.T) {

@@ -2,20 +2,19 @@ package kafka_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kfake"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/galestream/gale/connect/kafka"
+	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/transactional"
+	"github.com/galestream/gale/worker"
 )
 
 // A gatherer lists the offsets in its batch.

@@ -18,6 +18,7 @@ import (
 	"regexp"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/renameio/v2"
 
@@ -69,8 +70,8 @@ type Request struct {
 }
 
 var (
-	hostName   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}$`)
-	clientName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@+-]{0,63}$`)
+	hostName   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
+	clientName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@+-]*$`)
 )
 
 func (r Request) template() (*x509.Certificate, error) {
@@ -82,7 +83,7 @@ func (r Request) template() (*x509.Certificate, error) {
 		return nil, fmt.Errorf("a certificate lasts from 1 to %d days", 365*authorityYears)
 	}
 	if r.Role != access.Node {
-		if !clientName.MatchString(r.Name) {
+		if !clientName.MatchString(r.Name) || utf8.RuneCountInString(r.Name) > 64 {
 			return nil, fmt.Errorf("%q is no client's name: use up to 64 letters, digits and _.@+-", r.Name)
 		}
 		return t, nil
@@ -92,7 +93,7 @@ func (r Request) template() (*x509.Certificate, error) {
 	for _, name := range slices.Concat([]string{r.Name, "localhost", "127.0.0.1"}, r.Aliases) {
 		if address := net.ParseIP(name); address != nil {
 			t.IPAddresses = append(t.IPAddresses, address)
-		} else if hostName.MatchString(name) {
+		} else if hostName.MatchString(name) && len(name) <= 253 {
 			t.DNSNames = append(t.DNSNames, name)
 		} else {
 			return nil, fmt.Errorf("%q is neither a host name nor an address: give what the node has as storm.local.hostname", name)
