@@ -17,8 +17,11 @@ func TestTheManualQuotesTheExamplesAsTheyAre(t *testing.T) {
 		return text
 	}
 	flatten := func(code []byte) string { return strings.Join(strings.Fields(string(code)), " ") }
-	examples := flatten(read("clickstream/main.go")) + flatten(read("exactlyonce/main.go"))
-	for _, page := range []string{"windows.md", "transactions.md", "kafka.md", "redis.md"} {
+	var examples string
+	for _, source := range []string{"wordcount.go", "clickstream/main.go", "exactlyonce/main.go", "../topology/shell/example_test.go"} {
+		examples += flatten(read(source))
+	}
+	for _, page := range []string{"../README.md", "multilang.md", "windows.md", "transactions.md", "kafka.md", "redis.md"} {
 		blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllSubmatch(read(filepath.Join("..", "docs", page)), -1)
 		if len(blocks) == 0 {
 			t.Errorf("%s has no Go", page)
