@@ -17,10 +17,11 @@ func TestTheManualQuotesTheExamplesAsTheyAre(t *testing.T) {
 		return text
 	}
 	flatten := func(code []byte) string { return strings.Join(strings.Fields(string(code)), " ") }
-	var examples string
+	var sources []byte
 	for _, source := range []string{"wordcount.go", "clickstream/main.go", "exactlyonce/main.go", "../topology/shell/example_test.go"} {
-		examples += flatten(read(source))
+		sources = append(sources, read(source)...)
 	}
+	examples := flatten(sources)
 	for _, page := range []string{"../README.md", "multilang.md", "windows.md", "transactions.md", "kafka.md", "redis.md"} {
 		blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllSubmatch(read(filepath.Join("..", "docs", page)), -1)
 		if len(blocks) == 0 {
