@@ -150,7 +150,7 @@ linters:
             - github.com/galestream/gale/internal
         zk-library:
           list-mode: lax
-          files: ["!${base-path}/zkstate/**", "!${base-path}/test/**", "!${base-path}/bench/**", "!$test"]
+          files: ["!${base-path}/zkstate/**", "!${base-path}/test/**", "!${base-path}/internal/testenv/zktest/**", "!$test"]
           deny:
             - {pkg: github.com/go-zookeeper/zk, desc: only zkstate talks to ZooKeeper}
         thrift-library:

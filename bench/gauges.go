@@ -5,40 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
-	"path"
 	"regexp"
 	"strconv"
 
-	"github.com/go-zookeeper/zk"
 	"github.com/prometheus/procfs"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
-	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/internal/testenv/zktest"
 )
 
 // gauges read, from outside a cluster, the levels of what could leak.
 type gauges struct {
-	cluster   *cluster.Cluster
-	ui        string
-	zooKeeper *zk.Conn
-	series    series
+	cluster *cluster.Cluster
+	ui      string
+	series  series
 }
-
-func newGauges(ctx context.Context, c *cluster.Cluster) (g *gauges, err error) {
-	g = &gauges{cluster: c, series: series{levels: map[string]runs{}}}
-	if g.ui, err = c.StartUI(ctx); err != nil {
-		return nil, err
-	}
-	g.zooKeeper, _, err = zk.Connect([]string{zktest.Address(c.Config)}, testenv.Patience, zk.WithLogger(log.New(io.Discard, "", 0)))
-	return g, err
-}
-
-func (g *gauges) close() { g.zooKeeper.Close() }
 
 func (g *gauges) read(ctx context.Context) error {
 	c := g.cluster
@@ -52,8 +36,9 @@ func (g *gauges) read(ctx context.Context) error {
 	}
 	supervisor := "http://" + network.Address(c.Supervisors[0].Host, config.LogviewerPort.Get(c.Config))
 	nimbus := "http://" + network.Address(c.Nimbus.Host, config.NimbusHTTPPort.Get(c.Config))
-	g.series.add("znodes", float64(g.znodesBelow("/")))
-	return errors.Join(
+	znodes, err := zktest.CountZnodes(c.Config)
+	g.series.add("znodes", float64(znodes))
+	return errors.Join(err,
 		g.readProcesses(ctx, "nimbus", nimbus, "go_goroutines", c.Nimbus.PID()),
 		g.readProcesses(ctx, "supervisor", supervisor, "go_goroutines", c.Supervisors[0].PID()),
 		g.readProcesses(ctx, "UI", g.ui, "go_goroutines", c.Nodes()[2].PID()),
@@ -68,12 +53,12 @@ func (g *gauges) readProcesses(ctx context.Context, name, url, goroutinesMetric 
 		open, unreadable := process.FileDescriptorsLen()
 		descriptors, err = descriptors+float64(open), errors.Join(err, notFound, unreadable)
 	}
-	err = errors.Join(err, g.fetch(ctx, url+"/metrics", func(page []byte) {
-		for _, sample := range regexp.MustCompile(`(?m)^`+goroutinesMetric+`\b.* (\S+)$`).FindAllSubmatch(page, -1) {
-			count, _ := strconv.ParseFloat(string(sample[1]), 64)
-			goroutines += count
-		}
-	}))
+	page, unfetched := fetch(ctx, url+"/metrics")
+	err = errors.Join(err, unfetched)
+	for _, sample := range regexp.MustCompile(`(?m)^`+goroutinesMetric+`\b.* (\S+)$`).FindAllSubmatch(page, -1) {
+		count, _ := strconv.ParseFloat(string(sample[1]), 64)
+		goroutines += count
+	}
 	if err == nil && goroutines == 0 {
 		err = fmt.Errorf("%s has no %s", url, goroutinesMetric)
 	}
@@ -83,28 +68,19 @@ func (g *gauges) readProcesses(ctx context.Context, name, url, goroutinesMetric 
 	return err
 }
 
-func (g *gauges) fetch(ctx context.Context, url string, use func(page []byte)) error {
+func fetch(ctx context.Context, url string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s: %s", url, response.Status, page)
+		return nil, fmt.Errorf("%s: %s: %s", url, response.Status, page)
 	}
-	use(page)
-	return err
-}
-
-func (g *gauges) znodesBelow(znode string) (count int) {
-	children, _, _ := g.zooKeeper.Children(znode) // it may just have been removed
-	for _, child := range children {
-		count += 1 + g.znodesBelow(path.Join(znode, child))
-	}
-	return count
+	return page, err
 }

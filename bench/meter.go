@@ -24,6 +24,11 @@ type meter struct {
 	phase int64
 }
 
+func newMeter(scratch string) (*meter, error) {
+	dir, err := os.MkdirTemp(scratch, "meter-")
+	return &meter{dir: dir}, err
+}
+
 // Rates with a meaning of their own.
 const (
 	fullSpeed = 0

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 	"time"
 
 	"github.com/galestream/gale/internal/testenv"
@@ -16,20 +15,20 @@ import (
 const soakRounds = 40
 
 // soak runs the word count at full speed, and fails if anything that could leak has grown. In each round another
-// topology is submitted, looked at and killed, so that the daemons work too.
+// topology is submitted and killed, so that the daemons work too.
 func (b *bench) soak(ctx context.Context) (err error) {
 	g, err := b.startGale(ctx, []int{3})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, g.close()) }()
-	gauges, err := newGauges(ctx, g.cluster)
+	ui, err := g.cluster.StartUI(ctx)
 	if err != nil {
 		return err
 	}
-	defer gauges.close()
-	t := trial{job: throughputJobs[1], tracks: true, meter: new(meter)}
-	if t.meter.dir, err = os.MkdirTemp(b.workspace.Dir, "meter-"); err != nil {
+	gauges := gauges{g.cluster, ui, series{levels: map[string]runs{}}}
+	t := trial{job: throughputJobs[1], tracks: true}
+	if t.meter, err = newMeter(b.workspace.Dir); err != nil {
 		return err
 	}
 	if err := t.meter.setRate(ctx, fullSpeed); err != nil {
@@ -40,7 +39,7 @@ func (b *bench) soak(ctx context.Context) (err error) {
 	}
 	began := time.Now()
 	for round := 1; round <= soakRounds; round++ {
-		if err := g.visit(ctx, gauges); err != nil {
+		if err := g.visit(ctx, ui, t.job); err != nil {
 			return err
 		}
 		if err := wait.For(ctx, time.Until(began.Add(b.Soak*time.Duration(round)/soakRounds))); err != nil {
@@ -61,8 +60,8 @@ func (b *bench) soak(ctx context.Context) (err error) {
 	return grown
 }
 
-// visit is a small topology's whole life, with an operator looking on.
-func (g *galeSystem) visit(ctx context.Context, gauges *gauges) error {
+// visit is a small topology's whole life, during which an operator looks at the running job.
+func (g *galeSystem) visit(ctx context.Context, ui string, running job) error {
 	examples, err := g.workspace.Build(ctx, "examples")
 	if err != nil {
 		return err
@@ -71,15 +70,14 @@ func (g *galeSystem) visit(ctx context.Context, gauges *gauges) error {
 		execute(g.cluster.Storm(ctx, "jar", examples, "exclaim", "visitor")),
 		execute(g.cluster.Storm(ctx, "describe", "job")),
 		execute(g.cluster.Storm(ctx, "tap", "job", "split", "-n", "1")),
-		execute(g.cluster.Storm(ctx, "logs", "job")),
-		gauges.fetch(ctx, gauges.ui+"/api/v1/topology/summary", func([]byte) {}),
-		execute(g.cluster.Storm(ctx, "kill", "visitor")))
-	if err != nil {
+		execute(g.cluster.Storm(ctx, "logs", "job")))
+	_, unfetched := fetch(ctx, ui+"/api/v1/topology/summary")
+	if err := errors.Join(err, unfetched, execute(g.cluster.Storm(ctx, "kill", "visitor"))); err != nil {
 		return err
 	}
 	return testenv.Poll(ctx, func() bool {
 		workers, err := g.cluster.Workers()
-		return err == nil && len(workers) == throughputJobs[1].workers
+		return err == nil && len(workers) == running.workers
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/galestream/gale/internal/wait"
@@ -64,8 +63,7 @@ const (
 func latencyMetric(rate int, percentile string) string { return fmt.Sprint(percentile, " at ", rate) }
 
 func (t *trial) run(ctx context.Context, s system, scratch string) (err error) {
-	t.meter = new(meter)
-	if t.meter.dir, err = os.MkdirTemp(scratch, "meter-"); err != nil {
+	if t.meter, err = newMeter(scratch); err != nil {
 		return err
 	}
 	// Without batching, a peer would spend the whole run on the backlog of a warm-up at full speed.

@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
@@ -123,8 +121,7 @@ func (c *cluster) awaitRemoval(name string) {
 // topologyZnodes lists, with a client of its own, every znode that belongs to a topology.
 func (c *cluster) topologyZnodes() (paths []string) {
 	c.t.Helper()
-	quiet := zk.WithLogger(slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug))
-	conn, _, err := zk.Connect([]string{zktest.Address(c.conf)}, testenv.Patience, quiet)
+	conn, err := zktest.Connect(c.conf)
 	must(c.t, err)
 	defer conn.Close()
 	for _, folder := range []string{"/storms", "/assignments", "/workerbeats", "/errors"} {

@@ -126,10 +126,6 @@ type operator struct {
 	falseClocks bool
 }
 
-type silence struct{}
-
-func (silence) Printf(string, ...any) {}
-
 // startCluster makes t parallel, and starts a supervisor for each count of slots.
 func startCluster(t *testing.T, slots ...int) *operator {
 	t.Helper()
@@ -154,7 +150,7 @@ func startWith(t *testing.T, options cluster.Options) *operator {
 	o.nimbus, err = thriftapi.Dial(t.Context(), o.Config)
 	o.check(err)
 	t.Cleanup(func() { _ = o.nimbus.Close() })
-	o.zooKeeper, _, err = zk.Connect([]string{zktest.Address(o.Config)}, testenv.Patience, zk.WithLogger(silence{}))
+	o.zooKeeper, err = zktest.Connect(o.Config)
 	o.check(err)
 	t.Cleanup(o.zooKeeper.Close)
 	return o

@@ -1,0 +1,36 @@
+package zktest
+
+import (
+	"log/slog"
+	"path"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/testenv"
+)
+
+// Connect returns a plain client, which sees the znodes without Gale's code in between. The caller closes it.
+func Connect(conf config.Config) (*zk.Conn, error) {
+	quiet := zk.WithLogger(slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug))
+	conn, _, err := zk.Connect([]string{Address(conf)}, testenv.Patience, quiet)
+	return conn, err
+}
+
+// CountZnodes counts all that the server holds.
+func CountZnodes(conf config.Config) (int, error) {
+	conn, err := Connect(conf)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	return countBelow(conn, "/"), nil
+}
+
+func countBelow(conn *zk.Conn, znode string) (count int) {
+	children, _, _ := conn.Children(znode) // it may just have been removed
+	for _, child := range children {
+		count += 1 + countBelow(conn, path.Join(znode, child))
+	}
+	return count
+}
