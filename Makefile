@@ -6,7 +6,7 @@ PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),$(if $(shell command -v $$(go env CC)),-race))
 
-.PHONY: help build dist test test-clients test-pipelines test-watching test-install lint run bench bench-scale soak chaos scale clean
+.PHONY: help build dist test test-clients test-pipelines test-watching test-install test-releases lint run bench bench-scale soak chaos scale clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -32,6 +32,9 @@ test-watching: ## Test the UI and the metrics; needs chromium and prometheus
 
 test-install: ## Install the package on three make-believe machines; needs root, systemd, iproute2 and ZooKeeper
 	go test -count=1 -tags install ./test/install
+
+test-releases: ## Upgrade a cluster of each earlier release in place; needs git and the repository's history
+	go test -count=1 -tags releases -run Release ./test
 
 # The linter's cache remembers where a file was. Shared by two clones, it defeats the rules that go by path.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache

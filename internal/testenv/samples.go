@@ -11,10 +11,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
+// Root returns the folder of Gale's clone.
+func Root() string {
+	_, here, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(here), "..", "..")
+}
+
 // SamplePath returns where a file or a folder is kept that a release has stored, such as "v1/records/gale.json".
 func SamplePath(name string) string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(here), "..", "..", "testdata", name)
+	return filepath.Join(Root(), "testdata", name)
 }
 
 // Sample reads the file at [SamplePath].

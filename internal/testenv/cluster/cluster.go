@@ -36,6 +36,8 @@ type Options struct {
 	Proxied bool
 	// FalseClocks runs daemons that heed [Node.ShiftClock]. Bundles need [Workspace.BuildWithFalseClock] to.
 	FalseClocks bool
+	// Storm is the executable of the daemons and the commands, if not today's: see [Workspace.BuildRelease].
+	Storm string
 }
 
 // A Cluster is ZooKeeper, a nimbus on 127.0.0.2, supervisors on 127.0.0.3 and up, and then the standbys.
@@ -57,11 +59,7 @@ type Cluster struct {
 
 // Start returns a cluster once nimbus leads and lists every daemon. An error carries the daemons' logs.
 func (w *Workspace) Start(ctx context.Context, options Options, log *slog.Logger) (*Cluster, error) {
-	build := w.Build
-	if options.FalseClocks {
-		build = w.BuildWithFalseClock
-	}
-	storm, err := build(ctx, "cmd/storm")
+	storm, err := w.stormFor(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +77,16 @@ func (w *Workspace) Start(ctx context.Context, options Options, log *slog.Logger
 		return nil, errors.Join(fmt.Errorf("%w\n%s", err, &logs), c.Close())
 	}
 	return c, nil
+}
+
+func (w *Workspace) stormFor(ctx context.Context, options Options) (string, error) {
+	switch {
+	case options.Storm != "":
+		return options.Storm, nil
+	case options.FalseClocks:
+		return w.BuildWithFalseClock(ctx, "cmd/storm")
+	}
+	return w.Build(ctx, "cmd/storm")
 }
 
 func (c *Cluster) start(ctx context.Context, options Options, log *slog.Logger) error {

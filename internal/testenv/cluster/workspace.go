@@ -47,13 +47,22 @@ func (w *Workspace) once(file string, create func() error) error {
 }
 
 func compile(ctx context.Context, pkg, executable string, flags ...string) error {
+	if err := compileIn(ctx, "", pkg, executable, flags...); err != nil {
+		return err
+	}
+	return openSources(ctx, pkg)
+}
+
+// compileIn builds pkg from the module that holds dir.
+func compileIn(ctx context.Context, dir, pkg, executable string, flags ...string) error {
 	args := append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", executable}, flags...)
 	build := exec.CommandContext(ctx, "go", append(args, path.Join(module, pkg))...)
+	build.Dir = dir
 	build.Env = append(build.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 	}
-	return openSources(ctx, pkg)
+	return nil
 }
 
 // openSources opens each of Gale's folders that pkg is built from. That is how go test learns what a cached result
