@@ -55,6 +55,15 @@ func (t *Task) Logger() *slog.Logger { return t.surroundings().Log }
 // ReportError logs err and shows it among the component's errors, at most 5 in 10 seconds. It fails no tuple.
 func (t *Task) ReportError(err error) { t.surroundings().Report(err) }
 
+// SetWarning shows text in storm describe and the UI for as long as something holds the task up, where
+// [Task.ReportError] tells of what has happened once. A later call with the same name replaces the text, and an empty
+// text withdraws it, as does the end of the instance. A task has at most 8 warnings, which are cut to 512 bytes.
+func (t *Task) SetWarning(name, text string) { (*program.Task)(t).SetWarning(name, text) }
+
+// AcksFrom returns a count that grows whenever the bolt called component acks a tuple in one of this spout task's
+// trees. If it grows between two failures of one tuple, that bolt works, and the tuple is likely at fault.
+func (t *Task) AcksFrom(component string) int64 { return t.surroundings().AcksFrom(component) }
+
 // A Counter is a metric that adds up. It is safe for concurrent use.
 type Counter program.Metric
 

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
@@ -55,6 +56,7 @@ type engine struct {
 	byID   []*task
 	gates  map[int]*flow.Gate
 	shared *program.SharedValues
+	budget *budget.Budget
 
 	active        atomic.Bool
 	activated     chan struct{}
@@ -68,6 +70,7 @@ func newEngine(setup engineSetup) *engine {
 		engineSetup: setup, layout: flow.NewLayout(setup.graph, setup.conf, setup.plan.Concurrency),
 		gates: map[int]*flow.Gate{}, activated: make(chan struct{}),
 	}
+	e.budget = budget.New(int64(config.WorkerMemoryMB.Get(setup.conf) * (1 << 20)))
 	e.markActivated = sync.OnceFunc(func() { close(e.activated) })
 	e.byID = make([]*task, e.layout.Components[len(e.layout.Components)-1].Tasks.Last+1)
 	bolts := 0
@@ -148,7 +151,7 @@ func (e *engine) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	e.cancel, e.shared = cancel, new(program.SharedValues)
 	for _, t := range e.tasks {
-		t.handle = program.NewTask(program.Surroundings{ID: t.id, Layout: e.layout, Log: t.log, Report: t.report, Shared: e.shared, Claim: e.claim})
+		t.handle = program.NewTask(program.Surroundings{ID: t.id, Layout: e.layout, Log: t.log, Report: t.report, Shared: e.shared, Claim: e.claim, AcksFrom: t.outbox.AcksFrom})
 		go pprof.Do(ctx, pprof.Labels("component", t.component.ID, taskLabel, strconv.Itoa(t.id)), t.run)
 	}
 }
@@ -199,6 +202,7 @@ func (e *engine) stats() map[int]stats.Task {
 	for _, t := range e.tasks {
 		own := t.outbox.Stats()
 		own.Started, own.Idle, own.Metrics = t.started.Load(), own.Idle && !active, t.handle.Metrics()
+		own.Warnings = t.handle.Warnings()
 		own.Restarts, own.Errors = t.restarts.Load(), t.errorCount.Load()
 		if t.addLoad(&own); t.inbox != nil {
 			own.Queued = int64(t.inbox.Queued())

@@ -15,6 +15,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/time/rate"
 
+	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
@@ -149,6 +150,12 @@ func (t *task) live(taskContext context.Context) {
 	ctx, cancel := context.WithCancel(taskContext)
 	defer cancel()
 	defer t.outbox.Retire()
+	share := budget.Half
+	if t.component.Spout {
+		share = budget.Quarter
+	}
+	t.handle.Begin(t.engine.budget.Open(share))
+	defer t.handle.End()
 	t.setInline(!t.isShell)
 	defer t.setInline(false)
 	var current instance

@@ -24,9 +24,9 @@ type Rejection struct {
 
 // Verdicts are what bolts have to say about one spout task's trees.
 type Verdicts struct {
-	Spout      int
-	Acks       []Ack
-	Rejections []Rejection
+	Spout, Bolt int
+	Acks        []Ack
+	Rejections  []Rejection
 	// Resets restart their trees' timeouts.
 	Resets []Root
 }
@@ -288,7 +288,7 @@ func (o *Outbox) switchVerdicts(spout int) *Verdicts {
 	v := l.verdicts[spout]
 	switch {
 	case v == nil:
-		v = &Verdicts{Spout: spout}
+		v = &Verdicts{Spout: spout, Bolt: o.Task}
 		l.verdicts[spout] = v
 		fallthrough
 	case v.len() == 0:

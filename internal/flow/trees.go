@@ -82,6 +82,7 @@ type trees struct {
 		mu       sync.Mutex
 		waiting  atomic.Bool
 		verdicts Verdicts
+		acks     map[*Component]int64
 	}
 	folding Verdicts
 }
@@ -91,6 +92,7 @@ func newTrees(o *Outbox) *trees {
 	if t.maxPending == 0 || t.maxPending > maxTrees/2 {
 		t.maxPending = maxTrees / 2 // the rest is for a call that emits many
 	}
+	t.mail.acks = map[*Component]int64{}
 	t.sweeper, t.failures = stoppedTimer(t.sweep), map[string]int64{}
 	return t
 }
@@ -212,6 +214,7 @@ func (o *Outbox) Hear(v *Verdicts) {
 	mail.verdicts.Acks = append(mail.verdicts.Acks, v.Acks...)
 	mail.verdicts.Rejections = append(mail.verdicts.Rejections, v.Rejections...)
 	mail.verdicts.Resets = append(mail.verdicts.Resets, v.Resets...)
+	mail.acks[o.layout.ComponentOf(v.Bolt)] += int64(len(v.Acks))
 	mail.waiting.Store(true)
 	mail.mu.Unlock()
 	o.alert()
@@ -315,4 +318,20 @@ func (o *Outbox) Poll(turn *Turn) {
 	}
 	turn.Ready, turn.Emitted = o.backlog.empty() && t.pending < t.maxPending, o.progress
 	o.mu.Unlock()
+}
+
+// AcksFrom counts the acks that a spout has heard from a bolt. It is 0 for any other task.
+func (o *Outbox) AcksFrom(component string) int64 {
+	if o.trees == nil {
+		return 0
+	}
+	mail := &o.trees.mail
+	mail.mu.Lock()
+	defer mail.mu.Unlock()
+	for bolt, acks := range mail.acks {
+		if bolt != nil && bolt.ID == component {
+			return acks
+		}
+	}
+	return 0
 }

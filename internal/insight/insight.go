@@ -165,5 +165,26 @@ func warningsOf(component string, readings []Reading) (warnings []string) {
 	warn("not reporting: the worker is starting, down or cut off", func(r Reading) bool { return r.Silent })
 	warn("unable to start: see the errors", func(r Reading) bool { return !r.Silent && r.Stats.StartError != "" })
 	warn("stuck in one call: see the errors for the stack", func(r Reading) bool { return !r.Silent && r.Stats.StuckMillis > 0 })
+	return append(warnings, ownWarningsOf(component, readings)...)
+}
+
+// maxOwnWarnings is how many of a component's own warnings are shown. Its tasks mostly say much the same.
+const maxOwnWarnings = 8
+
+// ownWarningsOf returns what a component's tasks say is holding them up, each text once.
+func ownWarningsOf(component string, readings []Reading) []string {
+	texts := map[string]bool{}
+	for _, r := range readings {
+		if r.Silent {
+			continue
+		}
+		for _, text := range r.Stats.Warnings {
+			texts[component+": "+text] = true
+		}
+	}
+	warnings := slices.Sorted(maps.Keys(texts))
+	if more := len(warnings) - maxOwnWarnings; more > 0 {
+		return append(warnings[:maxOwnWarnings], fmt.Sprintf("%s: and %d more warnings", component, more))
+	}
 	return warnings
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 )
@@ -25,6 +26,8 @@ type Surroundings struct {
 	Log    *slog.Logger
 	Report func(error)
 	Shared *SharedValues
+	// AcksFrom counts the acks that a spout's task has heard from a bolt.
+	AcksFrom func(component string) int64
 	// Claim takes over the journal of that name, and returns what it holds, or nil if it is new.
 	Claim func(ctx context.Context, name string) (Journal, []byte, error)
 }
@@ -32,13 +35,17 @@ type Surroundings struct {
 // A Task is what outlives the instances of one task's component.
 type Task struct {
 	surroundings Surroundings
+	account      atomic.Pointer[budget.Account]
 
-	mu      sync.Mutex
-	metrics map[string]*Metric
+	mu       sync.Mutex
+	metrics  map[string]*Metric
+	warnings map[string]string
 }
 
 // NewTask makes a task.
-func NewTask(s Surroundings) *Task { return &Task{surroundings: s, metrics: map[string]*Metric{}} }
+func NewTask(s Surroundings) *Task {
+	return &Task{surroundings: s, metrics: map[string]*Metric{}, warnings: map[string]string{}}
+}
 
 // Surroundings returns what the task was made with.
 func (t *Task) Surroundings() *Surroundings { return &t.surroundings }
@@ -50,6 +57,20 @@ func (t *Task) Config() config.Config {
 
 // Memory returns the bytes that the task's worker is meant to stay within.
 func (t *Task) Memory() int64 { return int64(config.WorkerMemoryMB.Get(t.Config()) * (1 << 20)) }
+
+// Begin readies t for a new instance, whose memory is counted in account.
+func (t *Task) Begin(account *budget.Account) { t.account.Store(account) }
+
+// End gives back the memory of the instance that has ended, and withdraws its warnings.
+func (t *Task) End() {
+	t.Account().Close()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	clear(t.warnings)
+}
+
+// Account returns that of the current instance.
+func (t *Task) Account() *budget.Account { return t.account.Load() }
 
 type taskKey struct{}
 

@@ -26,6 +26,8 @@ type Task struct {
 	// Restarts counts the instances after the first, and Errors those reported, throttled ones too.
 	Restarts int64 `json:"restarts,omitempty"`
 	Errors   int64 `json:"errors,omitempty"`
+	// Warnings are what the component itself says is holding it up.
+	Warnings []string `json:"warnings,omitempty"`
 	// Metrics are the user's own counters and gauges.
 	Metrics map[string]float64 `json:"metrics,omitempty"`
 

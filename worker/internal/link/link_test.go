@@ -29,7 +29,7 @@ func everyFrame() (frames []byte, want transcript) {
 	batch := flow.Batch{From: 1, To: 2, Tuples: 3, Data: []byte("records")}
 	credit := flow.Credit{From: 1, To: 2, Executed: flow.Amount{Tuples: 3, Bytes: 4}, Limit: flow.Amount{Tuples: 5, Bytes: 6}}
 	verdicts := flow.Verdicts{
-		Spout: 1, Acks: []flow.Ack{{Root: 1 << 60, Edges: 2}, {Root: 3, Edges: 4}}, Resets: []flow.Root{5},
+		Spout: 1, Bolt: 2, Acks: []flow.Ack{{Root: 1 << 60, Edges: 2}, {Root: 3, Edges: 4}}, Resets: []flow.Root{5},
 		Rejections: []flow.Rejection{{Root: 6, Task: 7, Message: "why"}, {Root: 8, Task: 9}},
 	}
 	q := NewQueue()

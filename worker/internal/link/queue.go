@@ -14,7 +14,7 @@ import (
 //	kind       a      b          c       bytes
 //	batch      from   to         tuples  the records
 //	credit     from   to         tuples  uint32s: bytes executed, limit in tuples, limit in bytes, run
-//	verdicts   spout  acks       resets  acks (root, edges); resets (root); then rejections (root, uint32 task,
+//	verdicts   spout  acks       resets  uint32 bolt; acks (root, edges); resets (root); then rejections (root, uint32 task,
 //	                                     uint32 size, message) to the end
 //	lost       task
 //	congested  cycle  1 or 0
@@ -125,6 +125,7 @@ func (q *Queue) Grant(c flow.Credit) {
 // Tell queues verdicts.
 func (q *Queue) Tell(v *flow.Verdicts) {
 	q.add(kindVerdicts, v.Spout, len(v.Acks), len(v.Resets), func(dst []byte) []byte {
+		dst = appendUint32s(dst, v.Bolt)
 		for _, ack := range v.Acks {
 			dst = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(dst, uint64(ack.Root)), ack.Edges)
 		}

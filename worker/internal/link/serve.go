@@ -49,7 +49,7 @@ const (
 	rejectionSize   = 16
 	markSize        = 8
 	// maxControlBytes limits every frame but a batch.
-	maxControlBytes = flow.MaxVerdicts * (rejectionSize + flow.MaxMessageBytes)
+	maxControlBytes = 4 + flow.MaxVerdicts*(rejectionSize+flow.MaxMessageBytes)
 )
 
 var errMalformed = errors.New("malformed frame")
@@ -124,11 +124,12 @@ func dispatch(h header, body []byte, verdicts *flow.Verdicts, receiver Receiver)
 }
 
 func decodeVerdicts(h header, body []byte, v *flow.Verdicts) (ok bool) {
-	if h.b*ackSize+h.c*8 > len(body) {
+	if 4+h.b*ackSize+h.c*8 > len(body) {
 		return false
 	}
 	root := func() flow.Root { return flow.Root(binary.LittleEndian.Uint64(body)) }
-	*v = flow.Verdicts{Spout: h.a, Acks: v.Acks[:0], Resets: v.Resets[:0], Rejections: v.Rejections[:0]}
+	*v = flow.Verdicts{Spout: h.a, Bolt: uint32At(body, 0), Acks: v.Acks[:0], Resets: v.Resets[:0], Rejections: v.Rejections[:0]}
+	body = body[4:]
 	for range h.b {
 		v.Acks = append(v.Acks, flow.Ack{Root: root(), Edges: binary.LittleEndian.Uint64(body[8:])})
 		body = body[ackSize:]
