@@ -29,7 +29,7 @@ func (t *Tuple) Bytes(i int) []byte { return bytes.Clone((*flow.Tuple)(t).Payloa
 // Int returns value i, an integer of any width.
 func (t *Tuple) Int(i int) int64 { return (*flow.Tuple)(t).Typed(i, value.Int).Int() }
 
-// Float returns value i, a float or an integer.
+// Float returns value i: a float, or the float nearest to an integer. [Get] refuses to round.
 func (t *Tuple) Float(i int) float64 {
 	if v := (*flow.Tuple)(t).Value(i); v.Kind() == value.Int {
 		return float64(v.Int())
@@ -78,12 +78,14 @@ func (t *Tuple) IsTick() bool { return (*flow.Tuple)(t).IsTick() }
 //
 // It is encoded at once, as CBOR, honouring cbor and json tags and encoding.BinaryMarshaler. A type that would lose
 // something, such as an unexported or interface-typed field, makes the emit fail; tag a field cbor:"-" to leave it out.
+// So does a value that contains itself, is nested more than 100 deep, or has a time that RFC 3339 cannot express.
 func Object(v any) any { return value.EncodeObject(v) }
 
 // Get returns the value called field as a T: an [Object]'s type, or any type that a plain value fits, such as
 // int32 or []string. Nil gives the zero T.
 //
-// It refuses to lose anything: a T that lacks one of the object's fields is an error. Further fields of T stay zero.
+// It refuses to lose anything: a T that lacks one of the object's fields is an error, and so is an array that is too
+// short, or a float that would round a number. Further fields and items of T stay zero.
 func Get[T any](t *Tuple, field string) (T, error) {
 	var result T
 	tuple, i := (*flow.Tuple)(t), t.Index(field)
@@ -91,7 +93,8 @@ func Get[T any](t *Tuple, field string) (T, error) {
 		return result, fmt.Errorf("%s has no field %q: its fields are %q", tuple.Describe(), field, t.Fields())
 	}
 	if err := value.Decode(tuple.Value(i), &result); err != nil {
-		return result, fmt.Errorf("field %q of %s holds %s, which is no %T: %w", field, tuple.Describe(), tuple.Value(i).Kind(), result, err)
+		var zero T
+		return zero, fmt.Errorf("field %q of %s holds %s, which is no %T: %w", field, tuple.Describe(), tuple.Value(i).Kind(), result, err)
 	}
 	return result, nil
 }

@@ -2,13 +2,17 @@ package value
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
 )
 
-// Hash folds v into h. Equal values hash alike in every process and release: 0.0 and -0.0 do, and so does one instant
-// in two zones.
+// usualNaN is the payload of [math.NaN], which stands for every NaN in a key.
+var usualNaN = binary.LittleEndian.AppendUint64(nil, 0x7ff8000000000001)
+
+// Hash folds v into h. Equal values hash alike in every process and release: 0.0 and -0.0 do, so does every NaN,
+// and so does one instant in two zones, also inside a list, a map or an object.
 func Hash(h uint64, v Value) uint64 {
 	kind, payload := v.Kind(), v.Payload()
 	if kind != String && kind != Int {
@@ -44,10 +48,13 @@ func AppendKey(dst []byte, v Value) []byte {
 		_, payload := evenOut(0, v)
 		return append(appendHeader(dst, kind, len(payload)), payload...)
 	}
-	dst = append(dst, v[:headerSize]...)
+	start := len(dst)
+	dst = appendHeader(dst, v.Kind(), 0)
 	for item := Value(v.Payload()); len(item) > 0; item = item.Next() {
 		dst = AppendKey(dst, item)
 	}
+	// Equal objects can differ in length, so the length is that of the items' keys.
+	appendHeader(dst[:start], v.Kind(), len(dst)-start-headerSize)
 	return dst
 }
 
@@ -63,6 +70,10 @@ func evenOut(h uint64, v Value) (uint64, []byte) {
 		return h, v.Payload()[:instantSize]
 	case kind == Float && v.Float() == 0:
 		return h, nil
+	case kind == Float && math.IsNaN(v.Float()):
+		return h, usualNaN
+	case kind == Object:
+		return h, objectKey(v.Payload())
 	default:
 		return h, v.Payload()
 	}
