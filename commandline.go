@@ -11,6 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/galestream/gale/internal/exact"
 	"github.com/galestream/gale/internal/program"
 )
 
@@ -57,6 +58,9 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 	if err != nil {
 		return nil, fmt.Errorf("the parameters of %s cannot be flags: %w", definition.Name(), err)
 	}
+	if err := checkText(arguments, parser.Model.Node); err != nil {
+		return nil, usageError{err}
+	}
 	if _, err := parser.Parse(arguments); helped {
 		return nil, errHelped
 	} else if err != nil {
@@ -65,10 +69,31 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 	if command.Name == nil && (command.Replace || p.startedReplace()) {
 		return nil, usageError{errors.New("--replace needs the name of a topology")}
 	}
-	if command.parameters, err = json.Marshal(parameters); err != nil {
-		return nil, fmt.Errorf("the parameters of %s must be JSON, to reach the workers: %w", definition.Name(), err)
+	command.parameters, err = definition.Encode(parameters, exact.RefuseLeftOut)
+	if err != nil {
+		return nil, err
 	}
 	return command, nil
+}
+
+// checkText refuses arguments, and variables that stand in for them, that are not UTF-8. It must come before parsing,
+// since kong passes each of them through JSON.
+func checkText(arguments []string, model *kong.Node) error {
+	if err := exact.CheckText(arguments); err != nil {
+		return fmt.Errorf("the argument %w", err)
+	}
+	values := slices.Clone(model.Positional)
+	for _, flag := range model.Flags {
+		values = append(values, flag.Value)
+	}
+	for _, value := range values {
+		for _, variable := range value.Tag.Envs {
+			if exact.CheckString(os.Getenv(variable)) != nil {
+				return fmt.Errorf("the variable %s, which sets %s, is not UTF-8: convert it to UTF-8", variable, value.ShortSummary())
+			}
+		}
+	}
+	return nil
 }
 
 // checkFlags refuses a parameter that a flag of Gale's would hide: the program's, storm local's, or a later release's.

@@ -55,8 +55,10 @@ func (p *process) loadSettings(file string, options []string) (loaded config.Loa
 // check finds what nimbus would refuse, and returns conf as nimbus would receive it.
 func (r request) check(conf config.Config) (config.Config, error) {
 	// It is judged before JSON, which would pass a time.Duration off as a number of seconds.
-	received, err := throughJSON(conf)
-	return received, errors.Join(graph.ValidateName(r.name), graph.Validate(r.plan.Graph, conf), err)
+	if err := errors.Join(graph.ValidateName(r.name), graph.Validate(r.plan.Graph, conf)); err != nil {
+		return nil, err
+	}
+	return throughJSON(conf)
 }
 
 func throughJSON(conf config.Config) (config.Config, error) {

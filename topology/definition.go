@@ -25,10 +25,12 @@ type AnyDefinition interface{ program.Definer }
 
 // Define names a function that builds a topology.
 //
-// P is a struct of exported fields, which reach the workers as JSON. On a command line each field is a flag, shaped by
-// the tags of github.com/alecthomas/kong: help, required, default, enum, and type:"path" for a file name, which makes
-// it absolute. Give a password the type [Secret]. The flags config, help, local-ttl, option and replace, and those
-// that start with gale-, are Gale's own.
+// P is a struct of exported fields, which reach the workers as JSON. A value that would not arrive unchanged is refused
+// by name, such as text that is not UTF-8, or a field whose name two embedded structs share.
+//
+// On a command line each field is a flag, shaped by the tags of github.com/alecthomas/kong: help, required, default,
+// enum, and type:"path" for a file name, which makes it absolute. Give a password the type [Secret]. The flags config,
+// help, local-ttl, option and replace, and those that start with gale-, are Gale's own.
 func Define[P any](name string, build func(b *Builder, parameters P) error) *Definition[P] {
 	return &Definition[P]{program.Define(name, reflect.TypeFor[P](), func(plan *program.Plan, decoded any) error {
 		parameters, _ := decoded.(*P)
@@ -46,5 +48,5 @@ type Topology program.Bound
 
 // With gives d its parameters. They are taken as they are: tags such as default apply only to a command line.
 func (d *Definition[P]) With(parameters P) *Topology {
-	return (*Topology)(program.Bind(d, parameters))
+	return (*Topology)(program.Bind(d, &parameters))
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/galestream/gale/internal/exact"
 )
 
 // Config maps dotted keys to values. It holds only what was set: defaults live in the keys.
@@ -49,8 +51,32 @@ func NormalizeValue(name string, value any) (any, error) {
 	return normal, nil
 }
 
-// UnmarshalJSON keeps numbers as [json.Number], so that large integers stay exact.
+// CheckText refuses a key or a value that is not UTF-8, which JSON would change.
+func (c Config) CheckText() error {
+	var problems []error
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		if err := exact.CheckString(name); err != nil {
+			problems = append(problems, fmt.Errorf("the key %w", err))
+		} else if err := exact.CheckText(c[name]); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// MarshalJSON refuses what [Config.CheckText] does.
+func (c Config) MarshalJSON() ([]byte, error) {
+	if err := c.CheckText(); err != nil {
+		return nil, err
+	}
+	return json.Marshal(map[string]any(c))
+}
+
+// UnmarshalJSON keeps numbers as [json.Number], so that large integers stay exact, and refuses text that is not UTF-8.
 func (c *Config) UnmarshalJSON(data []byte) error {
+	if err := exact.CheckJSON(data); err != nil {
+		return err
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	return decoder.Decode((*map[string]any)(c))

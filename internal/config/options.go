@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/galestream/gale/internal/exact"
 )
 
 // parseOptions reads the arguments of -c.
@@ -17,9 +19,23 @@ func parseOptions(options []string) ([]setting, error) {
 			problems = append(problems, fmt.Errorf("-c %q: write key=value, with no space around the =", option))
 			continue
 		}
+		if err := checkOptionText(option, written); err != nil {
+			problems = append(problems, fmt.Errorf("-c: %w", err))
+			continue
+		}
 		settings = append(settings, setting{name: name, value: optionValue(written), where: "-c"})
 	}
 	return settings, errors.Join(problems...)
+}
+
+func checkOptionText(option, written string) error {
+	if err := exact.CheckString(option); err != nil {
+		return err
+	}
+	if json.Valid([]byte(written)) {
+		return exact.CheckJSON([]byte(written))
+	}
+	return nil
 }
 
 // optionValue reads JSON, and leaves anything else a string. Like Storm it also takes [a,b] and single quotes,

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/exact"
 )
 
 const (
@@ -34,6 +35,8 @@ func ValidateName(name string) error {
 // Validate returns every reason why t cannot run under conf, joined. Its cost does not depend on the numbers in them.
 func Validate(t *Topology, conf config.Config) error {
 	v := validator{conf: conf, outputs: map[string]map[string]output{}}
+	v.checkText("the definition's name", exact.CheckString(t.Definition))
+	v.checkText("the parameters", exact.CheckJSON(t.Parameters))
 	v.checkConfig("configuration", conf)
 	if !slices.ContainsFunc(t.Components, func(c Component) bool { return c.Spout }) {
 		v.problem("the topology has no spout: add one")
@@ -67,7 +70,15 @@ func (v *validator) problem(format string, args ...any) {
 	v.problems = append(v.problems, fmt.Errorf(format, args...))
 }
 
+// checkText records what a check of package exact has found, if anything.
+func (v *validator) checkText(owner string, err error) {
+	if err != nil {
+		v.problem("%s: %w", owner, err)
+	}
+}
+
 func (v *validator) checkConfig(owner string, conf config.Config) {
+	v.checkText(owner, conf.CheckText())
 	for _, key := range slices.Sorted(maps.Keys(conf)) {
 		if _, err := config.NormalizeValue(key, conf[key]); err != nil {
 			v.problem("%s: %w", owner, err)
@@ -106,6 +117,7 @@ func (v *validator) declareStream(who string, stream Stream) output {
 	if strings.HasPrefix(stream.ID, "__") {
 		v.problem("%s declares stream %.80q: ids that start with __ are reserved, so rename it", who, stream.ID)
 	}
+	v.checkText(who+", among its fields", exact.CheckText(stream.Fields))
 	fields := make(map[string]bool, len(stream.Fields))
 	for _, field := range stream.Fields {
 		if fields[field] {
@@ -122,6 +134,11 @@ func (v *validator) checkCode(c Component) {
 	case Shell:
 		if c.Code.Command == "" {
 			v.problem("%s is a shell component with no command to run", describe(c))
+		}
+		v.checkText(describe(c)+", in its command", exact.CheckText(c.Code))
+	case LogInfo:
+		if c.Spout {
+			v.problem("%s has the class %s, which is a bolt", describe(c), LogInfoClass)
 		}
 	case JVM:
 		v.problem("%s is a JVM component, which Gale cannot run: it runs Go components, and shell (multilang) ones in any language", describe(c))

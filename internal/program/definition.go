@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/exact"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
 )
@@ -42,6 +43,19 @@ func (d *Definition) Name() string { return d.name }
 
 // NewParameters returns a pointer to zero parameters.
 func (d *Definition) NewParameters() any { return reflect.New(d.parameters).Interface() }
+
+// Encode returns the parameters behind a pointer as they travel to the workers. It refuses, by name, one that would
+// not arrive as it is.
+func (d *Definition) Encode(parameters any, policy exact.Policy) (json.RawMessage, error) {
+	if err := d.checkParameters(); err != nil {
+		return nil, fmt.Errorf("definition %s: %w", d.name, err)
+	}
+	encoded, err := exact.Marshal(parameters, policy)
+	if err != nil {
+		return nil, fmt.Errorf("the parameters of %s cannot reach the workers, which get them as JSON: %w", d.name, err)
+	}
+	return encoded, nil
+}
 
 // Plan calls d with parameters, as the submitter and every worker do. The graph is not yet validated.
 func (d *Definition) Plan(parameters json.RawMessage) (*Plan, error) {
@@ -82,7 +96,7 @@ type Bound struct {
 	parameters any
 }
 
-// Bind gives d its parameters.
+// Bind gives d a pointer to its parameters.
 func Bind(d Definer, parameters any) *Bound { return &Bound{d.definition(), parameters} }
 
 // Plan passes the parameters through JSON, so that the submitter sees what the workers will.
@@ -90,9 +104,9 @@ func (b *Bound) Plan() (*Plan, error) {
 	if b == nil {
 		return nil, errors.New("the topology is nil: pass what a definition's With method returned")
 	}
-	parameters, err := json.Marshal(b.parameters)
+	parameters, err := b.definition.Encode(b.parameters, exact.AllowLeftOut)
 	if err != nil {
-		return nil, fmt.Errorf("the parameters of definition %s: %w", b.definition.name, err)
+		return nil, err
 	}
 	return b.definition.Plan(parameters)
 }
