@@ -8,6 +8,9 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/galestream/gale/topology"
 )
 
@@ -38,7 +41,8 @@ func (s *lineSpout) Open(_ context.Context, task *topology.Task, out *topology.S
 	}
 	s.task, s.out, s.file, s.opened = task, out, file, time.Now()
 	s.ackedBytes = task.Counter("acked_bytes")
-	s.lines = bufio.NewScanner(file)
+	// Windows starts a file with a byte-order mark, which is no part of the text, and may announce UTF-16.
+	s.lines = bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	s.lines.Buffer(make([]byte, 64<<10), maxLineBytes)
 	s.lines.Split(scanLine)
 	return nil

@@ -11,6 +11,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
@@ -41,6 +44,23 @@ func runUntilCounted(t *testing.T, definition *topology.Definition[wordcountPara
 
 func TestWordsAreSplitOnAnyWhiteSpace(t *testing.T) {
 	runUntilCounted(t, wordcount, "a b\r\n\r\n\n \ta\u00a0\xff\nb a", "a\t3\n", "b\t2\n", "\xff\t1\n")
+}
+
+func TestTextCountsAlikeHoweverWindowsSavesIt(t *testing.T) {
+	for name, saved := range map[string]encoding.Encoding{
+		"UTF-8 with a mark": unicode.UTF8BOM,
+		"UTF-16 LE":         unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16 BE":         unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			text, err := saved.NewEncoder().String("the café\r\nthe end\r\n")
+			if err != nil {
+				t.Fatal(err)
+			}
+			runUntilCounted(t, wordcount, text, "café\t1\n", "end\t1\n", "the\t2\n")
+		})
+	}
 }
 
 func TestAnOverlongLineIsBrokenBetweenWords(t *testing.T) {

@@ -97,7 +97,7 @@ func follow(ctx context.Context, nimbus *thriftapi.Client, size int64) (tally, e
 		if err != nil {
 			return latest, err
 		}
-		show(latest.bytes)
+		show(min(latest.bytes, size)) // Text from a UTF-16 file can be larger than the file.
 	}
 	return latest, nil
 }

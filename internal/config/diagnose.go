@@ -36,7 +36,7 @@ var slips = []struct {
 // diagnose turns a syntax error into a line and a cause, since the library often names another line, in a parser's terms.
 // It blames the first line that looks mistyped and without which the error changes.
 func diagnose(data []byte, err error) (line int, cause string) {
-	lines := strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n")
+	lines := strings.Split(string(data), "\n")
 	indent, suspects := -1, 0
 	for i, text := range lines {
 		cause := slipIn(text)
