@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -70,12 +72,30 @@ func extractResource(root *os.Root, name string, file *zip.File) error {
 		return err
 	}
 	defer source.Close()
-	target, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, plainMode(file.Mode()))
+	target, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, unpackedMode(file))
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(target, source)
 	return errors.Join(err, target.Close())
+}
+
+// programStarts are the first bytes of a script, of a Linux program, and of a Mac's for one processor or for several.
+var programStarts = []string{"#!", "\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe"}
+
+// unpackedMode makes a script or a program executable whatever its entry says, since jar, Maven and the zip tools of
+// Windows do not record that.
+func unpackedMode(file *zip.File) fs.FileMode {
+	source, err := file.Open()
+	if err != nil {
+		return plainMode(file.Mode()) // Unpacking it gives the error.
+	}
+	defer source.Close()
+	first, _ := io.ReadAll(io.LimitReader(source, 4))
+	if slices.ContainsFunc(programStarts, func(start string) bool { return strings.HasPrefix(string(first), start) }) {
+		return 0o755
+	}
+	return plainMode(file.Mode())
 }
 
 // plainMode keeps only whether a file is executable.

@@ -31,7 +31,7 @@ func (b *Bundle) ChangedResources(dir string) []string {
 func isUnpacked(entry *zip.File, path string) bool {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() || uint64(info.Size()) != entry.UncompressedSize64 ||
-		plainMode(info.Mode()) < plainMode(entry.Mode()) {
+		plainMode(info.Mode()) < unpackedMode(entry) {
 		return false
 	}
 	file, err := os.Open(path)
