@@ -154,7 +154,8 @@ func runFluxLocally(ctx context.Context, t flux.Topology, jar *fluxBundle, setti
 	if err != nil {
 		return err
 	}
-	return worker.StartLocal(t.Name, t.Plan(resources), config.Merge(settings, t.Config), slog.Default()).Run(ctx, lifetime)
+	conf := config.Merge(config.WithoutSecrets(settings), t.Config)
+	return worker.StartLocal(t.Name, t.Plan(resources), conf, slog.Default()).Run(ctx, lifetime)
 }
 
 // describeFlux leaves out the configuration, which may have been filled with passwords.
@@ -165,7 +166,11 @@ func describeFlux(t flux.Topology) {
 	tasks := t.Graph.Tasks(t.Config)
 	for _, c := range t.Graph.Components {
 		kind := map[bool]string{true: "spout", false: "bolt"}[c.Spout]
-		fmt.Fprintf(table, "  %s\t%s\ttasks: %d\t%s %s\n", kind, c.ID, tasks[c.ID].Len(), c.Code.Command, c.Code.Script)
+		code := c.Code.Command + " " + c.Code.Script
+		if c.Code.Language == graph.LogInfo {
+			code = "logs its tuples"
+		}
+		fmt.Fprintf(table, "  %s\t%s\ttasks: %d\t%s\n", kind, c.ID, tasks[c.ID].Len(), code)
 	}
 	for _, c := range t.Graph.Components {
 		for _, in := range c.Inputs {

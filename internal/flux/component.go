@@ -11,7 +11,7 @@ import (
 	"github.com/galestream/gale/internal/graph"
 )
 
-// The only classes that need no JVM.
+// The classes of shell components. Only these and [graph.LogInfoClass] need no JVM.
 const (
 	shellSpoutClass = "org.apache.storm.flux.wrappers.spouts.FluxShellSpout"
 	shellBoltClass  = "org.apache.storm.flux.wrappers.bolts.FluxShellBolt"
@@ -42,17 +42,30 @@ func readComponent(at node, spout bool) component {
 	}}
 	switch named := at.required(members, "className").text(); {
 	case named == "":
-	case named == shellSpoutClass && !spout || named == shellBoltClass && spout:
+	case named == shellSpoutClass && !spout || (named == shellBoltClass || named == graph.LogInfoClass) && spout:
 		at.refuse("%q is among the %ss, so its className must be %s", c.ID, kind, class)
-	case named != class:
+	case named != class && named != graph.LogInfoClass:
 		at.refuse("%s %q is the Java class %s, which needs a JVM: Gale runs only %s here. Make it a shell %[1]s, or write the topology in Go",
 			kind, c.ID, named, class)
 	case members["factory"].present() || members["factoryArgs"].present():
 		at.refuse("%s %q has a factory, which is Java code: give it constructorArgs", kind, c.ID)
+	case named == graph.LogInfoClass:
+		c.makeLogInfo(members)
+		c.size(members)
 	default:
 		c.configure(members)
+		c.size(members)
 	}
 	return c
+}
+
+func (c *component) makeLogInfo(members map[string]node) {
+	c.Code = graph.Code{Language: graph.LogInfo}
+	for _, member := range []string{"constructorArgs", "configMethods", "properties"} {
+		if len(members[member].list()) > 0 {
+			members[member].refuse("a LogInfoBolt takes no %s: remove them", member)
+		}
+	}
 }
 
 func (c *component) configure(members map[string]node) {
@@ -71,6 +84,10 @@ func (c *component) configure(members map[string]node) {
 			c.call(at, name, method["args"].list())
 		}
 	}
+}
+
+// size reads the members that say how many tasks a component has, and what they need.
+func (c *component) size(members map[string]node) {
 	for _, setting := range componentSettings {
 		// Flux writes -1 for what is not set.
 		if value := members[setting.member]; value.present() && value.Value != "-1" {

@@ -93,9 +93,10 @@ func (r *reader) readDocument(file string, inBundle bool) (*document, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", file, err)
 	}
-	root, err := config.ParseYAML(file, []byte(r.substitute(file, text)))
+	filled, suspects := r.substitute(file, text)
+	root, err := config.ParseYAML(file, []byte(filled))
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, errors.Join(suspects...))
 	}
 	if root.Kind != yaml.MappingNode {
 		return nil, fmt.Errorf("%s is empty", file)

@@ -223,3 +223,24 @@ func TestRefusalsGiveTheLineAndTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestLogInfoBolt(t *testing.T) {
+	file := func(members string) map[string]string {
+		return map[string]string{"main.yaml": small + "  - {id: log, className: " + graph.LogInfoClass + members + "}\n" +
+			"streams: [{from: s, to: b, grouping: {type: ALL}}, {from: s, to: log, grouping: {type: ALL}}]\n"}
+	}
+	got, warnings, problems := read(t, Source{}, file(", numTasks: 3, constructorArgs: []"))
+	expectEqual(t, "", warnings+problems)
+	expectEqual(t, 3, got.Graph.Tasks(got.Config)["log"].Len())
+	_, _, problems = read(t, Source{}, file(", constructorArgs: [DEBUG]"))
+	expectEqual(t, "main.yaml:5: a LogInfoBolt takes no constructorArgs: remove them", problems)
+}
+
+func TestAPlaceholderThatBreaksTheFileIsNamed(t *testing.T) {
+	_, _, problems := read(t, Source{Properties: "dev.properties"}, map[string]string{
+		"main.yaml": small + sToB + "config: {own: [\"${label}\"]}\n", "dev.properties": `label="hunter2"`,
+	})
+	if !strings.Contains(problems, "main.yaml:6: the value of ${label} has a quote") || strings.Contains(problems, "hunter2") {
+		t.Errorf("got %s", problems)
+	}
+}

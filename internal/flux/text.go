@@ -64,22 +64,41 @@ var (
 )
 
 // substitute fills in the placeholders before the text is parsed. One that has no value stays, since it may be meant
-// for a child.
-func (r *reader) substitute(file, text string) string {
+// for a child. The suspects explain each filling that may break the YAML around it.
+func (r *reader) substitute(file, text string) (_ string, suspects []error) {
 	var filled strings.Builder
 	for i, line := range strings.SplitAfter(text, "\n") {
 		filled.WriteString(placeholder.ReplaceAllStringFunc(line, func(written string) string {
 			value, err := r.lookUp(written[len("${") : len(written)-1])
+			if strings.ContainsAny(value, "\"'\\\n") {
+				suspects = append(suspects, fmt.Errorf("%s:%d: the value of %s has a quote, a backslash or a line break, "+
+					"which is read as YAML here: if that is the cause, take it out of the value", file, i+1, written))
+			}
 			if err == nil {
 				return value
 			}
-			if before, _, _ := strings.Cut(line, written); !comment.MatchString(before) {
+			if errors.Is(err, errNotUTF8) {
+				r.problems = append(r.problems, fmt.Errorf("%s:%d: %s: %w", file, i+1, written, err))
+			} else if before, _, _ := strings.Cut(line, written); !comment.MatchString(before) {
 				r.warnings = append(r.warnings, fmt.Sprintf("%s:%d: %s stays as it is written: %v", file, i+1, written, err))
 			}
 			return written
 		}))
 	}
-	return filled.String()
+	return filled.String(), suspects
+}
+
+var errNotUTF8 = errors.New("the variable is not UTF-8: convert it to UTF-8")
+
+func (r *reader) lookUpVariable(name string) (string, error) {
+	value, set := r.LookupEnv(name)
+	switch {
+	case !set:
+		return "", fmt.Errorf("the environment has no %s", name)
+	case !utf8.ValidString(value):
+		return "", errNotUTF8
+	}
+	return value, nil
 }
 
 func (r *reader) lookUp(key string) (string, error) {
@@ -89,10 +108,7 @@ func (r *reader) lookUp(key string) (string, error) {
 	if name, isVariable := strings.CutPrefix(key, "ENV-"); isVariable && r.LookupEnv == nil {
 		return "", errors.New("give --env-filter to fill it from the environment")
 	} else if isVariable {
-		if value, set := r.LookupEnv(name); set {
-			return value, nil
-		}
-		return "", fmt.Errorf("the environment has no %s", name)
+		return r.lookUpVariable(name)
 	}
 	if r.Properties == "" {
 		return "", errors.New("give --filter FILE to fill it from a properties file")

@@ -15,6 +15,8 @@ type Setup struct {
 	Task   int
 	Graph  *graph.Topology
 	Layout *flow.Layout
+	// Node is the configuration of the machine.
+	Node config.Config
 }
 
 type object = map[string]any
@@ -44,7 +46,7 @@ func (s Setup) encode(pidDir string) ([]byte, error) {
 		put(sources, input.Source, input.Stream, describeGrouping(input))
 		sourceFields[input.Source] = fieldsByStream(s.Graph.Component(input.Source))
 	}
-	greeting, err := json.Marshal(object{"conf": config.WithDefaults(own.Config, "topology."), "pidDir": pidDir, "context": object{
+	greeting, err := json.Marshal(object{"conf": config.ForChild(s.Node, own.Config), "pidDir": pidDir, "context": object{
 		"taskid": s.Task, "componentid": own.ID, "task->component": tasks,
 		"streams": streams, "stream->outputfields": fieldsByStream(component), "stream->target->grouping": targets,
 		"source->stream->grouping": sources, "source->stream->fields": sourceFields,
