@@ -139,6 +139,41 @@ func TestRESTHasStormsFieldsAndActions(t *testing.T) {
 	o.awaitNoTrace()
 }
 
+func TestRESTTakesEveryIdThatItGives(t *testing.T) {
+	o := startCluster(t, 1)
+	api := o.startUI() + "/api/v1"
+	const name = "night orders+é 100%?#&"
+	spouts := []string{"a b", "a+b", "a/b", ".", "..", "/"}
+	var flux strings.Builder
+	fmt.Fprintf(&flux, "name: %q\nspouts:\n", name)
+	for _, id := range spouts {
+		fmt.Fprintf(&flux, "- {id: %q, className: org.apache.storm.flux.wrappers.spouts.FluxShellSpout, constructorArgs: [[COMMAND, HANDSHAKE], [word, count]]}\n", id)
+	}
+	arguments, _ := o.fluxJar(flux.String(), "sh, start.sh")
+	o.succeeds(o.storm("jar", arguments...))
+
+	var summary struct{ Topologies []struct{ EncodedID string } }
+	o.eventually("the UI to see it", func() bool {
+		o.check(json.Unmarshal([]byte(o.get(api+"/topology/summary")), &summary))
+		return len(summary.Topologies) == 1
+	})
+	topology := api + "/topology/" + summary.Topologies[0].EncodedID
+	var page struct {
+		Spouts []struct{ SpoutID, EncodedSpoutID string }
+	}
+	o.check(json.Unmarshal([]byte(o.get(topology)), &page))
+	o.equal("spouts", len(page.Spouts), len(spouts))
+	for _, spout := range page.Spouts {
+		var component struct{ ID, Name, EncodedID, EncodedTopologyID string }
+		o.check(json.Unmarshal([]byte(o.get(topology+"/component/"+spout.EncodedSpoutID)), &component))
+		o.equal("the component", []string{component.ID, component.Name}, []string{spout.SpoutID, name})
+		o.get(api + "/topology/" + component.EncodedTopologyID + "/component/" + component.EncodedID)
+	}
+	status, answer := o.request(http.MethodPost, topology+"/kill/0", "")
+	o.mentions(fmt.Sprint(status, answer), "200{")
+	o.awaitNoTrace()
+}
+
 func TestAnotherSiteCanNeitherReadNorChangeTheCluster(t *testing.T) {
 	o := startCluster(t, 1)
 	ui := o.startUI()

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 
@@ -104,7 +103,7 @@ func (a api) supervisorPage(r *http.Request) (object, error) {
 
 func head(t thriftapi.TopologySummary) object {
 	return object{
-		"id": t.ID, "encodedId": url.QueryEscape(t.ID), "name": t.Name, "owner": t.Owner, "status": t.Status,
+		"id": t.ID, "encodedId": encodeID(t.ID), "name": t.Name, "owner": t.Owner, "status": t.Status,
 		"tasksTotal": t.Tasks, "workersTotal": t.Workers, "executorsTotal": t.Executors, "replicationCount": t.Replicas,
 		"schedulerInfo": orNull(t.SchedulerStatus), "stormVersion": release.Storm,
 	}.with(uptime(t.Uptime), each("topologyVersion requestedGenericResources assignedGenericResources", nil),

@@ -38,7 +38,8 @@ func Routes(watcher *watch.Watcher, conf config.Config, log *slog.Logger) []web.
 		web.Read(get+"/supervisor", web.JSON(a.supervisorPage)),
 		web.Read(get+"/topology/{id}", web.JSON(a.fromTopology(a.topologyPage))),
 		web.Read(get+"/topology/{id}/metrics", web.JSON(a.fromTopology(a.topologyPage))),
-		web.Read(get+"/topology/{id}/component/{component}", web.JSON(a.fromTopology(a.componentPage))),
+		// Without the dots, the pattern would not match a component whose id is a slash.
+		web.Read(get+"/topology/{id}/component/{component...}", web.JSON(a.fromTopology(a.componentPage))),
 		web.Read(get+"/topology/{id}/lag", web.JSON(a.fromTopology(lag))),
 		web.Read(get+"/topology-workers/{id}", web.JSON(a.fromTopology(a.topologyWorkers))),
 		web.Read(get+"/topology/{id}/logconfig", web.JSON(a.logConfig)),
@@ -67,6 +68,15 @@ func each(names string, value any) object {
 		o[name] = value
 	}
 	return o
+}
+
+// encodeID gives an id in a form that means the same in a URL's path as in its query. So a space is not a plus sign,
+// and an id of dots is not a step up the path.
+func encodeID(id string) string {
+	if id == "." || id == ".." {
+		return strings.ReplaceAll(id, ".", "%2E")
+	}
+	return strings.ReplaceAll(url.QueryEscape(id), "+", "%20")
 }
 
 // decimal is how Storm gives most fractions.

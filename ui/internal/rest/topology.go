@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"time"
 
@@ -62,9 +61,9 @@ func (a api) topologyPage(q query) (object, error) {
 		summary.Tasks += c.TaskCount
 		executors, row := q.executorsOf(c.ID)
 		if row.with(figures(executors, q.window, c.Spout), a.lastError(q, c.ID)); c.Spout {
-			spouts = append(spouts, row.with(object{"spoutId": c.ID, "encodedSpoutId": url.QueryEscape(c.ID)}))
+			spouts = append(spouts, row.with(object{"spoutId": c.ID, "encodedSpoutId": encodeID(c.ID)}))
 		} else {
-			bolts = append(bolts, row.with(object{"boltId": c.ID, "encodedBoltId": url.QueryEscape(c.ID)}))
+			bolts = append(bolts, row.with(object{"boltId": c.ID, "encodedBoltId": encodeID(c.ID)}))
 		}
 	}
 	return head(summary).with(q.common(), object{
@@ -151,7 +150,7 @@ func (a api) componentPage(q query) (object, error) {
 	for i, e := range executors {
 		id := fmt.Sprintf("[%d-%d]", e.Tasks.First, e.Tasks.Last)
 		perExecutor = append(perExecutor, figures(executors[i:i+1], q.window, component.Spout).with(uptime(e.Uptime), object{
-			"id": id, "encodedId": url.QueryEscape(id), "host": e.Host, "port": e.Port, "workerLogLink": a.logLink(workerOf(q.Info.ID, e)),
+			"id": id, "encodedId": encodeID(id), "host": e.Host, "port": e.Port, "workerLogLink": a.logLink(workerOf(q.Info.ID, e)),
 		}))
 	}
 	for _, e := range slices.Backward(q.Info.Errors[component.ID]) {
@@ -164,8 +163,8 @@ func (a api) componentPage(q query) (object, error) {
 		page.with(object{"componentType": "bolt", "boltStats": perWindow, "inputStats": inputs})
 	}
 	return page.with(q.common(), object{
-		"id": component.ID, "encodedId": url.QueryEscape(component.ID), "name": q.Info.Name, "topologyId": q.Info.ID,
-		"encodedTopologyId": url.QueryEscape(q.Info.ID), "topologyStatus": q.Info.Status, "profilerActive": []object{},
+		"id": component.ID, "encodedId": encodeID(component.ID), "name": q.Info.Name, "topologyId": q.Info.ID,
+		"encodedTopologyId": encodeID(q.Info.ID), "topologyStatus": q.Info.Status, "profilerActive": []object{},
 		"outputStats": outputs, "executorStats": perExecutor, "componentErrors": reports,
 	}), nil
 }
@@ -175,7 +174,7 @@ func streamRows(all sums, spout bool) (inputs, outputs []object) {
 	for _, s := range all.streams() {
 		switch own, row := all.byStream[s], (object{"stream": s.id}); {
 		case s.source != "":
-			inputs = append(inputs, row.with(own.received(), object{"component": s.source, "encodedComponentId": url.QueryEscape(s.source)}))
+			inputs = append(inputs, row.with(own.received(), object{"component": s.source, "encodedComponentId": encodeID(s.source)}))
 		case spout:
 			outputs = append(outputs, row.with(own.trees()))
 		default:
