@@ -178,7 +178,7 @@ func (r request) startLocal() (*worker.Local, error) {
 	if p := initialized.Load(); p != nil && p.client == nil && p.source != nil {
 		r.plan.Resources = p.source.Resources() // go run leaves them with the source
 	}
-	conf, err := r.check(config.Merge(r.file, r.conf))
+	conf, err := r.check(config.Merge(config.WithoutSecrets(r.file), r.conf))
 	if err == nil {
 		err = graph.CheckHolding(r.plan.Graph, conf)
 	}

@@ -23,10 +23,9 @@ var nodeKeyPrefixes = []string{
 	config.TaskHeartbeatInterval.Name, config.WorkerHeartbeatInterval.Name,
 }
 
-// topologyConfig is what was submitted, without node keys, over nimbus's own topology.* keys.
+// topologyConfig is what was submitted, without node keys, over the keys that topologies inherit from nimbus.
 func topologyConfig(own, submitted config.Config) config.Config {
-	own, submitted = maps.Clone(own), maps.Clone(submitted)
-	maps.DeleteFunc(own, func(key string, _ any) bool { return !strings.HasPrefix(key, "topology.") })
+	own, submitted = config.Inherited(own), maps.Clone(submitted)
 	maps.DeleteFunc(submitted, func(key string, _ any) bool {
 		return slices.ContainsFunc(nodeKeyPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	})

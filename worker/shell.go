@@ -41,7 +41,7 @@ func (s *shellParent) startChild(ctx context.Context) (err error) {
 	if command.Dir, err = filepath.Abs(s.folder()); err != nil {
 		return err
 	}
-	s.child, err = multilang.Start(ctx, command, multilang.Setup{Task: s.id, Graph: s.engine.graph, Layout: s.engine.layout})
+	s.child, err = multilang.Start(ctx, command, multilang.Setup{Task: s.id, Graph: s.engine.graph, Layout: s.engine.layout, Node: s.engine.node})
 	return err
 }
 

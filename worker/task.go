@@ -22,6 +22,7 @@ import (
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/secret"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/worker/internal/loginfo"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -92,6 +93,9 @@ func (t *task) newInstance() instance {
 			return &shellSpout{shellParent: shellParent{task: t, out: out}}
 		}
 		return &shellBolt{shellParent: shellParent{task: t, out: out}}
+	}
+	if t.engine.graph.Component(t.component.ID).Code.Language == graph.LogInfo {
+		return &basicInstance{task: t, bolt: loginfo.Bolt{}, out: out}
 	}
 	switch factory := t.engine.plan.Factories[t.component.ID].(type) {
 	case func() topology.Spout:

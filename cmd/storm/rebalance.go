@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/exact"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -80,7 +81,9 @@ func (f rebalanceFlags) parse(flags *pflag.FlagSet) (thriftapi.Rebalancing, erro
 		}
 		r.Executors[executor[:cut]] = count
 	}
-	if flags.Changed("topology-conf") && json.Unmarshal([]byte(f.conf), &r.Config) != nil {
+	if err := exact.CheckJSON([]byte(f.conf)); err != nil {
+		problems = append(problems, fmt.Errorf("-t: %w", err))
+	} else if flags.Changed("topology-conf") && json.Unmarshal([]byte(f.conf), &r.Config) != nil {
 		problems = append(problems, fmt.Errorf(`-t %.80q: write a JSON object, such as {"topology.debug": true}`, f.conf))
 	}
 	if flags.Changed("resources") {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/exact"
 )
 
 // ClientVariable names a file that holds a [Client] as JSON.
@@ -32,6 +33,9 @@ type Client struct {
 
 // Write saves c in dir, and returns the entry to add to the program's environment.
 func (c Client) Write(dir string) (string, error) {
+	if err := exact.CheckString(c.Jar); err != nil {
+		return "", fmt.Errorf("the path %w", err)
+	}
 	data, err := json.Marshal(c)
 	if err != nil {
 		return "", err

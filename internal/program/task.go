@@ -7,6 +7,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/config"
@@ -101,13 +102,13 @@ func (m *Metric) Set(level float64) { m.level.Store(math.Float64bits(level)) }
 func (t *Task) Metric(name string) *Metric {
 	t.mu.Lock()
 	metric := t.metrics[name]
-	if metric == nil && len(t.metrics) < maxMetrics && len(name) <= maxNameBytes {
+	if metric == nil && len(t.metrics) < maxMetrics && len(name) <= maxNameBytes && utf8.ValidString(name) {
 		metric = new(Metric)
 		t.metrics[name] = metric
 	}
 	t.mu.Unlock()
 	if metric == nil {
-		t.surroundings.Report(fmt.Errorf("metric %.200q is not kept: a task has at most %d, with names of at most %d bytes",
+		t.surroundings.Report(fmt.Errorf("metric %.200q is not kept: a task has at most %d, with names of at most %d bytes of UTF-8",
 			name, maxMetrics, maxNameBytes))
 		return new(Metric)
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/galestream/gale/internal/exact"
 	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/systemd"
@@ -25,6 +26,9 @@ func (s *Slot) start(job Job) error {
 		return err
 	}
 	s.memoryMB = program.MemoryMB
+	if err := exact.CheckText([]string{program.Dir, s.logPath(job)}); err != nil {
+		return err
+	}
 	contract, err := json.MarshalIndent(launch.Worker{
 		Version:    program.LaunchVersion,
 		TopologyID: job.TopologyID, Generation: job.Generation,
