@@ -49,6 +49,10 @@ type Client struct {
 	protection
 	obstacle atomic.Pointer[error]
 	complain rate.Sometimes
+	// refusal is why the client has stopped by itself.
+	refusal atomic.Pointer[error]
+	// hasEntered is set once the client has used the root. It belongs to [Client.keepSessions].
+	hasEntered bool
 
 	stop     context.CancelFunc
 	stopped  <-chan struct{}
@@ -64,6 +68,8 @@ type Client struct {
 
 // Connect returns at once, and keeps connecting in the background until [Client.Close], even after ctx has ended.
 // So a daemon can start before ZooKeeper does, and still write as it shuts down.
+//
+// If the root turns out not to be Gale's, the client stops without having written, and its methods fail with [ErrForeignRoot].
 func Connect(ctx context.Context, conf config.Config, log *slog.Logger) (*Client, error) {
 	root, err := newPaths(config.ZooKeeperRoot.Get(conf))
 	if err != nil {
@@ -72,6 +78,9 @@ func Connect(ctx context.Context, conf config.Config, log *slog.Logger) (*Client
 	c := &Client{paths: root, timeout: config.ZooKeeperSessionTimeout.Get(conf), log: log}
 	if c.protection, err = newProtection(conf); err != nil {
 		return nil, err
+	}
+	if root == "" && c.passwords.current != "" {
+		return nil, fmt.Errorf("a password cannot close /, which all of ZooKeeper's clients share: set %s to a path such as /storm", config.ZooKeeperRoot.Name)
 	}
 	c.complain.Interval = time.Minute
 	c.changed, c.recordsChanged = make(chan struct{}), make(chan struct{})
@@ -155,6 +164,9 @@ func (c *Client) awaitLink(ctx context.Context) (*link, error) {
 		case <-patience:
 		case <-c.stopped:
 		case <-ctx.Done():
+		}
+		if err := c.refused(); err != nil {
+			return nil, err
 		}
 		return nil, errors.Join(fmt.Errorf("%w at %s: check that it runs, and %s", ErrUnavailable,
 			strings.Join(c.servers, ", "), config.ZooKeeperServers.Name), canceled(ctx))

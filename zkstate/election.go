@@ -52,10 +52,19 @@ func (c *Client) Campaign(ctx context.Context, self Nimbus, lead func(context.Co
 		holder := func() Holder { return Holder{self, *c.holdings.Load()} }
 		return register(ctx, c, c.paths.of(replicasDir, self.Address()), holder, func(h Holder) bool { return self.is(h.Nimbus) })
 	})
+	group.Go(func() error {
+		c.keepACLsAligned(ctx)
+		return nil
+	})
 	candidate := candidate{self: self, data: data}
+	// aligned is the last session that has set every ACL. A new one may be with a ZooKeeper that was restored.
+	var aligned *session
 	c.follow(ctx, func(l *link) error {
-		if err := l.closeTree(ctx, string(c.paths)); err != nil {
-			return err
+		if aligned != l.session {
+			if err := l.alignACLs(ctx); err != nil {
+				return err
+			}
+			aligned = l.session
 		}
 		for {
 			seat, err := candidate.stand(ctx, l)

@@ -1,6 +1,7 @@
 package zkstate
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"path"
@@ -25,6 +26,11 @@ const (
 	epochNode = "epoch"
 )
 
+// layout lists all that Gale keeps directly under the root. A password closes these, and whatever is below them.
+var layout = []string{
+	stormsDir, assignmentsDir, workerbeatsDir, errorsDir, supervisorsDir, nimbusesDir, leaderLockDir, replicasDir, journalsDir, epochNode,
+}
+
 // paths is the root, without a trailing slash. The library has no chroot.
 type paths string
 
@@ -34,6 +40,9 @@ func newPaths(root string) (paths, error) {
 	}
 	return paths(strings.TrimSuffix(path.Clean(root), "/")), nil
 }
+
+// root is the root as ZooKeeper names it.
+func (p paths) root() string { return cmp.Or(string(p), "/") }
 
 // of returns the path that the names lead to from the root.
 func (p paths) of(names ...string) string {

@@ -6,34 +6,33 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/wait"
 )
 
 // protection is how a client proves itself to ZooKeeper, and whom it lets at what it creates.
 type protection struct {
-	dial network.Dialer
-	// credentials are "user:password", or empty.
-	credentials string
-	acl         []zk.ACL
+	dial      network.Dialer
+	passwords passwords
+	acl       []zk.ACL
 }
 
 func newProtection(conf config.Config) (protection, error) {
-	p := protection{dial: network.Dial, credentials: config.ZooKeeperAuthPayload.Get(conf), acl: zk.WorldACL(zk.PermAll)}
-	if p.credentials != "" || config.ZooKeeperAuthScheme.Get(conf) != "" {
-		user, password, _ := strings.Cut(p.credentials, ":")
-		if user == "" || password == "" {
-			return p, fmt.Errorf("%s must be USER:PASSWORD", config.ZooKeeperAuthPayload.Name)
-		}
-		p.acl = zk.DigestACL(zk.PermAll, user, password)
+	packaged, err := config.PackagePassword()
+	if err != nil {
+		return protection{}, err
 	}
+	known, err := choosePasswords(conf, packaged)
+	if err != nil {
+		return protection{}, err
+	}
+	p := protection{dial: network.Dial, passwords: known, acl: known.acl()}
 	if !config.ZooKeeperTLS.Get(conf) {
 		return p, nil
 	}
@@ -57,52 +56,70 @@ func newProtection(conf config.Config) (protection, error) {
 
 // authenticate is needed once in a session: the library repeats it on each later connection.
 func (l *link) authenticate(ctx context.Context) error {
-	if l.client.credentials == "" || l.authenticated {
+	if l.authenticated {
 		return nil
 	}
-	_, err := call(ctx, l, func() (any, error) { return nil, l.conn.AddAuth("digest", []byte(l.client.credentials)) })
-	l.authenticated = err == nil
-	return err
+	for _, credentials := range l.client.passwords.proved() {
+		_, err := call(ctx, l, func() (any, error) { return nil, l.conn.AddAuth("digest", []byte(credentials)) })
+		if err != nil {
+			return err
+		}
+	}
+	l.authenticated = true
+	return nil
 }
 
-// closeTree protects what was created before the cluster had credentials. The root comes last, so that a walk that is
-// cut short is made again.
-func (l *link) closeTree(ctx context.Context, at string) error {
-	if l.client.credentials == "" || at == "" {
-		return nil
+// enter returns nil once a new link may be used. While the root refuses the client it asks again, since a nimbus may yet
+// open the root to its password. But a client that finds a foreign root before it has ever used one gives up for good.
+func (l *link) enter() error {
+	if err := l.authenticate(l.alive); err != nil {
+		return err
 	}
-	acl, err := call(ctx, l, func() ([]zk.ACL, error) {
-		acl, _, err := l.conn.GetACL(at)
-		return acl, err
-	})
-	if err != nil || !slices.Equal(acl, zk.WorldACL(zk.PermAll)) {
-		return ignore(err, zk.ErrNoNode)
+	// A server may lag, and what it has not yet heard of would look absent.
+	if err := l.sync(l.alive); err != nil {
+		return err
 	}
-	children, err := l.children(ctx, at)
-	for _, child := range children {
-		err = cmp.Or(err, l.closeTree(ctx, path.Join(at, child)))
+	for {
+		err := l.checkRoot(l.alive)
+		switch {
+		case err == nil:
+			l.client.hasEntered = true
+			return nil
+		case errors.Is(err, ErrForeignRoot) && !l.client.hasEntered:
+			l.client.giveUp(err)
+			return err
+		case !errors.Is(err, ErrForeignRoot) && !errors.Is(err, ErrCredentials):
+			return err
+		}
+		l.client.obstructed(err)
+		if err := wait.For(l.alive, retryPause); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		_, err = call(ctx, l, func() (*zk.Stat, error) { return l.conn.SetACL(at, l.client.acl, anyVersion) })
-	}
-	return ignore(err, zk.ErrNoNode)
 }
 
-var errCredentials = errors.New("ZooKeeper refuses this node: give it the same " + config.ZooKeeperAuthPayload.Name + " as the others")
+// giveUp stops the client, so that a daemon ends with the reason.
+func (c *Client) giveUp(reason error) {
+	c.refusal.Store(&reason)
+	c.stop()
+	c.announceChange("")
+}
 
-// checkAccess finds wrong credentials, which ZooKeeper accepts and only later holds against a client.
-func (l *link) checkAccess(ctx context.Context) error {
-	_, err := l.children(ctx, cmp.Or(string(l.paths), "/"))
-	if errors.Is(err, zk.ErrNoAuth) {
-		return errCredentials
+// refused returns why the client has given up, or nil.
+func (c *Client) refused() error {
+	if reason := c.refusal.Load(); reason != nil {
+		return *reason
 	}
-	return err
+	return nil
 }
 
 // Health returns nil while the client can use ZooKeeper, and otherwise why not. It does not wait.
 func (c *Client) Health() error {
 	if l, _ := c.current(); l != nil {
 		return nil
+	}
+	if err := c.refused(); err != nil {
+		return err
 	}
 	err := fmt.Errorf("waiting for ZooKeeper at %s", strings.Join(c.servers, ", "))
 	if obstacle := c.obstacle.Load(); obstacle != nil {

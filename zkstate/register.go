@@ -72,5 +72,5 @@ func register[T any](ctx context.Context, c *Client, at string, record func() T,
 		}
 		return err
 	})
-	return nil
+	return c.refused()
 }

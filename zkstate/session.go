@@ -1,9 +1,7 @@
 package zkstate
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -32,8 +30,8 @@ type session struct {
 	end    context.CancelFunc
 	// connected signals that stretch has been renewed.
 	connected chan struct{}
-	// authenticated belongs to [session.publishLinks].
-	authenticated bool
+	// authenticated and rootIsOwn belong to [session.publishLinks].
+	authenticated, rootIsOwn bool
 
 	mu        sync.Mutex
 	socket    *socket
@@ -84,12 +82,7 @@ func (s *session) publishLinks() {
 		if resumed || raceDetector {
 			time.Sleep(rewatchPause)
 		}
-		// A server may lag, and what it has not yet heard of would look absent.
-		if err := cmp.Or(l.authenticate(l.alive), l.sync(l.alive), l.checkAccess(l.alive)); err != nil {
-			if errors.Is(err, errCredentials) {
-				c.obstructed(err)
-				<-l.alive.Done()
-			}
+		if err := l.enter(); err != nil {
 			s.hangUp()
 			continue
 		}

@@ -2,6 +2,7 @@ package devcluster
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"path/filepath"
 
@@ -46,6 +47,7 @@ func ZooKeeperNode(conf config.Config) config.Config {
 		config.LocalHostname.Name:    host,
 		config.ZooKeeperServers.Name: []string{host},
 		config.ZooKeeperPort.Name:    config.ZooKeeperPort.Get(conf),
+		config.Insecure.Name:         config.Insecure.Get(conf),
 	}
 }
 
@@ -66,6 +68,10 @@ func newLayout(conf config.Config, options Options) (*layout, error) {
 		"nimbus.seeds":               []string{config.LocalHostname.Get(conf)},
 		config.LogDir.Name:           l.logDir,
 	})
+	if network.Secured(conf) && config.ZooKeeperAuthPayload.Get(conf) == "" {
+		// TLS needs a password, and this ZooKeeper's znodes do not outlast the run.
+		shared[config.ZooKeeperAuthPayload.Name] = "storm:" + rand.Text()
+	}
 	newNode := func(name, command string, ports []int, portsKey string) node {
 		return node{name, command, config.Merge(shared, config.Config{config.LocalDir.Name: filepath.Join(dir, name)}), ports, portsKey}
 	}

@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -48,23 +49,37 @@ func (e exam) checkZooKeeper(ctx context.Context) {
 	var checks []check
 	for _, server := range config.ZooKeeperServers.Get(e.conf) {
 		checks = append(checks, func(ctx context.Context) Finding {
-			return judge("ZooKeeper at "+server, joinZooKeeper(ctx, config.Merge(e.conf, config.Config{config.ZooKeeperServers.Name: []string{server}})), "serves",
-				"Start it and most of its ensemble, or correct storm.zookeeper.servers, .port and .ssl.enable.")
+			return examineZooKeeper(ctx, "ZooKeeper at "+server, config.Merge(e.conf, config.Config{config.ZooKeeperServers.Name: []string{server}}))
 		})
 	}
 	e.runAll(ctx, checks)
 }
 
-func joinZooKeeper(ctx context.Context, conf config.Config) error {
+func examineZooKeeper(ctx context.Context, subject string, conf config.Config) Finding {
 	state, err := zkstate.Connect(ctx, conf, slog.New(slog.DiscardHandler))
 	if err != nil {
-		return err
+		return Finding{Failed, subject, err.Error(), ""}
 	}
 	defer state.Close()
+	err = awaitHealth(ctx, state)
+	if errors.Is(err, zkstate.ErrForeignRoot) || errors.Is(err, zkstate.ErrCredentials) {
+		return Finding{Failed, subject, err.Error(), ""}
+	}
+	var isOpen bool
+	if err == nil {
+		isOpen, err = state.IsOpen(ctx)
+	}
+	if isOpen {
+		return Finding{Warned, subject, "serves, but whoever can reach it can change the cluster", "Set " + config.ZooKeeperAuthPayload.Name + " on every node."}
+	}
+	return judge(subject, err, "serves", "Start it and most of its ensemble, or correct storm.zookeeper.servers, .port and .ssl.enable.")
+}
+
+func awaitHealth(ctx context.Context, state *zkstate.Client) error {
 	for {
 		changed := state.Changed()
-		if state.Health() == nil {
-			return nil
+		if err := state.Health(); err == nil || errors.Is(err, zkstate.ErrForeignRoot) {
+			return err
 		}
 		select {
 		case <-changed:
