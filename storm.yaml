@@ -4,6 +4,8 @@
 # Where ZooKeeper is.
 #storm.zookeeper.servers: ["127.0.0.1"]
 #storm.zookeeper.port: 2181
+# The znode that holds the cluster's state. It must not be one that Storm uses.
+#storm.zookeeper.root: "/storm"
 
 # Where clients and supervisors look for nimbus.
 #nimbus.seeds: ["127.0.0.1"]
@@ -18,6 +20,7 @@
 
 # For several machines, give each the name at which the others reach it. Whoever can reach a cluster can run code on
 # every node, so any name but loopback also needs gale.tls.dir, as docs/operations.md shows, or else gale.insecure: true.
+# That also lets every user of this machine change the cluster, and not just root and the daemons' user and group.
 #storm.local.hostname: "127.0.0.1"
 #gale.insecure: false
 

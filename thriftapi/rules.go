@@ -5,11 +5,13 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/galestream/gale/internal/access"
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
@@ -55,16 +57,18 @@ var rules = map[string]rule{
 	"getTopologyInfoByNameWithOpts": {access.Readers, 2},
 }
 
-// identify completes any TLS handshake, so that nothing of a stranger's is decoded.
-func identify(ctx context.Context, conn net.Conn) (access.Caller, error) {
+// identify completes any TLS handshake, so that nothing of a stranger's is decoded. It returns how to learn the caller.
+// Without TLS that means searching the machine's sockets, which a connection that makes no call is spared.
+func identify(ctx context.Context, conn net.Conn, conf config.Config) (func() access.Caller, error) {
 	secure, isSecure := conn.(*tls.Conn)
 	if !isSecure {
-		return access.Trusted, nil
+		return sync.OnceValue(func() access.Caller { return access.PlainCaller(conn, conf) }), nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	err := secure.HandshakeContext(ctx)
-	return access.CallerOf(new(secure.ConnectionState())), err
+	caller := access.CallerOf(new(secure.ConnectionState()))
+	return func() access.Caller { return caller }, err
 }
 
 // denial is the reply that refuses c, written without reading its arguments.

@@ -44,6 +44,7 @@ func Serve(ctx context.Context, listener net.Listener, nimbus Nimbus, conf confi
 // A server is our own loop, because the library's has no limits, dies with a panic and cannot stop with a client idle.
 type server struct {
 	nimbus                    Nimbus
+	conf                      config.Config
 	log                       *slog.Logger
 	requestBytes, chunkBytes  int
 	idleTimeout, frameTimeout time.Duration
@@ -53,7 +54,7 @@ type server struct {
 func newServer(nimbus Nimbus, conf config.Config, log *slog.Logger) *server {
 	disableTransportPolling()
 	return &server{
-		nimbus: nimbus, log: log,
+		nimbus: nimbus, conf: conf, log: log,
 		requestBytes: config.MaxFrameBytes.Get(conf), chunkBytes: chunkBytes(conf),
 		idleTimeout: idleTimeout, frameTimeout: frameTimeout,
 		peers: peers{limit: config.MaxConnections.Get(conf), waitingSince: map[net.Conn]time.Time{}},
@@ -98,14 +99,13 @@ func (s *server) accept(ctx context.Context, listener net.Listener, running *syn
 // converse answers the calls of one connection, in order.
 func (s *server) converse(ctx context.Context, conn net.Conn) {
 	defer s.peers.drop(conn)
-	caller, err := identify(ctx, conn)
+	caller, err := identify(ctx, conn, s.conf)
 	if err != nil {
 		if !errors.Is(err, io.EOF) && ctx.Err() == nil {
 			s.log.Warn("refused a connection without a valid certificate", "peer", conn.RemoteAddr(), "error", err)
 		}
 		return
 	}
-	ctx = access.With(ctx, caller)
 	blobs := &downloads{chunkBytes: s.chunkBytes, open: map[string]fs.File{}}
 	defer blobs.close()
 	processor := wire.NewNimbusProcessor(service{s.nimbus, blobs, s.requestBytes})
@@ -124,7 +124,7 @@ func (s *server) converse(ctx context.Context, conn net.Conn) {
 		if !s.peers.markBusy(conn) {
 			return
 		}
-		reply := s.answer(ctx, processor, call)
+		reply := s.answer(access.With(ctx, caller()), processor, call)
 		if conn.SetWriteDeadline(time.Now().Add(s.frameTimeout)) != nil || writeFrame(conn, reply) != nil {
 			return
 		}

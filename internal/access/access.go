@@ -22,16 +22,12 @@ const (
 type Caller struct {
 	Name string
 	Role Role
+	// Remedy tells a read-only caller how to become an admin, where that takes no certificate.
+	Remedy string
 }
 
-// Trusted is every caller of a cluster without TLS.
-var Trusted = Caller{Role: Admin}
-
-// CallerOf reads a connection's verified certificate. Without TLS, which is a nil state, all callers are [Trusted].
+// CallerOf reads a connection's verified certificate.
 func CallerOf(state *tls.ConnectionState) Caller {
-	if state == nil {
-		return Trusted
-	}
 	if len(state.VerifiedChains) == 0 {
 		return Caller{}
 	}
@@ -63,6 +59,8 @@ func (c Caller) Check(rule Rule, what string) error {
 		return nil
 	case rule != Readers && rule != Admins:
 		return fmt.Errorf("%s has no access rule, so nobody may use it", what)
+	case c.Role == ReadOnly && c.Remedy != "":
+		return fmt.Errorf("%q is read-only, and %s needs an admin: %s", c.Name, what, c.Remedy)
 	case c.Role == ReadOnly:
 		return fmt.Errorf("%q is read-only, and %s needs an admin", c.Name, what)
 	}

@@ -71,6 +71,7 @@ func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 		Handler: mux, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: requestTimeout, IdleTimeout: idleTimeout,
 		ErrorLog:    slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
 		BaseContext: func(net.Listener) context.Context { return ctx },
+		ConnContext: s.withPlainCaller,
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
@@ -120,8 +121,23 @@ func (s Server) guard(route Route) http.HandlerFunc {
 	}
 }
 
+type plainCallerKey struct{}
+
+// withPlainCaller lets [callerOf] ask who is behind a connection without TLS. That is slow, so it is done once, and
+// not here, where it would hold up the accepting of others.
+func (s Server) withPlainCaller(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, plainCallerKey{}, sync.OnceValue(func() access.Caller { return access.PlainCaller(conn, s.Config) }))
+}
+
+func callerOf(r *http.Request) access.Caller {
+	if r.TLS != nil {
+		return access.CallerOf(r.TLS)
+	}
+	return r.Context().Value(plainCallerKey{}).(func() access.Caller)()
+}
+
 func (s Server) admit(w http.ResponseWriter, r *http.Request, route Route) (*http.Request, error) {
-	caller := access.CallerOf(r.TLS)
+	caller := callerOf(r)
 	if name, password, isGiven := r.BasicAuth(); isGiven && caller.Role == "" && s.Login != nil {
 		caller = s.Login(r.Context(), name, password)
 	}

@@ -48,7 +48,7 @@ func TestThePackageRunsOnOneMachineUnderSystemd(t *testing.T) {
 	await(m, "journalctl --unit storm-supervisor --priority warning | grep 'waiting for ZooKeeper'")
 	m.run("systemctl enable --now storm-zookeeper")
 	await(m, "runuser -u storm storm doctor")
-	m.run("runuser -u nobody -- storm jar /usr/lib/gale/examples wordcount words --input " + input + " --output " + counts)
+	m.run("storm jar /usr/lib/gale/examples wordcount words --input " + input + " --output " + counts)
 	awaitCounts(t, m)
 
 	const workers = "pgrep -u storm --full /var/lib/storm/supervisor/"
