@@ -4,6 +4,9 @@ package test
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -51,6 +54,16 @@ func TestTheManualsWayChangesZooKeepersPasswordUnderRunningBundles(t *testing.T)
 	}
 	awaitWork()
 	first := pidsOf(o.workers())
+
+	// A supervisor that is given the new password too early is refused, and leaves its workers alone.
+	early := o.Supervisors[0]
+	o.check(early.Configure(after))
+	o.check(early.Restart(t.Context(), syscall.SIGTERM))
+	o.eventually("the supervisor to be refused", func() bool {
+		log, _ := os.ReadFile(filepath.Join(early.Dir, "supervisor.log"))
+		return strings.Contains(string(log), previousKey) && strings.Contains(string(log), "leaving the workers")
+	})
+	o.reconfigure(before, early)
 
 	o.reconfigure(during, nimbuses...)
 	o.reconfigure(during, o.Supervisors...)

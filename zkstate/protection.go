@@ -6,11 +6,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
 	"strings"
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/wait"
@@ -34,6 +36,9 @@ func newProtection(conf config.Config) (protection, error) {
 	}
 	p := protection{dial: network.Dial, passwords: known, acl: known.acl()}
 	if !config.ZooKeeperTLS.Get(conf) {
+		if known.current != "" && !config.Insecure.Get(conf) {
+			p.dial = dialTrusted
+		}
 		return p, nil
 	}
 	settings := func() (*tls.Config, error) {
@@ -52,6 +57,19 @@ func newProtection(conf config.Config) (protection, error) {
 	}
 	p.dial = network.WithTLS(network.Dial, settings)
 	return p, nil
+}
+
+// dialTrusted keeps the password from a user of this machine who has taken ZooKeeper's port.
+func dialTrusted(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := network.Dial(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	if err := access.CheckServer(ctx, conn); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return conn, nil
 }
 
 // authenticate is needed once in a session: the library repeats it on each later connection.

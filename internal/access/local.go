@@ -29,6 +29,10 @@ func PlainCaller(conn net.Conn, conf config.Config) Caller {
 		return Caller{Name: unknownUser, Role: ReadOnly, Remedy: fmt.Sprintf(
 			"%v. Call from the daemon's own machine, or set %s, or else %s: true to trust everyone", err, config.TLSDir.Name, config.Insecure.Name)}
 	}
+	return callerByUser(uid)
+}
+
+func callerByUser(uid int) Caller {
 	if uid == 0 || uid == os.Geteuid() {
 		return Caller{Role: Admin}
 	}

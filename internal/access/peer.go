@@ -25,13 +25,16 @@ const (
 // tableReadings allows for the kernel passing over a row when sockets come and go while a table is read.
 const tableReadings = 3
 
-var errNoOwner = errors.New("no process of this machine holds the other end of the connection")
+var (
+	errElsewhere = errors.New("the other end of the connection is not on this machine")
+	errNoOwner   = errors.New("no process holds the other end of the connection")
+)
 
 // peerUID returns the user who made the socket at the other end of a connection within this machine.
 func peerUID(conn net.Conn) (int, error) {
 	tcp, isTCP := conn.(*net.TCPConn)
 	if !isTCP {
-		return 0, errNoOwner
+		return 0, errElsewhere
 	}
 	theirs, ours := tcp.RemoteAddr().(*net.TCPAddr).AddrPort(), tcp.LocalAddr().(*net.TCPAddr).AddrPort()
 	for range tableReadings {
@@ -42,14 +45,14 @@ func peerUID(conn net.Conn) (int, error) {
 		if len(row) <= inodeColumn {
 			continue
 		}
-		// A socket that its process has closed has no inode, and is listed as root's. And once our end has been reset,
-		// the same addresses may belong to somebody else's connection.
+		// A socket that is closed, or not yet accepted, has no inode and may be listed as root's. And once our end has
+		// been reset, the same addresses may belong to somebody else's connection.
 		if row[inodeColumn] == "0" || !isConnected(tcp) {
 			return 0, errNoOwner
 		}
 		return strconv.Atoi(row[uidColumn])
 	}
-	return 0, errNoOwner
+	return 0, errElsewhere
 }
 
 // findSocket returns a socket's row, or nil. An IPv6 socket can have IPv4 addresses, as Java's do.

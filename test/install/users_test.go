@@ -76,6 +76,22 @@ func TestOnlyRootTheDaemonsUserAndItsGroupChangeAnything(t *testing.T) {
 	await(m, "runuser -u nobody -- storm activate words")
 }
 
+func TestAnotherUsersZooKeeperIsNotTakenForTheClusters(t *testing.T) {
+	t.Parallel()
+	m := boot(t, "taken")
+	m.install(dist)
+	m.run("systemd-run --unit guests --uid guest storm dev-zookeeper -c gale.insecure=true")
+	await(m, "journalctl --unit guests | grep listening")
+	m.run("systemctl start storm-nimbus storm-supervisor")
+	for _, daemon := range []string{"storm-nimbus", "storm-supervisor"} {
+		await(m, "systemctl status --full "+daemon+" | grep 'Status: .*is served by the user guest'")
+	}
+	mentions(t, m.run(asGuest+zooKeeperShell+"ls /"), "\n[]\n")
+
+	m.run("systemctl stop guests")
+	m.startCluster()
+}
+
 func TestOneUsersDevelopmentClusterIsClosedToAnother(t *testing.T) {
 	t.Parallel()
 	m := boot(t, "laptop")
