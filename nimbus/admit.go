@@ -18,7 +18,7 @@ import (
 // nodeKeyPrefixes start the keys that describe a machine or a daemon. A submitter's would mislead workers elsewhere.
 var nodeKeyPrefixes = []string{
 	"storm.local.", "storm.log.", "storm.workers.artifacts.dir", "storm.zookeeper.", "storm.thrift.", config.Jar.Name,
-	"nimbus.", "supervisor.", "logviewer.", "ui.host", "ui.port", "gale.nimbus.", "gale.tls.", "gale.ui.", "gale.http.",
+	"nimbus.", "supervisor.", "logviewer.", "ui.host", "ui.port", "gale.nimbus.", "gale.tls.", "gale.ui.", "gale.http.", "gale.zookeeper.",
 	config.BindAddress.Name, config.Insecure.Name,
 	config.TaskHeartbeatInterval.Name, config.WorkerHeartbeatInterval.Name,
 }

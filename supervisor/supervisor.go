@@ -42,6 +42,7 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	if err != nil {
 		return config.Unwritable(config.LocalDir, err)
 	}
+	home.closeToOthers(log)
 	unlock, err := home.lock(ctx)
 	if err != nil {
 		return err
@@ -102,11 +103,14 @@ type supervisor struct {
 // openSlots gives each running worker back to its slot.
 func (s *supervisor) openSlots(ctx context.Context, dirs slot.Dirs) error {
 	found, err := dirs.Survey(s.log)
+	if err == nil {
+		found, err = s.stopLockedOut(ctx, dirs, found)
+	}
 	if err != nil {
 		return err
 	}
 	node := &slot.Node{
-		SupervisorID: s.self.ID, Config: s.conf, Timing: timingOf(s.conf),
+		SupervisorID: s.self.ID, Config: s.state.WorkerConfig(s.conf), Timing: timingOf(s.conf),
 		Dirs: dirs, LogDir: artifactsDir(s.conf), Store: s.store, Log: s.log,
 		Report: s.reporter.report, Failing: s.progress.setFailure,
 	}

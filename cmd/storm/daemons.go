@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/cmd/storm/internal/devcluster"
+	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/logging"
 	"github.com/galestream/gale/internal/network"
@@ -55,7 +56,7 @@ func (a *app) devZooKeeper() *cobra.Command {
 				return err
 			}
 			log.Info("The development ZooKeeper is listening; it forgets everything when it stops", "address", listener.Addr())
-			return devserver.Serve(ctx, listener, log)
+			return devserver.Serve(ctx, access.AdminsOnly(listener, conf, log), log)
 		})
 }
 

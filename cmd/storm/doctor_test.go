@@ -37,7 +37,8 @@ func TestCertificatesProtectAWholeCluster(t *testing.T) {
 
 	u.storm("nimbus", "-c", client).Expect(1, "storm certs node 127.0.0.1")
 	u.storm("nimbus", "-c", node, "-c", "storm.local.hostname=other.test").Expect(1, "storm certs node other.test")
-	u.storm("dev", "-c", node).Await("The UI is at https://")
+	const password = "storm.zookeeper.auth.payload=storm:secret"
+	u.storm("dev", "-c", node, "-c", password).Await("The UI is at https://")
 	u.storm("list").Expect(1, "needs a certificate")
 	journal := t.TempDir()
 	u.storm("jar", program, "journal", "demo", "--journal", journal, "-c", client, "-c", "topology.workers=2").Expect(0)
@@ -45,5 +46,5 @@ func TestCertificatesProtectAWholeCluster(t *testing.T) {
 
 	u.storm("certs", "node", "127.0.0.1", "--dir", dir).Expect(0) // a renewal, under the running daemons
 	u.storm("list", "-c", client).Expect(0, "demo", "deploy")
-	u.storm("doctor", "-c", node).Expect(0, "ok    certificate", "warn  security: whoever can reach ZooKeeper")
+	u.storm("doctor", "-c", node, "-c", password).Expect(0, "ok    certificate", "ok    ZooKeeper")
 }

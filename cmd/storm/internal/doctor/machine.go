@@ -32,8 +32,6 @@ func (e exam) checkNode(ctx context.Context, configFile string) {
 	}
 	if config.ZooKeeperAuthPayload.Get(e.conf) != "" {
 		e.checkPrivate(configFile)
-	} else if network.Secured(e.conf) {
-		e.report(Finding{Warned, "security", "whoever can reach ZooKeeper can change the cluster", "Set " + config.ZooKeeperAuthPayload.Name + " on every node."})
 	}
 	e.report(checkDisk(config.LocalDir, e.conf))
 	e.report(checkDisk(config.LogDir, e.conf))
