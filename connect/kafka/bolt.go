@@ -7,11 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
-	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/topology"
 )
 
@@ -43,16 +39,7 @@ type bolt struct {
 	encode func(*topology.Tuple) (Record, error)
 	task   *topology.Task
 	out    *topology.Collector
-	client *kgo.Client
-	// writes ends flushTime after the task's context.
-	writes context.Context
-}
-
-func writing(timeout time.Duration) []kgo.Opt {
-	return []kgo.Opt{
-		kgo.RecordDeliveryTimeout(max(timeout, time.Second)), kgo.AllowIdempotentProduceCancellation(),
-		kgo.MaxBufferedBytes(64 << 20), kgo.ProducerLinger(2 * time.Millisecond),
-	}
+	writer *writer
 }
 
 func (b *bolt) Fit(t *graph.Topology, self *graph.Component) []string {
@@ -72,10 +59,10 @@ func (b *bolt) Fit(t *graph.Topology, self *graph.Component) []string {
 }
 
 func (b *bolt) Prepare(ctx context.Context, task *topology.Task, out *topology.Collector) (err error) {
-	writes, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() { time.AfterFunc(flushTime, cancel) })
-	b.task, b.out, b.writes = task, out, writes
-	b.client, err = b.Cluster.connect(writing(config.MessageTimeout.Get((*program.Task)(task).Config()) / 2)...)
+	b.task, b.out = task, out
+	b.writer, err = newWriter(lifetime, b.Cluster, max(messageTimeoutOf(task)/2, time.Second))
 	return err
 }
 
@@ -85,26 +72,24 @@ func (b *bolt) Execute(_ context.Context, in *topology.Tuple) {
 	}
 	record, err := b.encode(in)
 	record.Topic = cmp.Or(record.Topic, b.Topic)
-	settle := func(_ *kgo.Record, err error) {
-		if err == nil {
-			b.out.Ack(in)
-			return
-		}
-		err = fmt.Errorf("writing to the topic %s: %w", record.Topic, err)
-		b.out.Fail(in, err)
-		b.task.ReportError(err)
-	}
 	if err != nil {
-		settle(nil, err)
+		b.settle(in, record.Topic, err)
 		return
 	}
-	b.client.Produce(b.writes, record.toWrite(), settle)
+	b.writer.write(record, func(err error) { b.settle(in, record.Topic, err) })
 }
 
-func (b *bolt) Cleanup(context.Context) error {
-	defer b.client.Close()
-	return b.client.Flush(b.writes)
+func (b *bolt) settle(in *topology.Tuple, topic string, err error) {
+	if err == nil {
+		b.out.Ack(in)
+		return
+	}
+	err = fmt.Errorf("writing to the topic %s: %w", topic, err)
+	b.out.Fail(in, err)
+	b.task.ReportError(err)
 }
+
+func (b *bolt) Cleanup(context.Context) error { return b.writer.close() }
 
 func encodeFields(in *topology.Tuple) (r Record, err error) {
 	if r.Key, err = bytesOf(in, "key"); err == nil {

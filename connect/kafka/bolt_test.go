@@ -2,6 +2,7 @@ package kafka_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -27,6 +28,21 @@ func TestTheBoltAcksOnlyWhatTheBrokerConfirms(t *testing.T) {
 	if r := b.read("dead", 1)[0]; r.Key != nil || string(r.Value) != "7" {
 		t.Errorf("got %+v", r)
 	}
+}
+
+func TestTheBoltFailsWhatNoBrokerConfirmsInTime(t *testing.T) {
+	t.Parallel()
+	source, sink := startBroker(t, 1), startBroker(t, 1)
+	source.write(0, 7)
+	outage := sink.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: "dead", Err: kerr.NotEnoughReplicas, Count: -1})
+	j := startJob(t, func(builder *topology.Builder, _ *job) {
+		builder.MessageTimeout(2 * time.Second)
+		builder.Spout("kafka", kafka.Spout(source.source()))
+		builder.Bolt("copy", kafka.Bolt(kafka.BoltConfig{Cluster: sink.cluster(), Topic: "dead"})).ShuffleGrouping("kafka")
+	})
+	j.awaitError("no broker has confirmed it within 1s")
+	outage.Remove()
+	source.awaitCommit(0, 1)
 }
 
 func TestEachSASLMechanismLogsIn(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/topology"
 )
 
@@ -62,7 +61,7 @@ func (c Cluster) mechanism(password string) (sasl.Mechanism, error) {
 func (c Cluster) connect(options ...kgo.Opt) (*kgo.Client, error) {
 	password, secretErr := c.Password.Reveal()
 	mechanism, saslErr := c.mechanism(password)
-	tlsConf, tlsErr := network.ClientTLS(c.CAFile, c.CertFile, c.KeyFile)
+	tlsConf, tlsErr := c.tlsConfig()
 	if err := errors.Join(secretErr, saslErr, tlsErr); err != nil {
 		return nil, err
 	}

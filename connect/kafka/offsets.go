@@ -10,7 +10,7 @@ import (
 )
 
 // A Reset says where to read a partition that has no stored offset, or whose stored offset no longer exists.
-// A partition that is added while the spout runs is read from its start.
+// A partition that is added once the topic is being read, and a topic that is made anew, are read from their start.
 type Reset int
 
 const (

@@ -1,126 +1,98 @@
 package kafka
 
-import (
-	"container/heap"
-	"time"
-)
+import "time"
 
 // recordOverhead is what a record in memory is reckoned to take beside its bytes.
-const recordOverhead = 200
+const recordOverhead = 400
 
-// An entry is a record that has been fetched and not yet committed. It is the id of its tuple.
-type entry struct {
+// An arrival is a record that a [feed] has fetched.
+type arrival struct {
 	Record
-	partition *partition
-	next      *entry
-	bytes     int64
-	done      bool
-	// failures counts those that bring it nearer the dead-letter topic. After one, due is when to retry.
-	failures int
-	due      time.Time
-	cause    error
+	// slot is the partition's place among those of the task, from 0. It never changes.
+	slot int
+	mark bookmark
+	// bytes are counted in the task's memory from the fetch on. Whoever takes the record from the feed gives them back.
+	bytes int64
+
+	// counts is the time that the record moves its partition's clock to, or zero.
+	counts time.Time
+	// early says that its event time was more than OutOfOrder in the future, and untimed that EventTime panicked.
+	early, untimed bool
 }
 
-// A queue is entries in order of offset.
-type queue struct {
-	first, last *entry
-	records     int
-	bytes       int64
-}
-
-func (q *queue) push(e *entry) {
-	if q.last == nil {
-		q.first = e
-	} else {
-		q.last.next = e
-	}
-	q.last, q.records, q.bytes = e, q.records+1, q.bytes+e.bytes
-}
-
-func (q *queue) pop() *entry {
-	e := q.first
-	if q.first, e.next = e.next, nil; q.first == nil {
-		q.last = nil
-	}
-	q.records, q.bytes = q.records-1, q.bytes-e.bytes
-	return e
-}
-
-// A partition follows records, and not a run of offsets, since compaction and transactions leave gaps.
+// A partition is one that a [feed] reads, or will once it is started.
 type partition struct {
-	id partitionID
-	// emitted starts with the first record that is not done, and fetched has those that follow.
-	emitted, fetched queue
-	// next is the offset to fetch, and end the partition's.
-	next, end int64
-	// stored is the group's offset when it was last seen, or -1.
-	stored int64
-	// lost says that next is out of range, and paused that the client has been told not to fetch.
-	lost, paused bool
+	id   partitionID
+	slot int
+	// log is what the last survey to reach its leader found.
+	log logView
+	// gone says that the topic was made anew without it.
+	gone bool
 
-	// clock is the latest event time among the records that were emitted and the next one.
+	// stretch is nil until the partition is started. From then on, next is where fetching goes on.
+	stretch *stretch
+	next    position
+	// end is the offset up to which it is known to have readable records.
+	end int64
+	// outOfRange says that fetching waits for a survey, and paused that it waits for the queue to shrink.
+	outOfRange, paused bool
+
+	// queue has the records that are fetched and not yet taken.
+	queue       []arrival
+	queuedBytes int64
+
+	// clock is the event time that it has reached: no record still to be taken is more than OutOfOrder older.
 	clock time.Time
-	// grew is when the end was last seen to move, and checked when it was last seen at all.
-	grew, checked time.Time
 }
 
-// frontier returns the offset to commit.
-func (p *partition) frontier() int64 {
-	switch {
-	case p.emitted.first != nil:
-		return p.emitted.first.Offset
-	case p.fetched.first != nil:
-		return p.fetched.first.Offset
-	}
-	return p.next
+func (p *partition) started() bool { return p.stretch != nil }
+
+// behind reports whether p is known to have records that can be taken now, or after a fetch.
+func (p *partition) behind() bool {
+	return len(p.queue) > 0 || p.started() && !p.gone && p.next.offset < p.end
 }
 
-func (p *partition) behind() bool { return p.fetched.first != nil || p.next < p.end }
-
-func (e *entry) finish() {
-	e.done, e.Key, e.Value, e.Headers = true, nil, nil, nil
-	for q := &e.partition.emitted; q.first != nil && q.first.done; {
-		q.pop()
-	}
+// drained reports whether all that p held at the last survey has been taken, open transactions included.
+func (p *partition) drained() bool {
+	return p.started() && !p.outOfRange && len(p.queue) == 0 && p.next.offset >= p.log.written
 }
 
-// forgetBefore finishes the records before offset, wherever they have got to.
-func (p *partition) forgetBefore(offset int64) {
-	for p.emitted.first != nil && p.emitted.first.Offset < offset {
-		p.emitted.first.finish()
+// untaken returns the place of the first record that has not been taken.
+func (p *partition) untaken() bookmark {
+	if len(p.queue) > 0 {
+		return p.queue[0].mark
 	}
-	for p.fetched.first != nil && p.fetched.first.Offset < offset {
-		p.fetched.pop()
+	return bookmark{p.next, p.stretch}
+}
+
+// begin starts a stretch at from. The records already fetched are still given out, even if Kafka has lost them.
+func (p *partition) begin(from position) {
+	fresh := &stretch{from: from}
+	if p.started() {
+		p.stretch.next.Store(fresh)
 	}
+	p.stretch, p.next = fresh, from
+	p.end, p.outOfRange = p.log.end, false
+}
+
+func (p *partition) push(a arrival) {
+	p.queue = append(p.queue, a)
+	p.queuedBytes += a.bytes
 	p.windClock()
 }
 
+func (p *partition) pop() arrival {
+	a := p.queue[0]
+	p.queue[0] = arrival{}
+	p.queue = p.queue[1:]
+	p.queuedBytes -= a.bytes
+	p.windClock()
+	return a
+}
+
+// windClock counts the record that is to be taken next, so that a partition that has jumped ahead waits for the others.
 func (p *partition) windClock() {
-	if e := p.fetched.first; e != nil && e.cause == nil && e.Time.After(p.clock) {
-		p.clock = e.Time
+	if len(p.queue) > 0 {
+		p.clock = later(p.clock, p.queue[0].counts)
 	}
-}
-
-// retries is a heap of entries, with the first to be due on top.
-type retries []*entry
-
-func (r *retries) Len() int           { return len(*r) }
-func (r *retries) Less(i, j int) bool { return (*r)[i].due.Before((*r)[j].due) }
-func (r *retries) Swap(i, j int)      { (*r)[i], (*r)[j] = (*r)[j], (*r)[i] }
-func (r *retries) Push(e any)         { *r = append(*r, e.(*entry)) }
-
-func (r *retries) Pop() any {
-	last := len(*r) - 1
-	e := (*r)[last]
-	(*r)[last], *r = nil, (*r)[:last]
-	return e
-}
-
-func (r *retries) popDue() *entry {
-	for len(*r) > 0 && !time.Now().Before((*r)[0].due) {
-		if e := heap.Pop(r).(*entry); !e.done {
-			return e
-		}
-	}
-	return nil
 }

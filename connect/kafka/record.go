@@ -1,7 +1,10 @@
 package kafka
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -41,6 +44,23 @@ func (r *Record) toWrite() *kgo.Record {
 		record.Headers = append(record.Headers, kgo.RecordHeader(h))
 	}
 	return record
+}
+
+// size counts the bytes of the key, the value and the headers.
+func (r *Record) size() int64 {
+	size := len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	return int64(size)
+}
+
+// detach copies the bytes of a record that may be kept for long, which would otherwise pin all of its fetch.
+func (r *Record) detach() {
+	r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
+	for i, h := range r.Headers {
+		r.Headers[i] = Header{strings.Clone(h.Key), bytes.Clone(h.Value)}
+	}
 }
 
 func (r *Record) place() string {

@@ -14,7 +14,7 @@ type SpoutConfig struct {
 	Cluster Cluster
 	Topics  []string
 	// Group is where the offsets are committed. The spout deals the partitions to its tasks itself and does not join
-	// the group, which must have no members.
+	// the group, which must have no members. While one spout uses a group for a topic, any other is refused.
 	Group string
 	Reset Reset
 
@@ -23,23 +23,26 @@ type SpoutConfig struct {
 	Decode Decoder
 	Fields []string
 
-	// DeadLetters is the topic for a record that has failed in each of its Attempts, 10 unless set. A failure because a
-	// worker was lost does not count. Without that topic, a record is retried for ever.
+	// DeadLetters is the topic for a record that has failed in each of its Attempts, 10 unless set. After the first, a
+	// failure counts only if the bolt that failed it has acked another tuple since, so an outage makes no dead letters.
+	// Without that topic, a record is retried for ever.
 	DeadLetters string
 	Attempts    int
 	// Backoff is the pause before the first retry, 100 ms unless set. It doubles, up to 100 times that.
 	Backoff time.Duration
 	// MaxUncommitted is how far a partition is read past its first record that is not done: a million records unless set.
-	// A task also stops reading once such records take a quarter of topology.worker.max.heap.size.mb.
+	// A task also stops reading once the records that are not done fill its [topology.Memory].
 	MaxUncommitted int
 
 	// EventTime gives the spout watermarks. It returns a record's time, or zero if it has none: see also [Timestamp].
-	// A record from more than an hour in the future counts as failed, so that one wrong clock makes nothing late.
+	// A record is late only if one that is more than OutOfOrder newer had been written before it, to any partition.
+	// A panic counts as a failure of the record, and so does a time more than an hour in the future.
 	EventTime func(r Record) time.Time
-	// OutOfOrder is how far a record's time can be behind that of an earlier record in its partition.
+	// OutOfOrder is how far a record's time can be behind that of one that was written before it.
 	OutOfOrder time.Duration
-	// IdleTimeout is how long a partition that has been read to its end holds back the watermark, from when it last
-	// grew: 10 s unless set, and for ever if negative. When all are idle, the watermark moves on with the clock.
+	// IdleTimeout, if set, lets the clock move the watermark once nothing has been written for that long, so that the
+	// last window fires. What a stalled producer delivers after that can be late. If it is negative, a partition follows
+	// only its own records: it may lag the others by any time, and holds back the watermark while it is quiet.
 	IdleTimeout time.Duration
 }
 
@@ -51,10 +54,10 @@ func Timestamp(r Record) time.Time { return r.Time }
 func Spout(settings SpoutConfig) func() topology.Spout {
 	settings.Topics = slices.Compact(slices.Sorted(slices.Values(settings.Topics)))
 	settings.Attempts, settings.Backoff = cmp.Or(settings.Attempts, 10), cmp.Or(settings.Backoff, 100*time.Millisecond)
-	settings.MaxUncommitted, settings.IdleTimeout = cmp.Or(settings.MaxUncommitted, 1_000_000), cmp.Or(settings.IdleTimeout, 10*time.Second)
+	settings.MaxUncommitted = cmp.Or(settings.MaxUncommitted, 1_000_000)
 	return func() topology.Spout {
 		if settings.EventTime != nil {
-			return timedSpout{&spout{SpoutConfig: settings}}
+			return &timedSpout{spout: &spout{SpoutConfig: settings}}
 		}
 		return &spout{SpoutConfig: settings}
 	}

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -143,14 +141,16 @@ func TestARecordThatKeepsFailingBecomesADeadLetter(t *testing.T) {
 		}
 		out.Ack(in)
 	})
-	j.awaitError("to the dead-letter topic dead")
+	end := int64(4)
+	testenv.Eventually(t, "a letter to be refused", func() bool {
+		b.write(0, 9) // an attempt counts only if the sink has acked something since the last
+		end++
+		return j.hasError("offset 1 of partition 0 of in to the dead-letter topic dead")
+	})
 	b.awaitCommit(0, 1)
 	refusal.Remove()
-	b.awaitCommit(0, 4)
+	b.awaitCommit(0, end)
 	j.awaitError("gave up on offset 1 of partition 0 of in after 4 attempts")
-	if deliveries := len(j.seen(1)); deliveries != 2+4 {
-		t.Errorf("got %d tuples", deliveries)
-	}
 	var letters []string
 	for _, r := range b.read("dead", 2) {
 		letters = append(letters, fmt.Sprintf("%s %s", r.Value, r.Headers[2:]))
@@ -163,51 +163,33 @@ func TestARecordThatKeepsFailingBecomesADeadLetter(t *testing.T) {
 	}
 }
 
-func TestAPartitionThatAnotherTaskHasTakenOverIsLeftToIt(t *testing.T) {
+// A worker that has been replaced can run on for a while, beside its successor.
+func TestATaskDoesNotTakeBackWhatItsSuccessorHasCommitted(t *testing.T) {
 	t.Parallel()
 	b := startBroker(t, 2)
 	b.write(0, upTo(50)...)
 	b.write(1, upTo(50)...)
-	source := b.source()
-	source.Backoff = 2 * time.Second
-	old := consume(t, source, hold)
+	old := consume(t, b.source(), hold)
 	inFlight := old.seen(100)
-	b.awaitCommit(1, 0)
-	successor := consume(t, b.source(), func(in *topology.Tuple, out *topology.Collector) {
-		if partitionOf(in) == 1 {
-			out.Ack(in)
-		}
-	})
-	b.awaitCommit(1, 50)
-	testenv.Must(t, successor.Close())
+	offsets, err := b.admin.FetchOffsets(t.Context(), "group")
+	testenv.Must(t, err)
+	successors, _ := offsets.Lookup("in", 1)
+	successors.At = 50
+	var commit kadm.Offsets
+	commit.Add(successors.Offset)
 
-	var mu sync.Mutex
-	commits := map[int32][]int64{}
-	b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.GroupAuthorizationFailed, When: func(request kmsg.Request) bool {
-		mu.Lock()
-		defer mu.Unlock()
-		for _, p := range request.(*kmsg.OffsetCommitRequest).Topics[0].Partitions {
-			commits[p.Partition] = append(commits[p.Partition], p.Offset)
+	// The task may be between reading the group and committing, so the successor insists, as a real one would.
+	for offset := int64(0); offset == 0 || b.committed(1) != 50; offset++ {
+		if offset == 10 {
+			t.Fatalf("the offset went back to %d", b.committed(1))
 		}
-		return true
-	}})
-	for _, in := range inFlight {
-		if offsetOf(in) < 40 {
-			old.out.Ack(in)
+		testenv.Must(t, b.admin.CommitAllOffsets(t.Context(), "group", commit))
+		for _, in := range inFlight {
+			if offsetOf(in) == offset {
+				old.out.Ack(in)
+			}
 		}
-	}
-	old.awaitError("committing the offsets of group group")
-	for _, in := range inFlight {
-		old.out.Fail(in, errNo)
-	}
-	for _, in := range old.seen(110)[100:] {
-		old.out.Ack(in)
-	}
-	b.awaitCommit(0, 50)
-	mu.Lock()
-	defer mu.Unlock()
-	if retried := old.seen(110)[100:]; len(retried) != 10 || len(commits[1]) > 0 || b.committed(1) != 50 {
-		t.Errorf("got %d retries, and the commits %v", len(retried), commits)
+		b.awaitCommit(0, offset+1)
 	}
 }
 
@@ -253,6 +235,34 @@ func TestAMissingTopicAndAStuckRecordAreReported(t *testing.T) {
 	j := consume(t, source, hold, topology.Config{"topology.message.timeout.secs": 1})
 	j.awaitError("reading the topic typo; does it exist?")
 	j.awaitError("reading has stopped 1 records past offset 0 of partition 0 of in")
+}
+
+func TestReadingPausesWhileTheMemoryIsFull(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 1)
+	records := noise(600, 100_000)
+	for _, r := range records {
+		r.Topic = "in"
+	}
+	testenv.Must(t, b.client.ProduceSync(t.Context(), records...).FirstErr())
+	paused := true
+	j := consume(t, b.source(), func(in *topology.Tuple, out *topology.Collector) {
+		if !paused {
+			out.Ack(in)
+		}
+	}, topology.Config{"topology.worker.max.heap.size.mb": 64, "topology.enable.message.timeouts": false, "topology.message.timeout.secs": 1})
+	j.awaitError("reading has stopped")
+	j.await("the held tuples", func() bool {
+		if len(j.tuples) > 320 { // twice the spout's quarter
+			t.Errorf("%d records are held", len(j.tuples))
+		}
+		paused = false
+		for _, in := range j.tuples {
+			j.out.Ack(in)
+		}
+		return true
+	})
+	b.awaitCommit(0, 600)
 }
 
 func TestMistakesAreRefusedAtSubmit(t *testing.T) {

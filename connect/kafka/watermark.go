@@ -2,54 +2,47 @@ package kafka
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
-type timedSpout struct{ *spout }
+// warnAfter is how long a watermark stands, or a record keeps failing, before the task says so in a warning.
+const warnAfter = 5 * time.Second
 
-func (s timedSpout) Watermark(context.Context) (watermark time.Time, idle bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.surveyed {
-		return time.Time{}, false
+// A timedSpout is a spout with EventTime.
+type timedSpout struct {
+	*spout
+	// highest is the latest watermark so far, and moved is when it came.
+	highest, moved time.Time
+}
+
+func (s *timedSpout) Watermark(context.Context) (watermark time.Time, idle bool) {
+	watermark, idle = s.feed.watermark()
+	replayTime, replay := s.tracker.earliestReplay()
+	heldByReplay := replay != "" && (idle && watermark.IsZero() || replayTime.Before(watermark))
+	if heldByReplay {
+		watermark = replayTime
 	}
-	var busy []time.Time
-	for _, p := range s.partitions {
-		// Only what the broker has confirmed counts as quiet, so that an outage makes nothing idle.
-		if beyond := p.checked.Sub(p.grew) - s.IdleTimeout; p.behind() || beyond < 0 || s.IdleTimeout < 0 {
-			busy = append(busy, s.watermarkOf(p.clock))
-		} else if later := s.watermarkOf(p.clock).Add(beyond); !p.clock.IsZero() && later.After(watermark) {
-			watermark = later
-		}
+	idle = idle && replay == ""
+
+	if idle || s.moved.IsZero() || watermark.After(s.highest) {
+		s.highest, s.moved = later(s.highest, watermark), time.Now()
 	}
-	if len(busy) > 0 {
-		watermark = busy[0]
-	}
-	idle = len(busy) == 0
-	for _, t := range busy {
-		if t.Before(watermark) {
-			watermark = t
-		}
-	}
-	for _, e := range s.retries {
-		if _, hasNoTuple := e.cause.(undecodable); !hasNoTuple && !e.done && !e.Time.IsZero() { //nolint:errorlint // it is never wrapped
-			if idle = false; e.Time.Before(watermark) {
-				watermark = e.Time
-			}
-		}
+	switch {
+	case time.Since(s.moved) < warnAfter:
+		s.task.SetWarning("watermark", "")
+	case heldByReplay:
+		s.warnOfStanding(fmt.Sprintf("%s, which has failed and will be retried", replay))
+	default:
+		s.warnOfStanding(s.feed.holdup())
 	}
 	return watermark, idle
 }
 
-func (s timedSpout) watermarkOf(clock time.Time) time.Time {
-	if clock.IsZero() {
-		return clock
+func (s *timedSpout) warnOfStanding(holdup string) {
+	standing := "there is no watermark yet"
+	if !s.highest.IsZero() {
+		standing = "the watermark stands at " + s.highest.UTC().Format(time.RFC3339)
 	}
-	return clock.Add(-s.OutOfOrder)
-}
-
-func (p *partition) sawEnd(end int64) {
-	if p.checked = time.Now(); end > p.end {
-		p.end, p.grew = end, p.checked
-	}
+	s.task.SetWarning("watermark", standing+": it waits for "+holdup)
 }

@@ -4,13 +4,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/galestream/gale/connect/kafka"
 	"github.com/galestream/gale/topology"
 )
 
 func (b *broker) timedSource() kafka.SpoutConfig {
 	source := b.source()
-	source.EventTime, source.IdleTimeout = kafka.Timestamp, -1
+	source.EventTime = kafka.Timestamp
 	return source
 }
 
@@ -65,13 +69,48 @@ func TestARecordThatAwaitsReplayHoldsTheWatermarkAndOneInFlightDoesNot(t *testin
 	j.awaitWatermark(30)
 }
 
-func TestAnIdlePartitionStopsHoldingTheWatermark(t *testing.T) {
+func TestWithIdleTimeoutTheClockMovesTheWatermark(t *testing.T) {
 	t.Parallel()
 	b := startBroker(t, 2)
-	b.write(0, 10, int(time.Now().Add(2*time.Hour).Unix()))
+	b.write(0, int(time.Now().Add(2*time.Hour).Unix()), 10)
 	source := b.timedSource()
 	source.IdleTimeout = 200 * time.Millisecond
 	j := consume(t, source, ack)
 	j.awaitError("more than an hour in the future")
 	j.await("the watermark to move with the clock", func() bool { return j.watermark.Unix() > 10 && j.watermark.Unix() < 100 })
+}
+
+func TestAnOutageDoesNotCountTowardsIdleTimeout(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 1)
+	b.write(0, 10)
+	source := b.timedSource()
+	source.IdleTimeout = 3 * time.Second
+	j := consume(t, source, ack)
+	j.awaitWatermark(10)
+	outage := b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.ListOffsets}, Topic: "in", Err: kerr.NotLeaderForPartition, Count: -1})
+	time.Sleep(5 * time.Second)
+	var before time.Time
+	j.await("the watermark", func() bool { before = j.watermark; return true })
+	ended := time.Now()
+	outage.Remove()
+	j.await("the watermark to move", func() bool { return j.watermark.After(before) })
+	if waited := time.Since(ended); waited < source.IdleTimeout {
+		t.Errorf("the watermark moved %v after the outage", waited)
+	}
+}
+
+func TestWithANegativeIdleTimeoutAPartitionFollowsOnlyItsOwnRecords(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 2)
+	b.write(0, 100)
+	b.write(1, 10)
+	source := b.timedSource()
+	source.IdleTimeout = -1
+	j := consume(t, source, ack)
+	for second := range 3 {
+		j.awaitWatermark(int64(10 + second))
+		b.awaitCommit(1, int64(second+1))
+		b.write(1, 11+second)
+	}
 }

@@ -1,0 +1,43 @@
+package kafka_test
+
+import "testing"
+
+func TestBrokerScenarios(t *testing.T) {
+	runScenarios(t,
+		aStalledProducerMakesNothingLate,
+		oneWrongClockMakesNothingLate,
+		aWrongClockInABacklogMovesNothing,
+		aRecordFromTheFutureDoesNotStopTheReading,
+		anEmptyPartitionTakesTheTimeThatAnotherTaskHasRead,
+		anOpenTransactionHoldsTheWatermark,
+		anAddedPartitionIsNotLate,
+		aPanicInEventTimeMakesADeadLetter,
+
+		theSpoutReadsATopicThatIsMadeAnew,
+		aLateAckCommitsNothingToANewTopic,
+		anOffsetOfAnEarlierTopicIsNotResumed,
+		aQuietPartitionKeepsItsOffset,
+		aPartitionAddedDuringARestartIsReadFromItsStart,
+		aTopicMadeAfterTheSubmitIsReadFromItsStart,
+		anOffsetWithoutMetadataIsResumed,
+
+		aSecondTopologyInTheGroupIsRefusedByName,
+		aGroupPassesToTheNextTopologyAfterAKill,
+		aGroupPassesToTheNextTopologyAfterACrash,
+		ofTwoTopologiesThatStartTogetherOneGetsEverything,
+		aGroupWithMembersIsRefused,
+
+		theBoltWritesOldRecords,
+		theBoltWritesToATopicThatIsMadeAnew,
+		theBoltWritesAllThatItsTopicTakes,
+		aLargeRecordBecomesADeadLetter,
+		deadLettersFitATopicWithALowLimit,
+		aSinksOutageMakesNoDeadLetters,
+		aBadRecordAtTheUncommittedLimitBecomesADeadLetter,
+		aRecordThatPanicsABoltIsNamed,
+		aTimeoutUsesAnAttemptOnlyWhileEveryBoltAcks,
+
+		aStandingWatermarkSaysWhatItWaitsFor,
+		aRecordThatKeepsFailingIsNamedInAWarning,
+	)
+}

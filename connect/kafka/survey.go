@@ -1,0 +1,207 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A logView is what a survey found of one partition.
+type logView struct {
+	extent
+	topicID kadm.TopicID
+	// written is the offset after the last record, counting those in open transactions.
+	written int64
+	// epoch is its leader's.
+	epoch int32
+	// originals is how many partitions the topic had when the feed was made. The others were added since.
+	originals int32
+}
+
+// at returns the position of an offset that is in the log now.
+func (v logView) at(offset int64) position { return position{v.topicID, offset, v.epoch} }
+
+// A topicHistory is what a feed remembers of a topic's name.
+type topicHistory struct {
+	// former is the id before the present one, which a broker that lags can still give.
+	id, former kadm.TopicID
+	originals  int32
+}
+
+func sameTopic(a, b kadm.TopicID) bool {
+	return a == b || a == kadm.TopicID{} || b == kadm.TopicID{}
+}
+
+// A survey is what Kafka said of the topics in one round.
+type survey struct {
+	topics map[string]topicListing
+	// logs leaves out the partitions whose leaders did not answer.
+	logs map[partitionID]logView
+}
+
+type topicListing struct {
+	id kadm.TopicID
+	// epochs has each partition's leader epoch. It is empty if the topic does not exist.
+	epochs map[int32]int32
+}
+
+// takeSurvey returns what it could learn, even with an error. It lists the topics before the offsets and after them.
+// So the offsets are known to be of the topic with that id, and any partition that it misses was made after every
+// record below them was written.
+func takeSurvey(ctx context.Context, client *kgo.Client, topics []string) (survey, error) {
+	before, err := listTopicIDs(ctx, client, topics)
+	if err != nil {
+		return survey{}, err
+	}
+	extents, extentsErr := listExtents(ctx, client, topics)
+	ends, endsErr := kadm.NewClient(client).ListEndOffsets(ctx, topics...)
+	after, err := listTopicIDs(ctx, client, topics)
+	if err != nil {
+		return survey{topics: before}, cmp.Or(extentsErr, err)
+	}
+	found := survey{topics: after, logs: map[partitionID]logView{}}
+	for id, e := range extents {
+		topic := after[id.topic]
+		epoch, exists := topic.epochs[id.number]
+		end, listed := ends.Lookup(id.topic, id.number)
+		if exists && topic.id == before[id.topic].id && e.known && listed && end.Err == nil {
+			found.logs[id] = logView{extent: e, topicID: topic.id, written: end.Offset, epoch: epoch}
+		}
+	}
+	return found, cmp.Or(extentsErr, endsErr)
+}
+
+// listTopicIDs asks a broker itself, where kadm would answer from the client's cache. It leaves out a topic that it
+// cannot tell about.
+func listTopicIDs(ctx context.Context, client *kgo.Client, topics []string) (map[string]topicListing, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	for _, topic := range topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+	}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return nil, fmt.Errorf("reaching Kafka at %v; check the address, TLS and SASL: %w", client.OptValue(kgo.SeedBrokers), err)
+	}
+	listings := map[string]topicListing{}
+	for _, topic := range response.Topics {
+		if topic.Topic == nil || topic.ErrorCode != 0 && topic.ErrorCode != kerr.UnknownTopicOrPartition.Code {
+			continue
+		}
+		listing := topicListing{id: topic.TopicID, epochs: map[int32]int32{}}
+		for _, p := range topic.Partitions {
+			listing.epochs[p.Partition] = p.LeaderEpoch
+		}
+		listings[*topic.Topic] = listing
+	}
+	return listings, nil
+}
+
+// keepSurveying follows the topics and the ends of their partitions until ctx ends.
+func (f *feed) keepSurveying(ctx context.Context) {
+	everyRound(ctx, f.task, f.survey)
+}
+
+func (f *feed) survey(ctx context.Context) error {
+	newest := f.newestKnown()
+	found, err := takeSurvey(ctx, f.client, f.settings.Topics)
+	// The client holds on to a topic's id until it is told to forget the topic. That waits, so f.mu is not held.
+	f.client.PurgeTopicsFromConsuming(f.noteTopics(found)...)
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.surveyErr = err
+	for topic, listing := range found.topics {
+		f.adopt(topic, listing)
+	}
+	for _, p := range f.partitions {
+		if log, answered := found.logs[p.id]; answered {
+			f.follow(p, log)
+		}
+	}
+	f.advanceTime(found, newest, time.Now())
+	return err
+}
+
+// noteTopics returns the topics that have been made anew since the last survey. It takes out of found what a broker
+// has said of one that is known to be gone.
+func (f *feed) noteTopics(found survey) (renewed []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for topic, listing := range found.topics {
+		history := f.topics[topic]
+		switch {
+		case history == nil:
+			f.topics[topic] = &topicHistory{id: listing.id, originals: int32(len(listing.epochs))}
+		case sameTopic(listing.id, history.id):
+			history.id = cmp.Or(history.id, listing.id)
+		case listing.id == history.former:
+			delete(found.topics, topic)
+			maps.DeleteFunc(found.logs, func(id partitionID, _ logView) bool { return id.topic == topic })
+		default:
+			*history = topicHistory{id: listing.id, former: history.id}
+			renewed = append(renewed, topic)
+		}
+	}
+	return renewed
+}
+
+// adopt makes the task's partitions of a topic match its listing.
+func (f *feed) adopt(topic string, listing topicListing) {
+	if len(listing.epochs) == 0 {
+		return // it may come back
+	}
+	for _, number := range slices.Sorted(maps.Keys(listing.epochs)) {
+		id := partitionID{topic, number}
+		if f.byID[id] == nil && f.owns(id) {
+			p := &partition{id: id, slot: len(f.partitions)}
+			f.partitions = append(f.partitions, p)
+			f.byID[id] = p
+		}
+	}
+	for _, p := range f.partitions {
+		if p.id.topic == topic {
+			// A topic never loses partitions, so with the same id a missing one is only a broker's lag.
+			_, exists := listing.epochs[p.id.number]
+			p.gone = !exists && !sameTopic(listing.id, p.log.topicID)
+		}
+	}
+}
+
+// owns deals partitions so that an added one moves no other.
+func (f *feed) owns(id partitionID) bool {
+	tasks := len(f.task.TasksOf(f.task.Component()))
+	return (slices.Index(f.settings.Topics, id.topic)+int(id.number))%tasks == f.task.Index()
+}
+
+// follow finds p a place in its log, if it has none.
+func (f *feed) follow(p *partition, log logView) {
+	log.originals = f.topics[p.id.topic].originals
+	p.log = log
+	switch {
+	case !p.started():
+		signal(f.opened)
+	case !sameTopic(log.topicID, p.next.topicID):
+		f.task.ReportError(madeAnewError(p.id))
+		f.restart(p, log.at(log.start))
+	case !p.outOfRange:
+		p.end = max(p.end, log.end)
+	case p.next.offset < log.start || p.next.offset > log.written:
+		from := f.settings.Reset.in(log.extent)
+		f.task.ReportError(gapError(p.id, p.next.offset, from, log.extent))
+		f.restart(p, log.at(from))
+	default: // the survey may be older than the error
+		f.restart(p, p.next)
+	}
+}
+
+func madeAnewError(id partitionID) error {
+	return fmt.Errorf("the topic %s was made anew: reading its partition %d from the start", id.topic, id.number)
+}

@@ -1,0 +1,187 @@
+package kafka
+
+import (
+	"container/heap"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/galestream/gale/topology"
+)
+
+const (
+	// maxBackoffs is how many times Backoff the longest pause before a retry is.
+	maxBackoffs = 100
+	// probeRecords is how many records are read past MaxUncommitted, in each longest pause, while a failure is in doubt.
+	probeRecords = 100
+	// failureReportInterval is the least time between two errors that name a failed record.
+	failureReportInterval = 5 * time.Second
+)
+
+// A tracker follows each record from when it is taken from the feed until it is done: acked, skipped or written as a
+// dead letter. It is safe for concurrent use. It calls the feed with its lock held, and the feed never calls it.
+type tracker struct {
+	settings *SpoutConfig
+	task     *topology.Task
+	memory   *topology.Memory
+	feed     *feed
+
+	mu sync.Mutex
+	// ledgers are by slot.
+	ledgers []*ledger
+	// share is how many bytes each ledger may hold while the task's memory is full. It is 0 at other times.
+	share int64
+	// probes is how many records may be taken beyond the limits, and probed is when that was last allowed.
+	probes int
+	probed time.Time
+
+	witness *witness
+	retries retries
+	// dead have used up their attempts, and await the dead-letter topic.
+	dead []*entry
+	// reported is when an error last named a failed record, and longestFailing is the one that the warning names.
+	reported       time.Time
+	longestFailing *entry
+}
+
+func newTracker(settings *SpoutConfig, task *topology.Task, source *feed) *tracker {
+	return &tracker{settings: settings, task: task, memory: task.Memory(), feed: source, witness: newWitness(task)}
+}
+
+// next returns a record to emit, or nil. It can return an error as well.
+func (t *tracker) next() (*entry, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.retries) > 0 && !time.Now().Before(t.retries[0].failure.due) {
+		return heap.Pop(&t.retries).(*entry), nil
+	}
+	t.shareMemory()
+	a, ok, err := t.feed.take(t.hasRoom)
+	if !ok {
+		return nil, err
+	}
+	l := t.ledger(a.slot)
+	switch {
+	case t.overShare(l):
+		t.probes = 0 // memory allows only one
+	case t.atLimit(l):
+		t.probes--
+	}
+	if a.early {
+		a.detach()
+	}
+	return l.add(a), err
+}
+
+func (t *tracker) ledger(slot int) *ledger {
+	for len(t.ledgers) <= slot {
+		t.ledgers = append(t.ledgers, new(ledger))
+	}
+	return t.ledgers[slot]
+}
+
+// shareMemory divides what the task holds when its memory fills. Each partition keeps a share, or those ahead could
+// starve the one that the watermark waits for.
+func (t *tracker) shareMemory() {
+	switch {
+	case !t.memory.Full():
+		t.share = 0
+	case t.share == 0:
+		partitions, bytes := t.feed.holding()
+		for _, l := range t.ledgers {
+			bytes += l.bytes
+		}
+		t.share = max(1, bytes/int64(partitions))
+	}
+}
+
+func (t *tracker) overShare(l *ledger) bool { return t.share > 0 && l.bytes >= t.share }
+
+func (t *tracker) atLimit(l *ledger) bool {
+	return l.uncommitted() >= int64(t.settings.MaxUncommitted) || t.overShare(l)
+}
+
+func (t *tracker) hasRoom(slot int) bool { return t.probes > 0 || !t.atLimit(t.ledger(slot)) }
+
+func (t *tracker) finish(e *entry) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.ledgers[e.slot].remove(e)
+	t.memory.Add(-e.bytes)
+}
+
+// fail has e retried or made a dead letter. hadTuple says that it failed after it was emitted.
+func (t *tracker) fail(e *entry, cause error, hadTuple bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	if e.failure == nil {
+		e.failure = &failure{since: now}
+		e.detach()
+	}
+	f := e.failure
+	f.cause, f.hadTuple, f.due = cause, hadTuple, now
+	if !errors.Is(cause, topology.ErrWorkerLost) {
+		f.due = now.Add(t.settings.Backoff * time.Duration(min(1<<min(f.count, 7), maxBackoffs)))
+		f.count++
+		t.charge(f, now)
+		t.report(e, now)
+	}
+	if t.settings.DeadLetters != "" && f.used >= t.settings.Attempts {
+		t.dead = append(t.dead, e)
+		return
+	}
+	heap.Push(&t.retries, e)
+}
+
+// charge uses up an attempt if the record is at fault. If that is in doubt it lets a few more records be read: once
+// reading has stopped at a limit, the bolt has nothing to ack, and the doubt would last for ever.
+func (t *tracker) charge(f *failure, now time.Time) {
+	switch {
+	case t.settings.DeadLetters == "":
+	case t.witness.judge(f):
+		f.used++
+	case now.Sub(t.probed) >= maxBackoffs*t.settings.Backoff:
+		t.probes, t.probed = probeRecords, now
+	}
+}
+
+// report names a record that a bolt has failed, which the bolt's own error cannot.
+func (t *tracker) report(e *entry, now time.Time) {
+	if e.failure.hadTuple && now.Sub(t.reported) >= failureReportInterval {
+		t.reported = now
+		t.task.ReportError(fmt.Errorf("processing %s: %w", e.place(), e.failure.cause))
+	}
+}
+
+// earliestReplay returns the earliest event time among the records that await a retry, and that record's place. The
+// place is empty if there is none. A record that Decode keeps refusing is left out, as it may never make a tuple.
+func (t *tracker) earliestReplay() (at time.Time, place string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var earliest *entry
+	for _, e := range t.retries {
+		expected := e.failure.hadTuple || !e.untimed && e.failure.count < t.settings.Attempts
+		if expected && !e.Time.IsZero() && (earliest == nil || e.Time.Before(earliest.Time)) {
+			earliest = e
+		}
+	}
+	if earliest == nil {
+		return time.Time{}, ""
+	}
+	return earliest.Time, earliest.place()
+}
+
+// progress is the feed's, held back to the first record of each partition that is not done.
+func (t *tracker) progress() []progress {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	all := t.feed.progress()
+	for i := range all {
+		if first := t.ledger(all[i].slot).first; first != nil {
+			all[i].resume = first.mark
+		}
+	}
+	return all
+}
