@@ -161,7 +161,8 @@ func (f *feed) fetch() (err error) {
 			restarted = append(restarted, p)
 		case p != nil && errors.Is(cause, kerr.OffsetOutOfRange):
 			p.outOfRange = true
-		case errors.Is(cause, kerr.UnknownTopicID): // the survey finds out what has become of the topic
+		case p != nil && errors.Is(cause, kerr.UnknownTopicID):
+			f.topics[topic].unfetchable = true // the survey finds out what has become of it
 		default:
 			err = fmt.Errorf("fetching %s: %w", id, cause)
 		}

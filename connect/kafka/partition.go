@@ -34,8 +34,9 @@ type partition struct {
 	next    position
 	// end is the offset up to which it is known to have readable records.
 	end int64
-	// outOfRange says that fetching waits for a survey, and paused that it waits for the queue to shrink.
-	outOfRange, paused bool
+	// Fetching waits for a survey if next is outOfRange or the client has forgotten the topic. If it is paused, it
+	// waits for the queue to shrink.
+	outOfRange, forgotten, paused bool
 
 	// queue has the records that are fetched and not yet taken.
 	queue       []arrival
@@ -72,7 +73,7 @@ func (p *partition) begin(from position) {
 		p.stretch.next.Store(fresh)
 	}
 	p.stretch, p.next = fresh, from
-	p.end, p.outOfRange = p.log.end, false
+	p.end, p.outOfRange, p.forgotten = p.log.end, false, false
 }
 
 func (p *partition) push(a arrival) {

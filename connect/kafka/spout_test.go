@@ -212,6 +212,22 @@ func TestAddedPartitionsAreReadFromTheirStart(t *testing.T) {
 	expectOffsets(t, j.seen(3), 0, 1, 2)
 }
 
+// After a topic is made anew, the client can get the former id from a broker that lags.
+func TestReadingGoesOnAfterBrokersDisownTheTopicsID(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, 1)
+	b.write(0, 0, 1)
+	j := consume(t, b.source(), ack)
+	b.awaitCommit(0, 2)
+	refusal := b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: "in", Err: kerr.UnknownTopicID, Count: -1})
+	validation := b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetForLeaderEpoch}, Observe: true, Count: -1})
+	b.write(0, 2, 3)
+	testenv.Eventually(t, "the client to start the partition again", func() bool { return validation.Hits() > 0 })
+	refusal.Remove()
+	b.awaitCommit(0, 4)
+	expectOffsets(t, j.seen(4), 0, 1, 2, 3)
+}
+
 func TestAbortedRecordsAreNotRead(t *testing.T) {
 	t.Parallel()
 	b := startBroker(t, 1)

@@ -34,6 +34,8 @@ type topicHistory struct {
 	// former is the id before the present one, which a broker that lags can still give.
 	id, former kadm.TopicID
 	originals  int32
+	// unfetchable says that the brokers do not know the id that the client has for it.
+	unfetchable bool
 }
 
 func sameTopic(a, b kadm.TopicID) bool {
@@ -113,7 +115,8 @@ func (f *feed) survey(ctx context.Context) error {
 	newest := f.newestKnown()
 	found, err := takeSurvey(ctx, f.client, f.settings.Topics)
 	// The client holds on to a topic's id until it is told to forget the topic. That waits, so f.mu is not held.
-	f.client.PurgeTopicsFromConsuming(f.noteTopics(found)...)
+	outdated := f.noteTopics(found)
+	f.client.PurgeTopicsFromConsuming(outdated...)
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -122,6 +125,7 @@ func (f *feed) survey(ctx context.Context) error {
 		f.adopt(topic, listing)
 	}
 	for _, p := range f.partitions {
+		p.forgotten = p.forgotten || slices.Contains(outdated, p.id.topic)
 		if log, answered := found.logs[p.id]; answered {
 			f.follow(p, log)
 		}
@@ -130,9 +134,9 @@ func (f *feed) survey(ctx context.Context) error {
 	return err
 }
 
-// noteTopics returns the topics that have been made anew since the last survey. It takes out of found what a broker
-// has said of one that is known to be gone.
-func (f *feed) noteTopics(found survey) (renewed []string) {
+// noteTopics returns the topics that the client must forget, since it has an id for them that is no longer theirs.
+// It takes out of found what a broker has said of a topic that is known to be gone.
+func (f *feed) noteTopics(found survey) (outdated []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for topic, listing := range found.topics {
@@ -142,15 +146,19 @@ func (f *feed) noteTopics(found survey) (renewed []string) {
 			f.topics[topic] = &topicHistory{id: listing.id, originals: int32(len(listing.epochs))}
 		case sameTopic(listing.id, history.id):
 			history.id = cmp.Or(history.id, listing.id)
+			if history.unfetchable && len(listing.epochs) > 0 {
+				history.unfetchable = false
+				outdated = append(outdated, topic)
+			}
 		case listing.id == history.former:
 			delete(found.topics, topic)
 			maps.DeleteFunc(found.logs, func(id partitionID, _ logView) bool { return id.topic == topic })
 		default:
 			*history = topicHistory{id: listing.id, former: history.id}
-			renewed = append(renewed, topic)
+			outdated = append(outdated, topic)
 		}
 	}
-	return renewed
+	return outdated
 }
 
 // adopt makes the task's partitions of a topic match its listing.
@@ -191,14 +199,14 @@ func (f *feed) follow(p *partition, log logView) {
 	case !sameTopic(log.topicID, p.next.topicID):
 		f.task.ReportError(madeAnewError(p.id))
 		f.restart(p, log.at(log.start))
-	case !p.outOfRange:
-		p.end = max(p.end, log.end)
-	case p.next.offset < log.start || p.next.offset > log.written:
+	case p.outOfRange && (p.next.offset < log.start || p.next.offset > log.written):
 		from := f.settings.Reset.in(log.extent)
 		f.task.ReportError(gapError(p.id, p.next.offset, from, log.extent))
 		f.restart(p, log.at(from))
-	default: // the survey may be older than the error
+	case p.outOfRange || p.forgotten: // a survey can be older than the error
 		f.restart(p, p.next)
+	default:
+		p.end = max(p.end, log.end)
 	}
 }
 

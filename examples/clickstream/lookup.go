@@ -17,7 +17,8 @@ const (
 	maxCampaignBytes = 1024
 )
 
-// A lookup asks a web service for each ad's campaign. After an error the click is retried, and in the end is a dead letter.
+// A lookup asks a web service for each ad's campaign. After an error the click is retried. It becomes a dead letter
+// only if it keeps failing while others succeed.
 type lookup struct {
 	url    string
 	client *http.Client

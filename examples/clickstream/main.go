@@ -4,7 +4,8 @@
 //		--redis-address localhost:6379 --lookup http://localhost:8000/ads
 //
 // A click is JSON, such as {"ad": "a17", "time": "2026-03-01T12:00:05Z"}, and GET {lookup}/{ad} answers with the ad's
-// campaign. The counts of a campaign are the sorted set clicks:{campaign}, with a member for each minute.
+// campaign. The counts of a campaign are the sorted set clicks:{campaign}, with a member for each minute. A minute
+// is stored once a click from 5 s after its end has come.
 package main
 
 import (

@@ -50,14 +50,13 @@ func clickHistory() (records []*kgo.Record, counts map[string]float64, bad int) 
 		add(partition, `{"ad": "%d", "time": %q}`, ad, at.Format(time.RFC3339Nano))
 		counts[fmt.Sprint(ad%campaigns, " ", at.Truncate(time.Minute).Format(time.RFC3339))]++
 	}
-	for partition := range 8 { // these end the last minute
-		add(partition, `{"ad": "0", "time": %q}`, start.Add(3*time.Hour).Format(time.RFC3339))
-	}
+	// This ends the last minute, also for the task in the other worker, which does not read its partition.
+	add(0, `{"ad": "0", "time": %q}`, start.Add(3*time.Hour).Format(time.RFC3339))
 	return records, counts, bad
 }
 
 func TestClickstreamCatchesUpExactlyThoughTheBrokerIsRestarted(t *testing.T) {
-	s := startServers(t, "clicks", "clicks.dead", "keys", "keyed")
+	s := startServers(t, "clicks", "clicks.dead", "keys", "keyed", "shared")
 	expectKeysToBePartitionedAsInJava(t, s) // it shares the broker, which is slow to start
 	records, want, bad := clickHistory()
 	s.produce(records)
@@ -82,13 +81,7 @@ func TestClickstreamCatchesUpExactlyThoughTheBrokerIsRestarted(t *testing.T) {
 	s.broker.Wait()
 	s.startBroker()
 	awaitProgress(t, "look-ups", int64(*clicks-bad), lookups.Load)
-	awaitProgress(t, "committed offsets", int64(*clicks), func() (sum int64) {
-		offsets, _ := s.admin.FetchOffsets(t.Context(), "clickstream-clicks")
-		for _, offset := range offsets["clicks"] {
-			sum += offset.At
-		}
-		return sum
-	})
+	awaitProgress(t, "committed offsets", int64(*clicks), func() int64 { return s.committedClicks("clicks") })
 	t.Logf("caught up on %d clicks in %v, with up to %d look-ups at once", *clicks, time.Since(started).Round(time.Second), most.Load())
 
 	got := map[string]float64{}
@@ -97,7 +90,6 @@ func TestClickstreamCatchesUpExactlyThoughTheBrokerIsRestarted(t *testing.T) {
 			got[fmt.Sprint(campaign, " ", minute.Member)] = minute.Score
 		}
 	}
-	delete(got, "0 2020-03-01T15:00:00Z") // which fires if the partitions are idle for a minute
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the counts (-want +got):\n%.3000s", diff)
 	}
@@ -109,6 +101,9 @@ func TestClickstreamCatchesUpExactlyThoughTheBrokerIsRestarted(t *testing.T) {
 	if most.Load() < 100 || most.Load() > 200 {
 		t.Errorf("there were up to %d look-ups at once", most.Load())
 	}
+	awaitDescribed(t, c, "clicks", "the watermark stands at 2020-03-01T14:59:55Z: it waits for a newer record")
+	testenv.StartCommand(t, c.Storm(t.Context(), "kill", "clicks", "-w", "0")).Expect(0)
+	expectAGroupToServeOneTopologyAtATime(t, s, c) // it shares the broker too
 }
 
 func expectKeysToBePartitionedAsInJava(t *testing.T, s *servers) {
