@@ -43,11 +43,11 @@ func aSinksOutageMakesNoDeadLetters(t *testing.T, s *site) {
 	testenv.Eventually(t, "20 failures of each record", func() bool {
 		s.produceWith(producer, 0, labelled("dropped", 1)...)
 		end++
-		return refused.Load() >= 2000 || j.metric("kafka", "kafka.dead.letters") > 0
+		return refused.Load() >= 2000 || j.deadLetters() > 0
 	})
 	sinkIsUp.Store(true)
 	s.awaitCommit(0, end)
-	if letters := j.metric("kafka", "kafka.dead.letters"); stored.Load() != 100 || letters > 0 {
+	if letters := j.deadLetters(); stored.Load() != 100 || letters > 0 {
 		t.Errorf("%d records were stored, and %v are dead letters", stored.Load(), letters)
 	}
 }
@@ -118,7 +118,7 @@ func aTimeoutUsesAnAttemptOnlyWhileEveryBoltAcks(t *testing.T, s *site) {
 			return holds()
 		})
 	}
-	buried := func() bool { return j.metric("kafka", "kafka.dead.letters") > 0 }
+	buried := func() bool { return j.deadLetters() > 0 }
 	writeUntil("dropped", func() bool { return unanswered.Load() >= 10 || buried() })
 	if buried() {
 		t.Fatal("the outage made a dead letter")

@@ -88,12 +88,13 @@ func (s *site) growTo(partitions int) {
 	s.awaitPartitions(s.in, partitions)
 }
 
-func (s *site) makeAnew(topic string, partitions int) {
+// makeAnew deletes a topic, and creates it with one partition.
+func (s *site) makeAnew(topic string) {
 	s.t.Helper()
 	_, err := s.admin.DeleteTopic(s.t.Context(), topic)
 	testenv.Must(s.t, err)
 	s.admin = kadm.NewClient(s.connect()) // a client remembers a topic's id
-	s.create(topic, partitions)
+	s.create(topic, 1)
 }
 
 func (s *site) produce(partition int32, records ...*kgo.Record) {
@@ -233,3 +234,5 @@ func (j *job) hasError(part string) bool {
 	defer j.mu.Unlock()
 	return slices.ContainsFunc(j.errors, func(text string) bool { return strings.Contains(text, part) })
 }
+
+func (j *job) deadLetters() float64 { return j.metric("kafka", "kafka.dead.letters") }

@@ -40,7 +40,7 @@ func theBoltWritesToATopicThatIsMadeAnew(t *testing.T, s *site) {
 	s.produce(0, labelled("old", 1)...)
 	s.copyAll(s.source())
 	s.awaitCommit(0, 1)
-	s.makeAnew(s.out, 1)
+	s.makeAnew(s.out)
 	s.produce(0, labelled("new", 1)...)
 	s.awaitCommit(0, 2)
 	if got := s.written(1)[0].Value; string(got) != "new0" {
