@@ -26,6 +26,7 @@ test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.j
 
 test-pipelines: ## Run the Kafka examples on real servers; needs a JDK, Maven and redis-server
 	go test -count=1 -tags pipelines -skip Killed ./test/pipelines
+	GALE_TEST_KAFKA=real go test -count=1 -run TestBroker ./connect/kafka
 
 test-watching: ## Test the UI and the metrics; needs chromium and prometheus
 	go test -count=1 -tags watching -run 'Browser|Prometheus|Alerts' ./test
