@@ -16,7 +16,7 @@ type feeder struct {
 	topology.BaseSpout
 	streams  []topology.Stream
 	out      *topology.SpoutCollector
-	doorbell chan time.Time
+	changed chan time.Time
 
 	mu      sync.Mutex
 	waiting []inputTuple
@@ -35,10 +35,10 @@ type inputTuple struct {
 
 // replaceWithFeeder keeps only c's streams, whether it sends watermarks, and its settings, such as its pending limit.
 func replaceWithFeeder(plan *program.Plan, c *graph.Component, timed bool) *feeder {
-	f := &feeder{doorbell: make(chan time.Time, 1)}
+	f := &feeder{changed: make(chan time.Time, 1)}
 	c.Config[config.Watermarks.Name] = timed
 	c.Spout, c.Inputs, c.Code, c.Config[config.Tasks.Name] = true, nil, graph.Code{Language: graph.Go}, 1
-	plan.Factories[c.ID], plan.Probe.Doorbells[c.ID] = func() topology.Spout { return f }, f.doorbell
+	plan.Factories[c.ID], plan.Probe.Inputs[c.ID] = func() topology.Spout { return f }, f.changed
 	return f
 }
 
@@ -61,7 +61,7 @@ func (f *feeder) push(stream string, values []any) (id int) {
 	defer f.mu.Unlock()
 	id, f.count = f.count, f.count+1
 	f.waiting = append(f.waiting, inputTuple{id, stream, values, f.watermark})
-	f.ring()
+	f.signal()
 	return id
 }
 
@@ -69,12 +69,13 @@ func (f *feeder) setWatermark(t time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.watermark = t
-	f.ring()
+	f.signal()
 }
 
-func (f *feeder) ring() {
+// signal wakes the task, which does not poll a test's input.
+func (f *feeder) signal() {
 	select {
-	case f.doorbell <- time.Time{}:
+	case f.changed <- time.Time{}:
 	default:
 	}
 }

@@ -48,7 +48,7 @@ func (r *Run) Errors() []error {
 func (r *Run) Metric(component, name string) (sum float64) {
 	r.t.Helper()
 	r.component(component)
-	for _, task := range r.local.Flush()[component] {
+	for _, task := range r.local.Stats()[component] {
 		sum += task.Metrics[name]
 	}
 	return sum

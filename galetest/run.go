@@ -58,8 +58,8 @@ func (s Setup) start(t *testing.T) *Run {
 		t.Log("warning:", doubt)
 	}
 	r := &Run{t: t, graph: plan.Graph, timeout: config.MessageTimeout.Get(conf), record: newRecord(), feeders: map[string]*feeder{}}
-	plan.Probe = program.Probe{Emitted: r.record.emitted, Reported: r.record.reported, Doorbells: map[string]<-chan time.Time{}}
-	timed := plan.Graph.Timed(plan.Graph.Shape())
+	plan.Probe = program.Probe{Emitted: r.record.emitted, Reported: r.record.reported, Inputs: map[string]<-chan time.Time{}}
+	timed := plan.Graph.Timed(plan.Graph.Paths())
 	for _, id := range s.fed {
 		r.feeders[id] = replaceWithFeeder(plan, plan.Graph.Component(id), timed[id])
 	}
@@ -104,7 +104,7 @@ func (r *Run) settle() {
 
 // flush returns a count that grows with every emit, execution and verdict.
 func (r *Run) flush() (events int64) {
-	for _, tasks := range r.local.Flush() {
+	for _, tasks := range r.local.Stats() {
 		for _, task := range tasks {
 			events += task.Progress
 			for _, in := range task.Inputs {

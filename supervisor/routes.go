@@ -79,7 +79,7 @@ func (s *supervisor) ask(ctx context.Context, w assignedWorker, path string, que
 		if err != nil {
 			return nil, fmt.Errorf("it is not running: %w", err)
 		}
-		if err := handshake.Introduce(ctx, conn, w.secret, handshake.Supervisor, w.identity); err != nil {
+		if err := handshake.Introduce(ctx, conn, w.secret, handshake.Caller{IsSupervisor: true, To: w.identity}); err != nil {
 			_ = conn.Close()
 			return nil, err
 		}

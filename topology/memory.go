@@ -1,7 +1,7 @@
 package topology
 
 import (
-	"github.com/galestream/gale/internal/budget"
+	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/program"
 )
 
@@ -10,14 +10,22 @@ import (
 //
 // While nothing else in the worker holds data, a spout's account is full at a quarter of
 // topology.worker.max.heap.size.mb, and a bolt's at half. The more the others hold, the sooner it is.
-type Memory budget.Account
+type Memory flow.Holder
 
 // Memory returns the account of the task's current instance.
-func (t *Task) Memory() *Memory { return (*Memory)((*program.Task)(t).Account()) }
+func (t *Task) Memory() *Memory { return (*Memory)((*program.Task)(t).Holder()) }
 
 // Add counts bytes that the component now keeps, or with a negative number, that it has let go of.
-func (m *Memory) Add(bytes int64) { (*budget.Account)(m).Add(bytes) }
+func (m *Memory) Add(bytes int64) { (*flow.Holder)(m).Add(bytes) }
 
 // Full reports whether the component must keep no more: a spout stops reading, and a bolt fails what it cannot keep.
 // An empty account is never full.
-func (m *Memory) Full() bool { return (*budget.Account)(m).Full() }
+func (m *Memory) Full() bool { return (*flow.Holder)(m).Full() }
+
+// Hold counts what a tuple keeps in memory, which is all of the batch that it came in, until [Memory.Release]. Keep,
+// anchor to and ack the tuple that Hold returns, and not the one that it was given: if few tuples of each batch are
+// being held, it is a copy that keeps nothing else alive.
+func (m *Memory) Hold(t *Tuple) *Tuple { return (*Tuple)((*flow.Holder)(m).Hold((*flow.Tuple)(t))) }
+
+// Release stops counting a tuple that [Memory.Hold] returned.
+func (m *Memory) Release(t *Tuple) { (*flow.Holder)(m).Release((*flow.Tuple)(t)) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"maps"
 	"slices"
 
 	"github.com/galestream/gale/internal/flow"
@@ -31,12 +32,16 @@ func (t *Task) Component() string { return t.component().ID }
 
 // TasksOf returns the ids of a component's tasks in order, or nil if there is no such component.
 func (t *Task) TasksOf(component string) []int {
-	for _, c := range t.surroundings().Layout.Components {
-		if c.ID == component {
-			return slices.Collect(c.Tasks.All())
-		}
+	c := t.surroundings().Layout.Component(component)
+	if c == nil {
+		return nil
 	}
-	return nil
+	return slices.Collect(c.Tasks.All())
+}
+
+// Downstream returns, in order, the ids of the bolts that the task's tuples can reach, directly or through other bolts.
+func (t *Task) Downstream() []string {
+	return slices.Sorted(maps.Keys(t.surroundings().Layout.Paths.Downstream(t.Component())))
 }
 
 // Config returns a copy of the topology's configuration with the component's own on top, as encoding/json reads it:

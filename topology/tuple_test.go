@@ -1,7 +1,6 @@
 package topology_test
 
 import (
-	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -14,10 +13,7 @@ import (
 )
 
 // A pair is a spout and a bolt, wired without a worker so that a test drives both.
-type pair struct {
-	spout, bolt *flow.Outbox
-	inbox       *flow.Inbox
-}
+type pair struct{ spout, bolt *flow.Task }
 
 func newPair(tb testing.TB, fields ...string) *pair {
 	streams := []graph.Stream{{ID: "default", Fields: fields}}
@@ -25,20 +21,16 @@ func newPair(tb testing.TB, fields ...string) *pair {
 		{ID: "a", Spout: true, Parallelism: 1, Streams: streams},
 		{ID: "b", Parallelism: 1, Inputs: []graph.Input{{Source: "a", Stream: "default", Grouping: graph.Shuffle}}},
 	}}, nil, nil)
-	b := &pair{inbox: flow.NewInbox(layout, 2, 1, nil)}
-	wiring := flow.Wiring{Task: 1, Log: slog.Default(), Report: func(err error) { tb.Error(err) }}
-	b.spout = flow.NewOutbox(layout, wiring)
-	b.spout.Connect(2, b.inbox)
-	wiring.Task, wiring.Tell = 2, b.spout.Hear
-	b.bolt = flow.NewOutbox(layout, wiring)
-	return b
+	exchange := flow.NewExchange(layout, []graph.Range{{First: 1, Last: 2}}, nil)
+	refused := func(refusal flow.Refusal) { tb.Error(refusal.Err) }
+	return &pair{exchange.AddTask(flow.Wiring{ID: 1, Refused: refused}), exchange.AddTask(flow.Wiring{ID: 2})}
 }
 
 func (b *pair) pass(values ...any) *topology.Tuple {
 	(*topology.SpoutCollector)(b.spout.NewCollector()).Emit(values...)
 	b.spout.Flush()
-	batch, _ := b.inbox.Pop()
-	return (*topology.Tuple)(&b.bolt.Receive(batch, 0, false).Tuples[0])
+	batch, _ := b.bolt.Input.Next()
+	return (*topology.Tuple)(&b.bolt.Input.Open(batch, 0)[0])
 }
 
 func TestATupleIsReadByIndexOrByName(t *testing.T) {

@@ -15,14 +15,20 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/wait"
+	"github.com/galestream/gale/worker/internal/engine"
 )
 
-// answer serves the supervisor's one request, on a connection that has proved the topology's secret.
-func (e *engine) answer(ctx context.Context, conn net.Conn) {
+// An inspector answers the supervisor's questions about an engine, in HTTP.
+type inspector struct{ engine *engine.Engine }
+
+// serve answers one request, on a connection that has proved the topology's secret.
+func (i inspector) serve(ctx context.Context, conn net.Conn) {
 	mux := http.NewServeMux()
 	for path, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
-		inspect.ReportPath: e.serveReport, inspect.TapPath: e.serveTap, inspect.ProfilePath: serveProfile,
+		inspect.ReportPath: i.serveReport, inspect.TapPath: i.serveTap, inspect.ProfilePath: serveProfile,
 	} {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
 			if err := handle(w, r); err != nil {
@@ -59,17 +65,17 @@ func (l *oneConnection) Accept() (net.Conn, error) {
 	return l.Conn, nil
 }
 
-func (e *engine) serveReport(w http.ResponseWriter, _ *http.Request) error {
+func (i inspector) serveReport(w http.ResponseWriter, _ *http.Request) error {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail for this process
 	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(memory)
 	report := inspect.Report{
 		CPUSeconds:  time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds(),
-		MemoryBytes: memory[0].Value.Uint64() - memory[1].Value.Uint64() - uint64(len(ballast)), Goroutines: runtime.NumGoroutine(),
+		MemoryBytes: memory[0].Value.Uint64() - memory[1].Value.Uint64() - uint64(budget.BallastBytes()), Goroutines: runtime.NumGoroutine(),
 	}
-	for id, figures := range e.stats() {
-		component := e.layout.ComponentOf(id)
+	for id, figures := range i.engine.Stats() {
+		component := i.engine.Exchange().Layout.ComponentOf(id)
 		report.Tasks = append(report.Tasks, inspect.TaskReport{ID: id, Component: component.ID, Spout: component.Spout, Stats: figures})
 	}
 	return json.NewEncoder(w).Encode(report)
@@ -94,7 +100,7 @@ func serveProfile(w http.ResponseWriter, r *http.Request) error {
 	if pprof.StartCPUProfile(&profile) != nil {
 		return errors.New("another CPU profile is being taken: wait for it")
 	}
-	sleep(r.Context(), time.Duration(seconds)*time.Second)
+	_ = wait.For(r.Context(), time.Duration(seconds)*time.Second) // a caller that hangs up only ends it early
 	pprof.StopCPUProfile()
 	_, err := profile.WriteTo(w)
 	return err

@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/flow/track"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/internal/wait"
+	"github.com/galestream/gale/worker/internal/engine"
 )
 
 // drainPoll is how often local mode looks whether a topology has drained.
@@ -23,7 +25,7 @@ const drainPoll = 5 * time.Millisecond
 type Local struct {
 	name   string
 	grace  time.Duration
-	engine *engine
+	engine *engine.Engine
 	stop   func() error
 }
 
@@ -37,13 +39,13 @@ func StartLocal(name string, plan *program.Plan, conf config.Config, log *slog.L
 	if publish == nil {
 		publish = func(string, string) {}
 	}
-	e := newEngine(engineSetup{
-		plan: plan, graph: plan.Graph, conf: conf, node: conf, executors: plan.Graph.Executors(conf), grace: grace,
-		log: log, publish: publish, remote: alone{}, claim: cmp.Or(plan.Journals, new(program.MemoryJournals)).Claim,
+	e := engine.New(engine.Setup{
+		Plan: plan, Graph: plan.Graph, Config: conf, Node: conf, Executors: plan.Graph.Executors(conf), Grace: grace,
+		Log: log, Publish: publish, Remote: alone{}, Claim: cmp.Or(plan.Journals, new(program.MemoryJournals)).Claim,
 	})
-	e.start()
-	e.setActive(true)
-	return &Local{name, grace, e, sync.OnceValue(e.stop)}
+	e.Start()
+	e.SetActive(true)
+	return &Local{name, grace, e, sync.OnceValue(e.Stop)}
 }
 
 // Run tells the user that this is local mode, and waits until ctx ends, or for lifetime unless that is 0. Then it
@@ -69,13 +71,13 @@ func (l *Local) Run(ctx context.Context, lifetime time.Duration) error {
 }
 
 // SetActive starts or stops the calls of NextTuple.
-func (l *Local) SetActive(active bool) { l.engine.setActive(active) }
+func (l *Local) SetActive(active bool) { l.engine.SetActive(active) }
 
-// Flush sends every batch that is waiting to fill, and returns each task's figures by component.
-func (l *Local) Flush() map[string][]stats.Task {
+// Stats sends every batch that is waiting to fill, and returns each task's figures by component.
+func (l *Local) Stats() map[string][]stats.Task {
 	figures := map[string][]stats.Task{}
-	for id, task := range l.engine.stats() {
-		component := l.engine.layout.ComponentOf(id).ID
+	for id, task := range l.engine.Stats() {
+		component := l.engine.Exchange().Layout.ComponentOf(id).ID
 		figures[component] = append(figures[component], task)
 	}
 	return figures
@@ -83,9 +85,9 @@ func (l *Local) Flush() map[string][]stats.Task {
 
 // Drain deactivates the spouts, and waits until no tuple is queued or pending, or until ctx ends.
 func (l *Local) Drain(ctx context.Context) error {
-	l.engine.setActive(false)
-	for before := l.engine.stats(); sleep(ctx, drainPoll); {
-		now := l.engine.stats()
+	l.engine.SetActive(false)
+	for before := l.engine.Stats(); wait.For(ctx, drainPoll) == nil; {
+		now := l.engine.Stats()
 		if maps.EqualFunc(before, now, func(a, b stats.Task) bool { return a.Idle && b.Idle && a.Progress == b.Progress }) {
 			return nil
 		}
@@ -100,10 +102,10 @@ func (l *Local) Close() error { return l.stop() }
 // alone is the remote of an engine that has every task.
 type alone struct{}
 
-func (alone) tell(*flow.Verdicts) {}
-func (alone) announce(int, bool)  {}
+func (alone) Reply(*track.Reply)  {}
+func (alone) Congested(int, bool) {}
 
-func (alone) reached() <-chan struct{} {
+func (alone) Reached() <-chan struct{} {
 	reached := make(chan struct{})
 	close(reached)
 	return reached

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/wait"
 )
 
 const (
@@ -36,21 +37,25 @@ func newLogFile(path string, node config.Config) logFile {
 
 // keep rotates the log until ctx ends. A failure, such as a full disk, costs only lines.
 func (l logFile) keep(ctx context.Context) {
-	var before int64
-	for pause := slowestLogCheck; ; {
-		var now unix.Stat_t
-		if unix.Fstat(unix.Stderr, &now) != nil {
+	var lastSize int64
+	pause := slowestLogCheck
+	for {
+		var file unix.Stat_t
+		if unix.Fstat(unix.Stderr, &file) != nil {
 			return
 		}
-		if pause = min(2*pause, slowestLogCheck); now.Size-before > l.partBytes/16 {
+		pause = min(2*pause, slowestLogCheck)
+		if file.Size-lastSize > l.partBytes/16 {
 			pause = quickestLogCheck
 		}
-		if before = now.Size; now.Size >= l.partBytes || now.Nlink == 0 {
-			if before = 0; l.rotate() != nil {
+		lastSize = file.Size
+		if isDeleted := file.Nlink == 0; isDeleted || file.Size >= l.partBytes {
+			lastSize = 0
+			if l.rotate() != nil {
 				_ = unix.Ftruncate(unix.Stderr, 0)
 			}
 		}
-		if !sleep(ctx, pause) {
+		if wait.For(ctx, pause) != nil {
 			return
 		}
 	}

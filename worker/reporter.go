@@ -11,6 +11,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -25,8 +26,8 @@ type reporter struct {
 	started time.Time
 
 	errors chan componentError
-	// haste is the heartbeat interval while nimbus waits on the topology, and otherwise 0.
-	haste         atomic.Int64
+	// quickInterval is the heartbeat interval while nimbus waits for the topology to drain or start, and otherwise 0.
+	quickInterval atomic.Int64
 	statusChanged chan struct{}
 }
 
@@ -42,13 +43,18 @@ func newReporter(spec launch.Worker, state *zkstate.Client, log *slog.Logger) *r
 	}
 }
 
+// follow makes the heartbeats quick while nimbus is waiting on them.
 func (r *reporter) follow(topology zkstate.TopologyState) {
-	var haste int64
+	var interval int64
 	if status := topology.Topology.Status; status == zkstate.Killed || status == zkstate.Rebalancing {
-		haste = int64(topology.Assignment.DrainingBeat())
+		interval = int64(topology.Assignment.DrainingBeat())
 	}
-	if r.haste.Swap(haste) != haste {
-		nudge(r.statusChanged)
+	if r.quickInterval.Swap(interval) == interval {
+		return
+	}
+	select {
+	case r.statusChanged <- struct{}{}:
+	default:
 	}
 }
 
@@ -63,12 +69,13 @@ func (r *reporter) touchAliveFile(ctx context.Context) {
 		if err != nil {
 			r.log.Warn("cannot show the supervisor that this worker is alive", "error", err)
 		}
-		if !sleep(ctx, interval) {
+		if wait.For(ctx, interval) != nil {
 			return
 		}
 	}
 }
 
+// beat writes every task's heartbeat to ZooKeeper, until ctx ends.
 func (r *reporter) beat(ctx context.Context, figures func() map[int]stats.Task) {
 	histories := map[int]*stats.History{}
 	for {
@@ -78,6 +85,7 @@ func (r *reporter) beat(ctx context.Context, figures func() map[int]stats.Task) 
 			if histories[id] == nil {
 				histories[id] = new(stats.History)
 			}
+			task.StartError = zkstate.Abridge(task.StartError, zkstate.MaxProblemBytes)
 			beats[id] = zkstate.Heartbeat{
 				Time: now, UptimeSecs: int64(age.Seconds()), Stats: histories[id].Record(task, age),
 				SupervisorID: r.spec.SupervisorID, Port: r.spec.Port, Generation: r.spec.Generation,
@@ -86,8 +94,8 @@ func (r *reporter) beat(ctx context.Context, figures func() map[int]stats.Task) 
 		r.warn(ctx, "cannot write heartbeats", r.state.WriteHeartbeats(ctx, r.spec.TopologyID, beats))
 
 		interval := config.TaskHeartbeatInterval.Get(r.spec.Node)
-		if haste := time.Duration(r.haste.Load()); haste > 0 {
-			interval = min(interval, haste)
+		if quick := time.Duration(r.quickInterval.Load()); quick > 0 {
+			interval = min(interval, quick)
 		}
 		select {
 		case <-time.After(interval):

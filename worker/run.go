@@ -1,3 +1,6 @@
+// Package worker is the process that runs a share of a topology's tasks. It reads its assignment, ties an engine to its
+// links, and reports heartbeats, errors and logs. In local mode it runs all the tasks, with no cluster. Programs do not
+// call it themselves; package gale does.
 package worker
 
 import (
@@ -10,6 +13,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/launch"
@@ -17,6 +21,8 @@ import (
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/secret"
 	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/worker/internal/engine"
+	"github.com/galestream/gale/worker/internal/mesh"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -74,8 +80,8 @@ type process struct {
 	plan      *program.Plan
 
 	// These are nil until the assignment has been read.
-	engine *engine
-	mesh   *mesh
+	engine *engine.Engine
+	mesh   *mesh.Mesh
 }
 
 func (p *process) load(definitions []*program.Definition) (err error) {
@@ -133,10 +139,10 @@ func (p *process) follow(background context.Context, topology *zkstate.TopologyS
 	if p.engine == nil {
 		p.start(background, *self, assignment)
 	}
-	p.mesh.follow(assignment.Workers)
-	p.engine.setActive(topology.Topology.Status == zkstate.Active)
+	p.mesh.Follow(assignment.Workers)
+	p.engine.SetActive(topology.Topology.Status == zkstate.Active)
 	if topology.Topology.OnTrial() {
-		p.engine.markActivated() // so components open, while the spouts stay paused
+		p.engine.OpenComponents() // new code shows that it can start, while the spouts stay paused
 	}
 	p.reporter.follow(*topology)
 	return true
@@ -145,21 +151,24 @@ func (p *process) follow(background context.Context, topology *zkstate.TopologyS
 func (p *process) start(background context.Context, self zkstate.Worker, assignment zkstate.Assignment) {
 	p.log.Info("worker starting", "topology", p.spec.TopologyID, "port", p.spec.Port, "generation", self.Generation,
 		"executors", self.Executors)
-	sizeHeap(p.conf)
+	budget.SizeHeap(p.conf)
 	grace := config.ShutdownGrace.Get(p.spec.Node)
-	p.mesh = newMesh(self, assignment.LinkSecret, p.log)
-	p.engine = newEngine(engineSetup{
-		plan: p.plan, graph: p.submitted, conf: p.conf, node: p.spec.Node, executors: self.Executors,
-		grace: grace - grace/10, // the rest is for saying what hung, before the supervisor's SIGKILL
-		log:   p.log, publish: p.reporter.publish, remote: p.mesh, claim: p.claim,
+	p.mesh = mesh.New(mesh.Setup{
+		Self: self, Secret: assignment.LinkSecret, Dial: network.Secure(p.spec.Node, network.DialWatched),
+		Log: p.log, Publish: p.reporter.publish,
 	})
-	p.mesh.attach(p.engine)
-	p.mesh.follow(assignment.Workers)
-	p.engine.start()
-	p.goroutines.Go(func() { p.mesh.accept(background, p.listener) })
-	p.goroutines.Go(func() { p.reporter.beat(background, p.engine.stats) })
+	p.engine = engine.New(engine.Setup{
+		Plan: p.plan, Graph: p.submitted, Config: p.conf, Node: p.spec.Node, Executors: self.Executors,
+		Grace: grace - grace/10, // the rest is for saying what hung, before the supervisor's SIGKILL
+		Log:   p.log, Publish: p.reporter.publish, Remote: p.mesh, Claim: p.claim,
+	})
+	p.mesh.Attach(p.engine)
+	p.mesh.Follow(assignment.Workers)
+	p.engine.Start()
+	p.goroutines.Go(func() { p.mesh.Accept(background, p.listener, inspector{p.engine}.serve) })
+	p.goroutines.Go(func() { p.reporter.beat(background, p.engine.Stats) })
 	p.goroutines.Go(func() { p.reporter.storeErrors(background) })
-	p.goroutines.Go(func() { p.engine.watchCalls(background) })
+	p.goroutines.Go(func() { p.engine.WatchCalls(background) })
 }
 
 func (p *process) claim(ctx context.Context, name string) (program.Journal, []byte, error) {
@@ -172,9 +181,9 @@ func (p *process) stop() {
 	if p.engine == nil {
 		return
 	}
-	if err := p.engine.stop(); err != nil {
+	if err := p.engine.Stop(); err != nil {
 		p.log.Error("the worker did not stop cleanly", "error", err)
 	}
-	p.mesh.close()
+	p.mesh.Close()
 	p.log.Info("worker stopped")
 }

@@ -15,35 +15,37 @@ import (
 )
 
 // serveTap streams samples until the caller hangs up. If that reads slowly, it gets fewer.
-func (e *engine) serveTap(w http.ResponseWriter, r *http.Request) error {
+func (i inspector) serveTap(w http.ResponseWriter, r *http.Request) error {
 	request, err := inspect.ParseTap(r.URL.Query())
 	if err != nil {
 		return err
 	}
-	tasks := slices.DeleteFunc(slices.Clone(e.tasks), func(t *task) bool { return t.component.ID != request.Component })
-	if len(tasks) == 0 {
+	layout := i.engine.Exchange().Layout
+	component := layout.Component(request.Component)
+	if component == nil {
 		return fmt.Errorf("it runs no task of %.80q", request.Component)
 	}
-	component := tasks[0].component
-	tap := &flow.Tap{Inputs: request.Inputs || len(component.Streams) == 0, Stream: request.Stream, Samples: make(chan flow.Sample, request.Rate)}
-	if streams := component.StreamIDs(tap.Inputs); len(streams) == 0 {
-		return fmt.Errorf("%q has no such tuples", component.ID)
-	} else if tap.Stream != "" && !slices.Contains(streams, tap.Stream) {
-		return fmt.Errorf("%q has no stream %.80q: choose from %q", component.ID, tap.Stream, streams)
+	tap, err := newTap(request, component)
+	if err != nil {
+		return err
 	}
-	for _, t := range tasks {
-		defer t.outbox.AddTap(tap)()
+	tasks, remove := i.engine.AddTap(component, tap)
+	defer remove()
+	if tasks == 0 {
+		return fmt.Errorf("it runs no task of %.80q", request.Component)
 	}
+
 	tap.Allow(request.Rate)
+	ticks := time.Tick(time.Second / time.Duration(request.Rate))
 	lines := json.NewEncoder(w)
 	lines.SetEscapeHTML(false)
-	for ticks := time.Tick(time.Second / time.Duration(request.Rate)); http.NewResponseController(w).Flush() == nil; {
+	for http.NewResponseController(w).Flush() == nil {
 		select {
 		case <-ticks:
 			tap.Allow(request.Rate)
 		case s := <-tap.Samples:
-			_ = lines.Encode(inspect.Tuple{ // the flush fails too
-				Time: s.Time, Component: e.layout.ComponentOf(s.Task).ID, Task: s.Task, Stream: s.Stream.ID, Values: showValues(s),
+			_ = lines.Encode(inspect.Tuple{ // if it fails, so does the flush
+				Time: s.Time, Component: layout.ComponentOf(s.Task).ID, Task: s.Task, Stream: s.Stream.ID, Values: showValues(s),
 			})
 		case <-r.Context().Done():
 			return nil
@@ -52,6 +54,20 @@ func (e *engine) serveTap(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// newTap makes the tap that a request asks for. One on a bolt that emits nothing shows what that receives.
+func newTap(request inspect.TapRequest, component *flow.Component) (*flow.Tap, error) {
+	inputs := request.Inputs || len(component.Streams) == 0
+	streams := component.StreamIDs(inputs)
+	if len(streams) == 0 {
+		return nil, fmt.Errorf("%q has no such tuples", component.ID)
+	}
+	if request.Stream != "" && !slices.Contains(streams, request.Stream) {
+		return nil, fmt.Errorf("%q has no stream %.80q: choose from %q", component.ID, request.Stream, streams)
+	}
+	return &flow.Tap{Inputs: inputs, Stream: request.Stream, Samples: make(chan flow.Sample, request.Rate)}, nil
+}
+
+// showValues returns a JSON object with a sample's values, by field, and with its secrets masked.
 func showValues(s flow.Sample) json.RawMessage {
 	if s.Size > flow.MaxSampleBytes {
 		return fmt.Appendf(nil, `"%d bytes, which is too large to show"`, s.Size)
@@ -66,7 +82,8 @@ func showValues(s flow.Sample) json.RawMessage {
 			text, _ = json.Marshal(fmt.Sprint(v))
 		}
 		field, _ := json.Marshal(s.Stream.Fields[i])
-		if text = secret.MaskedValue(s.Stream.Fields[i], text); i > 0 {
+		text = secret.MaskedValue(s.Stream.Fields[i], text)
+		if i > 0 {
 			object = append(object, ',')
 		}
 		object = fmt.Appendf(object, "%s:%s", field, text)

@@ -206,7 +206,7 @@ func (j *job) awaitError(part string) {
 }
 
 func (j *job) metric(component, name string) (sum float64) {
-	for _, task := range j.Flush()[component] {
+	for _, task := range j.Stats()[component] {
 		sum += task.Metrics[name]
 	}
 	return sum

@@ -14,7 +14,7 @@ import (
 )
 
 func (j *job) warnsOf(part string) bool {
-	return slices.ContainsFunc(j.Flush()["kafka"][0].Warnings, func(text string) bool { return strings.Contains(text, part) })
+	return slices.ContainsFunc(j.Stats()["kafka"][0].Warnings, func(text string) bool { return strings.Contains(text, part) })
 }
 
 func (j *job) awaitWarning(part string) {

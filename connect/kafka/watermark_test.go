@@ -58,7 +58,7 @@ func TestARecordThatAwaitsReplayHoldsTheWatermarkAndOneInFlightDoesNot(t *testin
 	j := consume(t, source, hold)
 	j.awaitWatermark(20)
 	j.out.Fail(j.seen(2)[1], errNo)
-	j.await("the failure", func() bool { return j.Flush()["kafka"][0].Outputs[0].Failed == 1 })
+	j.await("the failure", func() bool { return j.Stats()["kafka"][0].Outputs[0].Failed == 1 })
 	b.write(0, 30)
 	j.await("the replay", func() bool {
 		if len(j.tuples) < 4 && j.watermark.Unix() > 20 {

@@ -1,65 +1,92 @@
 package flow
 
 import (
-	"fmt"
+	"unsafe"
 
-	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/budget"
 )
 
-// A backlog holds, in order, the tuples that were emitted without credit. A bolt's emit waits until it is empty, and
-// a spout is not asked for more, so it rarely holds more than one call's worth.
+// smallBacklogBytes is what a backlog may hold however full the worker's memory is, and what a spout's child process may
+// emit without credit before it is left to wait on its pipe.
+const smallBacklogBytes = 1 << 20
+
+// A backlog holds, in order, the tuples that were emitted without credit, and the events announced behind them. A bolt's
+// emit waits until it is empty, and a spout is not asked for more, so it rarely holds more than one call's worth.
 type backlog struct {
+	// targets has an item for each record in records.
 	targets fifo[target]
 	records fifo[byte]
+	events  fifo[waitingEvent]
+	// left counts the tuples that have ever left.
+	left    int64
+	account *budget.Account
+}
+
+// A target is where one copy of a tuple goes. A shuffle leaves the lane open until some task has credit.
+type target struct {
+	route *route
+	lane  *lane
+}
+
+// A waitingEvent is sent once backlog.left has reached after.
+type waitingEvent struct {
+	Event
+	after int64
 }
 
 func (b *backlog) empty() bool { return b.targets.len() == 0 }
 
-func (b *backlog) admit(workerMemory int) error {
-	if b.records.len() > workerMemory/2 {
-		return fmt.Errorf("%d tuples already await credit, and fill half of %s; emit fewer in one call",
-			b.targets.len(), config.WorkerMemoryMB.Name)
-	}
-	return nil
+func (b *backlog) isFull() bool { return b.account.Used() > smallBacklogBytes && b.account.Full() }
+
+// backlogCost is the memory that a record of that size takes while it waits.
+func backlogCost(size int) int64 { return int64(size) + int64(unsafe.Sizeof(target{})) }
+
+// countInBacklog counts a record that has been appended to the backlog's, and says where it is to go.
+func (o *Output) countInBacklog(r *route, l *lane, size int) {
+	o.backlog.targets.push(target{r, l})
+	o.backlog.account.Add(backlogCost(size))
+	o.task.alert()
+	o.task.scheduleFlush()
 }
 
-func (o *Outbox) drainBacklog() {
+// addEvent puts e behind the tuples that are waiting, of which there is at least one.
+func (b *backlog) addEvent(e Event) {
+	waiting := waitingEvent{e, b.left + int64(b.targets.len())}
+	if last := b.events.last(); last != nil && last.after == waiting.after && last.Kind == e.Kind && e.Kind.Merges() {
+		*last = waiting
+	} else {
+		b.events.push(waiting)
+	}
+}
+
+// drainBacklog moves tuples from the backlog into batches, and sends the events between them, until it meets a tuple
+// without credit.
+func (o *Output) drainBacklog() {
 	b := &o.backlog
+	var freed int64
 	for !b.empty() {
-		e := o.available(b.targets.peek()[0])
-		if e == nil {
-			return
+		next := b.targets.peek()[0]
+		l := o.openLane(next.route, next.lane)
+		if l == nil {
+			break
 		}
 		r := record(b.records.peek())
-		e.batch = append(e.batch, r[:r.size()]...)
+		size := r.size()
+		l.batch = append(l.batch, r[:size]...)
+		o.countInBatch(l)
 		b.targets.drop(1)
-		b.records.drop(r.size())
-		o.added(e)
-		o.leftBacklog()
-		if b.empty() && o.trees != nil {
-			signal(o.wake)
+		b.records.drop(size)
+		b.left++
+		freed += backlogCost(size)
+		for b.events.len() > 0 && b.events.peek()[0].after == b.left {
+			o.broadcast(b.events.pop().Event)
 		}
 	}
-}
-
-// awaitCredit returns once the backlog is empty. It lets go of mu meanwhile, so that other goroutines can ack.
-func (o *Outbox) awaitCredit(life uint32) {
-	for life == o.life {
-		seen := o.credit.changes.Load()
-		if o.drainBacklog(); o.backlog.empty() {
-			return
-		}
-		o.flush()
-		if o.backlog.empty() {
-			return
-		}
-		o.mu.Unlock()
-		o.Blocked.Start(o.layout.Now())
-		stopping := o.credit.await(seen)
-		o.Blocked.Stop(o.layout.Now())
-		o.mu.Lock()
-		if stopping {
-			return
-		}
+	if freed == 0 {
+		return
+	}
+	b.account.Add(-freed)
+	if b.empty() && o.task.component.Spout {
+		o.task.signal() // it may be asked for tuples again
 	}
 }

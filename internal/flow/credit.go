@@ -3,7 +3,8 @@ package flow
 import (
 	"sync"
 	"sync/atomic"
-	"time"
+
+	"github.com/galestream/gale/internal/budget"
 )
 
 // An Amount measures tuples both ways in which they are limited.
@@ -23,156 +24,179 @@ type Credit struct {
 	Executed Amount
 	// Limit is how much From may now have unexecuted at To. It may always have one tuple.
 	Limit Amount
-	// Run is how many tuples To executes in a moment: see [Outbox.deal].
-	Run int
+	// RunLength is how many tuples in a row a wide shuffle may deal to To: see [Output.deal].
+	RunLength int
 }
 
-// An edge leads from an outbox to one task.
-type edge struct {
-	to int
-	// cyclic edges lie inside a cycle, where waiting for credit could deadlock. They only count it.
-	cyclic bool
-	// marked edges carry watermarks.
-	marked bool
-	// starved spares a sender from asking again before anything has changed.
-	starved atomic.Bool
-
-	// The batch being filled, under Outbox.mu. It is nil, and has no room, unless credit has been reserved for it.
-	batch  []byte
-	tuples int
-	room   Amount
-	run    int
-	listed bool
-
-	// Under creditBook.mu.
-	sink          Sink
-	flying, limit Amount
-	congested     bool
-	granted       time.Duration
-	grantedRun    int
-}
-
-// A creditBook is the part of an outbox that receivers change. It has its own lock, so that they never wait for an emit.
+// A creditBook is the part of an output that receivers change. It has its own lock, so that they never wait for an emit.
 type creditBook struct {
-	mu      sync.Mutex
-	edges   map[int]*edge
-	changed sync.Cond
-	// changes counts the broadcasts on changed.
+	// gate and inCycle are nil unless the task is on a cycle. inCycle counts what is unexecuted on its cyclic lanes.
+	gate    *Gate
+	inCycle *budget.Account
+
+	mu sync.Mutex
+	// lanes is by receiver. It is written under both mu and Task.mu, and so can be read under either.
+	lanes map[int]*lane
+	// unexecuted is the number of tuples that have been sent on any lane, and whose credit has not come back.
+	unexecuted int
+	// changed is broadcast when a waiting emit should look again, and changes counts those broadcasts.
+	changed  sync.Cond
 	changes  atomic.Uint64
 	stopping bool
-	// flying is the number of tuples sent and not yet executed, over all edges.
-	flying int
-	// cyclicBytes is what flies on the cyclic edges.
-	cyclicBytes atomic.Int64
-	// mark is the last one sent.
-	mark Mark
 }
 
-func (o *Outbox) edgeTo(task int) *edge {
-	if o.credit.edges[task] == nil {
-		o.credit.edges[task] = &edge{to: task, cyclic: o.component.SharesCycle(o.layout.ComponentOf(task))}
+func (b *creditBook) init(t *Task) {
+	b.lanes = map[int]*lane{}
+	b.changed.L = &b.mu
+	b.gate = t.exchange.gateOf(t.component)
+	if b.gate != nil {
+		b.inCycle = t.exchange.Budget.Open(budget.Eighth)
 	}
-	return o.credit.edges[task]
 }
 
-// firstLimit is a sender's credit until the task says otherwise: one tuple, or its share of the task's concurrent calls.
-func (o *Outbox) firstLimit(e *edge) Amount {
-	return Amount{max(1, o.layout.ComponentOf(e.to).Concurrency/o.component.Tasks.Len()), batchBytes}
-}
-
-// reserve sets the room of e's next batch, if there is credit for all of it. A batch is at most a quarter of the
-// limit, so that the task has work while credit is on its way back.
-func (o *Outbox) reserve(e *edge) bool {
+// laneTo returns the lane to a task, which it opens on first use. The caller holds Task.mu.
+func (o *Output) laneTo(task int) *lane {
+	if l := o.credit.lanes[task]; l != nil {
+		return l
+	}
+	l := &lane{output: o, to: task, isCyclic: o.task.component.SharesCycle(o.layout.ComponentOf(task))}
+	l.latest.Limit = o.firstLimit(l)
 	o.credit.mu.Lock()
 	defer o.credit.mu.Unlock()
-	if e.flying.Tuples == 0 && o.layout.Now()-e.granted > o.layout.horizon {
-		e.limit = o.firstLimit(e) // the task has given this sender's share to others
+	o.credit.lanes[task] = l
+	o.task.exchange.attach(l)
+	return l
+}
+
+// firstLimit is a sender's credit until the receiver says otherwise: one tuple, or its share of the concurrent calls.
+func (o *Output) firstLimit(l *lane) Amount {
+	return Amount{max(1, o.layout.ComponentOf(l.to).Concurrency/o.task.component.Tasks.Len()), batchBytes}
+}
+
+// reserve sets the room of l's next batch, if there is credit for all of it. A batch is at most a quarter of the
+// limit, so that the receiver has work while credit is on its way back.
+func (o *Output) reserve(l *lane) bool {
+	o.credit.mu.Lock()
+	defer o.credit.mu.Unlock()
+	isIdle := l.unexecuted.Tuples == 0
+	if isIdle && o.layout.Now()-l.granted > o.layout.Horizon {
+		l.latest.Limit = o.firstLimit(l) // the receiver has given this sender's share to others
 	}
-	room := Amount{min(max(e.limit.Tuples/4, 1), batchTuples), min(e.limit.Bytes/4, batchBytes)}
-	if !e.cyclic && e.flying.Tuples > 0 && e.flying.plus(room).exceeds(e.limit) {
-		e.starved.Store(true)
+	limit := l.latest.Limit
+	room := Amount{min(max(limit.Tuples/4, 1), batchTuples), min(limit.Bytes/4, batchBytes)}
+	if !l.isCyclic && !isIdle && l.unexecuted.plus(room).exceeds(limit) {
+		l.starved.Store(true)
 		return false
 	}
-	e.room, e.run = room, e.grantedRun
+	l.room, l.runLength = room, l.latest.RunLength
 	return true
 }
 
-func (o *Outbox) send(e *edge) {
+// spend sends l's batch, and counts it against the lane's credit.
+func (o *Output) spend(l *lane) {
 	o.credit.mu.Lock()
 	defer o.credit.mu.Unlock()
-	o.setFlying(e, e.flying.plus(Amount{e.tuples, len(e.batch)}))
-	e.sink.Send(Batch{From: o.Task, To: e.to, Tuples: e.tuples, Data: e.batch, Origin: o})
+	o.credit.addUnexecuted(l, Amount{l.tuples, len(l.batch)})
+	l.sink.Send(Event{Kind: KindData, From: o.task.wiring.ID, To: l.to, Tuples: l.tuples, Data: l.batch, Origin: o})
 }
 
-func (o *Outbox) setFlying(e *edge, flying Amount) {
-	change := flying.minus(e.flying)
-	e.flying = flying
-	o.credit.flying += change.Tuples
-	if e.cyclic {
-		o.watchCycle(e, change)
-	}
-}
-
-// Grant takes credit back.
-func (o *Outbox) Grant(c Credit) {
+// sendFree sends an event that needs no credit.
+func (o *Output) sendFree(l *lane, e Event) {
 	o.credit.mu.Lock()
 	defer o.credit.mu.Unlock()
-	if e := o.credit.edges[c.To]; e != nil {
-		e.limit, e.grantedRun, e.granted = c.Limit, c.Run, o.layout.Now()
-		o.setFlying(e, e.flying.minus(c.Executed))
-		o.unstarve(e)
+	if e.Kind == KindWatermark {
+		l.watermark = e.Watermark
 	}
+	e.From, e.To = o.task.wiring.ID, l.to
+	l.sink.Send(e)
 }
 
-// Connect sends what is for task to sink from now on, with fresh credit. No credit of the former sink may arrive
-// afterwards. It reports whether tuples may have been lost with that sink.
-func (o *Outbox) Connect(task int, sink Sink) (lost bool) {
+// Grant takes credit back from a receiver.
+func (o *Output) Grant(c Credit) {
 	o.credit.mu.Lock()
 	defer o.credit.mu.Unlock()
-	e := o.credit.edges[task]
-	if e == nil {
-		return false
+	l := o.credit.lanes[c.To]
+	if l == nil {
+		return
 	}
-	lost = e.flying.Tuples > 0
-	e.sink, e.limit = sink, o.firstLimit(e)
-	if e.marked && o.credit.mark != (Mark{}) {
-		sink.Send(Batch{From: o.Task, To: task, Mark: o.credit.mark})
+	l.latest, l.granted = c, o.layout.Now()
+	o.credit.addUnexecuted(l, Amount{}.minus(c.Executed))
+	o.endStarvation(l)
+}
+
+// reconnect moves l to a new sink, with fresh credit. It reports whether the former one had tuples that were not executed.
+func (o *Output) reconnect(l *lane, sink Sink) (lost bool) {
+	o.credit.mu.Lock()
+	defer o.credit.mu.Unlock()
+	lost = l.unexecuted.Tuples > 0
+	l.sink = sink
+	l.latest.Limit = o.firstLimit(l)
+	if l.watermark != (Watermark{}) {
+		sink.Send(Event{Kind: KindWatermark, From: o.task.wiring.ID, To: l.to, Watermark: l.watermark})
 	}
-	o.setFlying(e, Amount{})
-	o.unstarve(e)
+	o.credit.addUnexecuted(l, Amount{}.minus(l.unexecuted))
+	o.endStarvation(l)
 	return lost
 }
 
-func (o *Outbox) unstarve(e *edge) {
-	if !e.starved.Swap(false) {
+// addUnexecuted changes what is unexecuted on l. Inside a cycle, it keeps the gate shut while that is over the limit.
+func (b *creditBook) addUnexecuted(l *lane, change Amount) {
+	l.unexecuted = l.unexecuted.plus(change)
+	b.unexecuted += change.Tuples
+	if !l.isCyclic {
+		return
+	}
+	b.inCycle.Add(int64(change.Bytes))
+	wasCongested := l.isCongested
+	l.isCongested = l.unexecuted.exceeds(l.latest.Limit)
+	switch {
+	case l.isCongested && !wasCongested:
+		b.gate.count(1, 0)
+	case wasCongested && !l.isCongested:
+		b.gate.count(-1, 0)
+	}
+}
+
+// endStarvation lets whoever found no credit on l try again.
+func (o *Output) endStarvation(l *lane) {
+	if !l.starved.Swap(false) {
 		return
 	}
 	o.credit.changes.Add(1)
 	o.credit.changed.Broadcast()
-	signal(o.wake)
-	o.arm() // a spout's code may be blocked, with tuples in its backlog
+	if o.task.component.Spout {
+		o.task.signal()
+	}
+	o.task.scheduleFlush() // the component's code may be blocked, with tuples in the backlog
 }
 
 // StopWaiting makes every emit return without waiting for credit, now and later.
-func (o *Outbox) StopWaiting() {
+func (o *Output) StopWaiting() {
 	o.credit.mu.Lock()
+	defer o.credit.mu.Unlock()
 	o.credit.stopping = true
-	o.credit.mu.Unlock()
-	o.credit.rouse()
+	o.credit.changed.Broadcast()
 }
 
-func (b *creditBook) rouse() {
+func (b *creditBook) wakeWaiters() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.changes.Add(1)
 	b.changed.Broadcast()
 }
 
-func (b *creditBook) await(seen uint64) (stopping bool) {
+// awaitChange returns once changes differs from seen, or the worker is stopping.
+func (b *creditBook) awaitChange(seen uint64) (stopping bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for b.changes.Load() == seen && !b.stopping {
 		b.changed.Wait()
 	}
 	return b.stopping
+}
+
+func (b *creditBook) unexecutedTuples() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.unexecuted
 }

@@ -1,21 +1,45 @@
-// Package flow is the data plane of one task: how tuples leave it, reach it, and are tracked. It starts no
-// goroutine and runs no component; package worker does both.
+// Package flow is a worker's data plane: how tuples leave a task, reach the next, and are tracked. It starts no
+// goroutine and runs no component; the worker's engine does both.
 //
-// A tuple's way, file by file:
+// An [Exchange] joins one worker's tasks to one another and to the links. Each [Task] has three parts:
 //
-//	quick.go    the usual tuple is routed, encoded and tracked in one step; any other takes the next four
-//	emit.go     a Collector encodes the values, or refuse.go says what is wrong with them
-//	lineage.go  the tuple joins its anchors' trees
-//	route.go    each subscription's grouping picks tasks
-//	outbox.go   the record joins the batch for each of those tasks, or waits in backlog.go
-//	credit.go   the batch leaves for a Sink: a local Inbox, or a link
-//	inbox.go    the bolt's executor takes the batch, and returns credit sized by window.go; or shed.go fails it
-//	tuple.go    the bolt reads the tuple
-//	settle.go   the bolt's ack or fail joins its batch's, and then the verdicts for the spout
-//	trees.go    the spout folds them, and learns the outcome
+//   - Its [Input] has a queue of events for each sender, and returns credit as their tuples are executed.
+//   - Its [Output] routes tuples, gathers them into batches, and sends those as credit allows.
+//   - Its [Tracker] keeps a spout's trees, or the acks and fails that a bolt owes the spouts.
 //
-// Watermarks travel the same way, between the batches: see mark.go.
+// # A tuple's way
 //
-// Locks are taken in this order: Outbox.mu, Outbox.credit.mu, then any one of Inbox.mu, Gate.mu, trees.mail.mu and
-// a link's own. User code, loggers included, runs under none of them.
+//	collector.go  the component emits
+//	emit.go       the emit is checked, and a copy is written for each receiver; or refusal.go says what is wrong
+//	lineage.go    each copy joins the trees of its anchors
+//	route.go      each subscription's grouping picks the receivers
+//	output.go     a copy joins the batch on its receiver's lane; without credit it waits in backlog.go
+//	credit.go     the batch leaves as an [Event], for a local Input or a link
+//	input.go      the receiver takes the event
+//	execute.go    it opens the batch, and returns credit, sized by allowance.go, as it executes the tuples
+//	tuple.go      the bolt reads the tuple, and may keep it: hold.go
+//	settle.go     the bolt acks or fails it, and ledger.go replies to the spout
+//	tracker.go    the spout's table applies the reply, and the spout polls for the outcome
+//
+// Watermarks travel the same way, between the batches: see watermark.go. Cycles need gate.go.
+//
+// # Locks
+//
+// They are taken in this order: Holder.mu; Task.mu; Output.credit.mu; then any one of Input.mu, Gate.mu, Tracker.mail.mu, a
+// destination's, a budget account's and a link's own. Task.mu guards the Output, the Tracker, the Input's counts and the
+// state of every tuple that the task was given: one lock, so that an emit or an ack takes only one. User code, loggers
+// included, runs under none of them.
+//
+// # Invariants
+//
+//   - Events from one task to another arrive in the order in which they were emitted. While the backlog holds a tuple,
+//     every later tuple and event waits behind it.
+//   - Only a watermark is ever dropped from a queue, and only for a later one from the same sender with nothing between.
+//   - A refused emit sends no copy. Whatever can be wrong is found before or while the first copy is written.
+//   - Receivers never wait for a sender: [Sink.Send], [Creditor.Grant] and [Tracker.Receive] do not take Task.mu.
+//   - Every tuple that is queued gives its credit back exactly once, through [Input.Executed] or [Input.Shed].
+//   - A tree has all its first edges before a reply can be applied to it, since both happen under Task.mu.
+//   - A tuple is acked or failed at most once. A second ack would cancel the first out of the XOR.
+//   - The memory of a batch that has been delivered is never reused, so a bolt may keep a tuple for ever.
+//   - Whatever waits to be sent has a flush scheduled, so it leaves even while the component's code blocks.
 package flow

@@ -7,160 +7,180 @@ import (
 	"github.com/galestream/gale/internal/value"
 )
 
-// A Collector is a component's handle on its task's [Outbox]. It is safe for concurrent use, and does nothing once
-// the component has been replaced. The public collectors are this type under other names.
-type Collector struct {
-	outbox *Outbox
-	output *output
-	// task is the target of a direct emit.
-	task   int
-	direct bool
-	life   uint32
-	// input is the anchor of a basic bolt's emits.
-	input [1]*Tuple
+// An emission is one tuple on its way into the batches of its receivers. The values are passed beside it, and nothing
+// may store them: if they escaped, every emit would allocate. See [value.Append].
+type emission struct {
+	stream *outStream
+	lineage
+	// copies counts those written so far.
+	copies int
+	// isListed says that the caller wants the receivers, which gather in Output.receivers.
+	isListed bool
 }
 
-// OnStream returns a collector for another of the component's streams.
-func (c *Collector) OnStream(id string) Collector {
-	other := *c
-	other.output = c.outbox.output(id)
-	return other
-}
-
-// ToTask returns a collector that emits directly to task.
-func (c *Collector) ToTask(task int) Collector {
-	other := *c
-	other.task, other.direct = task, true
-	return other
-}
-
-// SetInput sets what [Collector.EmitFromInput] anchors to.
-func (c *Collector) SetInput(t *Tuple) { c.input[0] = t }
-
-// EmitFromInput emits a tuple anchored to the collector's input.
-func (c *Collector) EmitFromInput(values []any) {
-	if !c.emitQuickly(c.input[0], nil, values) {
-		c.emit(c.input[:], nil, values, nil)
-	}
-}
-
-// Emit emits a tuple in the trees of anchors, if any. Unless the task is a spout, it may wait for credit.
-func (c *Collector) Emit(anchors []*Tuple, values []any) {
-	var anchor *Tuple
-	if len(anchors) == 1 {
-		anchor = anchors[0]
-	}
-	if len(anchors) > 1 || !c.emitQuickly(anchor, nil, values) {
-		c.emit(anchors, nil, values, nil)
-	}
-}
-
-// EmitTracked emits the root of a tree, whose [Outcome] will carry id.
-func (c *Collector) EmitTracked(id any, values []any) {
-	if !c.emitQuickly(nil, &id, values) {
-		c.emit(nil, &id, values, nil)
-	}
-}
-
-// emit must not let values escape; see [value.Append]. Unless listed is nil, it adds the receiving tasks to it.
-func (c *Collector) emit(anchors []*Tuple, id *any, values []any, listed *[]int) {
-	o, out := c.outbox, c.output
+// emit is the one way by which a tuple leaves a component. An id makes it the root of a tree. Unless receivers is nil,
+// the receiving tasks are appended to it.
+func (c *Collector) emit(anchors []*Tuple, id *any, values []any, receivers *[]int) {
 	var chosen [][]int
-	if out.inspected {
+	if c.stream.isInspected {
 		chosen = c.inspect(values)
 	}
-	o.mu.Lock()
-	if c.life != o.life {
-		o.mu.Unlock()
-		return
-	}
-	l := lineage{stream: out.index}
-	if err := c.prepare(&l, anchors, id, values, chosen); err != nil {
+	mustWait, err := c.write(anchors, id, values, chosen, receivers)
+	if err != nil {
 		c.refuse(anchors, id, err)
-		return
+	} else if mustWait {
+		c.awaitCredit()
 	}
-
-	o.tapEmit(out.stream, o.values)
-	o.route(c, &l, chosen, listed)
-	out.emitted++
-	out.transferred += int64(l.copies)
-	o.progress++
-	if len(o.joining) > 0 {
-		o.forgetJoining()
-	}
-	if o.trees != nil {
-		o.trees.planted(&l)
-	} else if !o.backlog.empty() {
-		o.awaitCredit(c.life)
-	}
-	o.mu.Unlock()
 }
 
-// prepare does all that can go wrong, before any copy is sent. It leaves the encoded values in the outbox.
-func (c *Collector) prepare(l *lineage, anchors []*Tuple, id *any, values []any, chosen [][]int) error {
-	o := c.outbox
-	if err := c.encode(&o.values, values); err != nil {
-		return err
+// write is the part of an emit that holds the task's lock. After an error, no copy has been written and no tree added.
+func (c *Collector) write(anchors []*Tuple, id *any, values []any, chosen [][]int, receivers *[]int) (mustWait bool, err error) {
+	t, o, stream := c.task, &c.task.Output, c.stream
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if c.life.ended {
+		return false, nil
 	}
-	if c.output.guarded || !o.backlog.empty() {
-		if err := o.admit(c, chosen); err != nil {
-			return err
+	if len(values) != stream.fields || c.isDirect != stream.isDirect {
+		return false, c.misuse(len(values))
+	}
+	if stream.isGuarded || !o.backlog.empty() {
+		if err := c.checkReceivers(chosen); err != nil {
+			return false, err
 		}
+	}
+
+	e := emission{stream: stream, isListed: receivers != nil}
+	switch {
+	case id != nil:
+		err = t.Tracker.startTree(&e.lineage, stream.index, *id)
+	case len(anchors) == 1 && t.isSimpleAnchor(anchors[0]):
+		e.trees, e.root, e.parentEdges = 1, anchors[0].root, &anchors[0].edges
+	case len(anchors) > 0:
+		err = t.joinAnchors(&e.lineage, anchors)
+	}
+	if err == nil {
+		err = o.route(&e, values, c.receiver, chosen)
 	}
 	if id != nil {
-		return o.trees.start(l, c.output, *id)
+		t.Tracker.finishRoot(&e, *id, err)
+	} else if e.parentEdges == nil && e.trees > 0 {
+		t.Tracker.forgetParents()
 	}
-	if len(anchors) == 1 {
-		if a := anchors[0]; a != nil && a.root != 0 && a.delivery.owner == o && a.state == unsettled {
-			l.root, l.parent = a.root, &a.edges
-			return nil
-		}
+	if err != nil {
+		return false, err
 	}
-	return o.join(anchors)
+
+	stream.emitted++
+	stream.transferred += int64(e.copies)
+	if receivers != nil {
+		*receivers = append(*receivers, o.receivers...)
+		o.receivers = o.receivers[:0]
+	}
+	return !o.backlog.empty() && !t.component.Spout, nil
 }
 
-func (c *Collector) encode(buffer *[]byte, values []any) error {
-	stream := c.output.stream
-	if stream == nil || len(values) != len(stream.Fields) || c.direct != stream.Direct {
-		return c.misuse(len(values))
+// writeCopy adds one copy of the tuple to the batch for its receiver, or without credit to the backlog. The first copy
+// is encoded in place, and only it can fail. A shuffle passes no lane, and gets the next one that has credit.
+func (o *Output) writeCopy(e *emission, values []any, r *route, l *lane) error {
+	if e.isListed && l == nil {
+		l = o.dealAtOnce(r)
 	}
-	*buffer = (*buffer)[:0]
-	for i := range values {
-		if s, isString := values[i].(string); isString {
-			*buffer = value.AppendString(*buffer, s)
-		} else if err := c.encodeOther(buffer, i, values[i]); err != nil {
+	var open *lane
+	if o.backlog.empty() {
+		open = o.openLane(r, l)
+	}
+	buffer := &o.backlog.records.items
+	if open != nil {
+		buffer = &open.batch
+	}
+
+	start, head := len(*buffer), headSize(e.trees)
+	data := slices.Grow(*buffer, head)[:start+head]
+	if e.copies > 0 {
+		data = append(data, o.encoded...)
+	} else {
+		var err error
+		if data, err = o.encode(data, e.stream, values); err != nil {
 			return err
 		}
+		if e.stream.hasCopies || len(o.taps) > 0 {
+			o.keepValues(e.stream, data[start+head:])
+		}
 	}
-	if size := len(*buffer); size > c.outbox.layout.tupleBytes {
-		return c.outbox.layout.tooLarge(size)
+	written := record(data[start:])
+	written.putHeader(e.trees, e.stream.index)
+	if e.parentEdges != nil {
+		o.task.Tracker.putEdge(written, &e.lineage)
+	} else if e.trees > 0 {
+		o.task.Tracker.putJoinedEdges(written)
+	}
+	*buffer = data
+
+	e.copies++
+	if e.isListed {
+		o.receivers = append(o.receivers, l.to)
+	}
+	if open != nil {
+		o.countInBatch(open)
+	} else {
+		o.countInBacklog(r, l, len(written))
 	}
 	return nil
 }
 
-func (c *Collector) encodeOther(buffer *[]byte, i int, v any) (err error) {
-	if *buffer, err = value.Append(*buffer, v); err != nil {
-		return fmt.Errorf("field %q holds %w", c.output.stream.Fields[i], err)
+// encode appends a tuple's values to data. It needs no lock.
+func (o *Output) encode(data []byte, stream *outStream, values []any) (_ []byte, err error) {
+	start := len(data)
+	for i, v := range values {
+		if text, isString := v.(string); isString {
+			data = value.AppendString(data, text)
+		} else if data, err = value.Append(data, v); err != nil {
+			return nil, fmt.Errorf("field %q holds %w", stream.declared.Fields[i], err)
+		}
 	}
-	return nil
+	if size := len(data) - start; size > o.layout.tupleBytes {
+		return nil, o.layout.tooLarge(size)
+	}
+	return data, nil
+}
+
+// keepValues shows the encoded values of a tuple's first copy to the taps, and keeps them for the other copies.
+func (o *Output) keepValues(stream *outStream, encoded []byte) {
+	o.encoded = append(o.encoded[:0], encoded...)
+	o.sample(stream.declared, encoded)
+}
+
+// writeNowhere checks and taps a tuple that no task is to receive.
+func (o *Output) writeNowhere(stream *outStream, values []any) error {
+	encoded, err := o.encode(o.encoded[:0], stream, values)
+	if err == nil {
+		o.encoded = encoded
+		o.sample(stream.declared, encoded)
+	}
+	return err
 }
 
 // inspect shows the tuple to user code, and so runs before the lock is taken: the debug log, a test, and custom groupings.
-// It returns the tasks that these chose, by route.
+// It returns the tasks that those chose, by route. It passes over a bad tuple, whose emit is about to be refused.
 func (c *Collector) inspect(values []any) [][]int {
-	o, chosen := c.outbox, make([][]int, len(c.output.routes))
-	var encoded []byte
-	if c.encode(&encoded, values) != nil {
-		return chosen // the emit meets the same error, and reports it
+	t, stream := c.task, c.stream
+	chosen := make([][]int, len(stream.routes))
+	if len(values) != stream.fields || c.isDirect != stream.isDirect {
+		return chosen
 	}
-	t := loneTuple(o.component, o.Task, c.output.index, encoded)
-	o.trace("emit", t)
-	if o.Observe != nil {
-		o.Observe(t)
+	encoded, err := t.Output.encode(nil, stream, values)
+	if err != nil {
+		return chosen
 	}
-	for i, r := range c.output.routes {
-		if r.choose != nil {
-			chosen[i] = slices.Clone(r.choose(t))
+	tuple := &loneDelivery(t.component, t.wiring.ID, stream.index, encoded).Tuples[0]
+	t.Trace("emit", tuple)
+	if t.wiring.Observe != nil {
+		t.wiring.Observe(tuple)
+	}
+	for i, r := range stream.routes {
+		if r.rule == toChosen {
+			chosen[i] = slices.Clone(c.life.choosers[r](tuple))
 		}
 	}
 	return chosen

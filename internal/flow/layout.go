@@ -5,25 +5,28 @@ import (
 	"slices"
 	"time"
 
+	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 )
 
 // A Layout is a valid topology with its names resolved. It never changes, and a worker's tasks share it.
 type Layout struct {
+	// Components are in order of their tasks.
 	Components []*Component
-	Shape      graph.Shape
-	byTask     []*Component
-	started    time.Time
+	Paths      graph.Paths
+	// Horizon is how much work, in time, may queue for one task.
+	Horizon time.Duration
+
+	byID    map[string]*Component
+	byTask  []*Component
+	started time.Time
 
 	tracking bool
 	// timeout is 0 if trees never expire.
 	timeout time.Duration
-	// horizon is how much work, in time, may queue for one task.
-	horizon time.Duration
-	memory  int
-	// tupleBytes is the most that a tuple's values may take.
-	tupleBytes int
+	// memory is what a worker is meant to stay within, and tupleBytes the most that a tuple's values may take.
+	memory, tupleBytes int
 }
 
 // A Component is a spout or a bolt in a [Layout].
@@ -31,9 +34,11 @@ type Component struct {
 	ID    string
 	Spout bool
 	Tasks graph.Range
+	// Declared is the component as it was submitted.
+	Declared *graph.Component
 	// Config is the topology's, with the component's own on top.
 	Config config.Config
-	// Cycle is the component's number in [graph.Shape.Cycle], or 0.
+	// Cycle is the component's number in [graph.Paths.Cycle], or 0.
 	Cycle int
 	// Timed says that its tasks send watermarks.
 	Timed bool
@@ -41,60 +46,96 @@ type Component struct {
 	Concurrency int
 	// Streams are in order of id; a record names its stream by its place here.
 	Streams []*Stream
-	inputs  []*Stream
+	// Subscribers are the bolts that read any of those, each once.
+	Subscribers []*Component
+
+	inputs []*Stream
+	// A bolt numbers the tasks that send it watermarks from 0. watermarkPlaces has the number of each source's first
+	// task, and watermarkSenders how many there are in all.
+	watermarkPlaces  map[*Component]int
+	watermarkSenders int
 }
 
 // A Stream is one output of a [Component].
 type Stream struct {
 	graph.Stream
-	subscriptions []subscription
+	subscriptions []*subscription
 }
 
+// A subscription is one bolt's grouping on a [Stream].
 type subscription struct {
 	bolt  *Component
 	input graph.Input
 }
 
-// NewLayout resolves t, which [graph.Validate] has passed.
+// NewLayout resolves t, which [graph.Validate] has passed. Concurrency is by component.
 func NewLayout(t *graph.Topology, conf config.Config, concurrency map[string]int) *Layout {
+	l := &Layout{
+		Paths:      t.Paths(),
+		byID:       map[string]*Component{},
+		byTask:     []*Component{nil},  // tasks count from 1
+		started:    time.Now().Add(-1), // so that Now is never 0
+		tracking:   config.Ackers.Get(conf) > 0,
+		memory:     int(budget.WorkerBytes(conf)),
+		tupleBytes: config.MaxTupleKB.Get(conf) << 10,
+	}
 	timeout := config.MessageTimeout.Get(conf)
-	layout := &Layout{
-		Shape:    t.Shape(),
-		byTask:   []*Component{nil},
-		started:  time.Now().Add(-1), // so that Now is never 0
-		tracking: config.Ackers.Get(conf) > 0,
-		memory:   int(config.WorkerMemoryMB.Get(conf) * (1 << 20)),
-	}
-	layout.tupleBytes = config.MaxTupleKB.Get(conf) << 10
-	layout.horizon = min(time.Second, timeout/time.Duration(4*max(1, layout.Shape.Depth)))
 	if config.EnableTimeouts.Get(conf) {
-		layout.timeout = timeout
+		l.timeout = timeout
 	}
+	// Full queues all along the longest path then take a quarter of the timeout.
+	l.Horizon = min(time.Second, timeout/time.Duration(4*max(1, l.Paths.Depth)))
 
-	tasks, timed, byID := t.Tasks(conf), t.Timed(layout.Shape), map[string]*Component{}
-	for _, c := range t.Components {
-		component := &Component{
-			ID: c.ID, Spout: c.Spout, Tasks: tasks[c.ID], Config: config.Merge(conf, c.Config),
-			Cycle: layout.Shape.Cycle[c.ID], Timed: timed[c.ID], Concurrency: max(1, concurrency[c.ID]),
+	tasks, timed := t.Tasks(conf), t.Timed(l.Paths)
+	for i := range t.Components {
+		declared := &t.Components[i]
+		id := declared.ID
+		l.byID[id] = &Component{
+			ID: id, Spout: declared.Spout, Tasks: tasks[id], Declared: declared, Config: config.Merge(conf, declared.Config),
+			Cycle: l.Paths.Cycle[id], Timed: timed[id], Concurrency: max(1, concurrency[id]), Streams: streamsOf(declared),
 		}
-		for _, stream := range c.Streams {
-			component.Streams = append(component.Streams, &Stream{Stream: stream})
-		}
-		slices.SortFunc(component.Streams, func(a, b *Stream) int { return cmp.Compare(a.ID, b.ID) })
-		layout.Components, byID[c.ID] = append(layout.Components, component), component
+		l.Components = append(l.Components, l.byID[id])
 	}
-	slices.SortFunc(layout.Components, func(a, b *Component) int { return a.Tasks.First - b.Tasks.First })
-	for _, bolt := range layout.Components {
-		layout.byTask = append(layout.byTask, slices.Repeat([]*Component{bolt}, bolt.Tasks.Len())...)
-		for _, input := range t.Component(bolt.ID).Inputs {
-			streams := byID[input.Source].Streams
-			stream := streams[slices.IndexFunc(streams, func(s *Stream) bool { return s.ID == input.Stream })]
-			stream.subscriptions = append(stream.subscriptions, subscription{bolt, input})
-			bolt.inputs = append(bolt.inputs, stream)
+	slices.SortFunc(l.Components, func(a, b *Component) int { return a.Tasks.First - b.Tasks.First })
+	for _, c := range l.Components {
+		l.byTask = append(l.byTask, slices.Repeat([]*Component{c}, c.Tasks.Len())...)
+		for _, input := range c.Declared.Inputs {
+			c.subscribe(l.byID[input.Source], input)
 		}
 	}
-	return layout
+	return l
 }
+
+func streamsOf(declared *graph.Component) (streams []*Stream) {
+	for _, stream := range declared.Streams {
+		streams = append(streams, &Stream{Stream: stream})
+	}
+	slices.SortFunc(streams, func(a, b *Stream) int { return cmp.Compare(a.ID, b.ID) })
+	return streams
+}
+
+// subscribe adds one of c's inputs. All the inputs of one bolt must be added before those of the next.
+func (c *Component) subscribe(source *Component, input graph.Input) {
+	stream := source.Streams[slices.IndexFunc(source.Streams, func(s *Stream) bool { return s.ID == input.Stream })]
+	stream.subscriptions = append(stream.subscriptions, &subscription{c, input})
+	c.inputs = append(c.inputs, stream)
+
+	if last := len(source.Subscribers) - 1; last >= 0 && source.Subscribers[last] == c {
+		return
+	}
+	source.Subscribers = append(source.Subscribers, c)
+	// No watermark goes round a cycle, where it would wait for itself.
+	if source.Timed && !source.SharesCycle(c) {
+		if c.watermarkPlaces == nil {
+			c.watermarkPlaces = map[*Component]int{}
+		}
+		c.watermarkPlaces[source] = c.watermarkSenders
+		c.watermarkSenders += source.Tasks.Len()
+	}
+}
+
+// Component returns the component called id, or nil.
+func (l *Layout) Component(id string) *Component { return l.byID[id] }
 
 // ComponentOf returns the component that task belongs to, or nil if there is no such task.
 func (l *Layout) ComponentOf(task int) *Component {
@@ -104,7 +145,10 @@ func (l *Layout) ComponentOf(task int) *Component {
 	return l.byTask[task]
 }
 
-// Now reads the monotonic clock.
+// LastTask returns the highest task id.
+func (l *Layout) LastTask() int { return len(l.byTask) - 1 }
+
+// Now reads the worker's monotonic clock, which every time in this package is on.
 func (l *Layout) Now() time.Duration { return time.Since(l.started) }
 
 // StreamIDs lists the streams that c emits or, with inputs, receives.
@@ -117,11 +161,6 @@ func (c *Component) StreamIDs(inputs bool) (ids []string) {
 		ids = append(ids, stream.ID)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(ids)))
-}
-
-// Feeds reports whether bolt subscribes to one of c's streams.
-func (c *Component) Feeds(bolt *Component) bool {
-	return slices.ContainsFunc(c.Streams, func(s *Stream) bool { return slices.Contains(bolt.inputs, s) })
 }
 
 // SharesCycle reports whether c and other feed one another, directly or not.

@@ -1,32 +1,24 @@
 package flow
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"math/bits"
 	"slices"
+
+	"github.com/galestream/gale/internal/flow/track"
 )
 
-// A lineage says which trees the tuple being emitted joins. Each copy of it gets fresh edges, which its parents
-// remember until they are acked.
+// A lineage says which trees the tuple being emitted joins. Each copy of the tuple gets a fresh edge from each parent,
+// which the parent remembers until it is acked.
 type lineage struct {
-	// Nearly every tuple is in one tree through one parent. That is root, and parent is where its edges are XORed.
-	// Otherwise parent is nil, and any parents are in Outbox.joining.
-	root   Root
-	parent *uint64
-	stream uint16
-	// copies counts those made so far.
-	copies int
-}
-
-// An edgeSource makes edges with the wyrand generator, which unlike the standard ones is small enough to be inlined.
-type edgeSource uint64
-
-func (s *edgeSource) next() uint64 {
-	*s += 0xa0761d6478bd642f
-	high, low := bits.Mul64(uint64(*s), uint64(*s)^0xe7037ed1a0b428db)
-	return high ^ low
+	// trees is the number of them.
+	trees int
+	// Nearly every tuple is in one tree, through one parent. Then root is that tree, and parentEdges is where the
+	// parent gathers its edges. Otherwise parentEdges is nil, and the Tracker has the parents and the roots.
+	root        track.Root
+	parentEdges *uint64
+	// newTree is the tree that a spout's tuple has started. It is its own parent.
+	newTree *track.Tree
 }
 
 var (
@@ -34,62 +26,83 @@ var (
 	errForeignTuple = errors.New("the tuple was given to another task, and only that task may anchor to, ack or fail it")
 )
 
-// join makes the tuple the child of anchors, passing over those that are in no tree, or whose trees have failed.
-func (o *Outbox) join(anchors []*Tuple) error {
-	trees := 0
+// isSimpleAnchor reports whether anchor is one of t's unsettled tuples, in exactly one tree.
+func (t *Task) isSimpleAnchor(anchor *Tuple) bool {
+	return anchor != nil && anchor.root != 0 && anchor.delivery.owner == t && anchor.state == unsettled
+}
+
+// joinAnchors makes l the child of anchors. It passes over those that are in no tree, or whose trees have failed.
+// If l ends up in any tree, the caller must call [Tracker.forgetParents] when the emit is over.
+func (t *Task) joinAnchors(l *lineage, anchors []*Tuple) error {
+	memberships := 0
 	for _, anchor := range anchors {
 		switch {
-		case anchor == nil || anchor.IsTick():
-		case anchor.delivery.owner != o:
+		case anchor == nil:
+		case anchor.delivery == nil:
+			panic("an emit was anchored to a zero Tuple: anchor to one that Execute was given, or to nil")
+		case anchor.IsTick():
+		case anchor.delivery.owner != t:
 			return errForeignTuple
-		case anchor.state == acked:
+		case anchor.state == acked || anchor.state == replaced:
 			return errAnchorAcked
-		case anchor.state == unsettled && anchor.Tracked():
-			o.joining, trees = append(o.joining, anchor), trees+anchor.record().trees()
+		case anchor.isPending():
+			memberships += anchor.record().trees()
 		}
 	}
-	if trees > maxAnchors {
-		return fmt.Errorf("its anchors are in %d trees, and a tuple can be in %d", trees, maxAnchors)
+	if memberships > maxAnchors {
+		return fmt.Errorf("its anchors are in %d trees, and a tuple can be in %d", memberships, maxAnchors)
+	}
+	if memberships > 0 {
+		l.trees = t.Tracker.adoptParents(anchors)
 	}
 	return nil
 }
 
-// appendCopy adds the record of one more copy to dst.
-func (o *Outbox) appendCopy(dst []byte, l *lineage) []byte {
-	if l.parent == nil {
-		return appendRecord(dst, l.stream, o.joinedEdges(), o.values)
-	}
-	return appendRecord(dst, l.stream, []Ack{o.newEdge(l)}, o.values)
-}
-
-func (o *Outbox) newEdge(l *lineage) Ack {
-	edge := o.random.next()
-	*l.parent ^= edge
-	return Ack{l.root, edge}
-}
-
-// joinedEdges names each root once. With a root twice, the tuple's children would cancel out of its ack.
-func (o *Outbox) joinedEdges() []Ack {
-	if len(o.joining) == 0 {
-		return nil
-	}
-	edges := o.edgeBuffer[:0]
-	for _, parent := range o.joining {
-		r, edge := parent.record(), o.random.next()
-		parent.edges ^= edge
+// adoptParents remembers the pending among anchors, and returns the number of trees that they are in. A record must name
+// each root once: with one twice, the tuple's own children would cancel out of its ack.
+func (k *Tracker) adoptParents(anchors []*Tuple) (trees int) {
+	for _, anchor := range anchors {
+		if anchor == nil || !anchor.isPending() {
+			continue
+		}
+		k.parents = append(k.parents, anchor)
+		r := anchor.record()
 		for i := range r.trees() {
-			edges = append(edges, Ack{r.anchor(i).Root, edge})
+			k.roots = append(k.roots, r.anchor(i).Root)
 		}
 	}
-	slices.SortFunc(edges, func(a, b Ack) int { return cmp.Compare(a.Root, b.Root) })
-	o.edgeBuffer = edges[:0]
-	for _, edge := range edges {
-		o.edgeBuffer = foldAck(o.edgeBuffer, edge)
-	}
-	return o.edgeBuffer
+	slices.Sort(k.roots)
+	k.roots = slices.Compact(k.roots)
+	return len(k.roots)
 }
 
-func (o *Outbox) forgetJoining() {
-	clear(o.joining)
-	o.joining = o.joining[:0]
+func (k *Tracker) forgetParents() {
+	clear(k.parents)
+	k.parents, k.roots = k.parents[:0], k.roots[:0]
+}
+
+// putEdge links a copy to its only parent.
+func (k *Tracker) putEdge(child record, l *lineage) {
+	edge := k.edges.Next()
+	*l.parentEdges ^= edge
+	child.putAnchor(0, track.Ack{Root: l.root, Edges: edge})
+}
+
+// putJoinedEdges links a copy to each of the adopted parents. Its edge in a tree is the XOR of those from the parents
+// that are in that tree.
+func (k *Tracker) putJoinedEdges(child record) {
+	for place, root := range k.roots {
+		child.putAnchor(place, track.Ack{Root: root})
+	}
+	for _, parent := range k.parents {
+		edge := k.edges.Next()
+		parent.edges ^= edge
+		r := parent.record()
+		for i := range r.trees() {
+			place, _ := slices.BinarySearch(k.roots, r.anchor(i).Root)
+			anchor := child.anchor(place)
+			anchor.Edges ^= edge
+			child.putAnchor(place, anchor)
+		}
+	}
 }

@@ -1,57 +1,41 @@
 package flow
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/keyspace"
 	"github.com/galestream/gale/internal/value"
 )
 
 // A Chooser is a custom grouping: it returns the tasks that receive a tuple.
 type Chooser func(*Tuple) []int
 
-// An output is one task's side of a stream.
-type output struct {
-	id string
-	// stream is nil if the component does not declare it.
-	stream *Stream
-	index  uint16
-	routes []*route
-	// inspected says that user code sees each tuple before it is routed.
-	inspected bool
-	// guarded says that an emit can be refused for where it goes: see [Outbox.admit].
-	guarded bool
-	// quick is the route for [Collector.emitQuickly], or nil.
-	quick *route
-
-	emitted, transferred, acked, failed int64
-	completeNanos                       float64
-}
-
 // A route is one task's side of a subscription.
 type route struct {
-	bolt *Component
+	*subscription
 	rule rule
-	// edges lead to the candidate tasks, in order of id.
-	edges []*edge
-	// next is the place in edges at which a shuffle deals next.
-	next int
-	// dealt counts the tuples that it has dealt there in a row.
-	dealt int
+	// candidates are the tasks that it may pick, in order. A place is an index into them.
+	candidates []int
+	// lanes remembers, by place, the lanes that have been used. It stays nil if there are over maxDenseRoute candidates.
+	lanes []*lane
 	// keys are the places of the values that a keyed grouping hashes.
 	keys []int
-	// used counts, for each edge, what a partial-key grouping has sent on it.
-	used   []int64
-	choose Chooser
+	// next is the place at which a shuffle deals next, and dealt counts the tuples that it has dealt there in a row.
+	next, dealt int
 }
 
+// maxDenseRoute is the most candidates for which a route keeps a table of lanes. With more it looks each lane up in a
+// map, so that memory follows the lanes in use, and not the senders times the receivers.
+const maxDenseRoute = 1024
+
+// A rule is a grouping as a route follows it.
 type rule uint8
 
 const (
-	deal rule = iota
-	byKey
-	byTwoKeys
+	toNext rule = iota
+	toKeysOwner
+	toLessUsedOwner
 	toAll
 	toFirst
 	toNamed
@@ -59,111 +43,116 @@ const (
 )
 
 var rules = map[graph.Grouping]rule{
-	graph.Shuffle: deal, graph.None: deal, graph.LocalOrShuffle: deal, graph.Fields: byKey, graph.PartialKey: byTwoKeys,
+	graph.Shuffle: toNext, graph.None: toNext, graph.LocalOrShuffle: toNext,
+	graph.Fields: toKeysOwner, graph.PartialKey: toLessUsedOwner,
 	graph.All: toAll, graph.Global: toFirst, graph.Direct: toNamed, graph.Custom: toChosen,
 }
 
-func (o *Outbox) newRoute(stream *Stream, s subscription) *route {
-	r := &route{bolt: s.bolt, rule: rules[s.input.Grouping]}
-	tasks := slices.Collect(s.bolt.Tasks.All())
-	if s.input.Grouping == graph.LocalOrShuffle && slices.ContainsFunc(tasks, o.IsLocal) {
-		tasks = slices.DeleteFunc(tasks, func(task int) bool { return !o.IsLocal(task) })
-	}
-	for _, task := range tasks {
-		r.edges = append(r.edges, o.edgeTo(task))
-	}
-	r.next = o.Task % len(r.edges) // so that senders do not all start at the same task
+func newRoute(t *Task, stream *Stream, s *subscription) *route {
+	r := &route{subscription: s, rule: rules[s.input.Grouping], candidates: t.exchange.candidatesOf(s)}
+	r.next = t.wiring.ID % len(r.candidates) // so that senders do not all start at the same task
 	for _, field := range s.input.Fields {
 		r.keys = append(r.keys, slices.Index(stream.Fields, field))
-	}
-	switch r.rule {
-	case byTwoKeys:
-		r.used = make([]int64, len(r.edges))
-	case toChosen:
-		r.choose = o.NewChooser(s.bolt.ID, s.input, tasks)
-	default:
 	}
 	return r
 }
 
-// A target is where one copy of a tuple goes. A shuffle leaves the edge open until some task has credit.
-type target struct {
-	route *route
-	edge  *edge
-}
-
-// route sends a copy of the tuple in o.values to each task that the stream's groupings pick. Unless listed is nil,
-// it adds those tasks to it.
-func (o *Outbox) route(c *Collector, l *lineage, chosen [][]int, listed *[]int) {
-	for i, r := range c.output.routes {
-		put := func(e *edge) {
-			if listed != nil {
-				if e == nil {
-					e = o.dealAtOnce(r)
-				}
-				*listed = append(*listed, e.to)
-			}
-			o.put(r, e, l)
-		}
+// route writes a copy of the tuple for each task that the stream's groupings pick. Receiver is that of a direct emit,
+// and chosen has what the custom groupings returned, by route.
+func (o *Output) route(e *emission, values []any, receiver int, chosen [][]int) (err error) {
+	for i, r := range e.stream.routes {
 		switch r.rule {
-		case deal:
-			put(nil)
-		case byKey:
-			place, _ := bits.Mul64(r.hash(o.values), uint64(len(r.edges)))
-			put(r.edges[place])
-		case byTwoKeys:
-			put(r.lessUsed(r.hash(o.values)))
-		case toAll:
-			for _, e := range r.edges {
-				put(e)
-			}
+		case toNext:
+			err = o.writeCopy(e, values, r, nil)
+		case toKeysOwner:
+			err = o.writeCopy(e, values, r, o.laneAt(r, keyspace.Owner(o.hash(r, values), len(r.candidates))))
+		case toLessUsedOwner:
+			err = o.writeCopy(e, values, r, o.lessUsedOwner(r, o.hash(r, values)))
 		case toFirst:
-			put(r.edges[0])
-		case toNamed:
-			if r.bolt.Tasks.Contains(c.task) {
-				put(r.edges[c.task-r.bolt.Tasks.First])
-			}
+			err = o.writeCopy(e, values, r, o.laneAt(r, 0))
+		case toAll:
+			err = o.writeCopies(e, values, r, r.candidates)
 		case toChosen:
-			for _, task := range chosen[i] {
-				put(r.edges[task-r.bolt.Tasks.First])
+			err = o.writeCopies(e, values, r, chosen[i])
+		case toNamed:
+			if r.bolt.Tasks.Contains(receiver) {
+				err = o.writeCopies(e, values, r, []int{receiver})
 			}
 		}
+		if err != nil {
+			return err
+		}
 	}
+	if e.copies == 0 {
+		return o.writeNowhere(e.stream, values)
+	}
+	return nil
 }
 
-func (r *route) advance() {
-	r.dealt = 0
-	if r.next++; r.next == len(r.edges) {
-		r.next = 0
+// writeCopies is for a route whose candidates are all of its bolt's tasks.
+func (o *Output) writeCopies(e *emission, values []any, r *route, tasks []int) error {
+	for _, task := range tasks {
+		if err := o.writeCopy(e, values, r, o.laneAt(r, task-r.bolt.Tasks.First)); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
-func (r *route) hash(values value.Value) (h uint64) {
+// laneAt returns the lane to one of r's candidates.
+func (o *Output) laneAt(r *route, place int) *lane {
+	if place < len(r.lanes) && r.lanes[place] != nil {
+		return r.lanes[place]
+	}
+	return o.findLane(r, place)
+}
+
+func (o *Output) findLane(r *route, place int) *lane {
+	l := o.laneTo(r.candidates[place])
+	if len(r.candidates) <= maxDenseRoute {
+		if r.lanes == nil {
+			r.lanes = make([]*lane, len(r.candidates))
+		}
+		r.lanes[place] = l
+	}
+	return l
+}
+
+// hash returns that of the tuple's key. A value that cannot be encoded is left out: the emit is about to be refused.
+func (o *Output) hash(r *route, values []any) (hash uint64) {
+	if len(r.keys) == 1 {
+		if hash, isScalar := value.HashScalar(values[r.keys[0]]); isScalar {
+			return hash
+		}
+	}
 	for _, key := range r.keys {
-		h = value.Hash(h, values.At(key))
+		if encoded, err := value.Append(o.key[:0], values[key]); err == nil {
+			o.key = encoded
+			hash = value.Hash(hash, encoded)
+		}
 	}
-	return h
+	return hash
 }
 
-// lessUsed picks, of the two tasks that a key may go to, the one that this sender has used less.
-func (r *route) lessUsed(hash uint64) *edge {
-	n := uint64(len(r.edges))
-	first, rest := bits.Mul64(hash, n)
-	step, _ := bits.Mul64(rest, n-1)
-	if second := (first + 1 + step) % n; r.used[second] < r.used[first] {
-		first = second
+// lessUsedOwner picks, of the two tasks that a key may go to, the one to which this sender has sent fewer such tuples.
+func (o *Output) lessUsedOwner(r *route, hash uint64) *lane {
+	picked := o.laneAt(r, keyspace.Owner(hash, len(r.candidates)))
+	second := o.laneAt(r, keyspace.SecondOwner(hash, len(r.candidates)))
+	if second.partialKeys < picked.partialKeys {
+		picked = second
 	}
-	r.used[first]++
-	return r.edges[first]
+	picked.partialKeys++
+	return picked
 }
 
-// available returns the target's edge if it can take a tuple now, or for a shuffle the next one that can.
-func (o *Outbox) available(t target) *edge {
-	switch {
-	case t.edge == nil:
-		return o.deal(t.route)
-	case o.ready(t.edge):
-		return t.edge
+// openLane returns l if it can take a tuple now, or for a shuffle, which has no lane yet, the next one that can.
+// It returns nil for want of credit.
+func (o *Output) openLane(r *route, l *lane) *lane {
+	if l == nil {
+		return o.deal(r)
+	}
+	if o.hasRoom(l) {
+		return l
 	}
 	return nil
 }
@@ -171,28 +160,37 @@ func (o *Outbox) available(t target) *edge {
 // wideShuffle is the most tasks that a shuffle deals to one tuple at a time, whatever their speed.
 const wideShuffle = 8
 
-// deal returns the shuffle's next edge that has credit, or nil. Over many fast tasks it deals in short runs, since
+// deal returns the shuffle's next lane that has credit, or nil. Over many fast tasks it deals in short runs, since
 // batches of one tuple would cost more than the tuples' own work.
-func (o *Outbox) deal(r *route) *edge {
-	for range r.edges {
-		e := r.edges[r.next]
-		ready := o.ready(e)
-		if r.dealt++; !ready || len(r.edges) <= wideShuffle || r.dealt >= e.run {
-			r.advance()
+func (o *Output) deal(r *route) *lane {
+	for range r.candidates {
+		l := o.laneAt(r, r.next)
+		hasRoom := o.hasRoom(l)
+		r.dealt++
+		if !hasRoom || len(r.candidates) <= wideShuffle || r.dealt >= l.runLength {
+			r.moveOn()
 		}
-		if ready {
-			return e
+		if hasRoom {
+			return l
 		}
 	}
 	return nil
 }
 
-// dealAtOnce is [Outbox.deal] for a shuffle that has to choose even if no task has credit.
-func (o *Outbox) dealAtOnce(r *route) *edge {
-	e := o.deal(r)
-	if e == nil {
-		e = r.edges[r.next]
-		r.advance()
+// dealAtOnce is [Output.deal] for a shuffle that has to name its receiver now, even if no task has credit.
+func (o *Output) dealAtOnce(r *route) *lane {
+	l := o.deal(r)
+	if l == nil {
+		l = o.laneAt(r, r.next)
+		r.moveOn()
 	}
-	return e
+	return l
+}
+
+func (r *route) moveOn() {
+	r.dealt = 0
+	r.next++
+	if r.next == len(r.candidates) {
+		r.next = 0
+	}
 }

@@ -23,30 +23,30 @@ type Sample struct {
 	Size   int
 }
 
-// A Tap takes samples from the outboxes that it is added to. It never makes a task wait.
+// A Tap takes samples from the tasks that it is added to. It never makes a task wait.
 type Tap struct {
-	// Inputs chooses the tuples that a task receives, rather than those that it emits.
+	// Inputs chooses the tuples that a bolt receives, rather than those that it emits.
 	Inputs bool
 	// Stream is "" for all.
 	Stream  string
 	Samples chan Sample
-	// allowance is how many more it may take. At 0, a tuple costs one load.
-	allowance atomic.Int64
+	// permits is how many more it may take. At 0, a tuple costs one load.
+	permits atomic.Int64
 }
 
 // Allow lets t take one more sample, unless it has most saved up.
 func (t *Tap) Allow(most int) {
-	if t.allowance.Load() < int64(most) {
-		t.allowance.Add(1)
+	if t.permits.Load() < int64(most) {
+		t.permits.Add(1)
 	}
 }
 
 func (t *Tap) wants(stream *Stream) bool {
-	return t.allowance.Load() > 0 && (t.Stream == "" || t.Stream == stream.ID)
+	return t.permits.Load() > 0 && (t.Stream == "" || t.Stream == stream.ID)
 }
 
 func (t *Tap) take(task int, stream *Stream, values value.Value) {
-	t.allowance.Add(-1)
+	t.permits.Add(-1)
 	sample := Sample{Time: time.Now(), Task: task, Stream: stream, Size: len(values)}
 	if len(values) <= MaxSampleBytes {
 		sample.Values = bytes.Clone(values)
@@ -57,35 +57,37 @@ func (t *Tap) take(task int, stream *Stream, values value.Value) {
 	}
 }
 
-// AddTap shows t the task's tuples, until remove is called.
-func (o *Outbox) AddTap(t *Tap) (remove func()) {
-	taps := &o.emitTaps
-	if t.Inputs {
-		taps = &o.inputTaps
+// AddTap shows tap the task's tuples, until remove is called.
+func (t *Task) AddTap(tap *Tap) (remove func()) {
+	taps := &t.Output.taps
+	if tap.Inputs {
+		taps = &t.Input.taps
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	*taps = append(*taps, t)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	*taps = append(*taps, tap)
 	return func() {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		*taps = slices.DeleteFunc(*taps, func(other *Tap) bool { return other == t })
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		*taps = slices.DeleteFunc(*taps, func(other *Tap) bool { return other == tap })
 	}
 }
 
-func (o *Outbox) tapEmit(stream *Stream, values []byte) {
-	for _, t := range o.emitTaps {
-		if t.wants(stream) {
-			t.take(o.Task, stream, values)
+// sample shows the taps a tuple that is being emitted.
+func (o *Output) sample(stream *Stream, values []byte) {
+	for _, tap := range o.taps {
+		if tap.wants(stream) {
+			tap.take(o.task.wiring.ID, stream, values)
 		}
 	}
 }
 
-func (o *Outbox) tapInputs(d *Delivery) {
-	for _, t := range o.inputTaps {
-		for i := 0; i < len(d.Tuples) && t.allowance.Load() > 0; i++ {
-			if tuple := &d.Tuples[i]; t.wants(tuple.Stream()) {
-				t.take(d.from, tuple.Stream(), tuple.Values())
+// sample shows the taps a batch that is being opened.
+func (in *Input) sample(d *Delivery) {
+	for _, tap := range in.taps {
+		for i := 0; i < len(d.Tuples) && tap.permits.Load() > 0; i++ {
+			if tuple := &d.Tuples[i]; tap.wants(tuple.Stream()) {
+				tap.take(d.from, tuple.Stream(), tuple.Values())
 			}
 		}
 	}

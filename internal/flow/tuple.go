@@ -5,6 +5,7 @@ import (
 	"time"
 	"weak"
 
+	"github.com/galestream/gale/internal/flow/track"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/value"
 )
@@ -16,28 +17,37 @@ type Delivery struct {
 	source *Component
 	from   int
 
-	// The rest belongs to owner, under its mu.
-	owner  *Outbox
-	counts []inputCounts // by the source's streams
-	// held counts the tracked tuples that are neither acked nor failed.
-	held    int
-	started time.Duration
-	// key is the delivery's in ledger.holding.
-	key weak.Pointer[Delivery]
+	// owner is the task that was given the batch. It is nil for a tuple that is only shown, and for a tick.
+	owner  *Task
+	origin Creditor
+	// arrived is when the batch joined the owner's queue, and opened when it was taken from there.
+	arrived, opened time.Duration
+
+	// These are under the owner's mu. counts are the owner's, by the source's streams.
+	counts []inputCounts
+	// key finds the batch in the owner's ledger, if isRemembered. Then pending counts its tracked tuples that are not settled.
+	key          weak.Pointer[Delivery]
+	pending      int32
+	isRemembered bool
+	// wasExtended says that the bolt has reset the timeout of one of the tuples.
+	wasExtended bool
+
+	// holds counts the tuples that the owner's [Holder] has, under that one's mu.
+	holds int32
 }
 
 // A Tuple is one record of a [Delivery]. It repeats what the engine needs of the record in the usual case.
 type Tuple struct {
 	delivery *Delivery
 	// root is that of the tuple's only tree. It is 0 if the tuple is in none, or in several.
-	root Root
+	root track.Root
 	// edges is the XOR of the edges of the tuples that were anchored to this one, and with a root, of its own.
 	edges  uint64
 	offset uint32
 	stream uint16
 	state  tupleState
-	// joined says that the tuple is in several trees.
-	joined bool
+	// isJoined says that the tuple is in several trees.
+	isJoined bool
 }
 
 type tupleState uint8
@@ -46,50 +56,57 @@ const (
 	unsettled tupleState = iota
 	acked
 	failed
+	// replaced is the state of a tuple whose copy has taken over: see [Holder.Hold].
+	replaced
 )
 
-func newDelivery(source *Component, batch Batch) *Delivery {
-	d := &Delivery{Tuples: make([]Tuple, batch.Tuples), data: batch.Data, source: source, from: batch.From}
-	r, held := record(batch.Data), 0
+// newDelivery indexes that many records.
+func newDelivery(source *Component, from, tuples int, data []byte) *Delivery {
+	d := &Delivery{Tuples: make([]Tuple, tuples), data: data, source: source, from: from}
+	var tracked int32
+	r := record(data)
 	for i := range d.Tuples {
 		t := &d.Tuples[i]
-		t.delivery, t.offset, t.stream = d, uint32(len(batch.Data)-len(r)), r.stream()
+		t.delivery, t.offset, t.stream = d, uint32(len(data)-len(r)), r.stream()
 		if trees := r.trees(); trees == 1 {
 			own := r.anchor(0)
 			t.root, t.edges = own.Root, own.Edges
-			held++
+			tracked++
 		} else if trees > 1 {
-			t.joined = true
-			held++
+			t.isJoined = true
+			tracked++
 		}
 		r = r[r.size():]
 	}
-	d.held = held
+	d.pending = tracked
 	return d
 }
 
-// loneTuple makes an untracked tuple that is in no batch.
-func loneTuple(source *Component, from int, stream uint16, values []byte) *Tuple {
-	return &newDelivery(source, Batch{From: from, Tuples: 1, Data: appendRecord(nil, stream, nil, values)}).Tuples[0]
+// loneDelivery makes a batch of one untracked tuple, which no task owns.
+func loneDelivery(source *Component, from int, stream uint16, values []byte) *Delivery {
+	return newDelivery(source, from, 1, untrackedRecord(stream, values))
 }
 
 // system is the source of ticks, with Storm's names.
 var system = &Component{ID: "__system", Streams: []*Stream{{Stream: graph.Stream{ID: "__tick", Fields: []string{"rate_secs"}}}}}
 
-// NewTick makes a tick tuple.
-func NewTick(interval time.Duration) *Tuple {
+// NewTick makes a batch of one tick tuple.
+func NewTick(interval time.Duration) []Tuple {
 	var seconds any = interval.Seconds()
 	if interval%time.Second == 0 {
 		seconds = int64(interval / time.Second)
 	}
 	values, _ := value.Append(nil, seconds)
-	return loneTuple(system, -1, 0, values)
+	return loneDelivery(system, -1, 0, values).Tuples
 }
 
 func (t *Tuple) record() record { return t.delivery.data[t.offset:] }
 
 // Tracked reports whether t is in any tree.
-func (t *Tuple) Tracked() bool { return t.root != 0 || t.joined }
+func (t *Tuple) Tracked() bool { return t.root != 0 || t.isJoined }
+
+// isPending reports whether a tree is waiting for t to be acked. The caller holds its owner's mu.
+func (t *Tuple) isPending() bool { return t.state == unsettled && t.Tracked() }
 
 // Failed reports whether t has been failed, by its bolt or by a bad emit. Only the goroutine that emits from t may ask.
 func (t *Tuple) Failed() bool { return t.state == failed }
@@ -131,7 +148,7 @@ func (t *Tuple) Typed(i int, kind value.Kind) value.Value {
 //go:noinline
 func (t *Tuple) Payload(i int, kind value.Kind) []byte {
 	r := t.record()
-	if payload, ok := value.Find(r[:r.size()], recordHeaderSize+r.trees()*anchorSize, i, kind); ok {
+	if payload, ok := value.Find(r[:r.size()], headSize(r.trees()), i, kind); ok {
 		return payload
 	}
 	return t.Typed(i, kind).Payload() // which says what is wrong

@@ -11,15 +11,13 @@ import (
 
 // Timed returns the components that send watermarks: the spouts that have them, and the bolts that these reach
 // without going round a cycle.
-func (t *Topology) Timed(shape Shape) map[string]bool {
+func (t *Topology) Timed(paths Paths) map[string]bool {
 	timed := map[string]bool{}
-	for grew := true; grew; {
-		grew = false
-		for _, c := range t.Components {
-			hears := func(in Input) bool { return timed[in.Source] && !shape.Reaches(c.ID, in.Source) }
-			if !timed[c.ID] && (c.Spout && config.Watermarks.Get(c.Config) || slices.ContainsFunc(c.Inputs, hears)) {
-				timed[c.ID], grew = true, true
-			}
+	sourcesFirst := func(a, b Component) int { return paths.Level[a.ID] - paths.Level[b.ID] }
+	for _, c := range slices.SortedFunc(slices.Values(t.Components), sourcesFirst) {
+		sendsWatermarks := func(in Input) bool { return timed[in.Source] && !paths.SharesCycle(c.ID, in.Source) }
+		if c.Spout && config.Watermarks.Get(c.Config) || slices.ContainsFunc(c.Inputs, sendsWatermarks) {
+			timed[c.ID] = true
 		}
 	}
 	return timed
@@ -29,8 +27,9 @@ func (t *Topology) Timed(shape Shape) map[string]bool {
 // Unlike [Validate] it needs the whole configuration, with the cluster's defaults.
 func CheckHolding(t *Topology, conf config.Config) error {
 	var problems []error
-	shape, timeout := t.Shape(), config.MessageTimeout.Get(conf)
-	for _, c := range t.sorted() {
+	paths, timeout := t.Paths(), config.MessageTimeout.Get(conf)
+	components := t.sorted()
+	for _, c := range components {
 		if config.NeedsTracking.Get(c.Config) && config.Ackers.Get(conf) == 0 {
 			problems = append(problems, fmt.Errorf("%s cannot work without tracking: remove %s: 0", describe(c), config.Ackers.Name))
 		}
@@ -41,8 +40,12 @@ func CheckHolding(t *Topology, conf config.Config) error {
 			problems = append(problems, fmt.Errorf("%s has a window whose length and slide add up to %v, but tuples time out after %v: set %s to %.0f or more",
 				describe(c), span, timeout, config.MessageTimeout.Name, math.Ceil(span.Seconds())))
 		}
-		for _, spout := range t.sorted() {
-			if spout.Spout && shape.Reaches(spout.ID, c.ID) {
+		if config.HoldsTuples.Get(c.Config) == 0 {
+			continue
+		}
+		upstream := paths.Upstream(c.ID)
+		for _, spout := range components {
+			if spout.Spout && upstream[spout.ID] {
 				problems = append(problems, checkPending(spout, c, conf))
 			}
 		}
@@ -53,7 +56,7 @@ func CheckHolding(t *Topology, conf config.Config) error {
 func checkPending(spout, bolt Component, conf config.Config) error {
 	limit, isLimited := config.MaxSpoutPending.Lookup(config.Merge(conf, spout.Config))
 	held := config.HoldsTuples.Get(bolt.Config)
-	if !isLimited || held == 0 {
+	if !isLimited {
 		return nil
 	}
 	if held == math.MaxInt32 {

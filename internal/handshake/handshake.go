@@ -1,4 +1,7 @@
 // Package handshake opens every connection to a worker's port, by proving the topology's secret.
+//
+// Two kinds of caller dial there. A supervisor may be of any release, and must reach the workers of every other, so its
+// handshake never changes. A peer is the same program as the worker, so its handshake and its frames change freely.
 package handshake
 
 import (
@@ -12,14 +15,18 @@ import (
 	"io"
 	"math"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
 )
 
 const (
-	// version is that of the handshake and of every frame after it.
-	version          = 1
+	// supervisorVersion is that of a worker's greeting, and of a supervisor's answer to it.
+	supervisorVersion = 1
+	// peerVersion is that of a peer's answer, and of every frame after it.
+	peerVersion = 2
+
 	handshakeTimeout = 10 * time.Second
 )
 
@@ -31,8 +38,16 @@ type Identity struct {
 	Generation int64
 }
 
-// Supervisor is the identity of a dialler that goes on in HTTP: see package inspect. Tasks count from 1.
-var Supervisor Identity
+// A Caller is one that has dialled a worker's port, and has proved the secret.
+type Caller struct {
+	// To is the worker that it means to reach.
+	To Identity
+	// IsSupervisor says that it goes on in HTTP: see package inspect. Otherwise it is the peer From, in the given Run
+	// of the topology's tasks.
+	IsSupervisor bool
+	From         Identity
+	Run          int64
+}
 
 // IdentityOf returns that of a worker with the given executors.
 func IdentityOf(executors []graph.Range, generation int64) Identity {
@@ -43,7 +58,8 @@ func IdentityOf(executors []graph.Range, generation int64) Identity {
 	return Identity{int64(first), generation}
 }
 
-// The handshake is three messages of fixed size, so that nothing of a stranger's is decoded or allocated for.
+// The handshake's messages have fixed sizes, so that nothing of a stranger's is decoded or allocated for. The worker sends
+// a greeting. The caller sends a claim, then its run as an int64 if it is a peer, and then a proof. The worker replies.
 type (
 	greeting struct {
 		Magic   [4]byte
@@ -54,11 +70,7 @@ type (
 		Greeting greeting
 		From, To Identity
 	}
-	proof   [sha256.Size]byte
-	request struct {
-		Claim claim
-		Proof proof
-	}
+	proof [sha256.Size]byte
 	reply struct {
 		Accepted bool
 		Proof    proof
@@ -71,54 +83,70 @@ var (
 	ErrRefused = errors.New("the workers' assignments disagree")
 )
 
-func newGreeting() greeting {
+func newGreeting(version uint32) greeting {
 	g := greeting{Magic: magic, Version: version}
 	_, _ = rand.Read(g.Nonce[:]) // it never fails
 	return g
 }
 
-func (g greeting) check() error {
+func (g greeting) check(versions ...uint32) error {
 	if g.Magic != magic {
 		return errStranger
 	}
-	if g.Version != version {
-		return fmt.Errorf("the other end speaks link version %d, and this worker %d", g.Version, version)
+	if !slices.Contains(versions, g.Version) {
+		return fmt.Errorf("the other end speaks handshake version %d, which this one does not", g.Version)
 	}
 	return nil
 }
 
-// prove binds both nonces and both identities to the secret. The role keeps one side's proof from serving the other.
-func prove(secret []byte, role string, challenge greeting, c claim) proof {
+// encodeClaim returns all that a caller sends before its proof.
+func encodeClaim(c claim, run int64) []byte {
+	encoded, _ := binary.Append(nil, binary.LittleEndian, c) // it has a fixed size
+	if c.Greeting.Version == peerVersion {
+		encoded = binary.LittleEndian.AppendUint64(encoded, uint64(run))
+	}
+	return encoded
+}
+
+// prove binds the worker's nonce and the caller's whole claim to the secret. The role keeps one side's proof from
+// serving the other.
+func prove(secret []byte, role string, challenge greeting, encodedClaim []byte) proof {
 	mac := hmac.New(sha256.New, secret)
 	mac.Write([]byte(role))
 	mac.Write(challenge.Nonce[:])
-	_ = binary.Write(mac, binary.LittleEndian, c) // a hash takes any write
+	mac.Write(encodedClaim)
 	return proof(mac.Sum(nil))
 }
 
 func (p proof) equals(other proof) bool { return hmac.Equal(p[:], other[:]) }
 
-// Introduce is the dialler's half of the handshake.
-func Introduce(ctx context.Context, conn net.Conn, secret []byte, from, to Identity) error {
+// Introduce is the caller's half of the handshake.
+func Introduce(ctx context.Context, conn net.Conn, secret []byte, caller Caller) error {
 	return bounded(ctx, conn, func() error {
 		var challenge greeting
 		if err := read(conn, &challenge); err != nil {
 			return err
 		}
-		if err := challenge.check(); err != nil {
+		if err := challenge.check(supervisorVersion); err != nil {
 			return err
 		}
-		c := claim{newGreeting(), from, to}
-		if err := write(conn, request{c, prove(secret, "dial", challenge, c)}); err != nil {
+		own := newGreeting(peerVersion)
+		if caller.IsSupervisor {
+			own.Version = supervisorVersion
+		}
+		claimed := encodeClaim(claim{own, caller.From, caller.To}, caller.Run)
+		proved := prove(secret, "dial", challenge, claimed)
+		if _, err := conn.Write(slices.Concat(claimed, proved[:])); err != nil {
 			return err
 		}
+
 		var answer reply
 		switch err := read(conn, &answer); {
 		case errors.Is(err, io.EOF):
 			return errStranger
 		case err != nil:
 			return err
-		case !answer.Proof.equals(prove(secret, "accept", challenge, c)):
+		case !answer.Proof.equals(prove(secret, "accept", challenge, claimed)):
 			return errStranger
 		case !answer.Accepted:
 			return ErrRefused
@@ -128,31 +156,46 @@ func Introduce(ctx context.Context, conn net.Conn, secret []byte, from, to Ident
 	})
 }
 
-// Admit is the listener's half of the handshake. It calls accept once the dialler has proved itself, and before the
-// dialler learns the answer.
-func Admit(ctx context.Context, conn net.Conn, secret []byte, accept func(from, to Identity) bool) error {
+// Admit is the worker's half of the handshake. It calls accept once the caller has proved itself, and before the caller
+// learns the answer.
+func Admit(ctx context.Context, conn net.Conn, secret []byte, accept func(Caller) bool) error {
 	return bounded(ctx, conn, func() error {
-		challenge := newGreeting()
+		challenge := newGreeting(supervisorVersion)
 		if err := write(conn, challenge); err != nil {
 			return err
 		}
-		var asked request
-		if err := read(conn, &asked); err != nil {
+		c, caller, err := readClaim(conn)
+		if err != nil {
 			return err
 		}
-		c := asked.Claim
-		if err := c.Greeting.check(); err != nil {
+		var proved proof
+		if err := read(conn, &proved); err != nil {
 			return err
 		}
-		if !asked.Proof.equals(prove(secret, "dial", challenge, c)) {
+		claimed := encodeClaim(c, caller.Run)
+		if !proved.equals(prove(secret, "dial", challenge, claimed)) {
 			return errStranger
 		}
-		accepted := accept(c.From, c.To)
-		if err := write(conn, reply{accepted, prove(secret, "accept", challenge, c)}); err != nil || accepted {
+		accepted := accept(caller)
+		if err := write(conn, reply{accepted, prove(secret, "accept", challenge, claimed)}); err != nil || accepted {
 			return err
 		}
 		return ErrRefused
 	})
+}
+
+func readClaim(conn net.Conn) (c claim, caller Caller, err error) {
+	if err := read(conn, &c); err != nil {
+		return c, caller, err
+	}
+	if err := c.Greeting.check(supervisorVersion, peerVersion); err != nil {
+		return c, caller, err
+	}
+	caller = Caller{To: c.To, From: c.From, IsSupervisor: c.Greeting.Version == supervisorVersion}
+	if !caller.IsSupervisor {
+		err = read(conn, &caller.Run)
+	}
+	return c, caller, err
 }
 
 // bounded closes conn if the exchange outlasts ctx or the handshake's timeout.

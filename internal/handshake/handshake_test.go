@@ -8,18 +8,18 @@ import (
 	"testing/synctest"
 )
 
-func shake(t *testing.T, dialSecret string, accept bool) (asked bool, dialErr, admitErr error) {
+func shake(t *testing.T, caller Caller, dialSecret string, accept bool) (asked bool, dialErr, admitErr error) {
 	near, far := net.Pipe()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		defer far.Close()
-		admitErr = Admit(t.Context(), far, []byte("secret"), func(from, to Identity) bool {
-			asked = from == Identity{1, 2} && to == Identity{3, 4}
+		admitErr = Admit(t.Context(), far, []byte("secret"), func(proved Caller) bool {
+			asked = proved == caller
 			return accept
 		})
 	}()
-	dialErr = Introduce(t.Context(), near, []byte(dialSecret), Identity{1, 2}, Identity{3, 4})
+	dialErr = Introduce(t.Context(), near, []byte(dialSecret), caller)
 	<-done
 	return asked, dialErr, admitErr
 }
@@ -30,9 +30,11 @@ func TestTheHandshakeNeedsTheSecretAndACurrentIdentity(t *testing.T) {
 		accept, asked bool
 		want          error
 	}{{"secret", true, true, nil}, {"secret", false, true, ErrRefused}, {"other", true, false, errStranger}} {
-		asked, dialErr, admitErr := shake(t, c.secret, c.accept)
-		if !errors.Is(dialErr, c.want) || !errors.Is(admitErr, c.want) || asked != c.asked {
-			t.Errorf("%+v: the dialler got %v, the listener %v, and it asked: %v", c, dialErr, admitErr, asked)
+		for _, caller := range []Caller{{From: Identity{1, 2}, To: Identity{3, 4}, Run: 5}, {IsSupervisor: true, To: Identity{3, 4}}} {
+			asked, dialErr, admitErr := shake(t, caller, c.secret, c.accept)
+			if !errors.Is(dialErr, c.want) || !errors.Is(admitErr, c.want) || asked != c.asked {
+				t.Errorf("%+v as %+v: the caller got %v, the worker %v, and it asked: %v", c, caller, dialErr, admitErr, asked)
+			}
 		}
 	}
 }

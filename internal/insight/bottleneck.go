@@ -23,15 +23,16 @@ const (
 	skewed = 1.5
 )
 
-func findBottleneck(components []Component, shape graph.Shape) (found *Bottleneck) {
+func findBottleneck(components []Component, paths graph.Paths) (found *Bottleneck) {
 	var most float64
 	for _, c := range components {
 		if c.Spout || c.Busy < busy || c.Busy <= most {
 			continue
 		}
 		var held Component
+		upstream := paths.Upstream(c.ID)
 		for _, other := range components {
-			if other.ID != c.ID && shape.Reaches(other.ID, c.ID) && other.Blocked > held.Blocked {
+			if other.ID != c.ID && upstream[other.ID] && other.Blocked > held.Blocked {
 				held = other
 			}
 		}

@@ -76,7 +76,8 @@ func Of(t *graph.Topology, readings []Reading) Topology {
 	}
 	var view Topology
 	var spouts []Reading
-	for _, c := range downwards(t) {
+	paths := t.Paths()
+	for _, c := range downwards(t, paths) {
 		own := byComponent[c.ID]
 		view.Components, view.Warnings = append(view.Components, describe(c, own)), append(view.Warnings, warningsOf(c.ID, own)...)
 		for _, in := range c.Inputs {
@@ -86,22 +87,14 @@ func Of(t *graph.Topology, readings []Reading) Topology {
 			spouts = append(spouts, own...)
 		}
 	}
-	view.Figures, view.Failures, view.Bottleneck = figuresOf(spouts...), failuresOf(spouts), findBottleneck(view.Components, t.Shape())
+	view.Figures, view.Failures, view.Bottleneck = figuresOf(spouts...), failuresOf(spouts), findBottleneck(view.Components, paths)
 	return view
 }
 
-// downwards orders the components by how many others reach them, which puts each after its sources.
-func downwards(t *graph.Topology) []graph.Component {
-	shape, upstream := t.Shape(), map[string]int{}
-	for _, c := range t.Components {
-		for _, other := range t.Components {
-			if other.ID != c.ID && shape.Reaches(other.ID, c.ID) {
-				upstream[c.ID]++
-			}
-		}
-	}
+// downwards orders the components so that each comes after its sources.
+func downwards(t *graph.Topology, paths graph.Paths) []graph.Component {
 	return slices.SortedFunc(slices.Values(t.Components), func(a, b graph.Component) int {
-		return cmp.Or(upstream[a.ID]-upstream[b.ID], cmp.Compare(a.ID, b.ID))
+		return cmp.Or(paths.Level[a.ID]-paths.Level[b.ID], cmp.Compare(a.ID, b.ID))
 	})
 }
 

@@ -132,8 +132,8 @@ type Probe struct {
 	// Emitted is shown each tuple before it is routed, and Reported each error. They run under no lock.
 	Emitted  func(*flow.Tuple)
 	Reported func(component, text string)
-	// Doorbells are by component. A spout that has one is not polled while it is idle, but waits for a ring.
-	Doorbells map[string]<-chan time.Time
+	// Inputs are by component. A spout that has one is not polled while it is idle, but waits for a signal there.
+	Inputs map[string]<-chan time.Time
 }
 
 // A Shell is a component that a child process runs. The worker makes no instance of it.

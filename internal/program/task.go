@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"unicode/utf8"
 
-	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 )
@@ -36,7 +35,7 @@ type Surroundings struct {
 // A Task is what outlives the instances of one task's component.
 type Task struct {
 	surroundings Surroundings
-	account      atomic.Pointer[budget.Account]
+	holder       atomic.Pointer[flow.Holder]
 
 	mu       sync.Mutex
 	metrics  map[string]*Metric
@@ -56,22 +55,19 @@ func (t *Task) Config() config.Config {
 	return t.surroundings.Layout.ComponentOf(t.surroundings.ID).Config
 }
 
-// Memory returns the bytes that the task's worker is meant to stay within.
-func (t *Task) Memory() int64 { return int64(config.WorkerMemoryMB.Get(t.Config()) * (1 << 20)) }
-
-// Begin readies t for a new instance, whose memory is counted in account.
-func (t *Task) Begin(account *budget.Account) { t.account.Store(account) }
+// Begin readies t for a new instance, whose memory is counted by holder.
+func (t *Task) Begin(holder *flow.Holder) { t.holder.Store(holder) }
 
 // End gives back the memory of the instance that has ended, and withdraws its warnings.
 func (t *Task) End() {
-	t.Account().Close()
+	t.Holder().Close()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	clear(t.warnings)
 }
 
-// Account returns that of the current instance.
-func (t *Task) Account() *budget.Account { return t.account.Load() }
+// Holder returns that of the current instance.
+func (t *Task) Holder() *flow.Holder { return t.holder.Load() }
 
 type taskKey struct{}
 

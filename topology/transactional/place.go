@@ -22,7 +22,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$`)
 
 // Fit subscribes a component to the protocol's streams.
 func (p *place) Fit(t *graph.Topology, self *graph.Component) (problems []string) {
-	b, shape := p.builder, t.Shape()
+	b, paths := p.builder, t.Paths()
 	for _, c := range t.Components {
 		if b.roles[c.ID] != 0 && slices.Contains(sourcesOf(&c), self.ID) {
 			p.consumers = append(p.consumers, c.ID)
@@ -35,7 +35,7 @@ func (p *place) Fit(t *graph.Topology, self *graph.Component) (problems []string
 		return []string{fmt.Sprintf("keeps its progress under the name %q, which must be at most 200 letters, digits, dots, dashes and underscores", b.name)}
 	case b.roles[self.ID] == emitterRole:
 		return p.problems
-	case len(self.Inputs) == 0 || shape.Reaches(self.ID, self.ID):
+	case len(self.Inputs) == 0 || paths.Cycle[self.ID] != 0:
 		return []string{"is a batch bolt, which needs a grouping and cannot be on a cycle"}
 	}
 	for _, source := range sourcesOf(self) {
@@ -43,7 +43,7 @@ func (p *place) Fit(t *graph.Topology, self *graph.Component) (problems []string
 		case b.roles[source] == 0:
 			problems = append(problems, fmt.Sprintf("is a batch bolt, but %q is not a component of its transactional builder", source))
 			continue
-		case b.awaitsCommit(source, shape):
+		case b.awaitsCommit(source, paths):
 			p.late = append(p.late, source)
 		default:
 			p.early = append(p.early, source)
@@ -56,9 +56,10 @@ func (p *place) Fit(t *graph.Topology, self *graph.Component) (problems []string
 	return problems
 }
 
-func (b *Builder) awaitsCommit(id string, shape graph.Shape) bool {
+func (b *Builder) awaitsCommit(id string, paths graph.Paths) bool {
+	upstream := paths.Upstream(id)
 	for other, r := range b.roles {
-		if r == committerRole && (other == id || shape.Reaches(other, id)) {
+		if r == committerRole && (other == id || upstream[other]) {
 			return true
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"sync/atomic"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
@@ -14,14 +13,11 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-// What a held tuple is reckoned to take beside its values, and in each of its windows.
+// What a held tuple is reckoned to take, beside what it pins, in each of its windows; and what each key's window takes.
 const (
-	tupleOverhead  = 48
 	memberOverhead = 16
+	paneOverhead   = 160
 )
-
-// workerBytes is what all of a worker's windows hold.
-var workerBytes = topology.Share(func(context.Context) (*atomic.Int64, error) { return new(atomic.Int64), nil }, nil)
 
 type bolt[A any] struct {
 	spec   Spec
@@ -44,23 +40,21 @@ type bolt[A any] struct {
 	// renewed is when timeouts were last reset, and moved when the watermark last did or nothing waited for it.
 	renewed, moved time.Time
 
-	tuples, bytes, maxBytes int64
-	workerBytes             *atomic.Int64
+	memory *topology.Memory
+	// tuples counts those that are held.
+	tuples int
 }
 
-func (b *bolt[A]) Prepare(ctx context.Context, task *topology.Task, out *topology.Collector) (err error) {
+func (b *bolt[A]) Prepare(_ context.Context, task *topology.Task, out *topology.Collector) error {
 	b.task, b.out, b.byCount, b.byTime.reached = task, out, map[string]*timeline[A]{}, math.MinInt64
 	b.started = time.Now()
 	b.renewed, b.moved = b.started, b.started
-	b.timeout, b.maxBytes = config.MessageTimeout.Get((*program.Task)(task).Config()), (*program.Task)(task).Memory()/2
-	b.workerBytes, err = workerBytes.Get(ctx)
-	return err
-}
-
-func (b *bolt[A]) Cleanup(context.Context) error {
-	b.workerBytes.Add(-b.bytes)
+	b.timeout = config.MessageTimeout.Get((*program.Task)(task).Config())
+	b.memory = task.Memory()
 	return nil
 }
+
+func (*bolt[A]) Cleanup(context.Context) error { return nil }
 
 func (b *bolt[A]) Execute(ctx context.Context, in *topology.Tuple) {
 	if b.spec.onClock() {
@@ -68,7 +62,9 @@ func (b *bolt[A]) Execute(ctx context.Context, in *topology.Tuple) {
 	}
 	if in.IsTick() {
 		b.tend()
-	} else if err := b.place(ctx, in); err != nil {
+		return
+	}
+	if err := b.place(ctx, in); err != nil {
 		b.out.Fail(in, err)
 		b.task.ReportError(err)
 	}
@@ -122,28 +118,33 @@ func (b *bolt[A]) count(ctx context.Context, in *topology.Tuple) error {
 
 // hold adds in to those of its windows that are open, of which there is at least one.
 func (b *bolt[A]) hold(line *timeline[A], position int64, in *topology.Tuple) (err error) {
-	if b.workerBytes.Load() > b.maxBytes {
-		return fmt.Errorf("the windows of this worker are full, at %d MiB: raise %s, add workers or shorten the window",
-			b.maxBytes>>20, config.WorkerMemoryMB.Name)
+	if b.memory.Full() {
+		return fmt.Errorf("the windows of this worker are full: raise %s, add workers or shorten the window", config.WorkerMemoryMB.Name)
 	}
+	in = b.memory.Hold(in)
 	var latest *pane[A]
-	bytes := int64((*flow.Tuple)(in).Size() + tupleOverhead)
 	for end, last := b.spec.ends(position); end <= last; end += b.spec.slide {
-		if end > line.reached {
-			if latest, err = line.slot(end).add(b.key, in, b.add); err != nil {
-				return err
-			}
-			bytes += memberOverhead
+		if end <= line.reached {
+			continue
 		}
+		if latest, err = line.slot(end).add(b.key, in, b.add); err != nil {
+			b.out.Fail(in, err) // it may be a copy, which the caller does not have
+			b.memory.Release(in)
+			return err
+		}
+		b.memory.Add(paneBytes(len(latest.members)) - paneBytes(len(latest.members)-1))
 	}
-	latest.leaving, latest.bytes = append(latest.leaving, in), latest.bytes+bytes
-	b.account(1, bytes)
+	latest.leaving = append(latest.leaving, in)
+	b.tuples++
 	return nil
 }
 
-func (b *bolt[A]) account(tuples, bytes int64) {
-	b.tuples, b.bytes = b.tuples+tuples, b.bytes+bytes
-	b.workerBytes.Add(bytes)
+// paneBytes is what one key's window with that many tuples is reckoned to take.
+func paneBytes(members int) int64 {
+	if members == 0 {
+		return 0
+	}
+	return paneOverhead + memberOverhead*int64(members)
 }
 
 func (b *bolt[A]) advance(ctx context.Context, line *timeline[A], position int64) {
@@ -163,8 +164,10 @@ func (b *bolt[A]) advance(ctx context.Context, line *timeline[A], position int64
 		}
 		for _, member := range p.leaving {
 			b.out.Ack(member)
+			b.memory.Release(member)
 		}
-		b.account(-int64(len(p.leaving)), -p.bytes)
+		b.tuples -= len(p.leaving)
+		b.memory.Add(-paneBytes(len(p.members)))
 	})
 }
 

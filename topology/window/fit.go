@@ -49,7 +49,7 @@ func (b *bolt[A]) Fit(t *graph.Topology, self *graph.Component) []string {
 	if b.spec.length == 0 && len(problems) == 0 {
 		return []string{"needs a window: start with window.Tumbling, Sliding, TumblingCount or SlidingCount"}
 	}
-	timed, spreads := t.Timed(t.Shape()), map[string]bool{}
+	timed, spreads := t.Timed(t.Paths()), map[string]bool{}
 	for _, in := range self.Inputs {
 		source := t.Component(in.Source)
 		if source == nil || source.Stream(in.Stream) == nil {

@@ -27,9 +27,8 @@ type slot[A any] struct {
 type pane[A any] struct {
 	total   A
 	members []*topology.Tuple
-	// leaving are the members that are in no later window, and bytes what they are reckoned to take.
+	// leaving are the members that are in no later window.
 	leaving []*topology.Tuple
-	bytes   int64
 }
 
 // slot returns the slot with that end, which it adds if need be.

@@ -1,5 +1,5 @@
 // Package multilang runs one child process, and speaks Storm's multilang protocol with it. It knows nothing of
-// tasks or trees; package worker does.
+// tasks or trees; package engine does.
 package multilang
 
 import (
@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -75,6 +76,8 @@ type Child struct {
 
 	goroutines sync.WaitGroup
 	stopOnce   sync.Once
+	// askedToStop says that Gale has signalled the child, so that its complaints about that are no errors.
+	askedToStop atomic.Bool
 }
 
 // Start runs a child and shakes hands with it.
@@ -184,12 +187,22 @@ func (c *Child) Receive(m *Message) error {
 		case logCommand:
 			c.Log.Log(context.Background(), m.level, m.text)
 		case errorCommand:
-			c.Report(errors.New("Shell Process Exception: " + m.text))
+			c.passOnError(m.text)
 		default:
 			c.synced = c.synced || m.Command == Sync
 			return nil
 		}
 	}
+}
+
+// passOnError reports a child's error message. One that follows Gale's own SIGTERM is only logged: some libraries send
+// one for the signal itself, or for their closed input.
+func (c *Child) passOnError(text string) {
+	if c.askedToStop.Load() {
+		c.Log.Info("the child's answer to being stopped", "text", text)
+		return
+	}
+	c.Report(errors.New("Shell Process Exception: " + text))
 }
 
 // A SilenceError is how long a child said nothing for.
@@ -204,7 +217,7 @@ func (c *Child) stray(text string) {
 	for line := range strings.Lines(text) {
 		c.Log.Warn("stray text on stdout", "text", shorten(strings.TrimRight(line, "\r\n"), maxLineBytes))
 	}
-	if !c.reportedStray {
+	if !c.reportedStray && !c.askedToStop.Load() {
 		c.reportedStray = true
 		c.Report(fmt.Errorf("the child %q printed %.300q on stdout, which carries the multilang protocol; "+
 			"the text was skipped, and any more is only logged. Print to stderr instead", c.Args, text))
@@ -237,6 +250,7 @@ func (c *Child) Fail(cause error) error {
 // Stop asks the child to end, and after patience kills it, with all that it started.
 func (c *Child) Stop(patience time.Duration) {
 	c.stopOnce.Do(func() {
+		c.askedToStop.Store(patience > 0) // without patience it is killed, and its last words explain why
 		c.group.stop(patience)
 		c.goroutines.Wait()
 		c.group.release()

@@ -1,0 +1,87 @@
+package flow
+
+import (
+	"bytes"
+	"sync"
+	"unsafe"
+
+	"github.com/galestream/gale/internal/budget"
+)
+
+const (
+	// deliveryOverhead is about what a batch takes beside its data and its tuples, with its place in the ledger.
+	deliveryOverhead = int64(unsafe.Sizeof(Delivery{})) + 64
+	// harmlessPinnedBytes is how much a holder may pin before it looks at how well that is used.
+	harmlessPinnedBytes = 1 << 20
+)
+
+// A Holder counts, in an instance's account, the memory that its held tuples keep alive. That is not their own size: a
+// tuple pins the whole of its batch. It is safe for concurrent use.
+type Holder struct {
+	*budget.Account
+
+	mu sync.Mutex
+	// pinned is the size of the batches that have a held tuple. needed is what those tuples would take, each in a batch
+	// of its own.
+	pinned, needed int64
+}
+
+// Hold counts a tuple until [Holder.Release], and returns the tuple to keep in its place.
+//
+// That is t itself, unless the batches that are pinned are mostly of tuples that have gone. Then it is a copy that pins
+// nothing else, and that must be anchored to, acked or failed instead of t.
+func (h *Holder) Hold(t *Tuple) *Tuple {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	isWasteful := h.pinned > harmlessPinnedBytes && h.pinned > 2*h.needed
+	if owner := t.delivery.owner; isWasteful && t.delivery.holds == 0 && owner != nil && !owner.wiring.Basic {
+		t = owner.Input.replaceByCopy(t)
+	}
+	h.count(t, 1)
+	return t
+}
+
+// Release ends one Hold of a tuple that Hold returned.
+func (h *Holder) Release(t *Tuple) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if t.delivery.holds > 0 {
+		h.count(t, -1)
+	}
+}
+
+// count adds or removes one hold. A batch counts from its first hold to the end of its last.
+func (h *Holder) count(t *Tuple, change int32) {
+	d := t.delivery
+	wasPinned := d.holds > 0
+	d.holds += change
+	h.needed += int64(change) * deliverySize(1, t.Size())
+	if isPinned := d.holds > 0; isPinned != wasPinned {
+		size := int64(change) * deliverySize(len(d.Tuples), cap(d.data))
+		h.pinned += size
+		h.Add(size)
+	}
+}
+
+func deliverySize(tuples, dataBytes int) int64 {
+	return deliveryOverhead + int64(tuples)*int64(unsafe.Sizeof(Tuple{})) + int64(dataBytes)
+}
+
+// replaceByCopy returns a tuple in a batch of its own, which takes over t's part in its trees.
+func (in *Input) replaceByCopy(t *Tuple) *Tuple {
+	old := t.delivery
+	d := newDelivery(old.source, old.from, 1, bytes.Clone(t.record()[:t.Size()]))
+	d.owner, d.opened, d.counts = old.owner, old.opened, old.counts
+	replacement := &d.Tuples[0]
+
+	in.task.mu.Lock()
+	defer in.task.mu.Unlock()
+	replacement.edges, replacement.state = t.edges, t.state
+	if t.isPending() {
+		in.task.Tracker.remember(d, old.opened)
+	}
+	if t.state == unsettled {
+		in.settle(t, replaced)
+	}
+	return replacement
+}

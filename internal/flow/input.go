@@ -1,0 +1,193 @@
+package flow
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+)
+
+// lapsPerHorizon is how much shorter the queues inside a cycle are than all others. A tuple waits in them once for
+// every lap, and nobody knows beforehand how many laps it will make.
+const lapsPerHorizon = 100
+
+// An Input has the events that wait for one bolt task, in a queue for each sender. It gives them out in order of
+// arrival, and returns their credit. Credit bounds the queues, so adding to them never blocks.
+type Input struct {
+	task *Task
+	// gate is that of the task's cycle, or nil.
+	gate *Gate
+	// watermarks belongs to the goroutine that calls Next.
+	watermarks senderWatermarks
+
+	// These are under Task.mu.
+	counts  map[*Component][]inputCounts
+	untimed []*inputCounts
+	inOrder inOrderAcks
+	taps    []*Tap
+
+	mu      sync.Mutex
+	senders map[int]*sender
+	// inside is for the senders on the task's own cycle, and outside for all others. While both have events, they
+	// take turns.
+	outside, inside line
+	insideIsNext    bool
+	// queued is what has arrived and has not been executed.
+	queued Amount
+	// entered is when the task last finished a tuple from outside its cycle.
+	entered time.Duration
+}
+
+// A sender has the events from one task that have not been taken.
+type sender struct {
+	line   *line
+	events fifo[Event]
+	// heardIn is for [allowance.countSender].
+	heardIn  int
+	isPaused bool
+	// missedTurns counts the events whose turn came while the sender was paused.
+	missedTurns int
+}
+
+// A line orders the events of a group of senders, who share one allowance.
+type line struct {
+	// turns names a sender once for each of its events, in order of arrival. overdue has the turns that were missed
+	// during a pause, which come first.
+	turns, overdue fifo[*sender]
+	allowance      allowance
+}
+
+func newInput(t *Task) *Input {
+	in := &Input{task: t, gate: t.exchange.gateOf(t.component), counts: map[*Component][]inputCounts{}, senders: map[int]*sender{}}
+	// The worker's queues together take at most a sixteenth of its memory, or twice that on a cycle.
+	most := Amount{config.QueueTuples.Get(t.component.Config), min(maxQueuedBytes, t.layout.memory/16/t.exchange.localBolts)}
+	horizon := t.layout.Horizon
+	in.outside.allowance = allowance{queueTime: horizon, period: horizon, concurrency: t.component.Concurrency, most: most}
+	in.inside.allowance = in.outside.allowance
+	in.inside.allowance.queueTime = horizon / lapsPerHorizon
+
+	isFromOutside := func(input graph.Input) bool { return !t.layout.Paths.SharesCycle(input.Source, t.component.ID) }
+	if in.gate != nil && slices.ContainsFunc(t.component.Declared.Inputs, isFromOutside) {
+		in.gate.entrances = append(in.gate.entrances, t)
+	}
+	return in
+}
+
+// Send queues a copy of an event from this worker.
+func (in *Input) Send(e Event) {
+	e.Data = bytes.Clone(e.Data)
+	in.push(e)
+}
+
+// push queues an event, and keeps its Data.
+func (in *Input) push(e Event) {
+	e.arrived = in.task.layout.Now()
+	defer in.task.signal()
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s := in.senderOf(e.From)
+	if last := s.events.last(); last != nil && last.Kind == e.Kind && e.Kind.Merges() {
+		*last = e
+		return
+	}
+	s.events.push(e)
+	s.line.turns.push(s)
+	if e.Kind == KindData {
+		in.queued = in.queued.plus(Amount{e.Tuples, len(e.Data)})
+		s.line.allowance.countSender(&s.heardIn)
+	}
+}
+
+func (in *Input) senderOf(task int) *sender {
+	s := in.senders[task]
+	if s == nil {
+		s = &sender{line: in.lineOf(in.task.layout.ComponentOf(task))}
+		in.senders[task] = s
+	}
+	return s
+}
+
+func (in *Input) lineOf(source *Component) *line {
+	if in.task.component.SharesCycle(source) {
+		return &in.inside
+	}
+	return &in.outside
+}
+
+// Next takes the next event, if there is one; [Task.Wake] signals when there may be again. One goroutine at a time may
+// call it. A batch must go to [Input.Open]. A watermark comes out as the task's own, which follows from all its senders'.
+func (in *Input) Next() (e Event, ok bool) {
+	e, ok = in.pop()
+	if ok && e.Kind == KindWatermark {
+		e.Watermark = in.watermarks.update(in.task, e)
+	}
+	return e, ok
+}
+
+func (in *Input) pop() (Event, bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.insideIsNext {
+		if e, ok := in.inside.pop(); ok {
+			in.insideIsNext = false
+			return e, true
+		}
+	}
+	if in.gate == nil {
+		return in.outside.pop()
+	}
+	if !in.gate.isShut.Load() {
+		if e, ok := in.outside.pop(); ok {
+			in.insideIsNext = true
+			return e, true
+		}
+	}
+	return in.inside.pop()
+}
+
+// pop returns the oldest event whose sender is not paused.
+func (l *line) pop() (Event, bool) {
+	for {
+		turns := &l.overdue
+		if turns.len() == 0 {
+			turns = &l.turns
+		}
+		if turns.len() == 0 {
+			return Event{}, false
+		}
+		s := turns.pop()
+		if !s.isPaused {
+			return s.events.pop(), true
+		}
+		s.missedTurns++
+	}
+}
+
+// Pause holds back the events of one sender, while the others' go on. No credit returns to it meanwhile, so its queue
+// stays bounded.
+func (in *Input) Pause(task int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.senderOf(task).isPaused = true
+}
+
+// Resume lets a paused sender's events go on, ahead of those that arrived after them.
+func (in *Input) Resume(task int) {
+	defer in.task.signal()
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s := in.senderOf(task)
+	for range s.missedTurns {
+		s.line.overdue.push(s)
+	}
+	s.isPaused, s.missedTurns = false, 0
+}
+
+func (in *Input) queuedTuples() int {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.queued.Tuples
+}

@@ -1,0 +1,219 @@
+package track
+
+import (
+	"time"
+
+	"github.com/galestream/gale/internal/stats"
+)
+
+// A Reason says why a tree failed.
+type Reason uint8
+
+const (
+	// FailedByTask is a bolt's fail, a panic while it held a tuple, or a bad emit.
+	FailedByTask Reason = iota
+	// TimedOut is a tree that was not done within the message timeout.
+	TimedOut
+	// WorkerLost is a tree that had left its spout when a worker or a link on its way was lost.
+	WorkerLost
+)
+
+// A Failure is the cause of a failed tree. Only one that is [FailedByTask] has a Task and a Message.
+type Failure struct {
+	Reason  Reason
+	Task    int
+	Message string
+}
+
+// An Outcome is the end of a tree, for the spout's Ack or Fail. Its Failure is nil if the tree was acked.
+type Outcome struct {
+	ID      any
+	Failure *Failure
+}
+
+// A Tree is a tracked tuple and all that was anchored to it.
+type Tree struct {
+	id any
+	// Root is 0 while the slot is free.
+	Root Root
+	// Edges is the XOR of every edge that has started and not ended.
+	Edges uint64
+	// sent is when the latest copy of the root left the spout, or 0.
+	sent time.Duration
+	// extension is how long after that its timeout was last reset.
+	extension time.Duration
+	// Unsent counts the copies of the root that have not left the spout. The tree cannot time out until it is 0.
+	Unsent int32
+	stream uint16
+}
+
+// StreamCounts are the figures of the trees that began on one stream.
+type StreamCounts struct {
+	Acked, Failed int64
+	// CompleteNanos is the time from leaving the spout to the last ack, summed over the Acked trees.
+	CompleteNanos float64
+}
+
+// A Cause is a [Failure] without its message.
+type Cause struct {
+	Reason Reason
+	Task   int
+}
+
+// Trees is one spout task's table of pending trees. Times are on any one monotonic clock that never reads 0.
+type Trees struct {
+	spout   int
+	slots   []Tree
+	free    []int32
+	pending int
+	serial  uint64
+
+	outcomes []Outcome
+	// waiting is called when there is an outcome where there was none.
+	waiting func()
+
+	// These count the trees of all the task's instances.
+	Streams   []StreamCounts
+	Latencies [stats.Buckets]int64
+	Failures  map[Cause]int64
+}
+
+// NewTrees makes the table of the task spout, which has that many streams. The seed must differ from that of the task's
+// earlier processes, whose acks may still arrive. The table calls waiting when [Trees.TakeOutcomes] has something new.
+func NewTrees(spout, streams int, seed uint64, waiting func()) *Trees {
+	return &Trees{spout: spout, serial: seed, waiting: waiting, Streams: make([]StreamCounts, streams), Failures: map[Cause]int64{}}
+}
+
+// Pending returns the number of trees that have not ended.
+func (t *Trees) Pending() int { return t.pending }
+
+// Full reports whether no tree can be added.
+func (t *Trees) Full() bool { return t.pending == MaxTrees }
+
+// Add starts a tree without edges, in a table that is not full. The pointer is valid until the next call of Add. The
+// caller must give the tree its first edges before any reply is applied.
+func (t *Trees) Add(stream uint16, id any) *Tree {
+	slot := len(t.slots)
+	if last := len(t.free) - 1; last >= 0 {
+		slot = int(t.free[last])
+		t.free = t.free[:last]
+	} else {
+		t.slots = append(t.slots, Tree{})
+	}
+	t.serial++
+	t.pending++
+	tree := &t.slots[slot]
+	tree.id, tree.stream, tree.Root = id, stream, newRoot(t.spout, slot, t.serial)
+	return tree
+}
+
+// Remove frees a tree's slot, and gives it no outcome.
+func (t *Trees) Remove(tree *Tree) {
+	t.free = append(t.free, int32(tree.Root.slot()))
+	t.pending--
+	*tree = Tree{}
+}
+
+// End gives a tree its outcome, and frees its slot.
+func (t *Trees) End(tree *Tree, failure *Failure) {
+	t.AddOutcome(tree.stream, tree.id, failure)
+	t.Remove(tree)
+}
+
+// AddOutcome gives an outcome to a tuple that needs no tree. A stream that the spout does not have is counted nowhere.
+func (t *Trees) AddOutcome(stream uint16, id any, failure *Failure) {
+	if failure == nil {
+		t.Streams[stream].Acked++
+	} else {
+		t.countFailure(stream, failure)
+	}
+	if len(t.outcomes) == 0 {
+		t.waiting()
+	}
+	t.outcomes = append(t.outcomes, Outcome{id, failure})
+}
+
+func (t *Trees) countFailure(stream uint16, failure *Failure) {
+	t.Failures[Cause{failure.Reason, failure.Task}]++
+	if int(stream) < len(t.Streams) {
+		t.Streams[stream].Failed++
+	}
+}
+
+// TakeOutcomes returns those since the last call, and reuses the memory of spent, which an earlier call returned.
+func (t *Trees) TakeOutcomes(spent []Outcome) []Outcome {
+	clear(spent)
+	taken := t.outcomes
+	t.outcomes = spent[:0]
+	return taken
+}
+
+// find returns nil for a tree that has ended.
+func (t *Trees) find(root Root) *Tree {
+	if slot := root.slot(); slot < len(t.slots) && t.slots[slot].Root == root && root != 0 {
+		return &t.slots[slot]
+	}
+	return nil
+}
+
+// Sent says that one copy of a root has left the spout, which starts the tree's timeout.
+func (t *Trees) Sent(root Root, now time.Duration) {
+	if tree := t.find(root); tree != nil {
+		tree.sent = now
+		tree.Unsent--
+	}
+}
+
+// Apply takes a reply's items. Those for trees that have ended change nothing.
+func (t *Trees) Apply(reply *Reply, now time.Duration) {
+	for _, ack := range reply.Acks {
+		tree := t.find(ack.Root)
+		if tree == nil {
+			continue
+		}
+		tree.Edges ^= ack.Edges
+		if tree.Edges == 0 {
+			t.Streams[tree.stream].CompleteNanos += float64(now - tree.sent)
+			t.Latencies[stats.Bucket(now-tree.sent)]++
+			t.End(tree, nil)
+		}
+	}
+	for _, fail := range reply.Fails {
+		if tree := t.find(fail.Root); tree != nil {
+			t.End(tree, &Failure{FailedByTask, fail.Task, fail.Message})
+		}
+	}
+	for _, root := range reply.Resets {
+		if tree := t.find(root); tree != nil {
+			tree.extension = now - tree.sent
+		}
+	}
+}
+
+// Expire fails the trees whose timeouts started at or before a time. An empty table gives back its memory.
+func (t *Trees) Expire(started time.Duration) {
+	timedOut := &Failure{Reason: TimedOut}
+	for i := range t.slots {
+		if tree := &t.slots[i]; tree.Root != 0 && tree.Unsent == 0 && tree.sent+tree.extension <= started {
+			t.End(tree, timedOut)
+		}
+	}
+	if t.pending == 0 {
+		t.slots, t.free = nil, nil
+	}
+}
+
+// FailSent fails, as [WorkerLost], every tree of which a copy has left the spout.
+func (t *Trees) FailSent() {
+	lost := &Failure{Reason: WorkerLost}
+	for i := range t.slots {
+		if tree := &t.slots[i]; tree.Root != 0 && tree.sent != 0 {
+			t.End(tree, lost)
+		}
+	}
+}
+
+// Forget drops every tree and outcome, since the instance that would hear of them has ended. The counts stay.
+func (t *Trees) Forget() {
+	t.slots, t.free, t.outcomes, t.pending = nil, nil, nil, 0
+}

@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/topology"
+)
+
+// A plainBolt is the adapter of a bolt that anchors and acks for itself.
+type plainBolt struct {
+	*instance
+	bolt topology.Bolt
+	// latest is the latest watermark that the bolt has been told. The task's own may go back, but the bolt's never does.
+	latest int64
+}
+
+func (b *plainBolt) open(ctx context.Context) error {
+	return b.bolt.Prepare(ctx, b.public(), (*topology.Collector)(b.out))
+}
+
+func (b *plainBolt) process(ctx context.Context, e *event) error {
+	task := b.task
+	for e.left() > 0 {
+		t := e.take()
+		if task.debug {
+			task.traceExecute(t)
+		}
+		b.bolt.Execute(ctx, (*topology.Tuple)(t))
+		task.noteWork()
+		if task.interrupted.Load() {
+			break
+		}
+	}
+	return nil
+}
+
+func (b *plainBolt) advance(ctx context.Context, heard flow.Watermark) flow.Watermark {
+	if listener, listens := b.bolt.(topology.WatermarkBolt); listens && heard.Micros > b.latest {
+		b.latest = heard.Micros
+		listener.Watermark(ctx, heard.Time())
+	}
+	return heard
+}
+
+func (*plainBolt) quiesce() error { return nil }
+
+func (b *plainBolt) close(ctx context.Context) error { return b.bolt.Cleanup(ctx) }
+
+// A basicBolt is the adapter of a bolt whose emits are anchored, and whose tuples are acked, for it.
+type basicBolt struct {
+	*instance
+	bolt topology.BasicBolt
+}
+
+func (b *basicBolt) open(ctx context.Context) error { return b.bolt.Prepare(ctx, b.public()) }
+
+func (b *basicBolt) process(ctx context.Context, e *event) error {
+	task, out := b.task, b.out
+	isTick := e.tuples[0].IsTick()
+	for e.left() > 0 {
+		t := e.take()
+		if task.debug {
+			task.traceExecute(t)
+		}
+		out.SetInput(t)
+		if err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out)); err != nil {
+			b.fail(ctx, t, err)
+		} else if task.debug {
+			out.Ack(t) // for the log
+		}
+		if !isTick {
+			task.flow.Input.Returned(e.given)
+		}
+		task.noteWork()
+		if task.interrupted.Load() {
+			break
+		}
+	}
+	return nil
+}
+
+// fail answers an error from Execute. One that comes after the context has ended is likely due to that, and is no news.
+func (b *basicBolt) fail(ctx context.Context, t *flow.Tuple, err error) {
+	b.out.Fail(t, err.Error())
+	if ctx.Err() == nil {
+		b.report(err)
+	}
+}
+
+func (*basicBolt) advance(_ context.Context, heard flow.Watermark) flow.Watermark { return heard }
+
+func (*basicBolt) quiesce() error { return nil }
+
+func (b *basicBolt) close(ctx context.Context) error { return b.bolt.Cleanup(ctx) }
+
+// traceExecute logs, if topology.debug is set, a tuple that is about to be executed. Ticks would drown the others.
+func (t *task) traceExecute(tuple *flow.Tuple) {
+	if !tuple.IsTick() {
+		t.flow.Trace("execute", tuple)
+	}
+}

@@ -1,0 +1,14 @@
+// Package engine runs one worker's tasks, each in its own goroutine, on the data plane of package flow.
+//
+// A task runs instances of its component, one after another: see task.go and instance.go. Every instance is driven by
+// the one loop in loop.go, which takes events from a feed and gives them to an adapter.
+//
+//	boltfeed.go   a bolt's events: batches, ticks and watermarks. It returns their credit
+//	spoutfeed.go  a spout's: outcomes, changes of status, and turns to emit
+//	bolt.go       the adapters of plain and basic bolts
+//	concurrent.go that of a basic bolt with a concurrency
+//	spout.go      that of a spout
+//	shell*.go     those of child processes
+//
+// Whatever loses tuples is told to the [recovery], in recovery.go.
+package engine

@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/pprof"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/stats"
+)
+
+// A Remote is the engine's way to the topology's other workers. Its methods never block.
+type Remote interface {
+	flow.Remote
+	// Reached is closed once every worker that this one depends on has answered.
+	Reached() <-chan struct{}
+}
+
+// Setup is what differs between a cluster's worker and local mode.
+type Setup struct {
+	Plan *program.Plan
+	// Graph is the submitted one, whose sizes and settings count.
+	Graph *graph.Topology
+	// Config is the topology's, and Node that of the machine.
+	Config, Node config.Config
+	Executors    []graph.Range
+	// Grace is how long the tasks have to stop.
+	Grace time.Duration
+	Log   *slog.Logger
+	// Publish stores a component's error. It never blocks.
+	Publish func(component, text string)
+	Remote  Remote
+	// Claim is [program.Surroundings.Claim].
+	Claim func(ctx context.Context, name string) (program.Journal, []byte, error)
+}
+
+// An Engine runs one worker's tasks.
+type Engine struct {
+	setup    Setup
+	layout   *flow.Layout
+	exchange *flow.Exchange
+	tasks    []*task
+	shared   program.SharedValues
+	recovery recovery
+
+	// active says that the spouts are to be asked for tuples.
+	active atomic.Bool
+	// mayOpen is closed by allowOpening, once the components may be given their first call.
+	mayOpen      chan struct{}
+	allowOpening func()
+	stopping     atomic.Bool
+	cancel       context.CancelFunc
+}
+
+// New makes an engine whose tasks have not started. Its links must be connected to [Engine.Exchange] before they do.
+func New(setup Setup) *Engine {
+	e := &Engine{setup: setup, layout: flow.NewLayout(setup.Graph, setup.Config, setup.Plan.Concurrency), mayOpen: make(chan struct{})}
+	e.exchange = flow.NewExchange(e.layout, setup.Executors, setup.Remote)
+	e.recovery = failTrees{e}
+	e.allowOpening = sync.OnceFunc(func() { close(e.mayOpen) })
+	for _, executor := range setup.Executors {
+		for id := range executor.All() {
+			e.tasks = append(e.tasks, newTask(e, id))
+		}
+	}
+	return e
+}
+
+// Exchange returns the data plane of the engine's tasks.
+func (e *Engine) Exchange() *flow.Exchange { return e.exchange }
+
+// taskLabel marks a task's goroutines, and those that they start, in profiles.
+const taskLabel = "task"
+
+// Start starts the tasks, which run until [Engine.Stop]. They call no user code until the topology has been active, or
+// [Engine.OpenComponents] has been called.
+func (e *Engine) Start() {
+	ctx, cancel := context.WithCancel(context.Background())
+	e.cancel = cancel
+	for _, t := range e.tasks {
+		go pprof.Do(ctx, pprof.Labels("component", t.component.ID, taskLabel, strconv.Itoa(t.id)), t.run)
+	}
+}
+
+// OpenComponents has Open and Prepare called even though the spouts are paused.
+func (e *Engine) OpenComponents() { e.allowOpening() }
+
+// SetActive starts or stops the calls of NextTuple.
+func (e *Engine) SetActive(active bool) {
+	if e.active.Swap(active) == active {
+		return
+	}
+	e.allowOpening()
+	for _, t := range e.tasks {
+		if t.component.Spout {
+			t.interrupt()
+			nudge(t.statusChanged)
+		}
+	}
+}
+
+// LinkRestored says that tuples for the bolts may have been lost with a link or a worker, and that the way to them is
+// open again.
+func (e *Engine) LinkRestored(bolts ...*flow.Component) { e.recovery.linkRestored(bolts) }
+
+// Stop ends the tasks and then the shared values. It gives up on, and names, whatever outlasts the grace.
+func (e *Engine) Stop() error {
+	deadline, cancel := context.WithTimeout(context.Background(), e.setup.Grace)
+	defer cancel()
+	e.stopping.Store(true)
+	e.cancel()
+	for _, t := range e.tasks {
+		t.interrupt()
+		t.flow.Output.StopWaiting()
+	}
+
+	var errs []error
+	var hanging []string
+	for _, t := range e.tasks {
+		if endsBefore(deadline, t.done) {
+			errs = append(errs, t.closeError)
+			continue
+		}
+		hanging = append(hanging, fmt.Sprintf("%s (task %d)", t.component.ID, t.id))
+		if out := t.collector.Load(); out != nil {
+			out.Retire()
+		}
+	}
+	if len(hanging) > 0 {
+		// The shared values stay open, since those tasks may still use them.
+		errs = append(errs, fmt.Errorf("%s did not return within %v of being stopped; heed the context, or raise %s",
+			strings.Join(hanging, ", "), e.setup.Grace, config.ShutdownGrace.Name))
+	} else if err := isolate(e.shared.Close); err != nil {
+		errs = append(errs, fmt.Errorf("closing a shared value: %w", err))
+	}
+	return errors.Join(errs...)
+}
+
+// Stats sends every batch that is waiting to fill, and returns each task's figures, by id.
+func (e *Engine) Stats() map[int]stats.Task {
+	isActive := e.active.Load()
+	figures := make(map[int]stats.Task, len(e.tasks))
+	for _, t := range e.tasks {
+		figures[t.id] = t.stats(isActive)
+	}
+	return figures
+}
+
+// AddTap shows tap the tuples of a component's local tasks, until remove is called. It returns how many those are.
+func (e *Engine) AddTap(component *flow.Component, tap *flow.Tap) (tasks int, remove func()) {
+	var removals []func()
+	for _, t := range e.tasks {
+		if t.component == component {
+			removals = append(removals, t.flow.AddTap(tap))
+		}
+	}
+	return len(removals), func() {
+		for _, remove := range removals {
+			remove()
+		}
+	}
+}

@@ -1,0 +1,218 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/flow/track"
+)
+
+const (
+	// A spout that has nothing to emit is asked again after an eighth of the time for which it has had nothing, within
+	// these bounds: a steady stream waits little, and an idle one costs little.
+	minIdlePause = 100 * time.Microsecond
+	maxIdlePause = 10 * time.Millisecond
+	// maxBurst is the most calls of NextTuple between two polls, for a spout that emits in every call.
+	maxBurst = 32
+	// watermarkInterval is how often a spout is asked for its watermark. Each new one cuts short the batches that are filling.
+	watermarkInterval = 50 * time.Millisecond
+)
+
+// A turn is what a spout is to be told, and then asked, in that order.
+type turn struct {
+	outcomes []track.Outcome
+	// active is the status that the spout is to have, and hasNews says that this is a change or that there are outcomes.
+	active, hasNews bool
+	// room is how many more trees the spout could have pending, before it heard any of the news.
+	room int
+	// calls is how often it may be asked for a tuple. The adapter counts in called how often it did ask.
+	calls, called int
+}
+
+// A spoutFeed gives a spout its turns, and has it asked for watermarks.
+type spoutFeed struct {
+	*task
+	// testInput is nil unless a test feeds the spout. Then it is not polled while idle, but waits for a signal there.
+	testInput <-chan time.Time
+	failures  failureLog
+	current   event
+	asking    event
+
+	// The rest starts afresh with each instance.
+	status flow.SpoutStatus
+	// isActive is the status that the instance was last told.
+	isActive bool
+	// burst is how many calls the next turn allows, and called how many were made since the last poll.
+	burst, called int
+	// hadNothing says that the last of those emitted nothing. idleSince is when that was first so, or 0.
+	hadNothing bool
+	idleSince  time.Duration
+	idleTimer  *time.Timer
+	// watermarkTicker is nil without watermarks, and for a test's input, which is asked after every turn and wait.
+	watermarkTicker *time.Ticker
+	isWatermarkDue  bool
+}
+
+func newSpoutFeed(t *task) *spoutFeed {
+	return &spoutFeed{task: t, testInput: t.engine.setup.Plan.Probe.Inputs[t.component.ID], asking: event{isWatermark: true}}
+}
+
+func (f *spoutFeed) begin() {
+	f.isActive, f.hadNothing, f.idleSince = false, false, 0
+	f.burst, f.called = 1, 0
+	if f.component.Timed && f.testInput == nil {
+		f.watermarkTicker = time.NewTicker(watermarkInterval)
+	}
+}
+
+func (f *spoutFeed) next(ctx context.Context) *event {
+	for f.mayGoOn(ctx) {
+		f.poll()
+		wanted := f.engine.active.Load()
+		switch {
+		case len(f.status.Outcomes) > 0 || wanted != f.isActive:
+			return f.newTurn(wanted) // before any watermark, which a failure may hold back
+		case !f.isActive:
+			f.wait(ctx, nil)
+		case f.watermarkIsDue():
+			return &f.asking
+		case f.status.Room == 0:
+			f.waitForRoom(ctx)
+		case f.hadNothing:
+			f.waitWhileIdle(ctx)
+		default:
+			return f.newTurn(wanted)
+		}
+	}
+	return nil
+}
+
+// poll updates the spout's status, and learns from the calls since the last poll how much to ask of it.
+func (f *spoutFeed) poll() {
+	before := f.status.Emitted
+	f.flow.Poll(&f.status)
+	emitted := int(f.status.Emitted - before)
+	if emitted > 0 {
+		f.hadNothing, f.idleSince = false, 0
+	} else if f.called > 0 {
+		f.hadNothing = true
+	}
+	if emitted < f.called {
+		f.burst = 1
+	} else if f.called == f.burst {
+		f.burst = min(2*f.burst, maxBurst)
+	}
+	f.called = 0
+}
+
+func (f *spoutFeed) newTurn(active bool) *event {
+	t := &f.current.turn
+	*t = turn{outcomes: f.status.Outcomes, active: active, room: f.status.Room}
+	t.hasNews = len(t.outcomes) > 0 || active != f.isActive
+	if active && t.room > 0 && !f.isWatermarkDue {
+		t.calls = f.burst
+	}
+	if t.hasNews {
+		f.owesNews.Store(true)
+		f.logOutcomes(t.outcomes)
+	}
+	f.hadNothing = false // news may give it something to emit
+	return &f.current
+}
+
+func (f *spoutFeed) processed(e *event) {
+	f.isActive, f.called = e.active, e.called
+	if e.hasNews {
+		// A child cannot be called back from a wait for its source, as a Go spout can through its context. So it owes
+		// until it has been deactivated.
+		f.owesNews.Store(f.isShell && f.isActive)
+	}
+	f.dueWatermarkOfTestInput()
+}
+
+func (f *spoutFeed) advanced(own flow.Watermark) {
+	f.isWatermarkDue = false
+	f.flow.Output.Announce(flow.Event{Kind: flow.KindWatermark, Watermark: own})
+}
+
+func (f *spoutFeed) watermarkTicks() <-chan time.Time {
+	if f.watermarkTicker == nil {
+		return nil
+	}
+	return f.watermarkTicker.C
+}
+
+func (f *spoutFeed) watermarkIsDue() bool {
+	select {
+	case <-f.watermarkTicks():
+		f.isWatermarkDue = true
+	default:
+	}
+	return f.isWatermarkDue
+}
+
+// dueWatermarkOfTestInput stands in for the ticker, which would keep a test's clock from ever coming to rest.
+func (f *spoutFeed) dueWatermarkOfTestInput() {
+	if f.testInput != nil && f.component.Timed {
+		f.isWatermarkDue = true
+	}
+}
+
+// wait returns when the spout's status or the topology's may have changed, or ctx ends; or with true when timeout fires.
+func (f *spoutFeed) wait(ctx context.Context, timeout <-chan time.Time) (timedOut bool) {
+	f.flow.Flush()
+	defer f.setCalling(f.pauseCalling())
+	f.dueWatermarkOfTestInput()
+	select {
+	case <-f.flow.Wake():
+	case <-f.statusChanged:
+	case <-ctx.Done():
+	case <-timeout:
+		return true
+	}
+	return false
+}
+
+// waitForRoom is for a spout that awaits credit, or is at its pending limit.
+func (f *spoutFeed) waitForRoom(ctx context.Context) {
+	f.heldBack.Start(f.layout.Now())
+	if f.wait(ctx, f.watermarkTicks()) {
+		f.isWatermarkDue = true
+	}
+	f.heldBack.Stop(f.layout.Now())
+}
+
+// waitWhileIdle pauses after a call that emitted nothing.
+func (f *spoutFeed) waitWhileIdle(ctx context.Context) {
+	f.hadNothing = false
+	if f.testInput != nil {
+		f.wait(ctx, f.testInput)
+		return
+	}
+	now := f.layout.Now()
+	if f.idleSince == 0 {
+		f.idleSince = now
+	}
+	pause := min(max((now-f.idleSince)/8, minIdlePause), maxIdlePause)
+	if f.idleTimer == nil {
+		f.idleTimer = time.NewTimer(pause)
+	} else {
+		f.idleTimer.Reset(pause)
+	}
+	f.wait(ctx, f.idleTimer.C)
+	f.idleTimer.Stop()
+}
+
+func (*spoutFeed) unprocessed() []flow.Tuple { return nil }
+
+// end returns a turn with the outcomes that have arrived, so that the spout can store how far it got, and deactivates it.
+func (f *spoutFeed) end() *event {
+	if f.watermarkTicker != nil {
+		f.watermarkTicker.Stop()
+	}
+	f.poll()
+	last := f.newTurn(false)
+	f.owesNews.Store(false)
+	return last
+}

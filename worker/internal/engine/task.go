@@ -1,0 +1,199 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/time/rate"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/secret"
+	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/internal/wait"
+	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/worker/internal/loginfo"
+)
+
+// A task runs instances of one component, one after another, until the engine stops. It keeps all that must outlive an
+// instance that crashes.
+type task struct {
+	engine    *Engine
+	id        int
+	component *flow.Component
+	log       *slog.Logger
+	debug     bool
+	isShell   bool
+	// handle is what the component sees as its [topology.Task].
+	handle *program.Task
+	flow   *flow.Task
+	feed   feed
+
+	// interrupted asks the adapter to return to the loop after its current call. Only the feed clears it.
+	interrupted   atomic.Bool
+	statusChanged chan struct{}
+	activity
+
+	// collector is that of the latest instance, and started says that this one has opened and not ended.
+	collector  atomic.Pointer[flow.Collector]
+	started    atomic.Bool
+	startError atomic.Pointer[string]
+	restarts   atomic.Int64
+	// restartDelays grow while instances end without having done any work.
+	restartDelays backoff.ExponentialBackOff
+
+	reportLimit *rate.Limiter
+	// errorCount counts all errors, and unreported those that the limit has held back since the last that it let through.
+	errorCount, unreported atomic.Int64
+
+	// done is closed when the last instance has ended. closeError may be read from then on.
+	done       chan struct{}
+	closeError error
+}
+
+func newTask(e *Engine, id int) *task {
+	component := e.layout.ComponentOf(id)
+	reports := config.ErrorsPerInterval.Get(component.Config)
+	t := &task{
+		engine: e, id: id, component: component, log: e.setup.Log.With("component", component.ID, "task", id),
+		debug: config.Debug.Get(component.Config), isShell: component.Declared.Code.Language == graph.Shell,
+		statusChanged: make(chan struct{}, 1), done: make(chan struct{}),
+		activity:      activity{layout: e.layout, callStarts: make([]atomic.Int64, component.Concurrency)},
+		restartDelays: backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, Multiplier: 2, MaxInterval: 5 * time.Second},
+		reportLimit:   rate.NewLimiter(rate.Every(config.ErrorInterval.Get(component.Config)/time.Duration(reports)), reports),
+	}
+	_, isBasic := t.factory().(func() topology.BasicBolt)
+	t.flow = e.exchange.AddTask(flow.Wiring{
+		ID: id, Log: t.log, Basic: isBasic, Report: t.report, NewChooser: t.newChooser, Observe: e.setup.Plan.Probe.Emitted,
+		Refused: func(refusal flow.Refusal) { e.recovery.emitRefused(t, refusal) },
+	})
+	t.handle = program.NewTask(program.Surroundings{
+		ID: id, Layout: e.layout, Log: t.log, Report: t.report, Shared: &e.shared, Claim: e.setup.Claim, AcksFrom: t.acksFrom,
+	})
+	if component.Spout {
+		t.feed = newSpoutFeed(t)
+	} else {
+		t.feed = newBoltFeed(t)
+	}
+	return t
+}
+
+// factory returns what makes the instances of a component that is not a child process.
+func (t *task) factory() any {
+	if t.component.Declared.Code.Language == graph.LogInfo {
+		return func() topology.BasicBolt { return loginfo.Bolt{} }
+	}
+	return t.engine.setup.Plan.Factories[t.component.ID]
+}
+
+func (t *task) public() *topology.Task { return (*topology.Task)(t.handle) }
+
+func (t *task) newChooser(bolt string, input graph.Input, tasks []int) flow.Chooser {
+	return t.engine.setup.Plan.Choosers[program.Subscription{Bolt: bolt, Source: input.Source, Stream: input.Stream}](tasks)
+}
+
+func (t *task) acksFrom(id string) int64 {
+	bolt := t.layout.Component(id)
+	if bolt == nil || !t.component.Spout {
+		return 0
+	}
+	return t.flow.Tracker.AcksFrom(bolt)
+}
+
+func (t *task) interrupt() { t.interrupted.Store(true) }
+
+// mayGoOn answers an interruption, and reports whether the instance is to take another event. Whoever ends ctx does so
+// before interrupting, so no end is missed.
+func (t *task) mayGoOn(ctx context.Context) bool {
+	if t.interrupted.Load() {
+		t.interrupted.Store(false)
+	}
+	return ctx.Err() == nil
+}
+
+// run is the task's first goroutine. Each later instance gets a new one, because user code may end its goroutine with
+// [runtime.Goexit], which nothing can stop. The last of them closes done, for which the engine waits.
+func (t *task) run(ctx context.Context) {
+	if !t.awaitStart(ctx) {
+		close(t.done)
+		return
+	}
+	t.runInstance(program.WithTask(ctx, t.handle))
+}
+
+// awaitStart holds a spout until acks can reach it. A bolt also starts for a tuple: its topology was active once.
+func (t *task) awaitStart(ctx context.Context) bool {
+	var input <-chan struct{}
+	if !t.component.Spout {
+		input = t.flow.Wake()
+	} else if !endsBefore(ctx, t.engine.setup.Remote.Reached()) {
+		return false
+	}
+	select {
+	case <-t.engine.mayOpen:
+	case <-input:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func (t *task) runInstance(ctx context.Context) {
+	defer func() { go t.restart(ctx) }()
+	newInstance(t).live(ctx)
+}
+
+// restart runs the next instance, unless the engine is stopping. It does so at once after the first, and after one that
+// did some work.
+func (t *task) restart(ctx context.Context) {
+	var delay time.Duration
+	if t.takeSign(hasWorked) || t.restarts.Load() == 0 {
+		t.restartDelays.Reset()
+	} else {
+		delay = t.restartDelays.NextBackOff()
+	}
+	if wait.For(ctx, delay) != nil {
+		close(t.done)
+		return
+	}
+	t.restarts.Add(1)
+	t.runInstance(ctx)
+}
+
+// report logs and publishes an error, unless the task has reported too many of late.
+func (t *task) report(err error) {
+	if err == nil {
+		return
+	}
+	t.errorCount.Add(1)
+	if !t.reportLimit.Allow() {
+		t.unreported.Add(1)
+		return
+	}
+	text := secret.Scrub(err.Error())
+	if skipped := t.unreported.Swap(0); skipped > 0 {
+		text += fmt.Sprintf("\n(%d errors before this one were not reported)", skipped)
+	}
+	t.log.Error(text)
+	t.engine.setup.Publish(t.component.ID, text)
+}
+
+func (t *task) stats(isActive bool) stats.Task {
+	figures := t.flow.Stats()
+	figures.Idle = figures.Idle && !isActive && !t.owesNews.Load()
+	figures.Started = t.started.Load()
+	figures.Restarts = t.restarts.Load()
+	figures.Errors = t.errorCount.Load()
+	figures.Metrics = t.handle.Metrics()
+	figures.Warnings = t.handle.Warnings()
+	if problem := t.startError.Load(); problem != nil {
+		figures.StartError = *problem
+	}
+	t.addLoad(&figures)
+	return figures
+}
