@@ -4,17 +4,21 @@ package systemd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/galestream/gale/internal/hang"
 )
 
 const statusInterval = time.Second
 
 // Notify says that the daemon is ready, and keeps its status and watchdog up until ctx ends. A daemon that waits for
-// ZooKeeper is ready and alive, since a restart would not help it. One whose health check hangs is not alive.
+// ZooKeeper is ready and alive, since a restart would not help it. One whose health check hangs, or fails with
+// [hang.ErrHung], is not alive.
 func Notify(ctx context.Context, health func() error) {
 	if sent, _ := daemon.SdNotify(false, daemon.SdNotifyReady); !sent {
 		return
@@ -22,10 +26,11 @@ func Notify(ctx context.Context, health func() error) {
 	watchdog, _ := daemon.SdWatchdogEnabled(false)
 	for ticks := time.Tick(min(cmp.Or(watchdog/3, statusInterval), statusInterval)); ; {
 		status := "STATUS=Running"
-		if err := health(); err != nil {
+		err := health()
+		if err != nil {
 			status = "STATUS=" + strings.Join(strings.Fields(err.Error()), " ")
 		}
-		if watchdog > 0 {
+		if watchdog > 0 && !errors.Is(err, hang.ErrHung) {
 			status += "\n" + daemon.SdNotifyWatchdog
 		}
 		_, _ = daemon.SdNotify(false, status) // the next may get through

@@ -64,7 +64,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) { c(Samples{out}) }
 func Monitoring(daemon string, conf config.Config, health func() error, collect func(Samples)) []Route {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector(func(s Samples) {
-		s.Flag("daemon_healthy", "Whether the daemon reaches what it depends on.", health() == nil, "daemon", daemon, "version", release.Version)
+		s.Flag("daemon_healthy", "Whether the daemon reaches what it depends on, and has not hung.", health() == nil, "daemon", daemon, "version", release.Version)
 		if own, err := network.VerifyOwn(conf, ""); network.Secured(conf) && err == nil {
 			s.Gauge("certificate_expiry_timestamp_seconds", "When the node's certificate expires.", float64(own.NotAfter.Unix()))
 		}
