@@ -24,6 +24,9 @@ const (
 	lockPatience    = time.Second
 	lockRetry       = 20 * time.Millisecond
 	identityVersion = 1
+
+	lockFile     = "lock"
+	identityFile = "identity.json"
 )
 
 var errInUse = errors.New("another supervisor is using")
@@ -59,7 +62,7 @@ func (f folder) workers() slot.Dirs      { return slot.Dirs(f.path("workers")) }
 
 // lock takes the folder until unlock is called or the process dies. Workers do not inherit the lock.
 func (f folder) lock(ctx context.Context) (unlock func() error, err error) {
-	lock := flock.New(f.path("lock"))
+	lock := flock.New(f.path(lockFile))
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockPatience)
 	defer cancel()
 	if _, err = lock.TryLockContext(ctx, lockRetry); errors.Is(err, context.DeadlineExceeded) {
@@ -77,7 +80,7 @@ type identity struct {
 // supervisorID returns the id that the folder had before, if it can. Under another host name it makes a new one:
 // assignments name the old host, and a copied disk image must not make two nodes one.
 func (f folder) supervisorID(host string, log *slog.Logger) (string, error) {
-	path := f.path("identity.json")
+	path := f.path(identityFile)
 	var stored identity
 	data, err := os.ReadFile(path)
 	if err == nil {
@@ -97,8 +100,13 @@ func (f folder) supervisorID(host string, log *slog.Logger) (string, error) {
 			id = former
 		}
 	}
-	if data, err = json.Marshal(identity{identityVersion, id, host}); err != nil {
-		return "", err
+	return id, identity{identityVersion, id, host}.write(f)
+}
+
+func (i identity) write(to folder) error {
+	data, err := json.Marshal(i)
+	if err != nil {
+		return err
 	}
-	return id, renameio.WriteFile(path, data, 0o644, renameio.WithTempDir(string(f)))
+	return renameio.WriteFile(to.path(identityFile), data, 0o644, renameio.WithTempDir(string(to)))
 }

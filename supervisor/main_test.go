@@ -46,6 +46,12 @@ const (
 	crashing = "crashing"
 	// mute never touches its alive file.
 	mute = "mute"
+	// crowded has many goroutines that do nothing.
+	crowded = "crowded"
+	// recovering prints a panic that it has survived, and later exits with the status of a crash.
+	recovering = "recovering"
+	// rotating starts a new part of its log.
+	rotating = "rotating"
 )
 
 // A life is what one worker process records as it starts.
@@ -114,6 +120,9 @@ func runWorker(contract string) error {
 	}
 	defer listener.Close()
 	if err := recordLife(worker, listener.(*net.TCPListener)); err != nil {
+		return err
+	}
+	if err := crashIfAsked(worker.LogFile); err != nil {
 		return err
 	}
 	if has(crashing) {

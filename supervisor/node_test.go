@@ -31,6 +31,8 @@ type node struct {
 	conf      config.Config
 	process   *exec.Cmd
 	started   time.Time
+	// environment is added to that of the next process.
+	environment map[string]string
 }
 
 // briefGrace is for tests whose workers have to be killed.
@@ -68,6 +70,9 @@ func (n *node) start() {
 	n.process = exec.Command(binary, supervisorFlag, string(settings))
 	n.process.Dir, n.process.Stderr = n.dir, output
 	n.process.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	for name, value := range n.environment {
+		n.process.Env = append(n.process.Env, name+"="+value)
+	}
 	testenv.Tether(n.process)
 	must(n.t, n.process.Start())
 }
@@ -101,8 +106,16 @@ func (n *node) awaitLog(mention string) {
 	testenv.Eventually(n.t, "the supervisor to log "+mention, func() bool { return strings.Contains(n.log(), mention) })
 }
 
-func (n *node) workerLog(l life) string {
-	return readText(filepath.Join(n.dir, "logs", "workers-artifacts", l.TopologyID, strconv.Itoa(l.Port), "worker.log"))
+func (n *node) workerLogPath(topologyID string, port int) string {
+	return filepath.Join(n.dir, "logs", "workers-artifacts", topologyID, strconv.Itoa(port), "worker.log")
+}
+
+func (n *node) workerLog(l life) string { return readText(n.workerLogPath(l.TopologyID, l.Port)) }
+
+// get returns the status and the body of the supervisor's answer.
+func (n *node) get(path string) (int, string) {
+	n.t.Helper()
+	return testenv.Get(n.t, n.awaitRegistration().HTTPPort, path)
 }
 
 // path is below the supervisor's folder.
@@ -146,6 +159,12 @@ func (n *node) awaitRegistration() (record *zkstate.Supervisor) {
 func readText(path string) string {
 	data, _ := os.ReadFile(path)
 	return string(data)
+}
+
+func writeFile(t *testing.T, path, text string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 // runs asks ps, which owes nothing to the code under test. A zombie does not run.

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,8 +30,8 @@ type assignedWorker struct {
 
 func (s *supervisor) routes() []web.Route {
 	const worker = "GET /api/gale/workers/{topology}/{port}"
-	return append(web.Monitoring("supervisor", s.conf, s.state.Health, s.collect),
-		web.Read("GET /api/gale/logs", web.JSON(func(r *http.Request) ([]inspect.Log, error) { return s.logs.List(r.FormValue("topology")), nil })),
+	return append(web.Monitoring("supervisor", s.conf, s.health, s.collect),
+		web.Read("GET /api/gale/logs", web.JSON(func(r *http.Request) ([]inspect.Log, error) { return s.logs.List(r.FormValue("topology")) })),
 		web.Read("GET /api/v1/log", s.serveLog),
 		web.Admin(worker+inspect.TapPath, s.passOn(inspect.TapPath)),
 		web.Admin(worker+inspect.ProfilePath, s.passOn(inspect.ProfilePath)))
@@ -43,7 +44,7 @@ func (s *supervisor) serveLog(w http.ResponseWriter, r *http.Request) error {
 	}
 	log, err := s.logs.Open(r.FormValue("file"), lines)
 	if errors.Is(err, fs.ErrNotExist) {
-		return web.WithStatus(http.StatusNotFound, fmt.Errorf("this supervisor has no such log: %w", err))
+		return web.WithStatus(http.StatusNotFound, s.explainAbsentLog(r.FormValue("file"), err))
 	} else if err != nil {
 		return err
 	}
@@ -51,12 +52,25 @@ func (s *supervisor) serveLog(w http.ResponseWriter, r *http.Request) error {
 	return log.Copy(r.Context(), web.Stream(w), r.FormValue("follow") == "true")
 }
 
+// errUnassigned also answers for a worker that nimbus has only just assigned.
+var errUnassigned = errors.New("this supervisor has not heard, or not yet, that the worker is assigned to it")
+
+// explainAbsentLog says what holds up the worker, if file is the log of an assigned one.
+func (s *supervisor) explainAbsentLog(file string, absence error) error {
+	for port, worker := range s.workers() {
+		if file == (inspect.Log{TopologyID: worker.topologyID, Port: port}).File() {
+			return errors.New(cmp.Or(s.slots[port].Holdup(), "the log was deleted, and the worker has yet to start another"))
+		}
+	}
+	return fmt.Errorf("this supervisor has no such log: %w", absence)
+}
+
 func (s *supervisor) passOn(path string) web.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		port, _ := strconv.Atoi(r.PathValue("port"))
 		worker := s.workers()[port]
 		if worker.topologyID != r.PathValue("topology") {
-			return web.WithStatus(http.StatusNotFound, errors.New("it is not assigned to this supervisor"))
+			return web.WithStatus(http.StatusNotFound, errUnassigned)
 		}
 		body, err := s.ask(r.Context(), worker, path, r.URL.Query())
 		if err != nil {
@@ -77,7 +91,7 @@ func (s *supervisor) ask(ctx context.Context, w assignedWorker, path string, que
 	return inspect.Get(ctx, func(ctx context.Context, address string) (net.Conn, error) {
 		conn, err := dial(ctx, address)
 		if err != nil {
-			return nil, fmt.Errorf("it is not running: %w", err)
+			return nil, fmt.Errorf("%s: %w", cmp.Or(s.slots[w.port].Holdup(), "it does not answer"), err)
 		}
 		if err := handshake.Introduce(ctx, conn, w.secret, handshake.Caller{IsSupervisor: true, To: w.identity}); err != nil {
 			_ = conn.Close()

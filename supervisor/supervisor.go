@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"maps"
 	"net"
-	"os"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/handshake"
+	"github.com/galestream/gale/internal/hang"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/release"
 	"github.com/galestream/gale/internal/systemd"
@@ -35,19 +35,12 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	home, err := locateFolder(conf)
-	if err == nil {
-		err = os.MkdirAll(string(home), 0o755)
-	}
-	if err != nil {
-		return config.Unwritable(config.LocalDir, err)
-	}
-	home.closeToOthers(log)
-	unlock, err := home.lock(ctx)
+	tenancy, err := takeFolder(ctx, conf, log)
 	if err != nil {
 		return err
 	}
-	defer unlock() //nolint:errcheck // nothing was written
+	defer tenancy.end()
+	home := tenancy.home
 
 	listener, err := network.ListenHTTP(ctx, conf, config.LogviewerPort, log)
 	if err != nil {
@@ -55,13 +48,14 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	}
 	defer listener.Close()
 
-	s := &supervisor{conf: conf, log: log, logs: logs.Dir(artifactsDir(conf)), self: zkstate.Supervisor{
+	s := &supervisor{conf: conf, log: log, tenancy: tenancy, logs: logs.Dir(artifactsDir(conf)), self: zkstate.Supervisor{
 		Host: config.LocalHostname.Get(conf), Ports: config.SlotPorts.Get(conf), HTTPPort: network.PortOf(listener),
 		Platform: bundle.HostPlatform, Release: release.Version, Started: time.Now(),
 	}}
 	if s.self.ID, err = home.supervisorID(s.self.Host, log); err != nil {
 		return err
 	}
+	tenancy.identity = identity{identityVersion, s.self.ID, s.self.Host}
 	if s.state, err = zkstate.Connect(ctx, conf, log); err != nil {
 		return err
 	}
@@ -86,11 +80,13 @@ type supervisor struct {
 	log      *slog.Logger
 	self     zkstate.Supervisor
 	state    *zkstate.Client
+	tenancy  *tenancy
 	store    *stormdist.Store
 	reporter *reporter
 	logs     logs.Dir
 	// assigned is for [supervisor.workers].
-	assigned atomic.Value
+	assigned  atomic.Value
+	assigning hang.Watch
 
 	progress   *progress
 	prefetcher *prefetcher
@@ -131,6 +127,7 @@ func (s *supervisor) openSlots(ctx context.Context, dirs slot.Dirs) error {
 	if err := stopAll(ctx, doubles, node.Timing.Grace, s.log); err != nil {
 		return err
 	}
+	node.ReportUnseenCrashes(found)
 	return dirs.Tidy(found, s.log)
 }
 
@@ -145,7 +142,8 @@ func (s *supervisor) run(ctx context.Context, listener net.Listener) error {
 	}
 	spawn(s.reporter.run)
 	spawn(s.cleanLogs)
-	spawn(func(ctx context.Context) { systemd.Notify(ctx, s.state.Health) })
+	spawn(func(ctx context.Context) { s.tenancy.keep(ctx, timingOf(s.conf).Probe) })
+	spawn(func(ctx context.Context) { systemd.Notify(ctx, s.health) })
 	parts.Go(func() error { return web.Server{Routes: s.routes(), Config: s.conf, Log: s.log}.Serve(ctx, listener) })
 	spawn(func(ctx context.Context) {
 		s.state.WatchAssignments(ctx, func(assignments map[string]zkstate.Assignment) { s.assign(ctx, assignments) })
@@ -156,6 +154,8 @@ func (s *supervisor) run(ctx context.Context, listener net.Listener) error {
 
 // assign tells every slot what it is to run, and the prefetcher what they may run next.
 func (s *supervisor) assign(ctx context.Context, assignments map[string]zkstate.Assignment) {
+	s.assigning.Progress()
+	defer s.assigning.Rest()
 	orders, workers := map[int]slot.Order{}, map[int]assignedWorker{}
 	var assigned []string
 	var standbys []zkstate.Dist

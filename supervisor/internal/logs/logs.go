@@ -4,6 +4,7 @@ package logs
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,34 +30,67 @@ type part struct {
 	current bool
 }
 
-// parts passes over whatever it cannot read.
-func (d Dir) parts() (parts []part) {
+// parts returns the parts of the wanted topologies' logs, in order of name. It goes on after a failure.
+func (d Dir) parts(isWanted func(topologyID string) bool) (parts []part, _ error) {
 	folder := os.DirFS(string(d))
-	names, _ := fs.Glob(folder, "*/*/"+inspect.LogName+"*")
-	for _, name := range names {
-		match := logFile.FindStringSubmatch(name)
-		if info, err := fs.Lstat(folder, name); err == nil && match != nil && info.Mode().IsRegular() {
-			port, _ := strconv.Atoi(match[2])
-			parts = append(parts, part{inspect.Log{TopologyID: match[1], Port: port, Bytes: info.Size(), Modified: info.ModTime()}, name, match[3] == ""})
+	var failures []error
+	visit := func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			failures = append(failures, unlessAbsent(err))
+			return nil
 		}
+		if entry.IsDir() && !mayHoldLogs(name, isWanted) {
+			return fs.SkipDir
+		}
+		match := logFile.FindStringSubmatch(name)
+		if match == nil || !entry.Type().IsRegular() {
+			return nil
+		}
+		info, err := entry.Info()
+		if err != nil {
+			failures = append(failures, unlessAbsent(err))
+			return nil
+		}
+		port, _ := strconv.Atoi(match[2])
+		parts = append(parts, part{inspect.Log{TopologyID: match[1], Port: port, Bytes: info.Size(), Modified: info.ModTime()}, name, match[3] == ""})
+		return nil
 	}
-	return parts
+	_ = fs.WalkDir(folder, ".", visit) // visit returns no failure
+	return parts, errors.Join(failures...)
 }
 
-// List returns the logs of the topologies with that name or id, or with "" of all, the latest first.
-func (d Dir) List(topology string) []inspect.Log {
+// mayHoldLogs reports whether a folder is the Dir itself, a wanted topology's, or one directly below that.
+func mayHoldLogs(name string, isWanted func(topologyID string) bool) bool {
+	steps := strings.Split(name, "/")
+	return name == "." || len(steps) <= 2 && isWanted(steps[0])
+}
+
+// unlessAbsent excuses a file that was rotated or cleaned away while its folder was read.
+func unlessAbsent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// List returns the logs of the topologies with that name or id, or with "" of all, the latest first. It fails rather
+// than leave out a log that it could not look at, as when the process has no file descriptor left.
+func (d Dir) List(topology string) ([]inspect.Log, error) {
+	parts, err := d.parts(func(id string) bool { return topology == "" || topology == id || topology == inspect.NameOf(id) })
+	// A Dir may be shared with folders that are not the supervisor's to read, such as lost+found.
+	if isForeign := topology == "" && errors.Is(err, fs.ErrPermission); err != nil && !isForeign {
+		return nil, fmt.Errorf("cannot list the logs in %s: %w", d, err)
+	}
 	logs := []inspect.Log{}
-	for _, p := range d.parts() { // in order of name, so each log's current part is its first
-		switch last := len(logs) - 1; {
-		case topology != "" && topology != p.TopologyID && topology != inspect.NameOf(p.TopologyID):
-		case last >= 0 && logs[last].File() == p.File():
+	for _, p := range parts { // each log's current part is its first
+		if last := len(logs) - 1; last >= 0 && logs[last].File() == p.File() {
 			logs[last].Bytes += p.Bytes
-		default:
+		} else {
 			logs = append(logs, p.Log)
 		}
 	}
 	slices.SortFunc(logs, func(a, b inspect.Log) int { return b.Modified.Compare(a.Modified) })
-	return logs
+	return logs, nil
 }
 
 // Clean removes the parts that are older than age, and then the oldest until the rest fit in limit bytes.
@@ -69,7 +103,7 @@ func (d Dir) Clean(age time.Duration, limit int64, isLive func(topologyID string
 		return err
 	}
 	defer root.Close()
-	parts := d.parts()
+	parts, _ := d.parts(func(string) bool { return true }) // what cannot be read cannot be removed either
 	slices.SortFunc(parts, func(a, b part) int { return cmp.Or(a.Modified.Compare(b.Modified), strings.Compare(b.name, a.name)) })
 	var total int64
 	for _, p := range parts {

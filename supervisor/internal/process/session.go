@@ -112,6 +112,12 @@ type Exit struct {
 // Failed reports whether the leader is known not to have exited with status 0.
 func (e Exit) Failed() bool { return e.Known && e.Status.ExitStatus() != 0 }
 
+// IsThatOfAGoCrash reports whether the leader ended as Go's runtime ends a program: with status 2, or under
+// GOTRACEBACK=crash by SIGABRT.
+func (e Exit) IsThatOfAGoCrash() bool {
+	return e.Known && (e.Status.ExitStatus() == 2 || e.Status.Signaled() && e.Status.Signal() == syscall.SIGABRT)
+}
+
 // String completes "the process".
 func (e Exit) String() string {
 	switch {

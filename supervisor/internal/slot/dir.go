@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/supervisor/internal/dirs"
 )
 
 const (
@@ -49,17 +50,35 @@ func (d Dirs) parseLaunchFile(path string) (port int, job Job, ok bool) {
 	return port, job, id != "" && d.of(port).launchFile(job) == path
 }
 
+// create makes the folder afresh.
 func (d dir) create(job Job, contract []byte, resources string) error {
+	if err := d.makeDir(filepath.Dir(string(d))); err != nil {
+		return err
+	}
 	if err := os.RemoveAll(string(d)); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(d.path(tempDir), 0o755); err != nil {
+	if err := d.furnish(resources); err != nil {
 		return err
 	}
-	return errors.Join(
-		os.WriteFile(d.launchFile(job), contract, 0o600),
-		os.Symlink(resources, d.path(launch.ResourcesDir)),
-		d.createAliveFile())
+	return errors.Join(os.WriteFile(d.launchFile(job), contract, 0o600), d.createAliveFile())
+}
+
+// furnish makes whichever of the folder, its temporary folder and its link to the resources is missing.
+func (d dir) furnish(resources string) error {
+	if err := d.makeDir(d.path(tempDir)); err != nil {
+		return err
+	}
+	link := d.path(launch.ResourcesDir)
+	if target, _ := os.Readlink(link); target == resources {
+		return nil
+	}
+	return errors.Join(os.RemoveAll(link), os.Symlink(resources, link))
+}
+
+func (d dir) makeDir(path string) error {
+	supervisorFolder := filepath.Dir(filepath.Dir(string(d)))
+	return dirs.Make(supervisorFolder, path)
 }
 
 func (d dir) remove(log *slog.Logger) {
@@ -87,6 +106,24 @@ func (d dir) lastBeat() int64 {
 
 func (d dir) writePID(pid int) error {
 	return os.WriteFile(d.path(pidFile), fmt.Appendln(nil, pid), 0o644)
+}
+
+// keepRecords writes again whichever has gone of the pid and the launch file, which a later supervisor reads.
+// The contract is nil if it is not known.
+func (d dir) keepRecords(pid int, job Job, contract []byte) error {
+	var failures []error
+	if isGone(d.path(pidFile)) {
+		failures = append(failures, d.writePID(pid))
+	}
+	if contract != nil && isGone(d.launchFile(job)) {
+		failures = append(failures, os.WriteFile(d.launchFile(job), contract, 0o600))
+	}
+	return errors.Join(failures...)
+}
+
+func isGone(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // readPID returns 0 if there is no usable record.

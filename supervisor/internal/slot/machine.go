@@ -4,6 +4,7 @@ package slot
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/galestream/gale/zkstate"
@@ -54,12 +55,20 @@ type (
 		beat int64
 		// excess completes "the worker", if it has outgrown its memory.
 		excess string
+		// changed says that the job's files may no longer be as they were fetched.
+		changed bool
+		// stranded says that the worker needs its working folder, and has lost it.
+		stranded bool
 	}
 	// exited says that the worker and all that it started are dead, or that it could not be started.
 	exited struct {
 		// how completes "the worker".
-		how, output string
-		failed      bool
+		how string
+		// crash is the cause and the stack, if Go's runtime ended the worker. Otherwise output has its last lines.
+		crash, output string
+		failed        bool
+		// changed is as in probed.
+		changed bool
 	}
 	// woke says only that time has passed.
 	woke struct{}
@@ -129,9 +138,9 @@ type worker struct {
 	beat     int64
 	// silence adds up probes rather than reading the clock, so that a pause of the whole machine kills no worker.
 	silence time.Duration
-	// hung says that it must be replaced: for its silence, or else for its excess.
-	hung   bool
-	excess string
+	// hung says that it must be replaced: for its fault, which completes "the worker", or without one for its silence.
+	hung  bool
+	fault string
 }
 
 // adopting is the state of a slot in which a worker, or with the zero job what is left of one, was found.
@@ -190,6 +199,25 @@ func (s State) failure() zkstate.Failure {
 	return f
 }
 
+// holdup says why the wanted job's worker cannot answer yet, or returns "" once it has given a heartbeat.
+func (s State) holdup() string {
+	g, w := s.goal, s.worker
+	switch isStarted := w.phase == running && w.job == g.job; {
+	case isStarted && w.beat != 0:
+		return ""
+	case isStarted:
+		return "the worker has only just started"
+	case g.files != ready && g.fetchProblem != "":
+		return "the supervisor is still fetching the topology's files (" + g.fetchProblem + ")"
+	case g.files != ready:
+		return "the supervisor is still fetching the topology's files"
+	case w.phase != empty:
+		return "the slot's last worker is still stopping"
+	}
+	summary, _, _ := strings.Cut(g.problem, "\n")
+	return "the supervisor is about to try again, after " + summary
+}
+
 func (s State) wantsJob() bool { return s.goal.job != Job{} }
 func (s State) mayFetch() bool { return s.wantsJob() && s.goal.files == needed }
 func (s State) mayStart() bool {
@@ -223,10 +251,25 @@ func (s *State) onFetched(now time.Time, e fetched) (actions []action) {
 	return actions
 }
 
+// distrustFiles has the wanted job's files checked and mended. Only ZooKeeper knows the sums that this takes.
+func (s *State) distrustFiles() {
+	if s.goal.files == ready && !s.goal.presumed {
+		s.goal.files = needed
+	}
+}
+
 func (s *State) onProbed(e probed) {
 	w := &s.worker
+	if e.changed {
+		s.distrustFiles()
+	}
 	if e.excess != "" {
-		w.hung, w.excess = true, e.excess
+		w.hung, w.fault = true, e.excess
+		return
+	}
+	// A worker that may be of some use is not stopped before its successor can start.
+	if e.stranded && s.goal.files == ready && !s.goal.presumed {
+		w.hung, w.fault = true, "lost its working folder"
 		return
 	}
 	if e.beat != w.beat {
@@ -251,15 +294,17 @@ func (s *State) onExited(now time.Time, e exited) []action {
 		g.failures = 0
 	}
 	g.failures++
-	if g.failures > 1 && g.files == ready && !g.presumed {
-		g.files = needed // damage may be the cause
+	if e.changed || g.failures > 1 { // damage that changes neither size nor time may be the cause of a run of failures
+		s.distrustFiles()
 	}
 	wait := pause(g.failures, longestStartPause)
 	if w.hung {
-		e.how, e.failed = cmp.Or(w.excess, fmt.Sprint("gave no heartbeat for ", w.silence))+", and was stopped", true
+		e.how, e.failed = cmp.Or(w.fault, fmt.Sprint("gave no heartbeat for ", w.silence))+", and was stopped", true
 	}
 	text := "the worker " + e.how
-	if e.output != "" {
+	if e.crash != "" {
+		text += ": " + e.crash
+	} else if e.output != "" {
 		text += ". Its last output:\n" + e.output
 	}
 	if g.problem = text; !e.failed {

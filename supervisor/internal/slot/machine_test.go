@@ -69,6 +69,20 @@ var scripts = map[string]struct {
 		turn{330, woke{}, do(start{first}), 20_330},
 		turn{10_330, crash, do(crashReport, start{first}), 30_330},
 	)},
+	"changed files are fetched again under a running worker, and before the next one starts": {turns: afterStart(
+		turn{1, probed{beat: 1, changed: true}, do(fetch{}), 20_000},
+		turn{2, probed{beat: 2, changed: true}, nil, 20_000},
+		turn{3, fetched{}, nil, 20_000},
+		turn{4, exited{how: "exited", failed: true, changed: true}, do(report{"a", "the worker exited"}, fetch{recheck: true}), never},
+		turn{5, fetched{}, do(start{first}), 20_005},
+	)},
+	"a worker without its folder is replaced only once its files are known to be whole": {&first, []turn{
+		{0, probed{beat: 1, stranded: true, changed: true}, do(probe{}), 20_000},
+		{1, assigned{first}, do(fetch{}), 20_000},
+		{2, probed{beat: 2, stranded: true}, nil, 20_000},
+		{3, fetched{}, nil, 20_000},
+		{4, probed{beat: 3, stranded: true}, do(terminate{}), 3004},
+	}},
 	"a worker that saw the new assignment first is no error": {turns: afterStart(
 		turn{10, cleanExit, nil, 260},
 		turn{15, assigned{regenerated}, do(fetch{}), never},

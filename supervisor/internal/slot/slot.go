@@ -3,13 +3,18 @@ package slot
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/hang"
 	"github.com/galestream/gale/supervisor/internal/process"
 	"github.com/galestream/gale/supervisor/internal/stormdist"
 	"github.com/galestream/gale/zkstate"
@@ -40,6 +45,9 @@ type Order struct {
 
 // A Slot runs the workers of one port, one after another.
 type Slot struct {
+	// Watch follows Run, which waits for downloads and workers only while it rests.
+	Watch hang.Watch
+
 	node   *Node
 	port   int
 	dir    dir
@@ -47,12 +55,20 @@ type Slot struct {
 	orders chan Order
 
 	restarts atomic.Int64
+	holdup   atomic.Value
 
 	// The rest belongs to Run.
 	state   State
 	order   Order
 	session process.Session
 	output  output
+	// contract is the text of the worker's launch file.
+	contract []byte
+	// startedIn is the worker's working folder, which need no longer be the one at dir.
+	startedIn fs.FileInfo
+	// nextLook is when a probe may next look for damage to the topology's files.
+	nextLook time.Time
+	complain rate.Sometimes
 	// latest is the job that was last started, and memoryMB its setting.
 	latest    Job
 	memoryMB  float64
@@ -60,7 +76,7 @@ type Slot struct {
 	stopFetch context.CancelFunc
 	// fetches is new for each fetch, so that a cancelled one is not heard.
 	fetches chan event
-	exits   chan process.Exit
+	exits   chan exited
 	helpers sync.WaitGroup
 }
 
@@ -68,12 +84,13 @@ type Slot struct {
 func New(node *Node, port int, found *Found) *Slot {
 	s := &Slot{
 		node: node, port: port, dir: node.Dirs.of(port), log: node.Log.With("port", port),
-		orders: make(chan Order, 1), exits: make(chan process.Exit, 1),
-		state: State{timing: node.Timing},
+		orders: make(chan Order, 1), exits: make(chan exited, 1),
+		state: State{timing: node.Timing}, complain: rate.Sometimes{Interval: time.Minute},
 	}
 	if found != nil {
 		s.state, s.session = adopting(node.Timing, found.Job, time.Now()), found.Session
-		s.output = output{path: s.logPath(found.Job)}
+		s.output = output{path: node.logPath(found.Job, port)}
+		s.startedIn, _ = os.Stat(string(s.dir))          // nil if it was lost while no supervisor ran
 		program, _ := node.Store.Program(found.DistID()) // without the files, its memory is not watched
 		s.latest, s.memoryMB = found.Job, program.MemoryMB
 		s.holdFiles()
@@ -98,12 +115,14 @@ func (s *Slot) Run(ctx context.Context) {
 		s.watchWorker(ctx)
 	}
 	for e := event(woke{}); ctx.Err() == nil; {
+		s.Watch.Progress()
 		var actions []action
 		before := s.state.failure()
 		s.state, actions = s.state.step(time.Now(), e)
 		if failure := s.state.failure(); failure != before {
 			s.node.Failing(s.port, failure)
 		}
+		s.holdup.Store(s.state.holdup())
 		s.holdFiles()
 		e = nil
 		for _, a := range actions {
@@ -122,15 +141,19 @@ func (s *Slot) await(ctx context.Context) event {
 	if at := s.state.wakeAt(); !at.IsZero() {
 		alarm = time.After(time.Until(at))
 	}
+	s.Watch.Rest()
 	select {
 	case s.order = <-s.orders:
 		return assigned{s.order.Job}
 	case e := <-s.fetches:
 		return e
-	case exit := <-s.exits:
-		s.log.Info("the worker "+exit.String(), "topology", s.state.worker.job.TopologyID, "pid", s.session.PID)
+	case end := <-s.exits:
+		s.Watch.Progress()
+		job := s.state.worker.job
+		s.log.Info("the worker "+end.how, "topology", job.TopologyID, "pid", s.session.PID)
 		s.dir.remove(s.log)
-		return exited{how: exit.String(), failed: exit.Failed(), output: s.output.tail()}
+		end.changed = job != Job{} && s.node.Store.Changed(job.DistID())
+		return end
 	case <-alarm:
 	case <-ctx.Done():
 	}
@@ -154,12 +177,12 @@ func (s *Slot) perform(ctx context.Context, a action) event {
 		s.latest = a.job
 		if err := s.start(a.job); err != nil {
 			s.dir.remove(s.log)
-			return exited{how: fmt.Sprintf("could not be started: %v", err), failed: true}
+			return exited{how: fmt.Sprintf("could not be started: %v", err), failed: true, changed: s.node.Store.Changed(a.job.DistID())}
 		}
 		s.log.Info("started a worker", "topology", a.job.TopologyID, "pid", s.session.PID, "log", s.output.path)
 		s.watchWorker(ctx)
 	case probe:
-		return probed{beat: s.dir.lastBeat(), excess: s.excess()}
+		return s.probe()
 	case terminate:
 		s.session.Signal(syscall.SIGTERM)
 	case kill:
@@ -174,16 +197,10 @@ func (s *Slot) perform(ctx context.Context, a action) event {
 // Restarts counts the times that the present topology's worker has had to be started again.
 func (s *Slot) Restarts() int64 { return s.restarts.Load() }
 
-// spareMemoryMB is for what a worker needs however small its setting.
-const spareMemoryMB = 128
-
-// excess says how far the worker has outgrown its memory setting, or "" unless that is too far.
-func (s *Slot) excess() string {
-	usedMB := float64(s.session.Memory() >> 20)
-	if s.memoryMB == 0 || usedMB <= 2*s.memoryMB+spareMemoryMB {
-		return ""
-	}
-	return fmt.Sprintf("used %.0f MB of memory, far more than its %s (%g)", usedMB, config.WorkerMemoryMB.Name, s.memoryMB)
+// Holdup says why the assigned worker cannot answer yet, or returns "" if it should be able to.
+func (s *Slot) Holdup() string {
+	holdup, _ := s.holdup.Load().(string)
+	return holdup
 }
 
 func (s *Slot) fetch(ctx context.Context, recheck bool) {
@@ -203,10 +220,10 @@ func (s *Slot) fetch(ctx context.Context, recheck bool) {
 }
 
 func (s *Slot) watchWorker(ctx context.Context) {
-	session := s.session
+	session, output := s.session, s.output
 	s.helpers.Go(func() {
 		if exit, err := session.Wait(ctx); err == nil {
-			s.exits <- exit
+			s.exits <- output.explain(exit)
 		}
 	})
 }

@@ -69,17 +69,42 @@ func (d Dirs) Tidy(found []Found, log *slog.Logger) error {
 func (d Dirs) SupervisorID() string {
 	ports, _ := d.ports()
 	for _, port := range ports {
-		entries, _ := os.ReadDir(string(d.of(port)))
-		for _, entry := range entries {
-			path := d.of(port).path(entry.Name())
-			if _, _, isLaunchFile := d.parseLaunchFile(path); isLaunchFile {
-				if worker, err := launch.ReadWorker(path); err == nil {
-					return worker.SupervisorID
-				}
-			}
+		job, found := d.jobOf(port)
+		if !found {
+			continue
+		}
+		if worker, err := launch.ReadWorker(d.of(port).launchFile(job)); err == nil {
+			return worker.SupervisorID
 		}
 	}
 	return ""
+}
+
+// jobOf returns the job that a port's working folder was made for.
+func (d Dirs) jobOf(port int) (_ Job, found bool) {
+	entries, _ := os.ReadDir(string(d.of(port)))
+	for _, entry := range entries {
+		if _, job, isLaunchFile := d.parseLaunchFile(d.of(port).path(entry.Name())); isLaunchFile {
+			return job, true
+		}
+	}
+	return Job{}, false
+}
+
+// ReportUnseenCrashes reports the workers that crashed while no supervisor ran. It knows them by the folders that they
+// have left, so it must come before [Dirs.Tidy].
+func (n *Node) ReportUnseenCrashes(running []Found) {
+	ports, _ := n.Dirs.ports()
+	for _, port := range ports {
+		job, found := n.Dirs.jobOf(port)
+		if !found || slices.ContainsFunc(running, func(f Found) bool { return f.Port == port && f.Job == job }) {
+			continue
+		}
+		log := output{path: n.logPath(job, port)}
+		if end := log.explain(process.Exit{}); end.crash != "" {
+			n.Report(job.TopologyID, port, "the worker exited while no supervisor ran: "+end.crash)
+		}
+	}
 }
 
 func (d Dirs) ports() ([]int, error) {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,29 +16,49 @@ import (
 )
 
 // Fetch makes a held topology ready to run: it downloads the files that are missing or do not have the given SHA-256,
-// and unpacks the bundle. With the files whole it needs no nimbus, and unless recheck is set it reads them only once.
+// and unpacks the bundle. With the files whole it needs no nimbus. Unless recheck is set, it does not read files that it
+// has found whole and that have not [Store.Changed] since.
 func (s *Store) Fetch(ctx context.Context, id string, sums map[string]string, recheck bool) error {
-	s.mu.Lock()
-	t := s.topologies[id]
-	s.mu.Unlock()
+	t := s.held(id)
 	select {
 	case t.turn <- struct{}{}:
 		defer func() { <-t.turn }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if t.verified != nil && maps.Equal(t.verified, sums) && !recheck {
+	if v := t.verified.Load(); v != nil && !recheck && maps.Equal(v.sums, sums) && v.files.holds() {
 		return nil
 	}
-	t.verified = nil
+	t.verified.Store(nil)
+	dir := filepath.Join(s.dir, id)
+	if err := s.makeDir(dir); err != nil {
+		return err
+	}
+	// Taken before the files are read, the snapshot cannot vouch for damage that comes while they are.
+	files := takeSnapshot(dir)
 	if err := s.downloadMissing(ctx, id, sums); err != nil {
 		return err
 	}
-	if err := s.unpack(filepath.Join(s.dir, id)); err != nil {
+	if err := s.unpack(dir); err != nil {
 		return err
 	}
-	t.verified = sums
+	if files.holds() { // or else something was written, and the next fetch reads it
+		t.verified.Store(&verdict{sums, files})
+	}
 	return nil
+}
+
+// Changed reports whether a held topology's files may differ from those that [Store.Fetch] last read. That is so once
+// after a fetch that had to write any. It reads no file, and does not wait for a fetch.
+func (s *Store) Changed(id string) bool {
+	v := s.held(id).verified.Load()
+	return v == nil || !v.files.holds()
+}
+
+func (s *Store) held(id string) *topology {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.topologies[id]
 }
 
 func (s *Store) downloadMissing(ctx context.Context, id string, sums map[string]string) error {
@@ -73,6 +92,9 @@ func (s *Store) downloadMissing(ctx context.Context, id string, sums map[string]
 
 // sumOf returns "" for a file that cannot be read.
 func sumOf(path string) string {
+	if !isRegular(path) {
+		return ""
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
@@ -87,7 +109,7 @@ func sumOf(path string) string {
 
 // dropDamaged removes a file that is not what it should be, so that it is warned of once however long repair takes.
 func (s *Store) dropDamaged(path string) {
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(path); err == nil {
 		s.log.Warn("replacing a damaged file", "file", path)
 		s.remove(path)
 	}
@@ -110,11 +132,11 @@ func (s *Store) download(from Source, id, name, wantSum string) error {
 	if sum := hex.EncodeToString(hash.Sum(nil)); sum != wantSum {
 		return fmt.Errorf("nimbus's copy has the SHA-256 %s, and not the assignment's %s: start a nimbus that has a sound one, or use `storm jar --replace`", sum, wantSum)
 	}
-	return moveIntoPlace(partial, filepath.Join(s.dir, id, name))
+	return s.moveIntoPlace(partial, filepath.Join(s.dir, id, name))
 }
 
-func moveIntoPlace(from, to string) error {
-	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+func (s *Store) moveIntoPlace(from, to string) error {
+	if err := s.makeDir(filepath.Dir(to)); err != nil {
 		return err
 	}
 	return os.Rename(from, to)

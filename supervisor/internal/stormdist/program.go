@@ -1,6 +1,7 @@
 package stormdist
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -80,6 +81,11 @@ func (s *Store) unpack(dir string) error {
 func (s *Store) unpackResources(jar *bundle.Bundle, dir string) error {
 	info, err := os.Stat(dir)
 	exists := err == nil && info.IsDir()
+	if exists {
+		if err := s.makeResourceFolders(jar, dir); err != nil {
+			return err
+		}
+	}
 	changed := jar.ChangedResources(dir)
 	if exists && len(changed) == 0 {
 		return nil
@@ -94,13 +100,30 @@ func (s *Store) unpackResources(jar *bundle.Bundle, dir string) error {
 	}
 	if !exists {
 		s.dropDamaged(dir)
-		return moveIntoPlace(fresh, dir)
+		return s.moveIntoPlace(fresh, dir)
 	}
 	for _, name := range changed {
 		s.dropDamaged(filepath.Join(dir, name))
-		if err := moveIntoPlace(filepath.Join(fresh, name), filepath.Join(dir, name)); err != nil {
+		if err := s.moveIntoPlace(filepath.Join(fresh, name), filepath.Join(dir, name)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+// makeResourceFolders puts back the folders that no file would bring with it.
+func (s *Store) makeResourceFolders(jar *bundle.Bundle, dir string) error {
+	_, folders := jar.Resources()
+	for _, name := range append(folders, ".") {
+		if !filepath.IsLocal(name) {
+			return fmt.Errorf("the bundle's folder %q is outside its resources", name)
+		}
+		if err := s.makeDir(filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Resources returns the folder that a topology's resources are unpacked in.
+func (s *Store) Resources(id string) string { return filepath.Join(s.dir, id, launch.ResourcesDir) }

@@ -12,14 +12,18 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
+
+	"github.com/galestream/gale/supervisor/internal/dirs"
 )
 
 // A Store is the folder stormdist. A topology's files stay there while anyone holds them.
 type Store struct {
-	dir, scratch string
-	sources      func(context.Context) []Source
-	log          *slog.Logger
-	removals     sync.WaitGroup
+	// folder is the supervisor's, and holds the other two.
+	folder, dir, scratch string
+	sources              func(context.Context) []Source
+	log                  *slog.Logger
+	removals             sync.WaitGroup
 
 	mu         sync.Mutex
 	topologies map[string]*topology
@@ -30,19 +34,25 @@ type Source func(key string, w io.Writer) error
 
 type topology struct {
 	holds int
-	// turn is a lock, on verified and on the files, that a context can give up on.
+	// turn is a lock, on the files and on writing verified, that a context can give up on.
 	turn chan struct{}
-	// verified holds the sums that the files were last found to have.
-	verified map[string]string
+	// verified is nil until the files have been read and found whole.
+	verified atomic.Pointer[verdict]
+}
+
+// A verdict says that the files had these sums when they looked like this.
+type verdict struct {
+	sums  map[string]string
+	files snapshot
 }
 
 // Open opens the store in a supervisor's folder. It returns the ids of the topologies there, which the caller now holds.
 func Open(folder string, sources func(context.Context) []Source, log *slog.Logger) (*Store, []string, error) {
 	s := &Store{
-		dir: filepath.Join(folder, "stormdist"), scratch: filepath.Join(folder, "tmp"),
+		folder: folder, dir: filepath.Join(folder, "stormdist"), scratch: filepath.Join(folder, "tmp"),
 		sources: sources, log: log, topologies: map[string]*topology{},
 	}
-	if err := errors.Join(os.RemoveAll(s.scratch), os.MkdirAll(s.dir, 0o755)); err != nil {
+	if err := errors.Join(os.RemoveAll(s.scratch), s.makeDir(s.dir)); err != nil {
 		return nil, nil, err
 	}
 	entries, err := os.ReadDir(s.dir)
@@ -113,5 +123,7 @@ func (s *Store) remove(path string) {
 
 // scratchPath returns an unused path on the store's disk.
 func (s *Store) scratchPath() (string, error) {
-	return filepath.Join(s.scratch, rand.Text()), os.MkdirAll(s.scratch, 0o755)
+	return filepath.Join(s.scratch, rand.Text()), s.makeDir(s.scratch)
 }
+
+func (s *Store) makeDir(path string) error { return dirs.Make(s.folder, path) }
