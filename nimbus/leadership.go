@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/nimbus/internal/leader"
 	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/zkstate"
@@ -39,6 +40,17 @@ func (d *daemon) currentTerm() *leader.Term {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.term
+}
+
+// health says all that keeps nimbus from its work. The scheduler may wait for a silent ZooKeeper until the session times
+// out, which ends its term. If it is held up for a task's timeout beyond that, it has hung.
+func (d *daemon) health() error {
+	term := d.currentTerm()
+	if term == nil {
+		return d.state.Health()
+	}
+	limit := config.ZooKeeperSessionTimeout.Get(d.conf) + config.TaskTimeout.Get(d.conf)
+	return errors.Join(d.state.Health(), term.Watch.Check("the scheduler", limit))
 }
 
 // leading returns the present term, or says why this nimbus cannot change the cluster.

@@ -77,10 +77,10 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return thriftapi.Serve(ctx, listener, d, conf, log) })
 	group.Go(func() error {
-		return web.Server{Routes: web.Monitoring("nimbus", conf, d.state.Health, d.collect), Config: conf, Log: log}.Serve(ctx, httpListener)
+		return web.Server{Routes: web.Monitoring("nimbus", conf, d.health, d.collect), Config: conf, Log: log}.Serve(ctx, httpListener)
 	})
 	group.Go(func() error {
-		systemd.Notify(ctx, d.state.Health)
+		systemd.Notify(ctx, d.health)
 		return nil
 	})
 	complete := make(chan struct{})
