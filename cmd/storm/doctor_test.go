@@ -3,8 +3,10 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/galestream/gale/internal/testenv"
@@ -47,4 +49,36 @@ func TestCertificatesProtectAWholeCluster(t *testing.T) {
 	u.storm("certs", "node", "127.0.0.1", "--dir", dir).Expect(0) // a renewal, under the running daemons
 	u.storm("list", "-c", client).Expect(0, "demo", "deploy")
 	u.storm("doctor", "-c", node, "-c", password).Expect(0, "ok    certificate", "ok    ZooKeeper")
+}
+
+func TestDoctorTellsTheTruthAboutLocalFolders(t *testing.T) {
+	u := newUser(t)
+	local := filepath.Join(u.dir, "local")
+	settings := []string{"-c", "storm.local.dir=" + local, "-c", fmt.Sprint("gale.nimbus.http.port=", testenv.FreePort(t))}
+	storm := func(command string) *testenv.Command { return u.storm(append([]string{command}, settings...)...) }
+	storm("doctor").Expect(1, "warn  storm.local.dir: "+local+" does not exist")
+
+	must(t, os.MkdirAll(filepath.Join(local, "nimbus"), 0o700))
+	inbox := u.write("local/nimbus/inbox", "")
+	storm("doctor").Expect(1, "FAIL  storm.local.dir: cannot write to "+inbox)
+
+	must(t, os.RemoveAll(local))
+	must(t, os.Symlink(filepath.Join(u.dir, "unmounted"), local))
+	storm("doctor").Expect(1, "FAIL  storm.local.dir: cannot write to "+local)
+
+	must(t, os.Remove(local))
+	storm("dev-zookeeper")
+	storm("nimbus")
+	storm("supervisor")
+	testenv.Eventually(t, "a healthy node", func() bool { return storm("doctor").Wait() == 0 })
+	storm("doctor").Expect(0, "ok    storm.local.dir: "+local+" has", "ok    health of this node's nimbus")
+
+	testenv.Eventually(t, "the folder to be a file", func() bool {
+		_ = os.RemoveAll(local)
+		return os.WriteFile(local, nil, 0o600) == nil
+	})
+	testenv.Eventually(t, "the supervisor's own account", func() bool {
+		doctor := storm("doctor").Expect(1, "FAIL  storm.local.dir")
+		return strings.Contains(doctor.Output(), "FAIL  supervisor at")
+	})
 }

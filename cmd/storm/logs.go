@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,8 +20,12 @@ import (
 	"github.com/galestream/gale/thriftapi"
 )
 
-// searchInterval is how often logs -f looks for workers that have started or moved.
-const searchInterval = 2 * time.Second
+const (
+	// searchInterval is how often logs -f looks for workers that have started or moved.
+	searchInterval = 2 * time.Second
+	// explainTimeout is how long a supervisor has to say why a log is not there.
+	explainTimeout = 5 * time.Second
+)
 
 // A logReader prints the logs of one topology's workers.
 type logReader struct {
@@ -58,27 +63,94 @@ output and error. A killed topology's logs are kept for a week. Give an id to re
 }
 
 func (l *logReader) run(ctx context.Context) error {
-	workers, err := l.find(ctx)
-	switch {
-	case len(workers) == 0 && (!l.follow || l.worker != "" || !l.isAlive(ctx)):
-		return errors.Join(fmt.Errorf("no running supervisor has such a log of %s: see `storm list`", l.topology), err)
-	case l.follow:
-		if err != nil {
-			fmt.Fprintln(os.Stderr, "warning:", err)
+	workers, searchErr := l.find(ctx)
+	live, liveErr := l.liveTopology(ctx)
+	awaited := l.awaitedIn(live, workers)
+	failure := errors.Join(searchErr, liveErr)
+	// A supervisor that could not be searched may well have the logs, and its failure is then the whole reason.
+	var absence error
+	if failure == nil {
+		absence = l.explainAwaited(ctx, awaited)
+	}
+	mayAppear := len(awaited) > 0 || live != nil && l.worker == ""
+	if len(workers) == 0 && (!l.follow || !mayAppear) {
+		return cmp.Or(failure, absence, l.explainNone(live))
+	}
+	if absence != nil {
+		fmt.Fprintln(os.Stderr, "warning:", printable(absence.Error()))
+	}
+	if l.follow {
+		if failure != nil {
+			fmt.Fprintln(os.Stderr, "warning:", printable(failure.Error()))
 		}
 		l.keepFollowing(ctx, workers)
 		return nil
 	}
 	for _, w := range workers {
-		err = errors.Join(err, l.print(ctx, w, l.lines))
+		failure = errors.Join(failure, l.print(ctx, w, l.lines))
 	}
-	return err
+	return failure
 }
 
-// isAlive tells a topology whose workers have yet to start from one that there is not.
-func (l *logReader) isAlive(ctx context.Context) bool {
-	_, err := l.nimbus.TopologyInfoByName(ctx, l.topology)
-	return err == nil
+// liveTopology returns the topology that has the name or the id, or nil if none is alive.
+func (l *logReader) liveTopology(ctx context.Context) (*thriftapi.TopologyInfo, error) {
+	for _, name := range slices.Compact([]string{l.topology, inspect.NameOf(l.topology)}) {
+		info, err := l.nimbus.TopologyInfoByName(ctx, name)
+		switch {
+		case errors.Is(err, thriftapi.ErrNotAlive):
+		case err != nil:
+			return nil, err
+		case name == l.topology || info.ID == l.topology:
+			return &info, nil
+		}
+	}
+	return nil, nil //nolint:nilnil // a killed topology has logs too
+}
+
+// awaitedIn returns the wanted workers of a live topology that are not among those whose logs were found.
+func (l *logReader) awaitedIn(live *thriftapi.TopologyInfo, found []inspect.Worker) []inspect.Worker {
+	if live == nil {
+		return nil
+	}
+	return slices.DeleteFunc(live.Workers(""), func(w inspect.Worker) bool {
+		isFound := slices.ContainsFunc(found, func(other inspect.Worker) bool { return other.String() == w.String() })
+		return isFound || l.worker != "" && l.worker != w.String()
+	})
+}
+
+// explainAwaited asks each worker's supervisor why it has no log.
+func (l *logReader) explainAwaited(ctx context.Context, awaited []inspect.Worker) error {
+	ctx, cancel := context.WithTimeout(ctx, explainTimeout)
+	defer cancel()
+	reasons := make([]error, len(awaited))
+	var asking sync.WaitGroup
+	for i, w := range awaited {
+		asking.Go(func() {
+			body, err := l.supervisors.Log(ctx, w, 0, false)
+			if err == nil {
+				_ = body.Close()
+				err = errors.New("it has only just started")
+			}
+			if w.Logviewer == "" {
+				reasons[i] = fmt.Errorf("cannot read the log of the worker at %s: %w", w, err)
+			} else {
+				reasons[i] = fmt.Errorf("the worker at %s has no log yet: %w", w, err)
+			}
+		})
+	}
+	asking.Wait()
+	return errors.Join(reasons...)
+}
+
+// explainNone says why there is no log, when every supervisor has answered and no wanted worker is assigned.
+func (l *logReader) explainNone(live *thriftapi.TopologyInfo) error {
+	switch {
+	case live == nil:
+		return fmt.Errorf("no running supervisor has such a log of %s: see `storm list`", l.topology)
+	case len(live.Executors) == 0:
+		return fmt.Errorf("%s has no workers: %s", l.topology, live.SchedulerStatus)
+	}
+	return fmt.Errorf("%s has no worker at %s: choose from %s", l.topology, l.worker, live.Workers(""))
 }
 
 // find asks every supervisor, since one may have the log of a worker that has moved away.

@@ -11,7 +11,9 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -64,7 +66,30 @@ func (c Client) get(ctx context.Context, logviewer, path string, query url.Value
 	if logviewer == "" {
 		return nil, errors.New("its supervisor is not running")
 	}
-	return Get(ctx, c.dial, logviewer, path, query)
+	body, err := Get(ctx, c.dial, logviewer, path, query)
+	if isHangUp(err) {
+		return nil, fmt.Errorf("the connection was closed unanswered, as it is when all of a daemon's 1,024 connections are in use: %w", err)
+	}
+	return body, err
+}
+
+// isHangUp reports whether a server took a connection and closed it. What the client sees depends on how far it had got.
+func isHangUp(err error) bool {
+	if err == nil {
+		return false
+	}
+	// Package http does not export its error for a connection that closes before the request is written.
+	wasIdle := strings.Contains(err.Error(), "server closed idle connection")
+	return wasIdle || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+// Health returns what keeps the daemon at an HTTP address from its work, or from answering.
+func (c Client) Health(ctx context.Context, address string) error {
+	body, err := c.get(ctx, address, "/health", nil)
+	if err != nil {
+		return err
+	}
+	return body.Close()
 }
 
 func (c Client) ask(ctx context.Context, w Worker, path string, query url.Values) (io.ReadCloser, error) {

@@ -2,24 +2,19 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/thriftapi"
 )
 
-const (
-	// With less than leastFreeMB a bundle may not fit, and with less than amplyFreeMB the logs may not.
-	leastFreeMB, amplyFreeMB = 256, 5 << 10
-	renewalNotice            = 30 * 24 * time.Hour
-)
+const renewalNotice = 30 * 24 * time.Hour
 
 func (e exam) checkNode(ctx context.Context, configFile string) {
 	listener, err := network.Listen(ctx, e.conf, 0)
@@ -33,41 +28,14 @@ func (e exam) checkNode(ctx context.Context, configFile string) {
 	if config.ZooKeeperAuthPayload.Get(e.conf) != "" {
 		e.checkPrivate(configFile)
 	}
-	e.report(checkDisk(config.LocalDir, e.conf))
-	e.report(checkDisk(config.LogDir, e.conf))
+	e.report(checkFolder(config.LocalDir, e.conf, localFolders...))
+	e.report(checkFolder(config.LogDir, e.conf, config.ArtifactsDir.Get(e.conf)))
 }
 
 func (e exam) checkPrivate(path string) {
 	if info, err := os.Stat(path); err == nil && info.Mode()&0o004 != 0 {
 		e.report(Finding{Warned, "security", path + " has a secret, and every user can read it", "Run chmod o-r on it."})
 	}
-}
-
-// checkDisk looks at the nearest folder that exists, since a daemon makes the rest.
-func checkDisk(key config.Key[string], conf config.Config) Finding {
-	dir, err := filepath.Abs(key.Get(conf))
-	var disk unix.Statfs_t
-	for err == nil {
-		if err = unix.Statfs(dir, &disk); !errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-		dir, err = filepath.Dir(dir), nil
-	}
-	if err == nil {
-		err = unix.Access(dir+"/.", unix.W_OK)
-	}
-	if err != nil {
-		return Finding{Failed, key.Name, fmt.Sprintf("cannot write to %s: %v", dir, err), "Give the folder to the daemons' user and run this as that user, or name another."}
-	}
-	free := disk.Bavail * uint64(disk.Bsize) >> 20
-	found := Finding{Passed, key.Name, fmt.Sprintf("%s has %d MB free", dir, free), ""}
-	if free < amplyFreeMB {
-		found.Verdict, found.Remedy = Warned, "Free some space, name a folder on another disk, or lower "+config.AllLogsMB.Name+"."
-	}
-	if free < leastFreeMB {
-		found.Verdict = Failed
-	}
-	return found
 }
 
 // checkCertificate reports whether there is any point in calling the cluster.
@@ -87,4 +55,18 @@ func (e exam) checkCertificate() bool {
 	e.report(found)
 	e.checkPrivate(filepath.Join(config.TLSDir.Get(e.conf), network.KeyFile))
 	return true
+}
+
+// ownNimbus returns a check of the health of the nimbus that this configuration describes, if it is running. Those on
+// other machines do not say where they serve their health.
+func (e exam) ownNimbus(running []thriftapi.NimbusSummary) []check {
+	host, httpPort := config.LocalHostname.Get(e.conf), config.NimbusHTTPPort.Get(e.conf)
+	isOwn := func(n thriftapi.NimbusSummary) bool { return n.Host == host && n.Port == config.NimbusPort.Get(e.conf) }
+	if httpPort == 0 || !slices.ContainsFunc(running, isOwn) {
+		return nil
+	}
+	return []check{func(ctx context.Context) Finding {
+		err := inspect.NewClient(e.conf).Health(ctx, network.Address(host, httpPort))
+		return judge("health of this node's nimbus", err, "good", "See its log, and check "+config.NimbusHTTPPort.Name+".")
+	}}
 }
