@@ -3,11 +3,15 @@
 package test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/mod/modfile"
 
 	"github.com/galestream/gale/internal/testenv"
 )
@@ -42,4 +46,39 @@ func TestANewProjectOverwritesNothingAndNeedsARealClone(t *testing.T) {
 	u.check(os.WriteFile(filepath.Join(dir, "plain", "go.mod"), []byte("module stranger\n"), 0o600))
 	u.mentions(u.fails(storm("other", "--gale", "plain")), `"stranger"`)
 	u.equal("folders", u.list(dir), []string{"plain"})
+}
+
+func TestANewProjectRequiresWhatATopologyCanLinkAndNothingElse(t *testing.T) {
+	t.Parallel()
+	u, dir := user{t}, t.TempDir()
+	create := exec.CommandContext(u.deadline(), u.build("cmd/storm"), "new", dir, "--gale", testenv.Root())
+	create.Env = testenv.EnvironWithSettings(t, "")
+	u.succeeds(create)
+	text, err := os.ReadFile(filepath.Join(dir, "go.mod"))
+	u.check(err)
+	for _, stranger := range []string{"chromedp", "hdrhistogram", "miniredis", "kfake", "go-cmp", "cobra"} {
+		if strings.Contains(string(text), stranger) {
+			t.Errorf("go.mod names %s", stranger)
+		}
+	}
+
+	// The go command refuses to list a package whose module go.mod leaves out.
+	imports := []byte("package main\n")
+	for _, pkg := range []string{"galetest", "connect/kafka", "connect/redis", "topology/shell", "topology/transactional", "topology/window"} {
+		imports = fmt.Appendf(imports, "import _ %q\n", "github.com/galestream/gale/"+pkg)
+	}
+	u.check(os.WriteFile(filepath.Join(dir, "imports.go"), imports, 0o600))
+	var linked []string
+	for _, platform := range [][2]string{{"linux", "amd64"}, {"linux", "arm64"}, {"darwin", "amd64"}, {"darwin", "arm64"}} {
+		list := exec.CommandContext(u.deadline(), "go", "list", "-mod=readonly", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", ".")
+		list.Dir, list.Env = dir, append(list.Environ(), "GOWORK=off", "GOOS="+platform[0], "GOARCH="+platform[1])
+		linked = append(linked, strings.Fields(u.succeeds(list))...)
+	}
+	module, err := modfile.Parse("go.mod", text, nil)
+	u.check(err)
+	for _, required := range module.Require {
+		if !slices.Contains(linked, required.Mod.Path) {
+			t.Errorf("no topology links %s", required.Mod.Path)
+		}
+	}
 }

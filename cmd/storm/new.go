@@ -27,8 +27,8 @@ func (a *app) newProject() *cobra.Command {
 		Short:   "Write a small Go project with a topology and its test",
 		Example: "  storm new words --gale ~/src/gale",
 		Args:    needs("a folder to write", false),
-		RunE: a.withConfig(config.Client, func(_ context.Context, _ config.Config, arguments []string) error {
-			files, err := scaffold.Write(arguments[0], clone)
+		RunE: a.withConfig(config.Client, func(ctx context.Context, _ config.Config, arguments []string) error {
+			files, err := scaffold.Write(ctx, arguments[0], clone)
 			if err != nil {
 				return err
 			}

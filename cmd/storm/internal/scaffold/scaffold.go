@@ -3,6 +3,7 @@ package scaffold
 
 import (
 	"cmp"
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ var (
 
 // Write makes a project in dir, and returns the names of its files. It overwrites nothing.
 // Given the folder of a clone of Gale, the project builds as it stands.
-func Write(dir, clone string) ([]string, error) {
+func Write(ctx context.Context, dir, clone string) ([]string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -41,8 +42,8 @@ func Write(dir, clone string) ([]string, error) {
 		return nil, err
 	}
 	if clone != "" {
-		if files["go.sum"], err = dependOn(clone, module); err != nil {
-			return nil, fmt.Errorf("--gale must name the folder of a clone of Gale: %w", err)
+		if files["go.sum"], err = dependOn(ctx, clone, module); err != nil {
+			return nil, err
 		}
 	}
 	files["go.mod"] = modfile.Format(module.Syntax)
@@ -72,12 +73,32 @@ func modulePath(dir string) string {
 	return "example.com/" + cmp.Or(name, "topology")
 }
 
-// dependOn has module require the clone and all that the clone requires, and returns their checksums.
-func dependOn(clone string, module *modfile.File) (sums []byte, err error) {
+// dependOn has module require the clone and the modules that a topology can link through it, and returns their checksums.
+func dependOn(ctx context.Context, clone string, module *modfile.File) (sums []byte, err error) {
 	if clone, err = filepath.Abs(clone); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(clone, "go.mod")
+	gale, err := readGaleModule(filepath.Join(clone, "go.mod"))
+	if err != nil {
+		return nil, fmt.Errorf("--gale must name the folder of a clone of Gale: %w", err)
+	}
+	linked, err := linkedModules(ctx, clone)
+	if err != nil {
+		return nil, err
+	}
+	module.AddNewRequire(Gale, "v0.0.0", false)
+	for _, required := range gale.Require {
+		if linked[required.Mod.Path] {
+			module.AddNewRequire(required.Mod.Path, required.Mod.Version, true)
+		}
+	}
+	if err := module.AddReplace(Gale, "", clone, ""); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(filepath.Join(clone, "go.sum"))
+}
+
+func readGaleModule(path string) (*modfile.File, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -85,16 +106,5 @@ func dependOn(clone string, module *modfile.File) (sums []byte, err error) {
 	if found := modfile.ModulePath(text); found != Gale {
 		return nil, fmt.Errorf("%s is that of the module %q", path, found)
 	}
-	gale, err := modfile.Parse(path, text, nil)
-	if err != nil {
-		return nil, err
-	}
-	module.AddNewRequire(Gale, "v0.0.0", false)
-	for _, required := range gale.Require {
-		module.AddNewRequire(required.Mod.Path, required.Mod.Version, true)
-	}
-	if err := module.AddReplace(Gale, "", clone, ""); err != nil {
-		return nil, err
-	}
-	return os.ReadFile(filepath.Join(clone, "go.sum"))
+	return modfile.Parse(path, text, nil)
 }
