@@ -111,7 +111,8 @@ func TestAWorkersOwnFilesAndItsFolderOfLogsAreMadeAgain(t *testing.T) {
 	n, p, worker := startSettled(t)
 	pid := readText(n.path("workers", worker.Port, "pid"))
 	link, logs := n.path("workers", worker.Port, launch.ResourcesDir), filepath.Dir(worker.LogFile)
-	for _, path := range []string{worker.TmpDir, link, logs, n.path("workers", worker.Port, "pid")} {
+	launchFile := n.path("workers", worker.Port, "1.0-healing.json")
+	for _, path := range []string{worker.TmpDir, link, logs, launchFile, n.path("workers", worker.Port, "pid")} {
 		must(t, os.RemoveAll(path))
 		testenv.Eventually(t, "the return of "+path, func() bool {
 			_, err := os.Stat(path)
@@ -131,7 +132,10 @@ func TestTheWholeFolderHealsAndAWorkerIsStoppedOnlyOnceItCanStartAgain(t *testin
 	p.awaitError("cannot get the topology's files")
 	n.awaitContents("the supervisor's own files", map[string]string{"identity.json": identity, "lock": ""})
 	expectRunning(t, true, worker.PID)
-	err := supervisor.Run(t.Context(), n.conf, testenv.Logger(t))
+	info, err := os.Stat(n.path())
+	must(t, err)
+	equal(t, "what other users may do in the new folder", info.Mode()&0o007, 0)
+	err = supervisor.Run(t.Context(), n.conf, testenv.Logger(t))
 	contains(t, err.Error(), "another supervisor is using")
 
 	n.nimbus.Restore()

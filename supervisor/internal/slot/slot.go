@@ -90,7 +90,9 @@ func New(node *Node, port int, found *Found) *Slot {
 	if found != nil {
 		s.state, s.session = adopting(node.Timing, found.Job, time.Now()), found.Session
 		s.output = output{path: node.logPath(found.Job, port)}
-		s.startedIn, _ = os.Stat(string(s.dir))          // nil if it was lost while no supervisor ran
+		// These are nil if they were lost while no supervisor ran.
+		s.startedIn, _ = os.Stat(string(s.dir))
+		s.contract, _ = os.ReadFile(s.dir.launchFile(found.Job))
 		program, _ := node.Store.Program(found.DistID()) // without the files, its memory is not watched
 		s.latest, s.memoryMB = found.Job, program.MemoryMB
 		s.holdFiles()
