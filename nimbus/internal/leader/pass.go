@@ -51,6 +51,7 @@ func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses ma
 			continue
 		}
 		err := t.state.SetAssignment(ctx, topology.ID, assignment)
+		t.Watch.Progress() // many writes to a slow ZooKeeper are no hang
 		moved = moved || !errors.Is(err, zkstate.ErrTooLarge)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("assigning %s: %w", topology.ID, err))

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/hang"
 	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/nimbus/internal/scheduler"
 	"github.com/galestream/gale/thriftapi"
@@ -31,6 +32,9 @@ const retryAllowance = 2 * time.Second
 
 // A Term is one unbroken time as leader. It keeps nothing that the next could not learn from ZooKeeper.
 type Term struct {
+	// Watch follows Run, which never rests: a pass falls due at least twice a second.
+	Watch hang.Watch
+
 	state *zkstate.Leader
 	log   *slog.Logger
 	host  string
@@ -72,6 +76,7 @@ func (t *Term) Run(ctx context.Context) {
 	pace := rate.NewLimiter(rate.Every(passInterval), passBurst)
 	complain := rate.Sometimes{Interval: 10 * time.Second}
 	for pace.Wait(ctx) == nil {
+		t.Watch.Progress()
 		changed := t.state.Changed()
 		t.mu.Lock()
 		err := errors.Join(t.pass(ctx), t.sweep(ctx))

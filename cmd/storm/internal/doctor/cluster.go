@@ -104,16 +104,13 @@ func (e exam) checkCluster(ctx context.Context) {
 		e.report(Finding{Failed, "supervisors", "none is registered", "Run `storm supervisor`, with the same storm.zookeeper keys as nimbus."})
 	}
 	secure := network.Secure(e.conf, network.Dial)
-	var checks []check
+	checks := e.ownNimbus(cluster.Nimbuses)
 	for _, n := range cluster.Nimbuses {
 		checks = append(checks, reach(secure, "nimbus", n.Host, n.Port))
 	}
 	for _, s := range cluster.Supervisors {
 		checks = append(checks, func(ctx context.Context) Finding {
-			body, err := inspect.Get(ctx, secure, s.Logviewer(), "/health", nil)
-			if err == nil {
-				err = body.Close()
-			}
+			err := inspect.NewClient(e.conf).Health(ctx, s.Logviewer())
 			return judge("supervisor at "+s.Logviewer(), err, fmt.Sprintf("%d of %d slots in use", s.UsedSlots, s.Slots), unreachable)
 		})
 	}
