@@ -41,10 +41,11 @@ func (b *backlog) isFull() bool { return b.account.Used() > smallBacklogBytes &&
 // backlogCost is the memory that a record of that size takes while it waits.
 func backlogCost(size int) int64 { return int64(size) + int64(unsafe.Sizeof(target{})) }
 
-// countInBacklog counts a record that has been appended to the backlog's, and says where it is to go.
-func (o *Output) countInBacklog(r *route, l *lane, size int) {
-	o.backlog.targets.push(target{r, l})
-	o.backlog.account.Add(backlogCost(size))
+func (o *Output) addToBacklog(encoded record, to target) {
+	b := &o.backlog
+	b.targets.push(to)
+	b.records.items = append(b.records.items, encoded...)
+	b.account.Add(backlogCost(len(encoded)))
 	o.task.alert()
 	o.task.scheduleFlush()
 }
@@ -65,8 +66,7 @@ func (o *Output) drainBacklog() {
 	b := &o.backlog
 	var freed int64
 	for !b.empty() {
-		next := b.targets.peek()[0]
-		l := o.openLane(next.route, next.lane)
+		l := o.openLane(b.targets.peek()[0])
 		if l == nil {
 			break
 		}

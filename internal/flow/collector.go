@@ -41,8 +41,9 @@ func (c *Collector) EmitTracked(id any, values []any) { c.emit(nil, &id, values,
 
 // EmitListed is [Collector.Emit], or with an id [Collector.EmitTracked], and appends the receiving tasks to tasks.
 func (c *Collector) EmitListed(tasks []int, anchors []*Tuple, id *any, values []any) []int {
-	c.emit(anchors, id, values, &tasks)
-	return tasks
+	extra := routing{receivers: tasks, isListed: true}
+	c.emit(anchors, id, values, &extra)
+	return extra.receivers
 }
 
 // AwaitBacklog waits for credit if a spout has emitted much without it, as a child process that reads a whole file in

@@ -10,7 +10,7 @@
 // # A tuple's way
 //
 //	collector.go  the component emits
-//	emit.go       the emit is checked, and a copy is written for each receiver; or refusal.go says what is wrong
+//	emit.go       the tuple is checked and encoded; or refusal.go says what is wrong with it
 //	lineage.go    each copy joins the trees of its anchors
 //	route.go      each subscription's grouping picks the receivers
 //	output.go     a copy joins the batch on its receiver's lane; without credit it waits in backlog.go
@@ -35,7 +35,7 @@
 //   - Events from one task to another arrive in the order in which they were emitted. While the backlog holds a tuple,
 //     every later tuple and event waits behind it.
 //   - Only a watermark is ever dropped from a queue, and only for a later one from the same sender with nothing between.
-//   - A refused emit sends no copy. Whatever can be wrong is found before or while the first copy is written.
+//   - A refused emit sends no copy. Whatever can be wrong is found by the time that the tuple is encoded.
 //   - Receivers never wait for a sender: [Sink.Send], [Creditor.Grant] and [Tracker.Receive] do not take Task.mu.
 //   - Every tuple that is queued gives its credit back exactly once, through [Input.Executed] or [Input.Shed].
 //   - A tree has all its first edges before a reply can be applied to it, since both happen under Task.mu.

@@ -17,8 +17,6 @@ type lineage struct {
 	// parent gathers its edges. Otherwise parentEdges is nil, and the Tracker has the parents and the roots.
 	root        track.Root
 	parentEdges *uint64
-	// newTree is the tree that a spout's tuple has started. It is its own parent.
-	newTree *track.Tree
 }
 
 var (
@@ -31,9 +29,9 @@ func (t *Task) isSimpleAnchor(anchor *Tuple) bool {
 	return anchor != nil && anchor.root != 0 && anchor.delivery.owner == t && anchor.state == unsettled
 }
 
-// joinAnchors makes l the child of anchors. It passes over those that are in no tree, or whose trees have failed.
-// If l ends up in any tree, the caller must call [Tracker.forgetParents] when the emit is over.
-func (t *Task) joinAnchors(l *lineage, anchors []*Tuple) error {
+// joinAnchors makes the tuple being emitted the child of anchors, and returns the number of trees that it is then in.
+// It passes over the anchors that are in no tree, or whose trees have failed.
+func (t *Task) joinAnchors(anchors []*Tuple) (trees int, _ error) {
 	memberships := 0
 	for _, anchor := range anchors {
 		switch {
@@ -42,25 +40,26 @@ func (t *Task) joinAnchors(l *lineage, anchors []*Tuple) error {
 			panic("an emit was anchored to a zero Tuple: anchor to one that Execute was given, or to nil")
 		case anchor.IsTick():
 		case anchor.delivery.owner != t:
-			return errForeignTuple
+			return 0, errForeignTuple
 		case anchor.state == acked || anchor.state == replaced:
-			return errAnchorAcked
+			return 0, errAnchorAcked
 		case anchor.isPending():
 			memberships += anchor.record().trees()
 		}
 	}
 	if memberships > maxAnchors {
-		return fmt.Errorf("its anchors are in %d trees, and a tuple can be in %d", memberships, maxAnchors)
+		return 0, fmt.Errorf("its anchors are in %d trees, and a tuple can be in %d", memberships, maxAnchors)
 	}
-	if memberships > 0 {
-		l.trees = t.Tracker.adoptParents(anchors)
+	if memberships == 0 {
+		return 0, nil
 	}
-	return nil
+	return t.Tracker.adoptParents(anchors), nil
 }
 
 // adoptParents remembers the pending among anchors, and returns the number of trees that they are in. A record must name
 // each root once: with one twice, the tuple's own children would cancel out of its ack.
 func (k *Tracker) adoptParents(anchors []*Tuple) (trees int) {
+	k.forgetParents()
 	for _, anchor := range anchors {
 		if anchor == nil || !anchor.isPending() {
 			continue
@@ -76,16 +75,17 @@ func (k *Tracker) adoptParents(anchors []*Tuple) (trees int) {
 	return len(k.roots)
 }
 
+// forgetParents lets go of the last joined tuple's anchors, which would otherwise pin their batches.
 func (k *Tracker) forgetParents() {
 	clear(k.parents)
 	k.parents, k.roots = k.parents[:0], k.roots[:0]
 }
 
-// putEdge links a copy to its only parent.
-func (k *Tracker) putEdge(child record, l *lineage) {
+// newEdge links one more copy to its only parent, and returns the copy's anchor.
+func (k *Tracker) newEdge(l lineage) track.Ack {
 	edge := k.edges.Next()
 	*l.parentEdges ^= edge
-	child.putAnchor(0, track.Ack{Root: l.root, Edges: edge})
+	return track.Ack{Root: l.root, Edges: edge}
 }
 
 // putJoinedEdges links a copy to each of the adopted parents. Its edge in a tree is the XOR of those from the parents

@@ -23,9 +23,8 @@ type Output struct {
 	// watermark is the latest that the task has announced.
 	watermark Watermark
 
-	// These are for the tuple being emitted: its values, one value of its key, and the tasks that it has been written for.
-	encoded, key []byte
-	receivers    []int
+	// aside is where a tuple is encoded before it is routed.
+	aside []byte
 
 	credit creditBook
 	// Blocked runs while an emit waits for credit.
@@ -43,10 +42,8 @@ type outStream struct {
 	routes   []*route
 	// isInspected says that user code sees each tuple before it is routed.
 	isInspected bool
-	// isGuarded says that an emit can be refused for where it goes: see [Collector.checkReceivers].
-	isGuarded bool
-	// hasCopies says that a tuple can have more than one receiver.
-	hasCopies bool
+	// usualRoute is the stream's only route, if that is a shuffle or by one field, and is not on a cycle; or nil.
+	usualRoute *route
 
 	emitted, transferred int64
 }
@@ -95,15 +92,18 @@ func (o *Output) init(t *Task) {
 func newOutStream(t *Task, declared *Stream, index uint16) *outStream {
 	s := &outStream{
 		id: declared.ID, declared: declared, fields: len(declared.Fields), isDirect: declared.Direct, index: index,
-		isInspected: t.debug || t.wiring.Observe != nil, hasCopies: len(declared.subscriptions) > 1,
+		isInspected: t.debug || t.wiring.Observe != nil,
 	}
 	for _, subscription := range declared.subscriptions {
 		r := newRoute(t, declared, subscription)
 		s.routes = append(s.routes, r)
 		s.isInspected = s.isInspected || r.rule == toChosen
-		s.hasCopies = s.hasCopies || r.rule == toAll || r.rule == toChosen
 	}
-	s.isGuarded = s.isInspected || declared.Direct || t.component.Cycle != 0
+	if len(s.routes) == 1 && t.component.Cycle == 0 {
+		if r := s.routes[0]; r.rule == toNext || r.rule == toKeysOwner && len(r.keys) == 1 {
+			s.usualRoute = r
+		}
+	}
 	return s
 }
 
@@ -169,8 +169,8 @@ func (o *Output) sendOpenBatches() {
 		l.isOpen = false
 	}
 	o.open = o.open[:0]
-	if cap(o.encoded)+cap(o.key) > maxSpareBytes {
-		o.encoded, o.key = nil, nil
+	if cap(o.aside) > maxSpareBytes {
+		o.aside = nil
 	}
 }
 

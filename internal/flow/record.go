@@ -52,6 +52,13 @@ func (r record) putAnchor(i int, anchor track.Ack) {
 	binary.LittleEndian.PutUint64(field[8:], anchor.Edges)
 }
 
+// putOnlyAnchor is [record.putAnchor] for a record that is in one tree, with fewer bounds to check.
+func (r record) putOnlyAnchor(anchor track.Ack) {
+	head := (*[recordHeaderSize + anchorSize]byte)(r)
+	binary.LittleEndian.PutUint64(head[recordHeaderSize:], uint64(anchor.Root))
+	binary.LittleEndian.PutUint64(head[recordHeaderSize+8:], anchor.Edges)
+}
+
 func (r record) size() int      { return int(binary.LittleEndian.Uint32(r)) }
 func (r record) trees() int     { return int(binary.LittleEndian.Uint32(r[4:8])) }
 func (r record) stream() uint16 { return binary.LittleEndian.Uint16(r[8:10]) }

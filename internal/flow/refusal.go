@@ -70,16 +70,16 @@ func (l *Layout) tooLarge(size int) error {
 
 // checkReceivers makes the checks that few emits need: that the tasks which the user named exist, and that there is
 // memory for a tuple which has to queue at its sender or inside a cycle.
-func (c *Collector) checkReceivers(chosen [][]int) error {
+func (c *Collector) checkReceivers(extra *routing) error {
 	o := &c.task.Output
 	receiverSubscribes := false
 	for i, r := range c.stream.routes {
 		tasks := r.bolt.Tasks
 		receiverSubscribes = receiverSubscribes || tasks.Contains(c.receiver)
 		if r.rule == toChosen {
-			if bad := slices.IndexFunc(chosen[i], func(task int) bool { return !tasks.Contains(task) }); bad >= 0 {
+			if bad := slices.IndexFunc(extra.chosen[i], func(task int) bool { return !tasks.Contains(task) }); bad >= 0 {
 				return fmt.Errorf("the custom grouping of %q chose task %d, but that bolt has tasks %d to %d",
-					r.bolt.ID, chosen[i][bad], tasks.First, tasks.Last)
+					r.bolt.ID, extra.chosen[i][bad], tasks.First, tasks.Last)
 			}
 		}
 		if c.task.component.SharesCycle(r.bolt) && o.credit.inCycle.Full() {

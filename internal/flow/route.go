@@ -57,46 +57,65 @@ func newRoute(t *Task, stream *Stream, s *subscription) *route {
 	return r
 }
 
-// route writes a copy of the tuple for each task that the stream's groupings pick. Receiver is that of a direct emit,
-// and chosen has what the custom groupings returned, by route.
-func (o *Output) route(e *emission, values []any, receiver int, chosen [][]int) (err error) {
-	for i, r := range e.stream.routes {
-		switch r.rule {
-		case toNext:
-			err = o.writeCopy(e, values, r, nil)
-		case toKeysOwner:
-			err = o.writeCopy(e, values, r, o.laneAt(r, keyspace.Owner(o.hash(r, values), len(r.candidates))))
-		case toLessUsedOwner:
-			err = o.writeCopy(e, values, r, o.lessUsedOwner(r, o.hash(r, values)))
-		case toFirst:
-			err = o.writeCopy(e, values, r, o.laneAt(r, 0))
-		case toAll:
-			err = o.writeCopies(e, values, r, r.candidates)
-		case toChosen:
-			err = o.writeCopies(e, values, r, chosen[i])
-		case toNamed:
-			if r.bolt.Tasks.Contains(receiver) {
-				err = o.writeCopies(e, values, r, []int{receiver})
-			}
-		}
-		if err != nil {
-			return err
-		}
+// openLaneFor returns the lane to the owner of a key that is not encoded yet. It returns nil if that has no credit, or
+// if the key is of a type that must be encoded to be hashed.
+func (o *Output) openLaneFor(r *route, key any) *lane {
+	var hash uint64
+	if text, isString := key.(string); isString {
+		hash = value.HashString(text)
+	} else if n, isInt := key.(int); isInt {
+		hash = value.HashInt(int64(n))
+	} else if n, isInt64 := key.(int64); isInt64 {
+		hash = value.HashInt(n)
+	} else {
+		return nil
 	}
-	if e.copies == 0 {
-		return o.writeNowhere(e.stream, values)
+	l := o.laneAt(r, keyspace.Owner(hash, len(r.candidates)))
+	if !o.hasRoom(l) {
+		return nil
 	}
-	return nil
+	return l
 }
 
-// writeCopies is for a route whose candidates are all of its bolt's tasks.
-func (o *Output) writeCopies(e *emission, values []any, r *route, tasks []int) error {
-	for _, task := range tasks {
-		if err := o.writeCopy(e, values, r, o.laneAt(r, task-r.bolt.Tasks.First)); err != nil {
-			return err
+// route writes a copy of an encoded tuple for each task that the groupings of c's stream pick, and returns their number.
+func (o *Output) route(c *Collector, encoded record, l lineage, extra *routing) (copies int) {
+	for i, r := range c.stream.routes {
+		// A shuffle leaves its lane open, so that the first task with credit gets the copy.
+		sendOn := func(picked *lane) {
+			if extra != nil && extra.isListed {
+				if picked == nil {
+					picked = o.dealAtOnce(r)
+				}
+				extra.receivers = append(extra.receivers, picked.to)
+			}
+			o.writeCopy(encoded, l, target{r, picked})
+			copies++
+		}
+		firstTask := r.bolt.Tasks.First
+		switch r.rule {
+		case toNext:
+			sendOn(nil)
+		case toKeysOwner:
+			sendOn(o.laneAt(r, keyspace.Owner(r.hash(encoded), len(r.candidates))))
+		case toLessUsedOwner:
+			sendOn(o.lessUsedOwner(r, r.hash(encoded)))
+		case toFirst:
+			sendOn(o.laneAt(r, 0))
+		case toAll:
+			for place := range r.candidates {
+				sendOn(o.laneAt(r, place))
+			}
+		case toChosen:
+			for _, task := range extra.chosen[i] {
+				sendOn(o.laneAt(r, task-firstTask))
+			}
+		case toNamed:
+			if r.bolt.Tasks.Contains(c.receiver) {
+				sendOn(o.laneAt(r, c.receiver-firstTask))
+			}
 		}
 	}
-	return nil
+	return copies
 }
 
 // laneAt returns the lane to one of r's candidates.
@@ -118,18 +137,11 @@ func (o *Output) findLane(r *route, place int) *lane {
 	return l
 }
 
-// hash returns that of the tuple's key. A value that cannot be encoded is left out: the emit is about to be refused.
-func (o *Output) hash(r *route, values []any) (hash uint64) {
-	if len(r.keys) == 1 {
-		if hash, isScalar := value.HashScalar(values[r.keys[0]]); isScalar {
-			return hash
-		}
-	}
+// hash returns that of a tuple's key.
+func (r *route) hash(tuple record) (hash uint64) {
+	values := tuple.values()
 	for _, key := range r.keys {
-		if encoded, err := value.Append(o.key[:0], values[key]); err == nil {
-			o.key = encoded
-			hash = value.Hash(hash, encoded)
-		}
+		hash = value.Hash(hash, values.At(key))
 	}
 	return hash
 }
@@ -145,14 +157,14 @@ func (o *Output) lessUsedOwner(r *route, hash uint64) *lane {
 	return picked
 }
 
-// openLane returns l if it can take a tuple now, or for a shuffle, which has no lane yet, the next one that can.
-// It returns nil for want of credit.
-func (o *Output) openLane(r *route, l *lane) *lane {
-	if l == nil {
-		return o.deal(r)
+// openLane returns the target's lane if it can take a tuple now, or for a shuffle the next one that can. It returns nil
+// for want of credit.
+func (o *Output) openLane(t target) *lane {
+	if t.lane == nil {
+		return o.deal(t.route)
 	}
-	if o.hasRoom(l) {
-		return l
+	if o.hasRoom(t.lane) {
+		return t.lane
 	}
 	return nil
 }

@@ -65,6 +65,7 @@ func (c *Collector) maySettle(what string, t *Tuple) bool {
 func (in *Input) ack(tuples []Tuple) {
 	tracker := in.task.Tracker
 	d, stream, count := tuples[0].delivery, tuples[0].stream, 0
+	isRemembered := d.isRemembered
 	var run track.Ack
 	for i := range tuples {
 		t := &tuples[i]
@@ -84,7 +85,10 @@ func (in *Input) ack(tuples []Tuple) {
 			tracker.ackJoined(t)
 		}
 		count++
-		in.settle(t, acked)
+		t.state = acked
+		if isRemembered && t.Tracked() {
+			tracker.countSettled(d)
+		}
 	}
 	tracker.ackTree(run)
 	in.countAcks(d, stream, count)

@@ -63,43 +63,43 @@ func newTracker(t *Task) *Tracker {
 func (k *Tracker) flush() {
 	if k.trees == nil {
 		k.replies.Flush()
+		k.forgetParents()
 	} else {
 		k.applyMail()
 	}
 }
 
-// startTree makes the tuple being emitted the root of a new tree, unless tracking is off. [Tracker.finishRoot] must follow.
-func (k *Tracker) startTree(l *lineage, stream uint16, id any) error {
-	if !k.task.layout.tracking {
-		return nil
+// treesOfRoot returns the number of trees that a spout's tracked tuple will be in: one, or none if tracking is off.
+func (k *Tracker) treesOfRoot() (int, error) {
+	switch {
+	case !k.task.layout.tracking:
+		return 0, nil
+	case k.trees.Full():
+		return 0, errTooManyTrees
 	}
-	if k.trees.Full() {
-		return fmt.Errorf("%d tuples are pending, which is all that one spout task can track", track.MaxTrees)
-	}
-	tree := k.trees.Add(stream, id)
-	l.trees, l.root, l.parentEdges, l.newTree = 1, tree.Root, &tree.Edges, tree
-	return nil
+	return 1, nil
 }
 
-// finishRoot ends a spout's tracked emit, which err says was refused. A tuple with nothing to wait for is acked at once.
-func (k *Tracker) finishRoot(e *emission, id any, err error) {
-	switch tree := e.newTree; {
-	case err != nil:
-		if tree != nil {
-			k.trees.Remove(tree)
-		}
-	case tree == nil:
-		k.trees.AddOutcome(e.stream.index, id, nil)
-	case e.copies == 0:
-		k.trees.End(tree, nil)
-	default:
-		tree.Unsent += int32(e.copies)
-		if k.trees.Pending() >= k.maxPending {
-			k.task.alert()
-		}
-		if !k.isSweeping {
-			k.scheduleSweep()
-		}
+var errTooManyTrees = fmt.Errorf("%d tuples are pending, which is all that one spout task can track", track.MaxTrees)
+
+// startTree adds a tree, and returns the lineage of its root, whose parent is the tree itself.
+func (k *Tracker) startTree(stream uint16, id any) lineage {
+	tree := k.trees.Add(stream, id)
+	return lineage{1, tree.Root, &tree.Edges}
+}
+
+// finishRoot ends a spout's tracked emit. The root is 0 if tracking is off. A tuple with nothing to wait for is acked.
+func (k *Tracker) finishRoot(root track.Root, stream uint16, id any, copies int) {
+	if root == 0 {
+		k.trees.AddOutcome(stream, id, nil)
+		return
+	}
+	k.trees.Expect(root, copies)
+	if k.trees.Pending() >= k.maxPending {
+		k.task.alert()
+	}
+	if !k.isSweeping {
+		k.scheduleSweep()
 	}
 }
 
@@ -113,12 +113,9 @@ func (k *Tracker) failRoot(stream uint16, id any, message string) {
 		k.trees.AddOutcome(stream, id, &track.Failure{Reason: track.FailedByTask, Task: self, Message: message})
 		return
 	}
-	tree := k.trees.Add(stream, id)
-	tree.Unsent = 1 // so that it cannot time out
-	if k.trees.Pending() >= k.maxPending {
-		k.task.alert()
-	}
-	reply := &track.Reply{Fails: []track.Fail{{Root: tree.Root, Task: self, Message: message}}}
+	root := k.startTree(stream, id).root
+	k.finishRoot(root, stream, id, 1) // that copy never leaves, so the tree cannot time out
+	reply := &track.Reply{Fails: []track.Fail{{Root: root, Task: self, Message: message}}}
 	time.AfterFunc(refusalDelay, func() { k.Receive(reply) })
 }
 

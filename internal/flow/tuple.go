@@ -64,19 +64,20 @@ const (
 func newDelivery(source *Component, from, tuples int, data []byte) *Delivery {
 	d := &Delivery{Tuples: make([]Tuple, tuples), data: data, source: source, from: from}
 	var tracked int32
-	r := record(data)
-	for i := range d.Tuples {
-		t := &d.Tuples[i]
-		t.delivery, t.offset, t.stream = d, uint32(len(data)-len(r)), r.stream()
-		if trees := r.trees(); trees == 1 {
-			own := r.anchor(0)
+	offset, all := 0, d.Tuples
+	for i := range all {
+		t := &all[i]
+		header := record(data[offset : offset+recordHeaderSize : offset+recordHeaderSize])
+		t.delivery, t.offset, t.stream = d, uint32(offset), header.stream()
+		if trees := header.trees(); trees == 1 {
+			own := record(data[offset : offset+headSize(1) : offset+headSize(1)]).anchor(0)
 			t.root, t.edges = own.Root, own.Edges
 			tracked++
 		} else if trees > 1 {
 			t.isJoined = true
 			tracked++
 		}
-		r = r[r.size():]
+		offset += header.size()
 	}
 	d.pending = tracked
 	return d
@@ -147,8 +148,9 @@ func (t *Tuple) Typed(i int, kind value.Kind) value.Value {
 //
 //go:noinline
 func (t *Tuple) Payload(i int, kind value.Kind) []byte {
-	r := t.record()
-	if payload, ok := value.Find(r[:r.size()], headSize(r.trees()), i, kind); ok {
+	data, offset := t.delivery.data, int(t.offset)
+	header := record(data[offset : offset+recordHeaderSize : offset+recordHeaderSize])
+	if payload, ok := value.Find(data[:offset+header.size()], offset+headSize(header.trees()), i, kind); ok {
 		return payload
 	}
 	return t.Typed(i, kind).Payload() // which says what is wrong

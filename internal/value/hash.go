@@ -21,24 +21,20 @@ func Hash(h uint64, v Value) uint64 {
 	return fold(h, kind, xxh3.Hash(payload))
 }
 
-// HashScalar is [Hash] from 0 for a string, an int or an int64 that is not encoded yet. It lets v not escape.
-func HashScalar(v any) (hash uint64, isScalar bool) {
+// HashString is [Hash] from 0 for a string that is not encoded yet.
+func HashString(s string) uint64 { return (xxh3.HashString(s) + uint64(String)) * odd }
+
+// HashInt is [Hash] from 0 for an integer that is not encoded yet.
+func HashInt(n int64) uint64 {
 	var payload [8]byte
-	switch v := v.(type) {
-	case string:
-		return fold(0, String, xxh3.HashString(v)), true
-	case int:
-		binary.LittleEndian.PutUint64(payload[:], uint64(v))
-	case int64:
-		binary.LittleEndian.PutUint64(payload[:], uint64(v))
-	default:
-		return 0, false
-	}
-	return fold(0, Int, xxh3.Hash(payload[:])), true
+	binary.LittleEndian.PutUint64(payload[:], uint64(n))
+	return fold(0, Int, xxh3.Hash(payload[:]))
 }
 
+// odd is the multiplier that spreads a hash over the high bits, which choose the task.
+const odd = 0x9e3779b97f4a7c15
+
 func fold(h uint64, kind Kind, payloadHash uint64) uint64 {
-	const odd = 0x9e3779b97f4a7c15
 	return (bits.RotateLeft64(h, 31) ^ (payloadHash + uint64(kind))) * odd
 }
 

@@ -68,9 +68,14 @@ func TestHashesNeverChange(t *testing.T) {
 
 // A sender may hash a key before encoding it or after, and must pick the same task.
 func TestAScalarHashesAlikeEncodedOrNot(t *testing.T) {
-	for _, v := range []any{"", "word", strings.Repeat("long", 100), 0, -1, 7, int64(math.MinInt64), int64(math.MaxInt64)} {
-		if got, isScalar := HashScalar(v); !isScalar || got != Hash(0, encode(t, v)) {
-			t.Errorf("%v hashes to %#x (%v) as it is, and to %#x once encoded", v, got, isScalar, Hash(0, encode(t, v)))
+	for _, text := range []string{"", "word", strings.Repeat("long", 100)} {
+		if got, want := HashString(text), Hash(0, encode(t, text)); got != want {
+			t.Errorf("%q hashes to %#x as it is, and to %#x once encoded", text, got, want)
+		}
+	}
+	for _, n := range []int64{0, -1, 7, math.MinInt64, math.MaxInt64} {
+		if got, want := HashInt(n), Hash(0, encode(t, n)); got != want {
+			t.Errorf("%d hashes to %#x as it is, and to %#x once encoded", n, got, want)
 		}
 	}
 }

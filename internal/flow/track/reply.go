@@ -59,6 +59,8 @@ type Replies struct {
 	unsent  []*Reply
 	// latest was used last, and is most likely to be used next.
 	latest *Reply
+	// room is how many more items latest can take. It is 0 if that is nil.
+	room int
 }
 
 // NewReplies makes those of the task bolt. They call send with each reply that is full or flushed, and waiting whenever
@@ -69,12 +71,16 @@ func NewReplies(bolt int, send func(*Reply), waiting func()) Replies {
 
 // Ack adds an ack. One for the same tree as the last joins that, since a tree's tuples tend to arrive together.
 func (r *Replies) Ack(ack Ack) {
-	reply := r.withRoomFor(ack.Root)
+	if r.room == 0 || r.latest.Spout != ack.Root.spout() { // withRoomFor, which is too long to be inlined
+		r.switchTo(ack.Root)
+	}
+	reply := r.latest
 	if last := len(reply.Acks) - 1; last >= 0 && reply.Acks[last].Root == ack.Root {
 		reply.Acks[last].Edges ^= ack.Edges
 		return
 	}
 	reply.Acks = append(reply.Acks, ack)
+	r.room--
 }
 
 // Fail adds a fail, with at most [MaxMessageBytes] of message.
@@ -94,14 +100,15 @@ func (r *Replies) Reset(root Root) {
 
 // withRoomFor returns the reply for root's spout, which can take one more item.
 func (r *Replies) withRoomFor(root Root) *Reply {
-	reply := r.latest
-	if reply == nil || reply.Spout != root.spout() || reply.len() >= MaxReplyItems {
-		reply = r.switchTo(root.spout())
+	if r.room == 0 || r.latest.Spout != root.spout() {
+		r.switchTo(root)
 	}
-	return reply
+	r.room--
+	return r.latest
 }
 
-func (r *Replies) switchTo(spout int) *Reply {
+func (r *Replies) switchTo(root Root) {
+	spout := root.spout()
 	reply := r.bySpout[spout]
 	if reply == nil {
 		reply = &Reply{Spout: spout, Bolt: r.bolt}
@@ -115,8 +122,7 @@ func (r *Replies) switchTo(spout int) *Reply {
 		r.send(reply)
 		reply.Clear()
 	}
-	r.latest = reply
-	return reply
+	r.latest, r.room = reply, MaxReplyItems-reply.len()
 }
 
 // Flush sends every reply that has something to say.
@@ -126,5 +132,5 @@ func (r *Replies) Flush() {
 		reply.Clear()
 	}
 	r.unsent = r.unsent[:0]
-	r.latest = nil
+	r.latest, r.room = nil, 0
 }

@@ -42,8 +42,8 @@ type Tree struct {
 	sent time.Duration
 	// extension is how long after that its timeout was last reset.
 	extension time.Duration
-	// Unsent counts the copies of the root that have not left the spout. The tree cannot time out until it is 0.
-	Unsent int32
+	// unsent counts the copies of the root that have not left the spout. The tree cannot time out until it is 0.
+	unsent int32
 	stream uint16
 }
 
@@ -107,17 +107,22 @@ func (t *Trees) Add(stream uint16, id any) *Tree {
 	return tree
 }
 
-// Remove frees a tree's slot, and gives it no outcome.
-func (t *Trees) Remove(tree *Tree) {
+// Expect says how many copies of a new tree's root there are. [Trees.Sent] may already have counted some. A tree without
+// any is done.
+func (t *Trees) Expect(root Root, copies int) {
+	tree := &t.slots[root.slot()]
+	tree.unsent += int32(copies)
+	if copies == 0 {
+		t.end(tree, nil)
+	}
+}
+
+// end gives a tree its outcome, and frees its slot.
+func (t *Trees) end(tree *Tree, failure *Failure) {
+	t.AddOutcome(tree.stream, tree.id, failure)
 	t.free = append(t.free, int32(tree.Root.slot()))
 	t.pending--
 	*tree = Tree{}
-}
-
-// End gives a tree its outcome, and frees its slot.
-func (t *Trees) End(tree *Tree, failure *Failure) {
-	t.AddOutcome(tree.stream, tree.id, failure)
-	t.Remove(tree)
 }
 
 // AddOutcome gives an outcome to a tuple that needs no tree. A stream that the spout does not have is counted nowhere.
@@ -160,7 +165,7 @@ func (t *Trees) find(root Root) *Tree {
 func (t *Trees) Sent(root Root, now time.Duration) {
 	if tree := t.find(root); tree != nil {
 		tree.sent = now
-		tree.Unsent--
+		tree.unsent--
 	}
 }
 
@@ -175,12 +180,12 @@ func (t *Trees) Apply(reply *Reply, now time.Duration) {
 		if tree.Edges == 0 {
 			t.Streams[tree.stream].CompleteNanos += float64(now - tree.sent)
 			t.Latencies[stats.Bucket(now-tree.sent)]++
-			t.End(tree, nil)
+			t.end(tree, nil)
 		}
 	}
 	for _, fail := range reply.Fails {
 		if tree := t.find(fail.Root); tree != nil {
-			t.End(tree, &Failure{FailedByTask, fail.Task, fail.Message})
+			t.end(tree, &Failure{FailedByTask, fail.Task, fail.Message})
 		}
 	}
 	for _, root := range reply.Resets {
@@ -194,8 +199,8 @@ func (t *Trees) Apply(reply *Reply, now time.Duration) {
 func (t *Trees) Expire(started time.Duration) {
 	timedOut := &Failure{Reason: TimedOut}
 	for i := range t.slots {
-		if tree := &t.slots[i]; tree.Root != 0 && tree.Unsent == 0 && tree.sent+tree.extension <= started {
-			t.End(tree, timedOut)
+		if tree := &t.slots[i]; tree.Root != 0 && tree.unsent == 0 && tree.sent+tree.extension <= started {
+			t.end(tree, timedOut)
 		}
 	}
 	if t.pending == 0 {
@@ -208,7 +213,7 @@ func (t *Trees) FailSent() {
 	lost := &Failure{Reason: WorkerLost}
 	for i := range t.slots {
 		if tree := &t.slots[i]; tree.Root != 0 && tree.sent != 0 {
-			t.End(tree, lost)
+			t.end(tree, lost)
 		}
 	}
 }

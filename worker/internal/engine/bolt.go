@@ -55,29 +55,38 @@ type basicBolt struct {
 
 func (b *basicBolt) open(ctx context.Context) error { return b.bolt.Prepare(ctx, b.public()) }
 
+// process acks the tuples together, which is cheaper than one by one. A tick needs no ack, and the debug log shows each.
 func (b *basicBolt) process(ctx context.Context, e *event) error {
+	if e.tuples[0].IsTick() || b.debug {
+		b.execute(ctx, e.take(), b.out)
+		return nil
+	}
 	task, out := b.task, b.out
-	isTick := e.tuples[0].IsTick()
 	for e.left() > 0 {
 		t := e.take()
-		if task.debug {
-			task.traceExecute(t)
-		}
 		out.SetInput(t)
 		if err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out)); err != nil {
 			b.fail(ctx, t, err)
-		} else if task.debug {
-			out.Ack(t) // for the log
 		}
-		if !isTick {
-			task.flow.Input.Returned(e.given)
-		}
+		task.flow.Input.Returned(e.given)
 		task.noteWork()
 		if task.interrupted.Load() {
 			break
 		}
 	}
 	return nil
+}
+
+// execute makes one call, and acks or fails its tuple.
+func (b *basicBolt) execute(ctx context.Context, t *flow.Tuple, out *flow.Collector) {
+	b.traceExecute(t)
+	out.SetInput(t)
+	if err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out)); err != nil {
+		b.fail(ctx, t, err)
+	} else {
+		out.Ack(t)
+	}
+	b.noteWork()
 }
 
 // fail answers an error from Execute. One that comes after the context has ended is likely due to that, and is no news.

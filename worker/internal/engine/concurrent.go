@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/flow"
-	"github.com/galestream/gale/topology"
 )
 
 // A concurrentBolt is the adapter of a basic bolt with a concurrency. It hands the tuples, one by one, to a fixed set of
@@ -77,14 +76,7 @@ func (c *caller) takeCalls(ctx context.Context) {
 		now := c.layout.Now()
 		c.started.Store(int64(now))
 		c.busy.Start(now)
-		c.traceExecute(t)
-		c.collector.SetInput(t)
-		if err := c.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(&c.collector)); err != nil {
-			c.fail(ctx, t, err)
-		} else {
-			c.collector.Ack(t)
-		}
-		c.noteWork()
+		c.execute(ctx, t, &c.collector)
 		c.endCall()
 	}
 }
