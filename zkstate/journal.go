@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/galestream/gale/internal/program"
 )
 
 // A Claimant is the worker that claims a journal.
@@ -22,16 +24,19 @@ type journalRecord struct {
 	// Topology is the id of the one that claimed it last.
 	Topology string `json:"topology"`
 	// Claims counts them, and so tells each writer from all before it.
-	Claims   int64           `json:"claims"`
+	Claims int64 `json:"claims"`
+	// Edits counts an operator's changes to the document, so that its writer notices them.
+	Edits    int64           `json:"edits,omitempty"`
 	Document json.RawMessage `json:"document,omitempty"`
 }
 
-// A Journal is the state of a transactional coordinator. It is for one goroutine at a time.
+// A Journal is the state of a transactional coordinator, or of one of its tasks. It is for one goroutine at a time.
 type Journal struct {
 	client   *Client
 	path     string
 	claimant Claimant
 	claims   int64
+	edits    int64
 	version  int32
 }
 
@@ -55,7 +60,7 @@ func (c *Client) ClaimJournal(ctx context.Context, name string, claimant Claiman
 		data, _ := encode(j.record(nil)) // it has only strings and numbers
 		return j, nil, j.apply(ctx, l, createOp(j.path, data, zk.FlagPersistent))
 	case stored.record == nil:
-		return nil, nil, fmt.Errorf("the znode %s is damaged: restore it, or delete it to start again from transaction 1", j.path)
+		return nil, nil, damagedJournal(j.path)
 	case stored.record.Version > recordVersion:
 		return nil, nil, fmt.Errorf("the znode %s was written by a later version of Gale: build the topology with that", j.path)
 	}
@@ -67,12 +72,16 @@ func (c *Client) ClaimJournal(ctx context.Context, name string, claimant Claiman
 			return nil, nil, fmt.Errorf("topology %s is using it: kill that, or choose another name", owner)
 		}
 	}
-	j.claims, j.version = stored.record.Claims+1, stored.stat.Version
+	j.claims, j.edits, j.version = stored.record.Claims+1, stored.record.Edits, stored.stat.Version
 	return j, stored.record.Document, j.write(ctx, l, stored.record.Document)
 }
 
+func damagedJournal(path string) error {
+	return fmt.Errorf("the znode %s is damaged: restore it, or start again from txid 1 with `storm transactions reset`", path)
+}
+
 // Write stores a JSON document. It fails with [ErrSuperseded] once the journal has been claimed again, or the
-// claimant has lost its slot.
+// claimant has lost its slot, and with a [program.EditedError] after [Leader.EditJournal].
 func (j *Journal) Write(ctx context.Context, document []byte) error {
 	l, err := j.client.awaitLink(ctx)
 	if err != nil {
@@ -90,11 +99,15 @@ func (j *Journal) Write(ctx context.Context, document []byte) error {
 		return ErrSuperseded
 	}
 	j.version = stored.stat.Version
+	if stored.record.Edits != j.edits {
+		j.edits = stored.record.Edits
+		return &program.EditedError{Document: stored.record.Document}
+	}
 	return j.write(ctx, l, document)
 }
 
 func (j *Journal) record(document []byte) journalRecord {
-	return journalRecord{recordVersion, j.claimant.TopologyID, j.claims, document}
+	return journalRecord{Version: recordVersion, Topology: j.claimant.TopologyID, Claims: j.claims, Edits: j.edits, Document: document}
 }
 
 func (j *Journal) write(ctx context.Context, l *link, document []byte) error {

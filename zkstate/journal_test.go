@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/galestream/gale/internal/program"
 )
 
 func claimantOf(t TopologyState, id string) Claimant {
@@ -49,4 +51,42 @@ func TestAJournalHasOneWriterAndOutlivesItsTopology(t *testing.T) {
 
 	must(t, errors.Join(leader.Remove(t.Context(), "first"), leader.Sweep(t.Context()), c.Sync(t.Context())))
 	claim(claimantOf(second, "second"), "2")
+}
+
+func TestAWriterLearnsOfAnEditBeforeItReplacesIt(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
+	must(t, leader.Create(t.Context(), topology))
+	journal, _, err := c.ClaimJournal(t.Context(), "counts", claimantOf(topology, "id"))
+	must(t, errors.Join(err, journal.Write(t.Context(), []byte("1"))))
+
+	must(t, leader.EditJournal(t.Context(), "counts", func(state JournalState) ([]byte, error) {
+		if string(state.Document) == "1" { // the writer gets in between the read and the edit
+			must(t, journal.Write(t.Context(), []byte("2")))
+		}
+		return append(state.Document, '0'), nil
+	}))
+	edited, ok := errors.AsType[*program.EditedError](journal.Write(t.Context(), []byte("3")))
+	if !ok || string(edited.Document) != "20" {
+		t.Fatalf("got %+v", edited)
+	}
+	must(t, journal.Write(t.Context(), []byte("30")))
+}
+
+func TestJournalsAreDeletedTogetherOnceTheirTopologyIsGone(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
+	must(t, leader.Create(t.Context(), topology))
+	for _, name := range []string{"counts", "counts@in/0", "other"} {
+		_, _, err := c.ClaimJournal(t.Context(), name, claimantOf(topology, "id"))
+		must(t, err)
+	}
+	beside := func(name string) bool { return strings.HasPrefix(name, "counts@") }
+	if err := leader.DeleteJournals(t.Context(), "counts", beside); err == nil {
+		t.Fatal("those of a running topology were deleted")
+	}
+	must(t, errors.Join(leader.Remove(t.Context(), "id"), leader.DeleteJournals(t.Context(), "counts", beside), c.Sync(t.Context())))
+	if names, err := c.Journals(t.Context()); err != nil || strings.Join(names, " ") != "other" {
+		t.Errorf("got %q, %v", names, err)
+	}
 }

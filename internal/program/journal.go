@@ -8,9 +8,17 @@ import (
 
 // A Journal is a small JSON document that outlives its topology, and has one writer: whoever claimed it last.
 type Journal interface {
-	// Write replaces the document. After an error it may or may not have.
+	// Write replaces the document. After an error it may or may not have, except that after an [EditedError] it has not.
 	Write(ctx context.Context, document []byte) error
 }
+
+// A Claim takes over the journal of that name, and returns what it holds, or nil if it is new.
+type Claim = func(ctx context.Context, name string) (Journal, []byte, error)
+
+// An EditedError refuses a write that would undo an operator's edit unseen. The next write replaces the edited document.
+type EditedError struct{ Document []byte }
+
+func (*EditedError) Error() string { return "an operator has edited it" }
 
 // MemoryJournals stand in for ZooKeeper's in local mode.
 type MemoryJournals struct {

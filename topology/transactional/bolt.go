@@ -2,8 +2,10 @@ package transactional
 
 import (
 	"context"
+	"slices"
 
 	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/topology"
 )
 
@@ -44,8 +46,10 @@ func (funcBolt) Finish(context.Context, *Batch) error { return nil }
 
 // A Batch emits tuples into one attempt at a batch. It is only for the call, and the goroutine, that it is given to.
 type Batch struct {
-	out  flow.Collector
-	sent *tally
+	out flow.Collector
+	// width is the number of fields that the user has declared for the stream.
+	width int
+	sent  *tally
 }
 
 // A tally is what one task has emitted into one attempt.
@@ -57,10 +61,15 @@ type tally struct {
 	// counts are by receiving task.
 	counts    map[int]int64
 	receivers []int
+	// widths are by stream.
+	widths map[string]int
+	// commit is nil until the coordinator has asked the task to commit.
+	commit *transaction.Commit
 }
 
-func newBatch(out *topology.Collector, txid, attempt int64) *Batch {
-	return &Batch{flow.Collector(*out), &tally{txid: txid, attempt: attempt, boxed: [2]any{txid, attempt}, counts: map[int]int64{}}}
+func (s *sender) newBatch(txid, attempt int64) *Batch {
+	sent := &tally{txid: txid, attempt: attempt, boxed: [2]any{txid, attempt}, counts: map[int]int64{}, widths: s.widths}
+	return &Batch{flow.Collector(*s.out), s.widths[topology.DefaultStream], sent}
 }
 
 // TxID returns the batch's number.
@@ -70,17 +79,34 @@ func (b *Batch) TxID() int64 { return b.sent.txid }
 func (b *Batch) Attempt() int64 { return b.sent.attempt }
 
 // Emit emits one value for each field of the stream. An emit that is wrong in any way fails the attempt.
+//
+// The _txid and _attempt that end an input's values do not count, so those can be passed on whole, or with others added.
 func (b *Batch) Emit(values ...any) {
 	var room [8]any
 	t := b.sent
-	t.receivers = b.out.EmitListed(t.receivers[:0], t.anchor[:], nil, append(append(room[:0], values...), t.boxed[:]...))
+	own := t.withoutProtocol(append(room[:0], values...), b.width)
+	t.receivers = b.out.EmitListed(t.receivers[:0], t.anchor[:], nil, append(own, t.boxed[:]...))
 	for _, task := range t.receivers {
 		t.counts[task]++
 	}
 }
 
+// withoutProtocol removes each txid that is followed by the attempt, but only while there are more than width values.
+func (t *tally) withoutProtocol(values []any, width int) []any {
+	for i := 0; i+1 < len(values) && len(values) >= width+2; {
+		if values[i] == t.boxed[0] && values[i+1] == t.boxed[1] {
+			values = slices.Delete(values, i, i+2)
+		} else {
+			i++
+		}
+	}
+	return values
+}
+
 // Stream returns a batch that emits on the stream called id.
-func (b *Batch) Stream(id string) *Batch { return &Batch{b.out.OnStream(id), b.sent} }
+func (b *Batch) Stream(id string) *Batch {
+	return &Batch{b.out.OnStream(id), b.sent.widths[id], b.sent}
+}
 
 // To returns a batch that emits to task, on a direct stream.
-func (b *Batch) To(task int) *Batch { return &Batch{b.out.ToTask(task), b.sent} }
+func (b *Batch) To(task int) *Batch { return &Batch{b.out.ToTask(task), b.width, b.sent} }

@@ -2,7 +2,7 @@
 //
 // A spout cuts its stream into batches, which are numbered from 1. The number is the batch's txid, and a replay has the
 // same txid and the same tuples. Several batches are processed at once, but a committer finishes them strictly in
-// order. A commit can still be repeated, so a committer stores the txid with its result and skips one that it has seen.
+// order. A commit can still be repeated, so a committer stores [Batch.Stamp] with its result, and asks [Batch.Seen].
 package transactional
 
 import (
@@ -14,11 +14,11 @@ import (
 
 // The streams that carry the protocol. Every tuple, on users' streams too, ends with its txid and its attempt.
 const (
-	// beginStream has (oldest, plan), from the coordinator to each emitter. Oldest is the first txid not yet committed.
+	// beginStream has (oldest, plan, exposure), from the coordinator to each emitter. Oldest is the first txid not yet committed.
 	beginStream = "_begin"
 	// endStream has (oldest, count), from each task to each that it feeds, after the count tuples that it sent to it.
 	endStream = "_end"
-	// commitStream has (oldest), from the coordinator to each committer.
+	// commitStream has (oldest, lineage), from the coordinator to each committer, and to each bolt that comes after one.
 	commitStream = "_commit"
 )
 

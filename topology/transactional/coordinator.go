@@ -4,35 +4,23 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/topology"
 )
 
 const (
 	defaultOpen = 4
 	maxOpen     = 64
-	// A batch is replayed at once, and then after pauses that double from firstPause to longestPause.
-	firstPause   = 100 * time.Millisecond
-	longestPause = 5 * time.Second
 	// attemptsPerEpoch keeps the attempts of each coordinator above those of all before it.
 	attemptsPerEpoch = 1_000_000_000
+	lagInterval      = time.Second
 )
-
-// progress is the document in the journal. Later releases must read it.
-type progress struct {
-	// Epoch counts the coordinators that there have been.
-	Epoch int64 `json:"epoch"`
-	// Committed is the last txid that is, and Last its plan.
-	Committed int64           `json:"committed"`
-	Last      json.RawMessage `json:"last,omitempty"`
-	// Open has the plans of the txids that follow.
-	Open []json.RawMessage `json:"open"`
-}
 
 type phase int
 
@@ -44,17 +32,18 @@ const (
 	committed
 )
 
-// A transaction has at most one tree at a time, whose id it is.
-type transaction struct {
+// An openBatch has at most one tree at a time, whose id it is.
+type openBatch struct {
 	txid     int64
-	plan     json.RawMessage
 	phase    phase
 	attempts int64
 	due      time.Time
+	// inherited says that an earlier coordinator planned it.
+	inherited bool
 }
 
 // A coordinator plans batches, and takes each through its two trees. Nothing is emitted that the journal does not
-// account for: a plan is stored before its first attempt, and a commit before the next one starts.
+// account for: a plan is stored before its first attempt, and a commit both before it starts and before the next does.
 type coordinator struct {
 	topology.BaseSpout
 	name  string
@@ -64,14 +53,18 @@ type coordinator struct {
 	out     *topology.SpoutCollector
 	journal program.Journal
 	limit   int
-	// progress is kept without its open plans, and is ahead of the journal while unsaved.
-	progress progress
+	// progress is ahead of the journal while unsaved.
+	progress transaction.Progress
 	unsaved  bool
-	open     []*transaction
+	// open has an entry for each of progress.Open.
+	open []*openBatch
+	// lineage is progress.Planners, as committers are sent it.
+	lineage []byte
+	lagDue  time.Time
 }
 
 func (c *coordinator) Outputs() []topology.Stream {
-	return []topology.Stream{stream(beginStream, "oldest", "plan"), stream(commitStream, "oldest")}
+	return []topology.Stream{stream(beginStream, "oldest", "plan", "exposure"), stream(commitStream, "oldest", "lineage")}
 }
 
 func (c *coordinator) Open(ctx context.Context, task *topology.Task, out *topology.SpoutCollector) error {
@@ -88,94 +81,133 @@ func (c *coordinator) Open(ctx context.Context, task *topology.Task, out *topolo
 	c.task, c.out, c.journal = task, out, journal
 	limit, _ := config.MaxSpoutPending.Lookup((*program.Task)(task).Config())
 	c.limit = min(cmp.Or(limit, defaultOpen), maxOpen)
-	for _, plan := range c.progress.Open {
-		c.add(plan)
+	for txid := c.progress.Oldest(); txid < c.progress.Next(); txid++ {
+		c.open = append(c.open, &openBatch{txid: txid, inherited: true})
 	}
-	c.progress.Epoch, c.progress.Open, c.unsaved = c.progress.Epoch+1, nil, true
+	c.progress.Epoch++
+	c.progress.Planners = c.progress.Planners.Extend(c.progress.Next())
+	c.lineage, _ = json.Marshal(c.progress.Planners) // it has only strings and numbers
+	c.unsaved = true
 	return c.spout.Open(ctx, task)
 }
 
 func (c *coordinator) Close(ctx context.Context) error { return c.spout.Close(ctx) }
 
-func (c *coordinator) nextTxid() int64 { return c.progress.Committed + int64(len(c.open)) + 1 }
-
-func (c *coordinator) add(plan json.RawMessage) {
-	c.open, c.unsaved = append(c.open, &transaction{txid: c.nextTxid(), plan: plan}), true
-}
-
 func (c *coordinator) NextTuple(ctx context.Context) error {
-	if err := c.proceed(ctx); err != nil || len(c.open) >= c.limit {
+	if err := c.proceed(ctx); err != nil {
 		return err
+	}
+	c.keepLag(ctx)
+	if len(c.open) >= c.limit {
+		return nil
 	}
 	previous := c.progress.Last
 	if len(c.open) > 0 {
-		previous = c.open[len(c.open)-1].plan
+		previous = c.progress.Open[len(c.open)-1]
 	}
-	plan, ready, err := c.spout.Plan(ctx, c.nextTxid(), previous)
+	txid := c.progress.Next()
+	plan, ready, err := c.spout.Plan(ctx, txid, previous)
 	if err != nil || !ready {
 		return err
 	}
-	c.add(plan)
+	c.progress.Open = append(c.progress.Open, plan)
+	c.open = append(c.open, &openBatch{txid: txid})
+	c.unsaved = true
 	return c.proceed(ctx)
+}
+
+func (c *coordinator) keepLag(ctx context.Context) {
+	if time.Now().Before(c.lagDue) {
+		return
+	}
+	if len(c.open) > 0 {
+		c.spout.KeepLag(ctx, c.progress.Open[0], true)
+	} else {
+		c.spout.KeepLag(ctx, c.progress.Last, false)
+	}
+	c.lagDue = time.Now().Add(lagInterval)
 }
 
 // proceed saves what has changed, and then emits all that is due.
 func (c *coordinator) proceed(ctx context.Context) error {
-	if len(c.open) > 0 && c.open[0].phase == committed {
-		c.progress.Committed, c.progress.Last = c.open[0].txid, c.open[0].plan
-		c.open, c.unsaved = slices.Delete(c.open, 0, 1), true
+	for c.advance(); c.unsaved; c.advance() {
+		if err := c.save(ctx); err != nil {
+			return fmt.Errorf("saving the transactional state %q: %w", c.name, err)
+		}
 	}
-	if err := c.save(ctx); err != nil {
-		return err
-	}
-	oldest := c.progress.Committed + 1
-	for _, t := range c.open {
+	oldest := c.progress.Oldest()
+	for i, b := range c.open {
 		switch {
-		case t.phase == waiting && !time.Now().Before(t.due):
-			t.phase, t.attempts = processing, t.attempts+1
-			c.out.Stream(beginStream).EmitTracked(t, oldest, []byte(t.plan), t.txid, c.attemptAt(t))
-		case t.phase == processed && t.txid == oldest:
-			t.phase = committing
-			c.out.Stream(commitStream).EmitTracked(t, oldest, t.txid, c.attemptAt(t))
+		case b.phase == waiting && !time.Now().Before(b.due):
+			exposure := c.exposureOf(b)
+			b.phase = processing
+			b.attempts++
+			c.out.Stream(beginStream).EmitTracked(b, oldest, []byte(c.progress.Open[i]), int(exposure), b.txid, c.attemptAt(b))
+		case b.phase == processed && b.txid == oldest:
+			b.phase = committing
+			c.out.Stream(commitStream).EmitTracked(b, oldest, c.lineage, b.txid, c.attemptAt(b))
 		}
 	}
 	return nil
 }
 
-func (c *coordinator) attemptAt(t *transaction) int64 {
-	return c.progress.Epoch*attemptsPerEpoch + t.attempts
+// advance brings the progress up to date with the oldest batch.
+func (c *coordinator) advance() {
+	switch {
+	case len(c.open) == 0:
+		return
+	case c.open[0].phase == committed:
+		c.progress.CloseOldest()
+		c.dropClosed()
+	case c.open[0].phase == waiting && c.progress.Skip != nil:
+		c.obey()
+	}
+	if len(c.open) > 0 && c.open[0].phase == processed && !c.progress.Committing {
+		c.progress.Committing = true
+		c.unsaved = true
+	}
 }
 
+// dropClosed follows a change to the progress that may have closed the oldest batch.
+func (c *coordinator) dropClosed() {
+	c.open = c.open[len(c.open)-len(c.progress.Open):]
+	c.unsaved = true
+	c.task.SetWarning(stuckWarning, "")
+}
+
+func (c *coordinator) exposureOf(b *openBatch) transaction.Exposure {
+	switch {
+	case b.txid == c.progress.Oldest() && c.progress.Committing:
+		return transaction.SeenByStores
+	case b.inherited || b.attempts > 0:
+		return transaction.SeenByBolts
+	}
+	return transaction.Unseen
+}
+
+func (c *coordinator) attemptAt(b *openBatch) int64 {
+	return c.progress.Epoch*attemptsPerEpoch + b.attempts
+}
+
+// save leaves the progress unsaved if an operator's edit came first, and takes the order from that.
 func (c *coordinator) save(ctx context.Context) error {
-	if !c.unsaved {
-		return nil
+	document, _ := json.Marshal(c.progress) // the plans are JSON already
+	err := c.journal.Write(ctx, document)
+	if edited, ok := errors.AsType[*program.EditedError](err); ok {
+		return c.takeOrder(edited.Document)
 	}
-	p := c.progress
-	for _, t := range c.open {
-		p.Open = append(p.Open, t.plan)
-	}
-	document, _ := json.Marshal(p) // the plans are JSON already
-	if err := c.journal.Write(ctx, document); err != nil {
-		return fmt.Errorf("saving the transactional state %q: %w", c.name, err)
+	if err != nil {
+		return err
 	}
 	c.unsaved = false
-	c.task.Gauge("transaction.committed").Set(float64(p.Committed))
+	c.task.Gauge("transaction.committed").Set(float64(c.progress.Committed))
 	return nil
 }
 
 // Ack goes on at once, so that the open batches are committed while the topology drains.
 func (c *coordinator) Ack(ctx context.Context, id any) {
-	id.(*transaction).phase++
+	id.(*openBatch).phase++
 	if err := c.proceed(ctx); err != nil && ctx.Err() == nil {
 		c.task.ReportError(err)
 	}
-}
-
-func (c *coordinator) Fail(_ context.Context, id any, cause error) {
-	t := id.(*transaction)
-	if t.phase = waiting; t.attempts > 1 {
-		t.due = time.Now().Add(min(firstPause<<min(t.attempts-2, 16), longestPause))
-	}
-	c.task.Counter("transaction.replays").Add(1)
-	c.task.Logger().Warn("Replaying a batch", "txid", t.txid, "attempts", t.attempts, "cause", cause)
 }

@@ -28,10 +28,11 @@ func (tens) Emit(_ context.Context, end int, batch *transactional.Batch) error {
 	return nil
 }
 
-// An account stands for a database row that holds a total with the last txid in it.
+// An account stands for a database row that holds a total with the stamp of the last batch in it.
 type account struct {
-	total, txid int64
-	changes     chan string
+	total   int64
+	stamp   string
+	changes chan string
 }
 
 type deposit struct {
@@ -47,10 +48,13 @@ func (d *deposit) Execute(_ context.Context, in *topology.Tuple, _ *transactiona
 }
 
 func (d *deposit) Finish(_ context.Context, batch *transactional.Batch) error {
-	if a := d.account; batch.TxID() > a.txid {
-		a.total, a.txid = a.total+d.sum, batch.TxID()
-		a.changes <- fmt.Sprintln("txid", a.txid, "total", a.total)
+	a := d.account
+	seen, err := batch.Seen(a.stamp)
+	if err != nil || seen {
+		return err
 	}
+	a.total, a.stamp = a.total+d.sum, batch.Stamp()
+	a.changes <- fmt.Sprintln("txid", batch.TxID(), "total", a.total)
 	return nil
 }
 

@@ -12,7 +12,8 @@ import (
 type place struct {
 	builder  *Builder
 	problems []string
-	commits  bool
+	// commits says that the component finishes a batch while it is committed.
+	commits bool
 	// early are the sources that finish a batch while it is processed, and late those that do while it is committed.
 	early, late []string
 	consumers   []string
@@ -50,7 +51,8 @@ func (p *place) Fit(t *graph.Topology, self *graph.Component) (problems []string
 		}
 		self.Inputs = append(self.Inputs, graph.Input{Source: source, Stream: endStream, Grouping: graph.Direct})
 	}
-	if p.commits = b.roles[self.ID] == committerRole; p.commits {
+	p.commits = b.awaitsCommit(self.ID, paths)
+	if p.commits {
 		self.Inputs = append(self.Inputs, graph.Input{Source: b.coordinator, Stream: commitStream, Grouping: graph.All})
 	}
 	return problems

@@ -1,6 +1,7 @@
 package transactional
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -13,6 +14,15 @@ type sender struct {
 	*place
 	task *topology.Task
 	out  *topology.Collector
+	// widths has the number of fields that the user has declared for each stream.
+	widths map[string]int
+}
+
+func (s *sender) prepare(task *topology.Task, out *topology.Collector, streams []topology.Stream) {
+	s.task, s.out, s.widths = task, out, map[string]int{}
+	for _, stream := range streams {
+		s.widths[cmp.Or(stream.ID, topology.DefaultStream)] = len(stream.Fields)
+	}
 }
 
 func withProtocol(streams []topology.Stream) []topology.Stream {

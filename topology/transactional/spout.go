@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/topology"
 )
 
 // A Spout is a source of batches. A plan, of type P, says which tuples are in one. It is stored in ZooKeeper as JSON
-// before any is emitted, so it should be small, such as a range of offsets.
+// before any is emitted, so it should be small, such as a range of offsets. If P is a [fmt.Stringer], that names the
+// batch in errors.
 //
 // The coordinator has an instance, on which it calls Plan, and each emitter has one, on which it calls Emit.
 type Spout[P any] interface {
@@ -59,7 +62,12 @@ func FromPartitioned[P any](newSpout func() PartitionedSpout[P]) Source {
 	return source
 }
 
-type encodedSpout = Spout[json.RawMessage]
+// An encodedSpout takes and gives plans as they are stored.
+type encodedSpout interface {
+	Spout[json.RawMessage]
+	transaction.LagKeeper[json.RawMessage]
+	describe(plan json.RawMessage) string
+}
 
 type encoding[P any] struct{ Spout[P] }
 
@@ -84,12 +92,30 @@ func (e encoding[P]) Emit(ctx context.Context, stored json.RawMessage, batch *Ba
 	return e.Spout.Emit(ctx, plan, batch)
 }
 
+func (e encoding[P]) KeepLag(ctx context.Context, stored json.RawMessage, isOpen bool) {
+	plan, err := decode[P](stored)
+	if keeper, ok := e.Spout.(transaction.LagKeeper[P]); ok && err == nil {
+		keeper.KeepLag(ctx, plan, isOpen)
+	}
+}
+
+func (e encoding[P]) describe(stored json.RawMessage) string {
+	plan, err := decode[P](stored)
+	if err != nil {
+		return string(stored)
+	}
+	if partitioned, ok := e.Spout.(interface{ describe(plan P) string }); ok {
+		return partitioned.describe(plan)
+	}
+	return inWords(plan)
+}
+
 func decode[P any](stored json.RawMessage) (plan P, err error) {
 	if stored == nil {
 		return plan, nil
 	}
 	if err := json.Unmarshal(stored, &plan); err != nil {
-		return plan, fmt.Errorf("a stored plan is no %T; if the spout has changed, give transactional.New another name: %w", plan, err)
+		return plan, fmt.Errorf("a stored plan is no %T; if the spout has changed, start over with `storm transactions reset`: %w", plan, err)
 	}
 	return plan, nil
 }
@@ -107,31 +133,27 @@ func (d dealing[P]) Emit(ctx context.Context, plans map[string]P, batch *Batch) 
 	return nil
 }
 
-// An emitter is a task that emits its share of each attempt.
-type emitter struct {
-	sender
-	spout encodedSpout
-}
-
-func (e *emitter) Outputs() []topology.Stream { return withProtocol(e.spout.Outputs()) }
-
-func (e *emitter) Prepare(ctx context.Context, task *topology.Task, out *topology.Collector) error {
-	e.task, e.out = task, out
-	return e.spout.Open(ctx, task)
-}
-
-func (e *emitter) Execute(ctx context.Context, in *topology.Tuple) {
-	if in.IsTick() {
-		return
+func (d dealing[P]) KeepLag(ctx context.Context, plans map[string]P, isOpen bool) {
+	if keeper, ok := d.PartitionedSpout.(transaction.LagKeeper[map[string]P]); ok {
+		keeper.KeepLag(ctx, plans, isOpen)
 	}
-	txid, attempt := attemptOf(in)
-	batch := newBatch(e.out, txid, attempt)
-	if err := e.call(ctx, in, batch, func() error { return e.spout.Emit(ctx, in.Bytes(1), batch) }); err != nil {
-		e.out.Fail(in, err)
-		return
-	}
-	e.end(in, batch, in.Int(0))
-	e.out.Ack(in)
 }
 
-func (e *emitter) Cleanup(ctx context.Context) error { return e.spout.Close(ctx) }
+// describe leaves out the partitions whose plans describe themselves as "".
+func (dealing[P]) describe(plans map[string]P) string {
+	var parts []string
+	for _, partition := range slices.Sorted(maps.Keys(plans)) {
+		if text := inWords(plans[partition]); text != "" {
+			parts = append(parts, partition+": "+text)
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+func inWords(plan any) string {
+	if stringer, ok := plan.(fmt.Stringer); ok {
+		return stringer.String()
+	}
+	encoded, _ := json.Marshal(plan) // it has been stored as JSON
+	return string(encoded)
+}

@@ -2,10 +2,13 @@ package transactional
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/topology"
 )
 
@@ -22,6 +25,7 @@ type stage struct {
 	// attempts has the latest attempt at each txid from oldest on.
 	attempts map[int64]*attempt
 	oldest   int64
+	writer   *transaction.Writer
 }
 
 type attempt struct {
@@ -42,7 +46,9 @@ var (
 func (s *stage) Outputs() []topology.Stream { return withProtocol(s.newBolt().Outputs()) }
 
 func (s *stage) Prepare(_ context.Context, task *topology.Task, out *topology.Collector) error {
-	s.task, s.out, s.attempts = task, out, map[int64]*attempt{}
+	s.prepare(task, out, s.newBolt().Outputs())
+	s.attempts = map[int64]*attempt{}
+	s.writer = transaction.NewWriter(s.builder.name, task.Component(), task.Index(), (*program.Task)(task).Surroundings().Claim)
 	for _, source := range s.early {
 		s.earlyEnds += len(task.TasksOf(source))
 	}
@@ -77,7 +83,7 @@ func (s *stage) attemptFor(in *topology.Tuple) *attempt {
 		if a != nil {
 			s.abandon(a, errAbandoned)
 		}
-		a = &attempt{bolt: s.newBolt(), batch: newBatch(s.out, txid, number), received: map[int]int64{}}
+		a = &attempt{bolt: s.newBolt(), batch: s.newBatch(txid, number), received: map[int]int64{}}
 		s.attempts[txid] = a
 	}
 	if a == nil || a.bolt == nil || a.batch.Attempt() != number {
@@ -108,9 +114,16 @@ func (s *stage) takeEnd(ctx context.Context, a *attempt, in *topology.Tuple) err
 	if got := a.received[in.SourceTask()]; in.Stream() == endStream && got != in.Int(1) {
 		return fmt.Errorf("task %d sent %d tuples of the batch, but %d arrived", in.SourceTask(), in.Int(1), got)
 	}
+	if in.Stream() == commitStream {
+		commit := &transaction.Commit{Name: s.builder.name, TxID: a.batch.TxID(), Attempt: a.batch.Attempt(), Writer: s.writer}
+		if err := json.Unmarshal(in.Bytes(1), &commit.Lineage); err != nil {
+			return err
+		}
+		a.batch.sent.commit = commit
+	}
 	a.ends, a.held = a.ends+1, append(a.held, in)
 	if a.ends == s.allEnds {
-		if err := s.call(ctx, in, a.batch, func() error { return a.bolt.Finish(ctx, a.batch) }); err != nil {
+		if err := s.call(ctx, in, a.batch, func() error { return s.finish(ctx, a) }); err != nil {
 			return err
 		}
 		s.end(in, a.batch, oldest)
@@ -123,6 +136,16 @@ func (s *stage) takeEnd(ctx context.Context, a *attempt, in *topology.Tuple) err
 	}
 	a.held = nil
 	return nil
+}
+
+func (s *stage) finish(ctx context.Context, a *attempt) error {
+	if !s.commits {
+		return a.bolt.Finish(ctx, a.batch)
+	}
+	if err := a.bolt.Finish(transaction.WithCommit(ctx, a.batch.sent.commit), a.batch); err != nil {
+		return err
+	}
+	return s.writer.Save(ctx)
 }
 
 func (s *stage) abandon(a *attempt, cause error) {
