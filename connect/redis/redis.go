@@ -4,6 +4,7 @@ package redis
 import (
 	"context"
 	"errors"
+	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -11,10 +12,11 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-// A Server says how to reach Redis. As a parameter tagged `embed:"" prefix:"redis-"`, it gives a topology the flags
-// --redis-address and so on. Its files are read on the workers' machines.
+// A Server says how to reach Redis: one server, a Redis Cluster, or a master that Sentinel watches. As a parameter
+// tagged `embed:"" prefix:"redis-"`, it gives a topology the flags --redis-address and so on. Its files are read on the
+// workers' machines.
 type Server struct {
-	Address  string          `help:"Redis server." required:"" placeholder:"HOST:PORT"`
+	Address  string          `help:"Redis server. Nodes of a cluster, or sentinels, are separated by commas." required:"" placeholder:"HOST:PORT"`
 	DB       int             `help:"Number of the database."`
 	User     string          `help:"User to log in as."`
 	Password topology.Secret `help:"Where a worker finds the password: file:PATH or env:NAME." placeholder:"SECRET"`
@@ -22,23 +24,44 @@ type Server struct {
 	CAFile   string          `help:"Authority to trust in place of the system's, in PEM format." placeholder:"FILE"`
 	CertFile string          `help:"Client certificate, in PEM format." placeholder:"FILE"`
 	KeyFile  string          `help:"Its key." placeholder:"FILE"`
+
+	Master           string          `help:"Name of the master, if the address is that of sentinels." placeholder:"NAME"`
+	SentinelUser     string          `help:"User to log in to the sentinels as."`
+	SentinelPassword topology.Secret `help:"Where a worker finds the sentinels' password." placeholder:"SECRET"`
 }
 
+// noRetries is go-redis's way to say none. By default it sends a command again after a timeout, though Redis may have run it.
+const noRetries = -1
+
 // Connect returns a client, which the caller must close. It connects on first use, and again whenever it has to.
+//
+// It never repeats a command that Redis may have run. If the address is a node of a cluster, it sends each command to
+// the node that has its keys.
 func (s Server) Connect() (*goredis.Client, error) {
-	if s.Address == "" {
+	addresses := strings.FieldsFunc(s.Address, func(r rune) bool { return r == ',' || r == ' ' })
+	if len(addresses) == 0 {
 		return nil, errors.New("the Redis server needs an Address")
 	}
 	password, secretErr := s.Password.Reveal()
+	sentinelPassword, sentinelErr := s.SentinelPassword.Reveal()
 	tlsConf, tlsErr := network.ClientTLS(s.CAFile, s.CertFile, s.KeyFile)
-	if err := errors.Join(secretErr, tlsErr); err != nil {
+	if err := errors.Join(secretErr, sentinelErr, tlsErr); err != nil {
 		return nil, err
 	}
-	options := &goredis.Options{Addr: s.Address, DB: s.DB, Username: s.User, Password: password, ContextTimeoutEnabled: true}
+	options := &goredis.UniversalOptions{
+		Addrs: addresses, DB: s.DB, Username: s.User, Password: password,
+		MasterName: s.Master, SentinelUsername: s.SentinelUser, SentinelPassword: sentinelPassword,
+		ContextTimeoutEnabled: true, MaxRetries: noRetries,
+	}
 	if s.TLS || s.CAFile != "" || s.CertFile != "" {
 		options.TLSConfig = tlsConf
 	}
-	return goredis.NewClient(options), nil
+	if s.Master != "" {
+		return goredis.NewFailoverClient(options.Failover()), nil
+	}
+	client := goredis.NewClient(options.Simple())
+	client.AddHook(&router{options: options})
+	return client, nil
 }
 
 // Share gives each worker one client for all its tasks. Call it once, in the definition.

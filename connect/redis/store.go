@@ -1,61 +1,144 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"sync"
 
 	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/galestream/gale/internal/transaction"
 )
 
-// ErrBackwards says that a store has seen a later txid. Either the caller is a task that has been replaced, or the
-// topology's transactional state was lost or renamed while the store was kept.
-var ErrBackwards = errors.New("the txid goes backwards")
-
 // A Store is a hash of counts for the committers of a transactional topology. Read it with HGET or HGETALL.
-//
-// Beside the hash KEY, {KEY}:txid has the latest txid, and {KEY}:applied the fields that it has been added to.
+// Beside the hash KEY it keeps four keys whose names start with {KEY}.
 type Store struct {
 	client goredis.Scripter
 	key    string
+
+	mu sync.Mutex
+	// receipt is for calls from outside a committer, whose task would keep it.
+	receipt transaction.Receipt
 }
 
 // NewStore returns the store at key.
-func NewStore(client goredis.Scripter, key string) *Store { return &Store{client, key} }
+func NewStore(client goredis.Scripter, key string) *Store { return &Store{client: client, key: key} }
 
-// add returns the store's txid. Redis does not undo a script that fails, so a field is marked only once it has changed.
-var add = goredis.NewScript(`
-local latest = tonumber(redis.call('GET', KEYS[2]) or '0')
-local txid = tonumber(ARGV[1])
-if txid < latest then
-	return latest
-elseif txid > latest then
-	redis.call('UNLINK', KEYS[3])
-	redis.call('SET', KEYS[2], ARGV[1])
-end
-for i = 2, #ARGV, 2 do
-	if redis.call('SISMEMBER', KEYS[3], ARGV[i]) == 0 then
-		redis.call('HINCRBY', KEYS[1], ARGV[i], ARGV[i + 1])
-		redis.call('SADD', KEYS[3], ARGV[i])
-	end
-end
-return txid
-`)
-
-// Add adds each amount to its field, in one step, unless this txid has been added to that field already. So several
-// tasks can share a store, if a fields grouping brings all of a field's tuples to one of them.
-// With a txid below the store's, it changes nothing and returns [ErrBackwards].
+// Add adds each amount to its field, in one step, unless this txid has been added to that field already. Several
+// tasks can share a store, if a fields grouping brings all of a field's tuples to one of them. A task need not call Add
+// for every txid.
+//
+// It changes nothing if the store does not match the topology's progress, and returns [ErrBackwards] or [ErrLost].
+// For that it needs the context that Finish was given. With another, it goes by txids alone, and by what this Store
+// was confirmed before.
 func (s *Store) Add(ctx context.Context, txid int64, amounts map[string]int64) error {
-	args := append(make([]any, 0, 1+2*len(amounts)), txid)
-	for field, amount := range amounts {
-		args = append(args, field, amount)
+	var err error
+	if commit := transaction.CommitFrom(ctx); commit != nil && commit.TxID == txid {
+		err = s.addInCommit(ctx, commit, amounts)
+	} else {
+		err = s.addAlone(ctx, txid, amounts)
 	}
-	latest, err := add.Run(ctx, s.client, []string{s.key, "{" + s.key + "}:txid", "{" + s.key + "}:applied"}, args...).Int64()
 	if err != nil {
 		return fmt.Errorf("adding txid %d to %s in Redis: %w", txid, s.key, err)
 	}
-	if latest > txid {
-		return fmt.Errorf("%w: %s in Redis is at %d, and got %d. If the topology has started afresh, use another key", ErrBackwards, s.key, latest, txid)
-	}
 	return nil
+}
+
+// An addition is one call of Add.
+type addition struct {
+	stamp   transaction.Stamp
+	lineage transaction.Lineage
+	// record, writer and attempt are "" outside a committer.
+	record, writer, attempt string
+	owed                    int64
+	amounts                 map[string]int64
+}
+
+func (s *Store) addInCommit(ctx context.Context, commit *transaction.Commit, amounts map[string]int64) error {
+	receipt, err := commit.Receipt(ctx, s.name())
+	if err != nil {
+		return err
+	}
+	err = s.apply(ctx, addition{
+		stamp: commit.Stamp(), lineage: commit.Lineage, owed: receipt.Owed(commit.TxID), amounts: amounts,
+		record: commit.Name, writer: commit.Writer.ID, attempt: strconv.FormatInt(commit.Attempt, 10),
+	})
+	if err == nil {
+		commit.Confirm(s.name(), receipt)
+	}
+	return err
+}
+
+func (s *Store) addAlone(ctx context.Context, txid int64, amounts map[string]int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.apply(ctx, addition{stamp: transaction.Stamp{TxID: txid}, owed: s.receipt.Owed(txid), amounts: amounts})
+	if err == nil {
+		s.receipt = s.receipt.With(txid)
+	}
+	return err
+}
+
+// name tells the store from one with the same key on another server.
+func (s *Store) name() string {
+	if client, ok := s.client.(*goredis.Client); ok {
+		return fmt.Sprint(client.Options().Addr, " ", client.Options().DB, " ", s.key)
+	}
+	return s.key
+}
+
+// maxLooks is how often one Add looks at a store that keeps changing before it can write.
+const maxLooks = 3
+
+func (s *Store) apply(ctx context.Context, a addition) error {
+	writerField := "task:" + a.writer
+	for range maxLooks {
+		keys, found, err := s.look(ctx, writerField)
+		if err != nil {
+			return err
+		}
+		v, err := found.judge(a.stamp, a.lineage, a.owed)
+		if err != nil {
+			return fmt.Errorf("%w. %s", err, a.remedy(keys))
+		}
+		args := []any{a.stamp.TxID, a.stamp.String(), writerField, a.attempt, found.txid, found.stamp, found.mark, v.isNew, v.isAccepted}
+		for field, amount := range a.amounts {
+			args = append(args, field, amount)
+		}
+		answer, err := add.Run(ctx, s.client, keys, args...).StringSlice()
+		if err != nil {
+			return err
+		}
+		switch answer[0] {
+		case added:
+			return nil
+		case shared:
+			return fmt.Errorf("both %s and %s add to the field %.80q, and only one could count: "+
+				"use a fields grouping, or a store for each", answer[2], writerField, answer[1])
+		case changed:
+		}
+	}
+	return errors.New("it keeps changing, so another topology must be using it")
+}
+
+// look also returns the store's keys, which differ only in a cluster, and only for a key that has a closing brace.
+func (s *Store) look(ctx context.Context, writerField string) ([]string, standing, error) {
+	keys := keysOf(s.key, "")
+	found, err := look.Run(ctx, s.client, keys, writerField).StringSlice()
+	if goredis.HasErrorPrefix(err, "CROSSSLOT") {
+		keys = keysOf(s.key, slotPrefix(s.key))
+		found, err = look.Run(ctx, s.client, keys, writerField).StringSlice()
+	}
+	if err != nil {
+		return nil, standing{}, err
+	}
+	return keys, standing{found[0], found[1], found[2], found[3], found[4]}, nil
+}
+
+func (a addition) remedy(keys []string) string {
+	return fmt.Sprintf("For exact counts, kill the topology, run `storm transactions reset %s`, and submit it with another key. "+
+		"To go on with the counts as they are, run `HSET %q accept %s` in Redis", cmp.Or(a.record, "NAME"), keys[marksKey], a.stamp)
 }
