@@ -253,6 +253,16 @@ struct BeginDownloadResult {
   3: optional i64 data_size
 }
 
+// ---- Transactional records, which Storm does not serve ----
+
+struct TransactionRecord {
+  // The topology that used the record last, and whether it still exists.
+  1: required string topology_id
+  2: required bool running
+  // The coordinator's document, as docs/formats.md describes it.
+  3: required string json_progress
+}
+
 service Nimbus {
   string beginFileUpload() throws (1: AuthorizationException denied)
   void uploadChunk(1: string location, 2: binary chunk) throws (1: AuthorizationException denied)
@@ -303,4 +313,10 @@ service Nimbus {
     throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
   TopologyInfo getTopologyInfoByNameWithOpts(1: string name, 2: GetInfoOptions options)
     throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+
+  // These calls are Gale's own.
+  list<string> getTransactionNames() throws (1: AuthorizationException denied)
+  TransactionRecord getTransactionRecord(1: string name) throws (1: AuthorizationException denied)
+  void skipTransaction(1: string name, 2: i64 txid, 3: bool onlyMissing) throws (1: AuthorizationException denied)
+  void resetTransactions(1: string name) throws (1: AuthorizationException denied)
 }
