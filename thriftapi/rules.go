@@ -39,6 +39,8 @@ var rules = map[string]rule{
 	"deactivate":             {access.Admins, 2},
 	"rebalance":              {access.Admins, 3},
 	"setLogConfig":           {access.Admins, 0},
+	"skipTransaction":        {access.Admins, 1},
+	"resetTransactions":      {access.Admins, 1},
 
 	"isTopologyNameAllowed":         {access.Readers, 1},
 	"getLogConfig":                  {access.Readers, 0},
@@ -55,6 +57,8 @@ var rules = map[string]rule{
 	"getTopologyInfoWithOpts":       {access.Readers, 2},
 	"getTopologyInfoByName":         {access.Readers, 2},
 	"getTopologyInfoByNameWithOpts": {access.Readers, 2},
+	"getTransactionNames":           {access.Readers, 1},
+	"getTransactionRecord":          {access.Readers, 1},
 }
 
 // identify completes any TLS handshake, so that nothing of a stranger's is decoded. It returns how to learn the caller.

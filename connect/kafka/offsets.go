@@ -27,12 +27,6 @@ type partitionID struct {
 
 func (id partitionID) String() string { return fmt.Sprintf("partition %d of %s", id.number, id.topic) }
 
-// seek has client read the partition from offset, and drop what it had fetched of it.
-func (id partitionID) seek(client *kgo.Client, offset int64) {
-	client.RemoveConsumePartitions(map[string][]int32{id.topic: {id.number}})
-	client.AddConsumePartitions(map[string]map[int32]kgo.Offset{id.topic: {id.number: kgo.NoResetOffset().At(offset)}})
-}
-
 // An extent is the offsets of a partition that can be read. Those in an open Kafka transaction cannot.
 type extent struct {
 	start, end int64
