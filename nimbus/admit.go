@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/config"
@@ -32,33 +33,36 @@ func topologyConfig(own, submitted config.Config) config.Config {
 	return config.Merge(own, submitted)
 }
 
-// admit returns the platforms that a submission can run on, or a refusal that names every problem.
-func (d *daemon) admit(s thriftapi.Submission, cluster *zkstate.Cluster) (platforms []string, refusal error) {
-	invalid := graph.Validate(s.Topology, s.Config)
+// admit returns the platforms that a submission can run on, or else every problem of it.
+func (d *daemon) admit(s thriftapi.Submission, supervisors []zkstate.Supervisor) (platforms []string, problems error) {
+	invalid := graph.CheckRunnable(s.Topology, s.Config)
 	if invalid == nil {
 		var tasks int
 		for _, ids := range s.Topology.Tasks(s.Config) {
 			tasks += ids.Len()
 		}
-		invalid = errors.Join(graph.CheckHolding(s.Topology, s.Config), d.checkLimit("tasks", tasks, config.MaxTasks),
+		invalid = errors.Join(d.checkLimit("tasks", tasks, config.MaxTasks),
 			d.checkSize(config.Workers.Get(s.Config), len(s.Topology.Executors(s.Config))))
 	}
 	isGo := func(c graph.Component) bool { return c.Code.Language == graph.Go }
 	if s.Topology.Definition == "" && slices.ContainsFunc(s.Topology.Components, isGo) {
 		invalid = errors.Join(invalid, errors.New("it has Go components, but names no definition: submit it with `storm jar` or gale.Submit"))
 	}
-	platforms, unusable := d.checkBundle(s, cluster.Supervisors)
-	if problems := errors.Join(graph.ValidateName(s.Name), invalid, unusable); problems != nil {
-		refusal = fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, problems)
-	}
-	switch running := cluster.ByName(s.Name); {
+	platforms, unusable := d.checkBundle(s, supervisors)
+	return platforms, errors.Join(graph.ValidateName(s.Name), invalid, unusable)
+}
+
+// checkName says why a submission cannot have its name. running is the topology that has it, or nil.
+func checkName(s thriftapi.Submission, running *zkstate.TopologyState, wait *time.Duration) error {
+	switch {
 	case running == nil:
-	case s.Replace:
-		refusal = errors.Join(lifecycle.CheckChangeable(running.Topology), refusal)
-	default:
-		refusal = errors.Join(fmt.Errorf("%s is %w", s.Name, thriftapi.ErrAlreadyAlive), refusal)
+		return nil
+	case !s.Replace:
+		return fmt.Errorf("%s is %w", s.Name, thriftapi.ErrAlreadyAlive)
+	case wait != nil && running.Topology.Change != nil: // it shortens that change, and follows it
+		return nil
 	}
-	return platforms, refusal
+	return lifecycle.CheckChangeable(running.Topology)
 }
 
 // checkSize applies the operator's limits to a valid topology.

@@ -12,6 +12,7 @@ import (
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/release"
 	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/nimbus/internal/scheduler"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
@@ -77,7 +78,7 @@ func (d *daemon) Cluster(ctx context.Context) (thriftapi.Cluster, error) {
 	if err != nil {
 		return thriftapi.Cluster{}, err
 	}
-	summary := thriftapi.Cluster{Topologies: d.summarizeTopologies(replicas), Supervisors: summarizeSupervisors(replicas.Cluster)}
+	summary := thriftapi.Cluster{Topologies: d.summarizeTopologies(ctx, replicas), Supervisors: summarizeSupervisors(replicas.Cluster)}
 	for _, n := range nimbuses {
 		summary.Nimbuses = append(summary.Nimbuses, summarizeNimbus(n))
 	}
@@ -106,18 +107,18 @@ func (d *daemon) Topologies(ctx context.Context) ([]thriftapi.TopologySummary, e
 	if err != nil {
 		return nil, err
 	}
-	return d.summarizeTopologies(replicas), nil
+	return d.summarizeTopologies(ctx, replicas), nil
 }
 
-func (d *daemon) summarizeTopologies(replicas *zkstate.Replicas) []thriftapi.TopologySummary {
+func (d *daemon) summarizeTopologies(ctx context.Context, replicas *zkstate.Replicas) []thriftapi.TopologySummary {
 	summaries := make([]thriftapi.TopologySummary, len(replicas.Cluster.Topologies))
 	for i, t := range replicas.Cluster.Topologies {
-		summaries[i] = d.summarize(t, replicas)
+		summaries[i] = d.summarize(ctx, t, replicas)
 	}
 	return summaries
 }
 
-func (d *daemon) summarize(t zkstate.TopologyState, replicas *zkstate.Replicas) thriftapi.TopologySummary {
+func (d *daemon) summarize(ctx context.Context, t zkstate.TopologyState, replicas *zkstate.Replicas) thriftapi.TopologySummary {
 	summary := thriftapi.TopologySummary{
 		ID: t.ID, Name: t.Topology.Name, Status: string(t.Topology.Status), Owner: t.Topology.Owner,
 		SchedulerStatus: scheduler.Shortfall(t, replicas.Cluster.Supervisors), Uptime: uptime(t.Topology.Submitted),
@@ -128,6 +129,13 @@ func (d *daemon) summarize(t zkstate.TopologyState, replicas *zkstate.Replicas) 
 	}
 	if d.isDamaged(t, replicas) {
 		summary.SchedulerStatus = damaged
+	}
+	if pending := t.Topology.Pending; pending != nil {
+		summary.Wait = thriftapi.Wait{
+			Reason: lifecycle.Reason(t.Topology, d.quietPeriod(ctx, t.Dists()[0].ID)),
+			Left:   lifecycle.Remaining(*pending, time.Now()),
+			Fixed:  lifecycle.HasFixedWait(t.Topology),
+		}
 	}
 	return summary
 }
@@ -157,9 +165,9 @@ func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.Topolog
 	if err != nil {
 		return thriftapi.TopologyInfo{}, err
 	}
-	s := d.summarize(*t, replicas)
+	s := d.summarize(ctx, *t, replicas)
 	return thriftapi.TopologyInfo{
-		ID: id, Name: s.Name, Status: s.Status, Owner: s.Owner, SchedulerStatus: s.SchedulerStatus, Uptime: s.Uptime, Replicas: s.Replicas,
+		ID: id, Name: s.Name, Status: s.Status, Owner: s.Owner, SchedulerStatus: s.SchedulerStatus, Uptime: s.Uptime, Replicas: s.Replicas, Wait: s.Wait,
 		Executors: d.describeExecutors(*t, beats, replicas.Cluster.Supervisors), Errors: describeErrors(t.Topology.Components, reports),
 	}, nil
 }

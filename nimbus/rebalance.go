@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
@@ -19,7 +21,14 @@ import (
 
 // Rebalance returns once the topology is REBALANCING, as in Storm. Unless the pause has a set length, the supervisors
 // get the files first, so that it does not grow with the bundle.
+//
+// If a change is under way, a rebalance that sets a wait and asks for nothing new shortens that change's pause.
 func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalancing) error {
+	r.Config = topologyConfig(nil, r.Config)
+	return repeatIfOvertaken(func() error { return d.rebalance(ctx, name, r) }, leader.ErrOvertaken)
+}
+
+func (d *daemon) rebalance(ctx context.Context, name string, r thriftapi.Rebalancing) error {
 	term, err := d.leading(ctx)
 	if err != nil {
 		return err
@@ -32,13 +41,18 @@ func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalan
 	if running == nil {
 		return fmt.Errorf("%s is %w", name, thriftapi.ErrNotAlive)
 	}
+	if d.onlyShortens(r, running.Topology) {
+		return explainDoubt(term.Change(ctx, name, func(t zkstate.Topology) (zkstate.Topology, error) {
+			return lifecycle.Shorten(t, *r.Wait, time.Now()), nil
+		}))
+	}
 	if err := lifecycle.CheckChangeable(running.Topology); err != nil {
 		return err
 	}
 	if d.isDamaged(*running, replicas) {
 		return fmt.Errorf("%s is %s", name, damaged)
 	}
-	overrides := topologyConfig(nil, r.Config)
+	overrides := r.Config
 	proposal := lifecycle.Unchanged(*running)
 	proposal.Wait, proposal.DistributeFirst = r.Wait, r.Wait == nil
 	if overrides[config.Workers.Name] != nil {
@@ -56,6 +70,16 @@ func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalan
 		return err
 	}
 	return d.await(ctx, running.ID, nil, lifecycle.Distributed)
+}
+
+// onlyShortens reports whether r sets a wait for the change of t that is under way, and asks for nothing that it lacks.
+func (d *daemon) onlyShortens(r thriftapi.Rebalancing, t zkstate.Topology) bool {
+	if r.Wait == nil || len(r.Config) > 0 || !lifecycle.CanShorten(t) {
+		return false
+	}
+	coming := t.Change.Standby
+	asked, err := d.resize(coming, r)
+	return err == nil && reflect.DeepEqual(asked, coming)
 }
 
 // resize applies the numbers of workers and executors. As at submit, a component gets at most an executor for each task.
@@ -87,10 +111,7 @@ func (d *daemon) reconfigure(ctx context.Context, term *leader.Term, running zks
 		return fmt.Errorf("nimbus cannot read the topology's files: %w", err)
 	}
 	conf := config.Merge(before, overrides)
-	invalid := graph.Validate(topology, conf)
-	if invalid == nil {
-		invalid = graph.CheckHolding(topology, conf)
-	}
+	invalid := graph.CheckRunnable(topology, conf)
 	if invalid == nil && !maps.Equal(topology.Tasks(conf), topology.Tasks(before)) {
 		invalid = fmt.Errorf("a rebalance cannot change the number of tasks, as %s or %s would: use `storm jar --replace`",
 			config.Tasks.Name, config.MaxTaskParallelism.Name)

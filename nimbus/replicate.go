@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -24,20 +25,29 @@ const (
 	parallelCopies = 4
 	// peerTimeout is how long a peer has to send one chunk.
 	peerTimeout = 10 * time.Second
+	// standbyPatience is how long a submit waits for a copy that nobody asked for. A frozen standby delays it that long.
+	standbyPatience = 5 * time.Second
 )
 
-// replicate waits until as many nimbus daemons as conf asks for hold a folder, which the caller has written and still
-// holds. When the time that conf allows is up it lets the caller go on, as Storm does.
+// replicate waits until enough nimbus daemons hold a folder, which the caller has written and still holds. When the
+// time is up it lets the caller go on, as Storm does.
+//
+// Unless conf sets a number, a running standby gets a short time for a second copy: otherwise the files would be lost
+// with a leader that dies just after a submit.
 func (d *daemon) replicate(ctx context.Context, dist zkstate.Dist, conf config.Config) error {
-	wanted := config.MinReplicas.Get(conf)
+	wanted, isSet := config.MinReplicas.Lookup(conf)
+	limit := time.Duration(config.ReplicationWait.Get(conf)) * time.Second
+	if !isSet {
+		wanted, limit = 2, standbyPatience
+	}
 	if wanted == 1 {
 		return nil
 	}
 	var timeUp <-chan time.Time
-	if secs := config.ReplicationWait.Get(conf); secs > 0 {
-		timeUp = time.After(time.Duration(secs) * time.Second)
+	if limit > 0 {
+		timeUp = time.After(limit)
 	}
-	d.log.Info("waiting for copies of a topology's files", "folder", dist.ID, "wanted", wanted)
+	announce := sync.OnceFunc(func() { d.log.Info("waiting for copies of a topology's files", "folder", dist.ID, "wanted", wanted) })
 	for {
 		changed := d.state.RecordsChanged()
 		replicas, err := d.state.Replicas(ctx, d.self)
@@ -45,13 +55,14 @@ func (d *daemon) replicate(ctx context.Context, dist zkstate.Dist, conf config.C
 			return fmt.Errorf("waiting for copies of the topology's files: %w", err)
 		}
 		count := replicas.Count(dist.ID)
-		if count >= wanted {
+		if count >= wanted || !isSet && len(replicas.Peers) == 0 {
 			return nil
 		}
+		announce()
 		select {
 		case <-changed:
 		case <-timeUp:
-			d.log.Warn("going on with fewer copies than "+config.MinReplicas.Name+" asks for", "folder", dist.ID, "copies", count, "wanted", wanted)
+			d.log.Warn("going on with fewer copies than wanted: see "+config.MinReplicas.Name, "folder", dist.ID, "copies", count, "wanted", wanted)
 			return nil
 		case <-ctx.Done():
 			return fmt.Errorf("waiting for copies of the topology's files: %w", ctx.Err())

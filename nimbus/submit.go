@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
@@ -14,6 +15,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/nimbus/internal/leader"
+	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
@@ -26,6 +28,29 @@ func (d *daemon) NameAllowed(ctx context.Context, name string) (bool, error) {
 }
 
 func (d *daemon) Submit(ctx context.Context, s thriftapi.Submission) error {
+	if !s.Replace {
+		return d.submit(ctx, s)
+	}
+	// A replace is right whether or not the name is taken, so one that finds it taken or freed on the way starts over.
+	return repeatIfOvertaken(func() error { return d.submit(ctx, s) }, leader.ErrOvertaken, thriftapi.ErrAlreadyAlive, thriftapi.ErrNotAlive)
+}
+
+// maxAttempts bounds how often one call starts over. Each time, another call has changed the topology.
+const maxAttempts = 20
+
+// repeatIfOvertaken calls attempt until it ends with none of the errors that say that another call came first.
+func repeatIfOvertaken(attempt func() error, signs ...error) (err error) {
+	for range maxAttempts {
+		err = attempt()
+		if !slices.ContainsFunc(signs, func(sign error) bool { return errors.Is(err, sign) }) {
+			break
+		}
+	}
+	return err
+}
+
+// submit judges a submission by the cluster as it is now, and launches it or replaces with it.
+func (d *daemon) submit(ctx context.Context, s thriftapi.Submission) error {
 	term, err := d.leading(ctx)
 	if err != nil {
 		return err
@@ -34,16 +59,26 @@ func (d *daemon) Submit(ctx context.Context, s thriftapi.Submission) error {
 	if err != nil {
 		return err
 	}
+	running := cluster.ByName(s.Name)
+	wait, waitErr := replaceWait(s.Config)
+	setsWorkers := s.Config[config.Workers.Name] != nil
 	s.Config = topologyConfig(d.conf, s.Config)
-	platforms, err := d.admit(s, cluster)
-	if err != nil {
-		d.log.Info("refused a topology", "reason", err)
-		return err
+	delete(s.Config, config.ReplaceWait.Name)
+	if running != nil && s.Replace && !setsWorkers { // nimbus's own topology.workers is only for new topologies
+		s.Config[config.Workers.Name] = running.Topology.WantedWorkers
 	}
-	if running := cluster.ByName(s.Name); running != nil {
-		return d.replace(ctx, term, *running, s, platforms)
+	platforms, invalid := d.admit(s, cluster.Supervisors)
+	if waitErr != nil || invalid != nil {
+		invalid = fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, errors.Join(waitErr, invalid))
 	}
-	return d.launch(ctx, term, s, platforms)
+	if refusal := errors.Join(checkName(s, running, wait), invalid); refusal != nil {
+		d.log.Info("refused a topology", "reason", refusal)
+		return refusal
+	}
+	if running == nil {
+		return d.launch(ctx, term, s, platforms)
+	}
+	return d.replace(ctx, term, *running, s, lifecycle.Proposal{Shape: shapeOf(s, platforms), Wait: wait})
 }
 
 // launch creates all of a topology's znodes in one write, so it exists whole or not at all.

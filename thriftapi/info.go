@@ -26,7 +26,7 @@ func encodeInfo(info TopologyInfo, d detail) *wire.TopologyInfo {
 	encoded := &wire.TopologyInfo{
 		ID: info.ID, Name: info.Name, Status: info.Status, UptimeSecs: toSeconds(info.Uptime),
 		Owner: optional(info.Owner), SchedStatus: optional(info.SchedulerStatus), ReplicationCount: optional(clamp32(info.Replicas)),
-		Errors: map[string][]*wire.ErrorInfo{},
+		Wait: encodeWait(info.Wait), Errors: map[string][]*wire.ErrorInfo{},
 	}
 	for _, executor := range info.Executors {
 		encoded.Executors = append(encoded.Executors, encodeExecutor(executor, stormWindows[:d.windows]))
@@ -59,7 +59,7 @@ func decodeInfo(encoded *wire.TopologyInfo) (TopologyInfo, error) {
 	info := TopologyInfo{
 		ID: encoded.ID, Name: encoded.Name, Status: encoded.Status, Uptime: fromSeconds(encoded.UptimeSecs),
 		Owner: encoded.GetOwner(), SchedulerStatus: encoded.GetSchedStatus(), Replicas: int(encoded.GetReplicationCount()),
-		Errors: map[string][]ComponentError{},
+		Wait: decodeWait(encoded.Wait), Errors: map[string][]ComponentError{},
 	}
 	for _, summary := range encoded.Executors {
 		executor, err := decodeExecutor(summary)

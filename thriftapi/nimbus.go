@@ -119,6 +119,16 @@ type TopologySummary struct {
 	Tasks, Executors, Workers int
 	// Replicas is the number of nimbus daemons that hold its files.
 	Replicas int
+	Wait     Wait
+}
+
+// A Wait says what a killed or changing topology waits for. It is zero for any other.
+type Wait struct {
+	Reason string
+	// Left is the longest that it may yet last. It is no time of day, since the caller's clock may differ from nimbus's.
+	Left time.Duration
+	// Fixed says that it lasts that long, unless a command shortens it.
+	Fixed bool
 }
 
 // TopologyInfo describes one topology down to its tasks.
@@ -127,6 +137,7 @@ type TopologyInfo struct {
 	SchedulerStatus         string
 	Uptime                  time.Duration
 	Replicas                int
+	Wait                    Wait
 	Executors               []Executor
 	// Errors holds each component's errors, newest first.
 	Errors map[string][]ComponentError

@@ -58,7 +58,7 @@ func encodeSummary(t TopologySummary) *wire.TopologySummary {
 		ID: t.ID, Name: t.Name, Status: t.Status, UptimeSecs: toSeconds(t.Uptime),
 		Owner: optional(t.Owner), SchedStatus: optional(t.SchedulerStatus),
 		NumTasks: clamp32(t.Tasks), NumExecutors: clamp32(t.Executors), NumWorkers: clamp32(t.Workers),
-		ReplicationCount: optional(clamp32(t.Replicas)),
+		ReplicationCount: optional(clamp32(t.Replicas)), Wait: encodeWait(t.Wait),
 	}
 }
 
@@ -67,6 +67,20 @@ func decodeSummary(t *wire.TopologySummary) TopologySummary {
 		ID: t.ID, Name: t.Name, Status: t.Status, Uptime: fromSeconds(t.UptimeSecs),
 		Owner: t.GetOwner(), SchedulerStatus: t.GetSchedStatus(),
 		Tasks: int(t.NumTasks), Executors: int(t.NumExecutors), Workers: int(t.NumWorkers),
-		Replicas: int(t.GetReplicationCount()),
+		Replicas: int(t.GetReplicationCount()), Wait: decodeWait(t.Wait),
 	}
+}
+
+func encodeWait(w Wait) *wire.Wait {
+	if w == (Wait{}) {
+		return nil
+	}
+	return &wire.Wait{Reason: w.Reason, MillisLeft: w.Left.Milliseconds(), IsFixed: w.Fixed}
+}
+
+func decodeWait(w *wire.Wait) Wait {
+	if w == nil {
+		return Wait{}
+	}
+	return Wait{Reason: w.Reason, Left: time.Duration(w.MillisLeft) * time.Millisecond, Fixed: w.IsFixed}
 }

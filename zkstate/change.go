@@ -10,6 +10,10 @@ type Change struct {
 	Standby Shape `json:"standby"`
 	// Automatic says that nimbus began it, to use slots that had appeared.
 	Automatic bool `json:"automatic,omitempty"`
+	// Replace says that it brings a new submission.
+	Replace bool `json:"replace,omitempty"`
+	// Pause is how long the spouts are to rest. If it is nil, they rest until the topology has drained.
+	Pause *Wait `json:"pause,omitempty"`
 }
 
 // A Stage is a part of a [Change].

@@ -25,6 +25,11 @@ func (l *Leader) Changed() <-chan struct{} { return l.link.client.Changed() }
 // Sync is [Client.Sync].
 func (l *Leader) Sync(ctx context.Context) error { return l.link.sync(ctx) }
 
+// Heartbeats is [Client.Heartbeats].
+func (l *Leader) Heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, error) {
+	return l.link.heartbeats(ctx, t)
+}
+
 func (l *Leader) write(ctx context.Context, ops ...op) ([]zk.MultiResponse, error) {
 	results, err := l.link.guarded(ctx, l.fence, ops...)
 	if errors.Is(err, errGuard) {

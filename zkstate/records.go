@@ -63,8 +63,13 @@ type Component struct {
 // An Action says when to do what the topology's status announces.
 type Action struct {
 	// Due is by the clock of the nimbus that wrote it. WaitSecs bounds the wait of one whose clock is behind.
-	Due      time.Time `json:"due"`
-	WaitSecs float64   `json:"wait_secs"`
+	Due time.Time `json:"due"`
+	Wait
+}
+
+// A Wait is a length of time, which a drain may cut short.
+type Wait struct {
+	WaitSecs float64 `json:"wait_secs"`
 	// WhenDrained ends the wait early, once the topology has drained.
 	WhenDrained bool `json:"when_drained,omitempty"`
 }

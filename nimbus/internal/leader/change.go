@@ -12,6 +12,9 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
+// ErrOvertaken says that a topology is no longer what a change was worked out from, and that nothing was written.
+var ErrOvertaken = errors.New("changed by someone else meanwhile: repeat the command")
+
 // Begin starts a rebalance or a replace that was worked out from basis. What that makes due is done before it returns.
 func (t *Term) Begin(ctx context.Context, basis zkstate.TopologyState, proposal lifecycle.Proposal) error {
 	return t.alter(ctx, basis.Topology.Name, func(current zkstate.TopologyState) error {
@@ -20,7 +23,7 @@ func (t *Term) Begin(ctx context.Context, basis zkstate.TopologyState, proposal 
 			return err
 		}
 		if current.ID != basis.ID || !reflect.DeepEqual(lifecycle.Unchanged(current), lifecycle.Unchanged(basis)) {
-			return fmt.Errorf("%s was changed by someone else meanwhile: repeat the command", basis.Topology.Name)
+			return fmt.Errorf("%s was %w", basis.Topology.Name, ErrOvertaken)
 		}
 		delete(t.blame, current.Dists()[0].ID) // the operator may have mended the slots
 		return t.update(ctx, current, next)
@@ -49,7 +52,11 @@ func (t *Term) advanceChanges(ctx context.Context, cluster *zkstate.Cluster, pul
 	return errors.Join(failures...)
 }
 
+// spreadOut leaves a topology alone while its files are missing, since its workers could not start on another machine.
 func (t *Term) spreadOut(ctx context.Context, topology zkstate.TopologyState) error {
+	if t.files.Lacks(topology.Dists()[0].ID) {
+		return nil
+	}
 	proposal := lifecycle.Unchanged(topology)
 	proposal.Automatic, proposal.DistributeFirst = true, true
 	next, err := t.rules.Begin(topology, proposal, time.Now())
@@ -82,13 +89,13 @@ func (t *Term) update(ctx context.Context, before, next zkstate.TopologyState) e
 		log.Info("a topology is changing", "stage", change.Stage, "automatic", change.Automatic)
 	case abandoned != before.Topology.Abandoned:
 		log.Warn("rolled back a topology's change", "reason", abandoned.Reason)
-		t.released()
+		t.files.Released()
 		return t.state.ReportError(ctx, next.ID, zkstate.ErrorReport{
 			Text: "a rebalance or replace was rolled back: " + abandoned.Reason, Time: time.Now(), Host: t.host,
 		})
 	case change == nil:
 		log.Info("a topology has changed")
-		t.released()
+		t.files.Released()
 	}
 	return nil
 }

@@ -31,12 +31,13 @@ func (t *Term) pass(ctx context.Context) error {
 		}
 	}
 	t.armWaits(cluster)
+	watchErr := t.watchDrains(ctx, cluster, pulses)
 	t.blameSlots(cluster)
 	moved, err := t.reassign(ctx, cluster, pulses)
 	if !moved { // or else cluster is out of date, and the writes bring another pass
 		err = errors.Join(err, t.advanceChanges(ctx, cluster, pulses))
 	}
-	return errors.Join(err, t.removeKilled(ctx, cluster, pulses))
+	return errors.Join(watchErr, err, t.removeKilled(ctx, cluster, pulses))
 }
 
 func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) (moved bool, _ error) {

@@ -30,6 +30,16 @@ const (
 // retryAllowance is time enough to try again, once the former workers are sure to have gone.
 const retryAllowance = 2 * time.Second
 
+// Files is what a term needs of this nimbus's copies of the topologies' files.
+type Files interface {
+	// Lacks reports whether a folder is known to be lost or damaged here.
+	Lacks(distID string) bool
+	// QuietPeriod is [drain.QuietPeriod] for the topology in a folder, or the shortest if that cannot be read.
+	QuietPeriod(ctx context.Context, distID string) time.Duration
+	// Released is called when files may no longer be needed. It must not block.
+	Released()
+}
+
 // A Term is one unbroken time as leader. It keeps nothing that the next could not learn from ZooKeeper.
 type Term struct {
 	// Watch follows Run, which never rests: a pass falls due at least twice a second.
@@ -39,8 +49,7 @@ type Term struct {
 	log   *slog.Logger
 	host  string
 	rules lifecycle.Rules
-	// released is told when files may no longer be needed. It must not block.
-	released func()
+	files Files
 	// overdue has the workers that have missed a heartbeat, by being silent for longer than lateBeat.
 	overdue  atomic.Value
 	lateBeat time.Duration
@@ -56,7 +65,7 @@ type Term struct {
 }
 
 // NewTerm starts a term, in which nothing happens by itself until [Term.Run].
-func NewTerm(state *zkstate.Leader, conf config.Config, log *slog.Logger, released func()) *Term {
+func NewTerm(state *zkstate.Leader, conf config.Config, log *slog.Logger, files Files) *Term {
 	timeouts := lifecycle.Timeouts{
 		Launch: config.TaskLaunchTimeout.Get(conf),
 		Task:   config.TaskTimeout.Get(conf),
@@ -64,7 +73,7 @@ func NewTerm(state *zkstate.Leader, conf config.Config, log *slog.Logger, releas
 		Orphan: max(config.ZooKeeperSessionTimeout.Get(conf), config.TaskHeartbeatInterval.Get(conf)*3/2),
 	}
 	return &Term{
-		state: state, log: log, host: config.LocalHostname.Get(conf), released: released, needsSweep: true,
+		state: state, log: log, host: config.LocalHostname.Get(conf), files: files, needsSweep: true,
 		lateBeat: config.TaskHeartbeatInterval.Get(conf) + 2*time.Second,
 		rules:    lifecycle.Rules{Launch: timeouts.Launch, Tolerance: config.ShutdownGrace.Get(conf) + retryAllowance},
 		clock:    lifecycle.NewClock(timeouts, time.Now()), monitor: lifecycle.Monitor{Timeouts: timeouts},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/galestream/gale/internal/drain"
 	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/zkstate"
 )
@@ -14,7 +15,12 @@ import (
 type wait struct {
 	action     zkstate.Action
 	armed, due time.Time
-	drain      lifecycle.Drain
+	// drain sees the topology become idle. quiet sees it stop with tuples still held.
+	drain       lifecycle.Drain
+	quiet       drain.Watch
+	quietPeriod time.Duration
+	// pulsesRead are the workers' pulses when quiet was last given figures.
+	pulsesRead []zkstate.Beat
 }
 
 // arm returns the wait for a topology's action, which is new unless the last pass saw the same.
@@ -28,7 +34,7 @@ func (t *Term) arm(topology zkstate.TopologyState) *wait {
 		return w
 	}
 	now := time.Now()
-	return &wait{action: action, armed: now, due: now.Add(lifecycle.Remaining(action, now))}
+	return &wait{action: action, armed: now, due: now.Add(lifecycle.Remaining(action, now)), quietPeriod: drain.ShortestQuiet}
 }
 
 // armWaits leaves a wait for just those topologies that are killed or changing.
@@ -57,7 +63,14 @@ func (t *Term) removeKilled(ctx context.Context, cluster *zkstate.Cluster, pulse
 }
 
 func (w *wait) isOver(pulses []zkstate.Beat) bool {
-	return !time.Now().Before(w.due) || w.action.WhenDrained && (lifecycle.CannotDrain(pulses, time.Since(w.armed)) || w.drain.Observe(pulses))
+	if !time.Now().Before(w.due) {
+		return true
+	}
+	if !w.action.WhenDrained {
+		return false
+	}
+	isIdle := w.drain.Observe(pulses)
+	return isIdle || w.quiet.IsQuiet(w.quietPeriod) || lifecycle.CannotDrain(pulses, time.Since(w.armed))
 }
 
 func (t *Term) remove(ctx context.Context, id string, w *wait) error {
@@ -66,7 +79,7 @@ func (t *Term) remove(ctx context.Context, id string, w *wait) error {
 	}
 	t.log.Info("removed a topology", "topology", id, "waited", time.Since(w.armed).Round(time.Millisecond))
 	t.needsSweep = true
-	t.released()
+	t.files.Released()
 	return nil
 }
 

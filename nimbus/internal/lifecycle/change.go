@@ -21,7 +21,8 @@ type Proposal struct {
 	Wait *time.Duration
 	// DistributeFirst keeps the spouts running until the supervisors have the files.
 	DistributeFirst bool
-	Automatic       bool
+	// Automatic and Replace are as in [zkstate.Change].
+	Automatic, Replace bool
 }
 
 // Unchanged proposes only that t be placed afresh.
@@ -36,10 +37,11 @@ func CheckChangeable(t zkstate.Topology) error {
 		return fmt.Errorf("%s is %s, so it can no longer be changed", t.Name, t.Status)
 	case t.Change == nil || t.Change.Automatic:
 		return nil
-	case t.Status == zkstate.Rebalancing:
-		return fmt.Errorf("%s is %s already: try again when that has ended", t.Name, t.Status)
+	case CanShorten(t):
+		return fmt.Errorf("%s is %s, and is already %s: try again when that has ended, which `storm rebalance -w SECS NAME` can hasten",
+			t.Name, t.Status, undergoing(t))
 	}
-	return fmt.Errorf("%s is about to be rebalanced or replaced: try again when that has ended", t.Name)
+	return fmt.Errorf("%s is %s, and is already %s: try again when that has ended", t.Name, t.Status, undergoing(t))
 }
 
 // Rules carry a change from stage to stage.
@@ -59,10 +61,13 @@ func (r Rules) Begin(t zkstate.TopologyState, p Proposal, now time.Time) (zkstat
 		t.Topology.Abandoned = nil
 	}
 	t.Assignment.Standby = &zkstate.Standby{Revision: p.Revision, Files: p.Files}
-	change := zkstate.Change{Stage: zkstate.Distributing, Standby: p.Shape, Automatic: p.Automatic}
+	change := zkstate.Change{
+		Stage: zkstate.Distributing, Standby: p.Shape, Automatic: p.Automatic, Replace: p.Replace,
+		Pause: new(pauseFor(t.Topology, p.Wait)),
+	}
 	t.Topology.Change, t.Topology.Pending = &change, after(r.Launch, now)
 	if !p.DistributeFirst {
-		t.Topology = drain(t.Topology, p.Wait, now)
+		t.Topology = drain(t.Topology, now)
 	}
 	return t, nil
 }
@@ -113,15 +118,15 @@ func (r Rules) awaitFiles(t zkstate.TopologyState, f Facts) zkstate.TopologyStat
 		}
 	}
 	if distributed {
-		t.Topology = drain(t.Topology, nil, f.Now)
+		t.Topology = drain(t.Topology, f.Now)
 	}
 	return t
 }
 
-func drain(t zkstate.Topology, wait *time.Duration, now time.Time) zkstate.Topology {
+func drain(t zkstate.Topology, now time.Time) zkstate.Topology {
 	change := *t.Change
 	change.Stage, change.Resume = zkstate.Draining, t.Status
-	t.Status, t.Change, t.Pending = zkstate.Rebalancing, &change, pause(t, wait, now)
+	t.Status, t.Change, t.Pending = zkstate.Rebalancing, &change, startWait(plannedPause(t), now)
 	return t
 }
 

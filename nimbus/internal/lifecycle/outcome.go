@@ -22,7 +22,8 @@ func Outcome(t *zkstate.TopologyState, revision int) (ended bool, failure error)
 	case t.Assignment.Revision == revision:
 		return !t.Topology.OnTrial(), nil
 	case awaits(*t, revision):
-		return false, nil
+		// During a trial the standby is what ran before, so the change has succeeded and the next has come this far.
+		return t.Topology.OnTrial(), nil
 	}
 	return true, fmt.Errorf("%s has been changed again since, by someone else", t.Topology.Name)
 }

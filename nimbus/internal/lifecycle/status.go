@@ -30,34 +30,11 @@ func SetActive(t zkstate.Topology, active bool) (zkstate.Topology, error) {
 // Kill returns t, killed at now and to be removed after wait. With no wait it is removed once it has drained, and after
 // its message timeout at the latest. Of two kills, whichever ends first counts. A change under way goes no further.
 func Kill(t zkstate.Topology, wait *time.Duration, now time.Time) zkstate.Topology {
-	action := pause(t, wait, now)
-	if earlier := t.Pending; t.Status == zkstate.Killed && earlier != nil {
-		if Remaining(*earlier, now) <= seconds(action.WaitSecs) {
-			action.Due, action.WaitSecs = earlier.Due, earlier.WaitSecs
-		}
-		action.WhenDrained = action.WhenDrained || earlier.WhenDrained
+	pause := pauseFor(t, wait)
+	action := startWait(pause, now)
+	if t.Status == zkstate.Killed && t.Pending != nil {
+		action = sooner(*t.Pending, pause, now)
 	}
 	t.Status, t.Pending, t.Change = zkstate.Killed, action, nil
 	return t
 }
-
-// pause is how long t's spouts rest before its workers are stopped.
-func pause(t zkstate.Topology, wait *time.Duration, now time.Time) *zkstate.Action {
-	if wait != nil {
-		return after(*wait, now)
-	}
-	action := after(seconds(t.MessageTimeoutSecs), now)
-	action.WhenDrained = true
-	return action
-}
-
-func after(wait time.Duration, now time.Time) *zkstate.Action {
-	return &zkstate.Action{Due: now.Add(wait), WaitSecs: wait.Seconds()}
-}
-
-// Remaining is how long a leader that first sees action at now has to wait for it.
-func Remaining(action zkstate.Action, now time.Time) time.Duration {
-	return max(0, min(action.Due.Sub(now), seconds(action.WaitSecs)))
-}
-
-func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/galestream/gale/zkstate"
 )
@@ -59,6 +60,25 @@ func (d *Dist) sealOf(id, name string) seal {
 // doubt makes the next [Dist.Check] read a file.
 func (d *Dist) doubt(id, name string) {
 	d.update(func() { delete(d.sound[id], name) })
+}
+
+// ForgetMissing stops counting as held the files that are gone from the disk, and reports whether there were any.
+func (d *Dist) ForgetMissing() (found bool) {
+	d.mu.Lock()
+	held := make(map[string][]string, len(d.sound))
+	for id, seals := range d.sound {
+		held[id] = slices.Collect(maps.Keys(seals))
+	}
+	d.mu.Unlock()
+	for id, names := range held {
+		for _, name := range names {
+			if _, err := os.Stat(filepath.Join(d.dir, id, name)); err != nil {
+				d.doubt(id, name)
+				found = true
+			}
+		}
+	}
+	return found
 }
 
 // Lacks reports whether a folder has been checked, and is not whole.

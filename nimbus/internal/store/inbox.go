@@ -64,6 +64,10 @@ func OpenInbox(dir string, conf config.Config) (*Inbox, error) {
 
 // Begin starts an upload, and returns its location.
 func (in *Inbox) Begin() (string, error) {
+	// The folder may have been deleted since nimbus started.
+	if err := os.MkdirAll(in.dir, folderMode); err != nil {
+		return "", fmt.Errorf("nimbus cannot store an upload: %w", err)
+	}
 	location := filepath.Join(in.dir, "stormjar-"+uuid.NewString()+".jar")
 	file, err := os.OpenFile(location+partialSuffix, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
 	if err != nil {
@@ -172,7 +176,7 @@ func (in *Inbox) Close() {
 
 func (in *Inbox) removeFiles(unwanted func(fs.FileInfo) bool) error {
 	entries, err := os.ReadDir(in.dir)
-	failures := []error{err}
+	failures := []error{ignoreAbsence(err)}
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && unwanted(info) {
 			failures = append(failures, os.Remove(filepath.Join(in.dir, entry.Name())))

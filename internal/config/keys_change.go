@@ -1,0 +1,5 @@
+package config
+
+// ReplaceWait is the -w of a replace, in seconds. It travels in the submitted configuration because the submitter of
+// every release passes that on unchanged. Nimbus takes it out, so it is not among the topology's settings.
+var ReplaceWait = optionalKey("gale.replace.wait.secs", 0, integer(0, maxInt))
