@@ -1,112 +1,26 @@
 package gale
 
 import (
-	"context"
-	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strings"
 
 	"github.com/galestream/gale/internal/bundle"
+	"github.com/galestream/gale/internal/submit"
 )
 
-// bundleFor returns the path of a bundle that runs on one of the supervisors' platforms, if any are known.
-// It comes from jar, or from this program if jar is empty; what has to be made is made in scratch.
-func (p *process) bundleFor(ctx context.Context, jar string, platforms []string, scratch string) (string, error) {
-	if jar == "" && p.client != nil {
-		jar = p.client.Jar
+// code says what this program submits: the jar that its configuration names, or else what storm jar ran, or else itself.
+func (p *process) code(jar string) submit.Program {
+	if p.client == nil || jar != "" && jar != p.client.Jar {
+		return submit.Program{Jar: jar, Running: p.source}
 	}
-	var kind bundle.Kind
-	var err error
-	if jar != "" {
-		if kind, err = bundle.KindOf(jar); err != nil {
-			return "", fmt.Errorf("storm.jar: %w", err)
-		}
+	// storm jar has just built a package folder into this program, so it need not be built again for this platform.
+	if kind, _ := bundle.KindOf(p.client.Jar); kind == bundle.Folder {
+		return submit.Program{Running: &bundle.Source{Dir: p.client.Jar}}
 	}
-	targets := platforms
-	if len(targets) == 0 {
-		targets = bundle.LikelyPlatforms()
-	}
-	path := filepath.Join(scratch, "bundle.zip")
-	switch {
-	case kind == bundle.Archive:
-		path = jar
-	case kind == bundle.Bare:
-		err = packExecutable(path, jar)
-	case kind == bundle.Folder && p.client != nil && jar == p.client.Jar:
-		err = packSelf(ctx, path, &bundle.Source{Dir: jar}, targets)
-	case kind == bundle.Folder:
-		err = bundle.Build(ctx, path, bundle.Source{Dir: jar}, targets...)
-	default:
-		err = packSelf(ctx, path, p.source, targets)
-	}
-	if err != nil {
-		return "", err
-	}
-	packed, err := bundle.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer packed.Close()
-	return path, packed.CheckRunsOn(platforms...)
-}
-
-func packExecutable(path, executable string) error {
-	inspected, err := bundle.Inspect(executable)
-	if err != nil {
-		return err
-	}
-	return packAsItIs(path, inspected, "")
-}
-
-func packAsItIs(path string, executable bundle.Executable, resources string) error {
-	if executable.Dynamic {
-		slog.Warn(bundle.DynamicWarning)
-	}
-	contents := bundle.Contents{Resources: resources}
-	if err := contents.Add(executable); err != nil {
-		return err
-	}
-	return bundle.Pack(path, contents)
-}
-
-// packSelf bundles the running program, and builds it from source, which may be nil, for the targets that it does not suit.
-func packSelf(ctx context.Context, path string, source *bundle.Source, targets []string) error {
-	running, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	self, err := bundle.Inspect(running)
-	if err != nil {
-		return err
-	}
-	if source == nil {
-		return packAsItIs(path, self, "")
-	}
-	contents := bundle.Contents{Resources: source.Resources()}
-	isTarget := slices.Contains(targets, self.Platform)
-	if isTarget && !self.Dynamic {
-		if err := contents.Add(self); err != nil {
-			return err
-		}
-	}
-	if slices.ContainsFunc(targets, func(target string) bool { return contents.Executables[target] == "" }) {
-		slog.Info("Building the program statically for the supervisors", "source", source.Dir)
-	}
-	err = contents.AddBuilds(ctx, *source, targets, filepath.Dir(path))
-	switch {
-	case err == nil:
-		return bundle.Pack(path, contents)
-	case isTarget && ctx.Err() == nil:
-		// It may need cgo, or there may be no go command here.
-		slog.Warn("The build failed, so the running program is uploaded as it is: " + err.Error())
-		return packAsItIs(path, self, contents.Resources)
-	}
-	return err
+	return submit.Program{Jar: p.client.Jar, Running: p.source}
 }
 
 // findSource returns the source of this program, or nil if it is not here. It must be called below main.

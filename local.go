@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/submit"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/worker"
 )
@@ -92,8 +92,8 @@ func (c *LocalCluster) setActive(name string, active bool) error {
 	return err
 }
 
-// Kill pauses a topology's spouts, waits until their tuples are processed or ctx ends, and stops it.
-// That ctx ended first is no error: like storm kill's -w, it only limits the wait.
+// Kill pauses a topology's spouts, waits until their tuples are processed or have stopped moving, and stops it.
+// That ctx ends first is no error: like storm kill's -w, it only limits the wait.
 func (c *LocalCluster) Kill(ctx context.Context, name string) error {
 	local, err := c.find(name)
 	if err != nil {
@@ -102,7 +102,7 @@ func (c *LocalCluster) Kill(ctx context.Context, name string) error {
 	c.mu.Lock()
 	c.lastKill = time.Now()
 	c.mu.Unlock()
-	_ = local.Drain(ctx) // it only says that ctx ended first
+	_ = local.Drain(ctx) // it only says that tuples are left
 	err = local.Close()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -178,10 +178,7 @@ func (r request) startLocal() (*worker.Local, error) {
 	if p := initialized.Load(); p != nil && p.client == nil && p.source != nil {
 		r.plan.Resources = p.source.Resources() // go run leaves them with the source
 	}
-	conf, err := r.check(config.Merge(config.WithoutSecrets(r.file), r.conf))
-	if err == nil {
-		err = graph.CheckHolding(r.plan.Graph, conf)
-	}
+	conf, err := submit.CheckLocal(r.name, r.plan.Graph, config.Merge(config.WithoutSecrets(r.file), r.conf))
 	if err != nil {
 		return nil, err
 	}

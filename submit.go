@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/submit"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/topology"
 )
@@ -31,7 +31,7 @@ var (
 //
 // Under storm local, Submit runs the topology in this process instead, and returns when its time is up.
 func Submit(ctx context.Context, name string, t *topology.Topology, conf topology.Config) error {
-	return submit(ctx, name, t, conf, false)
+	return submitOrRun(ctx, name, t, conf, false)
 }
 
 // Replace is [Submit], but if a topology of that name is running it puts t in its place, as storm jar --replace makes
@@ -39,11 +39,14 @@ func Submit(ctx context.Context, name string, t *topology.Topology, conf topolog
 //
 // Replace returns nil once every new task has started. If one does not, the old topology is put back, and the error
 // says why. A replacement that has begun goes on even if ctx ends.
+//
+// The topology keeps its number of workers unless topology.workers is set. The key gale.replace.wait.secs is the -w of
+// storm jar --replace.
 func Replace(ctx context.Context, name string, t *topology.Topology, conf topology.Config) error {
-	return submit(ctx, name, t, conf, true)
+	return submitOrRun(ctx, name, t, conf, true)
 }
 
-func submit(ctx context.Context, name string, t *topology.Topology, conf topology.Config, replace bool) error {
+func submitOrRun(ctx context.Context, name string, t *topology.Topology, conf topology.Config, replace bool) error {
 	p := initialized.Load()
 	if p == nil {
 		return errors.New("gale.Submit needs gale.Init: call it first in main, with the topology's definition, so that this program can be its worker")
@@ -71,19 +74,12 @@ func (p *process) startedReplace() bool { return p.client != nil && p.client.Rep
 
 // submit returns a line that tells the user what it did.
 func (p *process) submit(ctx context.Context, r request, replace bool) (outcome string, _ error) {
-	conf, err := r.check(r.conf)
-	if err != nil {
-		return "", err
+	request := submit.Request{
+		Name: r.name, Graph: r.plan.Graph, Config: r.conf, Settings: r.file,
+		Code: p.code(config.Jar.Get(config.Overlay(r.file, r.conf))), Replace: replace || p.startedReplace(),
 	}
-	reach := config.Overlay(r.file, conf)
-	delete(conf, config.Jar.Name)
-	scratch, err := os.MkdirTemp("", "gale-submit-")
-	if err != nil {
-		return "", err
+	if p.client != nil {
+		request.Compared = p.client.Compared
 	}
-	defer os.RemoveAll(scratch)
-	submission := thriftapi.Submission{Name: r.name, Config: conf, Topology: r.plan.Graph, Replace: replace || p.startedReplace()}
-	return thriftapi.Deploy(ctx, reach, submission, func(platforms []string) (string, error) {
-		return p.bundleFor(ctx, config.Jar.Get(reach), platforms, scratch)
-	})
+	return submit.Run(ctx, request)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/test/internal/note"
 	"github.com/galestream/gale/zkstate"
@@ -201,4 +202,30 @@ func TestASlotThatKeepsFailingLosesItsTasks(t *testing.T) {
 	if !slices.Contains(pidsOf(o.workers()), spout) {
 		t.Error("the healthy worker was restarted")
 	}
+}
+
+func TestAReplaceKeepsTheWorkersAndPrintsWhatDiffers(t *testing.T) {
+	o := startCluster(t, 3)
+	o.succeeds(o.editions("t", "-c", "flavour=mint", "-c", "db.password=hunter2"))
+	before := o.placement("t")
+	o.succeeds(o.storm("rebalance", "t", "-n", "3", "-e", "slow=4", "-w", "0"))
+	o.awaitRebalance("t", "ACTIVE", before)
+
+	printed := o.succeeds(o.editions("t", "--replace", "--edition", "second", "--tasks", "6"))
+	o.expectSize(3, 3, 7)
+	for _, line := range []string{
+		`setting flavour: "mint" -> unset`, `parameter Edition: "first" -> "second"`, "executors of slow: 4 -> 2", "tasks of slow: 4 -> 6",
+	} {
+		o.equal("times that it prints "+line, strings.Count(printed, line), 1)
+	}
+	if strings.Contains(printed, "topology.workers") || strings.Contains(printed, "hunter2") {
+		t.Errorf("it printed:\n%s", printed)
+	}
+
+	// The program prints them too, without the storm command.
+	direct := exec.CommandContext(o.deadline(), o.build("test/testdata/editions"), "editions", "t", "--replace", "--notes", o.notesFile,
+		"-c", "topology.workers=1", "-c", "nimbus.seeds="+o.Nimbus.Host, "-c", fmt.Sprint("nimbus.thrift.port=", config.NimbusPort.Get(o.Config)))
+	direct.Env = testenv.EnvironWithSettings(t, "")
+	o.mentions(o.succeeds(direct), "setting topology.workers: 3 -> 1")
+	o.expectSize(1, 3, 5)
 }

@@ -33,7 +33,10 @@ func (a *app) describe() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				return printJSON(info.Insight(graph))
+				return printJSON(struct {
+					insight.Topology
+					Wait *shownWait `json:"wait"`
+				}{info.Insight(graph), showWait(info.Wait)})
 			}
 			printInsight(info, info.Insight(graph))
 			printLatestErrors(info)
@@ -46,6 +49,9 @@ func (a *app) describe() *cobra.Command {
 
 func printInsight(info thriftapi.TopologyInfo, t insight.Topology) {
 	fmt.Printf("%s is %s, on %d worker(s), and was submitted %v ago.\n", printable(info.Name), info.Status, len(info.Workers("")), info.Uptime)
+	if wait := showWait(info.Wait); wait != nil {
+		fmt.Println("It is", wait)
+	}
 	fmt.Printf("Trees: %s acked/s, %s failed/s, %d pending. Complete latency: p50 %s ms, p99 %s ms.\n",
 		figure(t.Rate.Acked), figure(t.Rate.Failed), t.Pending, figure(t.P50Millis), figure(t.P99Millis))
 	if t.Bottleneck != nil {

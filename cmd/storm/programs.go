@@ -26,12 +26,14 @@ With ` + fluxClass + ` for DEFINITION, what follows is as for "storm flux", and 
 
 func (a *app) jar() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "jar PROGRAM DEFINITION NAME [--parameter value]...",
-		Short:   "Submit a topology to the cluster",
-		Long:    "Run a topology's program, which submits the topology to the cluster under NAME.\nWithout a NAME, the program runs it in local mode, until Ctrl-C." + aboutPrograms,
+		Use:   "jar PROGRAM DEFINITION NAME [--parameter value]...",
+		Short: "Submit a topology to the cluster",
+		Long: "Run a topology's program, which submits the topology to the cluster under NAME.\nWithout a NAME, the program runs it in local mode, until Ctrl-C.\n" +
+			"Give -w before PROGRAM, since the program may have a -w of its own." + aboutPrograms,
 		Example: "  storm jar ./examples exclaim demo -c topology.workers=3",
 	}
 	replace := command.Flags().Bool("replace", false, "if NAME is running, put this in its place, and roll back unless it comes up")
+	declareReplaceWait(command, command.Flags())
 	return a.runProgram(command, func() launch.Client { return launch.Client{Replace: *replace} })
 }
 
@@ -65,6 +67,9 @@ func (a *app) runProgram(command *cobra.Command, mode func() launch.Client) *cob
 			return fmt.Errorf("unknown flag %s: the program comes before its own flags", rest[0])
 		}
 		client := mode()
+		if err := checkReplaceWait(command.Flags(), client.Replace); err != nil {
+			return err
+		}
 		if len(rest) > 1 && rest[1] == fluxClass {
 			return a.fluxInJar(command, rest[0], rest[2:], client)
 		}
@@ -73,6 +78,9 @@ func (a *app) runProgram(command *cobra.Command, mode func() launch.Client) *cob
 			return err
 		}
 		client.Settings, client.Options = loaded.File, loaded.Options
+		if client.Replace {
+			return runReplacing(command.Context(), loaded.Merged(), rest[0], rest[1:], client)
+		}
 		return runner.Run(command.Context(), rest[0], rest[1:], client)
 	}
 	return command
@@ -91,6 +99,10 @@ func takeFlags(flags *pflag.FlagSet, arguments []string) (rest []string, err err
 			flag = flags.ShorthandLookup("c")
 		case "--config", "--option", "--local-ttl", "--replace":
 			flag = flags.Lookup(name[2:])
+		case "-w", "--wait":
+			if len(rest) == 0 { // after the program, it may be one of the program's own
+				flag = flags.Lookup("wait")
+			}
 		}
 		if flag == nil {
 			rest = append(rest, argument)

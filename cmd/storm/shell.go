@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/cmd/storm/internal/runner"
-	"github.com/galestream/gale/internal/bundle"
+	"github.com/galestream/gale/internal/submit"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -49,7 +48,7 @@ func uploadAndRun(ctx context.Context, nimbus *thriftapi.Client, arguments []str
 	if _, err := exec.LookPath(arguments[1]); err != nil {
 		return err
 	}
-	location, err := uploadFolder(ctx, nimbus, arguments[0])
+	location, err := submit.Upload(ctx, nimbus, submit.Folder(filepath.Clean(arguments[0])))
 	if err != nil {
 		return err
 	}
@@ -65,17 +64,4 @@ func uploadAndRun(ctx context.Context, nimbus *thriftapi.Client, arguments []str
 		return runner.ExitError{Status: exit.ExitCode()}
 	}
 	return err
-}
-
-func uploadFolder(ctx context.Context, nimbus *thriftapi.Client, folder string) (location string, _ error) {
-	scratch, err := os.MkdirTemp("", "gale-shell-")
-	if err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(scratch)
-	jar := filepath.Join(scratch, "resources.zip")
-	if err := bundle.Pack(jar, bundle.Contents{Resources: filepath.Clean(folder)}); err != nil {
-		return "", fmt.Errorf("cannot pack the folder: %w", err)
-	}
-	return nimbus.Upload(ctx, jar, nil)
 }

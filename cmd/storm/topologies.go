@@ -50,6 +50,7 @@ func printTopologiesAsJSON(topologies []thriftapi.TopologySummary) error {
 		list[i] = map[string]any{
 			"name": t.Name, "id": t.ID, "status": t.Status, "owner": t.Owner, "uptime_secs": int(t.Uptime.Seconds()),
 			"tasks": t.Tasks, "executors": t.Executors, "workers": t.Workers, "replicas": t.Replicas, "scheduler_status": t.SchedulerStatus,
+			"wait": showWait(t.Wait),
 		}
 	}
 	return printJSON(list)
@@ -72,6 +73,9 @@ func printTopologies(topologies []thriftapi.TopologySummary) {
 	for _, t := range topologies {
 		if t.SchedulerStatus != "" {
 			fmt.Fprintf(os.Stderr, "warning: %s: %s\n", printable(t.Name), printable(t.SchedulerStatus))
+		}
+		if wait := showWait(t.Wait); wait != nil {
+			fmt.Fprintln(os.Stderr, printable(t.Name), "is", wait)
 		}
 	}
 }

@@ -26,7 +26,20 @@ var editions = topology.Define("editions", func(b *topology.Builder, p params) e
 	return nil
 })
 
-func main() { gale.Main(editions) }
+type holdingParams struct {
+	Notes string `help:"File that notes are appended to." required:""`
+	// Edition has the short flag that the storm command uses for a wait.
+	Edition string `help:"The Key of each note." default:"first" short:"w"`
+}
+
+// holding never drains: its bolt keeps the last tuples until more come, and none does once the spout is paused.
+var holding = topology.Define("holding", func(b *topology.Builder, p holdingParams) error {
+	b.Spout("source", func() topology.Spout { return &source{params: params{Notes: p.Notes, Edition: p.Edition}} }).MaxPending(10)
+	b.Bolt("holder", func() topology.Bolt { return new(holder) }).TickEvery(50 * time.Millisecond).ShuffleGrouping("source")
+	return nil
+})
+
+func main() { gale.Main(editions, holding) }
 
 type source struct {
 	topology.BaseSpout
@@ -79,4 +92,31 @@ func (s *slow) Prepare(context.Context, *topology.Task) error {
 func (s *slow) Execute(context.Context, *topology.Tuple, *topology.BasicCollector) error {
 	time.Sleep(100 * time.Millisecond)
 	return nil
+}
+
+// A holder acks a tuple once five more have come. On each tick it renews the timeouts of those that it holds.
+type holder struct {
+	topology.BaseBolt
+	out  *topology.Collector
+	held []*topology.Tuple
+}
+
+func (h *holder) Prepare(_ context.Context, _ *topology.Task, out *topology.Collector) error {
+	h.out = out
+	return nil
+}
+
+func (h *holder) Execute(_ context.Context, in *topology.Tuple) {
+	if in.IsTick() {
+		for _, held := range h.held {
+			h.out.ResetTimeout(held)
+		}
+		return
+	}
+	time.Sleep(20 * time.Millisecond)
+	h.held = append(h.held, in)
+	if len(h.held) > 5 {
+		h.out.Ack(h.held[0])
+		h.held = h.held[1:]
+	}
 }

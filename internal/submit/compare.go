@@ -1,0 +1,146 @@
+package submit
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/thriftapi"
+)
+
+const (
+	// maxDifferences is how many are listed for one topology, and maxValueRunes how much of a value is shown.
+	maxDifferences = 50
+	maxValueRunes  = 80
+)
+
+// Snapshots say how some topologies were set up at one moment, by id. They come from nimbus, so they include what it
+// adds and what a rebalance has changed, and their secrets are masked.
+type Snapshots map[string]snapshot
+
+type snapshot struct {
+	name string
+	// facts maps a phrase such as "tasks of count" to its value.
+	facts map[string]string
+}
+
+// TakeSnapshots records those of the names that are running. A failure is logged and stops nothing: a topology whose
+// files are lost has no snapshot, and must still be replaced.
+func TakeSnapshots(ctx context.Context, nimbus *thriftapi.Client, names []string) Snapshots {
+	topologies, err := nimbus.Topologies(ctx)
+	if err != nil {
+		slog.Warn("Cannot show what the replace changes", "error", err)
+	}
+	snapshots := Snapshots{}
+	for _, t := range topologies {
+		if !slices.Contains(names, t.Name) {
+			continue
+		}
+		stored, conf, err := nimbus.Stored(ctx, t.ID)
+		if err != nil {
+			slog.Warn("Cannot show what the replace changes in "+t.Name, "error", err)
+			continue
+		}
+		snapshots[t.ID] = snapshot{t.Name, factsOf(stored, conf)}
+	}
+	return snapshots
+}
+
+// LogDifferences logs a line for each thing that is now set up otherwise.
+func (s Snapshots) LogDifferences(ctx context.Context, nimbus *thriftapi.Client) {
+	for _, id := range slices.Sorted(maps.Keys(s)) {
+		stored, conf, err := nimbus.Stored(ctx, id)
+		if err != nil {
+			slog.Warn("Cannot show what the replace changed in "+s[id].name, "error", err)
+			continue
+		}
+		for _, line := range differences(s[id].facts, factsOf(stored, conf)) {
+			slog.Info("Changed in " + s[id].name + ": " + line)
+		}
+	}
+}
+
+func factsOf(t *graph.Topology, conf config.Config) map[string]string {
+	facts := map[string]string{}
+	add := func(what string, value any) {
+		if value != nil {
+			text, _ := json.Marshal(value) // it has come as JSON
+			facts[what] = string(text)
+		}
+	}
+	add("definition", t.Definition)
+	for key, value := range conf {
+		add("setting "+key, value)
+	}
+	var parameters config.Config
+	_ = json.Unmarshal(t.Parameters, &parameters) // a topology of shell components has none
+	for name, value := range parameters {
+		add("parameter "+name, value)
+	}
+	for _, c := range t.Components {
+		add("executors of "+c.ID, c.Parallelism)
+		add("tasks of "+c.ID, c.Config[config.Tasks.Name])
+		for key, value := range c.Config {
+			if key != config.Tasks.Name {
+				add("setting "+key+" of "+c.ID, value)
+			}
+		}
+		for _, in := range c.Inputs {
+			grouping := append([]string{string(in.Grouping)}, in.Fields...)
+			add(fmt.Sprintf("grouping of %s on stream %s of %s", c.ID, in.Stream, in.Source), grouping)
+		}
+	}
+	return facts
+}
+
+// differences returns a line for each fact that has changed, come or gone. Settings come first, since they are the
+// easiest to forget.
+func differences(before, after map[string]string) (lines []string) {
+	all := maps.Clone(before)
+	maps.Copy(all, after)
+	var settings, others []string
+	for _, what := range slices.Sorted(maps.Keys(all)) {
+		if before[what] == after[what] {
+			continue
+		}
+		line := escaped(fmt.Sprintf("%s: %s -> %s", what, shown(before[what]), shown(after[what])))
+		if strings.HasPrefix(what, "setting ") {
+			settings = append(settings, line)
+		} else {
+			others = append(others, line)
+		}
+	}
+	lines = slices.Concat(settings, others)
+	if more := len(lines) - maxDifferences; more > 0 {
+		lines = append(lines[:maxDifferences], strconv.Itoa(more)+" more")
+	}
+	return lines
+}
+
+func shown(value string) string {
+	if value == "" {
+		return "unset"
+	}
+	if runes := []rune(value); len(runes) > maxValueRunes {
+		return string(runes[:maxValueRunes]) + "…"
+	}
+	return value
+}
+
+// escaped keeps the text of whoever submitted before from steering the terminal.
+func escaped(line string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, line)
+}
