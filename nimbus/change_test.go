@@ -60,7 +60,7 @@ func TestARebalanceDrainsResizesAndReturnsToItsStatus(t *testing.T) {
 			t.Errorf("the workers did not wait for the drain: %+v", got)
 		}
 		crew.busy.Store(false)
-		for _, w := range c.awaitNoChange("t").Assignment.Workers {
+		for _, w := range c.awaitNoChange().Assignment.Workers {
 			if w.Generation != int64(2+i) {
 				t.Errorf("%+v was not restarted once", w)
 			}
@@ -83,7 +83,7 @@ func TestARebalanceWaitsItsTimeThroughARestartAndKeepsItsOverrides(t *testing.T)
 	}}))
 	d.stop()
 	d = c.nimbus(d.conf)
-	after := c.awaitNoChange("t")
+	after := c.awaitNoChange()
 	if waited := time.Since(began); waited < wait || len(after.Assignment.Workers) != 2 || after.Topology.MessageTimeoutSecs != 7 {
 		t.Errorf("after %v it is %+v", waited, after)
 	}
@@ -157,7 +157,7 @@ func TestAKillEndsAReplace(t *testing.T) {
 	must(t, d.Submit(t.Context(), d.replacement())) // with nothing to replace, it submits
 	client, s, outcome := d.dial(), d.replacement(), make(chan error, 1)
 	go func() { outcome <- client.Submit(t.Context(), s) }()
-	c.awaitStage("t", zkstate.Trying)
+	c.awaitStage(zkstate.Trying)
 	must(t, d.Kill(t.Context(), "t", nil))
 	wantError(t, <-outcome, "killed")
 	testenv.Eventually(t, "everything to go", func() bool { return len(d.files("stormdist"))+len(c.topologyZnodes()) == 0 })

@@ -35,7 +35,7 @@ func TestWithTooFewSlotsItRunsSaysSoAndSpreadsOut(t *testing.T) {
 	c.awaitGeneration("t", 1)
 	check(1, "1 of 3 workers")
 	c.employ(crew, "b", 1, 2)
-	c.awaitStage("t", zkstate.Draining)
+	c.awaitStage(zkstate.Draining)
 	must(t, d.SetActive(t.Context(), "t", false)) // the user did not ask for this rebalance, so it is not in the way
 	check(1, "")
 	crew.busy.Store(false)

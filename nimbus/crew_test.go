@@ -62,18 +62,19 @@ func (crew *crew) play(ctx context.Context, c *cluster, host string, topologies 
 	return progress
 }
 
-func (c *cluster) awaitStage(name string, stage zkstate.Stage) {
+// awaitStage and awaitNoChange are of the topology "t".
+func (c *cluster) awaitStage(stage zkstate.Stage) {
 	c.t.Helper()
 	testenv.Eventually(c.t, "the stage "+string(stage), func() bool {
-		change := c.topology(name).Topology.Change
+		change := c.topology("t").Topology.Change
 		return change != nil && change.Stage == stage
 	})
 }
 
-func (c *cluster) awaitNoChange(name string) (t zkstate.TopologyState) {
+func (c *cluster) awaitNoChange() (t zkstate.TopologyState) {
 	c.t.Helper()
 	testenv.Eventually(c.t, "the change to end", func() bool {
-		t = c.topology(name)
+		t = c.topology("t")
 		return t.Topology.Change == nil
 	})
 	return t

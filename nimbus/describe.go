@@ -119,25 +119,31 @@ func (d *daemon) summarizeTopologies(ctx context.Context, replicas *zkstate.Repl
 }
 
 func (d *daemon) summarize(ctx context.Context, t zkstate.TopologyState, replicas *zkstate.Replicas) thriftapi.TopologySummary {
-	summary := thriftapi.TopologySummary{
-		ID: t.ID, Name: t.Topology.Name, Status: string(t.Topology.Status), Owner: t.Topology.Owner,
-		SchedulerStatus: scheduler.Shortfall(t, replicas.Cluster.Supervisors), Uptime: uptime(t.Topology.Submitted),
-		Tasks: t.Assignment.Tasks(), Workers: len(t.Assignment.Workers), Replicas: replicas.Count(t.Dists()[0].ID),
-	}
+	summary := thriftapi.TopologySummary{TopologyBasics: d.basics(ctx, t, replicas), Tasks: t.Assignment.Tasks(), Workers: len(t.Assignment.Workers)}
 	for _, w := range t.Assignment.Workers {
 		summary.Executors += len(w.Executors)
 	}
+	return summary
+}
+
+func (d *daemon) basics(ctx context.Context, t zkstate.TopologyState, replicas *zkstate.Replicas) thriftapi.TopologyBasics {
+	distID := t.Dists()[0].ID
+	basics := thriftapi.TopologyBasics{
+		ID: t.ID, Name: t.Topology.Name, Status: string(t.Topology.Status), Owner: t.Topology.Owner,
+		SchedulerStatus: scheduler.Shortfall(t, replicas.Cluster.Supervisors), Uptime: uptime(t.Topology.Submitted),
+		Replicas: replicas.Count(distID),
+	}
 	if d.isDamaged(t, replicas) {
-		summary.SchedulerStatus = damaged
+		basics.SchedulerStatus = damaged
 	}
 	if pending := t.Topology.Pending; pending != nil {
-		summary.Wait = thriftapi.Wait{
-			Reason: lifecycle.Reason(t.Topology, d.quietPeriod(ctx, t.Dists()[0].ID)),
+		basics.Wait = thriftapi.Wait{
+			Reason: lifecycle.Reason(t.Topology, d.quietPeriod(ctx, distID)),
 			Left:   lifecycle.Remaining(*pending, time.Now()),
 			Fixed:  lifecycle.HasFixedWait(t.Topology),
 		}
 	}
-	return summary
+	return basics
 }
 
 func (d *daemon) byID(ctx context.Context, id string) (*zkstate.Replicas, *zkstate.TopologyState, error) {
@@ -165,10 +171,10 @@ func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.Topolog
 	if err != nil {
 		return thriftapi.TopologyInfo{}, err
 	}
-	s := d.summarize(ctx, *t, replicas)
 	return thriftapi.TopologyInfo{
-		ID: id, Name: s.Name, Status: s.Status, Owner: s.Owner, SchedulerStatus: s.SchedulerStatus, Uptime: s.Uptime, Replicas: s.Replicas, Wait: s.Wait,
-		Executors: d.describeExecutors(*t, beats, replicas.Cluster.Supervisors), Errors: describeErrors(t.Topology.Components, reports),
+		TopologyBasics: d.basics(ctx, *t, replicas),
+		Executors:      d.describeExecutors(*t, beats, replicas.Cluster.Supervisors),
+		Errors:         describeErrors(t.Topology.Components, reports),
 	}, nil
 }
 

@@ -16,7 +16,7 @@ func TestAReplaceKeepsTheNumberOfWorkersUnlessItSetsOne(t *testing.T) {
 	d := c.nimbus(config.Config{config.Workers.Name: 2})
 	expectWorkers := func(want int) {
 		t.Helper()
-		topology := c.awaitNoChange("t")
+		topology := c.awaitNoChange()
 		_, conf, err := d.Stored(t.Context(), topology.ID)
 		must(t, err)
 		if got, shown := len(topology.Assignment.Workers), config.Workers.Get(conf); got != want || shown != want {
@@ -67,7 +67,7 @@ func TestReplacesOfANewNameAtOnceSucceedOrNameTheChange(t *testing.T) {
 	if succeeded < 2 {
 		t.Errorf("%d succeeded; want the one that submits, and at least one that replaces it", succeeded)
 	}
-	d.awaitFolders(c.awaitNoChange("t"))
+	d.awaitFolders(c.awaitNoChange())
 }
 
 func TestTheWaitOfAReplaceOutlivesNimbusAndARebalanceShortensIt(t *testing.T) {
@@ -79,7 +79,7 @@ func TestTheWaitOfAReplaceOutlivesNimbusAndARebalanceShortensIt(t *testing.T) {
 	client, s, outcome := d.dial(), d.replacement(), make(chan error, 1)
 	s.Config["gale.replace.wait.secs"] = 3600
 	go func() { outcome <- client.Submit(t.Context(), s) }()
-	c.awaitStage("t", "distributing")
+	c.awaitStage("distributing")
 	must(t, d.Rebalance(t.Context(), "t", thriftapi.Rebalancing{Wait: new(30 * time.Minute)}))
 	must(t, d.Rebalance(t.Context(), "t", thriftapi.Rebalancing{Wait: new(2 * time.Hour)}))
 	d.stop()
@@ -87,12 +87,12 @@ func TestTheWaitOfAReplaceOutlivesNimbusAndARebalanceShortensIt(t *testing.T) {
 	d = c.nimbus(d.conf)
 
 	crew.unfetched.Store(false)
-	c.awaitStage("t", "draining")
+	c.awaitStage("draining")
 	if got := *c.topology("t").Topology.Pending; got.WaitSecs != 1800 || got.WhenDrained {
 		t.Errorf("the wait is %+v; want the shortest that was asked for", got)
 	}
 	must(t, d.Rebalance(t.Context(), "t", thriftapi.Rebalancing{Wait: new(time.Duration(0))}))
-	if got := c.awaitNoChange("t").Assignment.Tasks(); got != 7 {
+	if got := c.awaitNoChange().Assignment.Tasks(); got != 7 {
 		t.Errorf("it has %d tasks; want the replacement's 7", got)
 	}
 }

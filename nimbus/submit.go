@@ -115,7 +115,7 @@ func shapeOf(s thriftapi.Submission, platforms []string) zkstate.Shape {
 }
 
 func newTopology(s thriftapi.Submission, serial int, platforms []string, now time.Time) zkstate.TopologyState {
-	record := zkstate.Topology{Name: s.Name, Status: zkstate.Active, Owner: cmp.Or(s.Owner, owner()), Submitted: now}.WithShape(shapeOf(s, platforms))
+	record := zkstate.Topology{Name: s.Name, Status: zkstate.Active, Owner: cmp.Or(s.Owner, owner()), Submitted: now, Shape: shapeOf(s, platforms)}
 	if s.Inactive {
 		record.Status = zkstate.Inactive
 	}

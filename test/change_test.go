@@ -40,12 +40,12 @@ func (o *operator) awaitEdition(edition string) {
 	})
 }
 
-// awaitRebalance waits until a topology has that status and as many processes as workers, none of them from before.
-func (o *operator) awaitRebalance(name, status string, before placement) {
+// awaitRebalance waits until the topology "t" has that status and as many processes as workers, none of them from before.
+func (o *operator) awaitRebalance(status string, before placement) {
 	o.Helper()
 	o.eventually("the rebalance to end", func() bool {
-		now := o.placement(name)
-		return o.info(name).Status == status && len(now.PIDs) == len(now.Assignment.Workers) &&
+		now := o.placement("t")
+		return o.info("t").Status == status && len(now.PIDs) == len(now.Assignment.Workers) &&
 			!slices.ContainsFunc(now.PIDs, func(pid int) bool { return slices.Contains(before.PIDs, pid) })
 	})
 }
@@ -82,7 +82,7 @@ func TestARebalanceResizesAndReconfiguresAndFailsNoTuple(t *testing.T) {
 		t.Helper()
 		before := o.placement("t")
 		output := o.succeeds(o.storm("rebalance", append([]string{"t"}, args...)...))
-		o.awaitRebalance("t", status, before)
+		o.awaitRebalance(status, before)
 		return output
 	}
 
@@ -124,7 +124,7 @@ func TestADelayedRebalanceAndKillOutliveNimbus(t *testing.T) {
 		}
 	}
 	before := o.placement("t")
-	interrupted(o.storm("rebalance", "t", "-n", "2", "-w", "3"), func() { o.awaitRebalance("t", "ACTIVE", before) })
+	interrupted(o.storm("rebalance", "t", "-n", "2", "-w", "3"), func() { o.awaitRebalance("ACTIVE", before) })
 	o.awaitEdition("first")
 	o.expectSize(2, 3, 5)
 	o.equal("generation", o.assignment("t").Generation, before.Assignment.Generation+1)
@@ -209,7 +209,7 @@ func TestAReplaceKeepsTheWorkersAndPrintsWhatDiffers(t *testing.T) {
 	o.succeeds(o.editions("t", "-c", "flavour=mint", "-c", "db.password=hunter2"))
 	before := o.placement("t")
 	o.succeeds(o.storm("rebalance", "t", "-n", "3", "-e", "slow=4", "-w", "0"))
-	o.awaitRebalance("t", "ACTIVE", before)
+	o.awaitRebalance("ACTIVE", before)
 
 	printed := o.succeeds(o.editions("t", "--replace", "--edition", "second", "--tasks", "6"))
 	o.expectSize(3, 3, 7)

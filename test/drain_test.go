@@ -27,7 +27,7 @@ func TestADrainEndsThoughABoltHoldsTuples(t *testing.T) {
 	o.awaitEdition("first")
 	before := o.placement("t")
 	o.succeeds(o.storm("rebalance", "t"))
-	o.awaitRebalance("t", "ACTIVE", before)
+	o.awaitRebalance("ACTIVE", before)
 	o.awaitEdition("first")
 }
 
@@ -72,7 +72,7 @@ func TestAWaitIsShownAndASecondCommandShortensIt(t *testing.T) {
 
 	o.mentions(o.fails(o.storm("rebalance", "t", "-n", "1", "-w", "0")), "being rebalanced", "storm rebalance -w")
 	o.succeeds(o.storm("rebalance", "t", "-w", "0"))
-	o.awaitRebalance("t", "ACTIVE", before)
+	o.awaitRebalance("ACTIVE", before)
 	o.expectSize(2, 3, 5)
 
 	o.succeeds(o.storm("kill", "t", "-w", "3600"))

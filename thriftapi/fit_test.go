@@ -24,9 +24,10 @@ func TestALargeTopologysReplyFitsTheJavaClientsFrameAndSaysWhatItLacks(t *testin
 		{1000, 1, "all statistics", str(":all-time").bytes},
 	} {
 		fake := newFake(t)
-		fake.cluster.Topologies = []TopologySummary{{ID: "wc-1", Name: "wc"}}
+		fake.cluster.Topologies = []TopologySummary{{TopologyBasics: TopologyBasics{ID: "wc-1", Name: "wc"}}}
 		fake.info = TopologyInfo{
-			ID: "wc-1", Errors: map[string][]ComponentError{"split": slices.Repeat([]ComponentError{{Text: strings.Repeat("x", 2<<10)}}, c.errors)},
+			TopologyBasics: TopologyBasics{ID: "wc-1"},
+			Errors:         map[string][]ComponentError{"split": slices.Repeat([]ComponentError{{Text: strings.Repeat("x", 2<<10)}}, c.errors)},
 			Executors: slices.Repeat([]Executor{
 				{Tasks: graph.Range{First: 1, Last: 1}, Component: "split", Host: "node.example.test", Stats: map[int]stats.Task{1: task}},
 			}, c.executors),

@@ -56,11 +56,7 @@ func encodeInfoByTask(info TopologyInfo, errors int) (encoded *wire.TopologyInfo
 }
 
 func decodeInfo(encoded *wire.TopologyInfo) (TopologyInfo, error) {
-	info := TopologyInfo{
-		ID: encoded.ID, Name: encoded.Name, Status: encoded.Status, Uptime: fromSeconds(encoded.UptimeSecs),
-		Owner: encoded.GetOwner(), SchedulerStatus: encoded.GetSchedStatus(), Replicas: int(encoded.GetReplicationCount()),
-		Wait: decodeWait(encoded.Wait), Errors: map[string][]ComponentError{},
-	}
+	info := TopologyInfo{TopologyBasics: decodeBasics(encoded), Errors: map[string][]ComponentError{}}
 	for _, summary := range encoded.Executors {
 		executor, err := decodeExecutor(summary)
 		if err != nil {

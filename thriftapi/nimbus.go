@@ -110,16 +110,21 @@ type SupervisorSummary struct {
 	HTTPPort int
 }
 
-// TopologySummary describes one topology. The counts are those of its assignment.
-type TopologySummary struct {
+// TopologyBasics is what every description of a topology starts with.
+type TopologyBasics struct {
 	ID, Name, Status, Owner string
 	// SchedulerStatus says, in words, why the topology has less than it asked for.
-	SchedulerStatus           string
-	Uptime                    time.Duration
-	Tasks, Executors, Workers int
+	SchedulerStatus string
+	Uptime          time.Duration
 	// Replicas is the number of nimbus daemons that hold its files.
 	Replicas int
 	Wait     Wait
+}
+
+// TopologySummary describes one topology. The counts are those of its assignment.
+type TopologySummary struct {
+	TopologyBasics
+	Tasks, Executors, Workers int
 }
 
 // A Wait says what a killed or changing topology waits for. It is zero for any other.
@@ -133,12 +138,8 @@ type Wait struct {
 
 // TopologyInfo describes one topology down to its tasks.
 type TopologyInfo struct {
-	ID, Name, Status, Owner string
-	SchedulerStatus         string
-	Uptime                  time.Duration
-	Replicas                int
-	Wait                    Wait
-	Executors               []Executor
+	TopologyBasics
+	Executors []Executor
 	// Errors holds each component's errors, newest first.
 	Errors map[string][]ComponentError
 }

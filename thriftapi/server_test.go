@@ -110,7 +110,7 @@ func TestATricklingPeerIsDropped(t *testing.T) {
 
 func TestAPeerThatReadsNoRepliesIsDropped(t *testing.T) {
 	fake := newFake(t)
-	fake.cluster.Topologies = []TopologySummary{{Name: strings.Repeat("x", 1<<20)}}
+	fake.cluster.Topologies = []TopologySummary{{TopologyBasics: TopologyBasics{Name: strings.Repeat("x", 1<<20)}}}
 	fake.start(t, func(s *server) { s.frameTimeout = 100 * time.Millisecond })
 	conn := fake.socket(t)
 	request := message(callMessage, "getTopologySummaries", nothing)

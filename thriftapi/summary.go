@@ -64,10 +64,26 @@ func encodeSummary(t TopologySummary) *wire.TopologySummary {
 
 func decodeSummary(t *wire.TopologySummary) TopologySummary {
 	return TopologySummary{
-		ID: t.ID, Name: t.Name, Status: t.Status, Uptime: fromSeconds(t.UptimeSecs),
-		Owner: t.GetOwner(), SchedulerStatus: t.GetSchedStatus(),
-		Tasks: int(t.NumTasks), Executors: int(t.NumExecutors), Workers: int(t.NumWorkers),
-		Replicas: int(t.GetReplicationCount()), Wait: decodeWait(t.Wait),
+		TopologyBasics: decodeBasics(t), Tasks: int(t.NumTasks), Executors: int(t.NumExecutors), Workers: int(t.NumWorkers),
+	}
+}
+
+// wireBasics is what Storm's TopologySummary and TopologyInfo have in common.
+type wireBasics interface {
+	GetID() string
+	GetName() string
+	GetStatus() string
+	GetOwner() string
+	GetSchedStatus() string
+	GetUptimeSecs() int32
+	GetReplicationCount() int32
+	GetWait() *wire.Wait
+}
+
+func decodeBasics(t wireBasics) TopologyBasics {
+	return TopologyBasics{
+		ID: t.GetID(), Name: t.GetName(), Status: t.GetStatus(), Owner: t.GetOwner(), SchedulerStatus: t.GetSchedStatus(),
+		Uptime: fromSeconds(t.GetUptimeSecs()), Replicas: int(t.GetReplicationCount()), Wait: decodeWait(t.GetWait()),
 	}
 }
 

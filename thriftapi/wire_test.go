@@ -179,7 +179,8 @@ func TestSummariesUseStormsFieldIDs(t *testing.T) {
 		Nimbuses:    []NimbusSummary{{Host: "n", Port: 1, Uptime: 2 * time.Second, Version: "v"}},
 		Supervisors: []SupervisorSummary{{ID: "s", Host: "h", Uptime: 9 * time.Second, Slots: 4, UsedSlots: 3, Version: "v", Platform: "linux/arm64"}},
 		Topologies: []TopologySummary{{
-			ID: "wc-1", Name: "wc", Status: "ACTIVE", Owner: "me", SchedulerStatus: "short", Uptime: time.Minute, Tasks: 8, Executors: 5, Workers: 2,
+			TopologyBasics: TopologyBasics{ID: "wc-1", Name: "wc", Status: "ACTIVE", Owner: "me", SchedulerStatus: "short", Uptime: time.Minute},
+			Tasks:          8, Executors: 5, Workers: 2,
 		}},
 	}
 	fake.start(t)
@@ -220,9 +221,9 @@ func runningTopology(t *testing.T) *fakeNimbus {
 			{Source: "in", Stream: "default", Executed: executed, Acked: 2, Failed: 1, ExecuteNanos: nanos, ProcessNanos: 3e6},
 		}}
 	}
-	fake.cluster.Topologies = []TopologySummary{{ID: "wc-1", Name: "wc"}}
+	fake.cluster.Topologies = []TopologySummary{{TopologyBasics: TopologyBasics{ID: "wc-1", Name: "wc"}}}
 	fake.info = TopologyInfo{
-		ID: "wc-1", Name: "wc", Status: "ACTIVE", Owner: "me", Uptime: time.Minute,
+		TopologyBasics: TopologyBasics{ID: "wc-1", Name: "wc", Status: "ACTIVE", Owner: "me", Uptime: time.Minute},
 		Executors: []Executor{
 			{Tasks: graph.Range{First: 1, Last: 2}, Component: "in", Spout: true, Host: "h", Port: 6700, Stats: map[int]stats.Task{1: spout, 2: spout}},
 			{Tasks: graph.Range{First: 3, Last: 4}, Component: "out", Host: "h", Port: 6700, Stats: map[int]stats.Task{3: bolt(1, 7e6), 4: bolt(9, 13e6)}},

@@ -31,25 +31,6 @@ const (
 // OnTrial reports whether workers are to open their components, though the topology is not active.
 func (t Topology) OnTrial() bool { return t.Change != nil && t.Change.Stage == Trying }
 
-// A Shape is the fields of a [Topology] that a change can alter.
-type Shape struct {
-	WantedWorkers      int         `json:"wanted_workers"`
-	MessageTimeoutSecs float64     `json:"message_timeout_secs"`
-	Platforms          []string    `json:"platforms"`
-	Components         []Component `json:"components"`
-}
-
-// Shape returns t's present shape.
-func (t Topology) Shape() Shape {
-	return Shape{t.WantedWorkers, t.MessageTimeoutSecs, t.Platforms, t.Components}
-}
-
-// WithShape returns t in another shape.
-func (t Topology) WithShape(s Shape) Topology {
-	t.WantedWorkers, t.MessageTimeoutSecs, t.Platforms, t.Components = s.WantedWorkers, s.MessageTimeoutSecs, s.Platforms, s.Components
-	return t
-}
-
 // Standby is the files that go with [Change.Standby]. They may be the running ones, which more supervisors will need.
 type Standby struct {
 	Revision int               `json:"revision"`

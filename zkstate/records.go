@@ -40,9 +40,12 @@ type Topology struct {
 	Change *Change `json:"change,omitempty"`
 	// Abandoned is the latest change that was given up, until a user begins another.
 	Abandoned *Abandoned `json:"abandoned,omitempty"`
+	Shape
+}
 
-	// The rest lets any nimbus schedule and describe the topology without its files.
-
+// A Shape is the part of a [Topology] that a change can alter. It lets any nimbus schedule and describe the topology
+// without its files.
+type Shape struct {
 	// WantedWorkers is topology.workers.
 	WantedWorkers      int     `json:"wanted_workers"`
 	MessageTimeoutSecs float64 `json:"message_timeout_secs"`

@@ -27,7 +27,7 @@ type Proposal struct {
 
 // Unchanged proposes only that t be placed afresh.
 func Unchanged(t zkstate.TopologyState) Proposal {
-	return Proposal{Shape: t.Topology.Shape(), Revision: t.Assignment.Revision, Files: t.Assignment.Files}
+	return Proposal{Shape: t.Topology.Shape, Revision: t.Assignment.Revision, Files: t.Assignment.Files}
 }
 
 // CheckChangeable says why t cannot begin a change. One that nimbus began gives way.
@@ -146,7 +146,7 @@ func (r Rules) restart(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
 // swap exchanges what runs with its standby. Its Change and Standby are copies.
 func swap(t zkstate.TopologyState, workers []zkstate.Worker) zkstate.TopologyState {
 	change, former := *t.Topology.Change, t.Assignment
-	t.Topology, change.Standby = t.Topology.WithShape(change.Standby), t.Topology.Shape()
+	t.Topology.Shape, change.Standby = change.Standby, t.Topology.Shape
 	t.Topology.Change = &change
 	t.Assignment.Revision, t.Assignment.Files = former.Standby.Revision, former.Standby.Files
 	t.Assignment.Standby = &zkstate.Standby{Revision: former.Revision, Files: former.Files, Supervisors: supervisorsOf(former.Workers)}

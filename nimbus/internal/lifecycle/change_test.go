@@ -17,7 +17,7 @@ func workerOn(host string, generation int64) []zkstate.Worker {
 
 func running(host string, generation int64) zkstate.TopologyState {
 	return zkstate.TopologyState{
-		ID: "t", Topology: zkstate.Topology{Name: "t", Status: zkstate.Active, WantedWorkers: 1},
+		ID: "t", Topology: zkstate.Topology{Name: "t", Status: zkstate.Active, Shape: zkstate.Shape{WantedWorkers: 1}},
 		Assignment: zkstate.Assignment{Generation: generation, Workers: workerOn(host, generation)},
 	}
 }

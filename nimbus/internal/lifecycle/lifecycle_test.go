@@ -40,7 +40,7 @@ func TestTheKillThatEndsFirstCounts(t *testing.T) {
 		"a wait after none":  {[]*time.Duration{nil, new(90 * second)}, 30 * second, true},
 		"the same one again": {[]*time.Duration{nil, nil}, 30 * second, true},
 	} {
-		topology := zkstate.Topology{Status: zkstate.Active, MessageTimeoutSecs: 30}
+		topology := zkstate.Topology{Status: zkstate.Active, Shape: zkstate.Shape{MessageTimeoutSecs: 30}}
 		for i, wait := range test.waits {
 			topology = Kill(topology, wait, start.Add(time.Duration(i)*second))
 		}

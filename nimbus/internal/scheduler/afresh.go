@@ -14,7 +14,7 @@ func Afresh(cluster *zkstate.Cluster, shunned Shunned) (placements map[string][]
 	placements = map[string][]zkstate.Worker{}
 	for _, t := range cluster.Topologies {
 		if t.Topology.Change != nil {
-			t.Topology, t.Assignment.Revision = t.Topology.WithShape(t.Topology.Change.Standby), t.Assignment.Standby.Revision
+			t.Topology.Shape, t.Assignment.Revision = t.Topology.Change.Standby, t.Assignment.Standby.Revision
 			placements[t.ID] = placeAfresh(t, slots, 0)
 		}
 	}

@@ -25,7 +25,7 @@ func supervisor(id string, slots int) zkstate.Supervisor {
 
 // topology has a component for each size, with one task to an executor.
 func topology(id string, workers int, sizes ...int) zkstate.TopologyState {
-	t := zkstate.Topology{Status: zkstate.Active, WantedWorkers: workers, Platforms: []string{platform}}
+	t := zkstate.Topology{Status: zkstate.Active, Shape: zkstate.Shape{WantedWorkers: workers, Platforms: []string{platform}}}
 	next := 1
 	for _, size := range sizes {
 		t.Components = append(t.Components, zkstate.Component{Tasks: graph.Range{First: next, Last: next + size - 1}, Executors: size})
@@ -57,7 +57,7 @@ func apply(cluster *zkstate.Cluster, dead map[WorkerID]bool) bool {
 
 // change gives t a change that keeps its shape.
 func change(t *zkstate.TopologyState) {
-	t.Topology.Change, t.Assignment.Standby = &zkstate.Change{Standby: t.Topology.Shape()}, new(zkstate.Standby)
+	t.Topology.Change, t.Assignment.Standby = &zkstate.Change{Standby: t.Topology.Shape}, new(zkstate.Standby)
 }
 
 // show gives each worker as supervisor, port, @generation and its executors' first tasks.
