@@ -144,9 +144,16 @@ linters:
             - github.com/galestream/gale/internal
         internal:
           list-mode: lax
-          files: ["${base-path}/internal/**", "!${base-path}/internal/testenv/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/testenv/**", "!${base-path}/internal/submit/**", "!$test"]
           deny: *upwards
           allow:
+            - github.com/galestream/gale/internal
+        submit:
+          list-mode: lax
+          files: ["${base-path}/internal/submit/**", "!$test"]
+          deny: *upwards
+          allow:
+            - github.com/galestream/gale/thriftapi
             - github.com/galestream/gale/internal
         zk-library:
           list-mode: lax

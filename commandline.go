@@ -49,8 +49,8 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 	command := &commandLine{definition: definition}
 	parameters := definition.NewParameters()
 	invocation := p.invocation() + " " + definition.Name()
-	helped := false
-	parser, err := kong.New(command, kong.Name(invocation), kong.Embed(parameters, `group:"Parameters:"`),
+	helped, wait := false, new(waitFlag)
+	parser, err := kong.New(command, kong.Name(invocation), wait.offer(definition.NewParameters()), kong.Embed(parameters, `group:"Parameters:"`),
 		kong.WithHyphenPrefixedParameters(true), kong.Exit(func(int) { helped = true }))
 	if err == nil {
 		err = checkFlags(parser.Model.Flags)
@@ -66,6 +66,10 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 	} else if err != nil {
 		return nil, usageError{fmt.Errorf("%w\nSee `%s --help`", err, invocation)}
 	}
+	if wait.Wait != nil && !command.Replace && !p.startedReplace() {
+		return nil, usageError{errors.New("-w is the wait of a replace: add --replace, or leave it out")}
+	}
+	command.Options = append(command.Options, wait.options()...)
 	if command.Name == nil && (command.Replace || p.startedReplace()) {
 		return nil, usageError{errors.New("--replace needs the name of a topology")}
 	}

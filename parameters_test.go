@@ -14,6 +14,7 @@ import (
 	"github.com/galestream/gale/connect/kafka"
 	"github.com/galestream/gale/connect/redis"
 	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/submit"
 	"github.com/galestream/gale/topology"
 )
 
@@ -167,7 +168,7 @@ func TestTextInGoThatIsNotUTF8IsRefused(t *testing.T) {
 		})
 		r, err := new(process).requestFor("name", d.With(struct{}{}), conf)
 		if err == nil {
-			_, err = r.check(r.conf)
+			_, err = submit.Check(r.name, r.plan.Graph, r.conf)
 		}
 		return err
 	}

@@ -1,9 +1,6 @@
 package gale
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
 	"log/slog"
 
 	"github.com/galestream/gale/internal/config"
@@ -50,23 +47,4 @@ func (p *process) loadSettings(file string, options []string) (loaded config.Loa
 		slog.Warn(warning)
 	}
 	return loaded, err
-}
-
-// check finds what nimbus would refuse, and returns conf as nimbus would receive it.
-func (r request) check(conf config.Config) (config.Config, error) {
-	// It is judged before JSON, which would pass a time.Duration off as a number of seconds.
-	if err := errors.Join(graph.ValidateName(r.name), graph.Validate(r.plan.Graph, conf)); err != nil {
-		return nil, err
-	}
-	return throughJSON(conf)
-}
-
-func throughJSON(conf config.Config) (config.Config, error) {
-	data, err := json.Marshal(conf)
-	if err != nil {
-		return nil, fmt.Errorf("the configuration must be JSON, to reach the workers: %w", err)
-	}
-	var received config.Config
-	err = json.Unmarshal(data, &received)
-	return received, err
 }

@@ -176,7 +176,7 @@ func (r *Run) Drain() {
 	}
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
 	defer cancel()
-	if errors.Is(r.local.Drain(ctx), context.DeadlineExceeded) {
+	if errors.Is(r.local.AwaitIdle(ctx), context.DeadlineExceeded) {
 		r.t.Fatalf("tuples are still in flight after %v: does a spout replay one for ever, is a bolt stuck, "+
 			"or does a window wait for a watermark or for more tuples?", patience)
 	}

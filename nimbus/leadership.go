@@ -18,7 +18,7 @@ const patience = 3 * time.Second
 var errNoLeader = errors.New("the cluster is not active: no nimbus leads it yet. Try again in a moment")
 
 func (d *daemon) lead(ctx context.Context, state *zkstate.Leader) {
-	term := leader.NewTerm(state, d.conf, d.log, d.wakeCleaner)
+	term := leader.NewTerm(state, d.conf, d.log, termFiles{d})
 	d.mu.Lock()
 	d.term = term
 	close(d.elected)

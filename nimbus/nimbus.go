@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/internal/config"
@@ -31,6 +30,7 @@ type daemon struct {
 	log   *slog.Logger
 	self  zkstate.Nimbus
 	state *zkstate.Client
+	lock  store.Lock
 	inbox *store.Inbox
 	dist  *store.Dist
 	// cleanSoon wakes keepCopies, which removes the folders that no topology needs.
@@ -108,7 +108,8 @@ func (d *daemon) openFolder() (closeFolder func(), err error) {
 	if err != nil {
 		return nil, config.Unwritable(config.LocalDir, err)
 	}
-	lock := flock.New(filepath.Join(dir, "lock"))
+	lock := store.NewLock(dir)
+	d.lock = lock
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, config.Unwritable(config.LocalDir, err)
 	} else if !locked {

@@ -149,6 +149,13 @@ struct SupervisorSummary {
   1001: optional i32 http_port
 }
 
+// What a killed or changing topology waits for.
+struct Wait {
+  1: required string reason
+  2: required i64 millis_left // at most
+  3: required bool is_fixed // it cannot end sooner by itself
+}
+
 struct TopologySummary {
   1: required string id
   2: required string name
@@ -160,6 +167,7 @@ struct TopologySummary {
   513: optional string sched_status
   514: optional string owner
   515: optional i32 replication_count
+  1000: optional Wait wait
 }
 
 struct ClusterSummary {
@@ -233,6 +241,7 @@ struct TopologyInfo {
   513: optional string sched_status
   514: optional string owner
   515: optional i32 replication_count
+  1000: optional Wait wait
 }
 
 // ---- A topology's files ----

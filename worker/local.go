@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/drain"
 	"github.com/galestream/gale/internal/flow/track"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/stats"
@@ -25,6 +27,7 @@ const drainPoll = 5 * time.Millisecond
 type Local struct {
 	name   string
 	grace  time.Duration
+	quiet  time.Duration
 	engine *engine.Engine
 	stop   func() error
 }
@@ -45,7 +48,7 @@ func StartLocal(name string, plan *program.Plan, conf config.Config, log *slog.L
 	})
 	e.Start()
 	e.SetActive(true)
-	return &Local{name, grace, e, sync.OnceValue(e.Stop)}
+	return &Local{name, grace, drain.QuietPeriod(plan.Graph, conf), e, sync.OnceValue(e.Stop)}
 }
 
 // Run tells the user that this is local mode, and waits until ctx ends, or for lifetime unless that is 0. Then it
@@ -83,13 +86,32 @@ func (l *Local) Stats() map[string][]stats.Task {
 	return figures
 }
 
-// Drain deactivates the spouts, and waits until no tuple is queued or pending, or until ctx ends.
+// Drain deactivates the spouts, and waits as nimbus does: until no tuple is queued or pending. It fails if they have
+// stopped moving before that, or if ctx ends.
 func (l *Local) Drain(ctx context.Context) error {
+	began, watch := time.Now(), drain.Watch{}
+	return l.awaitIdle(ctx, func(figures map[int]stats.Task) bool {
+		if now := time.Since(began); watch.Due(now, l.quiet) {
+			watch = watch.With(now, figures)
+		}
+		return watch.IsQuiet(l.quiet)
+	})
+}
+
+// AwaitIdle is [Local.Drain] for a test, which wants every tuple finished however long a bolt holds it.
+func (l *Local) AwaitIdle(ctx context.Context) error {
+	return l.awaitIdle(ctx, func(map[int]stats.Task) bool { return false })
+}
+
+func (l *Local) awaitIdle(ctx context.Context, isQuiet func(map[int]stats.Task) bool) error {
 	l.engine.SetActive(false)
 	for before := l.engine.Stats(); wait.For(ctx, drainPoll) == nil; {
 		now := l.engine.Stats()
 		if maps.EqualFunc(before, now, func(a, b stats.Task) bool { return a.Idle && b.Idle && a.Progress == b.Progress }) {
 			return nil
+		}
+		if isQuiet(now) {
+			return errors.New("tuples are held that no longer move")
 		}
 		before = now
 	}

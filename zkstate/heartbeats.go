@@ -150,6 +150,10 @@ func (c *Client) Heartbeats(ctx context.Context, t TopologyState) (map[int]Beat,
 	if err != nil {
 		return nil, err
 	}
+	return l.heartbeats(ctx, t)
+}
+
+func (l *link) heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, error) {
 	var tasks []int
 	var workers []Worker
 	for _, w := range t.Assignment.Workers {

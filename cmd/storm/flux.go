@@ -19,7 +19,7 @@ import (
 	"github.com/galestream/gale/internal/flux"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/launch"
-	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/internal/submit"
 	"github.com/galestream/gale/worker"
 )
 
@@ -62,11 +62,15 @@ To take the resources from a jar, a zip or another folder, use: storm jar BUNDLE
 			if options.source.InBundle {
 				return errors.New("--resource needs a bundle: use storm jar BUNDLE " + fluxClass + " --resource FILE")
 			}
+			if err := checkReplaceWait(command.Flags(), options.Replace); err != nil {
+				return err
+			}
 			return a.runFlux(command.Context(), options)
 		},
 	}
 	options.declare(command.Flags())
 	command.Flags().BoolVar(&options.Replace, "replace", false, "if it is running, put this in its place, and roll back unless it comes up")
+	declareReplaceWait(command, command.Flags())
 	return command
 }
 
@@ -75,6 +79,7 @@ func (a *app) fluxInJar(command *cobra.Command, jar string, arguments []string, 
 	client.Jar = jar
 	options, flags := fluxOptions{Client: client}, pflag.NewFlagSet(fluxClass, pflag.ContinueOnError)
 	options.declare(flags)
+	declareReplaceWait(command, flags)
 	flags.Usage = func() {}
 	// Scripts put a -- between the flags of storm and those of the class.
 	switch err := flags.Parse(slices.DeleteFunc(arguments, func(argument string) bool { return argument == "--" })); {
@@ -85,6 +90,9 @@ func (a *app) fluxInJar(command *cobra.Command, jar string, arguments []string, 
 		return err
 	case flags.NArg() != 1:
 		return fmt.Errorf("%s needs one Flux file, but was given %q", fluxClass, flags.Args())
+	}
+	if err := checkReplaceWait(flags, options.Replace); err != nil {
+		return err
 	}
 	options.source.File = flags.Arg(0)
 	return a.runFlux(command.Context(), options)
@@ -128,7 +136,7 @@ func (a *app) runFlux(ctx context.Context, options fluxOptions) error {
 		return err
 	}
 	t.Config = config.Overlay(t.Config, loaded.Options)
-	if err := errors.Join(graph.ValidateName(t.Name), graph.Validate(t.Graph, t.Config)); err != nil {
+	if _, err := submit.Check(t.Name, t.Graph, t.Config); err != nil {
 		return fmt.Errorf("%s: %w", options.source.File, err)
 	}
 	if !options.noDetail {
@@ -140,8 +148,9 @@ func (a *app) runFlux(ctx context.Context, options fluxOptions) error {
 	case options.Local:
 		return runFluxLocally(ctx, t, jar, loaded.File, options.LocalTTL)
 	}
-	submission := thriftapi.Submission{Name: t.Name, Config: t.Config, Topology: t.Graph, Inactive: options.inactive, Replace: options.Replace}
-	outcome, err := thriftapi.Deploy(ctx, config.Overlay(loaded.File, t.Config), submission, func([]string) (string, error) { return jar.packed() })
+	outcome, err := submit.Run(ctx, submit.Request{
+		Name: t.Name, Graph: t.Graph, Config: t.Config, Settings: loaded.File, Code: jar.code(), Inactive: options.inactive, Replace: options.Replace,
+	})
 	if err == nil {
 		fmt.Println(outcome)
 	}

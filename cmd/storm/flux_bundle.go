@@ -8,6 +8,7 @@ import (
 
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/internal/submit"
 )
 
 // A fluxBundle has the resources of a Flux topology. It is an archive, or a folder that is laid out like one.
@@ -52,13 +53,12 @@ func (b *fluxBundle) files() fs.FS {
 	return os.DirFS(b.path)
 }
 
-// packed returns the path of an archive.
-func (b *fluxBundle) packed() (string, error) {
+// code says what is uploaded.
+func (b *fluxBundle) code() submit.Code {
 	if b.archive != nil {
-		return b.path, nil
+		return submit.Archive(b.path)
 	}
-	path := filepath.Join(b.scratch, "resources.zip")
-	return path, bundle.Pack(path, bundle.Contents{Resources: bundle.Source{Dir: b.path}.Resources()})
+	return submit.Folder(bundle.Source{Dir: b.path}.Resources())
 }
 
 // unpacked returns the folder of the resources, which is empty if there are none, as on a cluster.

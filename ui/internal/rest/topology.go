@@ -49,10 +49,7 @@ func (q query) common() object {
 
 func (a api) topologyPage(q query) (object, error) {
 	info, workers := q.Info, a.workersOf(q.Snapshot)
-	summary := thriftapi.TopologySummary{
-		ID: info.ID, Name: info.Name, Status: info.Status, Owner: info.Owner, SchedulerStatus: info.SchedulerStatus, Uptime: info.Uptime,
-		Executors: len(info.Executors), Workers: len(workers), Replicas: info.Replicas,
-	}
+	summary := thriftapi.TopologySummary{TopologyBasics: info.TopologyBasics, Executors: len(info.Executors), Workers: len(workers)}
 	totals, spouts, bolts := []object{}, []object{}, []object{}
 	for _, w := range windows {
 		totals = append(totals, w.row().with(figures(info.Executors, w, true)))
