@@ -6223,6 +6223,221 @@ func (p *SupervisorSummary) String() string {
 }
 
 // Attributes:
+//   - Reason
+//   - MillisLeft
+//   - IsFixed
+type Wait struct {
+	Reason     string `thrift:"reason,1,required" db:"reason" json:"reason"`
+	MillisLeft int64  `thrift:"millis_left,2,required" db:"millis_left" json:"millis_left"`
+	IsFixed    bool   `thrift:"is_fixed,3,required" db:"is_fixed" json:"is_fixed"`
+}
+
+func NewWait() *Wait {
+	return &Wait{}
+}
+
+func (p *Wait) GetReason() string {
+	return p.Reason
+}
+
+func (p *Wait) GetMillisLeft() int64 {
+	return p.MillisLeft
+}
+
+func (p *Wait) GetIsFixed() bool {
+	return p.IsFixed
+}
+func (p *Wait) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetReason bool = false
+	var issetMillisLeft bool = false
+	var issetIsFixed bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetReason = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetMillisLeft = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+				issetIsFixed = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetReason {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Reason is not set"))
+	}
+	if !issetMillisLeft {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field MillisLeft is not set"))
+	}
+	if !issetIsFixed {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field IsFixed is not set"))
+	}
+	return nil
+}
+
+func (p *Wait) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Reason = v
+	}
+	return nil
+}
+
+func (p *Wait) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.MillisLeft = v
+	}
+	return nil
+}
+
+func (p *Wait) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.IsFixed = v
+	}
+	return nil
+}
+
+func (p *Wait) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "Wait"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *Wait) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "reason", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:reason: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Reason)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.reason (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:reason: ", p), err)
+	}
+	return err
+}
+
+func (p *Wait) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "millis_left", thrift.I64, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:millis_left: ", p), err)
+	}
+	if err := oprot.WriteI64(ctx, int64(p.MillisLeft)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.millis_left (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:millis_left: ", p), err)
+	}
+	return err
+}
+
+func (p *Wait) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "is_fixed", thrift.BOOL, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:is_fixed: ", p), err)
+	}
+	if err := oprot.WriteBool(ctx, bool(p.IsFixed)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.is_fixed (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:is_fixed: ", p), err)
+	}
+	return err
+}
+
+func (p *Wait) Equals(other *Wait) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.Reason != other.Reason {
+		return false
+	}
+	if p.MillisLeft != other.MillisLeft {
+		return false
+	}
+	if p.IsFixed != other.IsFixed {
+		return false
+	}
+	return true
+}
+
+func (p *Wait) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("Wait(%+v)", *p)
+}
+
+// Attributes:
 //   - ID
 //   - Name
 //   - NumTasks
@@ -6233,6 +6448,7 @@ func (p *SupervisorSummary) String() string {
 //   - SchedStatus
 //   - Owner
 //   - ReplicationCount
+//   - Wait
 type TopologySummary struct {
 	ID           string `thrift:"id,1,required" db:"id" json:"id"`
 	Name         string `thrift:"name,2,required" db:"name" json:"name"`
@@ -6245,6 +6461,8 @@ type TopologySummary struct {
 	SchedStatus      *string `thrift:"sched_status,513" db:"sched_status" json:"sched_status,omitempty"`
 	Owner            *string `thrift:"owner,514" db:"owner" json:"owner,omitempty"`
 	ReplicationCount *int32  `thrift:"replication_count,515" db:"replication_count" json:"replication_count,omitempty"`
+	// unused fields # 516 to 999
+	Wait *Wait `thrift:"wait,1000" db:"wait" json:"wait,omitempty"`
 }
 
 func NewTopologySummary() *TopologySummary {
@@ -6305,6 +6523,15 @@ func (p *TopologySummary) GetReplicationCount() int32 {
 	}
 	return *p.ReplicationCount
 }
+
+var TopologySummary_Wait_DEFAULT *Wait
+
+func (p *TopologySummary) GetWait() *Wait {
+	if !p.IsSetWait() {
+		return TopologySummary_Wait_DEFAULT
+	}
+	return p.Wait
+}
 func (p *TopologySummary) IsSetSchedStatus() bool {
 	return p.SchedStatus != nil
 }
@@ -6315,6 +6542,10 @@ func (p *TopologySummary) IsSetOwner() bool {
 
 func (p *TopologySummary) IsSetReplicationCount() bool {
 	return p.ReplicationCount != nil
+}
+
+func (p *TopologySummary) IsSetWait() bool {
+	return p.Wait != nil
 }
 
 func (p *TopologySummary) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -6439,6 +6670,16 @@ func (p *TopologySummary) Read(ctx context.Context, iprot thrift.TProtocol) erro
 		case 515:
 			if fieldTypeId == thrift.I32 {
 				if err := p.ReadField515(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1000:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1000(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -6572,6 +6813,14 @@ func (p *TopologySummary) ReadField515(ctx context.Context, iprot thrift.TProtoc
 	return nil
 }
 
+func (p *TopologySummary) ReadField1000(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Wait = &Wait{}
+	if err := p.Wait.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Wait), err)
+	}
+	return nil
+}
+
 func (p *TopologySummary) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TopologySummary"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -6605,6 +6854,9 @@ func (p *TopologySummary) Write(ctx context.Context, oprot thrift.TProtocol) err
 			return err
 		}
 		if err := p.writeField515(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1000(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -6753,6 +7005,21 @@ func (p *TopologySummary) writeField515(ctx context.Context, oprot thrift.TProto
 	return err
 }
 
+func (p *TopologySummary) writeField1000(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetWait() {
+		if err := oprot.WriteFieldBegin(ctx, "wait", thrift.STRUCT, 1000); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1000:wait: ", p), err)
+		}
+		if err := p.Wait.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Wait), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1000:wait: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TopologySummary) Equals(other *TopologySummary) bool {
 	if p == other {
 		return true
@@ -6803,6 +7070,9 @@ func (p *TopologySummary) Equals(other *TopologySummary) bool {
 		if (*p.ReplicationCount) != (*other.ReplicationCount) {
 			return false
 		}
+	}
+	if !p.Wait.Equals(other.Wait) {
+		return false
 	}
 	return true
 }
@@ -10023,6 +10293,7 @@ func (p *ErrorInfo) String() string {
 //   - SchedStatus
 //   - Owner
 //   - ReplicationCount
+//   - Wait
 type TopologyInfo struct {
 	ID         string                  `thrift:"id,1,required" db:"id" json:"id"`
 	Name       string                  `thrift:"name,2,required" db:"name" json:"name"`
@@ -10034,6 +10305,8 @@ type TopologyInfo struct {
 	SchedStatus      *string `thrift:"sched_status,513" db:"sched_status" json:"sched_status,omitempty"`
 	Owner            *string `thrift:"owner,514" db:"owner" json:"owner,omitempty"`
 	ReplicationCount *int32  `thrift:"replication_count,515" db:"replication_count" json:"replication_count,omitempty"`
+	// unused fields # 516 to 999
+	Wait *Wait `thrift:"wait,1000" db:"wait" json:"wait,omitempty"`
 }
 
 func NewTopologyInfo() *TopologyInfo {
@@ -10090,6 +10363,15 @@ func (p *TopologyInfo) GetReplicationCount() int32 {
 	}
 	return *p.ReplicationCount
 }
+
+var TopologyInfo_Wait_DEFAULT *Wait
+
+func (p *TopologyInfo) GetWait() *Wait {
+	if !p.IsSetWait() {
+		return TopologyInfo_Wait_DEFAULT
+	}
+	return p.Wait
+}
 func (p *TopologyInfo) IsSetSchedStatus() bool {
 	return p.SchedStatus != nil
 }
@@ -10100,6 +10382,10 @@ func (p *TopologyInfo) IsSetOwner() bool {
 
 func (p *TopologyInfo) IsSetReplicationCount() bool {
 	return p.ReplicationCount != nil
+}
+
+func (p *TopologyInfo) IsSetWait() bool {
+	return p.Wait != nil
 }
 
 func (p *TopologyInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -10212,6 +10498,16 @@ func (p *TopologyInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
 		case 515:
 			if fieldTypeId == thrift.I32 {
 				if err := p.ReadField515(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1000:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1000(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -10373,6 +10669,14 @@ func (p *TopologyInfo) ReadField515(ctx context.Context, iprot thrift.TProtocol)
 	return nil
 }
 
+func (p *TopologyInfo) ReadField1000(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Wait = &Wait{}
+	if err := p.Wait.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Wait), err)
+	}
+	return nil
+}
+
 func (p *TopologyInfo) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TopologyInfo"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -10403,6 +10707,9 @@ func (p *TopologyInfo) Write(ctx context.Context, oprot thrift.TProtocol) error 
 			return err
 		}
 		if err := p.writeField515(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1000(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -10565,6 +10872,21 @@ func (p *TopologyInfo) writeField515(ctx context.Context, oprot thrift.TProtocol
 	return err
 }
 
+func (p *TopologyInfo) writeField1000(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetWait() {
+		if err := oprot.WriteFieldBegin(ctx, "wait", thrift.STRUCT, 1000); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1000:wait: ", p), err)
+		}
+		if err := p.Wait.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Wait), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1000:wait: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 	if p == other {
 		return true
@@ -10630,6 +10952,9 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 		if (*p.ReplicationCount) != (*other.ReplicationCount) {
 			return false
 		}
+	}
+	if !p.Wait.Equals(other.Wait) {
+		return false
 	}
 	return true
 }
