@@ -102,10 +102,13 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 // openFolder takes {storm.local.dir}/nimbus for this process alone.
 func (d *daemon) openFolder() (closeFolder func(), err error) {
 	dir, err := filepath.Abs(filepath.Join(config.LocalDir.Get(d.conf), "nimbus"))
-	if err == nil {
-		err = os.MkdirAll(dir, 0o750)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := config.CheckNotStorms(dir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return nil, config.Unwritable(config.LocalDir, err)
 	}
 	lock := store.NewLock(dir)

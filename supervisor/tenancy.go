@@ -37,10 +37,13 @@ type tenancy struct {
 // takeFolder creates and locks a supervisor's folder. The caller must call [tenancy.end].
 func takeFolder(ctx context.Context, conf config.Config, log *slog.Logger) (*tenancy, error) {
 	home, err := locateFolder(conf)
-	if err == nil {
-		err = os.MkdirAll(string(home), 0o755)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := config.CheckNotStorms(string(home)); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(string(home), 0o755); err != nil {
 		return nil, config.Unwritable(config.LocalDir, err)
 	}
 	home.closeToOthers(log)

@@ -3,8 +3,13 @@
 package main
 
 import (
+	"io/fs"
+	"maps"
+	"os"
 	"path"
+	"slices"
 	"testing"
+	"testing/fstest"
 
 	"github.com/go-zookeeper/zk"
 	"github.com/google/go-cmp/cmp"
@@ -61,6 +66,32 @@ func TestDaemonsAndDoctorRefuseStormsRootAndLeaveItUntouched(t *testing.T) {
 
 	u.storm("nimbus", "-c", "storm.zookeeper.root=/gale")
 	testenv.Eventually(t, "nimbus to lead under another root", func() bool { return u.storm("list").Wait() == 0 })
+}
+
+func TestDaemonsRefuseStormsLocalFolderAndLeaveItUntouched(t *testing.T) {
+	u := newUser(t)
+	u.startZooKeeper()
+	local := t.TempDir()
+	storms := fstest.MapFS{
+		"nimbus/history/1.version": {}, "nimbus/inbox/stormjar-1.jar": {},
+		"supervisor/isupervisor/1.version": {}, "supervisor/stormdist/words-1-1/stormjar.jar": {},
+	}
+	must(t, os.CopyFS(local, storms))
+	for _, command := range []string{"nimbus", "supervisor"} {
+		refused := u.storm(command, "-c", "storm.local.dir="+local)
+		refused.Await("has Storm's files")
+		refused.Expect(1, "storm.local.dir")
+	}
+	var left []string
+	must(t, fs.WalkDir(os.DirFS(local), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			left = append(left, name)
+		}
+		return err
+	}))
+	if diff := cmp.Diff(slices.Sorted(maps.Keys(storms)), left); diff != "" {
+		t.Errorf("Storm's files have changed:\n%s", diff)
+	}
 }
 
 func TestDaemonsAndDoctorRefuseTLSThatLeavesZooKeeperOpen(t *testing.T) {
