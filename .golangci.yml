@@ -108,6 +108,31 @@ linters:
             - github.com/galestream/gale/zkstate
             - github.com/galestream/gale/thriftapi
             - github.com/galestream/gale/internal
+        engine:
+          list-mode: lax
+          files: ["${base-path}/worker/internal/engine/**", "!$test"]
+          deny:
+            - {pkg: github.com/galestream/gale/worker/internal/mesh, desc: the engine reaches other workers through its Remote}
+            - {pkg: github.com/galestream/gale/zkstate, desc: the engine also runs without a cluster}
+            - {pkg: github.com/galestream/gale/thriftapi, desc: the engine also runs without a cluster}
+        mesh-and-multilang:
+          list-mode: lax
+          files: ["${base-path}/worker/internal/mesh/**", "${base-path}/worker/internal/multilang/**", "!$test"]
+          deny:
+            - {pkg: github.com/galestream/gale/worker/internal/engine, desc: links and children know nothing of the task loop}
+            - {pkg: github.com/galestream/gale/topology, desc: links and children know nothing of components}
+        flow:
+          list-mode: lax
+          files: ["${base-path}/internal/flow/**", "!$test"]
+          deny:
+            - {pkg: github.com/galestream/gale/internal/program, desc: the data plane runs no component}
+            - {pkg: github.com/galestream/gale/internal/network, desc: the data plane sends to a Sink}
+            - {pkg: net, desc: the data plane sends to a Sink}
+        below-flow:
+          list-mode: lax
+          files: ["${base-path}/internal/flow/track/**", "${base-path}/internal/keyspace/**", "${base-path}/internal/budget/**", "!$test"]
+          deny:
+            - {pkg: github.com/galestream/gale/internal/flow, desc: a layer imports only those below it}
         connect:
           list-mode: lax
           files: ["${base-path}/connect/**", "!$test"]

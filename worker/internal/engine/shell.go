@@ -153,7 +153,7 @@ func (s *shellParent) lose(cause error) error {
 }
 
 // close gives the child a third of the grace between SIGTERM and SIGKILL.
-func (s *shellParent) close(context.Context) error {
+func (s *shellParent) close(context.Context) error { //nolint:unparam // it is the adapters' method
 	s.child.Stop(s.engine.setup.Grace / 3)
 	s.goroutines.Wait()
 	return nil
