@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/access"
-	"github.com/galestream/gale/internal/certs"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
@@ -25,21 +25,14 @@ func TestEveryCallHasARule(t *testing.T) {
 	equal(t, slices.Sorted(maps.Keys(rules)), servedCalls())
 }
 
-func newAuthority(t *testing.T) string {
-	dir := t.TempDir()
-	must(t, certs.CreateAuthority(dir))
-	return dir
-}
-
 // as returns f's configuration, with a certificate from that authority.
-func (f *fakeNimbus) as(t *testing.T, authority, name string, role access.Role) config.Config {
-	folder, err := certs.Issue(authority, certs.Request{Name: name, Role: role, Days: 1})
-	must(t, err)
+func (f *fakeNimbus) as(t *testing.T, authority testenv.Authority, name string, role access.Role) config.Config {
+	folder := authority.Issue(t, name, string(role))
 	return config.Merge(f.conf, config.Config{config.TLSDir.Name: folder})
 }
 
-func startSecured(t *testing.T) (fake *fakeNimbus, authority string) {
-	fake, authority = newFake(t), newAuthority(t)
+func startSecured(t *testing.T) (fake *fakeNimbus, authority testenv.Authority) {
+	fake, authority = newFake(t), testenv.NewAuthority(t)
 	fake.conf = fake.as(t, authority, "127.0.0.1", access.Node)
 	fake.start(t)
 	return fake, authority
@@ -65,7 +58,7 @@ func TestAStrangerIsDroppedBeforeAnythingIsDecoded(t *testing.T) {
 	fake, _ := startSecured(t)
 	own, err := network.OwnTLS(fake.conf)
 	must(t, err)
-	foreign, err := network.OwnTLS(fake.as(t, newAuthority(t), "admin", access.Admin))
+	foreign, err := network.OwnTLS(fake.as(t, testenv.NewAuthority(t), "admin", access.Admin))
 	must(t, err)
 	trusting := func(offered *tls.Certificate) io.ReadWriter {
 		return tls.Client(fake.socket(t), &tls.Config{

@@ -10,7 +10,6 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/galestream/gale/internal/access"
-	"github.com/galestream/gale/internal/certs"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
 )
@@ -105,10 +104,7 @@ func TestThePasswordIsChangedWithoutLockingAnyoneOut(t *testing.T) {
 }
 
 func TestSettingsThatWouldLeaveZnodesOpenAreRefused(t *testing.T) {
-	authority := t.TempDir()
-	must(t, certs.CreateAuthority(authority))
-	folder, err := certs.Issue(authority, certs.Request{Name: "127.0.0.1", Role: access.Node, Days: 1})
-	must(t, err)
+	folder := testenv.NewAuthority(t).Issue(t, "127.0.0.1", string(access.Node))
 	// No server is named that could be dialled, should one of these be taken.
 	secured := config.Config{config.TLSDir.Name: folder, config.ZooKeeperServers.Name: []string{"no..such..name"}}
 	for _, c := range []struct {

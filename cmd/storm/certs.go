@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/galestream/gale/cmd/storm/internal/certs"
 	"github.com/galestream/gale/internal/access"
-	"github.com/galestream/gale/internal/certs"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/logins"
 )

@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/galestream/gale/cmd/storm/internal/flux"
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/flux"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/submit"
