@@ -20,7 +20,6 @@ import (
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/launch"
-	"github.com/galestream/gale/internal/logins"
 	"github.com/galestream/gale/internal/testenv"
 )
 
@@ -41,7 +40,7 @@ func TestVersion1FilesOpenWhole(t *testing.T) {
 	u.check(json.Unmarshal(testenv.Sample(t, records+"report.json"), &report))
 	testenv.OpenedWhole(t, records+"report.json", report)
 
-	users, err := logins.Open(testenv.SamplePath(records + "users"))
+	users, err := access.OpenLogins(testenv.SamplePath(records + "users"))
 	u.check(err)
 	u.equal("the login", users.Login(t.Context(), "admin", "force eight"), access.Caller{Name: "admin", Role: access.Admin})
 

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/inspect"
-	"github.com/galestream/gale/internal/logins"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/systemd"
 	"github.com/galestream/gale/internal/web"
@@ -39,7 +39,7 @@ func Serve(ctx context.Context, listener net.Listener, conf config.Config, log *
 		if !network.Secured(conf) {
 			return fmt.Errorf("%s needs %s, or passwords would travel in the clear", config.UIUsersFile.Name, config.TLSDir.Name)
 		}
-		users, err := logins.Open(path)
+		users, err := access.OpenLogins(path)
 		if err != nil {
 			return fmt.Errorf("%s: %w", config.UIUsersFile.Name, err)
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/galestream/gale/cmd/storm/internal/certs"
 	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/logins"
 )
 
 // An issuer holds the flags of the commands below storm certs.
@@ -93,7 +92,7 @@ func (i *issuer) setLogin(names []string) error {
 	}
 	path := filepath.Join(i.dir, "users")
 	if err == nil {
-		err = logins.Set(path, names[0], password, i.role())
+		err = access.SetLogin(path, names[0], password, i.role())
 	}
 	if err == nil {
 		fmt.Printf("Wrote %s: a file for %s, in which %s has the role %s.\n", path, config.UIUsersFile.Name, names[0], i.role())

@@ -1,4 +1,4 @@
-package logins
+package access
 
 import (
 	"os"
@@ -6,31 +6,30 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/testenv"
 )
 
 func TestOnlyTheCurrentPasswordLogsIn(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "users")
-	testenv.Must(t, Set(path, "ops", "first password", access.Admin))
-	file, err := Open(path)
+	testenv.Must(t, SetLogin(path, "ops", "first password", Admin))
+	file, err := OpenLogins(path)
 	testenv.Must(t, err)
-	expect := func(name, password string, want access.Role) {
+	expect := func(name, password string, want Role) {
 		t.Helper()
 		if got := file.Login(t.Context(), name, password).Role; got != want {
 			t.Errorf("%s with %q is %q, want %q", name, password, got, want)
 		}
 	}
-	expect("ops", "first password", access.Admin)
+	expect("ops", "first password", Admin)
 	expect("ops", "", "")
 	expect("other", "first password", "")
-	testenv.Must(t, Set(path, "ops", "second password", access.ReadOnly))
+	testenv.Must(t, SetLogin(path, "ops", "second password", ReadOnly))
 	expect("ops", "first password", "")
-	expect("ops", "second password", access.ReadOnly)
+	expect("ops", "second password", ReadOnly)
 
 	testenv.Must(t, os.WriteFile(path, []byte("# users\r\nops:second password\r\n"), 0o600))
 	expect("ops", "second password", "")
-	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), "users:2") || strings.Contains(err.Error(), "second") {
+	if _, err := OpenLogins(path); err == nil || !strings.Contains(err.Error(), "users:2") || strings.Contains(err.Error(), "second") {
 		t.Errorf("a password in the clear gave %v", err)
 	}
 }

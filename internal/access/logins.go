@@ -1,6 +1,4 @@
-// Package logins is the file of the UI's users. Each line is NAME:BCRYPT-HASH:ROLE; without the role, as htpasswd -B
-// writes it, the user is read-only.
-package logins
+package access
 
 import (
 	"cmp"
@@ -16,24 +14,23 @@ import (
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/crypto/bcrypt"
-
-	"github.com/galestream/gale/internal/access"
 )
 
-type user struct {
+// An account is one line of the file of [Logins].
+type account struct {
 	name, hash string
-	role       access.Role
+	role       Role
 }
 
-func read(path string) (users []user, _ error) {
+func readAccounts(path string) (users []account, _ error) {
 	text, err := os.ReadFile(path)
 	for number, line := range strings.Split(strings.TrimPrefix(string(text), "\uFEFF"), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
 		fields := strings.Split(line+"::", ":")
-		u := user{fields[0], fields[1], cmp.Or(access.Role(fields[2]), access.ReadOnly)}
-		if _, err := bcrypt.Cost([]byte(u.hash)); err != nil || u.role != access.ReadOnly && u.role != access.Admin {
+		u := account{fields[0], fields[1], cmp.Or(Role(fields[2]), ReadOnly)}
+		if _, err := bcrypt.Cost([]byte(u.hash)); err != nil || u.role != ReadOnly && u.role != Admin {
 			return nil, fmt.Errorf("%s:%d is not NAME:BCRYPT-HASH:ROLE: remove it, and use `storm certs login`", path, number+1)
 		}
 		users = append(users, u)
@@ -41,15 +38,15 @@ func read(path string) (users []user, _ error) {
 	return users, err
 }
 
-// Set adds a user to the file at path, or changes one.
-func Set(path, name, password string, role access.Role) error {
+// SetLogin adds a user to the file at path, or changes one.
+func SetLogin(path, name, password string, role Role) error {
 	if name == "" || strings.ContainsAny(name, ":# \t\r\n") {
 		return errors.New("a user needs a name without a colon, a # or a space")
 	}
 	if len(password) < 8 || len(password) > 72 {
 		return errors.New("a password needs from 8 to 72 bytes")
 	}
-	users, err := read(path)
+	users, err := readAccounts(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -58,14 +55,15 @@ func Set(path, name, password string, role access.Role) error {
 		return err
 	}
 	var text []byte
-	for _, u := range append(slices.DeleteFunc(users, func(u user) bool { return u.name == name }), user{name, string(hash), role}) {
+	for _, u := range append(slices.DeleteFunc(users, func(u account) bool { return u.name == name }), account{name, string(hash), role}) {
 		text = fmt.Appendf(text, "%s:%s:%s\n", u.name, u.hash, u.role)
 	}
 	return renameio.WriteFile(path, text, 0o640, renameio.WithExistingPermissions())
 }
 
-// A File checks logins. It is read for each, so that a change needs no restart.
-type File struct {
+// Logins is the file of the UI's users. Each line is NAME:BCRYPT-HASH:ROLE; without the role, as htpasswd -B writes it,
+// the user is read-only. The file is read for each login, so that a change needs no restart.
+type Logins struct {
 	path string
 	// turn makes hashes one at a time, which slows a guesser and spares the machine.
 	turn chan struct{}
@@ -73,32 +71,32 @@ type File struct {
 	proven sync.Map
 }
 
-// Open checks that the file at path can be read.
-func Open(path string) (*File, error) {
-	_, err := read(path)
-	return &File{path: path, turn: make(chan struct{}, 1)}, err
+// OpenLogins checks that the file at path can be read.
+func OpenLogins(path string) (*Logins, error) {
+	_, err := readAccounts(path)
+	return &Logins{path: path, turn: make(chan struct{}, 1)}, err
 }
 
 // Login returns the user, or else a stranger.
-func (f *File) Login(ctx context.Context, name, password string) (stranger access.Caller) {
-	users, _ := read(f.path) // a damaged file has none
+func (l *Logins) Login(ctx context.Context, name, password string) (stranger Caller) {
+	users, _ := readAccounts(l.path) // a damaged file has none
 	if len(users) == 0 {
 		return stranger
 	}
 	// An unknown name takes as long as a wrong password.
-	u := users[max(0, slices.IndexFunc(users, func(u user) bool { return u.name == name }))]
+	u := users[max(0, slices.IndexFunc(users, func(u account) bool { return u.name == name }))]
 	digest := sha256.Sum256([]byte(u.hash + name + ":" + password))
-	if known, _ := f.proven.Load(u.hash); known != digest {
+	if known, _ := l.proven.Load(u.hash); known != digest {
 		select {
-		case f.turn <- struct{}{}:
-			defer func() { <-f.turn }()
+		case l.turn <- struct{}{}:
+			defer func() { <-l.turn }()
 		case <-ctx.Done():
 			return stranger
 		}
 		if bcrypt.CompareHashAndPassword([]byte(u.hash), []byte(password)) != nil || u.name != name {
 			return stranger
 		}
-		f.proven.Store(u.hash, digest)
+		l.proven.Store(u.hash, digest)
 	}
-	return access.Caller{Name: name, Role: u.role}
+	return Caller{Name: name, Role: u.role}
 }
