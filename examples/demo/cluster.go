@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/network"
-	"github.com/galestream/gale/internal/owned"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -73,7 +73,8 @@ func (d *devCluster) start(ctx context.Context) error {
 		"-c", "supervisor.slots.ports="+jsonList(ports[2:]),
 		"-c", "ui.port=0", "-c", "logviewer.port=0", "-c", "gale.nimbus.http.port=0",
 		"-c", "task.heartbeat.frequency.secs=0.2")
-	dev.Stdout, dev.Stderr, dev.SysProcAttr = log, log, owned.Process()
+	dev.Stdout, dev.Stderr = log, log
+	launch.Own(dev)
 	if err := dev.Start(); err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
-// Package launch holds the contracts by which one Gale process starts a bundle's program.
-// A bundle outlives the daemons that it was built with, so these only ever gain fields.
+// Package launch holds the contracts by which one Gale process starts a bundle's program, and ties a child's life to
+// its parent's. A bundle outlives the daemons that it was built with, so the contracts only ever gain fields.
 package launch
 
 import (

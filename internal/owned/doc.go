@@ -1,2 +1,0 @@
-// Package owned starts children that do not outlive their parent.
-package owned
