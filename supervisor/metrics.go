@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/web"
 )
@@ -26,7 +26,7 @@ func (s *supervisor) collect(out web.Samples) {
 	var asking sync.WaitGroup
 	for port, w := range workers {
 		asking.Go(func() {
-			topology := inspect.NameOf(w.topologyID)
+			topology := nodeapi.NameOf(w.topologyID)
 			labels := []string{"topology", topology, "port", strconv.Itoa(port)}
 			report, err := s.reportOf(ctx, w)
 			out.Flag("worker_up", "Whether an assigned worker answers.", err == nil, labels...)
@@ -45,8 +45,8 @@ func (s *supervisor) collect(out web.Samples) {
 	asking.Wait()
 }
 
-func (s *supervisor) reportOf(ctx context.Context, w assignedWorker) (report inspect.Report, _ error) {
-	body, err := s.ask(ctx, w, inspect.ReportPath, nil)
+func (s *supervisor) reportOf(ctx context.Context, w assignedWorker) (report nodeapi.Report, _ error) {
+	body, err := s.ask(ctx, w, nodeapi.ReportPath, nil)
 	if err != nil {
 		return report, err
 	}
@@ -55,7 +55,7 @@ func (s *supervisor) reportOf(ctx context.Context, w assignedWorker) (report ins
 	return report, err
 }
 
-func collectTask(out web.Samples, topology string, task inspect.TaskReport) {
+func collectTask(out web.Samples, topology string, task nodeapi.TaskReport) {
 	t, own := task.Stats, []string{"topology", topology, "component", task.Component, "task", strconv.Itoa(task.ID)}
 	with := func(labels ...string) []string { return slices.Concat(own, labels) }
 	out.Counter("task_busy_seconds", "Time in the component's code.", float64(t.Load.BusyMillis)/1e3, own...)

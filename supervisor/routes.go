@@ -15,8 +15,8 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/handshake"
-	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/web"
 )
 
@@ -31,10 +31,10 @@ type assignedWorker struct {
 func (s *supervisor) routes() []web.Route {
 	const worker = "GET /api/gale/workers/{topology}/{port}"
 	return append(web.Monitoring("supervisor", s.conf, s.health, s.collect),
-		web.Read("GET /api/gale/logs", web.JSON(func(r *http.Request) ([]inspect.Log, error) { return s.logs.List(r.FormValue("topology")) })),
+		web.Read("GET /api/gale/logs", web.JSON(func(r *http.Request) ([]nodeapi.Log, error) { return s.logs.List(r.FormValue("topology")) })),
 		web.Read("GET /api/v1/log", s.serveLog),
-		web.Admin(worker+inspect.TapPath, s.passOn(inspect.TapPath)),
-		web.Admin(worker+inspect.ProfilePath, s.passOn(inspect.ProfilePath)))
+		web.Admin(worker+nodeapi.TapPath, s.passOn(nodeapi.TapPath)),
+		web.Admin(worker+nodeapi.ProfilePath, s.passOn(nodeapi.ProfilePath)))
 }
 
 func (s *supervisor) serveLog(w http.ResponseWriter, r *http.Request) error {
@@ -58,7 +58,7 @@ var errUnassigned = errors.New("this supervisor has not heard, or not yet, that 
 // explainAbsentLog says what holds up the worker, if file is the log of an assigned one.
 func (s *supervisor) explainAbsentLog(file string, absence error) error {
 	for port, worker := range s.workers() {
-		if file == (inspect.Log{TopologyID: worker.topologyID, Port: port}).File() {
+		if file == (nodeapi.Log{TopologyID: worker.topologyID, Port: port}).File() {
 			return errors.New(cmp.Or(s.slots[port].Holdup(), "the log was deleted, and the worker has yet to start another"))
 		}
 	}
@@ -88,7 +88,7 @@ func (s *supervisor) ask(ctx context.Context, w assignedWorker, path string, que
 	dial := network.Secure(s.conf, func(ctx context.Context, _ string) (net.Conn, error) {
 		return network.Dial(ctx, network.Address(network.BindHost(s.conf), w.port))
 	})
-	return inspect.Get(ctx, func(ctx context.Context, address string) (net.Conn, error) {
+	return nodeapi.Get(ctx, func(ctx context.Context, address string) (net.Conn, error) {
 		conn, err := dial(ctx, address)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", cmp.Or(s.slots[w.port].Holdup(), "it does not answer"), err)

@@ -18,8 +18,8 @@ import (
 
 	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/bundle"
-	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/testenv"
 )
 
@@ -36,7 +36,7 @@ func TestVersion1FilesOpenWhole(t *testing.T) {
 	u.check(err)
 	testenv.OpenedWhole(t, records+"client.json", client)
 
-	var report inspect.Report
+	var report nodeapi.Report
 	u.check(json.Unmarshal(testenv.Sample(t, records+"report.json"), &report))
 	testenv.OpenedWhole(t, records+"report.json", report)
 

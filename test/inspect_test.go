@@ -18,12 +18,12 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/testenv"
 )
 
 // startShop runs the probe's shop with a worker on each of two supervisors, and returns those workers.
-func (o *operator) startShop(args ...string) []inspect.Worker {
+func (o *operator) startShop(args ...string) []nodeapi.Worker {
 	o.Helper()
 	o.succeeds(o.probe("shop", append(args, "-c", "topology.workers=2")...))
 	o.awaitAcks("shop", 100)
@@ -137,7 +137,7 @@ func TestAFloodOfLogsStaysNearTheCap(t *testing.T) {
 	const limit = 5 << 20
 	o := startConfigured(t, config.Config{config.AllLogsMB.Name: limit >> 20, config.LogCleanupInterval.Name: 0.1}, 1)
 	logs := filepath.Join(o.Supervisors[0].Dir, "logs", "workers-artifacts")
-	abandoned := filepath.Join(logs, "gone-1-1", "6700", inspect.LogName)
+	abandoned := filepath.Join(logs, "gone-1-1", "6700", nodeapi.LogName)
 	o.check(os.MkdirAll(filepath.Join(logs, "half-made-1-1"), 0o750))
 	o.check(os.MkdirAll(filepath.Dir(abandoned), 0o750))
 	o.check(os.WriteFile(abandoned, make([]byte, limit/2), 0o600))
@@ -157,7 +157,7 @@ func TestAFullDiskForLogsStopsNoTuples(t *testing.T) {
 	o.succeeds(o.probe("steady"))
 	o.awaitFlow(1)
 	info := o.info("steady")
-	log := filepath.Join(o.Supervisors[0].Dir, "logs", "workers-artifacts", info.ID, strconv.Itoa(info.Executors[0].Port), inspect.LogName)
+	log := filepath.Join(o.Supervisors[0].Dir, "logs", "workers-artifacts", info.ID, strconv.Itoa(info.Executors[0].Port), nodeapi.LogName)
 	o.check(os.Rename(log, log+".1"))
 	o.check(os.Symlink("/dev/full", log))
 	defer os.Remove(log) // the logs of a failed test are read

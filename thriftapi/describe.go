@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/diagnosis"
 	"github.com/galestream/gale/internal/graph"
-	"github.com/galestream/gale/internal/insight"
-	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
@@ -45,9 +45,9 @@ func (c *Client) askForConfig(ctx context.Context, call func(context.Context, *w
 func (s SupervisorSummary) Logviewer() string { return network.Address(s.Host, s.HTTPPort) }
 
 // Workers lists, in task order, those that run a component, or with "" all.
-func (info TopologyInfo) Workers(component string) (workers []inspect.Worker) {
+func (info TopologyInfo) Workers(component string) (workers []nodeapi.Worker) {
 	for _, e := range info.Executors {
-		w := inspect.Worker{TopologyID: info.ID, Host: e.Host, Port: e.Port, Logviewer: e.Logviewer}
+		w := nodeapi.Worker{TopologyID: info.ID, Host: e.Host, Port: e.Port, Logviewer: e.Logviewer}
 		if (component == "" || e.Component == component) && !slices.Contains(workers, w) {
 			workers = append(workers, w)
 		}
@@ -55,16 +55,16 @@ func (info TopologyInfo) Workers(component string) (workers []inspect.Worker) {
 	return workers
 }
 
-// Insight works out how the topology with the graph t is doing.
-func (info TopologyInfo) Insight(t *graph.Topology) insight.Topology {
-	var readings []insight.Reading
+// Diagnose works out how the topology with the graph t is doing.
+func (info TopologyInfo) Diagnose(t *graph.Topology) diagnosis.Topology {
+	var readings []diagnosis.Reading
 	for _, e := range info.Executors {
 		for id := range e.Tasks.All() {
 			figures, reported := e.Stats[id]
-			readings = append(readings, insight.Reading{
+			readings = append(readings, diagnosis.Reading{
 				ID: id, Component: e.Component, Host: e.Host, Port: e.Port, Stats: figures, Silent: e.Silent || !reported,
 			})
 		}
 	}
-	return insight.Of(t, readings)
+	return diagnosis.Of(t, readings)
 }

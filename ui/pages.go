@@ -12,8 +12,8 @@ import (
 
 	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/insight"
-	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/diagnosis"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/release"
 	"github.com/galestream/gale/internal/web"
 	"github.com/galestream/gale/thriftapi"
@@ -26,7 +26,7 @@ var assets embed.FS
 // pages serves the assets, and the routes that only they use.
 type pages struct {
 	watcher     *watch.Watcher
-	supervisors inspect.Client
+	supervisors nodeapi.Client
 	conf        config.Config
 }
 
@@ -62,7 +62,7 @@ func (p pages) cluster(r *http.Request) (object, error) {
 		s, _ := p.watcher.Topology(r.Context(), t.ID) // one that cannot be read is still listed
 		topologies = append(topologies, object{
 			"id": t.ID, "name": t.Name, "status": t.Status, "owner": t.Owner, "uptime": t.Uptime.Seconds(), "tasks": t.Tasks,
-			"note": t.SchedulerStatus, "figures": s.Insight.Figures, "bottleneck": s.Insight.Bottleneck, "warnings": s.Insight.Warnings,
+			"note": t.SchedulerStatus, "figures": s.Diagnosis.Figures, "bottleneck": s.Diagnosis.Bottleneck, "warnings": s.Diagnosis.Warnings,
 			"workers": workersOf(s.Info),
 		})
 	}
@@ -79,9 +79,9 @@ func (p pages) cluster(r *http.Request) (object, error) {
 }
 
 func workersOf(info thriftapi.TopologyInfo) (workers []object) {
-	places := map[inspect.Worker]object{}
+	places := map[nodeapi.Worker]object{}
 	for _, e := range info.Executors {
-		place := inspect.Worker{Host: e.Host, Port: e.Port}
+		place := nodeapi.Worker{Host: e.Host, Port: e.Port}
 		if places[place] == nil {
 			places[place] = object{
 				"host": e.Host, "port": e.Port, "supervisor": e.SupervisorID, "logviewer": e.Logviewer, "uptime": e.Uptime.Seconds(),
@@ -105,7 +105,7 @@ func (p pages) snapshot(r *http.Request) (watch.Snapshot, error) {
 // topology gives the tasks of only the component that is asked for, and that one's history.
 func (p pages) topology(r *http.Request) (object, error) {
 	s, err := p.snapshot(r)
-	component, view := r.FormValue("component"), s.Insight
+	component, view := r.FormValue("component"), s.Diagnosis
 	view.Components = slices.Clone(view.Components)
 	for i, c := range view.Components {
 		if c.ID != component {
@@ -134,8 +134,8 @@ func (p pages) tap(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	request, err := inspect.ParseTap(r.URL.Query())
-	if err == nil && !slices.ContainsFunc(s.Insight.Components, func(c insight.Component) bool { return c.ID == request.Component && c.TaskCount > 0 }) {
+	request, err := nodeapi.ParseTap(r.URL.Query())
+	if err == nil && !slices.ContainsFunc(s.Diagnosis.Components, func(c diagnosis.Component) bool { return c.ID == request.Component && c.TaskCount > 0 }) {
 		err = fmt.Errorf("%s runs no component %.80q", s.Info.Name, request.Component)
 	}
 	if err != nil {
@@ -143,7 +143,7 @@ func (p pages) tap(w http.ResponseWriter, r *http.Request) error {
 	}
 	lines := json.NewEncoder(web.Stream(w))
 	lines.SetEscapeHTML(false)
-	if err := p.supervisors.Tap(r.Context(), s.Info.Workers(request.Component), request, func(t inspect.Tuple) error { return lines.Encode(t) }); err != nil {
+	if err := p.supervisors.Tap(r.Context(), s.Info.Workers(request.Component), request, func(t nodeapi.Tuple) error { return lines.Encode(t) }); err != nil {
 		return lines.Encode(object{"error": err.Error()})
 	}
 	return nil
@@ -155,7 +155,7 @@ func (p pages) profile(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	workers := s.Info.Workers("")
-	i := slices.IndexFunc(workers, func(w inspect.Worker) bool { return w.String() == r.FormValue("worker") })
+	i := slices.IndexFunc(workers, func(w nodeapi.Worker) bool { return w.String() == r.FormValue("worker") })
 	if i < 0 {
 		return web.WithStatus(http.StatusNotFound, errors.New("the topology has no such worker"))
 	}
@@ -164,7 +164,7 @@ func (p pages) profile(w http.ResponseWriter, r *http.Request) error {
 	return passOn(w, body, err)
 }
 
-func (p pages) logs(r *http.Request) ([]inspect.Log, error) {
+func (p pages) logs(r *http.Request) ([]nodeapi.Log, error) {
 	logviewer, err := p.logviewer(r)
 	if err != nil {
 		return nil, err
@@ -179,7 +179,7 @@ func (p pages) log(w http.ResponseWriter, r *http.Request) error {
 	}
 	port, _ := strconv.Atoi(r.FormValue("port"))
 	lines, _ := strconv.Atoi(r.FormValue("lines"))
-	worker := inspect.Worker{TopologyID: r.FormValue("topology"), Port: port, Logviewer: logviewer}
+	worker := nodeapi.Worker{TopologyID: r.FormValue("topology"), Port: port, Logviewer: logviewer}
 	body, err := p.supervisors.Log(r.Context(), worker, lines, r.FormValue("follow") == "true")
 	return passOn(w, body, err)
 }

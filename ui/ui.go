@@ -13,8 +13,8 @@ import (
 
 	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/systemd"
 	"github.com/galestream/gale/internal/web"
 	"github.com/galestream/gale/ui/internal/rest"
@@ -56,6 +56,6 @@ func Serve(ctx context.Context, listener net.Listener, conf config.Config, log *
 func routes(watcher *watch.Watcher, conf config.Config, log *slog.Logger) []web.Route {
 	return slices.Concat(
 		web.Monitoring("ui", conf, watcher.Health, func(web.Samples) {}),
-		pages{watcher, inspect.NewClient(conf), conf}.routes(),
+		pages{watcher, nodeapi.NewClient(conf), conf}.routes(),
 		rest.Routes(watcher, conf, log))
 }

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/budget"
-	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/worker/internal/engine"
 )
@@ -28,7 +28,7 @@ type inspector struct{ engine *engine.Engine }
 func (i inspector) serve(ctx context.Context, conn net.Conn) {
 	mux := http.NewServeMux()
 	for path, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
-		inspect.ReportPath: i.serveReport, inspect.TapPath: i.serveTap, inspect.ProfilePath: serveProfile,
+		nodeapi.ReportPath: i.serveReport, nodeapi.TapPath: i.serveTap, nodeapi.ProfilePath: serveProfile,
 	} {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
 			if err := handle(w, r); err != nil {
@@ -70,13 +70,13 @@ func (i inspector) serveReport(w http.ResponseWriter, _ *http.Request) error {
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail for this process
 	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(memory)
-	report := inspect.Report{
+	report := nodeapi.Report{
 		CPUSeconds:  time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds(),
 		MemoryBytes: memory[0].Value.Uint64() - memory[1].Value.Uint64() - uint64(budget.BallastBytes()), Goroutines: runtime.NumGoroutine(),
 	}
 	for id, figures := range i.engine.Stats() {
 		component := i.engine.Exchange().Layout.ComponentOf(id)
-		report.Tasks = append(report.Tasks, inspect.TaskReport{ID: id, Component: component.ID, Spout: component.Spout, Stats: figures})
+		report.Tasks = append(report.Tasks, nodeapi.TaskReport{ID: id, Component: component.ID, Spout: component.Spout, Stats: figures})
 	}
 	return json.NewEncoder(w).Encode(report)
 }
@@ -93,8 +93,8 @@ func serveProfile(w http.ResponseWriter, r *http.Request) error {
 		return fmt.Errorf("%.40q is not a kind of profile: use cpu, heap, allocs or goroutine", kind)
 	}
 	seconds, _ := strconv.Atoi(r.FormValue("seconds"))
-	if seconds < 1 || seconds > inspect.MaxProfileSeconds {
-		return fmt.Errorf("a CPU profile takes from 1 to %d seconds", inspect.MaxProfileSeconds)
+	if seconds < 1 || seconds > nodeapi.MaxProfileSeconds {
+		return fmt.Errorf("a CPU profile takes from 1 to %d seconds", nodeapi.MaxProfileSeconds)
 	}
 	var profile bytes.Buffer
 	if pprof.StartCPUProfile(&profile) != nil {

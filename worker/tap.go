@@ -9,14 +9,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/galestream/gale/internal/flow"
-	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/secret"
 	"github.com/galestream/gale/worker/internal/multilang"
 )
 
 // serveTap streams samples until the caller hangs up. If that reads slowly, it gets fewer.
 func (i inspector) serveTap(w http.ResponseWriter, r *http.Request) error {
-	request, err := inspect.ParseTap(r.URL.Query())
+	request, err := nodeapi.ParseTap(r.URL.Query())
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (i inspector) serveTap(w http.ResponseWriter, r *http.Request) error {
 		case <-ticks:
 			tap.Allow(request.Rate)
 		case s := <-tap.Samples:
-			_ = lines.Encode(inspect.Tuple{ // if it fails, so does the flush
+			_ = lines.Encode(nodeapi.Tuple{ // if it fails, so does the flush
 				Time: s.Time, Component: layout.ComponentOf(s.Task).ID, Task: s.Task, Stream: s.Stream.ID, Values: showValues(s),
 			})
 		case <-r.Context().Done():
@@ -55,7 +55,7 @@ func (i inspector) serveTap(w http.ResponseWriter, r *http.Request) error {
 }
 
 // newTap makes the tap that a request asks for. One on a bolt that emits nothing shows what that receives.
-func newTap(request inspect.TapRequest, component *flow.Component) (*flow.Tap, error) {
+func newTap(request nodeapi.TapRequest, component *flow.Component) (*flow.Tap, error) {
 	inputs := request.Inputs || len(component.Streams) == 0
 	streams := component.StreamIDs(inputs)
 	if len(streams) == 0 {

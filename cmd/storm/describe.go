@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/galestream/gale/internal/insight"
+	"github.com/galestream/gale/internal/diagnosis"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -34,11 +34,11 @@ func (a *app) describe() *cobra.Command {
 			}
 			if asJSON {
 				return printJSON(struct {
-					insight.Topology
+					diagnosis.Topology
 					Wait *shownWait `json:"wait"`
-				}{info.Insight(graph), showWait(info.Wait)})
+				}{info.Diagnose(graph), showWait(info.Wait)})
 			}
-			printInsight(info, info.Insight(graph))
+			printDiagnosis(info, info.Diagnose(graph))
 			printLatestErrors(info)
 			return nil
 		}),
@@ -47,7 +47,7 @@ func (a *app) describe() *cobra.Command {
 	return command
 }
 
-func printInsight(info thriftapi.TopologyInfo, t insight.Topology) {
+func printDiagnosis(info thriftapi.TopologyInfo, t diagnosis.Topology) {
 	fmt.Printf("%s is %s, on %d worker(s), and was submitted %v ago.\n", printable(info.Name), info.Status, len(info.Workers("")), info.Uptime)
 	if wait := showWait(info.Wait); wait != nil {
 		fmt.Println("It is", wait)

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -34,7 +34,7 @@ type logReader struct {
 	follow, bare     bool
 
 	nimbus      *thriftapi.Client
-	supervisors inspect.Client
+	supervisors nodeapi.Client
 	printing    sync.Mutex
 }
 
@@ -47,7 +47,7 @@ func (a *app) logs() *cobra.Command {
 output and error. A killed topology's logs are kept for a week. Give an id to read an earlier one of the same name.`,
 		Args: needs(aName, false),
 		RunE: a.withCluster(func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, names []string) error {
-			l.topology, l.nimbus, l.supervisors = names[0], nimbus, inspect.NewClient(conf)
+			l.topology, l.nimbus, l.supervisors = names[0], nimbus, nodeapi.NewClient(conf)
 			if err := l.run(ctx); ctx.Err() == nil {
 				return err
 			}
@@ -94,7 +94,7 @@ func (l *logReader) run(ctx context.Context) error {
 
 // liveTopology returns the topology that has the name or the id, or nil if none is alive.
 func (l *logReader) liveTopology(ctx context.Context) (*thriftapi.TopologyInfo, error) {
-	for _, name := range slices.Compact([]string{l.topology, inspect.NameOf(l.topology)}) {
+	for _, name := range slices.Compact([]string{l.topology, nodeapi.NameOf(l.topology)}) {
 		info, err := l.nimbus.TopologyInfoByName(ctx, name)
 		switch {
 		case errors.Is(err, thriftapi.ErrNotAlive):
@@ -108,18 +108,18 @@ func (l *logReader) liveTopology(ctx context.Context) (*thriftapi.TopologyInfo, 
 }
 
 // awaitedIn returns the wanted workers of a live topology that are not among those whose logs were found.
-func (l *logReader) awaitedIn(live *thriftapi.TopologyInfo, found []inspect.Worker) []inspect.Worker {
+func (l *logReader) awaitedIn(live *thriftapi.TopologyInfo, found []nodeapi.Worker) []nodeapi.Worker {
 	if live == nil {
 		return nil
 	}
-	return slices.DeleteFunc(live.Workers(""), func(w inspect.Worker) bool {
-		isFound := slices.ContainsFunc(found, func(other inspect.Worker) bool { return other.String() == w.String() })
+	return slices.DeleteFunc(live.Workers(""), func(w nodeapi.Worker) bool {
+		isFound := slices.ContainsFunc(found, func(other nodeapi.Worker) bool { return other.String() == w.String() })
 		return isFound || l.worker != "" && l.worker != w.String()
 	})
 }
 
 // explainAwaited asks each worker's supervisor why it has no log.
-func (l *logReader) explainAwaited(ctx context.Context, awaited []inspect.Worker) error {
+func (l *logReader) explainAwaited(ctx context.Context, awaited []nodeapi.Worker) error {
 	ctx, cancel := context.WithTimeout(ctx, explainTimeout)
 	defer cancel()
 	reasons := make([]error, len(awaited))
@@ -154,9 +154,9 @@ func (l *logReader) explainNone(live *thriftapi.TopologyInfo) error {
 }
 
 // find asks every supervisor, since one may have the log of a worker that has moved away.
-func (l *logReader) find(ctx context.Context) (workers []inspect.Worker, _ error) {
+func (l *logReader) find(ctx context.Context) (workers []nodeapi.Worker, _ error) {
 	cluster, err := l.nimbus.Cluster(ctx)
-	found, failures := make([][]inspect.Log, len(cluster.Supervisors)), make([]error, len(cluster.Supervisors))
+	found, failures := make([][]nodeapi.Log, len(cluster.Supervisors)), make([]error, len(cluster.Supervisors))
 	var asking sync.WaitGroup
 	for i, s := range cluster.Supervisors {
 		asking.Go(func() {
@@ -166,7 +166,7 @@ func (l *logReader) find(ctx context.Context) (workers []inspect.Worker, _ error
 		})
 	}
 	asking.Wait()
-	var latest inspect.Log
+	var latest nodeapi.Log
 	for _, log := range slices.Concat(found...) {
 		if log.Modified.After(latest.Modified) {
 			latest = log
@@ -179,9 +179,9 @@ func (l *logReader) find(ctx context.Context) (workers []inspect.Worker, _ error
 	}
 	for i, s := range cluster.Supervisors {
 		for _, log := range found[i] {
-			w := inspect.Worker{TopologyID: log.TopologyID, Host: s.Host, Port: log.Port, Logviewer: s.Logviewer()}
+			w := nodeapi.Worker{TopologyID: log.TopologyID, Host: s.Host, Port: log.Port, Logviewer: s.Logviewer()}
 			// Supervisors on one host may share their folder of logs.
-			isKnown := slices.ContainsFunc(workers, func(other inspect.Worker) bool { return other.String() == w.String() })
+			isKnown := slices.ContainsFunc(workers, func(other nodeapi.Worker) bool { return other.String() == w.String() })
 			if log.TopologyID == latest.TopologyID && !isKnown && (l.worker == "" || l.worker == w.String()) {
 				workers = append(workers, w)
 			}
@@ -190,7 +190,7 @@ func (l *logReader) find(ctx context.Context) (workers []inspect.Worker, _ error
 	return workers, errors.Join(append(failures, err)...)
 }
 
-func (l *logReader) keepFollowing(ctx context.Context, workers []inspect.Worker) {
+func (l *logReader) keepFollowing(ctx context.Context, workers []nodeapi.Worker) {
 	var readers sync.WaitGroup
 	defer readers.Wait()
 	// ended is by log, and closed once its supervisor has hung up.
@@ -224,7 +224,7 @@ func (l *logReader) keepFollowing(ctx context.Context, workers []inspect.Worker)
 	}
 }
 
-func (l *logReader) print(ctx context.Context, w inspect.Worker, lines int) error {
+func (l *logReader) print(ctx context.Context, w nodeapi.Worker, lines int) error {
 	body, err := l.supervisors.Log(ctx, w, lines, l.follow)
 	if err != nil {
 		return fmt.Errorf("the log of %s: %w", w, err)

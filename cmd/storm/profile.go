@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -42,8 +42,8 @@ CPU samples and goroutines have the labels component and task.`,
 			if !slices.Contains([]string{"cpu", "heap", "allocs", "goroutine"}, p.kind) {
 				return fmt.Errorf("--kind must be cpu, heap, allocs or goroutine, not %q", p.kind)
 			}
-			if p.seconds < 1 || p.seconds > inspect.MaxProfileSeconds {
-				return fmt.Errorf("--seconds must be from 1 to %d", inspect.MaxProfileSeconds)
+			if p.seconds < 1 || p.seconds > nodeapi.MaxProfileSeconds {
+				return fmt.Errorf("--seconds must be from 1 to %d", nodeapi.MaxProfileSeconds)
 			}
 			return nil
 		}),
@@ -64,11 +64,11 @@ func (p *profiler) run(ctx context.Context, conf config.Config, nimbus *thriftap
 	if err != nil {
 		return err
 	}
-	workers := slices.DeleteFunc(slices.Clone(all), func(w inspect.Worker) bool { return p.worker != "" && w.String() != p.worker })
+	workers := slices.DeleteFunc(slices.Clone(all), func(w nodeapi.Worker) bool { return p.worker != "" && w.String() != p.worker })
 	if len(workers) == 0 {
 		return fmt.Errorf("%s has no worker at %s: choose from %s", names[0], p.worker, all)
 	}
-	answers, err := p.fetch(ctx, inspect.NewClient(conf), workers)
+	answers, err := p.fetch(ctx, nodeapi.NewClient(conf), workers)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (p *profiler) run(ctx context.Context, conf config.Config, nimbus *thriftap
 	return nil
 }
 
-func (p *profiler) fetch(ctx context.Context, supervisors inspect.Client, workers []inspect.Worker) ([][]byte, error) {
+func (p *profiler) fetch(ctx context.Context, supervisors nodeapi.Client, workers []nodeapi.Worker) ([][]byte, error) {
 	if p.kind == "cpu" {
 		fmt.Fprintf(os.Stderr, "Profiling %d worker(s) for %d s\n", len(workers), p.seconds)
 	}

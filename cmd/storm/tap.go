@@ -8,14 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/thriftapi"
 )
 
 var errEnough = errors.New("enough tuples")
 
 func (a *app) tap() *cobra.Command {
-	var request inspect.TapRequest
+	var request nodeapi.TapRequest
 	var count int
 	var asJSON bool
 	command := &cobra.Command{
@@ -28,7 +28,7 @@ is above the rate, or what this command is too slow for, is left out.`,
 				return errors.New("tap needs a topology's name and a component's id")
 			}
 			request.Component = arguments[1]
-			_, err := inspect.ParseTap(request.Query())
+			_, err := nodeapi.ParseTap(request.Query())
 			return err
 		},
 		RunE: a.withCluster(func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, arguments []string) error {
@@ -37,7 +37,7 @@ is above the rate, or what this command is too slow for, is left out.`,
 				return err
 			}
 			shown := 0
-			err = inspect.NewClient(conf).Tap(ctx, workers, request, func(t inspect.Tuple) (err error) {
+			err = nodeapi.NewClient(conf).Tap(ctx, workers, request, func(t nodeapi.Tuple) (err error) {
 				if shown++; count > 0 && shown > count {
 					return errEnough
 				} else if asJSON {
@@ -66,7 +66,7 @@ is above the rate, or what this command is too slow for, is left out.`,
 }
 
 // findWorkers returns those that run a component of a topology, or with "" all. There is at least one.
-func findWorkers(ctx context.Context, nimbus *thriftapi.Client, name, component string) ([]inspect.Worker, error) {
+func findWorkers(ctx context.Context, nimbus *thriftapi.Client, name, component string) ([]nodeapi.Worker, error) {
 	info, err := nimbus.TopologyInfoByName(ctx, name)
 	workers := info.Workers(component)
 	switch {

@@ -42,7 +42,7 @@ type Identity struct {
 type Caller struct {
 	// To is the worker that it means to reach.
 	To Identity
-	// IsSupervisor says that it goes on in HTTP: see package inspect. Otherwise it is the peer From, in the given Run
+	// IsSupervisor says that it goes on in HTTP: see package nodeapi. Otherwise it is the peer From, in the given Run
 	// of the topology's tasks.
 	IsSupervisor bool
 	From         Identity

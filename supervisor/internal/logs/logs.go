@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/nodeapi"
 )
 
 // A Dir holds {topology-id}/{port}/worker.log, and its older parts.
@@ -25,7 +25,7 @@ var logFile = regexp.MustCompile(`^([^/]+)/(\d{1,5})/worker\.log(\.\d+)?$`)
 
 // A part is one file of a log.
 type part struct {
-	inspect.Log
+	nodeapi.Log
 	name    string
 	current bool
 }
@@ -52,7 +52,7 @@ func (d Dir) parts(isWanted func(topologyID string) bool) (parts []part, _ error
 			return nil
 		}
 		port, _ := strconv.Atoi(match[2])
-		parts = append(parts, part{inspect.Log{TopologyID: match[1], Port: port, Bytes: info.Size(), Modified: info.ModTime()}, name, match[3] == ""})
+		parts = append(parts, part{nodeapi.Log{TopologyID: match[1], Port: port, Bytes: info.Size(), Modified: info.ModTime()}, name, match[3] == ""})
 		return nil
 	}
 	_ = fs.WalkDir(folder, ".", visit) // visit returns no failure
@@ -75,13 +75,13 @@ func unlessAbsent(err error) error {
 
 // List returns the logs of the topologies with that name or id, or with "" of all, the latest first. It fails rather
 // than leave out a log that it could not look at, as when the process has no file descriptor left.
-func (d Dir) List(topology string) ([]inspect.Log, error) {
-	parts, err := d.parts(func(id string) bool { return topology == "" || topology == id || topology == inspect.NameOf(id) })
+func (d Dir) List(topology string) ([]nodeapi.Log, error) {
+	parts, err := d.parts(func(id string) bool { return topology == "" || topology == id || topology == nodeapi.NameOf(id) })
 	// A Dir may be shared with folders that are not the supervisor's to read, such as lost+found.
 	if isForeign := topology == "" && errors.Is(err, fs.ErrPermission); err != nil && !isForeign {
 		return nil, fmt.Errorf("cannot list the logs in %s: %w", d, err)
 	}
-	logs := []inspect.Log{}
+	logs := []nodeapi.Log{}
 	for _, p := range parts { // each log's current part is its first
 		if last := len(logs) - 1; last >= 0 && logs[last].File() == p.File() {
 			logs[last].Bytes += p.Bytes
@@ -89,7 +89,7 @@ func (d Dir) List(topology string) ([]inspect.Log, error) {
 			logs = append(logs, p.Log)
 		}
 	}
-	slices.SortFunc(logs, func(a, b inspect.Log) int { return b.Modified.Compare(a.Modified) })
+	slices.SortFunc(logs, func(a, b nodeapi.Log) int { return b.Modified.Compare(a.Modified) })
 	return logs, nil
 }
 

@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/galestream/gale/internal/exact"
-	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/systemd"
 	"github.com/galestream/gale/supervisor/internal/process"
 )
@@ -66,5 +66,5 @@ func (s *Slot) start(job Job) error {
 }
 
 func (n *Node) logPath(job Job, port int) string {
-	return filepath.Join(n.LogDir, job.TopologyID, strconv.Itoa(port), inspect.LogName)
+	return filepath.Join(n.LogDir, job.TopologyID, strconv.Itoa(port), nodeapi.LogName)
 }

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/web"
 	"github.com/galestream/gale/ui/internal/watch"
 )
@@ -98,11 +98,11 @@ func uptime(d time.Duration) object {
 	return object{"uptime": pretty(d), "uptimeSeconds": int(d.Seconds())}
 }
 
-func (a api) logLink(w inspect.Worker) string {
+func (a api) logLink(w nodeapi.Worker) string {
 	if w.Logviewer == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s://%s/api/v1/log?file=%s", network.Scheme(a.conf), w.Logviewer, url.QueryEscape(inspect.Log{TopologyID: w.TopologyID, Port: w.Port}.File()))
+	return fmt.Sprintf("%s://%s/api/v1/log?file=%s", network.Scheme(a.conf), w.Logviewer, url.QueryEscape(nodeapi.Log{TopologyID: w.TopologyID, Port: w.Port}.File()))
 }
 
 func (a api) logviewers() object {

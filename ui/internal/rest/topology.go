@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/ui/internal/watch"
 )
@@ -54,7 +54,7 @@ func (a api) topologyPage(q query) (object, error) {
 	for _, w := range windows {
 		totals = append(totals, w.row().with(figures(info.Executors, w, true)))
 	}
-	for _, c := range q.Insight.Components {
+	for _, c := range q.Diagnosis.Components {
 		summary.Tasks += c.TaskCount
 		executors, row := q.executorsOf(c.ID)
 		if row.with(figures(executors, q.window, c.Spout), a.lastError(q, c.ID)); c.Spout {
@@ -89,8 +89,8 @@ func (a api) lastError(q query, component string) object {
 	return a.describeError(q, reports[0]).with(object{"lastError": fmt.Sprintf("%.200s", reports[0].Text)})
 }
 
-func workerOf(topologyID string, e thriftapi.Executor) inspect.Worker {
-	return inspect.Worker{TopologyID: topologyID, Host: e.Host, Port: e.Port, Logviewer: e.Logviewer}
+func workerOf(topologyID string, e thriftapi.Executor) nodeapi.Worker {
+	return nodeapi.Worker{TopologyID: topologyID, Host: e.Host, Port: e.Port, Logviewer: e.Logviewer}
 }
 
 func (a api) workersOf(s watch.Snapshot) []object {
@@ -122,7 +122,7 @@ func (a api) topologyWorkers(q query) (object, error) {
 // lag has an entry for each Kafka spout.
 func lag(q query) (object, error) {
 	spouts := object{}
-	for _, c := range q.Insight.Components {
+	for _, c := range q.Diagnosis.Components {
 		if lag, exists := c.Metrics["kafka.lag"]; exists {
 			spouts[c.ID] = object{"spoutId": c.ID, "spoutType": "KAFKA", "lag": int64(lag)}
 		}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/galestream/gale/internal/insight"
+	"github.com/galestream/gale/internal/diagnosis"
 )
 
 // A history has at most 1,200 points of each component.
@@ -17,7 +17,7 @@ const (
 // latencies in milliseconds; and the shares of time busy and blocked.
 type Point [9]float64
 
-func pointOf(at time.Time, f insight.Figures, spout bool) Point {
+func pointOf(at time.Time, f diagnosis.Figures, spout bool) Point {
 	return Point{float64(at.Unix()), f.Throughput(spout), f.Rate.Acked, f.Rate.Failed, f.P50Millis, f.P99Millis, f.ExecuteMillis, f.Busy, f.Blocked}
 }
 
@@ -27,7 +27,7 @@ type history struct {
 	points map[string][]Point
 }
 
-func (h *history) add(now time.Time, t insight.Topology) {
+func (h *history) add(now time.Time, t diagnosis.Topology) {
 	if now.Sub(h.latest) < pointInterval {
 		return
 	}

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/diagnosis"
 	"github.com/galestream/gale/internal/graph"
-	"github.com/galestream/gale/internal/insight"
-	"github.com/galestream/gale/internal/inspect"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -28,10 +28,10 @@ const (
 
 // A Snapshot is a topology at one moment. It is shared, and must not be changed.
 type Snapshot struct {
-	Info    thriftapi.TopologyInfo
-	Graph   *graph.Topology
-	Config  config.Config
-	Insight insight.Topology
+	Info      thriftapi.TopologyInfo
+	Graph     *graph.Topology
+	Config    config.Config
+	Diagnosis diagnosis.Topology
 }
 
 // A Watcher is safe for concurrent use.
@@ -133,7 +133,7 @@ func (w *Watcher) Topology(ctx context.Context, id string) (Snapshot, error) {
 			if w.topologies[id] == nil {
 				w.topologies[id] = t
 			}
-			t.history.add(time.Now(), s.Insight)
+			t.history.add(time.Now(), s.Diagnosis)
 		}
 		return s, err
 	})
@@ -147,13 +147,13 @@ func (w *Watcher) read(ctx context.Context, id string) (s Snapshot, _ error) {
 	if s.Graph, s.Config, err = nimbus.Stored(ctx, id); err != nil {
 		return s, err
 	}
-	if s.Info, err = nimbus.TopologyInfoByName(ctx, inspect.NameOf(id)); err != nil {
+	if s.Info, err = nimbus.TopologyInfoByName(ctx, nodeapi.NameOf(id)); err != nil {
 		return s, err
 	}
 	if s.Info.ID != id {
 		return s, fmt.Errorf("%s is %w", id, thriftapi.ErrNotAlive)
 	}
-	s.Insight = s.Info.Insight(s.Graph)
+	s.Diagnosis = s.Info.Diagnose(s.Graph)
 	return s, nil
 }
 
@@ -171,7 +171,7 @@ func (w *Watcher) Act(ctx context.Context, id string, act func(nimbus *thriftapi
 	if !slices.ContainsFunc(running, func(t thriftapi.TopologySummary) bool { return t.ID == id }) {
 		return fmt.Errorf("%s is %w", id, thriftapi.ErrNotAlive)
 	}
-	err = act(nimbus, inspect.NameOf(id))
+	err = act(nimbus, nodeapi.NameOf(id))
 	w.cluster.expire()
 	w.mu.Lock()
 	t := w.topologies[id]

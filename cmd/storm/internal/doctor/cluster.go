@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
@@ -110,7 +110,7 @@ func (e exam) checkCluster(ctx context.Context) {
 	}
 	for _, s := range cluster.Supervisors {
 		checks = append(checks, func(ctx context.Context) Finding {
-			err := inspect.NewClient(e.conf).Health(ctx, s.Logviewer())
+			err := nodeapi.NewClient(e.conf).Health(ctx, s.Logviewer())
 			return judge("supervisor at "+s.Logviewer(), err, fmt.Sprintf("%d of %d slots in use", s.UsedSlots, s.Slots), unreachable)
 		})
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/inspect"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -66,7 +66,7 @@ func (e exam) ownNimbus(running []thriftapi.NimbusSummary) []check {
 		return nil
 	}
 	return []check{func(ctx context.Context) Finding {
-		err := inspect.NewClient(e.conf).Health(ctx, network.Address(host, httpPort))
+		err := nodeapi.NewClient(e.conf).Health(ctx, network.Address(host, httpPort))
 		return judge("health of this node's nimbus", err, "good", "See its log, and check "+config.NimbusHTTPPort.Name+".")
 	}}
 }

@@ -1,4 +1,4 @@
-package insight
+package diagnosis
 
 import "github.com/galestream/gale/internal/stats"
 

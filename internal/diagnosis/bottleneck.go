@@ -1,4 +1,4 @@
-package insight
+package diagnosis
 
 import (
 	"fmt"

@@ -1,5 +1,5 @@
-// Package insight turns the tasks' heartbeats into what an operator wants to know. It is pure.
-package insight
+// Package diagnosis turns the tasks' heartbeats into what an operator wants to know. It is pure.
+package diagnosis
 
 import (
 	"cmp"

@@ -1,6 +1,6 @@
-// Package inspect is how a running worker is looked into: what it answers its supervisor, and a client of the routes
-// by which the supervisor passes that on. A bundle carries its own worker, so these types only gain fields.
-package inspect
+// Package nodeapi is the HTTP routes of a node: what a worker answers its supervisor, and a client of the routes by
+// which the supervisor passes that on and serves logs. A bundle carries its own worker, so these types only gain fields.
+package nodeapi
 
 import (
 	"encoding/json"
