@@ -204,7 +204,7 @@ func TestTopologyInfoHasEachTasksFiguresAndEachComponentsErrors(t *testing.T) {
 	figures := stats.Task{Outputs: []stats.Output{{Stream: "default", Emitted: 42}}}
 	must(t, c.beat(t.Context(), state.ID, state.Assignment.Workers[0], figures))
 	for _, text := range []string{"older", "newer"} {
-		must(t, c.state.ReportError(t.Context(), state.ID, "count", zkstate.ErrorReport{Text: text, Host: "a", Port: 2, Time: time.Now()}))
+		must(t, c.state.ReportError(t.Context(), state.ID, "count", stats.ErrorReport{Text: text, Host: "a", Port: 2, Time: time.Now()}))
 	}
 	info, err := d.TopologyInfoByName(t.Context(), "t")
 	must(t, err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -212,16 +213,12 @@ func componentOf(components []zkstate.Component, executor graph.Range) zkstate.C
 }
 
 // describeErrors has a key for every component, as Storm's does.
-func describeErrors(components []zkstate.Component, reports map[string][]zkstate.ErrorReport) map[string][]thriftapi.ComponentError {
-	described := map[string][]thriftapi.ComponentError{}
+func describeErrors(components []zkstate.Component, reports map[string][]stats.ErrorReport) map[string][]stats.ErrorReport {
+	described := map[string][]stats.ErrorReport{}
 	for _, c := range components {
 		described[c.ID] = nil
 	}
-	for component, list := range reports {
-		for _, r := range list {
-			described[component] = append(described[component], thriftapi.ComponentError{Text: r.Text, Time: r.Time, Host: r.Host, Port: r.Port})
-		}
-	}
+	maps.Copy(described, reports)
 	return described
 }
 

@@ -149,7 +149,7 @@ func (c *cluster) beat(ctx context.Context, id string, w zkstate.Worker, figures
 	beats := map[int]zkstate.Heartbeat{}
 	for _, executor := range w.Executors {
 		for task := range executor.All() {
-			beats[task] = zkstate.Heartbeat{SupervisorID: w.SupervisorID, Port: w.Port, Generation: w.Generation, UptimeSecs: 7, Stats: figures}
+			beats[task] = zkstate.Heartbeat{WorkerID: w.ID(), UptimeSecs: 7, Stats: figures}
 		}
 	}
 	return c.state.WriteHeartbeats(ctx, id, beats)

@@ -21,6 +21,7 @@ import (
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/zktest"
 	"github.com/galestream/gale/thriftapi"
@@ -215,17 +216,17 @@ func (p *topology) awaitLife(n int) life {
 }
 
 // errors returns the topology's errors, newest first.
-func (p *topology) errors() []zkstate.ErrorReport {
+func (p *topology) errors() []stats.ErrorReport {
 	reports, err := p.state.Errors(p.t.Context(), p.id, zkstate.ErrorsKept)
 	must(p.t, err)
 	return reports["__system"]
 }
 
-func (p *topology) awaitError(mention string) (report zkstate.ErrorReport) {
+func (p *topology) awaitError(mention string) (report stats.ErrorReport) {
 	p.t.Helper()
 	testenv.Eventually(p.t, "an error that mentions "+mention, func() bool {
 		reports := p.errors()
-		i := slices.IndexFunc(reports, func(r zkstate.ErrorReport) bool { return strings.Contains(r.Text, mention) })
+		i := slices.IndexFunc(reports, func(r stats.ErrorReport) bool { return strings.Contains(r.Text, mention) })
 		if i >= 0 {
 			report = reports[i]
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -23,13 +24,13 @@ type reporter struct {
 
 type topologyError struct {
 	topologyID string
-	zkstate.ErrorReport
+	stats.ErrorReport
 }
 
 func (r *reporter) report(topologyID string, port int, text string) {
 	r.log.Error("a slot has failed", "port", port, "topology", topologyID, "error", text)
 	select {
-	case r.queue <- topologyError{topologyID, zkstate.ErrorReport{Text: text, Time: time.Now(), Host: r.host, Port: port}}:
+	case r.queue <- topologyError{topologyID, stats.ErrorReport{Text: text, Time: time.Now(), Host: r.host, Port: port}}:
 	default:
 		r.log.Warn("too many errors await ZooKeeper: that one is only in this log", "topology", topologyID)
 	}

@@ -50,7 +50,7 @@ func TestRunsWhatIsAssignedAndRemovesWhatIsNot(t *testing.T) {
 	equal(t, "log dir", config.LogDir.Get(first.Node), filepath.Join(n.dir, "logs"))
 	equal(t, "the worker", first, life{
 		Worker: launch.Worker{
-			Version: launch.Version, TopologyID: id, SupervisorID: record.ID, Port: first.Port, Generation: 1,
+			Version: launch.Version, TopologyID: id, WorkerID: launch.WorkerID{SupervisorID: record.ID, Port: first.Port, Generation: 1},
 			DistDir: n.path("stormdist", id), AliveFile: n.path("workers", first.Port, "alive"), Node: first.Node,
 			LogFile: filepath.Join(n.dir, "logs", "workers-artifacts", id, strconv.Itoa(first.Port), "worker.log"),
 		},

@@ -20,6 +20,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/internal/testenv/zktest"
@@ -208,7 +209,7 @@ func (o *operator) awaitAcks(name string, count int) {
 }
 
 // awaitError returns an error of the topology that contains text.
-func (o *operator) awaitError(name, text string) (found thriftapi.ComponentError) {
+func (o *operator) awaitError(name, text string) (found stats.ErrorReport) {
 	o.Helper()
 	o.eventually("an error with "+text, func() bool {
 		for _, reported := range o.info(name).Errors {

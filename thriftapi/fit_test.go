@@ -27,7 +27,7 @@ func TestALargeTopologysReplyFitsTheJavaClientsFrameAndSaysWhatItLacks(t *testin
 		fake.cluster.Topologies = []TopologySummary{{TopologyBasics: TopologyBasics{ID: "wc-1", Name: "wc"}}}
 		fake.info = TopologyInfo{
 			TopologyBasics: TopologyBasics{ID: "wc-1"},
-			Errors:         map[string][]ComponentError{"split": slices.Repeat([]ComponentError{{Text: strings.Repeat("x", 2<<10)}}, c.errors)},
+			Errors:         map[string][]stats.ErrorReport{"split": slices.Repeat([]stats.ErrorReport{{Text: strings.Repeat("x", 2<<10)}}, c.errors)},
 			Executors: slices.Repeat([]Executor{
 				{Tasks: graph.Range{First: 1, Last: 1}, Component: "split", Host: "node.example.test", Stats: map[int]stats.Task{1: task}},
 			}, c.executors),

@@ -32,7 +32,7 @@ func encodeInfo(info TopologyInfo, d detail) *wire.TopologyInfo {
 		encoded.Executors = append(encoded.Executors, encodeExecutor(executor, stormWindows[:d.windows]))
 	}
 	for component, reports := range info.Errors {
-		encoded.Errors[component] = convert(reports[:min(d.errors, len(reports))], func(e ComponentError) *wire.ErrorInfo {
+		encoded.Errors[component] = convert(reports[:min(d.errors, len(reports))], func(e stats.ErrorReport) *wire.ErrorInfo {
 			if len(e.Text) > d.errorBytes {
 				e.Text = strings.ToValidUTF8(e.Text[:d.errorBytes], "") + "…"
 			}
@@ -56,7 +56,7 @@ func encodeInfoByTask(info TopologyInfo, errors int) (encoded *wire.TopologyInfo
 }
 
 func decodeInfo(encoded *wire.TopologyInfo) (TopologyInfo, error) {
-	info := TopologyInfo{TopologyBasics: decodeBasics(encoded), Errors: map[string][]ComponentError{}}
+	info := TopologyInfo{TopologyBasics: decodeBasics(encoded), Errors: map[string][]stats.ErrorReport{}}
 	for _, summary := range encoded.Executors {
 		executor, err := decodeExecutor(summary)
 		if err != nil {
@@ -109,17 +109,17 @@ func decodeExecutor(e *wire.ExecutorSummary) (Executor, error) {
 	return executor, nil
 }
 
-func encodeError(e ComponentError) *wire.ErrorInfo {
+func encodeError(e stats.ErrorReport) *wire.ErrorInfo {
 	return &wire.ErrorInfo{
 		Error: e.Text, Host: optional(e.Host), Port: new(clamp32(e.Port)),
 		ErrorTimeSecs: clamp32(e.Time.Unix()), ErrorTimeMillis: new(e.Time.UnixMilli()),
 	}
 }
 
-func decodeError(e *wire.ErrorInfo) ComponentError {
+func decodeError(e *wire.ErrorInfo) stats.ErrorReport {
 	when := time.Unix(int64(e.ErrorTimeSecs), 0)
 	if e.IsSetErrorTimeMillis() {
 		when = time.UnixMilli(e.GetErrorTimeMillis())
 	}
-	return ComponentError{Text: e.Error, Time: when, Host: e.GetHost(), Port: int(e.GetPort())}
+	return stats.ErrorReport{Text: e.Error, Time: when, Host: e.GetHost(), Port: int(e.GetPort())}
 }

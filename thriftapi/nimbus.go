@@ -141,7 +141,7 @@ type TopologyInfo struct {
 	TopologyBasics
 	Executors []Executor
 	// Errors holds each component's errors, newest first.
-	Errors map[string][]ComponentError
+	Errors map[string][]stats.ErrorReport
 }
 
 // An Executor is a range of one component's tasks, and where it runs.
@@ -158,12 +158,4 @@ type Executor struct {
 	Silent bool
 	// Stats holds, by task id, the figures of the tasks that have reported.
 	Stats map[int]stats.Task
-}
-
-// A ComponentError is an error that a component, or the process that ran it, reported.
-type ComponentError struct {
-	Text string
-	Time time.Time
-	Host string
-	Port int
 }

@@ -229,7 +229,7 @@ func runningTopology(t *testing.T) *fakeNimbus {
 			{Tasks: graph.Range{First: 3, Last: 4}, Component: "out", Host: "h", Port: 6700, Stats: map[int]stats.Task{3: bolt(1, 7e6), 4: bolt(9, 13e6)}},
 			{Tasks: graph.Range{First: 5, Last: 5}, Component: "out", Host: "h", Port: 6701, Uptime: time.Second, Stats: map[int]stats.Task{}},
 		},
-		Errors: map[string][]ComponentError{"out": {
+		Errors: map[string][]stats.ErrorReport{"out": {
 			{Text: "new", Time: time.Unix(1<<32, 0), Host: "h", Port: 6700},
 			{Text: "old", Time: time.Unix(3, 0), Host: "h", Port: 6701},
 		}},

@@ -33,7 +33,7 @@ type reporter struct {
 
 type componentError struct {
 	component string
-	report    zkstate.ErrorReport
+	report    stats.ErrorReport
 }
 
 func newReporter(spec launch.Worker, state *zkstate.Client, log *slog.Logger) *reporter {
@@ -88,7 +88,7 @@ func (r *reporter) beat(ctx context.Context, figures func() map[int]stats.Task) 
 			task.StartError = zkstate.Abridge(task.StartError, zkstate.MaxProblemBytes)
 			beats[id] = zkstate.Heartbeat{
 				Time: now, UptimeSecs: int64(age.Seconds()), Stats: histories[id].Record(task, age),
-				SupervisorID: r.spec.SupervisorID, Port: r.spec.Port, Generation: r.spec.Generation,
+				WorkerID: r.spec.WorkerID,
 			}
 		}
 		r.warn(ctx, "cannot write heartbeats", r.state.WriteHeartbeats(ctx, r.spec.TopologyID, beats))
@@ -107,7 +107,7 @@ func (r *reporter) beat(ctx context.Context, figures func() map[int]stats.Task) 
 }
 
 func (r *reporter) publish(component, text string) {
-	report := zkstate.ErrorReport{Text: text, Time: time.Now(), Host: config.LocalHostname.Get(r.spec.Node), Port: r.spec.Port}
+	report := stats.ErrorReport{Text: text, Time: time.Now(), Host: config.LocalHostname.Get(r.spec.Node), Port: r.spec.Port}
 	select {
 	case r.errors <- componentError{component, report}:
 	default:

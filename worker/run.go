@@ -172,9 +172,7 @@ func (p *process) start(background context.Context, self zkstate.Worker, assignm
 }
 
 func (p *process) claim(ctx context.Context, name string) (program.Journal, []byte, error) {
-	return p.reporter.state.ClaimJournal(ctx, name, zkstate.Claimant{
-		TopologyID: p.spec.TopologyID, SupervisorID: p.spec.SupervisorID, Port: p.spec.Port, Generation: p.spec.Generation,
-	})
+	return p.reporter.state.ClaimJournal(ctx, name, zkstate.Claimant{TopologyID: p.spec.TopologyID, WorkerID: p.spec.WorkerID})
 }
 
 func (p *process) stop() {

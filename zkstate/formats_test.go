@@ -8,7 +8,7 @@ import (
 
 func TestVersion1ZnodesOpenWhole(t *testing.T) {
 	for name, record := range map[string]any{
-		"topology": new(Topology), "assignment": new(Assignment), "heartbeat": new(pulse), "error": new(ErrorReport),
+		"topology": new(Topology), "assignment": new(Assignment), "heartbeat": new(pulse), "error": new(errorRecord),
 		"supervisor": new(Supervisor), "nimbus": new(Nimbus), "replica": new(Holder), "transactional": new(journalRecord),
 	} {
 		sample := "v1/records/" + name + ".json"

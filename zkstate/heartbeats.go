@@ -13,6 +13,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/stats"
 )
 
@@ -45,7 +46,7 @@ func (c *Client) WriteHeartbeats(ctx context.Context, topologyID string, beats m
 		}
 		records[l.paths.heartbeat(topologyID, task)] = data
 	}
-	if err := l.writeHeartbeats(ctx, topologyID, beats[tasks[0]], records); err != nil {
+	if err := l.writeHeartbeats(ctx, topologyID, beats[tasks[0]].WorkerID, records); err != nil {
 		return err
 	}
 	return unstorable
@@ -73,7 +74,7 @@ func summarize(beats map[int]Heartbeat) *stats.Task {
 	return all
 }
 
-func (l *link) writeHeartbeats(ctx context.Context, topologyID string, writer Heartbeat, records map[string][]byte) error {
+func (l *link) writeHeartbeats(ctx context.Context, topologyID string, writer launch.WorkerID, records map[string][]byte) error {
 	// existing stays nil, which assumes that every znode is there, until a write shows otherwise.
 	var existing []string
 	for {
@@ -116,7 +117,7 @@ func heartbeatOps(records map[string][]byte, existing []string) []op {
 }
 
 // generationGuard returns a check that holds only while the assignment is one that gives the writer its slot.
-func (l *link) generationGuard(ctx context.Context, topologyID string, writer Heartbeat) (op, error) {
+func (l *link) generationGuard(ctx context.Context, topologyID string, writer launch.WorkerID) (op, error) {
 	at := l.paths.of(assignmentsDir, topologyID)
 	assignment, err := watchRecord[Assignment](ctx, l, at)
 	switch {
@@ -138,10 +139,6 @@ type Beat struct {
 	Heartbeat
 	// Revision changes with every write, even of the same data.
 	Revision int64
-}
-
-func (h Heartbeat) isFrom(w Worker) bool {
-	return h.Generation == w.Generation && h.SupervisorID == w.SupervisorID && h.Port == w.Port
 }
 
 // Heartbeats reads the heartbeats of all a topology's tasks, by task id, leaving out those of former workers.
@@ -171,7 +168,7 @@ func (l *link) heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, e
 	}
 	beats := make(map[int]Beat, len(tasks))
 	for i, n := range nodes {
-		if n.record != nil && n.record.isFrom(workers[i]) {
+		if n.record != nil && n.record.WorkerID == workers[i].ID() {
 			beats[tasks[i]] = Beat{*n.record, n.stat.Mzxid}
 		}
 	}
@@ -193,7 +190,7 @@ func (l *Leader) Pulses(ctx context.Context, t TopologyState) ([]Beat, error) {
 	nodes, err := watchRecords[pulse](ctx, l.link, awaitCreation, at...)
 	pulses := make([]Beat, len(nodes))
 	for i, n := range nodes {
-		if r := n.record; r != nil && r.Worker != nil && r.isFrom(t.Assignment.Workers[i]) {
+		if r := n.record; r != nil && r.Worker != nil && r.WorkerID == t.Assignment.Workers[i].ID() {
 			pulses[i] = Beat{r.Heartbeat, n.stat.Mzxid}
 			pulses[i].Stats = *r.Worker
 		}

@@ -8,14 +8,14 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/program"
 )
 
 // A Claimant is the worker that claims a journal.
 type Claimant struct {
-	TopologyID, SupervisorID string
-	Port                     int
-	Generation               int64
+	TopologyID string
+	launch.WorkerID
 }
 
 // journalRecord is the record at transactional/{name}. Nothing removes it but an operator.
@@ -125,7 +125,7 @@ func (j *Journal) write(ctx context.Context, l *link, document []byte) error {
 func (j *Journal) apply(ctx context.Context, l *link, change op) error {
 	c := j.claimant
 	for {
-		guard, err := l.generationGuard(ctx, c.TopologyID, Heartbeat{SupervisorID: c.SupervisorID, Port: c.Port, Generation: c.Generation})
+		guard, err := l.generationGuard(ctx, c.TopologyID, c.WorkerID)
 		if err != nil {
 			return err
 		}

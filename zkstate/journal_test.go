@@ -10,7 +10,7 @@ import (
 
 func claimantOf(t TopologyState, id string) Claimant {
 	w := t.Assignment.Workers[0]
-	return Claimant{TopologyID: id, SupervisorID: w.SupervisorID, Port: w.Port, Generation: w.Generation}
+	return Claimant{TopologyID: id, WorkerID: w.ID()}
 }
 
 func TestAJournalHasOneWriterAndOutlivesItsTopology(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/testenv"
 )
 
@@ -81,12 +82,12 @@ func TestThePasswordIsChangedWithoutLockingAnyoneOut(t *testing.T) {
 	campaign(t, second, 1).await(t, "a term", term.isOn)
 	linkOf(t, newWorker)
 	// Each worker knows one password, and closes what it creates to the other.
-	must(t, oldWorker.ReportError(t.Context(), "id", "old", ErrorReport{Text: "a"}))
+	must(t, oldWorker.ReportError(t.Context(), "id", "old", stats.ErrorReport{Text: "a"}))
 	testenv.Eventually(t, "the new password to open every znode", func() bool {
 		_, closed := readableBy(t, withOld, withNew)
 		return len(closed) == 0
 	})
-	must(t, newWorker.ReportError(t.Context(), "id", "new", ErrorReport{Text: "b"}))
+	must(t, newWorker.ReportError(t.Context(), "id", "new", stats.ErrorReport{Text: "b"}))
 	testenv.Eventually(t, "the old password to open every znode", func() bool {
 		_, closed := readableBy(t, withNew, withOld)
 		return len(closed) == 0

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/stats"
 )
@@ -139,7 +140,8 @@ func (t TopologyState) Dists() []Dist {
 	return dists
 }
 
-// A Worker is a slot and what it runs.
+// A Worker is a slot and what it runs. It does not embed its [Worker.ID], since the stored record has the host in the
+// midst of those fields.
 type Worker struct {
 	SupervisorID string `json:"supervisor_id"`
 	Host         string `json:"host"`
@@ -147,6 +149,11 @@ type Worker struct {
 	// Generation is the assignment's when this slot was given these executors. A change restarts the process.
 	Generation int64         `json:"generation"`
 	Executors  []graph.Range `json:"executors"`
+}
+
+// ID names the process that is to run in w's slot.
+func (w Worker) ID() launch.WorkerID {
+	return launch.WorkerID{SupervisorID: w.SupervisorID, Port: w.Port, Generation: w.Generation}
 }
 
 // Supervisor is the ephemeral record at supervisors/{id}.
@@ -183,20 +190,15 @@ func (n Nimbus) Address() string { return network.Address(n.Host, n.Port) }
 type Heartbeat struct {
 	Version int `json:"version"`
 	// Time is for people to read: nimbus judges liveness by whether the znode changed.
-	Time         time.Time `json:"time"`
-	UptimeSecs   int64     `json:"uptime_secs"`
-	SupervisorID string    `json:"supervisor_id"`
-	Port         int       `json:"port"`
-	// Generation is the writer's [Worker.Generation].
-	Generation int64      `json:"generation"`
-	Stats      stats.Task `json:"stats"`
+	Time       time.Time `json:"time"`
+	UptimeSecs int64     `json:"uptime_secs"`
+	// WorkerID is the writer's.
+	launch.WorkerID
+	Stats stats.Task `json:"stats"`
 }
 
-// ErrorReport is one error of a component, under errors/{id}.
-type ErrorReport struct {
-	Version int       `json:"version"`
-	Text    string    `json:"text"`
-	Time    time.Time `json:"time"`
-	Host    string    `json:"host"`
-	Port    int       `json:"port"`
+// errorRecord is one error of a component, under errors/{id}.
+type errorRecord struct {
+	Version int `json:"version"`
+	stats.ErrorReport
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/galestream/gale/internal/stats"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 
 // ReportError stores an error of a component, and drops all but the newest [ErrorsKept].
 // It fails with [ErrGone] once the topology has been removed.
-func (c *Client) ReportError(ctx context.Context, topologyID, component string, report ErrorReport) error {
+func (c *Client) ReportError(ctx context.Context, topologyID, component string, report stats.ErrorReport) error {
 	l, err := c.awaitLink(ctx)
 	if err != nil {
 		return err
@@ -35,7 +37,7 @@ func (c *Client) ReportError(ctx context.Context, topologyID, component string, 
 }
 
 // ReportError stores an error of a topology's [SystemComponent].
-func (l *Leader) ReportError(ctx context.Context, topologyID string, report ErrorReport) error {
+func (l *Leader) ReportError(ctx context.Context, topologyID string, report stats.ErrorReport) error {
 	err := l.link.reportError(ctx, l.fence, l.link.paths.of(errorsDir, topologyID, SystemComponent), report)
 	if errors.Is(err, errGuard) {
 		return ErrDeposed
@@ -43,9 +45,9 @@ func (l *Leader) ReportError(ctx context.Context, topologyID string, report Erro
 	return err
 }
 
-func (l *link) reportError(ctx context.Context, guard op, folder string, report ErrorReport) error {
-	report.Version, report.Text = recordVersion, Abridge(report.Text, maxErrorBytes)
-	data, err := encode(report)
+func (l *link) reportError(ctx context.Context, guard op, folder string, report stats.ErrorReport) error {
+	report.Text = Abridge(report.Text, maxErrorBytes)
+	data, err := encode(errorRecord{recordVersion, report})
 	if err != nil {
 		return err
 	}
@@ -93,7 +95,7 @@ func Abridge(text string, limit int) string {
 }
 
 // Errors returns up to limit errors of each component that has any, newest first.
-func (c *Client) Errors(ctx context.Context, topologyID string, limit int) (map[string][]ErrorReport, error) {
+func (c *Client) Errors(ctx context.Context, topologyID string, limit int) (map[string][]stats.ErrorReport, error) {
 	l, err := c.awaitLink(ctx)
 	if err != nil {
 		return nil, err
@@ -103,13 +105,13 @@ func (c *Client) Errors(ctx context.Context, topologyID string, limit int) (map[
 	if err != nil {
 		return nil, err
 	}
-	lists, err := inParallel(len(components), func(i int) ([]ErrorReport, error) {
+	lists, err := inParallel(len(components), func(i int) ([]stats.ErrorReport, error) {
 		return l.readErrors(ctx, folder+"/"+components[i], limit)
 	})
 	if err != nil {
 		return nil, err
 	}
-	reports := map[string][]ErrorReport{}
+	reports := map[string][]stats.ErrorReport{}
 	for i, list := range lists {
 		if len(list) > 0 {
 			reports[unescape(components[i])] = list
@@ -118,19 +120,19 @@ func (c *Client) Errors(ctx context.Context, topologyID string, limit int) (map[
 	return reports, nil
 }
 
-func (l *link) readErrors(ctx context.Context, folder string, limit int) ([]ErrorReport, error) {
+func (l *link) readErrors(ctx context.Context, folder string, limit int) ([]stats.ErrorReport, error) {
 	names, err := l.newestFirst(ctx, folder)
 	if err != nil {
 		return nil, err
 	}
-	var reports []ErrorReport
+	var reports []stats.ErrorReport
 	for _, name := range names[:min(len(names), limit)] {
-		n, err := readOnce[ErrorReport](ctx, l, folder+"/"+name)
+		n, err := readOnce[errorRecord](ctx, l, folder+"/"+name)
 		if err != nil {
 			return nil, err
 		}
 		if n.record != nil {
-			reports = append(reports, *n.record)
+			reports = append(reports, n.record.ErrorReport)
 		}
 	}
 	return reports, nil

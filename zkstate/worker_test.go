@@ -16,7 +16,7 @@ import (
 func beatsOf(t TopologyState, figures stats.Task) map[int]Heartbeat {
 	w, beats := t.Assignment.Workers[0], map[int]Heartbeat{}
 	for task := range w.Executors[0].All() {
-		beats[task] = Heartbeat{SupervisorID: w.SupervisorID, Port: w.Port, Generation: w.Generation, Stats: figures}
+		beats[task] = Heartbeat{WorkerID: w.ID(), Stats: figures}
 	}
 	return beats
 }
@@ -107,7 +107,9 @@ func TestARemovedTopologyLeavesNoZnodeThoughItsWorkerWritesOn(t *testing.T) {
 	var worker errgroup.Group
 	for _, write := range []func(int) error{
 		func(int) error { return c.WriteHeartbeats(t.Context(), oddID, beatsOf(state, stats.Task{})) },
-		func(i int) error { return c.ReportError(t.Context(), oddID, fmt.Sprint("bolt", i%50), ErrorReport{}) },
+		func(i int) error {
+			return c.ReportError(t.Context(), oddID, fmt.Sprint("bolt", i%50), stats.ErrorReport{})
+		},
 	} {
 		must(t, write(0))
 		worker.Go(func() (err error) {
@@ -132,9 +134,9 @@ func TestTheNewestErrorsAreKeptAndLongOnesAbridged(t *testing.T) {
 	leader, c := lead(t, conf), connect(t, conf)
 	must(t, leader.Create(t.Context(), oneWorker("t", 1, 1)))
 	for i := range 13 {
-		must(t, c.ReportError(t.Context(), "t", "a/b", ErrorReport{Text: fmt.Sprint(i)}))
+		must(t, c.ReportError(t.Context(), "t", "a/b", stats.ErrorReport{Text: fmt.Sprint(i)}))
 	}
-	must(t, c.ReportError(t.Context(), "t", "..", ErrorReport{Text: "start" + strings.Repeat("é", 1<<20) + "end"}))
+	must(t, c.ReportError(t.Context(), "t", "..", stats.ErrorReport{Text: "start" + strings.Repeat("é", 1<<20) + "end"}))
 
 	reports, err := c.Errors(t.Context(), "t", 100)
 	must(t, err)

@@ -19,7 +19,7 @@ func TestMonitorShowsASteadyRateAsSteady(t *testing.T) {
 	} {
 		task := stats.Task{Millis: 1000 * c.ageSecs, Outputs: []stats.Output{{Stream: "other", Emitted: 1}, {Stream: "s", Emitted: 100 * c.ageSecs}}}
 		row, err := m.poll(thriftapi.TopologyInfo{
-			Errors:    map[string][]thriftapi.ComponentError{"c": nil},
+			Errors:    map[string][]stats.ErrorReport{"c": nil},
 			Executors: []thriftapi.Executor{{Component: "c", Stats: map[int]stats.Task{1: task, 2: task}}, {Component: "c"}, {Component: "d"}},
 		}, now.Add(time.Duration(i)*4*time.Second))
 		if err != nil || row.Count != c.count || row.PerSecond != c.perSecond || row.Parallelism != 2 {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -31,7 +32,7 @@ func TestATallyIsFinalOnlyOnceEveryTaskHasCaughtUp(t *testing.T) {
 func TestWhateverCouldSpoilTheCountsIsADoubt(t *testing.T) {
 	before := tally{lines: 1, splitLines: 1, countedWords: 3}
 	healthy := thriftapi.TopologyInfo{}
-	failing := thriftapi.TopologyInfo{Errors: map[string][]thriftapi.ComponentError{"count": {{Text: "disk full"}}}}
+	failing := thriftapi.TopologyInfo{Errors: map[string][]stats.ErrorReport{"count": {{Text: "disk full"}}}}
 	if err := before.doubt(before, healthy); err != nil {
 		t.Errorf("doubted a healthy topology: %v", err)
 	}

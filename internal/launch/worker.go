@@ -26,18 +26,24 @@ const (
 	ResourcesDir = "resources"
 )
 
+// A WorkerID tells one worker of a topology from the others, and from those that its slot had before.
+// It is stored in launch files and in heartbeats.
+type WorkerID struct {
+	SupervisorID string `json:"supervisor_id"`
+	Port         int    `json:"port"`
+	// Generation is that of the slot's entry in the assignment.
+	Generation int64 `json:"generation"`
+}
+
 // Worker is what a supervisor tells a worker.
 //
 // The worker logs to its standard error. It stops on SIGTERM, within supervisor.worker.shutdown.sleep.secs, and by
 // itself once the assignment no longer gives its slot this generation; both with status 0. If it cannot start, it
 // prints why and exits with another status.
 type Worker struct {
-	Version      int    `json:"version"`
-	TopologyID   string `json:"topology_id"`
-	SupervisorID string `json:"supervisor_id"`
-	Port         int    `json:"port"`
-	// Generation is that of the slot's entry in the assignment.
-	Generation int64 `json:"generation"`
+	Version    int    `json:"version"`
+	TopologyID string `json:"topology_id"`
+	WorkerID
 	// DistDir is the absolute path of the topology's stormdist folder.
 	DistDir string `json:"dist_dir"`
 	// AliveFile gets a new modification time every worker.heartbeat.frequency.secs, with or without ZooKeeper.

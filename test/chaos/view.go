@@ -184,7 +184,7 @@ func (t *trial) look() (v view, strays []cluster.Worker, err error) {
 	t.check(err)
 	for _, wanted := range topology.Assignment.Workers {
 		i := slices.IndexFunc(strays, func(w cluster.Worker) bool {
-			return w.TopologyID == topology.ID && w.SupervisorID == wanted.SupervisorID && w.Port == wanted.Port && w.Generation == wanted.Generation
+			return w.TopologyID == topology.ID && w.WorkerID == wanted.ID()
 		})
 		if i < 0 {
 			return v, nil, fmt.Errorf("no worker runs at %s", network.Address(wanted.Host, wanted.Port))

@@ -159,7 +159,7 @@ func (w *worker) beat(ctx context.Context, state *zkstate.Client) {
 // heartbeats are as large as those of a bolt with one input and one output.
 func (w *worker) heartbeats(n int64, idle bool) map[int]zkstate.Heartbeat {
 	beat := zkstate.Heartbeat{
-		Time: time.Now(), SupervisorID: w.self.SupervisorID, Port: w.self.Port, Generation: w.self.Generation,
+		Time: time.Now(), WorkerID: w.self.ID(),
 		Stats: stats.Task{
 			Started: true, Idle: idle, Progress: n,
 			Outputs: []stats.Output{{Stream: "default", Emitted: n, Transferred: n}},

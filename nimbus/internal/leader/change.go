@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/nimbus/internal/scheduler"
 	"github.com/galestream/gale/zkstate"
@@ -90,7 +91,7 @@ func (t *Term) update(ctx context.Context, before, next zkstate.TopologyState) e
 	case abandoned != before.Topology.Abandoned:
 		log.Warn("rolled back a topology's change", "reason", abandoned.Reason)
 		t.files.Released()
-		return t.state.ReportError(ctx, next.ID, zkstate.ErrorReport{
+		return t.state.ReportError(ctx, next.ID, stats.ErrorReport{
 			Text: "a rebalance or replace was rolled back: " + abandoned.Reason, Time: time.Now(), Host: t.host,
 		})
 	case change == nil:

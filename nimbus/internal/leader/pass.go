@@ -59,7 +59,7 @@ func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses ma
 			continue
 		}
 		for _, w := range topology.Assignment.Workers {
-			if dead[scheduler.IDOf(topology.ID, w)] {
+			if dead[scheduler.KeyOf(topology.ID, w)] {
 				t.log.Warn("replaced a silent worker", "topology", topology.ID, "slot", network.Address(w.Host, w.Port))
 			}
 		}
@@ -78,7 +78,7 @@ func sightings(cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) []lif
 	for _, topology := range cluster.Topologies {
 		for i, w := range topology.Assignment.Workers {
 			seen = append(seen, lifecycle.Sighting{
-				Worker: scheduler.IDOf(topology.ID, w), Revision: pulses[topology.ID][i].Revision, HasSupervisor: present[w.SupervisorID],
+				Worker: scheduler.KeyOf(topology.ID, w), Revision: pulses[topology.ID][i].Revision, HasSupervisor: present[w.SupervisorID],
 			})
 		}
 	}

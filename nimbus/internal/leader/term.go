@@ -104,8 +104,8 @@ func (t *Term) Run(ctx context.Context) {
 
 // IsOverdue reports whether a worker has missed a heartbeat. It does not wait for a pass.
 func (t *Term) IsOverdue(topologyID string, w zkstate.Worker) bool {
-	overdue, _ := t.overdue.Load().(map[scheduler.WorkerID]bool)
-	return overdue[scheduler.IDOf(topologyID, w)]
+	overdue, _ := t.overdue.Load().(map[scheduler.WorkerKey]bool)
+	return overdue[scheduler.KeyOf(topologyID, w)]
 }
 
 // NextSerial returns a number for a topology's id, or for a revision of its files.

@@ -43,7 +43,7 @@ type Blame struct {
 	Shunned []scheduler.Slot
 
 	// first has the count with which each failing worker was first seen: only one that grows shows that it still fails.
-	first map[scheduler.WorkerID]int
+	first map[scheduler.WorkerKey]int
 	// moves is by an executor's first task.
 	moves map[int]int
 	// ownFault is set once moving has not helped.
@@ -57,9 +57,9 @@ func (b *Blame) Observe(now time.Duration, t zkstate.TopologyState, supervisors 
 		*b = Blame{first: b.first, changed: now}
 	}
 	before := b.first
-	b.first = map[scheduler.WorkerID]int{}
+	b.first = map[scheduler.WorkerKey]int{}
 	for w, failure := range Failures(t, supervisors) {
-		id, slot := scheduler.IDOf(t.ID, w), scheduler.SlotOf(w)
+		id, slot := scheduler.KeyOf(t.ID, w), scheduler.SlotOf(w)
 		if before[id] == 0 && now-b.changed >= curedAfter { // the last move helped, so this is new trouble
 			b.moves = nil
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/nimbus/internal/scheduler"
 	"github.com/galestream/gale/zkstate"
@@ -132,8 +133,8 @@ func TestAWorkerDiesWhenItsTimeoutHasPassedInSilence(t *testing.T) {
 
 func TestANewGenerationGetsItsOwnTime(t *testing.T) {
 	monitor := Monitor{Timeouts: timeouts}
-	monitor.Dead(0, []Sighting{{Worker: scheduler.WorkerID{Generation: 1}, HasSupervisor: true}})
-	if dead := monitor.Dead(time.Hour, []Sighting{{Worker: scheduler.WorkerID{Generation: 2}, HasSupervisor: true}}); len(dead) > 0 {
+	monitor.Dead(0, []Sighting{{Worker: scheduler.WorkerKey{WorkerID: launch.WorkerID{Generation: 1}}, HasSupervisor: true}})
+	if dead := monitor.Dead(time.Hour, []Sighting{{Worker: scheduler.WorkerKey{WorkerID: launch.WorkerID{Generation: 2}}, HasSupervisor: true}}); len(dead) > 0 {
 		t.Errorf("%v is dead", dead)
 	}
 }

@@ -16,7 +16,7 @@ type Timeouts struct {
 
 // A Sighting is what is known of an assigned worker at one moment.
 type Sighting struct {
-	Worker scheduler.WorkerID
+	Worker scheduler.WorkerKey
 	// Revision is that of its heartbeat, or 0 if it has none.
 	Revision      int64
 	HasSupervisor bool
@@ -26,7 +26,7 @@ type Sighting struct {
 // A worker's silence counts from when this monitor first saw it, so a new leader starts with no verdicts.
 type Monitor struct {
 	Timeouts Timeouts
-	heard    map[scheduler.WorkerID]heard
+	heard    map[scheduler.WorkerKey]heard
 }
 
 type heard struct {
@@ -35,9 +35,9 @@ type heard struct {
 }
 
 // Dead takes a sighting of every assigned worker, at a time from a [Clock], and returns those to be replaced.
-func (m *Monitor) Dead(now time.Duration, sightings []Sighting) map[scheduler.WorkerID]bool {
-	dead := map[scheduler.WorkerID]bool{}
-	latest := make(map[scheduler.WorkerID]heard, len(sightings))
+func (m *Monitor) Dead(now time.Duration, sightings []Sighting) map[scheduler.WorkerKey]bool {
+	dead := map[scheduler.WorkerKey]bool{}
+	latest := make(map[scheduler.WorkerKey]heard, len(sightings))
 	for _, s := range sightings {
 		last, known := m.heard[s.Worker]
 		if !known || s.Revision != 0 && s.Revision != last.revision {
@@ -60,8 +60,8 @@ func (m *Monitor) Dead(now time.Duration, sightings []Sighting) map[scheduler.Wo
 }
 
 // Overdue returns the workers of the latest sightings that have been silent for longer than patience.
-func (m *Monitor) Overdue(now, patience time.Duration) map[scheduler.WorkerID]bool {
-	overdue := map[scheduler.WorkerID]bool{}
+func (m *Monitor) Overdue(now, patience time.Duration) map[scheduler.WorkerKey]bool {
+	overdue := map[scheduler.WorkerKey]bool{}
 	for worker, last := range m.heard {
 		if last.revision != 0 && now-last.at > patience {
 			overdue[worker] = true

@@ -11,25 +11,25 @@ import (
 	"strings"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/zkstate"
 )
 
-// A WorkerID names one life of a worker.
-type WorkerID struct {
-	TopologyID, SupervisorID string
-	Port                     int
-	Generation               int64
+// A WorkerKey names one life of a worker, among those of all topologies.
+type WorkerKey struct {
+	TopologyID string
+	launch.WorkerID
 }
 
-// IDOf names a worker of the given topology.
-func IDOf(topologyID string, w zkstate.Worker) WorkerID {
-	return WorkerID{topologyID, w.SupervisorID, w.Port, w.Generation}
+// KeyOf names a worker of the given topology.
+func KeyOf(topologyID string, w zkstate.Worker) WorkerKey {
+	return WorkerKey{topologyID, w.ID()}
 }
 
 // Plan returns the assignments that must change, by topology id. Each can be applied without the others, because a slot
 // that one topology gives up is offered to the rest only by the next plan. Killed topologies stay as they are, and so
 // do those that merely could have more workers: they must drain first, and are placed by [Afresh].
-func Plan(cluster *zkstate.Cluster, dead map[WorkerID]bool, shunned Shunned) map[string]zkstate.Assignment {
+func Plan(cluster *zkstate.Cluster, dead map[WorkerKey]bool, shunned Shunned) map[string]zkstate.Assignment {
 	slots := newPool(cluster, shunned)
 	// Those that do not run at all come first, and otherwise the oldest.
 	topologies := slices.SortedStableFunc(slices.Values(cluster.Topologies), func(a, b zkstate.TopologyState) int {
@@ -50,12 +50,12 @@ func Plan(cluster *zkstate.Cluster, dead map[WorkerID]bool, shunned Shunned) map
 }
 
 // place returns t's new workers, if they must change.
-func place(t zkstate.TopologyState, dead map[WorkerID]bool, slots *pool) (_ []zkstate.Worker, changed bool) {
+func place(t zkstate.TopologyState, dead map[WorkerKey]bool, slots *pool) (_ []zkstate.Worker, changed bool) {
 	current, wanted := t.Assignment.Workers, workersWanted(t.Topology)
 	shunned := slots.shunnedBy(t)
 	var held, lost []zkstate.Worker
 	for _, w := range current {
-		if dead[IDOf(t.ID, w)] || slots.withdrawn(w, t.Topology.Platforms) {
+		if dead[KeyOf(t.ID, w)] || slots.withdrawn(w, t.Topology.Platforms) {
 			lost = append(lost, w)
 		} else if !slices.Contains(shunned, SlotOf(w)) {
 			held = append(held, w)

@@ -35,7 +35,7 @@ func topology(id string, workers int, sizes ...int) zkstate.TopologyState {
 }
 
 // apply plans and applies the plan or, if that is empty, lets topologies spread out. It reports whether that changed anything.
-func apply(cluster *zkstate.Cluster, dead map[WorkerID]bool) bool {
+func apply(cluster *zkstate.Cluster, dead map[WorkerKey]bool) bool {
 	changes := Plan(cluster, dead, nil)
 	for id, assignment := range changes {
 		cluster.ByID(id).Assignment = assignment
@@ -101,9 +101,9 @@ func TestPlanAfterAChange(t *testing.T) {
 		cluster := &zkstate.Cluster{Supervisors: test.before, Topologies: []zkstate.TopologyState{topology("t", 3, 1, 2, 3)}}
 		apply(cluster, nil)
 		cluster.Supervisors = test.after
-		dead := map[WorkerID]bool{}
+		dead := map[WorkerKey]bool{}
 		for _, w := range cluster.Topologies[0].Assignment.Workers {
-			dead[IDOf("t", w)] = w.SupervisorID == test.dead
+			dead[KeyOf("t", w)] = w.SupervisorID == test.dead
 		}
 		apply(cluster, dead)
 		if got := show(cluster.Topologies[0]); got != test.want {
@@ -240,8 +240,8 @@ func randomTopology(random *rand.Rand, id string) zkstate.TopologyState {
 }
 
 // disturb makes one random change, and returns the workers that have died.
-func disturb(random *rand.Rand, cluster *zkstate.Cluster, step int) map[WorkerID]bool {
-	dead := map[WorkerID]bool{}
+func disturb(random *rand.Rand, cluster *zkstate.Cluster, step int) map[WorkerKey]bool {
+	dead := map[WorkerKey]bool{}
 	id := fmt.Sprint(random.IntN(6))
 	switch random.IntN(6) {
 	case 0:
@@ -259,7 +259,7 @@ func disturb(random *rand.Rand, cluster *zkstate.Cluster, step int) map[WorkerID
 	default:
 		for _, t := range cluster.Topologies {
 			for _, w := range t.Assignment.Workers {
-				dead[IDOf(t.ID, w)] = w.SupervisorID == id || random.IntN(10) == 0
+				dead[KeyOf(t.ID, w)] = w.SupervisorID == id || random.IntN(10) == 0
 			}
 		}
 	}
@@ -337,13 +337,13 @@ func checkExecutors(t *testing.T, state zkstate.TopologyState) {
 }
 
 // checkGenerations requires a new generation just where a process has to start, and a supervisor there to start it.
-func checkGenerations(t *testing.T, cluster *zkstate.Cluster, before, after zkstate.TopologyState, dead map[WorkerID]bool) {
+func checkGenerations(t *testing.T, cluster *zkstate.Cluster, before, after zkstate.TopologyState, dead map[WorkerKey]bool) {
 	t.Helper()
 	isKept := func(w zkstate.Worker) bool { return w.Generation <= before.Assignment.Generation }
 	spreadOut := len(after.Assignment.Workers) > len(before.Assignment.Workers) && !slices.ContainsFunc(after.Assignment.Workers, isKept)
 	for _, w := range after.Assignment.Workers {
 		old := before.Assignment.Worker(w.SupervisorID, w.Port)
-		if !spreadOut && old != nil && !dead[IDOf(before.ID, *old)] && slices.Equal(old.Executors, w.Executors) {
+		if !spreadOut && old != nil && !dead[KeyOf(before.ID, *old)] && slices.Equal(old.Executors, w.Executors) {
 			if !reflect.DeepEqual(*old, w) {
 				t.Fatalf("a worker was restarted for nothing: %s became %s", show(before), show(after))
 			}
@@ -369,9 +369,9 @@ func largeCluster() *zkstate.Cluster {
 func TestLosingAMachineOfAFullClusterRestartsFewWorkers(t *testing.T) {
 	cluster := largeCluster()
 	apply(cluster, nil)
-	dead := map[WorkerID]bool{}
+	dead := map[WorkerKey]bool{}
 	for _, w := range cluster.Topologies[0].Assignment.Workers {
-		dead[IDOf("t", w)] = w.SupervisorID == cluster.Supervisors[0].ID
+		dead[KeyOf("t", w)] = w.SupervisorID == cluster.Supervisors[0].ID
 	}
 	cluster.Supervisors = cluster.Supervisors[1:]
 	apply(cluster, dead)

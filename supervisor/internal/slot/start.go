@@ -26,9 +26,9 @@ func (s *Slot) start(job Job) error {
 	}
 	contract, err := json.MarshalIndent(launch.Worker{
 		Version:    program.LaunchVersion,
-		TopologyID: job.TopologyID, Generation: job.Generation,
-		SupervisorID: s.node.SupervisorID, Port: s.port,
-		DistDir: program.Dir, AliveFile: s.dir.path(aliveFile), LogFile: s.node.logPath(job, s.port),
+		TopologyID: job.TopologyID,
+		WorkerID:   launch.WorkerID{SupervisorID: s.node.SupervisorID, Port: s.port, Generation: job.Generation},
+		DistDir:    program.Dir, AliveFile: s.dir.path(aliveFile), LogFile: s.node.logPath(job, s.port),
 		Node: s.node.Config,
 	}, "", "  ")
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/nodeapi"
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/ui/internal/watch"
 )
@@ -69,7 +70,7 @@ func (a api) topologyPage(q query) (object, error) {
 	}), nil
 }
 
-func (a api) describeError(q query, e thriftapi.ComponentError) object {
+func (a api) describeError(q query, e stats.ErrorReport) object {
 	var link string
 	for _, w := range q.Info.Workers("") {
 		if w.Host == e.Host && w.Port == e.Port {
