@@ -51,12 +51,12 @@ func (crew *crew) play(ctx context.Context, c *cluster, host string, topologies 
 				_ = c.beat(ctx, t.ID, w, figures) // it may have been superseded
 			}
 		}
-		switch standby := t.Assignment.Standby; {
-		case standby == nil || !slices.Contains(standby.Supervisors, host):
+		switch alternate := t.Assignment.Alternate; {
+		case alternate == nil || !slices.Contains(alternate.Supervisors, host):
 		case crew.unfetched.Load():
-			progress.Unfetched[zkstate.DistID(t.ID, standby.Revision)] = unfetchedText
+			progress.Unfetched[zkstate.DistID(t.ID, alternate.Revision)] = unfetchedText
 		default:
-			progress.Fetched = append(progress.Fetched, zkstate.DistID(t.ID, standby.Revision))
+			progress.Fetched = append(progress.Fetched, zkstate.DistID(t.ID, alternate.Revision))
 		}
 	}
 	return progress

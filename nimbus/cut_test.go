@@ -172,7 +172,7 @@ func (c *cluster) settle(d *daemon) (got outcome) {
 		}
 		a := t.Assignment
 		got = outcome{t.Topology.Status, a.Generation, len(a.Workers), a.Tasks(), got.Folders, a.Revision != 0}
-		return t.Topology.Pending == nil && a.Standby == nil && got.Folders == 1 && d.files("stormdist")[0].Name() == t.Dists()[0].ID
+		return t.Topology.Pending == nil && a.Alternate == nil && got.Folders == 1 && d.files("stormdist")[0].Name() == t.Dists()[0].ID
 	})
 	return got
 }

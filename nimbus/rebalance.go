@@ -77,7 +77,7 @@ func (d *daemon) onlyShortens(r thriftapi.Rebalancing, t zkstate.Topology) bool 
 	if r.Wait == nil || len(r.Config) > 0 || !lifecycle.CanShorten(t) {
 		return false
 	}
-	coming := t.Change.Standby
+	coming := t.Change.Alternate
 	asked, err := d.resize(coming, r)
 	return err == nil && reflect.DeepEqual(asked, coming)
 }

@@ -33,7 +33,7 @@ func (p *prefetcher) want(ctx context.Context, dists []zkstate.Dist) {
 	}
 	for id, stop := range former {
 		stop()
-		p.progress.update(func() { delete(p.progress.standbys, id) })
+		p.progress.update(func() { delete(p.progress.alternates, id) })
 	}
 }
 
@@ -46,7 +46,7 @@ func (p *prefetcher) start(ctx context.Context, dist zkstate.Dist) context.Cance
 			err := p.store.Fetch(ctx, dist.ID, dist.Files, false)
 			p.progress.update(func() {
 				if ctx.Err() == nil {
-					p.progress.standbys[dist.ID] = err
+					p.progress.alternates[dist.ID] = err
 				}
 			})
 			if err == nil {

@@ -8,18 +8,18 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-// progress is what nimbus is told of the slots and the standby files. It is safe for concurrent use.
+// progress is what nimbus is told of the slots and the alternate files. It is safe for concurrent use.
 type progress struct {
 	publish func(zkstate.Progress)
 
 	mu      sync.Mutex
 	failing map[int]zkstate.Failure
-	// standbys has, by id, the outcome of each one's latest fetch.
-	standbys map[string]error
+	// alternates has, by id, the outcome of each one's latest fetch.
+	alternates map[string]error
 }
 
 func newProgress(publish func(zkstate.Progress)) *progress {
-	return &progress{publish: publish, failing: map[int]zkstate.Failure{}, standbys: map[string]error{}}
+	return &progress{publish: publish, failing: map[int]zkstate.Failure{}, alternates: map[string]error{}}
 }
 
 func (p *progress) update(change func()) {
@@ -27,8 +27,8 @@ func (p *progress) update(change func()) {
 	defer p.mu.Unlock()
 	change()
 	now := zkstate.Progress{Failing: maps.Clone(p.failing), Unfetched: map[string]string{}}
-	for _, id := range slices.Sorted(maps.Keys(p.standbys)) {
-		if err := p.standbys[id]; err != nil {
+	for _, id := range slices.Sorted(maps.Keys(p.alternates)) {
+		if err := p.alternates[id]; err != nil {
 			now.Unfetched[id] = zkstate.Abridge(err.Error(), zkstate.MaxProblemBytes)
 		} else {
 			now.Fetched = append(now.Fetched, id)

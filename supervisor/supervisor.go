@@ -158,12 +158,12 @@ func (s *supervisor) assign(ctx context.Context, assignments map[string]zkstate.
 	defer s.assigning.Rest()
 	orders, workers := map[int]slot.Order{}, map[int]assignedWorker{}
 	var assigned []string
-	var standbys []zkstate.Dist
+	var alternates []zkstate.Dist
 	for _, id := range slices.Sorted(maps.Keys(assignments)) {
 		assignment := assignments[id]
-		if next := assignment.Standby; next != nil && slices.Contains(next.Supervisors, s.self.ID) && stormdist.ValidID(id) {
+		if next := assignment.Alternate; next != nil && slices.Contains(next.Supervisors, s.self.ID) && stormdist.ValidID(id) {
 			dist := zkstate.Dist{ID: zkstate.DistID(id, next.Revision), Files: next.Files}
-			standbys, assigned = append(standbys, dist), append(assigned, dist.ID)
+			alternates, assigned = append(alternates, dist), append(assigned, dist.ID)
 		}
 		for _, worker := range assignment.Workers {
 			switch _, taken := orders[worker.Port]; {
@@ -188,5 +188,5 @@ func (s *supervisor) assign(ctx context.Context, assignments map[string]zkstate.
 	for port, each := range s.slots {
 		each.Assign(orders[port])
 	}
-	s.prefetcher.want(ctx, standbys)
+	s.prefetcher.want(ctx, alternates)
 }

@@ -6,8 +6,8 @@ type Change struct {
 	Stage Stage `json:"stage"`
 	// Resume is the status that the topology returns to. It is set when the spouts are stopped.
 	Resume Status `json:"resume,omitempty"`
-	// Standby is the shape to change to and, on trial, the one to go back to.
-	Standby Shape `json:"standby"`
+	// Alternate is the shape to change to and, on trial, the one to go back to.
+	Alternate Shape `json:"standby"`
 	// Automatic says that nimbus began it, to use slots that had appeared.
 	Automatic bool `json:"automatic,omitempty"`
 	// Replace says that it brings a new submission.
@@ -31,8 +31,8 @@ const (
 // OnTrial reports whether workers are to open their components, though the topology is not active.
 func (t Topology) OnTrial() bool { return t.Change != nil && t.Change.Stage == Trying }
 
-// Standby is the files that go with [Change.Standby]. They may be the running ones, which more supervisors will need.
-type Standby struct {
+// An Alternate is the files that go with [Change.Alternate]. They may be the running ones, which more supervisors will need.
+type Alternate struct {
 	Revision int               `json:"revision"`
 	Files    map[string]string `json:"files"`
 	// Supervisors are the ids of those that are to keep the files ready.

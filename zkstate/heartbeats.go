@@ -137,8 +137,8 @@ func (l *link) generationGuard(ctx context.Context, topologyID string, writer la
 // A Beat is a heartbeat as read. It is the zero Beat if the task has none from its present worker.
 type Beat struct {
 	Heartbeat
-	// Revision changes with every write, even of the same data.
-	Revision int64
+	// WriteID is ZooKeeper's id of the write that stored it, which changes even if the data does not.
+	WriteID int64
 }
 
 // Heartbeats reads the heartbeats of all a topology's tasks, by task id, leaving out those of former workers.

@@ -5,9 +5,9 @@ const MaxProblemBytes = 2 << 10
 
 // Progress is how a supervisor is getting on with its assignments.
 type Progress struct {
-	// Fetched has the [Dist] ids of the standbys that are ready to run.
+	// Fetched has the [Dist] ids of the alternates that are ready to run.
 	Fetched []string `json:"fetched,omitempty"`
-	// Unfetched says, by Dist id, why a standby is not.
+	// Unfetched says, by Dist id, why an alternate is not.
 	Unfetched map[string]string `json:"unfetched,omitempty"`
 	// Failing is by port.
 	Failing map[int]Failure `json:"failing,omitempty"`

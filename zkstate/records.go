@@ -87,8 +87,8 @@ type Assignment struct {
 	Revision int `json:"revision,omitempty"`
 	// Files maps each file of the stormdist folder to its SHA-256, in hex.
 	Files map[string]string `json:"files"`
-	// Standby is set during a [Change].
-	Standby *Standby `json:"standby,omitempty"`
+	// Alternate is set during a [Change].
+	Alternate *Alternate `json:"standby,omitempty"`
 	// LinkSecret is made at submit; the topology's workers prove to one another that they know it.
 	LinkSecret []byte `json:"link_secret"`
 	// Workers is empty while no slot is free, and otherwise holds every executor once.
@@ -134,8 +134,8 @@ func DistID(topologyID string, revision int) string {
 // Dists lists the folders that the topology needs now, the running one first.
 func (t TopologyState) Dists() []Dist {
 	dists := []Dist{{DistID(t.ID, t.Assignment.Revision), t.Assignment.Files}}
-	if standby := t.Assignment.Standby; standby != nil && standby.Revision != t.Assignment.Revision {
-		dists = append(dists, Dist{DistID(t.ID, standby.Revision), standby.Files})
+	if alternate := t.Assignment.Alternate; alternate != nil && alternate.Revision != t.Assignment.Revision {
+		dists = append(dists, Dist{DistID(t.ID, alternate.Revision), alternate.Files})
 	}
 	return dists
 }

@@ -29,11 +29,11 @@ func transactions(t *testing.T, c *Client, state TopologyState) int {
 	if len(beats) != state.Assignment.Tasks() {
 		t.Fatalf("read %d heartbeats of %d", len(beats), state.Assignment.Tasks())
 	}
-	revisions := map[int64]bool{}
+	writeIDs := map[int64]bool{}
 	for _, beat := range beats {
-		revisions[beat.Revision] = true
+		writeIDs[beat.WriteID] = true
 	}
-	return len(revisions)
+	return len(writeIDs)
 }
 
 func TestHeartbeatsTakeOneTransactionUnlessTheyAreTooLarge(t *testing.T) {
@@ -69,7 +69,7 @@ func TestOnlyThePresentGenerationIsHeard(t *testing.T) {
 		must(t, leader.Sync(t.Context()))
 		pulses, err := leader.Pulses(t.Context(), state)
 		must(t, err)
-		return pulses[0].Revision
+		return pulses[0].WriteID
 	}
 	must(t, leader.Create(t.Context(), old))
 	for range 2 {

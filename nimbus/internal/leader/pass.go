@@ -78,7 +78,7 @@ func sightings(cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) []lif
 	for _, topology := range cluster.Topologies {
 		for i, w := range topology.Assignment.Workers {
 			seen = append(seen, lifecycle.Sighting{
-				Worker: scheduler.KeyOf(topology.ID, w), Revision: pulses[topology.ID][i].Revision, HasSupervisor: present[w.SupervisorID],
+				Worker: scheduler.KeyOf(topology.ID, w), WriteID: pulses[topology.ID][i].WriteID, HasSupervisor: present[w.SupervisorID],
 			})
 		}
 	}

@@ -48,7 +48,7 @@ func (t *Term) watchForQuiet(ctx context.Context, topology zkstate.TopologyState
 func allReportedSince(earlier, pulses []zkstate.Beat) bool {
 	old := map[int64]bool{}
 	for _, pulse := range earlier {
-		old[pulse.Revision] = true
+		old[pulse.WriteID] = true
 	}
-	return !slices.ContainsFunc(pulses, func(pulse zkstate.Beat) bool { return pulse.Revision != 0 && old[pulse.Revision] })
+	return !slices.ContainsFunc(pulses, func(pulse zkstate.Beat) bool { return pulse.WriteID != 0 && old[pulse.WriteID] })
 }

@@ -60,9 +60,9 @@ func (r Rules) Begin(t zkstate.TopologyState, p Proposal, now time.Time) (zkstat
 	if t = finish(t); !p.Automatic {
 		t.Topology.Abandoned = nil
 	}
-	t.Assignment.Standby = &zkstate.Standby{Revision: p.Revision, Files: p.Files}
+	t.Assignment.Alternate = &zkstate.Alternate{Revision: p.Revision, Files: p.Files}
 	change := zkstate.Change{
-		Stage: zkstate.Distributing, Standby: p.Shape, Automatic: p.Automatic, Replace: p.Replace,
+		Stage: zkstate.Distributing, Alternate: p.Shape, Automatic: p.Automatic, Replace: p.Replace,
 		Pause: new(pauseFor(t.Topology, p.Wait)),
 	}
 	t.Topology.Change, t.Topology.Pending = &change, after(r.Launch, now)
@@ -78,7 +78,7 @@ type Facts struct {
 	// Waited is how long this leader has known of the stage. Over says that its Pending action is due, or has drained.
 	Waited time.Duration
 	Over   bool
-	// Placement is the workers that the topology would get now in its standby shape.
+	// Placement is the workers that the topology would get now in its alternate shape.
 	Placement   []zkstate.Worker
 	Supervisors []zkstate.Supervisor
 	// Pulses are in the order of the assignment's workers.
@@ -96,9 +96,9 @@ func (r Rules) Advance(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
 	if f.Over && t.Topology.Change.Stage == zkstate.Draining {
 		return r.restart(t, f)
 	}
-	standby := *t.Assignment.Standby
-	standby.Supervisors = supervisorsOf(f.Placement)
-	t.Assignment.Standby = &standby
+	alternate := *t.Assignment.Alternate
+	alternate.Supervisors = supervisorsOf(f.Placement)
+	t.Assignment.Alternate = &alternate
 	if t.Topology.Change.Stage == zkstate.Distributing {
 		return r.awaitFiles(t, f)
 	}
@@ -106,11 +106,11 @@ func (r Rules) Advance(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
 }
 
 func (r Rules) awaitFiles(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
-	standby := t.Assignment.Standby
-	dist, distributed := zkstate.DistID(t.ID, standby.Revision), true
+	alternate := t.Assignment.Alternate
+	dist, distributed := zkstate.DistID(t.ID, alternate.Revision), true
 	for _, s := range f.Supervisors {
 		switch problem := s.Progress.Unfetched[dist]; {
-		case !slices.Contains(standby.Supervisors, s.ID) || slices.Contains(s.Progress.Fetched, dist):
+		case !slices.Contains(alternate.Supervisors, s.ID) || slices.Contains(s.Progress.Fetched, dist):
 		case !f.Over && (problem == "" || f.Waited < r.Tolerance):
 			distributed = false
 		case !t.Topology.Change.Automatic: // which would only begin again: it goes on, and then leaves the slots that fail
@@ -136,20 +136,20 @@ func (r Rules) restart(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
 		return Abandon(t, "no supervisor that is running has a slot for it, so it would have stopped")
 	}
 	t = swap(t, f.Placement)
-	if t.Assignment.Revision == t.Assignment.Standby.Revision || len(f.Placement) == 0 {
+	if t.Assignment.Revision == t.Assignment.Alternate.Revision || len(f.Placement) == 0 {
 		return finish(t)
 	}
 	t.Topology.Change.Stage, t.Topology.Pending = zkstate.Trying, after(r.Launch, f.Now)
 	return t
 }
 
-// swap exchanges what runs with its standby. Its Change and Standby are copies.
+// swap exchanges what runs with its alternate. Its Change and Alternate are copies.
 func swap(t zkstate.TopologyState, workers []zkstate.Worker) zkstate.TopologyState {
 	change, former := *t.Topology.Change, t.Assignment
-	t.Topology.Shape, change.Standby = change.Standby, t.Topology.Shape
+	t.Topology.Shape, change.Alternate = change.Alternate, t.Topology.Shape
 	t.Topology.Change = &change
-	t.Assignment.Revision, t.Assignment.Files = former.Standby.Revision, former.Standby.Files
-	t.Assignment.Standby = &zkstate.Standby{Revision: former.Revision, Files: former.Files, Supervisors: supervisorsOf(former.Workers)}
+	t.Assignment.Revision, t.Assignment.Files = former.Alternate.Revision, former.Alternate.Files
+	t.Assignment.Alternate = &zkstate.Alternate{Revision: former.Revision, Files: former.Files, Supervisors: supervisorsOf(former.Workers)}
 	t.Assignment.Generation, t.Assignment.Workers = former.Generation+1, workers
 	return t
 }
@@ -184,7 +184,7 @@ func (r Rules) inTime() string {
 
 // Abandon returns t without its change, and with the workers that it has.
 func Abandon(t zkstate.TopologyState, reason string) zkstate.TopologyState {
-	t.Topology.Abandoned = &zkstate.Abandoned{Revision: t.Assignment.Standby.Revision, Reason: reason}
+	t.Topology.Abandoned = &zkstate.Abandoned{Revision: t.Assignment.Alternate.Revision, Reason: reason}
 	return finish(t)
 }
 
@@ -192,7 +192,7 @@ func finish(t zkstate.TopologyState) zkstate.TopologyState {
 	if t.Topology.Status == zkstate.Rebalancing {
 		t.Topology.Status = t.Topology.Change.Resume
 	}
-	t.Topology.Change, t.Topology.Pending, t.Assignment.Standby = nil, nil, nil
+	t.Topology.Change, t.Topology.Pending, t.Assignment.Alternate = nil, nil, nil
 	return t
 }
 

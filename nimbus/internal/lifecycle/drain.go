@@ -31,13 +31,13 @@ func (d *Drain) Observe(pulses []zkstate.Beat) bool {
 		d.idle = pulses
 		return false
 	}
-	return slices.EqualFunc(d.idle, pulses, func(a, b zkstate.Beat) bool { return a.Revision != b.Revision })
+	return slices.EqualFunc(d.idle, pulses, func(a, b zkstate.Beat) bool { return a.WriteID != b.WriteID })
 }
 
 // CannotDrain reports whether a topology that has waited so long would wait in vain: none of its workers has come up, or
 // one of its tasks cannot start.
 func CannotDrain(pulses []zkstate.Beat, waited time.Duration) bool {
-	anyReported := slices.ContainsFunc(pulses, func(b zkstate.Beat) bool { return b.Revision != 0 })
+	anyReported := slices.ContainsFunc(pulses, func(b zkstate.Beat) bool { return b.WriteID != 0 })
 	anyBroken := slices.ContainsFunc(pulses, func(b zkstate.Beat) bool { return b.Stats.StartError != "" })
 	return len(pulses) == 0 || (!anyReported || anyBroken) && waited >= silenceGrace
 }

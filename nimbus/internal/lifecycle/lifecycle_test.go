@@ -60,8 +60,8 @@ func TestANewLeaderWaitsForWhatIsLeftWhateverItsClockSays(t *testing.T) {
 	}
 }
 
-func beat(revision, progress int64, idle bool) zkstate.Beat {
-	return zkstate.Beat{Revision: revision, Heartbeat: zkstate.Heartbeat{Stats: stats.Task{Idle: idle, Progress: progress}}}
+func beat(writeID, progress int64, idle bool) zkstate.Beat {
+	return zkstate.Beat{WriteID: writeID, Heartbeat: zkstate.Heartbeat{Stats: stats.Task{Idle: idle, Progress: progress}}}
 }
 
 func TestDrainNeedsTwoIdleReportsOfEveryWorkerWithNoProgressBetween(t *testing.T) {
@@ -120,7 +120,7 @@ func TestAWorkerDiesWhenItsTimeoutHasPassedInSilence(t *testing.T) {
 	} {
 		monitor, dies := Monitor{Timeouts: timeouts}, 0
 		for ; dies < 500; dies++ {
-			sighting := Sighting{Revision: int64(min(dies, test.lastBeat) + 1), HasSupervisor: dies < test.supervisorLeaves}
+			sighting := Sighting{WriteID: int64(min(dies, test.lastBeat) + 1), HasSupervisor: dies < test.supervisorLeaves}
 			if monitor.Dead(time.Duration(firstSeen+dies)*second, []Sighting{sighting})[sighting.Worker] {
 				break
 			}
@@ -143,7 +143,7 @@ func TestNoFreezeOfAnyLengthKillsAWorkerThatBeats(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	now, monitor := start, Monitor{Timeouts: timeouts}
 	clock := NewClock(timeouts, now)
-	var revision int64
+	var writeID int64
 	var sinceBeat, running time.Duration
 	for range 5000 {
 		if random.IntN(20) == 0 { // ZooKeeper, and with it every heartbeat, stands still
@@ -152,9 +152,9 @@ func TestNoFreezeOfAnyLengthKillsAWorkerThatBeats(t *testing.T) {
 		now, sinceBeat, running = now.Add(clock.Step), sinceBeat+clock.Step, running+clock.Step
 		clock.Prove(now)
 		if sinceBeat >= 3*second {
-			revision, sinceBeat = revision+1, 0
+			writeID, sinceBeat = writeID+1, 0
 		}
-		if dead := monitor.Dead(clock.Read(now), []Sighting{{Revision: revision}}); len(dead) > 0 {
+		if dead := monitor.Dead(clock.Read(now), []Sighting{{WriteID: writeID}}); len(dead) > 0 {
 			t.Fatalf("dead at %v", now)
 		}
 	}

@@ -17,8 +17,8 @@ type Timeouts struct {
 // A Sighting is what is known of an assigned worker at one moment.
 type Sighting struct {
 	Worker scheduler.WorkerKey
-	// Revision is that of its heartbeat, or 0 if it has none.
-	Revision      int64
+	// WriteID is that of its heartbeat, or 0 if it has none.
+	WriteID       int64
 	HasSupervisor bool
 }
 
@@ -30,8 +30,8 @@ type Monitor struct {
 }
 
 type heard struct {
-	revision int64
-	at       time.Duration
+	writeID int64
+	at      time.Duration
 }
 
 // Dead takes a sighting of every assigned worker, at a time from a [Clock], and returns those to be replaced.
@@ -40,12 +40,12 @@ func (m *Monitor) Dead(now time.Duration, sightings []Sighting) map[scheduler.Wo
 	latest := make(map[scheduler.WorkerKey]heard, len(sightings))
 	for _, s := range sightings {
 		last, known := m.heard[s.Worker]
-		if !known || s.Revision != 0 && s.Revision != last.revision {
-			last = heard{s.Revision, now}
+		if !known || s.WriteID != 0 && s.WriteID != last.writeID {
+			last = heard{s.WriteID, now}
 		}
 		latest[s.Worker] = last
 		limit := m.Timeouts.Task
-		if last.revision == 0 {
+		if last.writeID == 0 {
 			limit = m.Timeouts.Launch
 		}
 		if !s.HasSupervisor {
@@ -63,7 +63,7 @@ func (m *Monitor) Dead(now time.Duration, sightings []Sighting) map[scheduler.Wo
 func (m *Monitor) Overdue(now, patience time.Duration) map[scheduler.WorkerKey]bool {
 	overdue := map[scheduler.WorkerKey]bool{}
 	for worker, last := range m.heard {
-		if last.revision != 0 && now-last.at > patience {
+		if last.writeID != 0 && now-last.at > patience {
 			overdue[worker] = true
 		}
 	}

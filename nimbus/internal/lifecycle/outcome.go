@@ -22,7 +22,7 @@ func Outcome(t *zkstate.TopologyState, revision int) (ended bool, failure error)
 	case t.Assignment.Revision == revision:
 		return !t.Topology.OnTrial(), nil
 	case awaits(*t, revision):
-		// During a trial the standby is what ran before, so the change has succeeded and the next has come this far.
+		// During a trial the alternate is what ran before, so the change has succeeded and the next has come this far.
 		return t.Topology.OnTrial(), nil
 	}
 	return true, fmt.Errorf("%s has been changed again since, by someone else", t.Topology.Name)
@@ -44,7 +44,7 @@ func rolledBack(t zkstate.Topology) error {
 }
 
 func awaits(t zkstate.TopologyState, revision int) bool {
-	return t.Assignment.Standby != nil && t.Assignment.Standby.Revision == revision
+	return t.Assignment.Alternate != nil && t.Assignment.Alternate.Revision == revision
 }
 
 func abandoned(t zkstate.TopologyState, revision int) bool {

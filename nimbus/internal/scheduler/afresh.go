@@ -4,7 +4,7 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-// Afresh places from scratch, each in its standby shape, the topologies that are changing. It also names those that
+// Afresh places from scratch, each in its alternate shape, the topologies that are changing. It also names those that
 // are not, and would get more workers if they did. No two are promised the same slot.
 //
 // Every worker has the next generation, even one with the same executors in the same slot: only a process that has
@@ -14,7 +14,7 @@ func Afresh(cluster *zkstate.Cluster, shunned Shunned) (placements map[string][]
 	placements = map[string][]zkstate.Worker{}
 	for _, t := range cluster.Topologies {
 		if t.Topology.Change != nil {
-			t.Topology.Shape, t.Assignment.Revision = t.Topology.Change.Standby, t.Assignment.Standby.Revision
+			t.Topology.Shape, t.Assignment.Revision = t.Topology.Change.Alternate, t.Assignment.Alternate.Revision
 			placements[t.ID] = placeAfresh(t, slots, 0)
 		}
 	}

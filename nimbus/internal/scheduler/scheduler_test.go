@@ -57,7 +57,7 @@ func apply(cluster *zkstate.Cluster, dead map[WorkerKey]bool) bool {
 
 // change gives t a change that keeps its shape.
 func change(t *zkstate.TopologyState) {
-	t.Topology.Change, t.Assignment.Standby = &zkstate.Change{Standby: t.Topology.Shape}, new(zkstate.Standby)
+	t.Topology.Change, t.Assignment.Alternate = &zkstate.Change{Alternate: t.Topology.Shape}, new(zkstate.Alternate)
 }
 
 // show gives each worker as supervisor, port, @generation and its executors' first tasks.
@@ -164,7 +164,7 @@ func TestAChangeRenewsEveryWorkerAndComesBeforeSpreadingOut(t *testing.T) {
 	changing := cluster.ByID("changing")
 	change(changing)
 	for workers, want := range map[int]string{1: "b1@2[1 2]", 2: "b1@2[1] c1@2[2]"} {
-		changing.Topology.Change.Standby.WantedWorkers = workers
+		changing.Topology.Change.Alternate.WantedWorkers = workers
 		placements, couldGrow := Afresh(cluster, nil)
 		got := show(zkstate.TopologyState{Assignment: zkstate.Assignment{Workers: placements["changing"]}})
 		if got != want || len(couldGrow) != 2-workers {
