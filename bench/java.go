@@ -49,7 +49,8 @@ func startJava(home, name string, args ...string) (pid int, stop func() error, e
 	}
 	return java.Process.Pid, func() error {
 		_ = java.Process.Kill()
-		if _ = java.Wait(); java.ProcessState.Exited() {
+		_ = java.Wait()
+		if java.ProcessState.Exited() {
 			output, _ := os.ReadFile(log.Name())
 			return fmt.Errorf("%s ended by itself:\n%s", name, output)
 		}

@@ -129,7 +129,8 @@ func (t *trial) watch(ctx context.Context, pids []int) (cores, megabytes float64
 		if i == 0 {
 			start = cpu
 		}
-		if megabytes = max(megabytes, resident); err != nil || i == samples {
+		megabytes = max(megabytes, resident)
+		if err != nil || i == samples {
 			return float64(cpu-start) / float64(time.Since(began)), megabytes, err
 		}
 		if err := wait.For(ctx, t.measure/samples); err != nil {

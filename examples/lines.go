@@ -79,7 +79,8 @@ func scanLine(data []byte, atEOF bool) (size int, line []byte, err error) {
 	if size == 0 && atEOF {
 		size = len(data)
 	} else if size == 0 && len(data) == maxLineBytes {
-		if size = bytes.LastIndexAny(data, " \t\r") + 1; size == 0 {
+		size = bytes.LastIndexAny(data, " \t\r") + 1
+		if size == 0 {
 			return 0, nil, fmt.Errorf("found %d MiB without white space: the input must be text", maxLineBytes>>20)
 		}
 	}

@@ -53,7 +53,8 @@ func (d *daemon) publish(ctx context.Context, t zkstate.TopologyState, revision 
 		return errors.Join(fmt.Errorf("nimbus cannot store the topology: %w", err), d.dist.Remove(dist.ID))
 	}
 	d.log.Debug("stored a topology's files", "topology", t.ID)
-	if err = d.replicate(ctx, dist, f.conf); err == nil {
+	err = d.replicate(ctx, dist, f.conf)
+	if err == nil {
 		err = record(dist.Files)
 	}
 	switch {

@@ -10,7 +10,8 @@ import (
 // collect gives the cluster's figures only on the leader, so that a sum over all targets is right.
 func (d *daemon) collect(out web.Samples) {
 	term := d.currentTerm()
-	if out.Flag("nimbus_leader", "Whether this nimbus leads.", term != nil); term == nil {
+	out.Flag("nimbus_leader", "Whether this nimbus leads.", term != nil)
+	if term == nil {
 		return
 	}
 	cluster, err := d.cluster(context.Background())

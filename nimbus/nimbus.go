@@ -119,7 +119,8 @@ func (d *daemon) openFolder() (closeFolder func(), err error) {
 		return nil, fmt.Errorf("another nimbus is using %s: give each its own %s", dir, config.LocalDir.Name)
 	}
 	announce := func(holdings zkstate.Holdings) { d.state.SetHoldings(holdings) }
-	if d.dist, err = store.OpenDist(filepath.Join(dir, "stormdist"), d.log, announce); err == nil {
+	d.dist, err = store.OpenDist(filepath.Join(dir, "stormdist"), d.log, announce)
+	if err == nil {
 		d.inbox, err = store.OpenInbox(filepath.Join(dir, "inbox"), d.conf)
 	}
 	if err != nil {

@@ -99,10 +99,13 @@ func (d *daemon) keepCopies(ctx context.Context, complete func()) {
 		if err := d.syncCopies(ctx); err == nil {
 			retries.Reset()
 			complete()
-		} else if pause = min(interval, retries.NextBackOff()); ctx.Err() == nil && !errors.Is(err, zkstate.ErrUnavailable) {
-			complain.Do(func() {
-				d.log.Warn("this nimbus lacks a topology's files, or cannot tidy them; will keep trying", "error", err)
-			})
+		} else {
+			pause = min(interval, retries.NextBackOff())
+			if ctx.Err() == nil && !errors.Is(err, zkstate.ErrUnavailable) {
+				complain.Do(func() {
+					d.log.Warn("this nimbus lacks a topology's files, or cannot tidy them; will keep trying", "error", err)
+				})
+			}
 		}
 		select {
 		case <-changed:

@@ -65,7 +65,8 @@ func (f folder) lock(ctx context.Context) (unlock func() error, err error) {
 	lock := flock.New(f.path(lockFile))
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockPatience)
 	defer cancel()
-	if _, err = lock.TryLockContext(ctx, lockRetry); errors.Is(err, context.DeadlineExceeded) {
+	_, err = lock.TryLockContext(ctx, lockRetry)
+	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("%w %s: stop it, or give this one its own %s", errInUse, f, config.LocalDir.Name)
 	}
 	return lock.Close, err

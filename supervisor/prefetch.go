@@ -26,7 +26,8 @@ func (p *prefetcher) want(ctx context.Context, dists []zkstate.Dist) {
 	former := p.stops
 	p.stops = map[string]context.CancelFunc{}
 	for _, dist := range dists {
-		if p.stops[dist.ID] = former[dist.ID]; former[dist.ID] == nil {
+		p.stops[dist.ID] = former[dist.ID]
+		if former[dist.ID] == nil {
 			p.stops[dist.ID] = p.start(ctx, dist)
 		}
 		delete(former, dist.ID)

@@ -41,7 +41,8 @@ func (p *progress) update(change func()) {
 func (p *progress) setFailure(port int, failure zkstate.Failure) {
 	failure.Problem = zkstate.Abridge(failure.Problem, zkstate.MaxProblemBytes)
 	p.update(func() {
-		if p.failing[port] = failure; failure.Count == 0 {
+		p.failing[port] = failure
+		if failure.Count == 0 {
 			delete(p.failing, port)
 		}
 	})

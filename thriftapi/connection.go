@@ -64,7 +64,8 @@ func (c *connection) exchange(ctx context.Context, call request) error {
 	if err == nil {
 		socket := c.socket
 		spare := context.AfterFunc(ctx, func() { _ = socket.Close() })
-		if err = call(context.WithoutCancel(ctx), c.nimbus); !spare() {
+		err = call(context.WithoutCancel(ctx), c.nimbus)
+		if !spare() {
 			c.close()
 		}
 	}

@@ -27,7 +27,8 @@ func decodeTopology(encoded *wire.StormTopology) (*graph.Topology, []error) {
 	t := &graph.Topology{Definition: encoded.GetDefinition()}
 	var problems []error
 	if parameters := encoded.GetJSONParameters(); parameters != "" {
-		if t.Parameters = json.RawMessage(parameters); !json.Valid(t.Parameters) {
+		t.Parameters = json.RawMessage(parameters)
+		if !json.Valid(t.Parameters) {
 			problems = append(problems, errors.New("its parameters are not JSON"))
 		}
 	}

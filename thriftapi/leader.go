@@ -35,13 +35,15 @@ func findLeader(parent context.Context, conf config.Config) (*connection, error)
 	var asking sync.WaitGroup
 	for i, seed := range seeds {
 		asking.Go(func() {
-			if found[i], failures[i] = awaitLeader(ctx, conf, seed); failures[i] == nil {
+			found[i], failures[i] = awaitLeader(ctx, conf, seed)
+			if failures[i] == nil {
 				cancel()
 			}
 		})
 	}
 	asking.Wait()
-	if found = slices.DeleteFunc(found, func(c *connection) bool { return c == nil }); len(found) > 0 {
+	found = slices.DeleteFunc(found, func(c *connection) bool { return c == nil })
+	if len(found) > 0 {
 		for _, spare := range found[1:] {
 			spare.close()
 		}
@@ -93,7 +95,8 @@ func awaitLeader(ctx context.Context, conf config.Config, seed string) (*connect
 		conn.close()
 		if err == nil {
 			conn = &connection{address: leader, conf: conf}
-			if err = conn.confirmLead(ctx); err == nil {
+			err = conn.confirmLead(ctx)
+			if err == nil {
 				return conn, nil
 			}
 			err = fmt.Errorf("it says that the leader is %s: %w", leader, err)

@@ -31,7 +31,8 @@ func decodeRebalancing(options *wire.RebalanceOptions) (r Rebalancing, _ error) 
 			problems = append(problems, fmt.Errorf("the wait is %d seconds, but must be 0 or more", options.GetWaitSecs()))
 		}
 	}
-	if r.Workers = int(options.GetNumWorkers()); options.IsSetNumWorkers() && r.Workers < 1 {
+	r.Workers = int(options.GetNumWorkers())
+	if options.IsSetNumWorkers() && r.Workers < 1 {
 		problems = append(problems, fmt.Errorf("the number of workers is %d, but must be 1 or more", r.Workers))
 	}
 	if len(options.NumExecutors) > 0 {

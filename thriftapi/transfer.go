@@ -27,7 +27,8 @@ func (c *Client) Upload(ctx context.Context, path string, progress func(sent, to
 		return "", err
 	}
 	err = c.withLeader(ctx, true, func(leader *connection) (err error) {
-		if location, err = leader.upload(ctx, file, progress); err == nil {
+		location, err = leader.upload(ctx, file, progress)
+		if err == nil {
 			c.keep(&upload{file, leader.address, location})
 		}
 		return err

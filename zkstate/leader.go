@@ -76,7 +76,8 @@ func (l *Leader) Update(ctx context.Context, t TopologyState) error {
 
 func (t TopologyState) encode() (topology, assignment []byte, err error) {
 	t.Topology.Version, t.Assignment.Version = recordVersion, recordVersion
-	if topology, err = encode(t.Topology); err == nil {
+	topology, err = encode(t.Topology)
+	if err == nil {
 		assignment, err = encode(t.Assignment)
 	}
 	return topology, assignment, err

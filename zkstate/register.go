@@ -64,7 +64,8 @@ func register[T any](ctx context.Context, c *Client, at string, record func() T,
 			return nil
 		}
 		written = nil
-		if _, err = l.multi(ctx, ops...); err == nil {
+		_, err = l.multi(ctx, ops...)
+		if err == nil {
 			registered, written = true, data
 		}
 		if errors.Is(err, zk.ErrNodeExists) || n.exists && errors.Is(err, zk.ErrNoNode) {

@@ -52,8 +52,10 @@ func (l *link) reportError(ctx context.Context, guard op, folder string, report 
 		return err
 	}
 	add := createOp(folder+"/e", data, zk.FlagSequence)
-	if _, err = l.guarded(ctx, guard, add); errors.Is(err, zk.ErrNoNode) {
-		if _, err = l.guarded(ctx, guard, createOp(folder, nil, zk.FlagPersistent)); ignore(err, zk.ErrNodeExists) == nil {
+	_, err = l.guarded(ctx, guard, add)
+	if errors.Is(err, zk.ErrNoNode) {
+		_, err = l.guarded(ctx, guard, createOp(folder, nil, zk.FlagPersistent))
+		if ignore(err, zk.ErrNodeExists) == nil {
 			_, err = l.guarded(ctx, guard, add)
 		}
 	}

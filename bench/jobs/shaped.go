@@ -53,7 +53,8 @@ var shaped = topology.Define("shaped", func(b *topology.Builder, p shape) error 
 	default:
 		last = b.BasicBolt("last", func() topology.BasicBolt { return &sink{shared: shared} })
 	}
-	if last.Parallelism(each); p.Keys > 0 {
+	last.Parallelism(each)
+	if p.Keys > 0 {
 		last.FieldsGrouping("relay", "key")
 	} else {
 		last.ShuffleGrouping("relay")

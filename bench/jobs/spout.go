@@ -45,7 +45,8 @@ func (s *pacedSpout) NextTuple(context.Context) error {
 }
 
 func (s *pacedSpout) Ack(_ context.Context, id any) {
-	if s.meter.acked.add(); s.meter.acked.n == 1 {
+	s.meter.acked.add()
+	if s.meter.acked.n == 1 {
 		s.meter.firstMillis.Store(time.Now().UnixMilli())
 	}
 	if due, _ := id.(time.Duration); due != 0 {

@@ -112,7 +112,8 @@ func readPassword() (string, error) {
 		fmt.Fprint(os.Stderr, prompt)
 		var err error
 		typed[turn], err = term.ReadPassword(input)
-		if fmt.Fprintln(os.Stderr); err != nil {
+		fmt.Fprintln(os.Stderr)
+		if err != nil {
 			return "", err
 		}
 	}

@@ -97,7 +97,8 @@ func printLatestErrors(info thriftapi.TopologyInfo) {
 // printTable prints nothing if there are no rows.
 func printTable(heading string, write func(io.Writer)) {
 	var rows strings.Builder
-	if write(&rows); rows.Len() > 0 {
+	write(&rows)
+	if rows.Len() > 0 {
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 		fmt.Fprintf(table, "\n%s\n%s", heading, &rows)
 		_ = table.Flush()

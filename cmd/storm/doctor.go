@@ -28,7 +28,8 @@ sees them. On a node, run it as the daemons' user. It changes nothing, and exits
 				for i := range lines {
 					lines[i] = printable(lines[i])
 				}
-				if fmt.Printf("%-4s  %s\n", f.Verdict, strings.Join(lines, indent)); f.Verdict == doctor.Failed {
+				fmt.Printf("%-4s  %s\n", f.Verdict, strings.Join(lines, indent))
+				if f.Verdict == doctor.Failed {
 					failures++
 				}
 			})

@@ -160,7 +160,8 @@ func (l *logReader) find(ctx context.Context) (workers []nodeapi.Worker, _ error
 	var asking sync.WaitGroup
 	for i, s := range cluster.Supervisors {
 		asking.Go(func() {
-			if found[i], failures[i] = l.supervisors.Logs(ctx, s.Logviewer(), l.topology); failures[i] != nil {
+			found[i], failures[i] = l.supervisors.Logs(ctx, s.Logviewer(), l.topology)
+			if failures[i] != nil {
 				failures[i] = fmt.Errorf("the supervisor at %s: %w", s.Logviewer(), failures[i])
 			}
 		})

@@ -146,7 +146,8 @@ func (m *monitor) poll(info thriftapi.TopologyInfo, now time.Time) (monitorRow, 
 		}
 	}
 	if !m.polled.IsZero() {
-		if row.Millis = now.Sub(m.polled).Milliseconds(); millis > 0 {
+		row.Millis = now.Sub(m.polled).Milliseconds()
+		if millis > 0 {
 			row.Millis = millis / reports
 		}
 		row.PerSecond = 1000 * float64(row.Count) / float64(max(1, row.Millis))

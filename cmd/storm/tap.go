@@ -38,9 +38,11 @@ is above the rate, or what this command is too slow for, is left out.`,
 			}
 			shown := 0
 			err = nodeapi.NewClient(conf).Tap(ctx, workers, request, func(t nodeapi.Tuple) (err error) {
-				if shown++; count > 0 && shown > count {
+				shown++
+				if count > 0 && shown > count {
 					return errEnough
-				} else if asJSON {
+				}
+				if asJSON {
 					err = printJSON(t)
 				} else {
 					_, err = fmt.Println(printable(fmt.Sprintf("%s %s:%d %s %s", t.Time.Local().Format("15:04:05.000"), t.Component, t.Task, t.Stream, t.Values)))

@@ -105,9 +105,13 @@ func (a *app) kill() *cobra.Command {
 		}
 		var failures []error
 		for _, name := range names {
-			if err := nimbus.Kill(ctx, name, wait); err == nil {
+			err := nimbus.Kill(ctx, name, wait)
+			if err == nil {
 				fmt.Println("Killed topology:", name)
-			} else if failures = append(failures, err); !ignoreErrors {
+				continue
+			}
+			failures = append(failures, err)
+			if !ignoreErrors {
 				break
 			}
 		}

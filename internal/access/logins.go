@@ -25,7 +25,8 @@ type account struct {
 func readAccounts(path string) (users []account, _ error) {
 	text, err := os.ReadFile(path)
 	for number, line := range strings.Split(strings.TrimPrefix(string(text), "\uFEFF"), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		fields := strings.Split(line+"::", ":")

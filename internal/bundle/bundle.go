@@ -80,7 +80,8 @@ func Open(path string) (*Bundle, error) {
 		return nil, fmt.Errorf("not a bundle, or one that was cut short (%w): make one with `storm bundle`", err)
 	}
 	b := &Bundle{archive: archive}
-	if err = b.checkEntries(); err == nil {
+	err = b.checkEntries()
+	if err == nil {
 		err = b.readManifest()
 	}
 	if err != nil {

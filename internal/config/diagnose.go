@@ -53,7 +53,8 @@ func diagnose(data []byte, err error) (line int, cause string) {
 		if _, other := parseMapping([]byte(strings.Join(without, "\n"))); other == nil || other.Error() != err.Error() {
 			return i + 1, cause
 		}
-		if suspects++; suspects == maxSuspects {
+		suspects++
+		if suspects == maxSuspects {
 			break
 		}
 	}

@@ -48,7 +48,8 @@ func Load(role Role, file string, options []string) (Loaded, error) {
 	var loaded Loaded
 	var fromFile []setting
 	var fileErr error
-	if loaded.Path, fileErr = locate(role, file); loaded.Path != "" {
+	loaded.Path, fileErr = locate(role, file)
+	if loaded.Path != "" {
 		fromFile, fileErr = readFile(loaded.Path)
 	}
 	fromOptions, optionsErr := parseOptions(options)

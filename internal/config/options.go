@@ -15,7 +15,8 @@ func parseOptions(options []string) ([]setting, error) {
 	var problems []error
 	for _, option := range options {
 		name, written, hasValue := strings.Cut(option, "=")
-		if name = strings.TrimSpace(name); !hasValue || name == "" {
+		name = strings.TrimSpace(name)
+		if !hasValue || name == "" {
 			problems = append(problems, fmt.Errorf("-c %q: write key=value, with no space around the =", option))
 			continue
 		}

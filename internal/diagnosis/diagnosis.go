@@ -137,7 +137,8 @@ func failuresOf(spouts []Reading) []Failure {
 		recent, perSecond := r.lately()
 		for cause, total := range r.Stats.Load.Failures {
 			f := byCause[cause]
-			if f.Cause = map[string]string{stats.TimedOut: "timed out", stats.WorkerLost: "worker lost"}[cause]; f.Cause == "" {
+			f.Cause = map[string]string{stats.TimedOut: "timed out", stats.WorkerLost: "worker lost"}[cause]
+			if f.Cause == "" {
 				f.Cause, f.Component = "failed by "+cause, cause
 			}
 			f.Total, f.Rate = f.Total+total, f.Rate+float64(recent.Load.Failures[cause])*perSecond

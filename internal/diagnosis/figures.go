@@ -68,7 +68,8 @@ func figuresOf(readings ...Reading) Figures {
 			f.Metrics[name] += value
 		}
 	}
-	if f.P50Millis, f.P99Millis = 1000*latency.Quantile(0.5), 1000*latency.Quantile(0.99); f.Rate.Executed > 0 {
+	f.P50Millis, f.P99Millis = 1000*latency.Quantile(0.5), 1000*latency.Quantile(0.99)
+	if f.Rate.Executed > 0 {
 		f.ExecuteMillis = nanosPerSecond / f.Rate.Executed / 1e6
 	}
 	return f

@@ -22,7 +22,8 @@ var stampVersion = regexp.MustCompile(`^(\d{1,9});`)
 func StampedVersion(executable []byte) (int, bool) {
 	for {
 		var found bool
-		if _, executable, found = bytes.Cut(executable, []byte(stampPrefix)); !found {
+		_, executable, found = bytes.Cut(executable, []byte(stampPrefix))
+		if !found {
 			return 0, false
 		}
 		if match := stampVersion.FindSubmatch(executable); match != nil {

@@ -21,7 +21,8 @@ const (
 func ReservePort(ctx context.Context) (port int, release func(), err error) {
 	for range reserveAttempts {
 		port = firstReservedPort + rand.IntN(lastReservedPort-firstReservedPort)
-		if release, err = reserve(ctx, port); err == nil {
+		release, err = reserve(ctx, port)
+		if err == nil {
 			return port, release, nil
 		}
 	}

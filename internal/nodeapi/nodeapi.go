@@ -61,7 +61,8 @@ func (r TapRequest) Query() url.Values {
 // ParseTap reverses [TapRequest.Query].
 func ParseTap(query url.Values) (TapRequest, error) {
 	r := TapRequest{Component: query.Get("component"), Stream: query.Get("stream"), Inputs: query.Get("inputs") == "true"}
-	if r.Rate, _ = strconv.Atoi(query.Get("rate")); r.Rate < 1 || r.Rate > MaxTapRate {
+	r.Rate, _ = strconv.Atoi(query.Get("rate"))
+	if r.Rate < 1 || r.Rate > MaxTapRate {
 		return r, fmt.Errorf("the rate must be from 1 to %d tuples a second", MaxTapRate)
 	}
 	return r, nil

@@ -75,7 +75,9 @@ func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
-				if open.Add(1); connections.Add(1) > maxConnections {
+				open.Add(1)
+				inUse := connections.Add(1)
+				if inUse > maxConnections {
 					_ = conn.Close()
 				}
 			case http.StateClosed:
@@ -89,7 +91,8 @@ func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 	err := server.Serve(listener)
 	server.SetKeepAlivesEnabled(false)
 	defer time.AfterFunc(stopGrace, func() { _ = server.Close() }).Stop()
-	if open.Wait(); ctx.Err() != nil {
+	open.Wait()
+	if ctx.Err() != nil {
 		return nil
 	}
 	return err

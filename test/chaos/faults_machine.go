@@ -98,7 +98,8 @@ func cutLink(t *trial) {
 		rejoin := t.severWorkers(reset)
 		t.hold(250 * time.Millisecond)
 		rejoin()
-		if t.expectSameWorkers(); t.since(t.mark).Replayed > 0 {
+		t.expectSameWorkers()
+		if t.since(t.mark).Replayed > 0 {
 			break
 		}
 	}

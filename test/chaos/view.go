@@ -93,7 +93,8 @@ type registry struct {
 }
 
 func (t *trial) registry() (r registry, err error) {
-	if r.Cluster, err = t.state.Cluster(t.ctx); err == nil {
+	r.Cluster, err = t.state.Cluster(t.ctx)
+	if err == nil {
 		r.nimbuses, err = t.state.Nimbuses(t.ctx)
 	}
 	return r, err

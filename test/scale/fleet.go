@@ -81,7 +81,8 @@ func (f *fleet) addSupervisor(number, slots int) {
 					continue
 				}
 				j := job{id, w.Port, w.Generation}
-				if jobs[j] = former[j]; jobs[j] == nil {
+				jobs[j] = former[j]
+				if jobs[j] == nil {
 					jobs[j] = f.addWorker(id, w)
 				}
 				delete(former, j)

@@ -208,7 +208,8 @@ func (c *Cluster) AwaitDaemons(ctx context.Context) error {
 	var problem error
 	_ = testenv.Poll(ctx, func() bool {
 		for _, node := range c.nodes {
-			if problem = context.Cause(node.running); problem != nil {
+			problem = context.Cause(node.running)
+			if problem != nil {
 				return true
 			}
 		}

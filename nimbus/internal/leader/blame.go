@@ -14,7 +14,8 @@ func (t *Term) blameSlots(cluster *zkstate.Cluster) {
 	now, kept := t.clock.Read(time.Now()), map[string]*lifecycle.Blame{}
 	for _, topology := range cluster.Topologies {
 		dist := topology.Dists()[0].ID
-		if kept[dist] = t.blame[dist]; kept[dist] == nil {
+		kept[dist] = t.blame[dist]
+		if kept[dist] == nil {
 			kept[dist] = new(lifecycle.Blame)
 		}
 		for _, w := range kept[dist].Observe(now, topology, cluster.Supervisors) {

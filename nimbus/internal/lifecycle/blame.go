@@ -68,7 +68,8 @@ func (b *Blame) Observe(now time.Duration, t zkstate.TopologyState, supervisors 
 			continue
 		}
 		b.changed = now
-		if b.ownFault = b.ownFault || !b.chargeMove(w); b.ownFault {
+		b.ownFault = b.ownFault || !b.chargeMove(w)
+		if b.ownFault {
 			b.Shunned, blamed = nil, nil
 		} else {
 			b.Shunned, blamed = append(b.Shunned, slot), append(blamed, w)

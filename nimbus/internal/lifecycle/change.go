@@ -57,7 +57,8 @@ func (r Rules) Begin(t zkstate.TopologyState, p Proposal, now time.Time) (zkstat
 	if err := CheckChangeable(t.Topology); err != nil {
 		return t, err
 	}
-	if t = finish(t); !p.Automatic {
+	t = finish(t)
+	if !p.Automatic {
 		t.Topology.Abandoned = nil
 	}
 	t.Assignment.Alternate = &zkstate.Alternate{Revision: p.Revision, Files: p.Files}

@@ -82,7 +82,8 @@ func divide(held []zkstate.Worker, slots *pool, executors, wanted, free int) (ke
 	isStranded := func(w zkstate.Worker) bool { return !slots.hasSupervisor(w) }
 	held = slices.Concat(filter(held, isStranded), filter(held, slots.hasSupervisor)) // the stranded get the first chance to fit
 	for {
-		if count = min(wanted, len(held)+free); count == 0 {
+		count = min(wanted, len(held)+free)
+		if count == 0 {
 			return nil, nil, 0
 		}
 		size, larger := executors/count, executors%count

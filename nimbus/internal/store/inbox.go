@@ -87,7 +87,8 @@ func (in *Inbox) Begin() (string, error) {
 // Append adds to an upload. One that fails is dropped.
 func (in *Inbox) Append(location string, chunk []byte) error {
 	return in.use(location, func(u *upload) error {
-		if u.size += int64(len(chunk)); u.size > in.maxBytes {
+		u.size += int64(len(chunk))
+		if u.size > in.maxBytes {
 			return fmt.Errorf("it is over the limit of %d MB (%s)", in.maxBytes>>20, config.MaxUploadMB.Name)
 		}
 		_, err := u.file.Write(chunk)

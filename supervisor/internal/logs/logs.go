@@ -118,7 +118,8 @@ func (d Dir) Clean(age time.Duration, limit int64, isLive func(topologyID string
 			failures = append(failures, err)
 			continue
 		}
-		if total -= p.Bytes; !isLive(p.TopologyID, p.Port) {
+		total -= p.Bytes
+		if !isLive(p.TopologyID, p.Port) {
 			_ = root.Remove(filepath.Dir(p.name)) // these go only once they are empty
 			_ = root.Remove(p.TopologyID)
 		}

@@ -38,7 +38,8 @@ func (d Dir) Open(name string, lines int) (*Reader, error) {
 		} else if err != nil {
 			break
 		}
-		if r.files = slices.Insert(r.files, 0, file); lines >= 0 {
+		r.files = slices.Insert(r.files, 0, file)
+		if lines >= 0 {
 			lines -= seekBack(file, lines)
 		}
 	}
@@ -63,7 +64,8 @@ func seekBack(file *os.File, lines int) (found int) {
 			if buffer[i] != '\n' {
 				continue
 			}
-			if found++; found == lines {
+			found++
+			if found == lines {
 				_, _ = file.Seek(start+int64(i)+1, io.SeekStart)
 				return found
 			}

@@ -307,7 +307,8 @@ func (s *State) onExited(now time.Time, e exited) []action {
 	} else if e.output != "" {
 		text += ". Its last output:\n" + e.output
 	}
-	if g.problem = text; !e.failed {
+	g.problem = text
+	if !e.failed {
 		g.startAt, g.doubt = now.Add(max(wait, settleTime)), text
 		return nil
 	}

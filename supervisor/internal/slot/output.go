@@ -53,7 +53,8 @@ func (o *output) explain(exit process.Exit) exited {
 		begin = o.before.Size()
 	}
 	written := io.NewSectionReader(file, begin, info.Size()-begin)
-	if end.crash = crashIn(written, exit); end.crash != "" {
+	end.crash = crashIn(written, exit)
+	if end.crash != "" {
 		end.failed = true
 		return end
 	}

@@ -92,7 +92,8 @@ func (s *Store) Release(ids ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, id := range ids {
-		if s.topologies[id].holds--; s.topologies[id].holds == 0 {
+		s.topologies[id].holds--
+		if s.topologies[id].holds == 0 {
 			delete(s.topologies, id)
 			s.discard(filepath.Join(s.dir, id))
 		}

@@ -58,7 +58,8 @@ func (a api) topologyPage(q query) (object, error) {
 	for _, c := range q.Diagnosis.Components {
 		summary.Tasks += c.TaskCount
 		executors, row := q.executorsOf(c.ID)
-		if row.with(figures(executors, q.window, c.Spout), a.lastError(q, c.ID)); c.Spout {
+		row.with(figures(executors, q.window, c.Spout), a.lastError(q, c.ID))
+		if c.Spout {
 			spouts = append(spouts, row.with(object{"spoutId": c.ID, "encodedSpoutId": encodeID(c.ID)}))
 		} else {
 			bolts = append(bolts, row.with(object{"boltId": c.ID, "encodedBoltId": encodeID(c.ID)}))

@@ -69,7 +69,8 @@ func (r *recent[T]) get(ctx context.Context, load func(context.Context) (T, erro
 	if time.Since(r.at) > fresh {
 		limited, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		if r.value, r.err = load(limited); ctx.Err() == nil { // one caller's leaving is no answer for the next
+		r.value, r.err = load(limited)
+		if ctx.Err() == nil { // one caller's leaving is no answer for the next
 			r.at = time.Now()
 		}
 	}
@@ -101,7 +102,8 @@ func (w *Watcher) Cluster(ctx context.Context) (thriftapi.Cluster, error) {
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.problem = err; err == nil {
+		w.problem = err
+		if err == nil {
 			maps.DeleteFunc(w.topologies, func(id string, _ *topology) bool {
 				return !slices.ContainsFunc(cluster.Topologies, func(t thriftapi.TopologySummary) bool { return t.ID == id })
 			})
@@ -194,7 +196,8 @@ func (w *Watcher) Run(ctx context.Context, log *slog.Logger) {
 			_, _ = w.Topology(ctx, t.ID) // its chart has a gap
 		}
 		pause := max(roundInterval, 9*time.Since(began))
-		if complained = err != nil; complained {
+		complained = err != nil
+		if complained {
 			pause = time.Second
 		}
 		select {

@@ -124,7 +124,8 @@ func appendFloat(dst []byte, f float64) []byte {
 		return append(dst, "-1e999"...)
 	}
 	start := len(dst)
-	if dst = strconv.AppendFloat(dst, f, 'g', -1, 64); !bytes.ContainsAny(dst[start:], ".eN") {
+	dst = strconv.AppendFloat(dst, f, 'g', -1, 64)
+	if !bytes.ContainsAny(dst[start:], ".eN") {
 		dst = append(dst, ".0"...)
 	}
 	return dst
@@ -138,7 +139,8 @@ func appendString(dst, text []byte) []byte {
 		for safe < len(text) && text[safe] >= ' ' && text[safe] < utf8.RuneSelf && text[safe] != '"' && text[safe] != '\\' {
 			safe++
 		}
-		if dst, text = append(dst, text[:safe]...), text[safe:]; len(text) > 0 {
+		dst, text = append(dst, text[:safe]...), text[safe:]
+		if len(text) > 0 {
 			r, size := utf8.DecodeRune(text)
 			dst, text = appendEscape(dst, r), text[size:]
 		}

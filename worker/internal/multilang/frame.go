@@ -53,19 +53,22 @@ func (r *frameReader) next() (string, error) {
 }
 
 func (r *frameReader) skip(text []byte) {
-	if text = bytes.TrimSpace(text); len(text) > 0 {
+	text = bytes.TrimSpace(text)
+	if len(text) > 0 {
 		r.stray(string(text))
 	}
 }
 
 // readFrame reads up to the next line that says end, and leaves that out.
 func (r *frameReader) readFrame() error {
-	if r.frame = r.frame[:0]; cap(r.frame) > MaxSpareBytes {
+	r.frame = r.frame[:0]
+	if cap(r.frame) > MaxSpareBytes {
 		r.frame = nil
 	}
 	for previousStart, lineStart := 0, 0; ; {
 		part, err := r.lines.ReadSlice('\n')
-		if r.frame = append(r.frame, part...); len(r.frame) > maxMessageBytes {
+		r.frame = append(r.frame, part...)
+		if len(r.frame) > maxMessageBytes {
 			r.frame = nil
 			return fmt.Errorf("sent more than %d MiB, the limit of a message, with no line that says end", maxMessageBytes>>20)
 		}

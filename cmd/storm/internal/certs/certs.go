@@ -117,7 +117,8 @@ func Issue(dir string, r Request) (folder string, _ error) {
 	if err != nil {
 		return "", fmt.Errorf("reading the authority in %s: %w", dir, err)
 	}
-	if folder = filepath.Join(dir, "clients", r.Name); r.Role == access.Node {
+	folder = filepath.Join(dir, "clients", r.Name)
+	if r.Role == access.Node {
 		folder = filepath.Join(dir, "nodes", r.Name)
 	}
 	earlier, _ := tls.LoadX509KeyPair(filepath.Join(folder, network.CertFile), filepath.Join(folder, network.KeyFile))

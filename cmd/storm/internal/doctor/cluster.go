@@ -97,7 +97,8 @@ func (e exam) checkCluster(ctx context.Context) {
 	}
 	defer nimbus.Close()
 	cluster, err := nimbus.Cluster(ctx)
-	if e.report(judge("leader", err, "answers", "See its log.")); err != nil {
+	e.report(judge("leader", err, "answers", "See its log."))
+	if err != nil {
 		return
 	}
 	if len(cluster.Supervisors) == 0 {

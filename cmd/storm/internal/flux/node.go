@@ -67,7 +67,8 @@ func (n node) members(what string, known ...string) map[string]node {
 	}
 	members := map[string]node{}
 	for _, key := range slices.Sorted(maps.Keys(decoded)) {
-		if members[key] = n.child(new(decoded[key])); !slices.Contains(known, key) {
+		members[key] = n.child(new(decoded[key]))
+		if !slices.Contains(known, key) {
 			members[key].refuse("%s has no key %+.80q: its keys are %s", what, key, strings.Join(known, ", "))
 		}
 	}
@@ -138,7 +139,8 @@ func (n node) settings() config.Config {
 		return nil
 	}
 	conf, warnings, err := config.ReadSettings(n.file, n.Node)
-	if n.reader.warnings = append(n.reader.warnings, warnings...); err != nil {
+	n.reader.warnings = append(n.reader.warnings, warnings...)
+	if err != nil {
 		n.reader.problems = append(n.reader.problems, err)
 	}
 	return conf

@@ -60,7 +60,8 @@ func (s *numbers) NextTuple(context.Context) error {
 func (s *numbers) Fail(_ context.Context, id any, _ error) { s.out.EmitTracked(id, id) }
 
 func (s *numbers) Ack(context.Context, any) {
-	if s.acked++; s.acked < count {
+	s.acked++
+	if s.acked < count {
 		return
 	}
 	var kept, sum int64
