@@ -17,10 +17,10 @@ import (
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/handshake"
-	"github.com/galestream/gale/internal/hang"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/release"
 	"github.com/galestream/gale/internal/systemd"
+	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/internal/web"
 	"github.com/galestream/gale/supervisor/internal/logs"
 	"github.com/galestream/gale/supervisor/internal/slot"
@@ -86,7 +86,7 @@ type supervisor struct {
 	logs     logs.Dir
 	// assigned is for [supervisor.workers].
 	assigned  atomic.Value
-	assigning hang.Watch
+	assigning wait.HangWatch
 
 	progress   *progress
 	prefetcher *prefetcher

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/hang"
+	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/supervisor/internal/dirs"
 )
 
@@ -30,7 +30,7 @@ type tenancy struct {
 	// locked is the file that the lock is on, which need no longer be the one at its path.
 	locked fs.FileInfo
 
-	watch   hang.Watch
+	watch   wait.HangWatch
 	problem atomic.Pointer[error]
 }
 

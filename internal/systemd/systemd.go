@@ -11,14 +11,14 @@ import (
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
-	"github.com/galestream/gale/internal/hang"
+	"github.com/galestream/gale/internal/wait"
 )
 
 const statusInterval = time.Second
 
 // Notify says that the daemon is ready, and keeps its status and watchdog up until ctx ends. A daemon that waits for
 // ZooKeeper is ready and alive, since a restart would not help it. One whose health check hangs, or fails with
-// [hang.ErrHung], is not alive.
+// [wait.ErrHung], is not alive.
 func Notify(ctx context.Context, health func() error) {
 	if sent, _ := daemon.SdNotify(false, daemon.SdNotifyReady); !sent {
 		return
@@ -30,7 +30,7 @@ func Notify(ctx context.Context, health func() error) {
 		if err != nil {
 			status = "STATUS=" + strings.Join(strings.Fields(err.Error()), " ")
 		}
-		if watchdog > 0 && !errors.Is(err, hang.ErrHung) {
+		if watchdog > 0 && !errors.Is(err, wait.ErrHung) {
 			status += "\n" + daemon.SdNotifyWatchdog
 		}
 		_, _ = daemon.SdNotify(false, status) // the next may get through

@@ -1,4 +1,4 @@
-// Package wait has the pause that a context can end.
+// Package wait has the pause that a context can end, and tells a loop that is waiting for work from one that has hung.
 package wait
 
 import (

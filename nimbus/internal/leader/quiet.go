@@ -23,7 +23,7 @@ func (t *Term) watchDrains(ctx context.Context, cluster *zkstate.Cluster, pulses
 }
 
 // watchForQuiet gives a draining topology's figures to its wait, if they are due.
-func (t *Term) watchForQuiet(ctx context.Context, topology zkstate.TopologyState, w *wait, pulses []zkstate.Beat) error {
+func (t *Term) watchForQuiet(ctx context.Context, topology zkstate.TopologyState, w *armedWait, pulses []zkstate.Beat) error {
 	now := t.clock.Read(time.Now())
 	if !w.action.WhenDrained || !w.quiet.Due(now, w.quietPeriod) || !allReportedSince(w.pulsesRead, pulses) {
 		return nil

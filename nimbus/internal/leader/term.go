@@ -14,7 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/hang"
+	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/nimbus/internal/scheduler"
 	"github.com/galestream/gale/thriftapi"
@@ -43,7 +43,7 @@ type Files interface {
 // A Term is one unbroken time as leader. It keeps nothing that the next could not learn from ZooKeeper.
 type Term struct {
 	// Watch follows Run, which never rests: a pass falls due at least twice a second.
-	Watch hang.Watch
+	Watch wait.HangWatch
 
 	state *zkstate.Leader
 	log   *slog.Logger
@@ -58,7 +58,7 @@ type Term struct {
 	mu         sync.Mutex
 	clock      lifecycle.Clock
 	monitor    lifecycle.Monitor
-	waits      map[string]*wait
+	waits      map[string]*armedWait
 	needsSweep bool
 	// blame is by the id of the files that run.
 	blame map[string]*lifecycle.Blame

@@ -11,8 +11,8 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-// A wait is a topology's stored action, armed on this process's monotonic clock.
-type wait struct {
+// An armedWait is a topology's stored action, armed on this process's monotonic clock.
+type armedWait struct {
 	action     zkstate.Action
 	armed, due time.Time
 	// drain sees the topology become idle. quiet sees it stop with tuples still held.
@@ -24,7 +24,7 @@ type wait struct {
 }
 
 // arm returns the wait for a topology's action, which is new unless the last pass saw the same.
-func (t *Term) arm(topology zkstate.TopologyState) *wait {
+func (t *Term) arm(topology zkstate.TopologyState) *armedWait {
 	var action zkstate.Action
 	if pending := topology.Topology.Pending; pending != nil {
 		action = *pending
@@ -34,12 +34,12 @@ func (t *Term) arm(topology zkstate.TopologyState) *wait {
 		return w
 	}
 	now := time.Now()
-	return &wait{action: action, armed: now, due: now.Add(lifecycle.Remaining(action, now)), quietPeriod: drain.ShortestQuiet}
+	return &armedWait{action: action, armed: now, due: now.Add(lifecycle.Remaining(action, now)), quietPeriod: drain.ShortestQuiet}
 }
 
 // armWaits leaves a wait for just those topologies that are killed or changing.
 func (t *Term) armWaits(cluster *zkstate.Cluster) {
-	waits := map[string]*wait{}
+	waits := map[string]*armedWait{}
 	for _, topology := range cluster.Topologies {
 		if topology.Topology.Status == zkstate.Killed || topology.Topology.Change != nil {
 			waits[topology.ID] = t.arm(topology)
@@ -62,7 +62,7 @@ func (t *Term) removeKilled(ctx context.Context, cluster *zkstate.Cluster, pulse
 	return errors.Join(failures...)
 }
 
-func (w *wait) isOver(pulses []zkstate.Beat) bool {
+func (w *armedWait) isOver(pulses []zkstate.Beat) bool {
 	if !time.Now().Before(w.due) {
 		return true
 	}
@@ -73,7 +73,7 @@ func (w *wait) isOver(pulses []zkstate.Beat) bool {
 	return isIdle || w.quiet.IsQuiet(w.quietPeriod) || lifecycle.CannotDrain(pulses, time.Since(w.armed))
 }
 
-func (t *Term) remove(ctx context.Context, id string, w *wait) error {
+func (t *Term) remove(ctx context.Context, id string, w *armedWait) error {
 	if err := t.state.Remove(ctx, id); err != nil {
 		return err
 	}

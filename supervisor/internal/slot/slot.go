@@ -14,7 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/hang"
+	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/supervisor/internal/process"
 	"github.com/galestream/gale/supervisor/internal/stormdist"
 	"github.com/galestream/gale/zkstate"
@@ -46,7 +46,7 @@ type Order struct {
 // A Slot runs the workers of one port, one after another.
 type Slot struct {
 	// Watch follows Run, which waits for downloads and workers only while it rests.
-	Watch hang.Watch
+	Watch wait.HangWatch
 
 	node   *Node
 	port   int
