@@ -14,8 +14,8 @@ import (
 // A feeder is the spout that emits a test's input. It replays nothing.
 type feeder struct {
 	topology.BaseSpout
-	streams  []topology.Stream
-	out      *topology.SpoutCollector
+	streams []topology.Stream
+	out     *topology.SpoutCollector
 	changed chan time.Time
 
 	mu      sync.Mutex

@@ -22,9 +22,9 @@ func (m *Memory) Add(bytes int64) { (*flow.Holder)(m).Add(bytes) }
 // An empty account is never full.
 func (m *Memory) Full() bool { return (*flow.Holder)(m).Full() }
 
-// Hold counts what a tuple keeps in memory, which is all of the batch that it came in, until [Memory.Release]. Keep,
-// anchor to and ack the tuple that Hold returns, and not the one that it was given: if few tuples of each batch are
-// being held, it is a copy that keeps nothing else alive.
+// Hold counts what a tuple keeps in memory, which is all of the batch that it came in, until [Memory.Release]. Keep the
+// tuple that Hold returns, and let go of the one that it was given: if few tuples of each batch are being held, it is a
+// copy that keeps nothing else alive. The two count as one tuple in an anchor, an ack or a fail.
 func (m *Memory) Hold(t *Tuple) *Tuple { return (*Tuple)((*flow.Holder)(m).Hold((*flow.Tuple)(t))) }
 
 // Release stops counting a tuple that [Memory.Hold] returned.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/drain"
+	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/flow/track"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/stats"
@@ -124,8 +125,8 @@ func (l *Local) Close() error { return l.stop() }
 // alone is the remote of an engine that has every task.
 type alone struct{}
 
-func (alone) Reply(*track.Reply)  {}
-func (alone) Congested(int, bool) {}
+func (alone) Reply(*track.Reply)                {}
+func (alone) Pressure(flow.CyclePressure, bool) {}
 
 func (alone) Reached() <-chan struct{} {
 	reached := make(chan struct{})

@@ -14,10 +14,10 @@ const runTime = 100 * time.Microsecond
 
 // An allowance decides how much may queue for one task: as much as the task executes within a given time.
 type allowance struct {
-	// queueTime is that time, and period how far back the allowance looks.
-	queueTime, period time.Duration
-	concurrency       int
-	most              Amount
+	// queueTime is that time. The rate is averaged over rateTime of busy time, and senders are counted for a period.
+	queueTime, rateTime, period time.Duration
+	concurrency                 int
+	most                        Amount
 	// rate is tuples per second of busy time. It starts at 0, so the allowance grows only as tuples are executed.
 	rate float64
 	// stretch is how much more than localShare it takes to keep the task busy across the senders' round trips.
@@ -29,6 +29,10 @@ type allowance struct {
 	senders, earlierSenders int
 }
 
+func newAllowance(horizon time.Duration, concurrency int, most Amount) allowance {
+	return allowance{queueTime: horizon, rateTime: horizon / 2, period: horizon, concurrency: concurrency, most: most}
+}
+
 // countSender counts a sender once in each period. heardIn is the sender's own note of the last period that counted it.
 func (a *allowance) countSender(heardIn *int) {
 	if current := a.periodNumber + 1; *heardIn != current {
@@ -37,10 +41,10 @@ func (a *allowance) countSender(heardIn *int) {
 	}
 }
 
-// observe learns from tuples whose calls took busy in sum. The rate is averaged over half a period of busy time.
+// observe learns from tuples whose calls took busy in sum.
 func (a *allowance) observe(tuples int, busy, now time.Duration) {
 	seconds := max(busy/time.Duration(a.concurrency), time.Nanosecond).Seconds()
-	weight := min(1, seconds/(a.period.Seconds()/2))
+	weight := min(1, seconds/a.rateTime.Seconds())
 	a.rate += weight * (float64(tuples)/seconds - a.rate)
 	if now-a.periodStart > a.period {
 		a.periodNumber++

@@ -7,9 +7,9 @@ import (
 
 // fastAllowance has seen its task execute a million tuples in a second.
 func fastAllowance() *allowance {
-	w := &allowance{queueTime: time.Second, period: time.Second, concurrency: 1, most: Amount{1 << 17, maxQueuedBytes}}
+	w := newAllowance(time.Second, 1, Amount{1 << 17, maxQueuedBytes})
 	w.observe(1_000_000, time.Second, 0)
-	return w
+	return &w
 }
 
 func TestARemoteShareGrowsWhileTheTaskRunsDryAndShrinksWhileAQueueStands(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"github.com/galestream/gale/internal/budget"
 )
 
-// smallBacklogBytes is what a backlog may hold however full the worker's memory is, and what a spout's child process may
-// emit without credit before it is left to wait on its pipe.
+// smallBacklogBytes is what a task may queue, in its backlog or inside its cycle, however full the worker's memory is.
+// It is also what a spout's child process may emit without credit before it is left to wait on its pipe.
 const smallBacklogBytes = 1 << 20
 
 // A backlog holds, in order, the tuples that were emitted without credit, and the events announced behind them. A bolt's
@@ -36,7 +36,8 @@ type waitingEvent struct {
 
 func (b *backlog) empty() bool { return b.targets.len() == 0 }
 
-func (b *backlog) isFull() bool { return b.account.Used() > smallBacklogBytes && b.account.Full() }
+// isFull reports whether emits that would add to an account must be refused.
+func isFull(a *budget.Account) bool { return a.Used() > smallBacklogBytes && a.Full() }
 
 // backlogCost is the memory that a record of that size takes while it waits.
 func backlogCost(size int) int64 { return int64(size) + int64(unsafe.Sizeof(target{})) }

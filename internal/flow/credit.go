@@ -24,6 +24,9 @@ type Credit struct {
 	Executed Amount
 	// Limit is how much From may now have unexecuted at To. It may always have one tuple.
 	Limit Amount
+	// Crowd is how many unexecuted tuples make To [Crowded], inside a cycle. From watches that too, since much could enter
+	// the cycle while the news from To is on its way.
+	Crowd int
 	// RunLength is how many tuples in a row a wide shuffle may deal to To: see [Output.deal].
 	RunLength int
 }
@@ -69,8 +72,13 @@ func (o *Output) laneTo(task int) *lane {
 }
 
 // firstLimit is a sender's credit until the receiver says otherwise: one tuple, or its share of the concurrent calls.
+// Entering a cycle starts with one, since a call is only the start of a tuple's trip.
 func (o *Output) firstLimit(l *lane) Amount {
-	return Amount{max(1, o.layout.ComponentOf(l.to).Concurrency/o.task.component.Tasks.Len()), batchBytes}
+	bolt := o.layout.ComponentOf(l.to)
+	if bolt.Cycle != 0 && !l.isCyclic {
+		return Amount{1, batchBytes}
+	}
+	return Amount{max(1, bolt.Concurrency/o.task.component.Tasks.Len()), batchBytes}
 }
 
 // reserve sets the room of l's next batch, if there is credit for all of it. A batch is at most a quarter of the
@@ -139,7 +147,7 @@ func (o *Output) reconnect(l *lane, sink Sink) (lost bool) {
 	return lost
 }
 
-// addUnexecuted changes what is unexecuted on l. Inside a cycle, it keeps the gate shut while that is over the limit.
+// addUnexecuted changes what is unexecuted on l. Inside a cycle, it tells the gate what pressure that makes.
 func (b *creditBook) addUnexecuted(l *lane, change Amount) {
 	l.unexecuted = l.unexecuted.plus(change)
 	b.unexecuted += change.Tuples
@@ -147,14 +155,8 @@ func (b *creditBook) addUnexecuted(l *lane, change Amount) {
 		return
 	}
 	b.inCycle.Add(int64(change.Bytes))
-	wasCongested := l.isCongested
-	l.isCongested = l.unexecuted.exceeds(l.latest.Limit)
-	switch {
-	case l.isCongested && !wasCongested:
-		b.gate.count(1, 0)
-	case wasCongested && !l.isCongested:
-		b.gate.count(-1, 0)
-	}
+	b.gate.note(Full, &l.isFull, l.unexecuted.exceeds(l.latest.Limit))
+	b.gate.note(Crowded, &l.isCrowded, l.unexecuted.Tuples > l.latest.Crowd)
 }
 
 // endStarvation lets whoever found no credit on l try again.

@@ -21,11 +21,11 @@
 //	settle.go     the bolt acks or fails it, and ledger.go replies to the spout
 //	tracker.go    the spout's table applies the reply, and the spout polls for the outcome
 //
-// Watermarks travel the same way, between the batches: see watermark.go. Cycles need gate.go.
+// Watermarks travel the same way, between the batches: see watermark.go. Cycles need gate.go and entrance.go.
 //
 // # Locks
 //
-// They are taken in this order: Holder.mu; Task.mu; Output.credit.mu; then any one of Input.mu, Gate.mu, Tracker.mail.mu, a
+// They are taken in this order: Holder.mu; Task.mu; Output.credit.mu; Input.mu; Gate.mu; then any one of Tracker.mail.mu, a
 // destination's, a budget account's and a link's own. Task.mu guards the Output, the Tracker, the Input's counts and the
 // state of every tuple that the task was given: one lock, so that an emit or an ack takes only one. User code, loggers
 // included, runs under none of them.

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/value"
@@ -56,7 +57,7 @@ var errMalformedEvent = errors.New("malformed event")
 // check makes sure that an event from another process is one that its receiver expects, and can walk.
 func (l *Layout) check(e Event) error {
 	source, bolt := l.ComponentOf(e.From), l.ComponentOf(e.To)
-	if source == nil || bolt == nil || bolt.Spout {
+	if source == nil || !slices.Contains(source.Subscribers, bolt) {
 		return errMalformedEvent
 	}
 	var isSound bool

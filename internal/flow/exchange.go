@@ -14,8 +14,14 @@ import (
 type Remote interface {
 	// Reply carries a reply to a spout of another worker, and keeps none of its slices.
 	Reply(*track.Reply)
-	// Congested says whether this worker's part of a cycle is over its limit: see [Gate].
-	Congested(cycle int, congested bool)
+	// Pressure says whether this worker's part of a cycle has a pressure: see [Gate].
+	Pressure(p CyclePressure, isOn bool)
+}
+
+// A CyclePressure names one pressure on one cycle.
+type CyclePressure struct {
+	Cycle    int
+	Pressure Pressure
 }
 
 // An Exchange joins one worker's tasks to one another, and to the links that lead to the other workers.
@@ -82,7 +88,7 @@ func (x *Exchange) AddTask(wiring Wiring) *Task {
 // gateOf returns the gate of the cycle that a local component is on, or nil if it is on none.
 func (x *Exchange) gateOf(c *Component) *Gate {
 	if c.Cycle != 0 && x.gates[c.Cycle] == nil {
-		x.gates[c.Cycle] = &Gate{announce: func(congested bool) { x.remote.Congested(c.Cycle, congested) }}
+		x.gates[c.Cycle] = &Gate{announce: func(p Pressure, isOn bool) { x.remote.Pressure(CyclePressure{c.Cycle, p}, isOn) }}
 	}
 	return x.gates[c.Cycle]
 }
@@ -169,9 +175,9 @@ func (x *Exchange) ReceiveReply(reply *track.Reply) error {
 	return nil
 }
 
-// CountCongested changes, by 1 or -1, the number of other workers in which a cycle is congested.
-func (x *Exchange) CountCongested(cycle, change int) {
-	if gate := x.gates[cycle]; gate != nil {
-		gate.count(0, change)
+// CountPressure changes, by 1 or -1, the number of other workers that have a pressure.
+func (x *Exchange) CountPressure(p CyclePressure, change int) {
+	if gate := x.gates[p.Cycle]; gate != nil {
+		gate.count(p.Pressure, 0, change)
 	}
 }

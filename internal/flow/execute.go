@@ -38,14 +38,15 @@ func (in *Input) observe(tuples []Tuple, busy, now time.Duration) {
 	defer in.mu.Unlock()
 	d := tuples[0].delivery
 	l := in.lineOf(d.source)
-	if in.gate != nil && l == &in.outside {
-		// What a tuple costs a cycle is its whole trip, not its first call. That shows in how long it stood at the head
-		// of the line, while the gate was shut or the task was busy with tuples on later laps.
-		atHead := now - max(d.arrived, in.entered)
-		busy = max(busy, atHead*time.Duration(l.allowance.concurrency))
-		in.entered = now
+	switch {
+	case in.entrance == nil:
+		l.allowance.observe(len(tuples), busy, now)
+	case l == &in.inside:
+		in.entrance.count(0, len(tuples))
+		l.allowance.observe(len(tuples), busy, now)
+	default:
+		in.entrance.observeEntry(&l.allowance, len(tuples), d.arrived, busy, now)
 	}
-	l.allowance.observe(len(tuples), busy, now)
 }
 
 // returnCredit tells the sender that tuples have left the queue, and what its limit now is.
@@ -58,23 +59,35 @@ func (in *Input) returnCredit(tuples []Tuple) {
 func (in *Input) creditFor(d *Delivery, executed Amount) Credit {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.queued = in.queued.minus(executed)
-	a := &in.lineOf(d.source).allowance
+	l := in.lineOf(d.source)
+	in.addQueued(l, Amount{}.minus(executed))
+	a := &l.allowance
 	_, isLocal := d.origin.(*Output)
 	if !isLocal {
 		a.adaptStretch(executed, in.queued)
 	}
-	return Credit{From: d.from, To: in.task.wiring.ID, Executed: executed, Limit: a.share(isLocal), RunLength: a.runLength()}
+	return Credit{
+		From: d.from, To: in.task.wiring.ID, Executed: executed,
+		Limit: a.share(isLocal), Crowd: a.crowdedAbove(), RunLength: a.runLength(),
+	}
 }
 
-// Shed fails the rest of a batch unexecuted, and returns true, if the batch arrived longer ago than its trees could wait.
-// A task that slows down is left with a queue sized for its former speed, behind which every replay would time out too.
-//
-// It spares what may still count: a batch with an untracked tuple, one for which the bolt has asked for more time, and a
-// lone tuple, which is no such queue and whose timeout another bolt may have reset.
-func (in *Input) Shed(rest []Tuple, now time.Duration) bool {
-	d, timeout := rest[0].delivery, in.task.layout.timeout
-	if timeout == 0 || now-d.arrived <= timeout || len(d.Tuples) == 1 || !in.failStale(rest) {
+// IsStale reports whether a tuple's batch arrived longer ago than its trees could wait. A task that slows down is left
+// with a queue sized for its former speed, behind which every replay would time out too. A lone tuple is no such queue.
+func (in *Input) IsStale(t *Tuple, now time.Duration) bool {
+	timeout := in.task.layout.timeout
+	return timeout > 0 && now-t.delivery.arrived > timeout && len(t.delivery.Tuples) > 1
+}
+
+// Shed fails the rest of a stale batch unexecuted, and returns true, unless some of it may still count: if a tuple is
+// untracked, if the bolt has asked for more time for one, or if the next is in the tree of the one just executed, whose
+// timeout a later bolt may be resetting.
+func (in *Input) Shed(rest []Tuple) bool {
+	all := rest[0].delivery.Tuples
+	if done := len(all) - len(rest); done > 0 && all[done-1].root == rest[0].root {
+		return false
+	}
+	if !in.failStale(rest) {
 		return false
 	}
 	in.returnCredit(rest)

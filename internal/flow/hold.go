@@ -29,10 +29,11 @@ type Holder struct {
 // Hold counts a tuple until [Holder.Release], and returns the tuple to keep in its place.
 //
 // That is t itself, unless the batches that are pinned are mostly of tuples that have gone. Then it is a copy that pins
-// nothing else, and that must be anchored to, acked or failed instead of t.
+// nothing else. Whatever is done to t from then on is done to the copy.
 func (h *Holder) Hold(t *Tuple) *Tuple {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	t = t.orCopy()
 	isWasteful := h.pinned > harmlessPinnedBytes && h.pinned > 2*h.needed
 	if owner := t.delivery.owner; isWasteful && t.delivery.holds == 0 && owner != nil && !owner.wiring.Basic {
 		t = owner.Input.replaceByCopy(t)
@@ -41,10 +42,11 @@ func (h *Holder) Hold(t *Tuple) *Tuple {
 	return t
 }
 
-// Release ends one Hold of a tuple that Hold returned.
+// Release ends one Hold of a tuple.
 func (h *Holder) Release(t *Tuple) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	t = t.orCopy()
 	if t.delivery.holds > 0 {
 		h.count(t, -1)
 	}
@@ -76,6 +78,10 @@ func (in *Input) replaceByCopy(t *Tuple) *Tuple {
 
 	in.task.mu.Lock()
 	defer in.task.mu.Unlock()
+	if old.copies == nil {
+		old.copies = map[uint32]*Tuple{}
+	}
+	old.copies[t.offset] = replacement
 	replacement.edges, replacement.state = t.edges, t.state
 	if t.isPending() {
 		in.task.Tracker.remember(d, old.opened)
@@ -84,4 +90,15 @@ func (in *Input) replaceByCopy(t *Tuple) *Tuple {
 		in.settle(t, replaced)
 	}
 	return replacement
+}
+
+// orCopy returns the tuple that has replaced t, or else t. The caller holds the owner's mu, or its holder's.
+func (t *Tuple) orCopy() *Tuple {
+	if t.delivery.copies == nil {
+		return t
+	}
+	if replacement := t.delivery.copies[t.offset]; replacement != nil {
+		return replacement.orCopy()
+	}
+	return t
 }

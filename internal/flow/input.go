@@ -4,15 +4,10 @@ import (
 	"bytes"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 )
-
-// lapsPerHorizon is how much shorter the queues inside a cycle are than all others. A tuple waits in them once for
-// every lap, and nobody knows beforehand how many laps it will make.
-const lapsPerHorizon = 100
 
 // An Input has the events that wait for one bolt task, in a queue for each sender. It gives them out in order of
 // arrival, and returns their credit. Credit bounds the queues, so adding to them never blocks.
@@ -37,8 +32,9 @@ type Input struct {
 	insideIsNext    bool
 	// queued is what has arrived and has not been executed.
 	queued Amount
-	// entered is when the task last finished a tuple from outside its cycle.
-	entered time.Duration
+	// entrance is nil unless the task is on a cycle and is also fed from outside it.
+	entrance  *entrance
+	isCrowded bool
 }
 
 // A sender has the events from one task that have not been taken.
@@ -58,20 +54,20 @@ type line struct {
 	// during a pause, which come first.
 	turns, overdue fifo[*sender]
 	allowance      allowance
+	// queuedTuples have arrived and have not been executed.
+	queuedTuples int
 }
 
 func newInput(t *Task) *Input {
 	in := &Input{task: t, gate: t.exchange.gateOf(t.component), counts: map[*Component][]inputCounts{}, senders: map[int]*sender{}}
 	// The worker's queues together take at most a sixteenth of its memory, or twice that on a cycle.
 	most := Amount{config.QueueTuples.Get(t.component.Config), min(maxQueuedBytes, t.layout.memory/16/t.exchange.localBolts)}
-	horizon := t.layout.Horizon
-	in.outside.allowance = allowance{queueTime: horizon, period: horizon, concurrency: t.component.Concurrency, most: most}
+	in.outside.allowance = newAllowance(t.layout.Horizon, t.component.Concurrency, most)
 	in.inside.allowance = in.outside.allowance
-	in.inside.allowance.queueTime = horizon / lapsPerHorizon
 
 	isFromOutside := func(input graph.Input) bool { return !t.layout.Paths.SharesCycle(input.Source, t.component.ID) }
 	if in.gate != nil && slices.ContainsFunc(t.component.Declared.Inputs, isFromOutside) {
-		in.gate.entrances = append(in.gate.entrances, t)
+		in.entrance = newEntrance(t, in.gate)
 	}
 	return in
 }
@@ -96,8 +92,17 @@ func (in *Input) push(e Event) {
 	s.events.push(e)
 	s.line.turns.push(s)
 	if e.Kind == KindData {
-		in.queued = in.queued.plus(Amount{e.Tuples, len(e.Data)})
 		s.line.allowance.countSender(&s.heardIn)
+		in.addQueued(s.line, Amount{e.Tuples, len(e.Data)})
+	}
+}
+
+// addQueued changes what is queued in a line, and tells the gate of a cycle whether the task is crowded.
+func (in *Input) addQueued(l *line, change Amount) {
+	in.queued = in.queued.plus(change)
+	l.queuedTuples += change.Tuples
+	if l == &in.inside {
+		in.gate.note(Crowded, &in.isCrowded, l.queuedTuples > l.allowance.crowdedAbove())
 	}
 }
 
@@ -130,23 +135,28 @@ func (in *Input) Next() (e Event, ok bool) {
 func (in *Input) pop() (Event, bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	if in.gate == nil {
+		return in.outside.pop()
+	}
 	if in.insideIsNext {
 		if e, ok := in.inside.pop(); ok {
 			in.insideIsNext = false
 			return e, true
 		}
 	}
-	if in.gate == nil {
-		return in.outside.pop()
-	}
-	if !in.gate.isShut.Load() {
+	if in.outside.hasTurns() && in.entrance.admits() {
 		if e, ok := in.outside.pop(); ok {
+			if e.Kind == KindData {
+				in.entrance.admitted()
+			}
 			in.insideIsNext = true
 			return e, true
 		}
 	}
 	return in.inside.pop()
 }
+
+func (l *line) hasTurns() bool { return l.turns.len()+l.overdue.len() > 0 }
 
 // pop returns the oldest event whose sender is not paused.
 func (l *line) pop() (Event, bool) {

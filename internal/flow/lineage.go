@@ -41,9 +41,9 @@ func (t *Task) joinAnchors(anchors []*Tuple) (trees int, _ error) {
 		case anchor.IsTick():
 		case anchor.delivery.owner != t:
 			return 0, errForeignTuple
-		case anchor.state == acked || anchor.state == replaced:
+		case anchor.orCopy().state == acked:
 			return 0, errAnchorAcked
-		case anchor.isPending():
+		case anchor.orCopy().isPending():
 			memberships += anchor.record().trees()
 		}
 	}
@@ -61,10 +61,10 @@ func (t *Task) joinAnchors(anchors []*Tuple) (trees int, _ error) {
 func (k *Tracker) adoptParents(anchors []*Tuple) (trees int) {
 	k.forgetParents()
 	for _, anchor := range anchors {
-		if anchor == nil || !anchor.isPending() {
+		if anchor == nil || !anchor.orCopy().isPending() {
 			continue
 		}
-		k.parents = append(k.parents, anchor)
+		k.parents = append(k.parents, anchor.orCopy())
 		r := anchor.record()
 		for i := range r.trees() {
 			k.roots = append(k.roots, r.anchor(i).Root)

@@ -73,9 +73,10 @@ type lane struct {
 	// unexecuted is what has been sent, and whose credit has not come back.
 	unexecuted Amount
 	// latest is the receiver's last grant, and granted when it came.
-	latest      Credit
-	granted     time.Duration
-	isCongested bool
+	latest  Credit
+	granted time.Duration
+	// isFull and isCrowded are the pressures that a cyclic lane has reported.
+	isFull, isCrowded bool
 	// watermark is the last one sent, which a new sink must be told.
 	watermark Watermark
 }

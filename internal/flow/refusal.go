@@ -82,7 +82,7 @@ func (c *Collector) checkReceivers(extra *routing) error {
 					r.bolt.ID, extra.chosen[i][bad], tasks.First, tasks.Last)
 			}
 		}
-		if c.task.component.SharesCycle(r.bolt) && o.credit.inCycle.Full() {
+		if c.task.component.SharesCycle(r.bolt) && isFull(o.credit.inCycle) {
 			return fmt.Errorf("%d bytes from this task are queued inside its cycle, which is all its share of %s; "+
 				"make the cycle emit less, or raise that setting", o.credit.inCycle.Used(), config.WorkerMemoryMB.Name)
 		}
@@ -90,7 +90,7 @@ func (c *Collector) checkReceivers(extra *routing) error {
 	if c.isDirect && !receiverSubscribes {
 		return fmt.Errorf("task %d does not subscribe to the stream; Task.TasksOf gives a bolt's tasks", c.receiver)
 	}
-	if o.backlog.isFull() {
+	if isFull(o.backlog.account) {
 		return fmt.Errorf("%d tuples already await credit, and fill this task's share of %s; emit fewer in one call",
 			o.backlog.targets.len(), config.WorkerMemoryMB.Name)
 	}

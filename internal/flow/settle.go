@@ -17,7 +17,7 @@ func (c *Collector) Ack(t *Tuple) {
 	c.task.mu.Lock()
 	defer c.task.mu.Unlock()
 	if !c.life.ended {
-		c.task.Input.ack(unsafe.Slice(t, 1))
+		c.task.Input.ack(unsafe.Slice(t.orCopy(), 1))
 	}
 }
 
@@ -95,6 +95,7 @@ func (in *Input) ack(tuples []Tuple) {
 }
 
 func (in *Input) fail(t *Tuple, message string) {
+	t = t.orCopy()
 	if t.state != unsettled {
 		return
 	}

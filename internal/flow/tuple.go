@@ -34,6 +34,8 @@ type Delivery struct {
 
 	// holds counts the tuples that the owner's [Holder] has, under that one's mu.
 	holds int32
+	// copies are the tuples that have replaced some of these, by offset. It is written under both those locks.
+	copies map[uint32]*Tuple
 }
 
 // A Tuple is one record of a [Delivery]. It repeats what the engine needs of the record in the usual case.

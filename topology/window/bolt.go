@@ -128,7 +128,6 @@ func (b *bolt[A]) hold(line *timeline[A], position int64, in *topology.Tuple) (e
 			continue
 		}
 		if latest, err = line.slot(end).add(b.key, in, b.add); err != nil {
-			b.out.Fail(in, err) // it may be a copy, which the caller does not have
 			b.memory.Release(in)
 			return err
 		}

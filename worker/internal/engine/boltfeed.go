@@ -52,8 +52,7 @@ func (f *boltFeed) begin() {
 		f.ticker = time.NewTicker(f.tickInterval)
 	}
 	f.mustRetell = f.told != flow.Watermark{}
-	f.retry = nil
-	if f.heard != f.told {
+	if f.heard != f.told && f.retry == nil {
 		f.retry = time.After(watermarkRetry)
 	}
 }
@@ -152,7 +151,11 @@ func (f *boltFeed) newBatch(tuples []flow.Tuple) batch {
 // shed drops the rest of the batch in hand, and returns true, if its trees have timed out.
 func (f *boltFeed) shed(now time.Duration) bool {
 	rest := f.unprocessed()
-	if !f.input.Shed(rest, now) {
+	if !f.input.IsStale(&rest[0], now) {
+		return false
+	}
+	if !f.input.Shed(rest) {
+		f.interrupt() // to look again after the next tuple
 		return false
 	}
 	f.watermarks.leave(f.inHand.span, len(rest))

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"sync/atomic"
 	"testing"
@@ -11,43 +10,6 @@ import (
 
 	"github.com/galestream/gale/topology"
 )
-
-func TestTuplesDoNotTimeOutOnTheirWayRoundACycle(t *testing.T) {
-	for _, c := range []struct {
-		laps, tuples     int64
-		entrance, onward time.Duration
-	}{
-		{20, 3000, time.Millisecond, time.Millisecond},
-		{20, 3000, 0, time.Millisecond},
-		{20, 3000, time.Millisecond, 0},
-		{500, 200, 0, time.Millisecond},
-	} {
-		t.Run(fmt.Sprint(c), func(t *testing.T) {
-			inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
-				numbers := &source{count: int(c.tuples), emit: func(out *topology.SpoutCollector, n int) { out.EmitTracked(n, 0) }}
-				r := simulate(t, func(b *topology.Builder) {
-					b.Workers(workers)
-					b.Spout("numbers", numbers.spout).Set(onWorker, 0)
-					b.BasicBolt("a", basic(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) {
-						time.Sleep(c.entrance)
-						out.Emit(in.Int(0) + 1)
-					})).ShuffleGrouping("numbers").ShuffleGrouping("b").Set(onWorker, 0)
-					b.BasicBolt("b", basic(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) {
-						time.Sleep(c.onward)
-						if in.Int(0) < c.laps {
-							out.Emit(in.Int(0))
-						}
-					})).ShuffleGrouping("a").Set(onWorker, workers-1)
-				})
-				// The slower bolt is kept busy for nine tenths of the time.
-				time.Sleep(time.Duration(c.laps*c.tuples) * time.Millisecond * 10 / 9)
-				if !numbers.eachAckedOnce() {
-					t.Errorf("%d were acked and %d failed; %+v", numbers.acked(), len(numbers.failures()), r.statsOf("a")[0].Inputs)
-				}
-			})
-		})
-	}
-}
 
 func TestABoltThatTurnsSlowHoldsItsSpoutForOneTimeoutAtMost(t *testing.T) {
 	slowly := func(ctx context.Context, executed *atomic.Int64) {
@@ -112,6 +74,41 @@ func TestABatchWhoseTimeoutTheBoltResetsIsNotShed(t *testing.T) {
 			})).ShuffleGrouping("split")
 		})
 		r.await("all end", numbers.allEnded)
+		if !numbers.eachAckedOnce() {
+			t.Errorf("failures: %v", numbers.failures())
+		}
+	})
+}
+
+// One tree has 40 pieces of a second each. The last bolt resets its timeout for each piece.
+func TestTheRestOfALiveTreeIsNotShed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const big = 5000
+		numbers := &source{count: big + 1, emit: func(out *topology.SpoutCollector, n int) {
+			if n == big {
+				time.Sleep(500 * time.Millisecond)
+			}
+			out.EmitTracked(n, n)
+		}}
+		simulate(t, func(b *topology.Builder) {
+			b.Spout("numbers", numbers.spout)
+			b.BasicBolt("split", basic(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) {
+				out.Emit(in.Int(0))
+				for i := 1; in.Int(0) == big && i < 40; i++ {
+					out.Emit(in.Int(0))
+				}
+			})).ShuffleGrouping("numbers")
+			b.BasicBolt("work", basic(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) {
+				if in.Int(0) == big {
+					time.Sleep(time.Second)
+				}
+				out.Emit(in.Int(0))
+			})).ShuffleGrouping("split")
+			b.BasicBolt("progress", basic(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) {
+				out.ResetTimeout(in)
+			})).ShuffleGrouping("work")
+		})
+		time.Sleep(2 * time.Minute)
 		if !numbers.eachAckedOnce() {
 			t.Errorf("failures: %v", numbers.failures())
 		}

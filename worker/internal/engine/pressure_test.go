@@ -300,3 +300,37 @@ func TestABasicBoltsAckDoesNotWaitForTheRestOfItsBatch(t *testing.T) {
 		}
 	})
 }
+
+// Each tuple is kept in two lists, with a Hold for each.
+func TestATupleCanBeHeldTwice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pad := make([]byte, 1000)
+		numbers := &source{count: 20000, perCall: 100, outputs: topology.Fields("n", "pad"),
+			emit: func(out *topology.SpoutCollector, n int) { out.EmitTracked(n, n, pad) }}
+		var first, second []*topology.Tuple
+		r := simulate(t, func(b *topology.Builder) {
+			b.Spout("numbers", numbers.spout)
+			b.Bolt("keep", plain(func(ctx context.Context, in *topology.Tuple, out *topology.Collector) {
+				memory := topology.TaskFrom(ctx).Memory()
+				switch {
+				case in.IsTick():
+					for i := range first {
+						out.Emit(second[i], 1)
+						out.Ack(first[i])
+						memory.Release(first[i])
+						memory.Release(second[i])
+					}
+					first, second = nil, nil
+				case in.Int(0)%50 == 0:
+					first, second = append(first, memory.Hold(in)), append(second, memory.Hold(in))
+				default:
+					out.Ack(in)
+				}
+			})).ShuffleGrouping("numbers").TickEvery(5 * time.Second)
+		})
+		r.await("all end", numbers.allEnded)
+		if errs := r.errorsOf("keep"); len(errs) > 0 {
+			t.Errorf("%d errors, with %d trees acked: %v", r.statsOf("keep")[0].Errors, numbers.acked(), errs[0])
+		}
+	})
+}

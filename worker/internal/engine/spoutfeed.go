@@ -133,6 +133,9 @@ func (f *spoutFeed) processed(e *event) {
 
 func (f *spoutFeed) advanced(own flow.Watermark) {
 	f.isWatermarkDue = false
+	if f.watermarkTicker != nil {
+		f.watermarkTicker.Reset(watermarkInterval) // so that a slow answer leaves time for tuples
+	}
 	f.flow.Output.Announce(flow.Event{Kind: flow.KindWatermark, Watermark: own})
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/galestream/gale/topology"
@@ -161,5 +163,61 @@ func TestMarksWaitForAChildProcess(t *testing.T) {
 	r.await("all has come", func() bool { return slices.Contains(marks.all(), 2000) && numbers.allAcked() })
 	if late.len() > 0 {
 		t.Errorf("these tuples came behind their marks: %v", late.all())
+	}
+}
+
+func TestASlowWatermarkLeavesTimeForNextTuple(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		numbers := &source{count: 100}
+		simulate(t, func(b *topology.Builder) {
+			b.Spout("numbers", marked(numbers, func() (time.Time, bool) {
+				time.Sleep(60 * time.Millisecond)
+				return time.Unix(1, 0), false
+			}))
+			b.BasicBolt("sink", basic(func(context.Context, *topology.Tuple, *topology.BasicCollector) { time.Sleep(5 * time.Millisecond) })).ShuffleGrouping("numbers")
+		})
+		time.Sleep(time.Minute)
+		if !numbers.eachAckedOnce() {
+			t.Errorf("after a minute, %d of 100 were emitted", numbers.emitted())
+		}
+	})
+}
+
+// Watermark panics once, and the bolt goes on crashing more often than once a second.
+func TestAWatermarkIsRetriedThoughTheBoltKeepsCrashing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d dial
+		var marks record[int64]
+		var crashed atomic.Int64
+		numbers := &source{count: 1, replay: true}
+		d.set(10, false)
+		simulate(t, func(b *topology.Builder) {
+			b.Spout("numbers", marked(numbers, d.read))
+			b.Bolt("x", func() topology.Bolt { return &tickCrasher{crashed: &crashed} }).ShuffleGrouping("numbers").TickEvery(500 * time.Millisecond)
+			b.Bolt("listener", listenForMarks(&marks, nil)).ShuffleGrouping("x")
+		})
+		time.Sleep(time.Minute)
+		if marks.len() == 0 {
+			t.Errorf("no watermark in a minute")
+		}
+	})
+}
+
+// A tickCrasher panics on every tick, and on the first watermark that any of its instances gets.
+type tickCrasher struct {
+	funcBolt
+	crashed *atomic.Int64
+}
+
+func (c *tickCrasher) Execute(_ context.Context, in *topology.Tuple) {
+	if in.IsTick() {
+		panic("tick")
+	}
+	c.out.Ack(in)
+}
+
+func (c *tickCrasher) Watermark(context.Context, time.Time) {
+	if c.crashed.Add(1) == 1 {
+		panic("once")
 	}
 }

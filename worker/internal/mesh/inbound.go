@@ -65,10 +65,10 @@ func (m *Mesh) serve(ctx context.Context, conn net.Conn, handshakeEnded func(), 
 	case isSupervisor:
 		serveSupervisor(ctx, conn)
 	default:
-		r := &receiver{Mesh: m, back: in.queue, congestedCycles: map[int]bool{}}
+		r := &receiver{Mesh: m, back: in.queue, peersPressures: map[flow.CyclePressure]bool{}}
 		err := link.Serve(ctx, conn, in.queue, r)
 		m.setup.Log.Debug("a worker's link ended", "address", in.peer.address, "error", err)
-		r.endCongestion()
+		r.endPressures()
 	}
 }
 
@@ -110,10 +110,10 @@ func (m *Mesh) dismiss(in *inbound) {
 // A receiver passes one link's frames to the engine.
 type receiver struct {
 	*Mesh
-	// back carries credit to the peer. Only an inbound link has one, and may bring events and word of congestion.
+	// back carries credit to the peer. Only an inbound link has one, and may bring events and word of pressure.
 	back *link.Queue
-	// congestedCycles says, by cycle, what the peer last announced.
-	congestedCycles map[int]bool
+	// peersPressures are those that the peer has announced, and not withdrawn.
+	peersPressures map[flow.CyclePressure]bool
 }
 
 func (r *receiver) Event(e flow.Event) error {
@@ -137,22 +137,22 @@ func (r *receiver) Lost(task int) error {
 	return nil
 }
 
-func (r *receiver) Congested(cycle int, congested bool) error {
+func (r *receiver) Pressure(p flow.CyclePressure, isOn bool) error {
 	switch {
-	case r.back == nil || r.congestedCycles[cycle] == congested:
-	case congested:
-		r.congestedCycles[cycle] = true
-		r.exchange.CountCongested(cycle, 1)
+	case r.back == nil || r.peersPressures[p] == isOn:
+	case isOn:
+		r.peersPressures[p] = true
+		r.exchange.CountPressure(p, 1)
 	default:
-		delete(r.congestedCycles, cycle)
-		r.exchange.CountCongested(cycle, -1)
+		delete(r.peersPressures, p)
+		r.exchange.CountPressure(p, -1)
 	}
 	return nil
 }
 
-// endCongestion forgets what a peer whose link has ended had announced, so that it cannot keep a gate shut.
-func (r *receiver) endCongestion() {
-	for cycle := range r.congestedCycles {
-		r.exchange.CountCongested(cycle, -1)
+// endPressures forgets what a peer whose link has ended had announced, so that it cannot keep a gate shut.
+func (r *receiver) endPressures() {
+	for p := range r.peersPressures {
+		r.exchange.CountPressure(p, -1)
 	}
 }

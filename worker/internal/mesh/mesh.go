@@ -72,8 +72,8 @@ type Mesh struct {
 	inbound map[handshake.Identity]*inbound
 	// connected has the queues of the outbound links that are up.
 	connected map[*link.Queue]bool
-	// congested says, by cycle, what this worker last announced.
-	congested map[int]bool
+	// pressures are as this worker last announced them.
+	pressures map[flow.CyclePressure]bool
 	// unreached has the needed tasks of other workers that have never answered.
 	unreached map[int]bool
 	// broken has the tasks whose link broke and is not back; the value says whether tuples went down with it.
@@ -85,7 +85,7 @@ func New(setup Setup) *Mesh {
 	return &Mesh{
 		setup: setup, self: newPeer(setup.Self).identity, allReached: make(chan struct{}),
 		outbound: map[handshake.Identity]*outbound{}, inbound: map[handshake.Identity]*inbound{},
-		connected: map[*link.Queue]bool{}, congested: map[int]bool{}, unreached: map[int]bool{}, broken: map[int]bool{},
+		connected: map[*link.Queue]bool{}, pressures: map[flow.CyclePressure]bool{}, unreached: map[int]bool{}, broken: map[int]bool{},
 	}
 }
 
@@ -108,7 +108,7 @@ func (m *Mesh) Attach(engine Engine) {
 }
 
 // neededBy returns the components that executors depend on: the bolts that they feed; all that is downstream of a spout,
-// from where its acks come; and the rest of their cycles, which must hear of congestion.
+// from where its acks come; and the rest of their cycles, which must hear of pressure.
 func neededBy(executors []graph.Range, layout *flow.Layout) map[string]bool {
 	local, cycles := map[*flow.Component]bool{}, map[int]bool{}
 	var spouts []string
@@ -184,12 +184,12 @@ func (m *Mesh) Reply(reply *track.Reply) {
 	}
 }
 
-// Congested tells the peers whether this worker's part of a cycle is congested, now and whenever a link comes up.
-func (m *Mesh) Congested(cycle int, congested bool) {
+// Pressure tells the peers whether this worker's part of a cycle has a pressure, now and whenever a link comes up.
+func (m *Mesh) Pressure(p flow.CyclePressure, isOn bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.congested[cycle] = congested
+	m.pressures[p] = isOn
 	for queue := range m.connected {
-		queue.Congested(cycle, congested)
+		queue.Pressure(p, isOn)
 	}
 }

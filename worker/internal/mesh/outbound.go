@@ -114,8 +114,8 @@ func (o *outbound) noteConnected(queue *link.Queue) (restored []*flow.Component)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.connected[queue] = true
-	for cycle, congested := range o.congested {
-		queue.Congested(cycle, congested)
+	for p, isOn := range o.pressures {
+		queue.Pressure(p, isOn)
 	}
 
 	wasWaiting := len(o.unreached) > 0

@@ -15,11 +15,11 @@ import (
 //	watermark  from   to      idle    int64 microseconds since the year 1
 //	barrier    from   to              int64 checkpoint
 //	end        from   to
-//	credit     from   to      tuples  uint32s: bytes executed, limit in tuples, limit in bytes, run length
+//	credit     from   to      tuples  uint32s: bytes executed, limit in tuples, limit in bytes, crowd, run length
 //	reply      spout  acks    resets  uint32 bolt; acks (root, edges); resets (root); then to the end,
 //	                                  fails (root, uint32 task, uint32 size, message)
 //	lost       task
-//	congested  cycle  1 or 0
+//	pressure   cycle  kind    1 or 0
 type header struct{ kind, size, a, b, c int }
 
 const (
@@ -30,14 +30,14 @@ const (
 	kindCredit
 	kindReply
 	kindLost
-	kindCongested
+	kindPressure
 )
 
 // The sizes of a frame's parts. A fail's is without its message.
 const (
 	headerSize = 20
 	numberSize = 8
-	creditSize = 16
+	creditSize = 20
 	boltSize   = 4
 	ackSize    = 16
 	resetSize  = 8
@@ -106,7 +106,7 @@ func decodeEvent(h header, body []byte) (e flow.Event, ok bool) {
 
 func appendCredit(dst []byte, c flow.Credit) []byte {
 	dst = header{kindCredit, creditSize, c.From, c.To, c.Executed.Tuples}.appendTo(dst)
-	return appendUint32s(dst, c.Executed.Bytes, c.Limit.Tuples, c.Limit.Bytes, c.RunLength)
+	return appendUint32s(dst, c.Executed.Bytes, c.Limit.Tuples, c.Limit.Bytes, c.Crowd, c.RunLength)
 }
 
 func decodeCredit(h header, body []byte) flow.Credit {
@@ -114,7 +114,8 @@ func decodeCredit(h header, body []byte) flow.Credit {
 		From: h.a, To: h.b,
 		Executed:  flow.Amount{Tuples: h.c, Bytes: uint32At(body, 0)},
 		Limit:     flow.Amount{Tuples: uint32At(body, 1), Bytes: uint32At(body, 2)},
-		RunLength: uint32At(body, 3),
+		Crowd:     uint32At(body, 3),
+		RunLength: uint32At(body, 4),
 	}
 }
 

@@ -20,11 +20,11 @@ func (t *transcript) note(args ...any) error {
 	return nil
 }
 
-func (t *transcript) Event(e flow.Event) error                  { return t.note(e) }
-func (t *transcript) Credit(c flow.Credit) error                { return t.note(c) }
-func (t *transcript) Reply(r *track.Reply) error                { return t.note(*r) }
-func (t *transcript) Lost(task int) error                       { return t.note(task) }
-func (t *transcript) Congested(cycle int, congested bool) error { return t.note(cycle, congested) }
+func (t *transcript) Event(e flow.Event) error                       { return t.note(e) }
+func (t *transcript) Credit(c flow.Credit) error                     { return t.note(c) }
+func (t *transcript) Reply(r *track.Reply) error                     { return t.note(*r) }
+func (t *transcript) Lost(task int) error                            { return t.note(task) }
+func (t *transcript) Pressure(p flow.CyclePressure, isOn bool) error { return t.note(p, isOn) }
 
 func everyFrame() (frames []byte, want transcript) {
 	batch := flow.Event{From: 1, To: 2, Tuples: 3, Data: []byte("records")}
@@ -38,8 +38,8 @@ func everyFrame() (frames []byte, want transcript) {
 	q.Grant(credit)
 	q.Reply(&reply)
 	q.Lost(7)
-	q.Congested(2, true)
-	return q.frames, transcript{fmt.Sprint(batch), fmt.Sprint(credit), fmt.Sprint(reply), "7", "2 true"}
+	q.Pressure(flow.CyclePressure{Cycle: 2, Pressure: flow.Crowded}, true)
+	return q.frames, transcript{fmt.Sprint(batch), fmt.Sprint(credit), fmt.Sprint(reply), "7", "{2 1} true"}
 }
 
 func TestFramesReadBackInOrder(t *testing.T) {

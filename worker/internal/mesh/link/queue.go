@@ -77,9 +77,9 @@ func (q *Queue) Lost(task int) {
 	q.change(header{kind: kindLost, a: task}.appendTo)
 }
 
-// Congested says whether this worker's part of a cycle is congested. The end of the connection says that it is not.
-func (q *Queue) Congested(cycle int, congested bool) {
-	q.change(header{kind: kindCongested, a: cycle, b: flag(congested)}.appendTo)
+// Pressure says whether this worker's part of a cycle has a pressure. The end of the connection says that it has none.
+func (q *Queue) Pressure(p flow.CyclePressure, isOn bool) {
+	q.change(header{kind: kindPressure, a: p.Cycle, b: int(p.Pressure), c: flag(isOn)}.appendTo)
 }
 
 // End drops what is queued, and all that is added later.

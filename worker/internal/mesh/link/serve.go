@@ -1,6 +1,6 @@
 // Package link is the wire between two workers of a topology, after their handshake.
 //
-// The worker that dials sends events, and word of congested cycles. The other sends back credit, replies for the
+// The worker that dials sends events, and word of pressure in cycles. The other sends back credit, replies for the
 // dialler's spouts, and word of losses, so none of these ever queues behind data. Nothing is retransmitted.
 package link
 
@@ -27,7 +27,7 @@ type Receiver interface {
 	// Reply may not keep its argument.
 	Reply(*track.Reply) error
 	Lost(task int) error
-	Congested(cycle int, congested bool) error
+	Pressure(p flow.CyclePressure, isOn bool) error
 }
 
 // Serve carries frames both ways, after the handshake, until ctx ends or the connection breaks. It then closes conn,
@@ -112,8 +112,8 @@ func (r *reader) readControl(h header) error {
 		return r.receiver.Reply(&r.reply)
 	case h.kind == kindLost:
 		return r.receiver.Lost(h.a)
-	case h.kind == kindCongested:
-		return r.receiver.Congested(h.a, h.b == 1)
+	case h.kind == kindPressure && h.b < int(flow.Pressures):
+		return r.receiver.Pressure(flow.CyclePressure{Cycle: h.a, Pressure: flow.Pressure(h.b)}, h.c == 1)
 	}
 	if e, isEvent := decodeEvent(h, r.body); isEvent {
 		return r.receiver.Event(e)
