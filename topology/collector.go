@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"errors"
 	"unsafe"
 
 	"github.com/galestream/gale/internal/flow"
@@ -52,13 +53,15 @@ func (c *Collector) EmitAnchored(anchors []*Tuple, values ...any) {
 // Ack says that the bolt is done with t. Only the first Ack or Fail of a tuple counts, and neither does for a tick.
 func (c *Collector) Ack(t *Tuple) { (*flow.Collector)(c).Ack((*flow.Tuple)(t)) }
 
-// Fail fails t's trees at once. Their spouts are told the text of cause, which may be nil.
+// Fail fails t's trees at once. Their spouts are told the text of cause, which may be nil, and whether it is
+// [Permanent].
 func (c *Collector) Fail(t *Tuple, cause error) {
 	message := "no cause given"
 	if cause != nil {
 		message = cause.Error()
 	}
-	(*flow.Collector)(c).Fail((*flow.Tuple)(t), message)
+	_, isPermanent := errors.AsType[permanentError](cause)
+	(*flow.Collector)(c).FailAs((*flow.Tuple)(t), message, isPermanent)
 }
 
 // ResetTimeout gives t's trees a full timeout from now.

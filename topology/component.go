@@ -109,8 +109,26 @@ type ComponentError struct {
 	Task      int
 	// Message is the text of the component's error, cut to 1 KiB.
 	Message string
+	// Permanent says that the error was marked by [Permanent], so a replay would fail too.
+	Permanent bool
 }
 
 func (e *ComponentError) Error() string {
 	return fmt.Sprintf("failed by %s (task %d): %s", e.Component, e.Task, e.Message)
 }
+
+// Permanent marks err as the fault of the tuple that a bolt fails with it, as when a field is malformed. An outage is
+// not permanent. The result has err's text, wraps err and may itself be wrapped. It is nil if err is.
+//
+// The spout finds the mark in [ComponentError], and may then give the tuple up. The mark is dropped for a tuple that is
+// in several trees, such as a window's result, since it cannot tell which of them is at fault.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanentError{err}
+}
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }

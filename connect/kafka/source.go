@@ -24,8 +24,8 @@ type SpoutConfig struct {
 	Fields []string
 
 	// DeadLetters is the topic for a record that has failed in each of its Attempts, 10 unless set. After the first, a
-	// failure counts only if the bolt that failed it has acked another tuple since, so an outage makes no dead letters.
-	// Without that topic, a record is retried for ever.
+	// failure counts only if the bolt that failed it has acked another tuple since, or calls its error
+	// [topology.Permanent], so an outage makes no dead letters. Without that topic, a record is retried for ever.
 	DeadLetters string
 	Attempts    int
 	// Backoff is the pause before the first retry, 100 ms unless set. It doubles, up to 100 times that.

@@ -6,8 +6,8 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-// A witness tells a bad record from an outage. A record is at fault only if what failed it has acked something else
-// since its last failure.
+// A witness tells a bad record from an outage. A record is at fault only if what failed it says so, or has acked
+// something else since its last failure.
 type witness struct {
 	task *topology.Task
 	// bolts are all that the spout's tuples can reach.
@@ -36,6 +36,8 @@ func (w *witness) judge(f *failure) (counts bool) {
 	switch {
 	case !f.hadTuple || isNamed && failed.Component == w.task.Component():
 		return true // the spout itself could make no tuple of it
+	case isNamed && failed.Permanent:
+		return true
 	case isNamed:
 		suspects = []string{failed.Component}
 	}

@@ -68,10 +68,11 @@ func (l *ledger) ackJoined(t *Tuple) {
 	}
 }
 
-func (l *ledger) failTrees(t *Tuple, message string) {
+// failTrees passes on that a failure is permanent only if t is in one tree. Of several, any one may be at fault.
+func (l *ledger) failTrees(t *Tuple, message string, permanent bool) {
 	r := t.record()
 	for i := range r.trees() {
-		l.replies.Fail(r.anchor(i).Root, message)
+		l.replies.Fail(r.anchor(i).Root, message, permanent && !t.isJoined)
 	}
 }
 

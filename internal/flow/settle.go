@@ -22,14 +22,17 @@ func (c *Collector) Ack(t *Tuple) {
 }
 
 // Fail fails t's trees.
-func (c *Collector) Fail(t *Tuple, message string) {
+func (c *Collector) Fail(t *Tuple, message string) { c.FailAs(t, message, false) }
+
+// FailAs is [Collector.Fail], and can tell the spout that the failure is permanent: t itself is at fault.
+func (c *Collector) FailAs(t *Tuple, message string, permanent bool) {
 	if !c.maySettle("fail", t) {
 		return
 	}
 	c.task.mu.Lock()
 	defer c.task.mu.Unlock()
 	if !c.life.ended {
-		c.task.Input.fail(t, message)
+		c.task.Input.failAs(t, message, permanent)
 	}
 }
 
@@ -94,13 +97,15 @@ func (in *Input) ack(tuples []Tuple) {
 	in.countAcks(d, stream, count)
 }
 
-func (in *Input) fail(t *Tuple, message string) {
+func (in *Input) fail(t *Tuple, message string) { in.failAs(t, message, false) }
+
+func (in *Input) failAs(t *Tuple, message string, permanent bool) {
 	t = t.orCopy()
 	if t.state != unsettled {
 		return
 	}
 	if t.Tracked() {
-		in.task.Tracker.failTrees(t, message)
+		in.task.Tracker.failTrees(t, message, permanent)
 	}
 	t.delivery.counts[t.stream].failed++
 	in.settle(t, failed)

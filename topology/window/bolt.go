@@ -2,6 +2,7 @@ package window
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -87,7 +88,7 @@ func (b *bolt[A]) place(ctx context.Context, in *topology.Tuple) error {
 	}
 	position, err := eventTime(in, b.spec.timeField)
 	if err != nil {
-		return err
+		return topology.Permanent(err)
 	}
 	if _, last := b.spec.ends(position); last > b.byTime.reached {
 		return b.hold(&b.byTime, position, in)
@@ -127,7 +128,7 @@ func (b *bolt[A]) hold(line *timeline[A], position int64, in *topology.Tuple) (e
 		if end <= line.reached {
 			continue
 		}
-		if latest, err = line.slot(end).add(b.key, in, b.add); err != nil {
+		if latest, err = line.slot(end).add(b.key, in, b.fold); err != nil {
 			b.memory.Release(in)
 			return err
 		}
@@ -136,6 +137,19 @@ func (b *bolt[A]) hold(line *timeline[A], position int64, in *topology.Tuple) (e
 	latest.leaving = append(latest.leaving, in)
 	b.tuples++
 	return nil
+}
+
+// fold calls the user's add, and blames the tuple if that fails. The spout could not work that out: a window acks
+// nothing while a replay holds back the watermark, and so looks as if it were down.
+func (b *bolt[A]) fold(total A, in *topology.Tuple) (A, error) {
+	defer func() {
+		if crash := recover(); crash != nil {
+			b.out.Fail(in, topology.Permanent(fmt.Errorf("panic: %v", crash)))
+			panic(crash) // the totals may be half changed, so the task needs a new instance
+		}
+	}()
+	total, err := b.add(total, in)
+	return total, topology.Permanent(err)
 }
 
 // paneBytes is what one key's window with that many tuples is reckoned to take.
@@ -156,8 +170,9 @@ func (b *bolt[A]) advance(ctx context.Context, line *timeline[A], position int64
 			w.Key = append(w.Key, p.members[0].Value(p.members[0].Index(field)))
 		}
 		if err := b.fire(ctx, w, p.total, &Collector{b.out, p.members}); err != nil {
+			cause := errors.New(err.Error()) // never permanent, since no one tuple is known to be at fault
 			for _, member := range p.members {
-				b.out.Fail(member, err)
+				b.out.Fail(member, cause)
 			}
 			b.task.ReportError(err)
 		}

@@ -35,7 +35,8 @@ func (c *Collector) Stream(id string) *Collector { return &Collector{c.out.Strea
 // Aggregate makes a bolt, for [topology.Builder.Bolt], that folds tuples into each window's total as they arrive.
 // A total starts as the zero A. Fire gets it when the window ends, and emits tuples with the given fields.
 //
-// An error is reported. From add it fails the tuple, and from fire all the window's tuples.
+// An error is reported. From add it fails the tuple, as a [topology.Permanent] failure, so add should depend on nothing
+// but its arguments. From fire it fails all the window's tuples, and is never permanent.
 func Aggregate[A any](
 	spec Spec,
 	add func(total A, in *topology.Tuple) (A, error),

@@ -157,7 +157,9 @@ func TestErrorsFailTheirTuples(t *testing.T) {
 		_, err := topology.Get[string](in, "key")
 		return n + 1, err
 	}
-	refuse := func(context.Context, window.Window, int, *window.Collector) error { return errors.New("no room") }
+	refuse := func(context.Context, window.Window, int, *window.Collector) error {
+		return topology.Permanent(errors.New("no room"))
+	}
 	withSink(window.Aggregate(tenSeconds, add, refuse, "n")).Test(t, func(t *testing.T, run *galetest.Run) {
 		run.Emit("in", 0, "a", "noon")
 		run.Emit("in", 1, "a", at(1).UnixNano())
@@ -166,10 +168,18 @@ func TestErrorsFailTheirTuples(t *testing.T) {
 		run.Watermark("in", at(10))
 		for i, want := range []string{"holds a string", "not a time in milliseconds", "no string", "no room"} {
 			if failed := run.Failed("in"); len(failed) != 4 || !strings.Contains(failed[i].Cause.Error(), want) {
-				t.Errorf("got %v; want %q", failed, want)
+				t.Fatalf("got %v; want %q", failed, want)
+			}
+			if failure := run.Failed("in")[i]; isPermanent(failure) != (want != "no room") {
+				t.Errorf("whether %v is permanent: %v", failure.Cause, isPermanent(failure))
 			}
 		}
 	})
+}
+
+func isPermanent(failure galetest.Failure) bool {
+	cause, ok := errors.AsType[*topology.ComponentError](failure.Cause)
+	return ok && cause.Permanent
 }
 
 func TestFullWindowsFailTuplesUntilTheyHaveFired(t *testing.T) {
@@ -180,7 +190,7 @@ func TestFullWindowsFailTuplesUntilTheyHaveFired(t *testing.T) {
 		}
 		run.Watermark("in", at(10))
 		run.Emit("in", 4, large, at(11))
-		if failed := run.Failed("in"); len(failed) != 1 || !strings.Contains(failed[0].Cause.Error(), "raise topology.worker.max.heap.size.mb") {
+		if failed := run.Failed("in"); len(failed) != 1 || isPermanent(failed[0]) || !strings.Contains(failed[0].Cause.Error(), "raise topology.worker.max.heap.size.mb") {
 			t.Errorf("got %v", failed)
 		}
 	})

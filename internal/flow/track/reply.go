@@ -21,6 +21,8 @@ type Fail struct {
 	// Task is the one that failed it, and Message its reason.
 	Task    int
 	Message string
+	// Permanent says that the tuple itself is at fault, so that a replay would fail too.
+	Permanent bool
 }
 
 // A Reply is what a bolt's task has to say about the trees of one spout task.
@@ -84,12 +86,12 @@ func (r *Replies) Ack(ack Ack) {
 }
 
 // Fail adds a fail, with at most [MaxMessageBytes] of message.
-func (r *Replies) Fail(root Root, message string) {
+func (r *Replies) Fail(root Root, message string, permanent bool) {
 	if len(message) > MaxMessageBytes {
 		message = strings.ToValidUTF8(message[:MaxMessageBytes], "")
 	}
 	reply := r.withRoomFor(root)
-	reply.Fails = append(reply.Fails, Fail{root, r.bolt, message})
+	reply.Fails = append(reply.Fails, Fail{root, r.bolt, message, permanent})
 }
 
 // Reset adds a request to restart a tree's timeout.

@@ -18,11 +18,12 @@ const (
 	WorkerLost
 )
 
-// A Failure is the cause of a failed tree. Only one that is [FailedByTask] has a Task and a Message.
+// A Failure is the cause of a failed tree. Only one that is [FailedByTask] has more than a Reason: see [Fail].
 type Failure struct {
-	Reason  Reason
-	Task    int
-	Message string
+	Reason    Reason
+	Task      int
+	Message   string
+	Permanent bool
 }
 
 // An Outcome is the end of a tree, for the spout's Ack or Fail. Its Failure is nil if the tree was acked.
@@ -185,7 +186,7 @@ func (t *Trees) Apply(reply *Reply, now time.Duration) {
 	}
 	for _, fail := range reply.Fails {
 		if tree := t.find(fail.Root); tree != nil {
-			t.end(tree, &Failure{FailedByTask, fail.Task, fail.Message})
+			t.end(tree, &Failure{FailedByTask, fail.Task, fail.Message, fail.Permanent})
 		}
 	}
 	for _, root := range reply.Resets {

@@ -91,7 +91,7 @@ func (b *basicBolt) execute(ctx context.Context, t *flow.Tuple, out *flow.Collec
 
 // fail answers an error from Execute. One that comes after the context has ended is likely due to that, and is no news.
 func (b *basicBolt) fail(ctx context.Context, t *flow.Tuple, err error) {
-	b.out.Fail(t, err.Error())
+	(*topology.Collector)(b.out).Fail((*topology.Tuple)(t), err)
 	if ctx.Err() == nil {
 		b.report(err)
 	}

@@ -29,7 +29,7 @@ func (t *task) causeOf(failure *track.Failure) error {
 	case failure.Reason == track.WorkerLost:
 		return topology.ErrWorkerLost
 	}
-	cause := &topology.ComponentError{Task: failure.Task, Message: failure.Message}
+	cause := &topology.ComponentError{Task: failure.Task, Message: failure.Message, Permanent: failure.Permanent}
 	if component := t.layout.ComponentOf(failure.Task); component != nil {
 		cause.Component = component.ID
 	}

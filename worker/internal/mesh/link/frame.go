@@ -17,7 +17,7 @@ import (
 //	end        from   to
 //	credit     from   to      tuples  uint32s: bytes executed, limit in tuples, limit in bytes, crowd, run length
 //	reply      spout  acks    resets  uint32 bolt; acks (root, edges); resets (root); then to the end,
-//	                                  fails (root, uint32 task, uint32 size, message)
+//	                                  fails (root, uint32 task, uint32 size, uint32 permanent, message)
 //	lost       task
 //	pressure   cycle  kind    1 or 0
 type header struct{ kind, size, a, b, c int }
@@ -41,7 +41,7 @@ const (
 	boltSize   = 4
 	ackSize    = 16
 	resetSize  = 8
-	failSize   = 16
+	failSize   = 20
 	// maxControlBytes limits every frame but a batch.
 	maxControlBytes = boltSize + track.MaxReplyItems*(failSize+track.MaxMessageBytes)
 )
@@ -135,7 +135,7 @@ func appendReply(dst []byte, r *track.Reply) []byte {
 	}
 	for _, fail := range r.Fails {
 		dst = binary.LittleEndian.AppendUint64(dst, uint64(fail.Root))
-		dst = appendUint32s(dst, fail.Task, len(fail.Message))
+		dst = appendUint32s(dst, fail.Task, len(fail.Message), flag(fail.Permanent))
 		dst = append(dst, fail.Message...)
 	}
 	return dst
@@ -161,7 +161,9 @@ func decodeReply(h header, body []byte, r *track.Reply) (ok bool) {
 	}
 	for len(body) >= failSize && uint32At(body, 3) <= len(body)-failSize {
 		end := failSize + uint32At(body, 3)
-		r.Fails = append(r.Fails, track.Fail{Root: root(), Task: uint32At(body, 2), Message: string(body[failSize:end])})
+		r.Fails = append(r.Fails, track.Fail{
+			Root: root(), Task: uint32At(body, 2), Permanent: uint32At(body, 4) == 1, Message: string(body[failSize:end]),
+		})
 		body = body[end:]
 	}
 	return len(body) == 0

@@ -31,7 +31,7 @@ func everyFrame() (frames []byte, want transcript) {
 	credit := flow.Credit{From: 1, To: 2, Executed: flow.Amount{Tuples: 3, Bytes: 4}, Limit: flow.Amount{Tuples: 5, Bytes: 6}}
 	reply := track.Reply{
 		Spout: 1, Bolt: 2, Acks: []track.Ack{{Root: 1 << 60, Edges: 2}, {Root: 3, Edges: 4}}, Resets: []track.Root{5},
-		Fails: []track.Fail{{Root: 6, Task: 7, Message: "why"}, {Root: 8, Task: 9}},
+		Fails: []track.Fail{{Root: 6, Task: 7, Message: "why"}, {Root: 8, Task: 9, Permanent: true}},
 	}
 	q := NewQueue()
 	q.Send(batch)
