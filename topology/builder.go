@@ -15,7 +15,8 @@ import (
 // A Builder collects a topology's components. Mistakes are reported together, when the topology is submitted.
 //
 // Each component is given as a function that returns a new instance. It is called once for each task, again after a
-// panic, and once while building, only to ask for the instance's outputs and configuration.
+// panic, and once while building, only to ask for the instance's outputs and configuration, and to
+// call it if it is a [Checker].
 type Builder struct {
 	plan       *program.Plan
 	components []*component
@@ -25,10 +26,13 @@ type Builder struct {
 type component struct {
 	graph.Component
 	builder *Builder
-	fitter  program.Fitter
+	checker Checker
 	// groupers are the custom groupings, by their input's place.
 	groupers map[int]func(tasks []int) Grouper
 }
+
+// A shellComponent is what package shell makes. A child process runs it, and the worker makes no instance.
+type shellComponent interface{ ShellCode() graph.Code }
 
 // Set gives a key of the topology's configuration a default, which the submitter can override.
 func (b *Builder) Set(key string, value any) { b.plan.Defaults[key] = value }
@@ -80,13 +84,13 @@ func add[C interface{ Outputs() []Stream }](b *Builder, id string, newInstance f
 		return c
 	}
 	c.declare(instance.Outputs())
-	if shell, ok := any(instance).(program.Shell); ok {
+	if shell, ok := any(instance).(shellComponent); ok {
 		c.Code = shell.ShellCode()
 	}
 	if _, ok := any(instance).(WatermarkSpout); ok {
 		c.Config[config.Watermarks.Name] = true
 	}
-	c.fitter, _ = any(instance).(program.Fitter)
+	c.checker, _ = any(instance).(Checker)
 	if configurer, ok := any(instance).(Configurer); ok {
 		maps.Copy(c.Config, configurer.Config())
 	}
@@ -103,19 +107,22 @@ func (c *component) problem(text string) {
 	c.builder.problems = append(c.builder.problems, fmt.Errorf("component %q %s", c.ID, text))
 }
 
+// finish completes the plan. The checkers come first, since they may add groupings.
 func (b *Builder) finish() {
+	b.check()
+	b.plan.Graph.Components = b.declared()
 	for _, c := range b.components {
-		b.plan.Graph.Components = append(b.plan.Graph.Components, c.Component)
 		for i, newGrouper := range c.groupers {
 			input := c.Inputs[i]
 			b.plan.Choosers[program.Subscription{Bolt: c.ID, Source: input.Source, Stream: input.Stream}] = chooserFactory(newGrouper)
 		}
 	}
-	for i, c := range b.components {
-		if c.fitter != nil {
-			for _, problem := range c.fitter.Fit(b.plan.Graph, &b.plan.Graph.Components[i]) {
-				c.problem(problem)
-			}
-		}
+}
+
+// declared returns the components as they are so far.
+func (b *Builder) declared() (components []graph.Component) {
+	for _, c := range b.components {
+		components = append(components, c.Component)
 	}
+	return components
 }

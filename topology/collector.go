@@ -50,6 +50,12 @@ func (c *Collector) EmitAnchored(anchors []*Tuple, values ...any) {
 	(*flow.Collector)(c).Emit(*(*[]*flow.Tuple)(unsafe.Pointer(&anchors)), values)
 }
 
+// EmitListed is [Collector.Emit], and appends to tasks the id of each task that is sent a copy. One that is wrong
+// appends nothing: see [Tuple.Failed].
+func (c *Collector) EmitListed(tasks []int, anchor *Tuple, values ...any) []int {
+	return (*flow.Collector)(c).EmitListed(tasks, []*flow.Tuple{(*flow.Tuple)(anchor)}, nil, values)
+}
+
 // Ack says that the bolt is done with t. Only the first Ack or Fail of a tuple counts, and neither does for a tick.
 func (c *Collector) Ack(t *Tuple) { (*flow.Collector)(c).Ack((*flow.Tuple)(t)) }
 

@@ -6,7 +6,9 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/program"
 )
@@ -53,6 +55,12 @@ func (t *Task) Config() Config {
 	_ = json.Unmarshal(data, &conf)
 	return conf
 }
+
+// MessageTimeout returns topology.message.timeout.secs, or its default.
+func (t *Task) MessageTimeout() time.Duration { return config.MessageTimeout.Get(t.component().Config) }
+
+// MaxPending returns the component's topology.max.spout.pending, or 0 if it has no such limit.
+func (t *Task) MaxPending() int { return config.MaxSpoutPending.Get(t.component().Config) }
 
 // Logger returns the worker's logger, with the task's component and id attached.
 func (t *Task) Logger() *slog.Logger { return t.surroundings().Log }

@@ -3,6 +3,7 @@ package topology
 import (
 	"bytes"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -50,6 +51,29 @@ func (t *Tuple) Value(i int) any { return (*flow.Tuple)(t).Value(i).Any() }
 // Values returns every [Tuple.Value].
 func (t *Tuple) Values() []any { return (*flow.Tuple)(t).Values().All() }
 
+// Type returns the type of [Tuple.Value], or nil if that is nil. For an integer, a string or a time it allocates nothing.
+func (t *Tuple) Type(i int) reflect.Type {
+	switch v := (*flow.Tuple)(t).Value(i); v.Kind() {
+	case value.Int:
+		return reflect.TypeFor[int64]()
+	case value.String:
+		return reflect.TypeFor[string]()
+	case value.Time:
+		return reflect.TypeFor[time.Time]()
+	default:
+		return reflect.TypeOf(v.Any())
+	}
+}
+
+// AppendKey appends to key bytes that are the same for two values exactly if a fields grouping takes them as equal.
+// Append several values for a key of several fields. The bytes are for maps in memory, and not to be stored.
+func (t *Tuple) AppendKey(key []byte, i int) []byte {
+	return value.AppendKey(key, (*flow.Tuple)(t).Value(i))
+}
+
+// Len returns the number of t's values.
+func (t *Tuple) Len() int { return len((*flow.Tuple)(t).Stream().Fields) }
+
 // Fields returns the names of t's values.
 func (t *Tuple) Fields() []string { return slices.Clone((*flow.Tuple)(t).Stream().Fields) }
 
@@ -73,6 +97,10 @@ func (t *Tuple) SourceTask() int {
 
 // IsTick reports whether t is a tick: see [BoltDeclarer.TickEvery]. Ticks that a busy bolt misses are dropped.
 func (t *Tuple) IsTick() bool { return (*flow.Tuple)(t).IsTick() }
+
+// Failed reports whether t has been failed, by its bolt or by a wrong emit that was anchored to it. Do not call it while
+// another goroutine may ack t, fail it or anchor to it.
+func (t *Tuple) Failed() bool { return (*flow.Tuple)(t).Failed() }
 
 // Object wraps a value of your own type, such as a struct, so that it can be emitted. Read it with [Get].
 //

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/topology"
 )
 
@@ -42,7 +41,7 @@ type bolt struct {
 	writer *writer
 }
 
-func (b *bolt) Fit(t *graph.Topology, self *graph.Component) []string {
+func (b *bolt) Check(self topology.Node, graph map[string]topology.Node) []string {
 	problems := b.Cluster.check()
 	if b.Encode != nil {
 		return problems
@@ -51,7 +50,8 @@ func (b *bolt) Fit(t *graph.Topology, self *graph.Component) []string {
 		problems = append(problems, "needs a Kafka topic")
 	}
 	for _, in := range self.Inputs {
-		if source := t.Component(in.Source); source != nil && source.Stream(in.Stream) != nil && !slices.Contains(source.Stream(in.Stream).Fields, "value") {
+		stream, isDeclared := graph[in.Source].Outputs[in.Stream]
+		if isDeclared && !slices.Contains(stream.Fields, "value") {
 			problems = append(problems, fmt.Sprintf(`writes the field "value", which %q lacks: rename its field, or set Encode`, in.Source))
 		}
 	}
@@ -62,7 +62,7 @@ func (b *bolt) Prepare(ctx context.Context, task *topology.Task, out *topology.C
 	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() { time.AfterFunc(flushTime, cancel) })
 	b.task, b.out = task, out
-	b.writer, err = newWriter(lifetime, b.Cluster, max(messageTimeoutOf(task)/2, time.Second))
+	b.writer, err = newWriter(lifetime, b.Cluster, max(task.MessageTimeout()/2, time.Second))
 	return err
 }
 

@@ -25,7 +25,7 @@ func TestTheBoltAcksOnlyWhatTheBrokerConfirms(t *testing.T) {
 	b.awaitCommit(0, 0)
 	refusal.Remove()
 	b.awaitCommit(0, 1)
-	if r := b.read("dead", 1)[0]; r.Key != nil || string(r.Value) != "7" {
+	if r := b.deadLetters(1)[0]; r.Key != nil || string(r.Value) != "7" {
 		t.Errorf("got %+v", r)
 	}
 }

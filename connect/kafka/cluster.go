@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/galestream/gale/connect"
 	"github.com/galestream/gale/topology"
 )
 
@@ -61,7 +62,7 @@ func (c Cluster) mechanism(password string) (sasl.Mechanism, error) {
 func (c Cluster) connect(options ...kgo.Opt) (*kgo.Client, error) {
 	password, secretErr := c.Password.Reveal()
 	mechanism, saslErr := c.mechanism(password)
-	tlsConf, tlsErr := c.tlsConfig()
+	tlsConf, tlsErr := connect.ClientTLS(c.CAFile, c.CertFile, c.KeyFile)
 	if err := errors.Join(secretErr, saslErr, tlsErr); err != nil {
 		return nil, err
 	}

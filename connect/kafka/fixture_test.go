@@ -85,11 +85,11 @@ func (b *broker) awaitCommit(partition int32, offset int64) {
 	testenv.Eventually(b.t, fmt.Sprint("a commit of ", offset), func() bool { return b.committed(partition) == offset })
 }
 
-func (b *broker) read(topic string, count int) (records []*kgo.Record) {
+func (b *broker) deadLetters(count int) (records []*kgo.Record) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.t.Context(), testenv.Patience)
 	defer cancel()
-	for client := b.connect(kgo.ConsumeTopics(topic)); len(records) < count; {
+	for client := b.connect(kgo.ConsumeTopics("dead")); len(records) < count; {
 		fetches := client.PollFetches(ctx)
 		testenv.Must(b.t, fetches.Err())
 		records = append(records, fetches.Records()...)

@@ -9,7 +9,7 @@ import (
 
 // keepMeasuring keeps the metric kafka.lag, and tells of records that hold the task up, until ctx ends.
 func (t *tracker) keepMeasuring(ctx context.Context) {
-	stall := stallWatch{patience: messageTimeoutOf(t.task)}
+	stall := stallWatch{patience: t.task.MessageTimeout()}
 	everyRound(ctx, t.task, func(context.Context) error {
 		t.measureLag()
 		t.task.SetWarning("retries", t.describeRetries())

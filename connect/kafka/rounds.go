@@ -2,9 +2,6 @@ package kafka
 
 import (
 	"context"
-	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/galestream/gale/topology"
@@ -42,13 +39,4 @@ func signal(wake chan<- struct{}) {
 	case wake <- struct{}{}:
 	default:
 	}
-}
-
-// messageTimeoutOf returns topology.message.timeout.secs, which can be a quoted number and is absent at its default.
-func messageTimeoutOf(task *topology.Task) time.Duration {
-	seconds, err := strconv.ParseFloat(strings.TrimSpace(fmt.Sprint(task.Config()["topology.message.timeout.secs"])), 64)
-	if err != nil {
-		return 30 * time.Second
-	}
-	return time.Duration(seconds * float64(time.Second))
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/topology"
 )
 
@@ -65,7 +64,7 @@ func Spout(settings SpoutConfig) func() topology.Spout {
 
 func (s *spout) Outputs() []topology.Stream { return s.Decode.outputs(s.Fields) }
 
-func (s *spout) Fit(*graph.Topology, *graph.Component) []string {
+func (s *spout) Check(topology.Node, map[string]topology.Node) []string {
 	problems := checkReading(s.Cluster, s.Topics, s.Fields, s.Decode)
 	if s.Group == "" {
 		problems = append(problems, "needs a Group to commit its offsets to")

@@ -152,7 +152,7 @@ func TestARecordThatKeepsFailingBecomesADeadLetter(t *testing.T) {
 	b.awaitCommit(0, end)
 	j.awaitError("gave up on offset 1 of partition 0 of in after 4 attempts")
 	var letters []string
-	for _, r := range b.read("dead", 2) {
+	for _, r := range b.deadLetters(2) {
 		letters = append(letters, fmt.Sprintf("%s %s", r.Value, r.Headers[2:]))
 	}
 	slices.Sort(letters)

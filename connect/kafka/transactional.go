@@ -54,7 +54,7 @@ type batchSpout struct {
 
 func (s *batchSpout) Outputs() []topology.Stream { return s.Decode.outputs(s.Fields) }
 
-func (s *batchSpout) Problems() []string {
+func (s *batchSpout) Check(topology.Node, map[string]topology.Node) []string {
 	problems := checkReading(s.Cluster, s.Topics, s.Fields, s.Decode)
 	if s.Size < 0 {
 		problems = append(problems, "has a negative Size")
@@ -124,7 +124,7 @@ func (s *batchSpout) Plan(ctx context.Context, _ int64, previous map[string]span
 	return plans, ready, nil
 }
 
-// KeepLag is [transaction.LagKeeper]. While Kafka does not answer, the last figure stands.
+// KeepLag is [transactional.LagKeeper]. While Kafka does not answer, the last figure stands.
 func (s *batchSpout) KeepLag(ctx context.Context, plans map[string]span, isOpen bool) {
 	ctx, cancel := context.WithTimeout(ctx, batchLagPatience)
 	defer cancel()

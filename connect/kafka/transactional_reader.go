@@ -10,7 +10,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/topology/transactional"
 )
 
@@ -62,7 +61,7 @@ func (s *batchSpout) Emit(ctx context.Context, name string, plan span, batch *tr
 	if r.offsets == plan.To-plan.From {
 		return nil
 	}
-	if err := transaction.EmissionFrom(ctx).CheckPartial(ctx, name, plan, r.records); err != nil {
+	if err := batch.CheckPartial(ctx, name, plan, r.records); err != nil {
 		return err
 	}
 	if r.loss != nil {

@@ -44,12 +44,12 @@ func TestARecordThatAWindowRejectsBecomesADeadLetter(t *testing.T) {
 				b.Bolt("count", window.Aggregate(minutes, add, fire)).GlobalGrouping("kafka")
 			})
 
-			if letter := broker.read("dead", 1)[0]; string(letter.Value) != "3" {
+			if letter := broker.deadLetters(1)[0]; string(letter.Value) != "3" {
 				t.Errorf("got the letter %s", letter.Value)
 			}
 			broker.write(0, 60)
 			broker.awaitCommit(0, 11)
-			if letters := broker.read("dead", 1); len(letters) != 1 {
+			if letters := broker.deadLetters(1); len(letters) != 1 {
 				t.Errorf("there are %d dead letters", len(letters))
 			}
 		})

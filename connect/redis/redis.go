@@ -8,7 +8,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/connect"
 	"github.com/galestream/gale/topology"
 )
 
@@ -44,7 +44,7 @@ func (s Server) Connect() (*goredis.Client, error) {
 	}
 	password, secretErr := s.Password.Reveal()
 	sentinelPassword, sentinelErr := s.SentinelPassword.Reveal()
-	tlsConf, tlsErr := network.ClientTLS(s.CAFile, s.CertFile, s.KeyFile)
+	tlsConf, tlsErr := connect.ClientTLS(s.CAFile, s.CertFile, s.KeyFile)
 	if err := errors.Join(secretErr, sentinelErr, tlsErr); err != nil {
 		return nil, err
 	}

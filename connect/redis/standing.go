@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
-	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/topology/transactional"
 )
 
@@ -22,12 +22,12 @@ type standing struct {
 }
 
 // latest returns the stamp of the store's last batch. The first release moves the txid on and leaves the stamp behind.
-func (s standing) latest() transaction.Stamp {
-	stamp, _ := transaction.ParseStamp(s.stamp)
-	if stamp.TxID != number(s.txid) {
-		return transaction.Stamp{TxID: number(s.txid)}
+func (s standing) latest() string {
+	txid := strconv.FormatInt(number(s.txid), 10)
+	if strings.HasPrefix(s.stamp, txid+"@") {
+		return s.stamp
 	}
-	return stamp
+	return txid
 }
 
 // number gives 0 for what is absent.
@@ -44,15 +44,19 @@ type verdict struct {
 	isAccepted bool
 }
 
-// judge decides whether the store can take a batch. The writer is owed a txid: the last earlier one that it was confirmed.
-func (s standing) judge(batch transaction.Stamp, lineage transaction.Lineage, owed int64) (verdict, error) {
-	latest := s.latest()
-	admitted := lineage.Admits(latest, batch.TxID)
-	v := verdict{isNew: !admitted || latest.TxID != batch.TxID, isAccepted: s.accept == batch.String()}
-	forgiven := owed < number(s.accepted) && number(s.accepted) <= batch.TxID
+// judge decides whether the store can take an addition.
+func (s standing) judge(a addition) (verdict, error) {
+	latest, owed := s.latest(), a.owed
+	admitted := number(s.txid) <= a.txid
+	if a.batch != nil {
+		_, err := a.batch.Seen(latest)
+		admitted = err == nil
+	}
+	v := verdict{isNew: !admitted || number(s.txid) != a.txid, isAccepted: s.accept == a.stamp}
+	forgiven := owed < number(s.accepted) && number(s.accepted) <= a.txid
 	kept := number(s.mark)
 	if s.txid != "" { // a crash takes the marks back too, so a txid that is gone without them was deleted on purpose
-		kept = min(kept, latest.TxID)
+		kept = min(kept, number(s.txid))
 	}
 	switch {
 	case v.isAccepted:

@@ -10,7 +10,8 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/galestream/gale/internal/transaction"
+	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/transactional"
 )
 
 // A Store is a hash of counts for the committers of a transactional topology. Read it with HGET or HGETALL.
@@ -20,8 +21,8 @@ type Store struct {
 	key    string
 
 	mu sync.Mutex
-	// receipt is for calls from outside a committer, whose task would keep it.
-	receipt transaction.Receipt
+	// latest and before are the last two txids that were confirmed to calls from outside a committer, whose task would keep them.
+	latest, before int64
 }
 
 // NewStore returns the store at key.
@@ -36,8 +37,8 @@ func NewStore(client goredis.Scripter, key string) *Store { return &Store{client
 // was confirmed before.
 func (s *Store) Add(ctx context.Context, txid int64, amounts map[string]int64) error {
 	var err error
-	if commit := transaction.CommitFrom(ctx); commit != nil && commit.TxID == txid {
-		err = s.addInCommit(ctx, commit, amounts)
+	if batch := transactional.Committing(ctx); batch != nil && batch.TxID() == txid {
+		err = s.addInCommit(ctx, batch, amounts)
 	} else {
 		err = s.addAlone(ctx, txid, amounts)
 	}
@@ -49,35 +50,42 @@ func (s *Store) Add(ctx context.Context, txid int64, amounts map[string]int64) e
 
 // An addition is one call of Add.
 type addition struct {
-	stamp   transaction.Stamp
-	lineage transaction.Lineage
-	// record, writer and attempt are "" outside a committer.
+	txid  int64
+	stamp string
+	// Outside a committer, batch is nil, and record, writer and attempt are "".
+	batch                   *transactional.Batch
 	record, writer, attempt string
-	owed                    int64
-	amounts                 map[string]int64
+	// owed is the last earlier txid that the store has confirmed to this writer, and so must still have.
+	owed    int64
+	amounts map[string]int64
 }
 
-func (s *Store) addInCommit(ctx context.Context, commit *transaction.Commit, amounts map[string]int64) error {
-	receipt, err := commit.Receipt(ctx, s.name())
+func (s *Store) addInCommit(ctx context.Context, batch *transactional.Batch, amounts map[string]int64) error {
+	owed, err := batch.Confirmed(ctx, s.name())
 	if err != nil {
 		return err
 	}
+	task := topology.TaskFrom(ctx)
 	err = s.apply(ctx, addition{
-		stamp: commit.Stamp(), lineage: commit.Lineage, owed: receipt.Owed(commit.TxID), amounts: amounts,
-		record: commit.Name, writer: commit.Writer.ID, attempt: strconv.FormatInt(commit.Attempt, 10),
+		txid: batch.TxID(), stamp: batch.Stamp(), batch: batch, owed: owed, amounts: amounts,
+		record: batch.Record(), writer: fmt.Sprint(task.Component(), "/", task.Index()), attempt: strconv.FormatInt(batch.Attempt(), 10),
 	})
-	if err == nil {
-		commit.Confirm(s.name(), receipt)
+	if err != nil {
+		return err
 	}
-	return err
+	return batch.Confirm(ctx, s.name())
 }
 
 func (s *Store) addAlone(ctx context.Context, txid int64, amounts map[string]int64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := s.apply(ctx, addition{stamp: transaction.Stamp{TxID: txid}, owed: s.receipt.Owed(txid), amounts: amounts})
+	owed := s.latest
+	if txid <= s.latest {
+		owed = s.before // the loss of txid itself does no harm, since it is being written again
+	}
+	err := s.apply(ctx, addition{txid: txid, stamp: strconv.FormatInt(txid, 10), owed: owed, amounts: amounts})
 	if err == nil {
-		s.receipt = s.receipt.With(txid)
+		s.latest, s.before = txid, owed
 	}
 	return err
 }
@@ -100,11 +108,11 @@ func (s *Store) apply(ctx context.Context, a addition) error {
 		if err != nil {
 			return err
 		}
-		v, err := found.judge(a.stamp, a.lineage, a.owed)
+		v, err := found.judge(a)
 		if err != nil {
 			return fmt.Errorf("%w. %s", err, a.remedy(keys))
 		}
-		args := []any{a.stamp.TxID, a.stamp.String(), writerField, a.attempt, found.txid, found.stamp, found.mark, v.isNew, v.isAccepted}
+		args := []any{a.txid, a.stamp, writerField, a.attempt, found.txid, found.stamp, found.mark, v.isNew, v.isAccepted}
 		for field, amount := range a.amounts {
 			args = append(args, field, amount)
 		}

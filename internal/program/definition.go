@@ -1,5 +1,5 @@
 // Package program holds what package topology shares with the packages that submit and run a topology, so that
-// topology itself exports only what users call.
+// topology itself exports only what users call. Connectors do not use it: what they need is public in topology.
 package program
 
 import (
@@ -135,19 +135,6 @@ type Probe struct {
 	// Inputs are by component. A spout that has one is not polled while it is idle, but waits for a signal there.
 	Inputs map[string]<-chan time.Time
 }
-
-// A Shell is a component that a child process runs. The worker makes no instance of it.
-type Shell interface{ ShellCode() graph.Code }
-
-// A Fitter is a component with demands on its place in the graph.
-type Fitter interface {
-	// Fit may add to self's inputs. It returns what is wrong, in phrases that follow the component's name.
-	// The graph may not be valid.
-	Fit(t *graph.Topology, self *graph.Component) []string
-}
-
-// A Complainer is a transactional spout that can tell at submit what is wrong with it, as a [Fitter] does.
-type Complainer interface{ Problems() []string }
 
 // A Subscription names one input of a bolt.
 type Subscription struct{ Bolt, Source, Stream string }

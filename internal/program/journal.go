@@ -1,6 +1,7 @@
 package program
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"sync"
@@ -11,9 +12,6 @@ type Journal interface {
 	// Write replaces the document. After an error it may or may not have, except that after an [EditedError] it has not.
 	Write(ctx context.Context, document []byte) error
 }
-
-// A Claim takes over the journal of that name, and returns what it holds, or nil if it is new.
-type Claim = func(ctx context.Context, name string) (Journal, []byte, error)
 
 // An EditedError refuses a write that would undo an operator's edit unseen. The next write replaces the edited document.
 type EditedError struct{ Document []byte }
@@ -43,7 +41,7 @@ func (m *MemoryJournals) Claim(_ context.Context, name string) (Journal, []byte,
 		j.document = earlier.document
 	}
 	m.byName[name] = j
-	return j, j.document, nil
+	return j, bytes.Clone(j.document), nil
 }
 
 func (j *memoryJournal) Write(_ context.Context, document []byte) error {
@@ -52,6 +50,6 @@ func (j *memoryJournal) Write(_ context.Context, document []byte) error {
 	if j.all.byName[j.name] != j {
 		return errors.New("another topology has taken it over")
 	}
-	j.document = document
+	j.document = bytes.Clone(document)
 	return nil
 }

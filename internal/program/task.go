@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"unicode/utf8"
 
-	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 )
 
@@ -49,11 +48,6 @@ func NewTask(s Surroundings) *Task {
 
 // Surroundings returns what the task was made with.
 func (t *Task) Surroundings() *Surroundings { return &t.surroundings }
-
-// Config returns the topology's configuration with the component's own on top. It must not be changed.
-func (t *Task) Config() config.Config {
-	return t.surroundings.Layout.ComponentOf(t.surroundings.ID).Config
-}
 
 // Begin readies t for a new instance, whose memory is counted by holder.
 func (t *Task) Begin(holder *flow.Holder) { t.holder.Store(holder) }

@@ -1,9 +1,9 @@
-// Package transaction has what the parts of a transactional topology share with the connectors and with nimbus: the
-// coordinator's record, the stamps that tell batches apart, and what a task's context says about its batch.
+// Package transaction is the stored form of a transactional record: the coordinator's document, the stamps in it, and
+// the names of the journals beside it. The coordinator, nimbus and the storm command must agree on those. It is only
+// data, and knows nothing of the engine.
 package transaction
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -88,8 +88,8 @@ func (p *Progress) Obey() {
 // taskSeparator cannot be in the name of a record.
 const taskSeparator = "@"
 
-// taskJournal names a journal that a task keeps beside the record called name.
-func taskJournal(name string, parts ...string) string {
+// JournalBeside names a journal that a task keeps beside the record called name.
+func JournalBeside(name string, parts ...string) string {
 	return name + taskSeparator + strings.Join(parts, taskSeparator)
 }
 
@@ -97,11 +97,4 @@ func taskJournal(name string, parts ...string) string {
 func RecordOf(journal string) string {
 	name, _, _ := strings.Cut(journal, taskSeparator)
 	return name
-}
-
-// A LagKeeper is a spout that keeps a metric of how far the commits are behind its source. The coordinator calls it
-// about once a second, even while no batch can be planned. Plan is that of the oldest open batch, or if none is open
-// that of the last.
-type LagKeeper[P any] interface {
-	KeepLag(ctx context.Context, plan P, isOpen bool)
 }

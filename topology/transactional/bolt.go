@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/galestream/gale/internal/flow"
-	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/topology"
 )
 
@@ -46,7 +44,7 @@ func (funcBolt) Finish(context.Context, *Batch) error { return nil }
 
 // A Batch emits tuples into one attempt at a batch. It is only for the call, and the goroutine, that it is given to.
 type Batch struct {
-	out flow.Collector
+	out topology.Collector
 	// width is the number of fields that the user has declared for the stream.
 	width int
 	sent  *tally
@@ -54,23 +52,29 @@ type Batch struct {
 
 // A tally is what one task has emitted into one attempt.
 type tally struct {
+	record        string
 	txid, attempt int64
 	// boxed are the txid and the attempt, ready to emit.
 	boxed  [2]any
-	anchor [1]*flow.Tuple
+	anchor *topology.Tuple
 	// counts are by receiving task.
 	counts    map[int]int64
 	receivers []int
 	// widths are by stream.
 	widths map[string]int
 	// commit is nil until the coordinator has asked the task to commit.
-	commit *transaction.Commit
+	commit *commit
+	// emission is nil except in an emitter.
+	emission *emission
 }
 
 func (s *sender) newBatch(txid, attempt int64) *Batch {
-	sent := &tally{txid: txid, attempt: attempt, boxed: [2]any{txid, attempt}, counts: map[int]int64{}, widths: s.widths}
-	return &Batch{flow.Collector(*s.out), s.widths[topology.DefaultStream], sent}
+	sent := &tally{record: s.builder.name, txid: txid, attempt: attempt, boxed: [2]any{txid, attempt}, counts: map[int]int64{}, widths: s.widths}
+	return &Batch{*s.out, s.widths[topology.DefaultStream], sent}
 }
+
+// Record returns the name that was given to [New], by which `storm transactions` knows the topology's progress.
+func (b *Batch) Record() string { return b.sent.record }
 
 // TxID returns the batch's number.
 func (b *Batch) TxID() int64 { return b.sent.txid }
@@ -85,7 +89,7 @@ func (b *Batch) Emit(values ...any) {
 	var room [8]any
 	t := b.sent
 	own := t.withoutProtocol(append(room[:0], values...), b.width)
-	t.receivers = b.out.EmitListed(t.receivers[:0], t.anchor[:], nil, append(own, t.boxed[:]...))
+	t.receivers = b.out.EmitListed(t.receivers[:0], t.anchor, append(own, t.boxed[:]...)...)
 	for _, task := range t.receivers {
 		t.counts[task]++
 	}
@@ -105,8 +109,8 @@ func (t *tally) withoutProtocol(values []any, width int) []any {
 
 // Stream returns a batch that emits on the stream called id.
 func (b *Batch) Stream(id string) *Batch {
-	return &Batch{b.out.OnStream(id), b.sent.widths[id], b.sent}
+	return &Batch{*b.out.Stream(id), b.sent.widths[id], b.sent}
 }
 
 // To returns a batch that emits to task, on a direct stream.
-func (b *Batch) To(task int) *Batch { return &Batch{b.out.ToTask(task), b.width, b.sent} }
+func (b *Batch) To(task int) *Batch { return &Batch{*b.out.To(task), b.width, b.sent} }

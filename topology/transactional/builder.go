@@ -8,7 +8,6 @@ package transactional
 import (
 	"slices"
 
-	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/topology"
 )
 
@@ -59,13 +58,12 @@ func (b *Builder) Spout(id string, source Source) *SpoutDeclarer {
 	if source.newSpout == nil { // the builder reports that
 		return &SpoutDeclarer{b.topology.Spout(b.coordinator, nil), b.topology.Bolt(id, nil)}
 	}
-	p := &place{builder: b, problems: source.problems}
-	return &SpoutDeclarer{
-		coordinator: b.topology.Spout(b.coordinator, func() topology.Spout { return &coordinator{name: b.name, spout: source.newSpout()} }).
-			Set(config.NeedsTracking.Name, true),
-		emitters: b.topology.Bolt(id, func() topology.Bolt { return &emitter{sender: sender{place: p}, spout: source.newSpout()} }).
-			AllGrouping(b.coordinator).OnStream(beginStream),
-	}
+	coordinator := b.topology.Spout(b.coordinator, func() topology.Spout { return &coordinator{name: b.name, spout: source.newSpout()} })
+	coordinator.Set("gale.component.needs.tracking", true)
+	p := &place{builder: b}
+	p.declarer = b.topology.Bolt(id, func() topology.Bolt { return &emitter{sender: sender{place: p}, spout: source.newSpout()} })
+	p.declarer.AllGrouping(b.coordinator).OnStream(beginStream)
+	return &SpoutDeclarer{coordinator: coordinator, emitters: p.declarer}
 }
 
 // A SpoutDeclarer shapes a transactional spout. Each method returns its receiver.
@@ -113,10 +111,11 @@ func (b *Builder) Committer(id string, newBolt func() Bolt) *topology.BoltDeclar
 func (b *Builder) add(id string, r role, newBolt func() Bolt) *topology.BoltDeclarer {
 	b.roles[id] = r
 	p := &place{builder: b}
-	return b.topology.Bolt(id, func() topology.Bolt {
+	p.declarer = b.topology.Bolt(id, func() topology.Bolt {
 		if newBolt == nil {
 			return nil
 		}
 		return &stage{sender: sender{place: p}, newBolt: newBolt}
 	})
+	return p.declarer
 }

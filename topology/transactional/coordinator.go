@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/topology"
 )
@@ -51,7 +49,7 @@ type coordinator struct {
 
 	task    *topology.Task
 	out     *topology.SpoutCollector
-	journal program.Journal
+	journal *topology.Journal
 	limit   int
 	// progress is ahead of the journal while unsaved.
 	progress transaction.Progress
@@ -69,18 +67,14 @@ func (c *coordinator) Outputs() []topology.Stream {
 
 func (c *coordinator) Open(ctx context.Context, task *topology.Task, out *topology.SpoutCollector) error {
 	if tasks := len(task.TasksOf(task.Component())); tasks != 1 {
-		return fmt.Errorf("a coordinator must have one task, not %d: remove %s from the topology's configuration", tasks, config.Tasks.Name)
+		return fmt.Errorf("a coordinator must have one task, not %d: remove topology.tasks from the topology's configuration", tasks)
 	}
-	journal, document, err := (*program.Task)(task).Surroundings().Claim(ctx, c.name)
-	if err == nil && document != nil {
-		err = json.Unmarshal(document, &c.progress)
-	}
+	journal, err := openJournal(ctx, task, c.name, &c.progress)
 	if err != nil {
-		return fmt.Errorf("opening the transactional state %q: %w", c.name, err)
+		return err
 	}
 	c.task, c.out, c.journal = task, out, journal
-	limit, _ := config.MaxSpoutPending.Lookup((*program.Task)(task).Config())
-	c.limit = min(cmp.Or(limit, defaultOpen), maxOpen)
+	c.limit = min(cmp.Or(task.MaxPending(), defaultOpen), maxOpen)
 	for txid := c.progress.Oldest(); txid < c.progress.Next(); txid++ {
 		c.open = append(c.open, &openBatch{txid: txid, inherited: true})
 	}
@@ -89,6 +83,18 @@ func (c *coordinator) Open(ctx context.Context, task *topology.Task, out *topolo
 	c.lineage, _ = json.Marshal(c.progress.Planners) // it has only strings and numbers
 	c.unsaved = true
 	return c.spout.Open(ctx, task)
+}
+
+// openJournal claims a journal, and decodes its document, if it has one, into what pointer points to.
+func openJournal(ctx context.Context, task *topology.Task, name string, pointer any) (*topology.Journal, error) {
+	journal, document, err := task.ClaimJournal(ctx, name)
+	if err == nil && document != nil {
+		err = json.Unmarshal(document, pointer)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the transactional state %q: %w", name, err)
+	}
+	return journal, nil
 }
 
 func (c *coordinator) Close(ctx context.Context) error { return c.spout.Close(ctx) }
@@ -175,14 +181,14 @@ func (c *coordinator) dropClosed() {
 	c.task.SetWarning(stuckWarning, "")
 }
 
-func (c *coordinator) exposureOf(b *openBatch) transaction.Exposure {
+func (c *coordinator) exposureOf(b *openBatch) exposure {
 	switch {
 	case b.txid == c.progress.Oldest() && c.progress.Committing:
-		return transaction.SeenByStores
+		return seenByStores
 	case b.inherited || b.attempts > 0:
-		return transaction.SeenByBolts
+		return seenByBolts
 	}
-	return transaction.Unseen
+	return unseen
 }
 
 func (c *coordinator) attemptAt(b *openBatch) int64 {
@@ -193,7 +199,7 @@ func (c *coordinator) attemptAt(b *openBatch) int64 {
 func (c *coordinator) save(ctx context.Context) error {
 	document, _ := json.Marshal(c.progress) // the plans are JSON already
 	err := c.journal.Write(ctx, document)
-	if edited, ok := errors.AsType[*program.EditedError](err); ok {
+	if edited, ok := errors.AsType[*topology.JournalEditedError](err); ok {
 		return c.takeOrder(edited.Document)
 	}
 	if err != nil {

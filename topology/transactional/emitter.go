@@ -3,7 +3,6 @@ package transactional
 import (
 	"context"
 
-	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/topology"
 )
 
@@ -14,6 +13,10 @@ type emitter struct {
 }
 
 func (e *emitter) Outputs() []topology.Stream { return withProtocol(e.spout.Outputs()) }
+
+func (e *emitter) Check(self topology.Node, graph map[string]topology.Node) []string {
+	return append(e.place.Check(self, graph), e.spout.Check(self, graph)...)
+}
 
 func (e *emitter) Prepare(ctx context.Context, task *topology.Task, out *topology.Collector) error {
 	e.prepare(task, out, e.spout.Outputs())
@@ -26,9 +29,7 @@ func (e *emitter) Execute(ctx context.Context, in *topology.Tuple) {
 	}
 	txid, attempt := attemptOf(in)
 	batch := e.newBatch(txid, attempt)
-	ctx = transaction.WithEmission(ctx, transaction.Emission{
-		Name: e.builder.name, TxID: txid, Oldest: in.Int(0), Exposure: transaction.Exposure(in.Int(2)),
-	})
+	batch.sent.emission = &emission{oldest: in.Int(0), exposure: exposure(in.Int(2))}
 	if err := e.call(ctx, in, batch, func() error { return e.spout.Emit(ctx, in.Bytes(1), batch) }); err != nil {
 		e.out.Fail(in, err)
 		return

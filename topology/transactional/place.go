@@ -2,16 +2,17 @@ package transactional
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 
-	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/topology"
 )
 
 // A place is what the tasks of one component know of the graph.
 type place struct {
 	builder  *Builder
-	problems []string
+	declarer *topology.BoltDeclarer
 	// commits says that the component finishes a batch while it is committed.
 	commits bool
 	// early are the sources that finish a batch while it is processed, and late those that do while it is committed.
@@ -21,12 +22,13 @@ type place struct {
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$`)
 
-// Fit subscribes a component to the protocol's streams.
-func (p *place) Fit(t *graph.Topology, self *graph.Component) (problems []string) {
-	b, paths := p.builder, t.Paths()
-	for _, c := range t.Components {
-		if b.roles[c.ID] != 0 && slices.Contains(sourcesOf(&c), self.ID) {
-			p.consumers = append(p.consumers, c.ID)
+// Check learns the component's place, and subscribes it to the protocol's streams. That has to wait until the user has
+// given every grouping.
+func (p *place) Check(self topology.Node, graph map[string]topology.Node) (problems []string) {
+	b := p.builder
+	for _, id := range slices.Sorted(maps.Keys(b.roles)) {
+		if slices.Contains(sourcesOf(graph[id]), self.ID) {
+			p.consumers = append(p.consumers, id)
 		}
 	}
 	switch {
@@ -35,8 +37,8 @@ func (p *place) Fit(t *graph.Topology, self *graph.Component) (problems []string
 	case b.roles[self.ID] == emitterRole && !validName.MatchString(b.name):
 		return []string{fmt.Sprintf("keeps its progress under the name %q, which must be at most 200 letters, digits, dots, dashes and underscores", b.name)}
 	case b.roles[self.ID] == emitterRole:
-		return p.problems
-	case len(self.Inputs) == 0 || paths.Cycle[self.ID] != 0:
+		return nil
+	case len(self.Inputs) == 0 || self.OnCycle:
 		return []string{"is a batch bolt, which needs a grouping and cannot be on a cycle"}
 	}
 	for _, source := range sourcesOf(self) {
@@ -44,32 +46,36 @@ func (p *place) Fit(t *graph.Topology, self *graph.Component) (problems []string
 		case b.roles[source] == 0:
 			problems = append(problems, fmt.Sprintf("is a batch bolt, but %q is not a component of its transactional builder", source))
 			continue
-		case b.awaitsCommit(source, paths):
+		case b.awaitsCommit(source, graph):
 			p.late = append(p.late, source)
 		default:
 			p.early = append(p.early, source)
 		}
-		self.Inputs = append(self.Inputs, graph.Input{Source: source, Stream: endStream, Grouping: graph.Direct})
+		p.declarer.DirectGrouping(source).OnStream(endStream)
 	}
-	p.commits = b.awaitsCommit(self.ID, paths)
+	p.commits = b.awaitsCommit(self.ID, graph)
 	if p.commits {
-		self.Inputs = append(self.Inputs, graph.Input{Source: b.coordinator, Stream: commitStream, Grouping: graph.All})
+		p.declarer.AllGrouping(b.coordinator).OnStream(commitStream)
 	}
 	return problems
 }
 
-func (b *Builder) awaitsCommit(id string, paths graph.Paths) bool {
-	upstream := paths.Upstream(id)
-	for other, r := range b.roles {
-		if r == committerRole && (other == id || upstream[other]) {
-			return true
+// awaitsCommit reports whether a component is a committer, or comes after one.
+func (b *Builder) awaitsCommit(id string, graph map[string]topology.Node) bool {
+	visited := map[string]bool{}
+	var visit func(id string) bool
+	visit = func(id string) bool {
+		if visited[id] {
+			return false
 		}
+		visited[id] = true
+		return b.roles[id] == committerRole || slices.ContainsFunc(sourcesOf(graph[id]), visit)
 	}
-	return false
+	return visit(id)
 }
 
-func sourcesOf(c *graph.Component) (sources []string) {
-	for _, in := range c.Inputs {
+func sourcesOf(node topology.Node) (sources []string) {
+	for _, in := range node.Inputs {
 		if !slices.Contains(sources, in.Source) {
 			sources = append(sources, in.Source)
 		}

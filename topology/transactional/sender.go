@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/topology"
 )
 
@@ -38,7 +37,7 @@ func withProtocol(streams []topology.Stream) []topology.Stream {
 
 // attemptOf reads the two fields that every tuple ends with.
 func attemptOf(in *topology.Tuple) (txid, attempt int64) {
-	fields := len((*flow.Tuple)(in).Stream().Fields)
+	fields := in.Len()
 	return in.Int(fields - 2), in.Int(fields - 1)
 }
 
@@ -46,11 +45,11 @@ var errBadEmit = errors.New("an emit was refused")
 
 // call runs the user's code with its emits anchored to in, and reports its error.
 func (s *sender) call(ctx context.Context, in *topology.Tuple, batch *Batch, code func() error) error {
-	batch.sent.anchor[0] = (*flow.Tuple)(in)
+	batch.sent.anchor = in
 	err := code()
 	if err != nil && ctx.Err() == nil {
 		s.task.ReportError(err)
-	} else if err == nil && (*flow.Tuple)(in).Failed() {
+	} else if err == nil && in.Failed() {
 		return errBadEmit // which has been reported
 	}
 	return err

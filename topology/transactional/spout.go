@@ -8,16 +8,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/galestream/gale/internal/program"
-	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/topology"
 )
 
 // A Spout is a source of batches. A plan, of type P, says which tuples are in one. It is stored in ZooKeeper as JSON
 // before any is emitted, so it should be small, such as a range of offsets. If P is a [fmt.Stringer], that names the
-// batch in errors.
+// batch in errors. A plan that JSON would change is refused, as by [topology.ExactJSON].
 //
 // The coordinator has an instance, on which it calls Plan, and each emitter has one, on which it calls Emit.
+// A spout may also be a [topology.Checker], whose node is that of the emitters, and a [LagKeeper].
 type Spout[P any] interface {
 	// Outputs, Open and Close are as in a [topology.Spout].
 	Outputs() []topology.Stream
@@ -42,10 +41,17 @@ type PartitionedSpout[P any] interface {
 	Close(ctx context.Context) error
 }
 
+// A LagKeeper is a spout that keeps a metric of how far the commits are behind its source. For a [PartitionedSpout], P
+// is the map of plans.
+type LagKeeper[P any] interface {
+	// KeepLag is called on the coordinator's instance about once a second, even while no batch can be planned. Commits
+	// wait for it. Plan is that of the oldest open batch; or if none is open, that of the last, which is zero before the first.
+	KeepLag(ctx context.Context, plan P, isOpen bool)
+}
+
 // A Source is a spout for [Builder.Spout].
 type Source struct {
 	newSpout func() encodedSpout
-	problems []string
 }
 
 // From makes a source of a [Spout].
@@ -55,17 +61,14 @@ func From[P any](newSpout func() Spout[P]) Source {
 
 // FromPartitioned makes a source of a [PartitionedSpout].
 func FromPartitioned[P any](newSpout func() PartitionedSpout[P]) Source {
-	source := From(func() Spout[map[string]P] { return dealing[P]{newSpout()} })
-	if complainer, ok := newSpout().(program.Complainer); ok {
-		source.problems = complainer.Problems()
-	}
-	return source
+	return From(func() Spout[map[string]P] { return dealing[P]{newSpout()} })
 }
 
 // An encodedSpout takes and gives plans as they are stored.
 type encodedSpout interface {
 	Spout[json.RawMessage]
-	transaction.LagKeeper[json.RawMessage]
+	LagKeeper[json.RawMessage]
+	topology.Checker
 	describe(plan json.RawMessage) string
 }
 
@@ -80,8 +83,23 @@ func (e encoding[P]) Plan(ctx context.Context, txid int64, stored json.RawMessag
 	if err != nil || !ready {
 		return nil, false, err
 	}
-	encoded, err := json.Marshal(plan)
-	return encoded, true, err
+	encoded, err := topology.ExactJSON(plan)
+	if err != nil {
+		return nil, false, fmt.Errorf("the plan of txid %d cannot be stored as JSON: %w", txid, err)
+	}
+	return encoded, true, nil
+}
+
+func (e encoding[P]) Check(self topology.Node, graph map[string]topology.Node) []string {
+	return check(e.Spout, self, graph)
+}
+
+// check calls the spout's own Check, if it has one.
+func check(spout any, self topology.Node, graph map[string]topology.Node) []string {
+	if checker, ok := spout.(topology.Checker); ok {
+		return checker.Check(self, graph)
+	}
+	return nil
 }
 
 func (e encoding[P]) Emit(ctx context.Context, stored json.RawMessage, batch *Batch) error {
@@ -94,7 +112,7 @@ func (e encoding[P]) Emit(ctx context.Context, stored json.RawMessage, batch *Ba
 
 func (e encoding[P]) KeepLag(ctx context.Context, stored json.RawMessage, isOpen bool) {
 	plan, err := decode[P](stored)
-	if keeper, ok := e.Spout.(transaction.LagKeeper[P]); ok && err == nil {
+	if keeper, ok := e.Spout.(LagKeeper[P]); ok && err == nil {
 		keeper.KeepLag(ctx, plan, isOpen)
 	}
 }
@@ -133,8 +151,12 @@ func (d dealing[P]) Emit(ctx context.Context, plans map[string]P, batch *Batch) 
 	return nil
 }
 
+func (d dealing[P]) Check(self topology.Node, graph map[string]topology.Node) []string {
+	return check(d.PartitionedSpout, self, graph)
+}
+
 func (d dealing[P]) KeepLag(ctx context.Context, plans map[string]P, isOpen bool) {
-	if keeper, ok := d.PartitionedSpout.(transaction.LagKeeper[map[string]P]); ok {
+	if keeper, ok := d.PartitionedSpout.(LagKeeper[map[string]P]); ok {
 		keeper.KeepLag(ctx, plans, isOpen)
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/galestream/gale/internal/program"
-	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/topology"
 )
 
@@ -25,7 +23,7 @@ type stage struct {
 	// attempts has the latest attempt at each txid from oldest on.
 	attempts map[int64]*attempt
 	oldest   int64
-	writer   *transaction.Writer
+	receipts *receipts
 }
 
 type attempt struct {
@@ -48,7 +46,7 @@ func (s *stage) Outputs() []topology.Stream { return withProtocol(s.newBolt().Ou
 func (s *stage) Prepare(_ context.Context, task *topology.Task, out *topology.Collector) error {
 	s.prepare(task, out, s.newBolt().Outputs())
 	s.attempts = map[int64]*attempt{}
-	s.writer = transaction.NewWriter(s.builder.name, task.Component(), task.Index(), (*program.Task)(task).Surroundings().Claim)
+	s.receipts = newReceipts(s.builder.name, task)
 	for _, source := range s.early {
 		s.earlyEnds += len(task.TasksOf(source))
 	}
@@ -115,8 +113,8 @@ func (s *stage) takeEnd(ctx context.Context, a *attempt, in *topology.Tuple) err
 		return fmt.Errorf("task %d sent %d tuples of the batch, but %d arrived", in.SourceTask(), in.Int(1), got)
 	}
 	if in.Stream() == commitStream {
-		commit := &transaction.Commit{Name: s.builder.name, TxID: a.batch.TxID(), Attempt: a.batch.Attempt(), Writer: s.writer}
-		if err := json.Unmarshal(in.Bytes(1), &commit.Lineage); err != nil {
+		commit := &commit{receipts: s.receipts}
+		if err := json.Unmarshal(in.Bytes(1), &commit.lineage); err != nil {
 			return err
 		}
 		a.batch.sent.commit = commit
@@ -142,10 +140,10 @@ func (s *stage) finish(ctx context.Context, a *attempt) error {
 	if !s.commits {
 		return a.bolt.Finish(ctx, a.batch)
 	}
-	if err := a.bolt.Finish(transaction.WithCommit(ctx, a.batch.sent.commit), a.batch); err != nil {
+	if err := a.bolt.Finish(context.WithValue(ctx, committingKey{}, a.batch), a.batch); err != nil {
 		return err
 	}
-	return s.writer.Save(ctx)
+	return s.receipts.save(ctx)
 }
 
 func (s *stage) abandon(a *attempt, cause error) {

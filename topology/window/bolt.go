@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"time"
 
-	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/flow"
-	"github.com/galestream/gale/internal/program"
-	"github.com/galestream/gale/internal/value"
 	"github.com/galestream/gale/topology"
 )
 
@@ -19,6 +16,8 @@ const (
 	memberOverhead = 16
 	paneOverhead   = 160
 )
+
+var errFull = errors.New("the windows of this worker are full: raise topology.worker.max.heap.size.mb, add workers or shorten the window")
 
 type bolt[A any] struct {
 	spec   Spec
@@ -50,7 +49,7 @@ func (b *bolt[A]) Prepare(_ context.Context, task *topology.Task, out *topology.
 	b.task, b.out, b.byCount, b.byTime.reached = task, out, map[string]*timeline[A]{}, math.MinInt64
 	b.started = time.Now()
 	b.renewed, b.moved = b.started, b.started
-	b.timeout = config.MessageTimeout.Get((*program.Task)(task).Config())
+	b.timeout = task.MessageTimeout()
 	b.memory = task.Memory()
 	return nil
 }
@@ -120,7 +119,7 @@ func (b *bolt[A]) count(ctx context.Context, in *topology.Tuple) error {
 // hold adds in to those of its windows that are open, of which there is at least one.
 func (b *bolt[A]) hold(line *timeline[A], position int64, in *topology.Tuple) (err error) {
 	if b.memory.Full() {
-		return fmt.Errorf("the windows of this worker are full: raise %s, add workers or shorten the window", config.WorkerMemoryMB.Name)
+		return errFull
 	}
 	in = b.memory.Hold(in)
 	var latest *pane[A]
@@ -214,20 +213,21 @@ func (s *Spec) onClock() bool { return !s.counted && s.timeField == "" }
 
 func appendKey(key []byte, in *topology.Tuple, fields []string) []byte {
 	for _, field := range fields {
-		key = value.AppendKey(key, (*flow.Tuple)(in).Value(in.Index(field)))
+		key = in.AppendKey(key, in.Index(field))
 	}
 	return key
 }
 
 func eventTime(in *topology.Tuple, field string) (milliseconds int64, err error) {
 	const year10000 = 253402300800000
-	switch v := (*flow.Tuple)(in).Value(in.Index(field)); {
-	case v.Kind() == value.Time:
-		milliseconds = v.Time().UnixMilli()
-	case v.Kind() == value.Int:
-		milliseconds = v.Int()
+	i := in.Index(field)
+	switch held := in.Type(i); held {
+	case reflect.TypeFor[time.Time]():
+		milliseconds = in.Time(i).UnixMilli()
+	case reflect.TypeFor[int64]():
+		milliseconds = in.Int(i)
 	default:
-		return 0, fmt.Errorf("field %q of %q holds %s, but an event time is a time, or an integer of milliseconds", field, in.Source(), v.Kind())
+		return 0, fmt.Errorf("field %q of %q holds a %v, but an event time is a time, or an integer of milliseconds", field, in.Source(), held)
 	}
 	if milliseconds <= -year10000 || milliseconds >= year10000 {
 		return 0, fmt.Errorf("field %q of %q holds %d, which is not a time in milliseconds", field, in.Source(), milliseconds)

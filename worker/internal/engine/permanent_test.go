@@ -40,7 +40,7 @@ func TestAPermanentErrorBlamesNoneOfSeveralTrees(t *testing.T) {
 	})
 	r := simulate(t, func(b *topology.Builder) {
 		b.Spout("numbers", numbers.spout)
-		b.Bolt("pair", pair).Emits(topology.Fields("n")...).ShuffleGrouping("numbers")
+		b.Bolt("pair", pair).ShuffleGrouping("numbers")
 		b.BasicBolt("store", topology.Func(func(context.Context, *topology.Tuple, *topology.BasicCollector) error {
 			return topology.Permanent(errors.New("a bad pair"))
 		})).ShuffleGrouping("pair")

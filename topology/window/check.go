@@ -1,14 +1,11 @@
 package window
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/topology"
 )
 
@@ -16,6 +13,13 @@ import (
 
 // longestTick is how late a window by processing time can fire, if no tuple comes.
 const longestTick = 100 * time.Millisecond
+
+// The settings of a window's bolt. A submit is refused if what it holds does not fit the timeout or the pending limit.
+const (
+	tickKey        = "topology.tick.tuple.freq.secs"
+	holdsForKey    = "gale.component.holds.secs"
+	holdsTuplesKey = "gale.component.holds.tuples"
+)
 
 func (b *bolt[A]) Outputs() (streams []topology.Stream) {
 	if len(b.fields) > 0 {
@@ -32,53 +36,53 @@ func (b *bolt[A]) Config() topology.Config {
 	if s.onClock() {
 		tick = min(tick, time.Duration(max(1, s.slide/4))*time.Millisecond)
 	}
-	conf := topology.Config{config.TickInterval.Name: tick.Seconds()}
+	conf := topology.Config{tickKey: tick.Seconds()}
 	switch {
 	case !s.counted:
-		conf[config.HoldsFor.Name] = float64(s.length+s.slide) / 1000
+		conf[holdsForKey] = float64(s.length+s.slide) / 1000
 	case len(s.key) > 0 && s.length > 1:
-		conf[config.HoldsTuples.Name] = math.MaxInt32
+		conf[holdsTuplesKey] = math.MaxInt32
 	default:
-		conf[config.HoldsTuples.Name] = min(s.length, math.MaxInt32-1)
+		conf[holdsTuplesKey] = min(s.length, math.MaxInt32-1)
 	}
 	return conf
 }
 
-func (b *bolt[A]) Fit(t *graph.Topology, self *graph.Component) []string {
+func (b *bolt[A]) Check(self topology.Node, graph map[string]topology.Node) []string {
 	problems := slices.Concat(b.spec.problems, b.checkSides(self))
 	if b.spec.length == 0 && len(problems) == 0 {
 		return []string{"needs a window: start with window.Tumbling, Sliding, TumblingCount or SlidingCount"}
 	}
-	timed, spreads := t.Timed(t.Paths()), map[string]bool{}
+	spreads := map[string]bool{}
 	for _, in := range self.Inputs {
-		source := t.Component(in.Source)
-		if source == nil || source.Stream(in.Stream) == nil {
+		source := graph[in.Source]
+		stream, isDeclared := source.Outputs[in.Stream]
+		if !isDeclared {
 			continue // validation says so
 		}
-		key, fields := b.keyOf(in), source.Stream(in.Stream).Fields
+		key, fields := b.keyOf(in), stream.Fields
 		for _, field := range append(slices.Clone(key), b.spec.timeField) {
 			if field != "" && !slices.Contains(fields, field) {
 				problems = append(problems, fmt.Sprintf("reads the field %q, but those of %q are %q", field, in.Source, fields))
 			}
 		}
-		if b.spec.timeField != "" && !timed[in.Source] {
+		if b.spec.timeField != "" && !source.SendsWatermarks {
 			problems = append(problems, fmt.Sprintf("has a window by event time, but %q sends no watermarks: "+
 				"give its spout a Watermark method, or a Kafka spout an EventTime", in.Source))
 		}
-		unknownField := slices.ContainsFunc(in.Fields, func(field string) bool { return !slices.Contains(fields, field) })
+		unknownField := slices.ContainsFunc(in.Key, func(field string) bool { return !slices.Contains(fields, field) })
 		if len(key) > 0 && !unknownField { // validation names that
 			spreads[spread(in, key)] = true
 		}
 	}
-	tasks := cmp.Or(config.Tasks.Get(self.Config), self.Parallelism)
-	if tasks > 1 && !spreads[unknown] && (spreads[scattered] || len(spreads) > 1) {
+	if self.Tasks > 1 && !spreads[unknown] && (spreads[scattered] || len(spreads) > 1) {
 		problems = append(problems, "has several tasks, and tuples with equal keys could reach different ones: "+
 			"give each input a FieldsGrouping on its key")
 	}
 	return problems
 }
 
-func (b *bolt[A]) keyOf(in graph.Input) []string {
+func (b *bolt[A]) keyOf(in topology.Input) []string {
 	for _, side := range b.sides {
 		if side.is(in.Source, in.Stream) {
 			return side.Key
@@ -93,15 +97,15 @@ const (
 )
 
 // spread describes how an input's keys are spread over tasks. Inputs with the same description agree.
-func spread(in graph.Input, key []string) string {
+func spread(in topology.Input, key []string) string {
 	switch in.Grouping {
-	case graph.All, graph.Direct, graph.Custom:
+	case "all", "direct", "custom":
 		return unknown
-	case graph.Global:
+	case "global":
 		return "first"
-	case graph.Fields:
+	case "fields":
 		var places []int
-		for _, field := range in.Fields {
+		for _, field := range in.Key {
 			places = append(places, slices.Index(key, field))
 		}
 		if !slices.Contains(places, -1) {
@@ -111,7 +115,7 @@ func spread(in graph.Input, key []string) string {
 	return scattered
 }
 
-func (b *bolt[A]) checkSides(self *graph.Component) (problems []string) {
+func (b *bolt[A]) checkSides(self topology.Node) (problems []string) {
 	if b.sides == nil {
 		return nil
 	}
@@ -123,7 +127,7 @@ func (b *bolt[A]) checkSides(self *graph.Component) (problems []string) {
 		problems = append(problems, "is a join, whose sides have the keys: remove By")
 	}
 	for _, side := range b.sides {
-		if !slices.ContainsFunc(self.Inputs, func(in graph.Input) bool { return side.is(in.Source, in.Stream) }) {
+		if !slices.ContainsFunc(self.Inputs, func(in topology.Input) bool { return side.is(in.Source, in.Stream) }) {
 			problems = append(problems, fmt.Sprintf("joins %q, but has no grouping on that stream", side.Source))
 		}
 	}
