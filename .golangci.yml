@@ -152,6 +152,24 @@ linters:
             - github.com/galestream/gale/zkstate
             - github.com/galestream/gale/thriftapi
             - github.com/galestream/gale/internal
+        # Connectors, windows and transactions use only the public API, so that anybody can write their equal.
+        connectors:
+          list-mode: lax
+          files: ["${base-path}/connect/*/**", "${base-path}/topology/window/**", "!$test"]
+          deny: &machinery
+            - {pkg: github.com/galestream/gale/internal, desc: what a connector needs becomes a documented part of topology}
+            - {pkg: github.com/galestream/gale/zkstate, desc: a connector keeps its state in a topology.Journal}
+            - {pkg: github.com/galestream/gale/thriftapi, desc: a connector does not talk to nimbus}
+        transactional:
+          list-mode: lax
+          files: ["${base-path}/topology/transactional/**", "!$test"]
+          deny: *machinery
+          allow:
+            - github.com/galestream/gale/internal/transaction$ # the stored record, which nimbus and storm read too
+        transaction-record:
+          list-mode: strict
+          files: ["${base-path}/internal/transaction/**", "!$test"]
+          allow: [$gostd]
         zkstate:
           list-mode: lax
           files: ["${base-path}/zkstate/**", "!$test"]
