@@ -18,7 +18,9 @@ func TestTheManualQuotesTheExamplesAsTheyAre(t *testing.T) {
 	}
 	flatten := func(code []byte) string { return strings.Join(strings.Fields(string(code)), " ") }
 	var sources []byte
-	for _, source := range []string{"wordcount.go", "clickstream/main.go", "exactlyonce/main.go", "../topology/shell/example_test.go"} {
+	for _, source := range []string{
+		"wordcount.go", "clickstream/main.go", "exactlyonce/main.go", "../topology/shell/example_test.go", "../topology/transactional/example_test.go",
+	} {
 		sources = append(sources, read(source)...)
 	}
 	examples := flatten(sources)
