@@ -191,6 +191,15 @@ linters:
           deny: *upwards
           allow:
             - github.com/galestream/gale/internal
+        below-the-data-plane:
+          list-mode: lax
+          files:
+            - ${base-path}/internal/**
+            - "!${base-path}/internal/{flow,program,submit,testenv}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/galestream/gale/internal/flow, desc: only program and the rows above it use the data plane}
+            - {pkg: github.com/galestream/gale/internal/program, desc: a shared part knows nothing of definitions and plans}
         submit:
           list-mode: lax
           files: ["${base-path}/internal/submit/**", "!$test"]

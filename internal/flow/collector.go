@@ -3,9 +3,9 @@ package flow
 // A Collector is an instance's handle on its [Task]. It is safe for concurrent use, and does nothing once the instance
 // has ended. The public collectors are this type under other names.
 type Collector struct {
-	task   *Task
-	life   *life
-	stream *outStream
+	task     *Task
+	instance *instance
+	stream   *outStream
 	// receiver is the task that a direct emit is for, if isDirect.
 	receiver int
 	isDirect bool
@@ -78,7 +78,7 @@ func (c *Collector) isStillBehind() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.Output.drainBacklog()
-	if c.life.ended || t.Output.backlog.empty() {
+	if c.instance.ended || t.Output.backlog.empty() {
 		return false
 	}
 	t.flush() // credit comes back only for batches that have left

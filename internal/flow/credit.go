@@ -18,16 +18,17 @@ func (a Amount) atMost(b Amount) Amount {
 	return Amount{min(a.Tuples, b.Tuples), min(a.Bytes, b.Bytes)}
 }
 
-// Credit tells task From that task To has executed some of its tuples.
+// Credit tells a task that another has executed some of the tuples that it sent.
 type Credit struct {
-	From, To int
-	Executed Amount
-	// Limit is how much From may now have unexecuted at To. It may always have one tuple.
+	// Sender sent the tuples, and gets the credit. Receiver executed them.
+	Sender, Receiver int
+	Executed         Amount
+	// Limit is how much Sender may now have unexecuted at Receiver. It may always have one tuple.
 	Limit Amount
-	// Crowd is how many unexecuted tuples make To [Crowded], inside a cycle. From watches that too, since much could enter
-	// the cycle while the news from To is on its way.
+	// Crowd is how many unexecuted tuples make Receiver [Crowded], inside a cycle. Sender watches that too, since much
+	// could enter the cycle while Receiver's news is on its way.
 	Crowd int
-	// RunLength is how many tuples in a row a wide shuffle may deal to To: see [Output.deal].
+	// RunLength is how many tuples in a row a wide shuffle may deal to Receiver: see [Output.deal].
 	RunLength int
 }
 
@@ -123,7 +124,7 @@ func (o *Output) sendFree(l *lane, e Event) {
 func (o *Output) Grant(c Credit) {
 	o.credit.mu.Lock()
 	defer o.credit.mu.Unlock()
-	l := o.credit.lanes[c.To]
+	l := o.credit.lanes[c.Receiver]
 	if l == nil {
 		return
 	}

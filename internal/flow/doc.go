@@ -1,5 +1,5 @@
-// Package flow is a worker's data plane: how tuples leave a task, reach the next, and are tracked. It starts no
-// goroutine and runs no component; the worker's engine does both.
+// Package flow is a worker's data plane: how tuples leave a task, reach the next, and are tracked. It runs no
+// component and has no loop; the worker's engine has both. Only its timers, which flush and expire, run on their own.
 //
 // An [Exchange] joins one worker's tasks to one another and to the links. Each [Task] has three parts:
 //
@@ -18,8 +18,11 @@
 //	input.go      the receiver takes the event
 //	execute.go    it opens the batch, and returns credit, sized by allowance.go, as it executes the tuples
 //	tuple.go      the bolt reads the tuple, and may keep it: hold.go
-//	settle.go     the bolt acks or fails it, and ledger.go replies to the spout
-//	tracker.go    the spout's table applies the reply, and the spout polls for the outcome
+//	settle.go     the bolt acks or fails it, and ledger.go gathers that into a reply for each spout
+//	task.go       a flush sends the replies, through track/reply.go
+//	exchange.go   a reply goes to a local spout, or back over the link that the spout's worker dialled
+//	tracker.go    the spout's mail keeps the reply
+//	poll.go       the spout's loop has its table of trees apply the mail, and takes the outcomes
 //
 // Watermarks travel the same way, between the batches: see watermark.go. Cycles need gate.go and entrance.go.
 //

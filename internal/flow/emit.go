@@ -40,7 +40,7 @@ func (c *Collector) write(anchors []*Tuple, id *any, values []any, extra *routin
 	t, o, stream := c.task, &c.task.Output, c.stream
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if c.life.ended {
+	if c.instance.ended {
 		return false, nil
 	}
 	if len(values) != stream.fields || c.isDirect != stream.isDirect {
@@ -105,7 +105,7 @@ func (c *Collector) write(anchors []*Tuple, id *any, values []any, extra *routin
 	copies := 1
 	if usual != nil {
 		if l.parentEdges != nil {
-			encoded.putOnlyAnchor(t.Tracker.newEdge(l))
+			encoded.putOnlyMembership(t.Tracker.newEdge(l))
 		} else if l.trees > 0 {
 			t.Tracker.putJoinedEdges(encoded)
 		}
@@ -127,7 +127,7 @@ func (c *Collector) write(anchors []*Tuple, id *any, values []any, extra *routin
 // writeCopy adds a copy of a tuple that was encoded aside to the batch for its receiver, or without credit to the backlog.
 func (o *Output) writeCopy(encoded record, l lineage, to target) {
 	if l.parentEdges != nil {
-		encoded.putOnlyAnchor(o.task.Tracker.newEdge(l))
+		encoded.putOnlyMembership(o.task.Tracker.newEdge(l))
 	} else if l.trees > 0 {
 		o.task.Tracker.putJoinedEdges(encoded)
 	}
@@ -168,7 +168,7 @@ func (c *Collector) inspect(values []any) [][]int {
 	}
 	for i, r := range stream.routes {
 		if r.rule == toChosen {
-			chosen[i] = slices.Clone(c.life.choosers[r](tuple))
+			chosen[i] = slices.Clone(c.instance.choosers[r](tuple))
 		}
 	}
 	return chosen

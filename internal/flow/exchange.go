@@ -159,10 +159,10 @@ func (x *Exchange) ReceiveEvent(e Event) error {
 
 // ReceiveCredit gives a local sender the credit that a task of another worker has returned.
 func (x *Exchange) ReceiveCredit(credit Credit) error {
-	if !x.IsLocal(credit.From) {
+	if !x.IsLocal(credit.Sender) {
 		return ErrMisaddressed
 	}
-	x.tasks[credit.From].Output.Grant(credit)
+	x.tasks[credit.Sender].Output.Grant(credit)
 	return nil
 }
 

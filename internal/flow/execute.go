@@ -67,7 +67,7 @@ func (in *Input) creditFor(d *Delivery, executed Amount) Credit {
 		a.adaptStretch(executed, in.queued)
 	}
 	return Credit{
-		From: d.from, To: in.task.wiring.ID, Executed: executed,
+		Sender: d.from, Receiver: in.task.wiring.ID, Executed: executed,
 		Limit: a.share(isLocal), Crowd: a.crowdedAbove(), RunLength: a.runLength(),
 	}
 }

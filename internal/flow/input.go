@@ -27,7 +27,7 @@ type Input struct {
 	mu      sync.Mutex
 	senders map[int]*sender
 	// inside is for the senders on the task's own cycle, and outside for all others. While both have events, they
-	// take turns.
+	// alternate.
 	outside, inside line
 	insideIsNext    bool
 	// queued is what has arrived and has not been executed.
@@ -44,16 +44,16 @@ type sender struct {
 	// heardIn is for [allowance.countSender].
 	heardIn  int
 	isPaused bool
-	// missedTurns counts the events whose turn came while the sender was paused.
-	missedTurns int
+	// passedOver counts the events that were passed over while the sender was paused.
+	passedOver int
 }
 
 // A line orders the events of a group of senders, who share one allowance.
 type line struct {
-	// turns names a sender once for each of its events, in order of arrival. overdue has the turns that were missed
-	// during a pause, which come first.
-	turns, overdue fifo[*sender]
-	allowance      allowance
+	// arrivals names a sender once for each of its events, in order of arrival. overdue has those that were passed
+	// over during a pause, which come first.
+	arrivals, overdue fifo[*sender]
+	allowance         allowance
 	// queuedTuples have arrived and have not been executed.
 	queuedTuples int
 }
@@ -90,7 +90,7 @@ func (in *Input) push(e Event) {
 		return
 	}
 	s.events.push(e)
-	s.line.turns.push(s)
+	s.line.arrivals.push(s)
 	if e.Kind == KindData {
 		s.line.allowance.countSender(&s.heardIn)
 		in.addQueued(s.line, Amount{e.Tuples, len(e.Data)})
@@ -144,7 +144,7 @@ func (in *Input) pop() (Event, bool) {
 			return e, true
 		}
 	}
-	if in.outside.hasTurns() && in.entrance.admits() {
+	if in.outside.hasEvents() && in.entrance.admits() {
 		if e, ok := in.outside.pop(); ok {
 			if e.Kind == KindData {
 				in.entrance.admitted()
@@ -156,23 +156,23 @@ func (in *Input) pop() (Event, bool) {
 	return in.inside.pop()
 }
 
-func (l *line) hasTurns() bool { return l.turns.len()+l.overdue.len() > 0 }
+func (l *line) hasEvents() bool { return l.arrivals.len()+l.overdue.len() > 0 }
 
 // pop returns the oldest event whose sender is not paused.
 func (l *line) pop() (Event, bool) {
 	for {
-		turns := &l.overdue
-		if turns.len() == 0 {
-			turns = &l.turns
+		arrivals := &l.overdue
+		if arrivals.len() == 0 {
+			arrivals = &l.arrivals
 		}
-		if turns.len() == 0 {
+		if arrivals.len() == 0 {
 			return Event{}, false
 		}
-		s := turns.pop()
+		s := arrivals.pop()
 		if !s.isPaused {
 			return s.events.pop(), true
 		}
-		s.missedTurns++
+		s.passedOver++
 	}
 }
 
@@ -190,10 +190,10 @@ func (in *Input) Resume(task int) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	s := in.senderOf(task)
-	for range s.missedTurns {
+	for range s.passedOver {
 		s.line.overdue.push(s)
 	}
-	s.isPaused, s.missedTurns = false, 0
+	s.isPaused, s.passedOver = false, 0
 }
 
 func (in *Input) queuedTuples() int {

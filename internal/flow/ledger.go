@@ -62,7 +62,7 @@ func (k *Tracker) ackTree(ack track.Ack) {
 func (l *ledger) ackJoined(t *Tuple) {
 	r := t.record()
 	for i := range r.trees() {
-		ack := r.anchor(i)
+		ack := r.membership(i)
 		ack.Edges ^= t.edges
 		l.replies.Ack(ack)
 	}
@@ -72,13 +72,13 @@ func (l *ledger) ackJoined(t *Tuple) {
 func (l *ledger) failTrees(t *Tuple, message string, permanent bool) {
 	r := t.record()
 	for i := range r.trees() {
-		l.replies.Fail(r.anchor(i).Root, message, permanent && !t.isJoined)
+		l.replies.Fail(r.membership(i).Root, message, permanent && !t.isJoined)
 	}
 }
 
 func (l *ledger) resetTimeouts(t *Tuple) {
 	r := t.record()
 	for i := range r.trees() {
-		l.replies.Reset(r.anchor(i).Root)
+		l.replies.Reset(r.membership(i).Root)
 	}
 }

@@ -47,8 +47,8 @@ func (t *Task) joinAnchors(anchors []*Tuple) (trees int, _ error) {
 			memberships += anchor.record().trees()
 		}
 	}
-	if memberships > maxAnchors {
-		return 0, fmt.Errorf("its anchors are in %d trees, and a tuple can be in %d", memberships, maxAnchors)
+	if memberships > maxTrees {
+		return 0, fmt.Errorf("its anchors are in %d trees, and a tuple can be in %d", memberships, maxTrees)
 	}
 	if memberships == 0 {
 		return 0, nil
@@ -67,7 +67,7 @@ func (k *Tracker) adoptParents(anchors []*Tuple) (trees int) {
 		k.parents = append(k.parents, anchor.orCopy())
 		r := anchor.record()
 		for i := range r.trees() {
-			k.roots = append(k.roots, r.anchor(i).Root)
+			k.roots = append(k.roots, r.membership(i).Root)
 		}
 	}
 	slices.Sort(k.roots)
@@ -81,7 +81,7 @@ func (k *Tracker) forgetParents() {
 	k.parents, k.roots = k.parents[:0], k.roots[:0]
 }
 
-// newEdge links one more copy to its only parent, and returns the copy's anchor.
+// newEdge links one more copy to its only parent, and returns the copy's root and edge.
 func (k *Tracker) newEdge(l lineage) track.Ack {
 	edge := k.edges.Next()
 	*l.parentEdges ^= edge
@@ -92,17 +92,17 @@ func (k *Tracker) newEdge(l lineage) track.Ack {
 // that are in that tree.
 func (k *Tracker) putJoinedEdges(child record) {
 	for place, root := range k.roots {
-		child.putAnchor(place, track.Ack{Root: root})
+		child.putMembership(place, track.Ack{Root: root})
 	}
 	for _, parent := range k.parents {
 		edge := k.edges.Next()
 		parent.edges ^= edge
 		r := parent.record()
 		for i := range r.trees() {
-			place, _ := slices.BinarySearch(k.roots, r.anchor(i).Root)
-			anchor := child.anchor(place)
-			anchor.Edges ^= edge
-			child.putAnchor(place, anchor)
+			place, _ := slices.BinarySearch(k.roots, r.membership(i).Root)
+			m := child.membership(place)
+			m.Edges ^= edge
+			child.putMembership(place, m)
 		}
 	}
 }

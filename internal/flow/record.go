@@ -10,7 +10,7 @@ import (
 // The limits of one tuple: its encoded values, and the trees that it is in.
 const (
 	maxValueBytes = 64 << 20
-	maxAnchors    = 1 << 22
+	maxTrees      = 1 << 22
 )
 
 // A batch is full at either of these, or sooner if its credit is small.
@@ -20,7 +20,7 @@ const (
 )
 
 // MaxBatchBytes is the most data that one batch can hold.
-const MaxBatchBytes = batchBytes + recordHeaderSize + maxAnchors*anchorSize + maxValueBytes
+const MaxBatchBytes = batchBytes + recordHeaderSize + maxTrees*membershipSize + maxValueBytes
 
 // A record is one encoded tuple, followed by any later ones of its batch. In little-endian:
 //
@@ -33,11 +33,11 @@ type record []byte
 
 const (
 	recordHeaderSize = 10
-	anchorSize       = 16
+	membershipSize   = 16
 )
 
 // headSize is the size, without its values, of a record that is in that many trees.
-func headSize(trees int) int { return recordHeaderSize + trees*anchorSize }
+func headSize(trees int) int { return recordHeaderSize + trees*membershipSize }
 
 // putHeader fills in the header of r, which must end where its values do.
 func (r record) putHeader(trees int, stream uint16) {
@@ -46,27 +46,27 @@ func (r record) putHeader(trees int, stream uint16) {
 	binary.LittleEndian.PutUint16(header[8:], stream)
 }
 
-func (r record) putAnchor(i int, anchor track.Ack) {
-	field := (*[anchorSize]byte)(r[headSize(i):])
-	binary.LittleEndian.PutUint64(field[:8], uint64(anchor.Root))
-	binary.LittleEndian.PutUint64(field[8:], anchor.Edges)
+func (r record) putMembership(i int, m track.Ack) {
+	field := (*[membershipSize]byte)(r[headSize(i):])
+	binary.LittleEndian.PutUint64(field[:8], uint64(m.Root))
+	binary.LittleEndian.PutUint64(field[8:], m.Edges)
 }
 
-// putOnlyAnchor is [record.putAnchor] for a record that is in one tree, with fewer bounds to check.
-func (r record) putOnlyAnchor(anchor track.Ack) {
-	head := (*[recordHeaderSize + anchorSize]byte)(r)
-	binary.LittleEndian.PutUint64(head[recordHeaderSize:], uint64(anchor.Root))
-	binary.LittleEndian.PutUint64(head[recordHeaderSize+8:], anchor.Edges)
+// putOnlyMembership is [record.putMembership] for a record that is in one tree, with fewer bounds to check.
+func (r record) putOnlyMembership(m track.Ack) {
+	head := (*[recordHeaderSize + membershipSize]byte)(r)
+	binary.LittleEndian.PutUint64(head[recordHeaderSize:], uint64(m.Root))
+	binary.LittleEndian.PutUint64(head[recordHeaderSize+8:], m.Edges)
 }
 
 func (r record) size() int      { return int(binary.LittleEndian.Uint32(r)) }
 func (r record) trees() int     { return int(binary.LittleEndian.Uint32(r[4:8])) }
 func (r record) stream() uint16 { return binary.LittleEndian.Uint16(r[8:10]) }
 
-// anchor returns the record's root and edge in its ith tree.
-func (r record) anchor(i int) track.Ack {
+// membership returns the record's root and edge in its ith tree.
+func (r record) membership(i int) track.Ack {
 	start := headSize(i)
-	field := (*[anchorSize]byte)(r[start : start+anchorSize])
+	field := (*[membershipSize]byte)(r[start : start+membershipSize])
 	return track.Ack{Root: track.Root(binary.LittleEndian.Uint64(field[:8])), Edges: binary.LittleEndian.Uint64(field[8:])}
 }
 

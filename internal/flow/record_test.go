@@ -26,7 +26,7 @@ func FuzzTuples(f *testing.F) {
 		encoded, err := value.Append(nil, v)
 		sound := append(make(record, headSize(1)), encoded...)
 		sound.putHeader(1, 0)
-		sound.putAnchor(0, track.Ack{Root: 1, Edges: 2})
+		sound.putMembership(0, track.Ack{Root: 1, Edges: 2})
 		if err != nil || layout.check(batchOf(sound)) != nil {
 			f.Fatalf("%v is refused: %v", v, err)
 		}
@@ -40,7 +40,7 @@ func FuzzTuples(f *testing.F) {
 		}
 		r := record(data)
 		for i := range r.trees() {
-			r.anchor(i)
+			r.membership(i)
 		}
 		if all := r.values().All(); len(all) != 1 {
 			t.Fatalf("a stream of one field has the values %v", all)

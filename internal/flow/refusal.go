@@ -37,7 +37,7 @@ func (r Refusal) FailTrees() {
 	t := r.collector.task
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if r.collector.life.ended {
+	if r.collector.instance.ended {
 		return
 	}
 	if r.isRoot {

@@ -16,7 +16,7 @@ func (c *Collector) Ack(t *Tuple) {
 	}
 	c.task.mu.Lock()
 	defer c.task.mu.Unlock()
-	if !c.life.ended {
+	if !c.instance.ended {
 		c.task.Input.ack(unsafe.Slice(t.orCopy(), 1))
 	}
 }
@@ -31,7 +31,7 @@ func (c *Collector) FailAs(t *Tuple, message string, permanent bool) {
 	}
 	c.task.mu.Lock()
 	defer c.task.mu.Unlock()
-	if !c.life.ended {
+	if !c.instance.ended {
 		c.task.Input.failAs(t, message, permanent)
 	}
 }
@@ -43,7 +43,7 @@ func (c *Collector) ResetTimeout(t *Tuple) {
 	}
 	c.task.mu.Lock()
 	defer c.task.mu.Unlock()
-	if !c.life.ended && t.Tracked() {
+	if !c.instance.ended && t.Tracked() {
 		t.delivery.wasExtended = true
 		c.task.Tracker.resetTimeouts(t)
 	}

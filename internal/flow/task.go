@@ -79,8 +79,8 @@ func stoppedTimer(fire func()) *time.Timer {
 	return timer
 }
 
-// A life is what the collectors of one instance of the component share.
-type life struct {
+// An instance is what the collectors of one life of the component share.
+type instance struct {
 	// ended is under Task.mu.
 	ended    bool
 	choosers map[*route]Chooser
@@ -96,7 +96,7 @@ func (t *Task) NewCollector() *Collector {
 			}
 		}
 	}
-	return &Collector{task: t, stream: t.Output.stream(graph.DefaultStream), life: &life{choosers: choosers}}
+	return &Collector{task: t, stream: t.Output.stream(graph.DefaultStream), instance: &instance{choosers: choosers}}
 }
 
 // lazyChooser leaves the user's code until the first emit, so that a task which never emits never pays for it.
@@ -107,13 +107,13 @@ func (t *Task) lazyChooser(r *route) Chooser {
 	return func(tuple *Tuple) []int { return chooser()(tuple) }
 }
 
-// Retire ends the life of c's instance: its collectors do nothing from now on, its emits stop waiting for credit, and a
+// Retire ends c's instance: its collectors do nothing from now on, its emits stop waiting for credit, and a
 // spout's trees are forgotten. What it has emitted is still sent.
 func (c *Collector) Retire() {
 	t := c.task
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	c.life.ended = true
+	c.instance.ended = true
 	if t.component.Spout {
 		t.Tracker.forgetTrees()
 	}
@@ -136,12 +136,11 @@ func (t *Task) Flush() {
 }
 
 func (t *Task) flush() {
-	// Gathering first leaves the timer running, and so does not start it again for what is about to be sent. Gathering
-	// again finds whatever was added, without the lock, by one who saw that a flush was still scheduled.
 	t.gather()
 	if t.flushScheduled.Load() {
 		t.flushTimer.Stop()
 		t.flushScheduled.Store(false)
+		// Work that was added without the lock since the first gathering has scheduled no flush of its own.
 		t.gather()
 	}
 	t.Output.sendOpenBatches()

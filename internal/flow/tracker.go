@@ -127,7 +127,7 @@ func (k *Tracker) startTimeouts(batch record) {
 	now := k.task.layout.Now()
 	for ; len(batch) > 0; batch = batch[batch.size():] {
 		if batch.trees() > 0 {
-			k.trees.Sent(batch.anchor(0).Root, now)
+			k.trees.Sent(batch.membership(0).Root, now)
 		}
 	}
 }

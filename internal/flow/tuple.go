@@ -72,7 +72,7 @@ func newDelivery(source *Component, from, tuples int, data []byte) *Delivery {
 		header := record(data[offset : offset+recordHeaderSize : offset+recordHeaderSize])
 		t.delivery, t.offset, t.stream = d, uint32(offset), header.stream()
 		if trees := header.trees(); trees == 1 {
-			own := record(data[offset : offset+headSize(1) : offset+headSize(1)]).anchor(0)
+			own := record(data[offset : offset+headSize(1) : offset+headSize(1)]).membership(0)
 			t.root, t.edges = own.Root, own.Edges
 			tracked++
 		} else if trees > 1 {

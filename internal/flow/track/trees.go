@@ -35,15 +35,15 @@ type Outcome struct {
 // A Tree is a tracked tuple and all that was anchored to it.
 type Tree struct {
 	id any
-	// Root is 0 while the slot is free.
+	// Root is 0 while this place in the table is free.
 	Root Root
 	// Edges is the XOR of every edge that has started and not ended.
 	Edges uint64
-	// sent is when the latest copy of the root left the spout, or 0.
+	// sent is when the latest copy of the spout's tuple left, or 0.
 	sent time.Duration
 	// extension is how long after that its timeout was last reset.
 	extension time.Duration
-	// unsent counts the copies of the root that have not left the spout. The tree cannot time out until it is 0.
+	// unsent counts the copies of the spout's tuple that have not left. The tree cannot time out until it is 0.
 	unsent int32
 	stream uint16
 }
@@ -64,7 +64,7 @@ type Cause struct {
 // Trees is one spout task's table of pending trees. Times are on any one monotonic clock that never reads 0.
 type Trees struct {
 	spout   int
-	slots   []Tree
+	table   []Tree
 	free    []int32
 	pending int
 	serial  uint64
@@ -94,34 +94,34 @@ func (t *Trees) Full() bool { return t.pending == MaxTrees }
 // Add starts a tree without edges, in a table that is not full. The pointer is valid until the next call of Add. The
 // caller must give the tree its first edges before any reply is applied.
 func (t *Trees) Add(stream uint16, id any) *Tree {
-	slot := len(t.slots)
+	index := len(t.table)
 	if last := len(t.free) - 1; last >= 0 {
-		slot = int(t.free[last])
+		index = int(t.free[last])
 		t.free = t.free[:last]
 	} else {
-		t.slots = append(t.slots, Tree{})
+		t.table = append(t.table, Tree{})
 	}
 	t.serial++
 	t.pending++
-	tree := &t.slots[slot]
-	tree.id, tree.stream, tree.Root = id, stream, newRoot(t.spout, slot, t.serial)
+	tree := &t.table[index]
+	tree.id, tree.stream, tree.Root = id, stream, newRoot(t.spout, index, t.serial)
 	return tree
 }
 
-// Expect says how many copies of a new tree's root there are. [Trees.Sent] may already have counted some. A tree without
+// Expect says how many copies there are of a new tree's first tuple. [Trees.Sent] may already have counted some. A tree without
 // any is done.
 func (t *Trees) Expect(root Root, copies int) {
-	tree := &t.slots[root.slot()]
+	tree := &t.table[root.index()]
 	tree.unsent += int32(copies)
 	if copies == 0 {
 		t.end(tree, nil)
 	}
 }
 
-// end gives a tree its outcome, and frees its slot.
+// end gives a tree its outcome, and frees its index.
 func (t *Trees) end(tree *Tree, failure *Failure) {
 	t.AddOutcome(tree.stream, tree.id, failure)
-	t.free = append(t.free, int32(tree.Root.slot()))
+	t.free = append(t.free, int32(tree.Root.index()))
 	t.pending--
 	*tree = Tree{}
 }
@@ -156,13 +156,13 @@ func (t *Trees) TakeOutcomes(spent []Outcome) []Outcome {
 
 // find returns nil for a tree that has ended.
 func (t *Trees) find(root Root) *Tree {
-	if slot := root.slot(); slot < len(t.slots) && t.slots[slot].Root == root && root != 0 {
-		return &t.slots[slot]
+	if index := root.index(); index < len(t.table) && t.table[index].Root == root && root != 0 {
+		return &t.table[index]
 	}
 	return nil
 }
 
-// Sent says that one copy of a root has left the spout, which starts the tree's timeout.
+// Sent says that one copy of a tree's first tuple has left the spout, which starts the tree's timeout.
 func (t *Trees) Sent(root Root, now time.Duration) {
 	if tree := t.find(root); tree != nil {
 		tree.sent = now
@@ -199,21 +199,21 @@ func (t *Trees) Apply(reply *Reply, now time.Duration) {
 // Expire fails the trees whose timeouts started at or before a time. An empty table gives back its memory.
 func (t *Trees) Expire(started time.Duration) {
 	timedOut := &Failure{Reason: TimedOut}
-	for i := range t.slots {
-		if tree := &t.slots[i]; tree.Root != 0 && tree.unsent == 0 && tree.sent+tree.extension <= started {
+	for i := range t.table {
+		if tree := &t.table[i]; tree.Root != 0 && tree.unsent == 0 && tree.sent+tree.extension <= started {
 			t.end(tree, timedOut)
 		}
 	}
 	if t.pending == 0 {
-		t.slots, t.free = nil, nil
+		t.table, t.free = nil, nil
 	}
 }
 
 // FailSent fails, as [WorkerLost], every tree of which a copy has left the spout.
 func (t *Trees) FailSent() {
 	lost := &Failure{Reason: WorkerLost}
-	for i := range t.slots {
-		if tree := &t.slots[i]; tree.Root != 0 && tree.sent != 0 {
+	for i := range t.table {
+		if tree := &t.table[i]; tree.Root != 0 && tree.sent != 0 {
 			t.end(tree, lost)
 		}
 	}
@@ -221,5 +221,5 @@ func (t *Trees) FailSent() {
 
 // Forget drops every tree and outcome, since the instance that would hear of them has ended. The counts stay.
 func (t *Trees) Forget() {
-	t.slots, t.free, t.outcomes, t.pending = nil, nil, nil, 0
+	t.table, t.free, t.outcomes, t.pending = nil, nil, nil, 0
 }

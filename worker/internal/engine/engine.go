@@ -95,7 +95,7 @@ func (e *Engine) Start() {
 // OpenComponents has Open and Prepare called even though the spouts are paused.
 func (e *Engine) OpenComponents() { e.allowOpening() }
 
-// SetActive starts or stops the calls of NextTuple.
+// SetActive starts or stops the calls of NextTuple. The first activation also lets Open and Prepare be called.
 func (e *Engine) SetActive(active bool) {
 	if e.active.Swap(active) == active {
 		return

@@ -105,13 +105,13 @@ func decodeEvent(h header, body []byte) (e flow.Event, ok bool) {
 }
 
 func appendCredit(dst []byte, c flow.Credit) []byte {
-	dst = header{kindCredit, creditSize, c.From, c.To, c.Executed.Tuples}.appendTo(dst)
+	dst = header{kindCredit, creditSize, c.Sender, c.Receiver, c.Executed.Tuples}.appendTo(dst)
 	return appendUint32s(dst, c.Executed.Bytes, c.Limit.Tuples, c.Limit.Bytes, c.Crowd, c.RunLength)
 }
 
 func decodeCredit(h header, body []byte) flow.Credit {
 	return flow.Credit{
-		From: h.a, To: h.b,
+		Sender: h.a, Receiver: h.b,
 		Executed:  flow.Amount{Tuples: h.c, Bytes: uint32At(body, 0)},
 		Limit:     flow.Amount{Tuples: uint32At(body, 1), Bytes: uint32At(body, 2)},
 		Crowd:     uint32At(body, 3),

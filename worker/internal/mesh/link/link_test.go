@@ -28,7 +28,9 @@ func (t *transcript) Pressure(p flow.CyclePressure, isOn bool) error { return t.
 
 func everyFrame() (frames []byte, want transcript) {
 	batch := flow.Event{From: 1, To: 2, Tuples: 3, Data: []byte("records")}
-	credit := flow.Credit{From: 1, To: 2, Executed: flow.Amount{Tuples: 3, Bytes: 4}, Limit: flow.Amount{Tuples: 5, Bytes: 6}}
+	credit := flow.Credit{
+		Sender: 1, Receiver: 2, Executed: flow.Amount{Tuples: 3, Bytes: 4}, Limit: flow.Amount{Tuples: 5, Bytes: 6}, Crowd: 7, RunLength: 8,
+	}
 	reply := track.Reply{
 		Spout: 1, Bolt: 2, Acks: []track.Ack{{Root: 1 << 60, Edges: 2}, {Root: 3, Edges: 4}}, Resets: []track.Root{5},
 		Fails: []track.Fail{{Root: 6, Task: 7, Message: "why"}, {Root: 8, Task: 9, Permanent: true}},
