@@ -45,6 +45,13 @@ func (b *Builder) MessageTimeout(d time.Duration) {
 	b.Set(config.MessageTimeout.Name, b.seconds("MessageTimeout", d))
 }
 
+// Checkpoints makes the topology recover from checkpoints, as one with state does anyway, and sets the default time between
+// them: topology.state.checkpoint.interval.ms.
+func (b *Builder) Checkpoints(every time.Duration) {
+	b.plan.Graph.Checkpoints = true
+	b.Set(config.CheckpointInterval.Name, 1000*b.seconds("Checkpoints", every))
+}
+
 // seconds refuses a plain number, which Go takes for nanoseconds.
 func (b *Builder) seconds(method string, d time.Duration) float64 {
 	if d < time.Millisecond {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
 )
 
 // A SpoutDeclarer shapes a spout. Each method returns its receiver.
@@ -58,6 +59,13 @@ func (d *BoltDeclarer) Set(key string, value any) *BoltDeclarer {
 func (d *BoltDeclarer) Emits(streams ...Stream) *BoltDeclarer {
 	d.c.declare(streams)
 	return d
+}
+
+// FailuresTo declares a stream that takes the bolt's poison tuples, in a checkpointed topology. Its fields are "error", the
+// "source" and "stream" that the tuple came from, and its "values" as a list. Without it, such a tuple is tried for ever.
+func (d *BoltDeclarer) FailuresTo(stream string) *BoltDeclarer {
+	d.c.FailuresTo = stream
+	return d.Emits(Stream{ID: stream, Fields: graph.FailureFields})
 }
 
 const maxConcurrency = 10_000

@@ -17,6 +17,8 @@ var (
 	TickInterval    = durationKey("topology.tick.tuple.freq.secs", 0, time.Second)
 	Debug           = newKey("topology.debug", false, boolean)
 
+	CheckpointInterval = durationKey("topology.state.checkpoint.interval.ms", time.Second, time.Millisecond)
+
 	// QueueTuples caps a task's credit window.
 	QueueTuples = newKey("topology.executor.receive.buffer.size", 1<<17, integer(1, maxInt))
 

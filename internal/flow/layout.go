@@ -66,6 +66,8 @@ type Stream struct {
 type subscription struct {
 	bolt  *Component
 	input graph.Input
+	// keys are the places of the values that a keyed grouping hashes.
+	keys []int
 }
 
 // NewLayout resolves t, which [graph.Validate] has passed. Concurrency is by component.
@@ -117,7 +119,11 @@ func streamsOf(declared *graph.Component) (streams []*Stream) {
 // subscribe adds one of c's inputs. All the inputs of one bolt must be added before those of the next.
 func (c *Component) subscribe(source *Component, input graph.Input) {
 	stream := source.Streams[slices.IndexFunc(source.Streams, func(s *Stream) bool { return s.ID == input.Stream })]
-	stream.subscriptions = append(stream.subscriptions, &subscription{c, input})
+	s := &subscription{bolt: c, input: input}
+	for _, field := range input.Fields {
+		s.keys = append(s.keys, slices.Index(stream.Fields, field))
+	}
+	stream.subscriptions = append(stream.subscriptions, s)
 	c.inputs = append(c.inputs, stream)
 
 	if last := len(source.Subscribers) - 1; last >= 0 && source.Subscribers[last] == c {

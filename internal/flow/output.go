@@ -96,7 +96,7 @@ func newOutStream(t *Task, declared *Stream, index uint16) *outStream {
 		isInspected: t.debug || t.wiring.Observe != nil,
 	}
 	for _, subscription := range declared.subscriptions {
-		r := newRoute(t, declared, subscription)
+		r := newRoute(t, subscription)
 		s.routes = append(s.routes, r)
 		s.isInspected = s.isInspected || r.rule == toChosen
 	}

@@ -1,8 +1,6 @@
 package flow
 
 import (
-	"slices"
-
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/keyspace"
 	"github.com/galestream/gale/internal/value"
@@ -19,7 +17,7 @@ type route struct {
 	candidates []int
 	// lanes remembers, by place, the lanes that have been used. It stays nil if there are over maxDenseRoute candidates.
 	lanes []*lane
-	// keys are the places of the values that a keyed grouping hashes.
+	// keys repeats the subscription's, which saves an emit a load.
 	keys []int
 	// next is the place at which a shuffle deals next, and dealt counts the tuples that it has dealt there in a row.
 	next, dealt int
@@ -48,12 +46,9 @@ var rules = map[graph.Grouping]rule{
 	graph.All: toAll, graph.Global: toFirst, graph.Direct: toNamed, graph.Custom: toChosen,
 }
 
-func newRoute(t *Task, stream *Stream, s *subscription) *route {
-	r := &route{subscription: s, rule: rules[s.input.Grouping], candidates: t.exchange.candidatesOf(s)}
+func newRoute(t *Task, s *subscription) *route {
+	r := &route{subscription: s, rule: rules[s.input.Grouping], keys: s.keys, candidates: t.exchange.candidatesOf(s)}
 	r.next = t.wiring.ID % len(r.candidates) // so that senders do not all start at the same task
-	for _, field := range s.input.Fields {
-		r.keys = append(r.keys, slices.Index(stream.Fields, field))
-	}
 	return r
 }
 

@@ -46,6 +46,7 @@ type Task struct {
 	layout    *Layout
 	component *Component
 	debug     bool
+	state     any
 
 	// flushTimer runs while flushScheduled is set.
 	flushTimer     *time.Timer

@@ -16,6 +16,8 @@ type Delivery struct {
 	data   []byte
 	source *Component
 	from   int
+	// timer is set for the batch of one tuple that stands for it.
+	timer *Timer
 
 	// owner is the task that was given the batch. It is nil for a tuple that is only shown, and for a tick.
 	owner  *Task

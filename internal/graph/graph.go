@@ -19,6 +19,8 @@ type Topology struct {
 	Parameters json.RawMessage
 	// Components are in no particular order.
 	Components []Component
+	// Checkpoints makes the topology checkpointed even if it has no state.
+	Checkpoints bool
 }
 
 // Component returns the component called id, or nil.
@@ -42,6 +44,10 @@ type Component struct {
 	Config  config.Config
 	Streams []Stream
 	Inputs  []Input
+	// States are in order of name.
+	States []State
+	// FailuresTo is the stream that takes a bolt's poison tuples, or "".
+	FailuresTo string
 }
 
 // Stream returns the output stream called id, or nil.

@@ -27,6 +27,8 @@ type Surroundings struct {
 	Shared *SharedValues
 	// AcksFrom counts the acks that a spout's task has heard from a bolt.
 	AcksFrom func(component string) int64
+	// State returns the task's *keyed.Task in the current run, or nil if it has none.
+	State func() any
 	// Claim takes over the journal of that name, and returns what it holds, or nil if it is new.
 	Claim func(ctx context.Context, name string) (Journal, []byte, error)
 }

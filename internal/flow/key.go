@@ -1,0 +1,73 @@
+package flow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/value"
+)
+
+// timers is the source of timers' tuples.
+var timers = &Component{ID: "__system", Streams: []*Stream{{Stream: graph.Stream{ID: "__timer", Fields: []string{"timer", "at"}}}}}
+
+// A Timer is one that has come due.
+type Timer struct {
+	Name string
+	At   time.Time
+	Hash uint64
+	Key  []byte
+}
+
+// Timer returns the timer that t stands for, or nil.
+func (t *Tuple) Timer() *Timer { return t.delivery.timer }
+
+// State returns what was last given to [Task.SetState] for the task that t was delivered to. It is nil for a tick.
+func (t *Tuple) State() any {
+	if owner := t.delivery.owner; owner != nil {
+		return owner.state
+	}
+	return nil
+}
+
+// SetState gives the task's tuples their [Tuple.State]. No instance may be running.
+func (t *Task) SetState(state any) { t.state = state }
+
+// Key returns the key by which t was routed to its task, as [value.AppendKey] writes its values, and that key's hash. Both
+// are zero under a global grouping. There is none under any other but a fields grouping, nor for a tick. The key may
+// alias the tuple, and must not be changed.
+func (t *Tuple) Key() (key []byte, hash uint64, ok bool) {
+	d := t.delivery
+	if d.timer != nil {
+		return d.timer.Key, d.timer.Hash, true
+	}
+	if d.owner == nil {
+		return nil, 0, false
+	}
+	subscriptions := t.Stream().subscriptions
+	place := slices.IndexFunc(subscriptions, func(s *subscription) bool { return s.bolt == d.owner.component })
+	if place < 0 {
+		return nil, 0, false
+	}
+	s := subscriptions[place]
+	if s.input.Grouping != graph.Fields {
+		return nil, 0, s.input.Grouping == graph.Global
+	}
+	key, hash = keyOf(t.Values(), s.keys)
+	return key, hash, true
+}
+
+func keyOf(values value.Value, places []int) (key []byte, hash uint64) {
+	if len(places) == 1 {
+		// A string or an integer is its own key, which spares the usual tuple a copy.
+		if v := values.At(places[0]); v.Kind() == value.String || v.Kind() == value.Int {
+			size := len(v) - len(v.Next())
+			return v[:size:size], value.Hash(0, v)
+		}
+	}
+	for _, place := range places {
+		v := values.At(place)
+		key, hash = value.AppendKey(key, v), value.Hash(hash, v)
+	}
+	return key, hash
+}
