@@ -30,6 +30,8 @@ type Task struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Metrics are the user's own counters and gauges.
 	Metrics map[string]float64 `json:"metrics,omitempty"`
+	// Checkpoints is set for task 1 of a checkpointed topology, whose worker coordinates them.
+	Checkpoints *Checkpoints `json:"checkpoints,omitempty"`
 
 	// Idle says that the topology is not active, and that the task has nothing queued, running, pending or unsent.
 	// A topology has drained once all its tasks are idle, and each then reports again, idle, with the same Progress.
