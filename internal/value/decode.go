@@ -1,6 +1,7 @@
 package value
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -45,6 +46,9 @@ func Decode(v Value, target any) error {
 func unmarshal(data []byte, target any) error {
 	err := objectDecoder.Unmarshal(data, target)
 	if err == nil {
+		if bytes.Contains(data, wrappedTimeHead) {
+			unwrapTimes(reflect.ValueOf(target))
+		}
 		return checkKept(data, target)
 	}
 	// The library gives only the place of a field that the target lacks.

@@ -7,27 +7,28 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
+
+	"github.com/fxamacker/cbor/v2"
 )
 
 // checkKept finds what the library loses without a word as it decodes data into target: the items that do not fit in
-// an array, and the digits that do not fit in a float. It encodes the target again, and compares.
+// an array, and the digits that do not fit in a float.
 func checkKept(data []byte, target any) error {
-	if !canLose(reflect.TypeOf(target)) {
+	t := reflect.TypeOf(target)
+	if !canLose(t) {
 		return nil
 	}
-	// A target that cannot be encoded leaves nothing to compare.
+	// This is the usual case, and much the quicker test.
 	again, _ := marshal(target)
 	if bytes.Equal(data, again) {
 		return nil
 	}
-	sent, hasSent := parseItem(data)
-	kept, hasKept := parseItem(again)
-	if !hasSent || !hasKept {
+	sent, ok := parseItem(data)
+	if !ok {
 		return nil
 	}
-	return compareItems(sent, kept)
+	return checkFits(sent, t)
 }
 
 var lossyTypes sync.Map // reflect.Type → bool
@@ -43,7 +44,7 @@ func canLose(t reflect.Type) bool {
 }
 
 func holdsFloatOrArray(t reflect.Type, seen map[reflect.Type]bool) bool {
-	if seen[t] || encodesItself(t) {
+	if seen[t] || encodesItself(t) || reflect.PointerTo(t).Implements(reflect.TypeFor[cbor.Unmarshaler]()) {
 		return false
 	}
 	seen[t] = true
@@ -61,80 +62,99 @@ func holdsFloatOrArray(t reflect.Type, seen map[reflect.Type]bool) bool {
 	}
 }
 
-func compareItems(sent, kept item) error {
-	sent, kept = sent.untagged(), kept.untagged()
-	switch {
-	case kept.isFloat():
-		if was := exactNumber(sent); was != "" && was != exactNumber(kept) {
-			return fmt.Errorf("the number %s would be rounded", Encoded{data: sent.whole})
-		}
-	case isSequence(sent) && isSequence(kept):
-		if sent.argument > kept.argument {
-			return fmt.Errorf("%d items would be cut to %d", sent.argument, kept.argument)
-		}
-		for i := range min(len(sent.children), len(kept.children)) {
-			if err := compareItems(sent.children[i], kept.children[i]); err != nil {
-				return err
-			}
-		}
-	case sent.major() == majorMap && kept.major() == majorMap:
-		return compareMaps(sent, kept)
+// checkFits says what a variable of type t would lose of an item that the library has agreed to put in it.
+func checkFits(sent item, t reflect.Type) error {
+	if !canLose(t) {
+		return nil
+	}
+	sent = sent.untagged()
+	switch t.Kind() {
+	case reflect.Pointer:
+		return checkFits(sent, t.Elem())
+	case reflect.Array, reflect.Slice:
+		return checkList(sent, t)
+	case reflect.Map:
+		return checkMap(sent, t)
+	case reflect.Struct:
+		return checkStruct(sent, t)
+	default:
+		return checkFloat(sent, t)
+	}
+}
+
+func checkFloat(sent item, t reflect.Type) error {
+	number := exactNumber(sent)
+	if number == nil {
+		return nil
+	}
+	_, accuracy := number.Float64()
+	if t.Kind() == reflect.Float32 {
+		_, accuracy = number.Float32()
+	}
+	if accuracy != big.Exact {
+		return fmt.Errorf("the number %s would be rounded", Encoded{data: sent.whole})
 	}
 	return nil
 }
 
-func isSequence(it item) bool { return it.major() == majorArray || it.major() == majorBytes }
-
-// compareMaps pairs the entries as the library pairs keys with fields: exactly, or else whatever their case.
-func compareMaps(sent, kept item) error {
-	exactly, anyCase := map[string]item{}, map[string]item{}
-	hasFloatKeys := false
-	for pair := range slices.Chunk(kept.children, 2) {
-		name := keyName(pair[0])
-		exactly[name], anyCase[strings.ToLower(name)] = pair[1], pair[1]
-		hasFloatKeys = hasFloatKeys || pair[0].isFloat()
+func checkList(sent item, t reflect.Type) error {
+	isSequence := sent.major() == majorArray || sent.major() == majorBytes
+	if isSequence && t.Kind() == reflect.Array && sent.argument > uint64(t.Len()) {
+		return fmt.Errorf("%d items would be cut to %d", sent.argument, t.Len())
 	}
+	for _, child := range sent.children {
+		if err := checkFits(child, t.Elem()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkMap(sent item, t reflect.Type) error {
 	for pair := range slices.Chunk(sent.children, 2) {
-		name := keyName(pair[0])
-		counterpart, found := exactly[name]
-		if !found {
-			counterpart, found = anyCase[strings.ToLower(name)]
+		if err := checkFits(pair[0], t.Key()); err != nil {
+			return fmt.Errorf("in the key %.80s, %w", Encoded{data: pair[0].whole}, err)
 		}
-		if !found && hasFloatKeys {
-			return fmt.Errorf("the key %s would be rounded", Encoded{data: pair[0].whole})
-		}
-		if !found {
-			continue // The field is empty, and tagged to be left out then.
-		}
-		if err := compareItems(pair[1], counterpart); err != nil {
+		if err := checkFits(pair[1], t.Elem()); err != nil {
 			return fmt.Errorf("under %.80s, %w", Encoded{data: pair[0].whole}, err)
 		}
 	}
 	return nil
 }
 
-func keyName(key item) string {
-	key = key.untagged()
-	if number := exactNumber(key); number != "" {
-		return number
+func checkStruct(sent item, t reflect.Type) error {
+	fields := fieldsOf(t)
+	if sent.major() == majorArray { // The struct is tagged toarray.
+		for i := range min(len(sent.children), len(fields)) {
+			if err := checkFits(sent.children[i], fields[i].Type); err != nil {
+				return fmt.Errorf("under %q, %w", fields[i].name, err)
+			}
+		}
+		return nil
 	}
-	return "'" + string(key.content())
+	for pair := range slices.Chunk(sent.children, 2) {
+		field, found := fieldFor(pair[0], fields)
+		if !found {
+			continue
+		}
+		if err := checkFits(pair[1], field.Type); err != nil {
+			return fmt.Errorf("under %.80s, %w", Encoded{data: pair[0].whole}, err)
+		}
+	}
+	return nil
 }
 
-// exactNumber returns a text that equal numbers share, integers and floats alike, or "" if it is no number.
-func exactNumber(it item) string {
-	var number big.Float
+// exactNumber returns nil for NaN, and for what is no number.
+func exactNumber(it item) *big.Float {
+	number := new(big.Float)
 	switch {
 	case it.major() == majorUint:
-		number.SetUint64(it.argument)
+		return number.SetUint64(it.argument)
 	case it.major() == majorNegative: // It stands for -1 - argument.
-		number.SetUint64(it.argument).Sub(big.NewFloat(-1), &number)
-	case !it.isFloat():
-		return ""
-	case math.IsNaN(it.float()):
-		return "NaN"
+		return number.SetUint64(it.argument).Sub(big.NewFloat(-1), number)
+	case it.isFloat() && !math.IsNaN(it.float()):
+		return number.SetFloat64(it.float())
 	default:
-		number.SetFloat64(it.float())
+		return nil
 	}
-	return number.Text('p', 0)
 }

@@ -78,5 +78,5 @@ func marshal(v any) ([]byte, error) {
 		return objectEncoder.Marshal(v)
 	}
 	data, err := unevenEncoder.Marshal(v)
-	return slices.Concat(unevenMark, data), err
+	return slices.Concat(unevenMark, tagWrappedTimes(data, found.wrappedTimes)), err
 }

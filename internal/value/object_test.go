@@ -97,23 +97,43 @@ func TestAReadThatWouldCutOrRoundIsAnError(t *testing.T) {
 		ID    int64
 		Items *[1]int
 	}
+	type omitted struct {
+		A [2]int  `json:",omitzero"`
+		F float32 `json:"f,omitempty"`
+	}
+	type embeds struct{ omitted }
+	type numbered struct {
+		F float32 `cbor:"1,keyasint"`
+	}
+	type listed struct {
+		_ struct{} `cbor:",toarray"`
+		S string
+		F float32
+	}
 	object := EncodeObject(exact{odd, []int{1, 2}})
 	for name, c := range map[string]struct{ emitted, target any }{
-		"a list":                 {[]int{1, 2, 3, 4, 5}, new([3]int)},
-		"a list, as bytes":       {[]int{1, 2, 3}, new([2]byte)},
-		"bytes":                  {[]byte("abc"), new([2]byte)},
-		"an integer":             {odd, new(float64)},
-		"a negative integer":     {-odd, new(float64)},
-		"the largest integer":    {uint64(math.MaxUint64), new(float64)},
-		"a float":                {0.1, new(float32)},
-		"a tiny float":           {1e-60, new(float32)},
-		"a map's value":          {map[string]any{"a": []int{1 << 24, 1<<24 + 1}}, new(map[string][]float32)},
-		"a map's key":            {EncodeObject(map[int64]bool{odd: true}), new(map[float64]bool)},
-		"an object's number":     {object, new(roundsID)},
-		"an object's list":       {object, new(cutsItems)},
-		"an object in a list":    {[]any{object}, new([]roundsID)},
-		"two keys for one field": {map[string]any{"city": "Oslo", "City": "Bern"}, new(place)},
-		"a time's offset":        {[]time.Time{time.Unix(0, 0).In(time.FixedZone("", 32))}, new([]time.Time)},
+		"a list":                  {[]int{1, 2, 3, 4, 5}, new([3]int)},
+		"a list, as bytes":        {[]int{1, 2, 3}, new([2]byte)},
+		"bytes":                   {[]byte("abc"), new([2]byte)},
+		"an integer":              {odd, new(float64)},
+		"a negative integer":      {-odd, new(float64)},
+		"the largest integer":     {uint64(math.MaxUint64), new(float64)},
+		"a float":                 {0.1, new(float32)},
+		"a tiny float":            {1e-60, new(float32)},
+		"a map's value":           {map[string]any{"a": []int{1 << 24, 1<<24 + 1}}, new(map[string][]float32)},
+		"a map's key":             {EncodeObject(map[int64]bool{odd: true}), new(map[float64]bool)},
+		"an array as a key":       {EncodeObject(map[[3]int]int{{1, 2, 3}: 1}), new(map[[2]int]int)},
+		"a struct as a key":       {EncodeObject(map[struct{ F float64 }]int{{0.1}: 1}), new(map[struct{ F float32 }]int)},
+		"an array cut to zero":    {EncodeObject(struct{ A []int }{[]int{0, 0, 7}}), new(omitted)},
+		"a float rounded to zero": {map[string]any{"F": 1e-60}, new(omitted)},
+		"an embedded field":       {map[string]any{"f": 0.1}, new(embeds)},
+		"a numbered field":        {EncodeObject(map[int]float64{1: 0.1}), new(numbered)},
+		"a field by its place":    {[]any{"a", 0.1}, new(listed)},
+		"an object's number":      {object, new(roundsID)},
+		"an object's list":        {object, new(cutsItems)},
+		"an object in a list":     {[]any{object}, new([]roundsID)},
+		"two keys for one field":  {map[string]any{"city": "Oslo", "City": "Bern"}, new(place)},
+		"a time's offset":         {[]time.Time{time.Unix(0, 0).In(time.FixedZone("", 32))}, new([]time.Time)},
 	} {
 		if Decode(encode(t, c.emitted), c.target) == nil {
 			t.Errorf("%s was read as %T", name, c.target)
@@ -135,6 +155,7 @@ func TestAReadThatLosesNothingConverts(t *testing.T) {
 	expectRead(t, map[string]int{"Level": 7}, reading{Level: 7})
 	expectRead(t, map[string]int{"level": 0}, reading{})
 	expectRead(t, EncodeObject(map[int]int{3: 4}), map[float64]float64{3: 4})
+	expectRead(t, EncodeObject(map[[2]int]int{{1, 2}: 3}), map[[3]float32]int{{1, 2}: 3})
 	var nan float32
 	if err := Decode(encode(t, math.NaN()), &nan); err != nil || !math.IsNaN(float64(nan)) {
 		t.Errorf("NaN was read as %v, %v", nan, err)
@@ -174,7 +195,10 @@ func TestEqualKeysHaveOneHash(t *testing.T) {
 		0x8e47df1deac1c134: {EncodeObject(0.0), EncodeObject(negativeZero)},
 		0xf15ca2b31e97a936: {EncodeObject(math.NaN()), EncodeObject(otherNaN)},
 		0x212fe9588c102ab8: {EncodeObject(stamped{instant.UTC()}), EncodeObject(&stamped{instant.In(east)}), EncodeObject(EncodeObject(stamped{instant.In(west)}))},
-		0xd21821757eb16a31: {EncodeObject(date{instant.UTC()}), EncodeObject(date{instant.In(east)}), EncodeObject(date{instant.In(time.FixedZone("", 0))})},
+		0xd21821757eb16a31: {
+			EncodeObject(date{instant.UTC()}), EncodeObject(date{instant.In(east)}), EncodeObject(date{instant.In(time.FixedZone("", 0))}),
+			EncodeObject(struct{ time.Time }{instant.In(west)}), EncodeObject(EncodeObject(date{instant.In(west)})),
+		},
 		0xc30501b199964063: {visitIn(time.UTC, time.UTC, 0), visitIn(time.UTC, time.UTC, negativeZero), visitIn(east, west, 0), visitIn(west, east, negativeZero)},
 		0x2e476f18113b939d: {[]any{1, visitIn(time.UTC, time.UTC, 0)}, []any{1, visitIn(east, east, 0)}},
 		0x2223576036f02efa: {EncodeObject(place{"1970-01-01T02:00:01+02:00"})},
@@ -204,4 +228,18 @@ func TestAnObjectKeepsItsOffsetsAndSigns(t *testing.T) {
 	expectRead(t, zoned, map[string]any{"At": want})
 	expectRead(t, zoned, struct{ At string }{want})
 	expectRead(t, []any{zoned}, []stamped{{got.At[1]}})
+}
+
+func TestAWrappedTimeIsReadIntoAnInterfaceAsATime(t *testing.T) {
+	for _, zone := range []*time.Location{time.UTC, east} {
+		at := time.Unix(1, 2).In(zone)
+		expectRead(t, EncodeObject(date{at}), any(at))
+		expectRead(t, EncodeObject(struct{ time.Time }{at}), date{at})
+		expectRead(t, []any{EncodeObject(date{at})}, []*date{{at}})
+		days := EncodeObject(struct{ Days []date }{[]date{{at}}})
+		expectRead(t, days, any(map[any]any{"Days": []any{at}}))
+		expectRead(t, days, struct{ Days []any }{[]any{at}})
+	}
+	at := time.Unix(1, 2).UTC()
+	expectRead(t, EncodeObject(map[date]bool{{at}: true}), map[any]bool{at: true})
 }

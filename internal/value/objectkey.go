@@ -2,39 +2,23 @@ package value
 
 import (
 	"bytes"
-	"reflect"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
 )
 
-// unevenMark starts an object that holds a -0, or a time that is not in UTC. As a key, such an object stands for the
-// equal one with +0 and UTC, which has no mark and is its own key. The mark is the tag that only says "this is CBOR",
-// so decoders skip it.
+// unevenMark starts an object that holds a -0, a time that is not in UTC, or a wrapped time. As a key, such an object
+// stands for the equal one with +0 and UTC, written without the mark and without tags. The mark is the tag that only
+// says "this is CBOR", so decoders skip it.
 var unevenMark = []byte{0xd9, 0xd9, 0xf7}
 
 // In a marked object the times have tags, since text or bytes that merely look like a time must stay as they are.
-const (
-	timeTag = 0
-	// firstWrapperTag and those above it are for the structs that wrap a time. The library wants one for each type.
-	firstWrapperTag = 1 << 62
-)
-
-var (
-	wrapperTags  = cbor.NewTagSet()
-	wrapperCount atomic.Uint64
-)
+const timeTag = 0
 
 var unevenEncoder = must(cbor.EncOptions{
 	Sort: cbor.SortCoreDeterministic, Time: cbor.TimeRFC3339Nano, TimeTag: cbor.EncTagRequired,
-}.EncModeWithSharedTags(wrapperTags))
-
-func tagAsWrappedTime(t reflect.Type) {
-	// This fails if another goroutine has just added t, which does as well, or if t has no name.
-	_ = wrapperTags.Add(cbor.TagOptions{EncTag: cbor.EncTagRequired}, t, firstWrapperTag+wrapperCount.Add(1))
-}
+}.EncMode())
 
 // objectKey returns the bytes that all objects equal to this one share.
 func objectKey(object []byte) []byte {
@@ -56,7 +40,7 @@ func appendEven(dst []byte, it item) []byte {
 		return append(append(dst, it.head[0]), make([]byte, len(it.head)-1)...)
 	case it.major() == majorTag && it.argument == timeTag:
 		return append(dst, inUTC(it.children[0])...)
-	case it.major() == majorTag && it.argument >= firstWrapperTag:
+	case it.major() == majorTag && it.argument == wrappedTimeTag:
 		return append(dst, wrappedInUTC(it.children[0])...)
 	case it.major() == majorMap:
 		return appendEvenMap(dst, it)
@@ -98,7 +82,7 @@ func inUTC(text item) []byte {
 	return even
 }
 
-// wrappedInUTC leaves alone the bytes of a wrapper that has an encoding of its own.
+// wrappedInUTC leaves alone bytes that are no time.
 func wrappedInUTC(binary item) []byte {
 	var instant time.Time
 	if instant.UnmarshalBinary(binary.content()) != nil {

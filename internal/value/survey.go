@@ -18,6 +18,8 @@ var timeType = reflect.TypeFor[time.Time]()
 type survey struct {
 	// uneven is set if an equal object could have another encoding: see [unevenMark].
 	uneven bool
+	// wrappedTimes has the binary form of each time that a struct only embeds.
+	wrappedTimes map[string]bool
 }
 
 func (s *survey) visit(v reflect.Value, depth int) error {
@@ -101,16 +103,18 @@ func (s *survey) visitTime(t time.Time) error {
 	return nil
 }
 
-// visitWrappedTime is for a time in its binary form, which tells UTC from every other zone, even one with no offset.
+// visitWrappedTime notes a time that is written in its binary form, which only a tag tells from other bytes.
 func (s *survey) visitWrappedTime(wrapper reflect.Value, index []int) {
 	field, err := wrapper.FieldByIndexErr(index)
-	if err != nil || field.IsZero() {
+	if err != nil || field.Kind() == reflect.Pointer && field.IsNil() {
 		return
 	}
 	instant, _ := reflect.TypeAssert[time.Time](reflect.Indirect(field))
-	if instant.Location() != time.UTC {
-		s.uneven = true
+	binary, _ := instant.MarshalBinary() // the encoder reports a failure
+	if s.wrappedTimes == nil {
+		s.wrappedTimes = map[string]bool{}
 	}
+	s.uneven, s.wrappedTimes[string(binary)] = true, true
 }
 
 // isInert reports whether t is a bool, an integer or a string, in which a survey has nothing to find.
@@ -145,7 +149,6 @@ func newLayout(t reflect.Type) *layout {
 		field, found := t.FieldByName("Time")
 		if found && field.Anonymous && pointee(field.Type) == timeType {
 			l.wrappedTime = field.Index
-			tagAsWrappedTime(t)
 		}
 		return l
 	}
