@@ -2,7 +2,6 @@ package config
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/galestream/gale/internal/secret"
@@ -12,13 +11,6 @@ const (
 	topologyPrefix = "topology."
 	galePrefix     = "gale."
 )
-
-// daemonPrefixes start the keys of Storm's daemons and of Gale, including those that Gale does not read.
-var daemonPrefixes = []string{"storm.", "nimbus.", "supervisor.", "worker.", "task.", "ui.", "logviewer.", "drpc.", galePrefix}
-
-func isForDaemons(name string) bool {
-	return slices.ContainsFunc(daemonPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
 
 // WithoutSecrets returns what a topology may see of a machine's storm.yaml: all but the secrets. The topology.* keys are
 // written there for topologies, so they stay whatever they hold.
@@ -30,10 +22,11 @@ func WithoutSecrets(file Config) Config {
 	return shown
 }
 
-// Inherited returns the keys of nimbus's storm.yaml that each topology is submitted with: topology.* and the user's own.
+// Inherited returns the keys of nimbus's storm.yaml that each topology is submitted with. They are stored with it, and
+// shown to whoever may read it, so they are only those that were written for topologies.
 func Inherited(file Config) Config {
-	inherited := WithoutSecrets(file)
-	maps.DeleteFunc(inherited, func(name string, _ any) bool { return isForDaemons(name) })
+	inherited := Merge(file)
+	maps.DeleteFunc(inherited, func(name string, _ any) bool { return !strings.HasPrefix(name, topologyPrefix) })
 	return inherited
 }
 

@@ -4,11 +4,10 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 )
 
-// Holds reports whether a setting has a secret in it: a value under a name such as password, at any depth, or a
-// password in a URL. It is for withholding settings, where a wrong guess does more harm than in [Masked], so a name
+// Holds reports whether a setting has a secret in it: a value under a name such as password, at any depth, or one
+// inside a text. It is for withholding settings, where a wrong guess does more harm than in [Masked], so a name
 // such as tokenizer does not count.
 func Holds(name string, value any) bool { return holds(plain(map[string]any{name: value}), false) }
 
@@ -16,15 +15,16 @@ func holds(v any, isSecret bool) bool {
 	switch v := v.(type) {
 	case map[string]any:
 		return slices.ContainsFunc(slices.Collect(maps.Keys(v)), func(name string) bool {
-			return holds(v[name], isSecret || secretName.MatchString(name) || strings.EqualFold(name, "token"))
+			return holds(v[name], isSecret || secretName.MatchString(name) || secretSetting.MatchString(name))
 		})
 	case []any:
 		return slices.ContainsFunc(v, func(item any) bool { return holds(item, isSecret) })
 	case json.Number:
 		return isSecret
 	case string:
-		isPassword := func(match string) bool { return !hostAndPort.MatchString(match) }
-		return isSecret && v != "" || slices.ContainsFunc(urlPassword.FindAllString(v, -1), isPassword)
+		hasOneInside := false
+		maskInside(v, func(string) { hasOneInside = true })
+		return isSecret && v != "" || hasOneInside
 	}
 	return false
 }

@@ -18,16 +18,17 @@ import (
 const Mask = "*****"
 
 var (
-	secretName = regexp.MustCompile(`(?i)pass(word|wd|phrase)|(^|[._-])(pass|pwd)$|secret|(access|auth|api|bearer|refresh|session)[._-]?token|[._-]token$|credential|auth[._-]payload|jaas|(api|access|private)[._-]?key`)
-	// secretSetting has names that in a tuple mean a word, or a message's body.
-	secretSetting = regexp.MustCompile(`(?i)token|payload`)
-	urlPassword   = regexp.MustCompile(`(://[^/\s:@]*:|(?i:password)=)([^/\s@&;]+)(@|[&;\s]|$)`)
-	// hostAndPort is what urlPassword would otherwise take for a user and a password.
-	hostAndPort = regexp.MustCompile(`^://[^@]*$`)
+	secretName = regexp.MustCompile(`(?i)pass(word|wd|phrase)|(^|[._-])(pass|pwd)$|secret|credential|auth[._-]payload|jaas|authorization$|` +
+		`(access|auth|api|bearer|refresh|session)[._-]?token|[._-]token$|` +
+		`(api|access|private)[._-]?key|(account|aes|auth|cipher|crypto|[de][en]cryption|hmac|jwt|licen[cs]e|master|shared|signing|ssh)[._-]?keys?$`)
+	// secretSetting has names that in a tuple are ordinary, such as a word or a page's cursor.
+	secretSetting = regexp.MustCompile(`(?i:token|cookie|webhook([._-]?url)?)$|[a-z](Pass|Pwd)$`)
+	// doubtfulSetting has names that are worth masking, but not withholding.
+	doubtfulSetting = regexp.MustCompile(`(?i)token|payload`)
 )
 
 // Masked returns a copy of a configuration without its secrets: the values under names such as password or token, at
-// any depth, and passwords in URLs.
+// any depth, and those inside URLs, connection strings and headers.
 func Masked(conf map[string]any) map[string]any {
 	masked, _ := masker{isSetting: true}.walk(plain(conf), false).(map[string]any)
 	return masked
@@ -68,11 +69,15 @@ func (m masker) found(text string) {
 	}
 }
 
+func isDoubtful(name string) bool {
+	return secretSetting.MatchString(name) || doubtfulSetting.MatchString(name)
+}
+
 func (m masker) walk(v any, isSecret bool) any {
 	switch v := v.(type) {
 	case map[string]any:
 		for name, entry := range v {
-			v[name] = m.walk(entry, isSecret || secretName.MatchString(name) || m.isSetting && secretSetting.MatchString(name))
+			v[name] = m.walk(entry, isSecret || secretName.MatchString(name) || m.isSetting && isDoubtful(name))
 		}
 	case []any:
 		for i := range v {
@@ -87,14 +92,7 @@ func (m masker) walk(v any, isSecret bool) any {
 			m.found(v)
 			return Mask
 		}
-		return urlPassword.ReplaceAllStringFunc(Scrub(v), func(match string) string {
-			if hostAndPort.MatchString(match) {
-				return match
-			}
-			parts := urlPassword.FindStringSubmatch(match)
-			m.found(parts[2])
-			return parts[1] + Mask + parts[3]
-		})
+		return maskInside(Scrub(v), m.found)
 	}
 	return v
 }
