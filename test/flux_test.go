@@ -91,6 +91,19 @@ func TestAScriptInAJarWithoutFileModesStarts(t *testing.T) {
 	o.equal("the topology's name", o.childConf(handshake)["topology.name"], `"reporting"`)
 }
 
+func TestAScriptInAFolderStartsLocallyThoughItIsNotExecutable(t *testing.T) {
+	o := startCluster(t)
+	dir := t.TempDir()
+	file, script, handshake := filepath.Join(dir, "t.yaml"), filepath.Join(dir, "resources", "start.sh"), filepath.Join(dir, "handshake")
+	o.check(os.Mkdir(filepath.Dir(script), 0o700))
+	o.check(os.WriteFile(script, []byte(reportingSpout), 0o600))
+	o.check(os.WriteFile(file, []byte(strings.NewReplacer("COMMAND", "./start.sh", "HANDSHAKE", handshake).Replace(spoutOnly)), 0o600))
+	local := testenv.StartCommand(t, o.storm("flux", "--local", file))
+	o.equal("the topology's name", o.childConf(handshake)["topology.name"], `"reporting"`)
+	local.Signal(syscall.SIGINT)
+	local.Expect(0)
+}
+
 func TestLogInfoBoltLogsAndAcksItsTuples(t *testing.T) {
 	const logged, acked = "tuple.word=kite tuple.count=7", "the tuple was acked"
 	o := startCluster(t, 2)
@@ -112,6 +125,8 @@ func TestAChildIsGivenStormsKeysAndTheUsersButNoSecret(t *testing.T) {
 	file := config.Config{
 		"my.queue": "orders", "my.tokenizer": "wordpiece", "my.shadowed": "the file's",
 		"my.db.password": marker + "-plain", "my.db": map[string]any{"url": "redis://user:" + marker + "@db.test"},
+		"db.dsn": "app:" + marker + "@tcp(db:3306)/orders", "db.url": "postgres://app:" + marker + "/x@db/orders",
+		"encryption.key": marker, "slackToken": marker, "http.headers": map[string]any{"Authorization": "Bearer " + marker},
 	}
 	o := startConfigured(t, file, 1)
 	servers, err := json.Marshal(config.ZooKeeperServers.Get(o.Config))
@@ -122,7 +137,7 @@ func TestAChildIsGivenStormsKeysAndTheUsersButNoSecret(t *testing.T) {
 		for _, wanted := range []map[string]string{particular, {
 			"storm.zookeeper.servers": string(servers), "storm.zookeeper.root": `"/storm"`, "nimbus.task.launch.secs": "120",
 			"topology.max.spout.pending": "null", "topology.acker.executors": "null", "topology.tick.tuple.freq.secs": "null",
-			"topology.message.timeout.secs": "30", "my.queue": `"orders"`, "my.tokenizer": `"wordpiece"`,
+			"topology.message.timeout.secs": "30", "my.tokenizer": `"wordpiece"`,
 			"my.shadowed": `"submitted"`, "my.api.token": `"submitted"`,
 		}} {
 			for key, want := range wanted {
@@ -143,7 +158,14 @@ func TestAChildIsGivenStormsKeysAndTheUsersButNoSecret(t *testing.T) {
 	o.check(o.AwaitDaemons(t.Context()))
 	arguments, handshake := o.fluxJar(spoutOnly, "sh, start.sh")
 	o.succeeds(o.storm("jar", append(arguments, options...)...))
-	expectConf(handshake, map[string]string{"my.rack": `"r1"`})
+	expectConf(handshake, map[string]string{"my.rack": `"r1"`, "my.queue": `"the supervisor's"`})
+	_, stored, err := o.nimbus.Stored(t.Context(), o.info("reporting").ID)
+	o.check(err)
+	for key := range file {
+		if _, isStored := stored[key]; isStored && key != "my.shadowed" {
+			t.Errorf("nimbus's own %s is stored with the topology", key)
+		}
+	}
 
 	file[config.ZooKeeperAuthPayload.Name], file[config.ZooKeeperServers.Name] = "storm:"+marker, config.ZooKeeperServers.Get(o.Config)
 	text, err := json.Marshal(file)
@@ -152,7 +174,7 @@ func TestAChildIsGivenStormsKeysAndTheUsersButNoSecret(t *testing.T) {
 	settings := filepath.Join(t.TempDir(), "storm.yaml")
 	o.check(os.WriteFile(settings, text, 0o600))
 	local := testenv.StartCommand(t, o.storm("jar", append(append(arguments, options...), "--local", "--config", settings)...))
-	expectConf(handshake, nil)
+	expectConf(handshake, map[string]string{"my.queue": `"orders"`})
 	local.Signal(syscall.SIGINT)
 	local.Expect(0)
 }

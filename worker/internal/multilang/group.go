@@ -36,7 +36,8 @@ func startGroup(command Command) (*group, error) {
 		return nil, err
 	}
 
-	g.child = exec.Command(command.program(), command.Args[1:]...)
+	line := command.line()
+	g.child = exec.Command(line[0], line[1:]...)
 	g.child.Dir, g.child.Env = command.Dir, command.Env
 	g.child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.guard.Process.Pid}
 	childIn, stdin, inErr := os.Pipe()
