@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,16 +21,33 @@ type keeper struct {
 func (keeper) Prepare(context.Context, *topology.Task, *topology.Collector) error { return nil }
 func (k keeper) Execute(_ context.Context, in *topology.Tuple)                    { k.execute(in) }
 
+// A flusher's first tick lasts until released is closed.
+type flusher struct {
+	topology.BaseBasicBolt
+	began    *atomic.Bool
+	released <-chan struct{}
+}
+
+func (f flusher) Execute(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+	if in.IsTick() && f.began.CompareAndSwap(false, true) {
+		<-f.released
+	}
+	return nil
+}
+
 func TestALocalKillWaitsForALongCallAndNotForHeldTuples(t *testing.T) {
 	local := newLocalCluster(t)
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
 	// startAndKill gives the outcome of the kill, which begins once the spout has emitted.
-	startAndKill := func(name string, execute func(*topology.Tuple)) <-chan error {
+	startAndKill := func(name string, execute func(*topology.Tuple), others ...flusher) <-chan error {
 		p := new(probe)
 		holding := topology.Define("holding", func(b *topology.Builder, _ struct{}) error {
 			b.Spout("probe", func() topology.Spout { return p }).MaxPending(1)
 			b.Bolt("keeper", func() topology.Bolt { return keeper{execute: execute} }).TickEvery(50 * time.Millisecond).ShuffleGrouping("probe")
+			for _, other := range others {
+				b.BasicBolt("flusher", func() topology.BasicBolt { return other }).Concurrency(2).TickEvery(50 * time.Millisecond).ShuffleGrouping("probe")
+			}
 			return nil
 		}).With(struct{}{})
 		must(t, local.Submit(ctx, name, holding, topology.Config{"topology.message.timeout.secs": 3600, "supervisor.worker.shutdown.sleep.secs": 1}))
@@ -54,6 +72,7 @@ func TestALocalKillWaitsForALongCallAndNotForHeldTuples(t *testing.T) {
 		}
 		holds = holds || !in.IsTick()
 	})
+	inConcurrentTick := startAndKill("in a concurrent tick", func(*topology.Tuple) {}, flusher{began: new(atomic.Bool), released: released})
 
 	must(t, <-startAndKill("holding", func(*topology.Tuple) {}))
 	if ctx.Err() != nil {
@@ -65,9 +84,11 @@ func TestALocalKillWaitsForALongCallAndNotForHeldTuples(t *testing.T) {
 		t.Fatalf("the kill ended during an Execute: %v", err)
 	case err := <-inTick:
 		t.Fatalf("the kill ended during a tick: %v", err)
+	case err := <-inConcurrentTick:
+		t.Fatalf("the kill ended during a concurrent bolt's tick: %v", err)
 	case <-time.After(2 * time.Second):
 	}
 	release()
 	cancel()
-	must(t, errors.Join(<-inExecute, <-inTick))
+	must(t, errors.Join(<-inExecute, <-inTick, <-inConcurrentTick))
 }

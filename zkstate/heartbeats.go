@@ -39,7 +39,10 @@ func (c *Client) WriteHeartbeats(ctx context.Context, topologyID string, beats m
 		data, err := encode(beat)
 		if err != nil {
 			unstorable = fmt.Errorf("the statistics of task %d were left out of its heartbeat: %w", task, err)
-			beat.Stats = stats.Task{Started: beat.Stats.Started, Idle: beat.Stats.Idle, Progress: beat.Stats.Progress}
+			beat.Stats = stats.Task{
+				Started: beat.Stats.Started, Idle: beat.Stats.Idle, Progress: beat.Stats.Progress,
+				Queued: beat.Stats.Queued, CallMillis: beat.Stats.CallMillis,
+			}
 			if data, err = encode(beat); err != nil {
 				return err
 			}

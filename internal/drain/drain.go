@@ -2,7 +2,7 @@
 // tuples. A bolt that waits for more input, as a window does, would otherwise keep the spouts paused for the whole
 // message timeout.
 //
-// It judges only by figures that workers of every release report. It does no I/O and reads no clock.
+// It needs only figures that workers of every release report. It does no I/O and reads no clock.
 package drain
 
 import (
@@ -39,14 +39,14 @@ type Watch struct {
 	tasks map[int]reading
 	// readAt is the time of the latest figures, and movedAt that of the latest ones that showed work.
 	readAt, movedAt time.Duration
-	// inCall says that a task spent all the time between the latest two figures in its component's code.
+	// inCall says that a task is in a long call, by the latest figures.
 	inCall bool
 }
 
 // A reading is the part of a task's figures that a [Watch] compares.
 type reading struct {
-	work       int64
-	busyMillis int64
+	work                      int64
+	busyMillis, blockedMillis int64
 	// ageMillis is the worker's age, or 0 if the figures do not say.
 	ageMillis int64
 }
@@ -56,17 +56,21 @@ func (w Watch) Due(now, period time.Duration) bool {
 	return w.tasks == nil || now-w.readAt >= period/10
 }
 
-// With returns w after new figures, which are by task id. They may leave out tasks that have never reported.
+// With returns w after new figures, which are by task id. They may leave out tasks that have never reported, or are dead.
 func (w Watch) With(now time.Duration, tasks map[int]stats.Task) Watch {
 	next := Watch{tasks: make(map[int]reading, len(tasks)), readAt: now, movedAt: w.movedAt}
 	moved := w.tasks == nil
 	for id, task := range tasks {
 		before := w.tasks[id]
-		after := reading{work: workOf(task), busyMillis: task.Load.BusyMillis, ageMillis: task.Millis}
+		after := reading{work: workOf(task), busyMillis: task.Load.BusyMillis, blockedMillis: task.Load.BlockedMillis, ageMillis: task.Millis}
 		next.tasks[id] = after
+		moved = moved || after.work != before.work
+		if after.blockedMillis > before.blockedMillis {
+			continue // It waits for another task, which shows any work that is being done, or is dead.
+		}
 		// A tuple counts as queued until its Execute returns, so this covers a call of any length.
-		moved = moved || after.work != before.work || task.Queued > 0
-		next.inCall = next.inCall || wasInCall(before, after, now-w.readAt)
+		moved = moved || task.Queued > 0
+		next.inCall = next.inCall || task.InLongCall() || wasInCall(before, after, now-w.readAt)
 	}
 	if moved {
 		next.movedAt = now
@@ -93,8 +97,9 @@ func workOf(task stats.Task) int64 {
 	return work
 }
 
-// wasInCall finds the long calls that have no queued tuple to show them, such as a flush on a tick. It takes the time
-// between the readings from the worker if it can, since heartbeats arrive with varying delays.
+// wasInCall finds, by the task's busy time, the long calls that are not reported: a spout's, a watermark's, and any in a
+// worker of the first release. It takes the time between the readings from the worker if it can, since heartbeats arrive
+// with varying delays.
 func wasInCall(before, after reading, between time.Duration) bool {
 	millis := after.ageMillis - before.ageMillis
 	if millis <= 0 {

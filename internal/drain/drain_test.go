@@ -52,8 +52,13 @@ func TestADrainEndsTenSecondsAfterTheLastWork(t *testing.T) {
 		"in one long Execute": {func(n int64) stats.Task {
 			return stats.Task{Queued: 1 - n/until, Inputs: []stats.Input{{Executed: n / until}}}
 		}, 40},
-		"in one long tick":        {func(n int64) stats.Task { return stats.Task{Load: stats.Load{BusyMillis: 1000 * n}} }, 31},
-		"busy with shorter ticks": {func(n int64) stats.Task { return stats.Task{Load: stats.Load{BusyMillis: 700 * n}} }, 10},
+		"in one long tick":             {func(n int64) stats.Task { return stats.Task{Load: stats.Load{BusyMillis: 1000 * n}} }, 31},
+		"busy with shorter ticks":      {func(n int64) stats.Task { return stats.Task{Load: stats.Load{BusyMillis: 700 * n}} }, 10},
+		"in a child's long tick":       {func(n int64) stats.Task { return stats.Task{CallMillis: 1000 * (n % until)} }, 30},
+		"always found in a short tick": {func(int64) stats.Task { return stats.Task{CallMillis: 300} }, 10},
+		"waiting for a dead task": {func(n int64) stats.Task {
+			return stats.Task{Queued: 1, CallMillis: 1000 * n, Load: stats.Load{BlockedMillis: 1000 * n}}
+		}, 10},
 		"in a long tick, and heard late": {func(n int64) stats.Task {
 			return stats.Task{Millis: 500 * n, Load: stats.Load{BusyMillis: 500 * n}}
 		}, 31},

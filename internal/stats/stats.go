@@ -21,6 +21,8 @@ type Task struct {
 	Load   Load  `json:"load,omitzero"`
 	// Recent has the last few seconds. Read it with [Task.Lately].
 	Recent *Recent `json:"recent,omitempty"`
+	// CallMillis is how long a bolt has been at its present tick, or a concurrent one at its oldest call.
+	CallMillis int64 `json:"call_millis,omitempty"`
 	// StuckMillis is how long a call has lasted, once that is too long.
 	StuckMillis int64 `json:"stuck_millis,omitempty"`
 	// Restarts counts the instances after the first, and Errors those reported, throttled ones too.
@@ -37,6 +39,12 @@ type Task struct {
 	// Progress grows whenever the task emits or executes.
 	Progress int64 `json:"progress,omitempty"`
 }
+
+// longCallMillis is the age from which a call holds up a drain. Shorter ones do not, or regular ticks would for ever.
+const longCallMillis = 1000
+
+// InLongCall reports whether the task is in a call that a drain should wait for.
+func (t Task) InLongCall() bool { return t.CallMillis >= longCallMillis }
 
 // Output counts one stream that a task emits. Only a spout has the last three figures.
 type Output struct {

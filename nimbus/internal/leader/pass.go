@@ -42,9 +42,9 @@ func (t *Term) pass(ctx context.Context) error {
 
 func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) (moved bool, _ error) {
 	now := t.clock.Read(time.Now())
-	dead := t.monitor.Dead(now, sightings(cluster, pulses))
+	t.dead = t.monitor.Dead(now, sightings(cluster, pulses))
 	t.overdue.Store(t.monitor.Overdue(now, t.lateBeat))
-	changes := scheduler.Plan(cluster, dead, t.shunned())
+	changes := scheduler.Plan(cluster, t.dead, t.shunned())
 	var failures []error
 	for _, topology := range cluster.Topologies {
 		assignment, changed := changes[topology.ID]
@@ -59,7 +59,7 @@ func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses ma
 			continue
 		}
 		for _, w := range topology.Assignment.Workers {
-			if dead[scheduler.KeyOf(topology.ID, w)] {
+			if t.dead[scheduler.KeyOf(topology.ID, w)] {
 				t.log.Warn("replaced a silent worker", "topology", topology.ID, "slot", network.Address(w.Host, w.Port))
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/nimbus/internal/scheduler"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -25,6 +26,11 @@ func (t *Term) watchDrains(ctx context.Context, cluster *zkstate.Cluster, pulses
 // watchForQuiet gives a draining topology's figures to its wait, if they are due.
 func (t *Term) watchForQuiet(ctx context.Context, topology zkstate.TopologyState, w *armedWait, pulses []zkstate.Beat) error {
 	now := t.clock.Read(time.Now())
+	// A dead worker will not report again, and its last figures say nothing of the present.
+	isDead := func(beat zkstate.Beat) bool {
+		return t.dead[scheduler.WorkerKey{TopologyID: topology.ID, WorkerID: beat.WorkerID}]
+	}
+	pulses = slices.DeleteFunc(slices.Clone(pulses), isDead)
 	if !w.action.WhenDrained || !w.quiet.Due(now, w.quietPeriod) || !allReportedSince(w.pulsesRead, pulses) {
 		return nil
 	}
@@ -34,7 +40,9 @@ func (t *Term) watchForQuiet(ctx context.Context, topology zkstate.TopologyState
 	}
 	tasks := make(map[int]stats.Task, len(beats))
 	for id, beat := range beats {
-		tasks[id] = beat.Stats
+		if !isDead(beat) {
+			tasks[id] = beat.Stats
+		}
 	}
 	w.quiet = w.quiet.With(now, tasks)
 	w.pulsesRead = pulses

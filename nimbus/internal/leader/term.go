@@ -60,6 +60,8 @@ type Term struct {
 	monitor    lifecycle.Monitor
 	waits      map[string]*armedWait
 	needsSweep bool
+	// dead are the workers that the monitor had given up on in the latest pass.
+	dead map[scheduler.WorkerKey]bool
 	// blame is by the id of the files that run.
 	blame map[string]*lifecycle.Blame
 }

@@ -26,6 +26,8 @@ type activity struct {
 	heldBack flow.Stopwatch
 	// isCalling says that the task's own goroutine is in, or between, calls of the component. It belongs to that goroutine.
 	isCalling bool
+	// tickSince is when the bolt was given the tick that it has yet to get through, or 0. A concurrent bolt's are in callStarts.
+	tickSince atomic.Int64
 	// callStarts has an entry for each of a concurrent bolt's goroutines, which is 0 between calls.
 	callStarts []atomic.Int64
 	// stuck is how long a call has lasted, once that is too long.
@@ -80,5 +82,16 @@ func (t *task) addLoad(figures *stats.Task) {
 	calls := int64(t.component.Concurrency)
 	figures.Load.BusyMillis = max(0, busy-blocked).Milliseconds() / calls
 	figures.Load.BlockedMillis = (blocked + heldBack).Milliseconds() / calls
+	figures.CallMillis = t.callUnderWay(now).Milliseconds()
 	figures.StuckMillis = time.Duration(t.stuck.Load()).Milliseconds()
+}
+
+// callUnderWay returns how long the oldest unfinished tick or concurrent call has lasted, or 0 if there is none.
+func (t *task) callUnderWay(now time.Duration) (longest time.Duration) {
+	for _, start := range []time.Duration{time.Duration(t.tickSince.Load()), t.oldestConcurrentCall()} {
+		if start != 0 {
+			longest = max(longest, now-start)
+		}
+	}
+	return longest
 }

@@ -61,9 +61,19 @@ func (i *instance) serve(ctx context.Context) error {
 			i.feed.advanced(i.adapter.advance(ctx, e.watermark))
 			continue
 		}
-		if err := i.adapter.process(ctx, e); err != nil {
+		if err := i.process(ctx, e); err != nil {
 			return err
 		}
 		i.feed.processed(e)
 	}
+}
+
+// process gives the adapter an event, and notes a tick for as long as it takes, since no queue shows one. A child's tick
+// outlasts the adapter's call, so [childInputs] notes that.
+func (i *instance) process(ctx context.Context, e *event) error {
+	if !i.isShell && len(e.tuples) > 0 && e.tuples[0].IsTick() {
+		i.tickSince.Store(int64(i.layout.Now()))
+		defer i.tickSince.Store(0)
+	}
+	return i.adapter.process(ctx, e)
 }

@@ -130,6 +130,7 @@ func (in *childInputs) giveTick() bool {
 		return false
 	}
 	in.tickHeartbeat = in.heartbeats + 1
+	in.instance.tickSince.Store(int64(in.instance.layout.Now()))
 	return true
 }
 
@@ -144,6 +145,9 @@ func (in *childInputs) countHeartbeat() {
 func (in *childInputs) countSync() {
 	in.mu.Lock()
 	in.syncs = min(in.syncs+1, in.heartbeats)
+	if in.syncs >= in.tickHeartbeat {
+		in.instance.tickSince.Store(0)
+	}
 	in.mu.Unlock()
 	in.finishConsumed()
 }
@@ -214,6 +218,7 @@ func (in *childInputs) finishConsumed() {
 func (in *childInputs) finishAll() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	in.instance.tickSince.Store(0)
 	for len(in.unconsumed) > 0 {
 		in.finishOldest()
 	}

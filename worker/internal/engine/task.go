@@ -185,7 +185,6 @@ func (t *task) report(err error) {
 
 func (t *task) stats(isActive bool) stats.Task {
 	figures := t.flow.Stats()
-	figures.Idle = figures.Idle && !isActive && !t.owesNews.Load()
 	figures.Started = t.started.Load()
 	figures.Restarts = t.restarts.Load()
 	figures.Errors = t.errorCount.Load()
@@ -195,5 +194,6 @@ func (t *task) stats(isActive bool) stats.Task {
 		figures.StartError = *problem
 	}
 	t.addLoad(&figures)
+	figures.Idle = figures.Idle && !isActive && !t.owesNews.Load() && !figures.InLongCall()
 	return figures
 }
