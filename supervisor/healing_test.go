@@ -84,8 +84,7 @@ func TestEveryFetchedFileAndFolderHealsUnderARunningSupervisor(t *testing.T) {
 			dist := filepath.Join("stormdist", p.id)
 			for _, path := range []string{
 				filepath.Join(dist, launch.ConfFile), filepath.Join(dist, launch.CodeFile), filepath.Join(dist, launch.JarFile),
-				filepath.Join(dist, "gale-worker"), filepath.Join(dist, launch.ResourcesDir, resourceName),
-				filepath.Join(dist, launch.ResourcesDir, filepath.Dir(resourceName)), filepath.Join(dist, launch.ResourcesDir),
+				filepath.Join(dist, "gale-worker"), filepath.Join(dist, launch.ResourcesDir),
 				dist, "stormdist", "identity.json",
 			} {
 				harm(t, n.path(path))
@@ -98,6 +97,34 @@ func TestEveryFetchedFileAndFolderHealsUnderARunningSupervisor(t *testing.T) {
 			equal(t, "workers started", len(p.lives()), 1)
 		})
 	}
+}
+
+func TestOnlyLostFoldersOfResourcesAreMendedWhileAWorkerRuns(t *testing.T) {
+	c := newCluster(t)
+	n := c.startNode()
+	p := c.newTopology("healing").assign(n, 0, 1)
+	worker := p.awaitLife(2)
+	resource, code := n.path("stormdist", p.id, launch.ResourcesDir, resourceName), n.path("stormdist", p.id, launch.CodeFile)
+	// Mending another file twice shows that the supervisor has been through the whole folder.
+	awaitMending := func() {
+		for range 2 {
+			must(t, os.Remove(code))
+			testenv.Eventually(t, "the repair", func() bool { return readText(code) != "" })
+		}
+	}
+
+	writeFile(t, resource, "a child's work")
+	awaitMending()
+	equal(t, "a resource that was written", readText(resource), "a child's work")
+	must(t, syscall.Kill(worker.PID, syscall.SIGKILL))
+	equal(t, "the resource after one of two workers has restarted", p.awaitLife(3).Resource, "a child's work")
+
+	must(t, os.Remove(resource))
+	awaitMending()
+	equal(t, "a resource that was consumed", readText(resource), "")
+
+	harms["deleted"](t, filepath.Dir(resource))
+	testenv.Eventually(t, "the lost folder", func() bool { return readText(resource) == resourceText })
 }
 
 func TestARestartedWorkerNeverReadsAChangedResource(t *testing.T) {

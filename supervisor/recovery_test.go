@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/supervisor"
 )
@@ -150,8 +149,8 @@ func TestDamageUnderARunningWorkerHealsWithoutDisturbingIt(t *testing.T) {
 		must(t, os.Truncate(n.path(file), 0))
 	}
 	n.start()
-	resource := n.path("stormdist", p.id, launch.ResourcesDir, resourceName)
-	testenv.Eventually(t, "the repair", func() bool { return readText(resource) == resourceText })
+	executable := n.path("stormdist", p.id, "gale-worker")
+	testenv.Eventually(t, "the repair", func() bool { return readText(executable) != "" })
 	expectRunning(t, true, worker.PID)
 
 	// Damage that comes later is found when it keeps a worker from starting.

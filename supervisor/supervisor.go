@@ -35,6 +35,10 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	build, err := release.Build()
+	if err != nil {
+		return err
+	}
 	tenancy, err := takeFolder(ctx, conf, log)
 	if err != nil {
 		return err
@@ -50,7 +54,7 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 
 	s := &supervisor{conf: conf, log: log, tenancy: tenancy, logs: logs.Dir(artifactsDir(conf)), self: zkstate.Supervisor{
 		Host: config.LocalHostname.Get(conf), Ports: config.SlotPorts.Get(conf), HTTPPort: network.PortOf(listener),
-		Platform: bundle.HostPlatform, Release: release.Version, Started: time.Now(),
+		Platform: bundle.HostPlatform, Release: release.Version, Build: build, Started: time.Now(),
 	}}
 	if s.self.ID, err = home.supervisorID(s.self.Host, log); err != nil {
 		return err
@@ -174,7 +178,10 @@ func (s *supervisor) assign(ctx context.Context, assignments map[string]zkstate.
 				s.log.Warn("ignoring an assignment to a slot that is taken, or no longer configured", "topology", id, "port", worker.Port)
 			default:
 				job := slot.Job{TopologyID: id, Generation: worker.Generation, Revision: assignment.Revision}
-				orders[worker.Port] = slot.Order{Job: job, Files: assignment.Files}
+				orders[worker.Port] = slot.Order{
+					Job: job, Files: assignment.Files,
+					PeersMayDiffer: len(assignment.Workers) > 1 && worker.Build != s.self.Build,
+				}
 				assigned = append(assigned, job.DistID())
 				workers[worker.Port] = assignedWorker{id, worker.Port, handshake.IdentityOf(worker.Executors, worker.Generation), assignment.LinkSecret}
 			}

@@ -149,6 +149,8 @@ type Worker struct {
 	// Generation is the assignment's when this slot was given these executors. A change restarts the process.
 	Generation int64         `json:"generation"`
 	Executors  []graph.Range `json:"executors"`
+	// Build is the supervisor's when the slot was given, if the topology runs on the supervisors' own executable.
+	Build string `json:"build,omitempty"`
 }
 
 // ID names the process that is to run in w's slot.
@@ -168,6 +170,8 @@ type Supervisor struct {
 	Platform string    `json:"platform"`
 	Release  string    `json:"release"`
 	Started  time.Time `json:"started"`
+	// Build tells its executable from those with other code. The first release's supervisors have none.
+	Build string `json:"build,omitempty"`
 	// Progress is kept current by [Client.SetProgress].
 	Progress Progress `json:"progress,omitzero"`
 }

@@ -31,9 +31,10 @@ func (t *Term) Begin(ctx context.Context, basis zkstate.TopologyState, proposal 
 	})
 }
 
-// advanceChanges takes each change a stage further if it can, and begins one where a topology could spread out.
+// advanceChanges takes each change a stage further if it can, and begins one where a topology could spread out, or must
+// move to one build.
 func (t *Term) advanceChanges(ctx context.Context, cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) error {
-	placements, couldGrow := scheduler.Afresh(cluster, t.shunned())
+	placements, wouldGain := scheduler.Afresh(cluster, t.shunned())
 	var failures []error
 	for id, placement := range placements {
 		w := t.waits[id]
@@ -45,7 +46,7 @@ func (t *Term) advanceChanges(ctx context.Context, cluster *zkstate.Cluster, pul
 			failures = append(failures, fmt.Errorf("changing %s: %w", id, err))
 		}
 	}
-	for _, id := range couldGrow {
+	for _, id := range wouldGain {
 		if err := t.spreadOut(ctx, *cluster.ByID(id)); err != nil {
 			failures = append(failures, fmt.Errorf("spreading out %s: %w", id, err))
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/nimbus/internal/scheduler"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -91,7 +92,7 @@ func (r Rules) Advance(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
 	if t.Topology.OnTrial() {
 		return r.judge(t, f)
 	}
-	if t.Topology.Change.Automatic && len(f.Placement) <= len(t.Assignment.Workers) { // the slots have gone again
+	if t.Topology.Change.Automatic && len(f.Placement) <= scheduler.WorkersToBeat(t, f.Supervisors) { // the slots have gone again
 		return finish(t)
 	}
 	if f.Over && t.Topology.Change.Stage == zkstate.Draining {

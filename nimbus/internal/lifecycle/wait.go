@@ -99,7 +99,7 @@ func undergoing(t zkstate.Topology) string {
 	case t.Change == nil:
 		return "being killed"
 	case t.Change.Automatic:
-		return "being spread over new slots by nimbus"
+		return "being moved by nimbus, to new slots or to one build of Gale"
 	case t.Change.Replace:
 		return "being replaced"
 	}

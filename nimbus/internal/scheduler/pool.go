@@ -68,6 +68,8 @@ func canRun(s zkstate.Supervisor, platforms []string) bool {
 type offer struct {
 	pool  *pool
 	nodes []*node
+	// build is that of all the nodes, if the topology needs them to have one.
+	build string
 }
 
 type node struct {
@@ -77,7 +79,7 @@ type node struct {
 }
 
 // offer has the slots that are not taken, and those of t's own workers that are leaving or lost.
-func (p *pool) offer(t zkstate.TopologyState, leaving, lost []zkstate.Worker) offer {
+func (p *pool) offer(t zkstate.TopologyState, staying, leaving, lost []zkstate.Worker) offer {
 	own, suspects, shunned := slotsOf(slices.Concat(leaving, lost)), slotsOf(lost), p.shunnedBy(t)
 	o, offered := offer{pool: p}, map[Slot]bool{}
 	for _, s := range p.supervisors {
@@ -97,6 +99,9 @@ func (p *pool) offer(t zkstate.TopologyState, leaving, lost []zkstate.Worker) of
 		if canRun(s, t.Topology.Platforms) {
 			o.nodes = append(o.nodes, n)
 		}
+	}
+	if needsOneBuild(t.Topology) {
+		return o.ofOneBuild(staying, workersWanted(t.Topology))
 	}
 	return o
 }
@@ -137,7 +142,7 @@ func (o offer) take(count int, existing []zkstate.Worker) []zkstate.Worker {
 		if len(*ports) == 0 {
 			ports = &best.suspect
 		}
-		workers[i] = zkstate.Worker{SupervisorID: best.ID, Host: best.Host, Port: (*ports)[0]}
+		workers[i] = zkstate.Worker{SupervisorID: best.ID, Host: best.Host, Port: (*ports)[0], Build: o.build}
 		o.pool.taken[Slot{best.Host, (*ports)[0]}] = true
 		*ports = (*ports)[1:]
 		share[best.ID]++

@@ -64,7 +64,7 @@ func place(t zkstate.TopologyState, dead map[WorkerKey]bool, slots *pool) (_ []z
 	if len(held) == len(current) && len(held) > 0 {
 		return nil, false
 	}
-	offer := slots.offer(t, nil, lost)
+	offer := slots.offer(t, held, nil, lost)
 	kept, redealt, count := divide(held, slots, executorCount(t.Topology), wanted, offer.size())
 	if count == 0 && len(lost) == 0 { // even a slot that keeps failing is better than none
 		return nil, false
@@ -142,6 +142,8 @@ func Shortfall(t zkstate.TopologyState, supervisors []zkstate.Supervisor) string
 		reason = "no supervisor is running"
 	case len(suitable) < len(supervisors):
 		reason = "too few slots are free on supervisors that run " + strings.Join(platforms, " or ")
+	case needsOneBuild(t.Topology) && haveSeveralBuilds(supervisors):
+		reason = "too few slots are free on supervisors that run one build of Gale, which a topology without Go code needs"
 	default:
 		reason = "too few slots are free"
 	}

@@ -307,7 +307,7 @@ func checkSlots(t *testing.T, cluster *zkstate.Cluster) {
 			booked[SlotOf(w)] = true
 		}
 	}
-	if slots := newPool(cluster, nil); atRest(cluster) && slots.offer(topology("", 1), nil, nil).size() > 0 {
+	if slots := newPool(cluster, nil); atRest(cluster) && slots.offer(topology("", 1), nil, nil, nil).size() > 0 {
 		for _, state := range cluster.Topologies {
 			workers := state.Assignment.Workers
 			if len(workers) < workersWanted(state.Topology) && len(filter(workers, slots.hasSupervisor)) == len(workers) {
@@ -402,4 +402,36 @@ func TestATopologyWithoutAnExecutableRunsOnAnyPlatform(t *testing.T) {
 	if got := show(cluster.Topologies[0]); got != "a1@1[1] b1@1[2]" || apply(cluster, nil) {
 		t.Errorf("it got %q, or did not stay there", got)
 	}
+}
+
+func TestATopologyWithoutGoCodeKeepsToOneBuildThroughAnUpgrade(t *testing.T) {
+	cluster := &zkstate.Cluster{
+		Supervisors: []zkstate.Supervisor{supervisor("a", 1), supervisor("b", 1), supervisor("c", 1)},
+		Topologies:  []zkstate.TopologyState{topology("t", 2, 2)},
+	}
+	cluster.Topologies[0].Topology.Platforms = nil
+	upgrade := func(i int, build string) {
+		cluster.Supervisors[i].Build, cluster.Supervisors[i].Started = build, time.Unix(int64(i), 0)
+	}
+	expect := func(when string, dead map[WorkerKey]bool, want string) {
+		t.Helper()
+		apply(cluster, dead)
+		if got := show(cluster.Topologies[0]); got != want || apply(cluster, nil) {
+			t.Fatalf("%s: got %q and then %q, want %q", when, got, show(cluster.Topologies[0]), want)
+		}
+	}
+	expect("at first", nil, "a1@1[1] b1@1[2]")
+	upgrade(0, "new")
+	expect("with one node upgraded", nil, "b1@2[1] c1@2[2]")
+	lost := map[WorkerKey]bool{KeyOf("t", cluster.Topologies[0].Assignment.Workers[1]): true}
+	expect("when a worker is lost, and only the other build has a free slot", lost, "b1@2[1] c1@3[2]")
+	upgrade(1, "new")
+	expect("with two", nil, "a1@4[1] b1@4[2]")
+	upgrade(2, "new")
+	expect("with all", nil, "a1@4[1] b1@4[2]")
+	upgrade(1, "newer")
+	upgrade(2, "newest")
+	expect("with a build on each", nil, "c1@5[1 2]")
+	upgrade(2, "yet another")
+	expect("with no peer to misunderstand", nil, "c1@5[1 2]")
 }

@@ -41,6 +41,8 @@ type Node struct {
 type Order struct {
 	Job
 	Files map[string]string
+	// PeersMayDiffer says that the topology has other workers, and was not placed for this supervisor's build.
+	PeersMayDiffer bool
 }
 
 // A Slot runs the workers of one port, one after another.
@@ -66,6 +68,8 @@ type Slot struct {
 	contract []byte
 	// startedIn is the worker's working folder, which need no longer be the one at dir.
 	startedIn fs.FileInfo
+	// vacate tells the store that the worker has ended.
+	vacate func()
 	// nextLook is when a probe may next look for damage to the topology's files.
 	nextLook time.Time
 	complain rate.Sometimes
@@ -85,7 +89,7 @@ func New(node *Node, port int, found *Found) *Slot {
 	s := &Slot{
 		node: node, port: port, dir: node.Dirs.of(port), log: node.Log.With("port", port),
 		orders: make(chan Order, 1), exits: make(chan exited, 1),
-		state: State{timing: node.Timing}, complain: rate.Sometimes{Interval: time.Minute},
+		state: State{timing: node.Timing}, complain: rate.Sometimes{Interval: time.Minute}, vacate: func() {},
 	}
 	if found != nil {
 		s.state, s.session = adopting(node.Timing, found.Job, time.Now()), found.Session
@@ -96,6 +100,9 @@ func New(node *Node, port int, found *Found) *Slot {
 		program, _ := node.Store.Program(found.DistID()) // without the files, its memory is not watched
 		s.latest, s.memoryMB = found.Job, program.MemoryMB
 		s.holdFiles()
+		if found.Job != (Job{}) {
+			s.vacate = node.Store.Occupy(found.DistID())
+		}
 		s.log.Info("found a running worker", "topology", found.TopologyID, "pid", found.PID)
 	}
 	return s
@@ -154,6 +161,7 @@ func (s *Slot) await(ctx context.Context) event {
 		job := s.state.worker.job
 		s.log.Info("the worker "+end.how, "topology", job.TopologyID, "pid", s.session.PID)
 		s.dir.remove(s.log)
+		s.vacate()
 		end.changed = job != Job{} && s.node.Store.Changed(job.DistID())
 		return end
 	case <-alarm:
@@ -177,7 +185,9 @@ func (s *Slot) perform(ctx context.Context, a action) event {
 			s.restarts.Store(0)
 		}
 		s.latest = a.job
+		s.vacate = s.node.Store.Occupy(a.job.DistID())
 		if err := s.start(a.job); err != nil {
+			s.vacate()
 			s.dir.remove(s.log)
 			return exited{how: fmt.Sprintf("could not be started: %v", err), failed: true, changed: s.node.Store.Changed(a.job.DistID())}
 		}

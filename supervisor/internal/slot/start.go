@@ -14,6 +14,10 @@ import (
 	"github.com/galestream/gale/supervisor/internal/process"
 )
 
+// mixedBuilds is the topology's error when a worker is started that its peers may not understand.
+const mixedBuilds = "this worker runs the supervisor's executable, and the topology's other workers may run another build, " +
+	"with which it cannot exchange tuples. An upgraded nimbus restarts them all on one build: upgrade nimbus, or see `storm list`"
+
 // start runs job's worker in a fresh working folder.
 func (s *Slot) start(job Job) error {
 	program, err := s.node.Store.Program(job.DistID())
@@ -21,6 +25,9 @@ func (s *Slot) start(job Job) error {
 		return err
 	}
 	s.memoryMB = program.MemoryMB
+	if program.IsSupervisors && s.order.PeersMayDiffer {
+		s.node.Report(job.TopologyID, s.port, mixedBuilds)
+	}
 	if err := exact.CheckText([]string{program.Dir, s.node.logPath(job, s.port)}); err != nil {
 		return err
 	}

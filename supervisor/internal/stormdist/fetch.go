@@ -17,7 +17,7 @@ import (
 
 // Fetch makes a held topology ready to run: it downloads the files that are missing or do not have the given SHA-256,
 // and unpacks the bundle. With the files whole it needs no nimbus. Unless recheck is set, it does not read files that it
-// has found whole and that have not [Store.Changed] since.
+// has found whole and that have not [Store.Changed] since. [Store.Occupy] limits what it does to the resources.
 func (s *Store) Fetch(ctx context.Context, id string, sums map[string]string, recheck bool) error {
 	t := s.held(id)
 	select {
@@ -26,7 +26,7 @@ func (s *Store) Fetch(ctx context.Context, id string, sums map[string]string, re
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if v := t.verified.Load(); v != nil && !recheck && maps.Equal(v.sums, sums) && v.files.holds() {
+	if v := t.verified.Load(); !recheck && v.holdsFor(t) && maps.Equal(v.sums, sums) {
 		return nil
 	}
 	t.verified.Store(nil)
@@ -34,16 +34,20 @@ func (s *Store) Fetch(ctx context.Context, id string, sums map[string]string, re
 	if err := s.makeDir(dir); err != nil {
 		return err
 	}
-	// Taken before the files are read, the snapshot cannot vouch for damage that comes while they are.
-	files := takeSnapshot(dir)
+	// Taken before the files are read, the snapshots cannot vouch for damage that comes while they are.
+	essentials, resources := takeSnapshots(dir)
 	if err := s.downloadMissing(ctx, id, sums); err != nil {
 		return err
 	}
-	if err := s.unpack(dir); err != nil {
+	isWhole, err := s.unpack(t, dir)
+	if err != nil {
 		return err
 	}
-	if files.holds() { // or else something was written, and the next fetch reads it
-		t.verified.Store(&verdict{sums, files})
+	if !isWhole {
+		resources = nil
+	}
+	if essentials.holds() { // or else something was written, and the next fetch reads it
+		t.verified.Store(&verdict{sums, essentials, resources})
 	}
 	return nil
 }
@@ -51,8 +55,8 @@ func (s *Store) Fetch(ctx context.Context, id string, sums map[string]string, re
 // Changed reports whether a held topology's files may differ from those that [Store.Fetch] last read. That is so once
 // after a fetch that had to write any. It reads no file, and does not wait for a fetch.
 func (s *Store) Changed(id string) bool {
-	v := s.held(id).verified.Load()
-	return v == nil || !v.files.holds()
+	t := s.held(id)
+	return !t.verified.Load().holdsFor(t)
 }
 
 func (s *Store) held(id string) *topology {

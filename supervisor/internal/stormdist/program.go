@@ -1,13 +1,12 @@
 package stormdist
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/internal/release"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -18,6 +17,8 @@ const executableFile = "gale-worker"
 type Program struct {
 	// Dir is the topology's stormdist folder.
 	Dir, Executable string
+	// IsSupervisors says that Executable is this process's own, since the topology has no Go code.
+	IsSupervisors bool
 	// LaunchVersion is the contract that Executable speaks, which may be older than ours.
 	LaunchVersion int
 	Environment   map[string]string
@@ -37,7 +38,8 @@ func (s *Store) Program(id string) (Program, error) {
 		return Program{}, err
 	}
 	if !hasGo {
-		program.Executable, err = os.Executable()
+		program.IsSupervisors = true
+		program.Executable, err = release.Executable()
 		return program, err
 	}
 	jar, err := bundle.Open(filepath.Join(dir, launch.JarFile))
@@ -57,73 +59,22 @@ func hasGoCode(dir string) (bool, error) {
 	return t.NeedsProgram(), nil
 }
 
-// unpack extracts whatever is missing or differs from the bundle.
-func (s *Store) unpack(dir string) error {
+// unpack extracts whatever is missing or differs from the bundle, and reports whether that included every resource.
+func (s *Store) unpack(t *topology, dir string) (isWhole bool, _ error) {
 	jar, err := bundle.Open(filepath.Join(dir, launch.JarFile))
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer jar.Close()
 	hasGo, err := hasGoCode(dir)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if executable := filepath.Join(dir, executableFile); hasGo && !jar.ExecutableIsAt(bundle.HostPlatform, executable) {
 		s.dropDamaged(executable)
 		if err := jar.ExtractExecutable(bundle.HostPlatform, executable); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return s.unpackResources(jar, filepath.Join(dir, launch.ResourcesDir))
+	return s.unpackResources(t, jar, filepath.Join(dir, launch.ResourcesDir))
 }
-
-// unpackResources repairs file by file, since other workers of the topology may be running in the folder.
-func (s *Store) unpackResources(jar *bundle.Bundle, dir string) error {
-	info, err := os.Stat(dir)
-	exists := err == nil && info.IsDir()
-	if exists {
-		if err := s.makeResourceFolders(jar, dir); err != nil {
-			return err
-		}
-	}
-	changed := jar.ChangedResources(dir)
-	if exists && len(changed) == 0 {
-		return nil
-	}
-	fresh, err := s.scratchPath()
-	if err != nil {
-		return err
-	}
-	defer s.remove(fresh)
-	if err := jar.ExtractResources(fresh); err != nil {
-		return err
-	}
-	if !exists {
-		s.dropDamaged(dir)
-		return s.moveIntoPlace(fresh, dir)
-	}
-	for _, name := range changed {
-		s.dropDamaged(filepath.Join(dir, name))
-		if err := s.moveIntoPlace(filepath.Join(fresh, name), filepath.Join(dir, name)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// makeResourceFolders puts back the folders that no file would bring with it.
-func (s *Store) makeResourceFolders(jar *bundle.Bundle, dir string) error {
-	_, folders := jar.Resources()
-	for _, name := range append(folders, ".") {
-		if !filepath.IsLocal(name) {
-			return fmt.Errorf("the bundle's folder %q is outside its resources", name)
-		}
-		if err := s.makeDir(filepath.Join(dir, name)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Resources returns the folder that a topology's resources are unpacked in.
-func (s *Store) Resources(id string) string { return filepath.Join(s.dir, id, launch.ResourcesDir) }

@@ -13,31 +13,35 @@ import (
 // Comparing it with the present finds damage without reading any file. What workers have added is no part of it.
 type snapshot map[string]fs.FileInfo
 
-func takeSnapshot(dir string) snapshot {
-	names := []string{launch.CodeFile, launch.ConfFile, launch.JarFile, executableFile, launch.ResourcesDir}
-	taken := snapshot{}
-	for _, name := range append(names, resourcesOf(filepath.Join(dir, launch.JarFile))...) {
+// takeSnapshots returns one of the resource files, and one of all the rest, which includes their folders.
+func takeSnapshots(dir string) (essentials, resources snapshot) {
+	essentials, resources = snapshot{}, snapshot{}
+	essentials.add(dir, launch.CodeFile, launch.ConfFile, launch.JarFile, executableFile, launch.ResourcesDir)
+	files, folders := resourcesOf(filepath.Join(dir, launch.JarFile))
+	essentials.add(filepath.Join(dir, launch.ResourcesDir), folders...)
+	resources.add(filepath.Join(dir, launch.ResourcesDir), files...)
+	return essentials, resources
+}
+
+func (s snapshot) add(dir string, names ...string) {
+	for _, name := range names {
 		path := filepath.Join(dir, name)
-		taken[path], _ = os.Stat(path)
+		s[path], _ = os.Stat(path)
 	}
-	return taken
 }
 
 // resourcesOf returns nothing for a bundle that cannot be read. Mending that changes it, so the snapshot will not hold.
-func resourcesOf(jarPath string) (names []string) {
+func resourcesOf(jarPath string) (files, folders []string) {
 	if !isRegular(jarPath) {
-		return nil
+		return nil, nil
 	}
 	jar, err := bundle.Open(jarPath)
 	if err != nil {
-		return nil
+		return nil, nil
 	}
 	defer jar.Close()
-	files, folders := jar.Resources()
-	for _, name := range append(files, folders...) {
-		names = append(names, filepath.Join(launch.ResourcesDir, name))
-	}
-	return names
+	files, _ = jar.Resources()
+	return files, foldersOf(jar)
 }
 
 // isRegular guards each opening of a file, since opening a pipe would block.

@@ -34,6 +34,8 @@ type Source func(key string, w io.Writer) error
 
 type topology struct {
 	holds int
+	// workers counts those that run in the folder.
+	workers atomic.Int64
 	// turn is a lock, on the files and on writing verified, that a context can give up on.
 	turn chan struct{}
 	// verified is nil until the files have been read and found whole.
@@ -42,8 +44,17 @@ type topology struct {
 
 // A verdict says that the files had these sums when they looked like this.
 type verdict struct {
-	sums  map[string]string
-	files snapshot
+	sums map[string]string
+	// essentials are mended at any time, and resources only while no worker runs. Those are nil if they were not read.
+	essentials, resources snapshot
+}
+
+// holdsFor reports whether a fetch would find nothing that it may mend.
+func (v *verdict) holdsFor(t *topology) bool {
+	if v == nil || !v.essentials.holds() {
+		return false
+	}
+	return t.isOccupied() || v.resources != nil && v.resources.holds()
 }
 
 // Open opens the store in a supervisor's folder. It returns the ids of the topologies there, which the caller now holds.
