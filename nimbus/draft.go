@@ -36,11 +36,11 @@ func (f draft) store(t zkstate.TopologyState, distID string) (checksums map[stri
 	if err != nil {
 		return nil, err
 	}
-	code, err := thriftapi.EncodeCode(f.topology)
+	encodedGraph, err := thriftapi.EncodeCode(f.topology)
 	if err != nil {
 		return nil, err
 	}
-	return f.write(distID, code, storedConf)
+	return f.write(distID, encodedGraph, storedConf)
 }
 
 // publish stores and replicates a revision of t's files, and then calls record, which makes the one write that names

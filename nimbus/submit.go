@@ -90,7 +90,7 @@ func (d *daemon) launch(ctx context.Context, term *leader.Term, s thriftapi.Subm
 	topology := newTopology(s, serial, platforms, time.Now())
 	err = d.publish(ctx, topology, 0, d.draftOf(s), func(checksums map[string]string) error {
 		topology.Assignment.Files = checksums
-		return term.Launch(ctx, topology)
+		return term.Create(ctx, topology)
 	})
 	if !inDoubt(ctx, err) {
 		return err

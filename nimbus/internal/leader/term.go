@@ -113,8 +113,8 @@ func (t *Term) IsOverdue(topologyID string, w zkstate.Worker) bool {
 // NextSerial returns a number for a topology's id, or for a revision of its files.
 func (t *Term) NextSerial(ctx context.Context) (int, error) { return t.state.NextSerial(ctx) }
 
-// Launch schedules a new topology and creates it, in one write, so that its workers start at once.
-func (t *Term) Launch(ctx context.Context, topology zkstate.TopologyState) error {
+// Create schedules a new topology and creates it, in one write, so that its workers start at once.
+func (t *Term) Create(ctx context.Context, topology zkstate.TopologyState) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	cluster, err := t.state.Cluster(ctx)

@@ -17,8 +17,8 @@ const (
 	longestFetchPause = 2 * time.Second
 	// stableAfter is how long a worker must run for earlier failures to be forgotten.
 	stableAfter = 10 * time.Second
-	// settleTime lets a changed assignment arrive here after a worker, which saw it first, has left of its own accord.
-	settleTime = 250 * time.Millisecond
+	// assignmentLag lets a changed assignment arrive here after a worker, which saw it first, has left of its own accord.
+	assignmentLag = 250 * time.Millisecond
 )
 
 const cannotFetch = "cannot get the topology's files: "
@@ -126,8 +126,8 @@ type goal struct {
 	startAt  time.Time
 	failures int
 	problem  string
-	// doubt is reported at startAt, if the job is then still wanted.
-	doubt string
+	// cleanExit describes a worker that left of its own accord. It is reported at startAt, if the job is still assigned then.
+	cleanExit string
 }
 
 type worker struct {
@@ -309,7 +309,7 @@ func (s *State) onExited(now time.Time, e exited) []action {
 	}
 	g.problem = text
 	if !e.failed {
-		g.startAt, g.doubt = now.Add(max(wait, settleTime)), text
+		g.startAt, g.cleanExit = now.Add(max(wait, assignmentLag)), text
 		return nil
 	}
 	g.startAt = now.Add(wait)
@@ -337,8 +337,8 @@ func (s *State) driveWorker(now time.Time) (actions []action) {
 		w.phase = killing
 		return []action{kill{}}
 	case s.mayStart() && !now.Before(g.startAt):
-		if g.doubt != "" {
-			actions, g.doubt = append(actions, report{g.job.TopologyID, g.doubt}), ""
+		if g.cleanExit != "" {
+			actions, g.cleanExit = append(actions, report{g.job.TopologyID, g.cleanExit}), ""
 		}
 		*w = worker{phase: running, job: g.job, started: now, deadline: now.Add(s.timing.Probe)}
 		return append(actions, start{g.job})

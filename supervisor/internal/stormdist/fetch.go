@@ -21,8 +21,8 @@ import (
 func (s *Store) Fetch(ctx context.Context, id string, sums map[string]string, recheck bool) error {
 	t := s.held(id)
 	select {
-	case t.turn <- struct{}{}:
-		defer func() { <-t.turn }()
+	case t.lock <- struct{}{}:
+		defer func() { <-t.lock }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}

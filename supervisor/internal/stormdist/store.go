@@ -36,8 +36,8 @@ type topology struct {
 	holds int
 	// workers counts those that run in the folder.
 	workers atomic.Int64
-	// turn is a lock, on the files and on writing verified, that a context can give up on.
-	turn chan struct{}
+	// lock guards the files, and the writing of verified. It is a channel, so that a context can give up on it.
+	lock chan struct{}
 	// verified is nil until the files have been read and found whole.
 	verified atomic.Pointer[verdict]
 }
@@ -92,7 +92,7 @@ func (s *Store) Hold(ids ...string) {
 	defer s.mu.Unlock()
 	for _, id := range ids {
 		if s.topologies[id] == nil {
-			s.topologies[id] = &topology{turn: make(chan struct{}, 1)}
+			s.topologies[id] = &topology{lock: make(chan struct{}, 1)}
 		}
 		s.topologies[id].holds++
 	}

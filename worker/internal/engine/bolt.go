@@ -19,10 +19,10 @@ func (b *plainBolt) open(ctx context.Context) error {
 	return b.bolt.Prepare(ctx, b.public(), (*topology.Collector)(b.out))
 }
 
-func (b *plainBolt) process(ctx context.Context, e *event) error {
+func (b *plainBolt) process(ctx context.Context, st *step) error {
 	task := b.task
-	for e.left() > 0 {
-		t := e.take()
+	for st.left() > 0 {
+		t := st.take()
 		if task.debug {
 			task.traceExecute(t)
 		}
@@ -56,19 +56,19 @@ type basicBolt struct {
 func (b *basicBolt) open(ctx context.Context) error { return b.bolt.Prepare(ctx, b.public()) }
 
 // process acks the tuples together, which is cheaper than one by one. A tick needs no ack, and the debug log shows each.
-func (b *basicBolt) process(ctx context.Context, e *event) error {
-	if e.tuples[0].IsTick() || b.debug {
-		b.execute(ctx, e.take(), b.out)
+func (b *basicBolt) process(ctx context.Context, st *step) error {
+	if st.tuples[0].IsTick() || b.debug {
+		b.execute(ctx, st.take(), b.out)
 		return nil
 	}
 	task, out := b.task, b.out
-	for e.left() > 0 {
-		t := e.take()
+	for st.left() > 0 {
+		t := st.take()
 		out.SetInput(t)
 		if err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out)); err != nil {
 			b.fail(ctx, t, err)
 		}
-		task.flow.Input.Returned(e.given)
+		task.flow.Input.Returned(st.given)
 		task.noteWork()
 		if task.interrupted.Load() {
 			break

@@ -19,8 +19,8 @@ type boltFeed struct {
 	input *flow.Input
 
 	// inHand is the batch that is being executed. What a crash leaves of it goes to the next instance.
-	inHand event
-	tick   event
+	inHand step
+	tick   step
 	// handedOver is when the loop was given the batch or the tick that it has now.
 	handedOver time.Duration
 	// pacer interrupts the task once it has been busy for a horizon, so that a batch which has turned slow holds up
@@ -33,7 +33,7 @@ type boltFeed struct {
 	ticker *time.Ticker
 
 	watermarks watermarkQueue
-	advancing  event
+	advancing  step
 	// heard is the task's watermark, and told the latest that an instance has got through.
 	heard, told flow.Watermark
 	// mustRetell says that a new instance has yet to be given told. retry, unless nil, fires when it is to be given heard.
@@ -57,22 +57,22 @@ func (f *boltFeed) begin() {
 	}
 }
 
-func (f *boltFeed) next(ctx context.Context) *event {
+func (f *boltFeed) next(ctx context.Context) *step {
 	if f.mustRetell {
 		// If telling it crashes this instance too, the next one starts without it, and gets on with its tuples.
 		standing := f.told
 		f.mustRetell, f.told = false, flow.Watermark{}
-		return f.watermarkEvent(standing)
+		return f.watermarkStep(standing)
 	}
 	for f.mayGoOn(ctx) {
-		if e := f.dueEvent(); e != nil {
-			return e
+		if st := f.dueStep(); st != nil {
+			return st
 		}
-		if e := f.inputEvent(); e != nil {
-			return e
+		if st := f.inputStep(); st != nil {
+			return st
 		}
-		if e := f.wait(ctx); e != nil {
-			return e
+		if st := f.wait(ctx); st != nil {
+			return st
 		}
 	}
 	return nil
@@ -85,38 +85,38 @@ func (f *boltFeed) ticks() <-chan time.Time {
 	return f.ticker.C
 }
 
-// dueEvent returns one whose time has come, or nil.
-func (f *boltFeed) dueEvent() *event {
+// dueStep returns one whose time has come, or nil.
+func (f *boltFeed) dueStep() *step {
 	if f.ticker == nil && f.retry == nil {
 		return nil
 	}
 	select {
 	case <-f.ticks():
-		return f.tickEvent()
+		return f.tickStep()
 	case <-f.retry:
-		return f.latestWatermarkEvent()
+		return f.latestWatermarkStep()
 	default:
 		return nil
 	}
 }
 
-// wait returns an event whose time has come, or nil when there may be input or ctx has ended.
-func (f *boltFeed) wait(ctx context.Context) *event {
+// wait returns a step whose time has come, or nil when there may be input or ctx has ended.
+func (f *boltFeed) wait(ctx context.Context) *step {
 	f.flow.Flush()
 	defer f.setCalling(f.pauseCalling())
 	select {
 	case <-f.ticks():
-		return f.tickEvent()
+		return f.tickStep()
 	case <-f.retry:
-		return f.latestWatermarkEvent()
+		return f.latestWatermarkStep()
 	case <-f.flow.Wake():
 	case <-ctx.Done():
 	}
 	return nil
 }
 
-// inputEvent returns the rest of the batch in hand, or else the next event of the input, or nil if that has none.
-func (f *boltFeed) inputEvent() *event {
+// inputStep returns the rest of the batch in hand, or else the next event of the input, or nil if that has none.
+func (f *boltFeed) inputStep() *step {
 	for {
 		var now time.Duration
 		if f.inHand.left() > 0 {
@@ -128,7 +128,7 @@ func (f *boltFeed) inputEvent() *event {
 			}
 			if next.Kind == flow.KindWatermark {
 				f.heard = next.Watermark
-				return f.latestWatermarkEvent()
+				return f.latestWatermarkStep()
 			}
 			if next.Kind != flow.KindData {
 				continue // a tracked topology has no use for barriers and ends
@@ -179,18 +179,18 @@ func (f *boltFeed) pace() {
 	})
 }
 
-func (f *boltFeed) tickEvent() *event {
+func (f *boltFeed) tickStep() *step {
 	f.handedOver = f.layout.Now()
 	f.tick.batch = f.newBatch(flow.NewTick(f.tickInterval))
 	return &f.tick
 }
 
-func (f *boltFeed) latestWatermarkEvent() *event {
+func (f *boltFeed) latestWatermarkStep() *step {
 	f.retry = nil
-	return f.watermarkEvent(f.heard)
+	return f.watermarkStep(f.heard)
 }
 
-func (f *boltFeed) watermarkEvent(w flow.Watermark) *event {
+func (f *boltFeed) watermarkStep(w flow.Watermark) *step {
 	f.advancing.isWatermark, f.advancing.watermark = true, w
 	return &f.advancing
 }
@@ -200,27 +200,27 @@ func (f *boltFeed) advanced(own flow.Watermark) {
 	f.watermarks.add(own)
 }
 
-func (f *boltFeed) processed(e *event) {
+func (f *boltFeed) processed(st *step) {
 	now := f.layout.Now()
-	if e == &f.tick {
-		e.given = len(e.tuples) // a tick that was not taken is missed
+	if st == &f.tick {
+		st.given = len(st.tuples) // a tick that was not taken is missed
 		// A tick that used up most of the interval starts it afresh, so that slow ticks cannot starve the tuples.
 		if now-f.handedOver > f.tickInterval*3/4 {
 			f.ticker.Reset(f.tickInterval)
 		}
 	}
-	if executed := e.tuples[e.accounted:e.given]; len(executed) > 0 {
-		part{executed, f, e.span}.finish(now-f.handedOver, now)
-		e.accounted = e.given
+	if executed := st.tuples[st.accounted:st.given]; len(executed) > 0 {
+		part{executed, f, st.span}.finish(now-f.handedOver, now)
+		st.accounted = st.given
 	}
-	if e.left() == 0 {
-		e.batch = batch{}
+	if st.left() == 0 {
+		st.batch = batch{}
 	}
 }
 
 func (f *boltFeed) unprocessed() []flow.Tuple { return f.inHand.tuples[f.inHand.given:] }
 
-func (f *boltFeed) end() *event {
+func (f *boltFeed) end() *step {
 	if f.tick.tuples != nil {
 		f.processed(&f.tick)
 	}

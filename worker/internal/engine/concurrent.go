@@ -29,11 +29,11 @@ func (b *concurrentBolt) open(ctx context.Context) error {
 	return nil
 }
 
-func (b *concurrentBolt) process(ctx context.Context, e *event) error {
-	for e.left() > 0 {
+func (b *concurrentBolt) process(ctx context.Context, st *step) error {
+	for st.left() > 0 {
 		select {
-		case b.calls <- e.peek(1):
-			e.detach(1)
+		case b.calls <- st.peek(1):
+			st.detach(1)
 		case <-ctx.Done():
 			return nil
 		}

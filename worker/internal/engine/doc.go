@@ -1,9 +1,9 @@
 // Package engine runs one worker's tasks, each in its own goroutine, on the data plane of package flow.
 //
 // A task runs instances of its component, one after another: see task.go and instance.go. Every instance is driven by
-// the one loop in loop.go, which takes events from a feed and gives them to an adapter.
+// the one loop in loop.go, which takes steps from a feed and gives them to an adapter.
 //
-//	boltfeed.go   a bolt's events: batches, ticks and watermarks. It returns their credit
+//	boltfeed.go   a bolt's steps: batches, ticks and watermarks. It returns their credit
 //	spoutfeed.go  a spout's: outcomes, changes of status, and turns to emit
 //	bolt.go       the adapters of plain and basic bolts
 //	concurrent.go that of a basic bolt with a concurrency

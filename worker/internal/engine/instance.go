@@ -59,7 +59,7 @@ func (i *instance) newAdapter() adapter {
 	}
 }
 
-// live opens the instance, serves its events, and closes it, all on the calling goroutine.
+// live opens the instance, serves its steps, and closes it, all on the calling goroutine.
 func (i *instance) live(taskContext context.Context) {
 	ctx, cancel := context.WithCancel(taskContext)
 	defer cancel()
@@ -99,7 +99,7 @@ func (i *instance) crash(err error) {
 	i.endLoop()
 }
 
-// endLoop makes the loop return after the event in hand.
+// endLoop makes the loop return after the step in hand.
 func (i *instance) endLoop() {
 	i.cancel()
 	i.interrupt()
@@ -123,7 +123,7 @@ func (i *instance) windDown(ctx context.Context, crash error) {
 	closing, release := context.WithTimeout(context.WithoutCancel(ctx), i.engine.setup.Grace*9/10)
 	defer release()
 	i.setCalling(!i.isShell)
-	// It is deferred, so that it also follows a last event that ends the goroutine.
+	// It is deferred, so that it also follows a last step that ends the goroutine.
 	defer guard(func() error { return i.adapter.close(closing) }, i.noteClosed)
 	if crash == nil && last != nil {
 		guard(func() error { return i.adapter.process(closing, last) }, i.report)

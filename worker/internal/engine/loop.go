@@ -13,9 +13,9 @@ import (
 type adapter interface {
 	// open calls Open or Prepare. After an error, no other method is called.
 	open(ctx context.Context) error
-	// process gives a bolt the event's batch, or a spout its turn. It may return early, and must do so soon after the
+	// process gives a bolt the step's batch, or a spout its turn. It may return early, and must do so soon after the
 	// task is interrupted: what is left comes again. An error ends the instance.
-	process(ctx context.Context, e *event) error
+	process(ctx context.Context, st *step) error
 	// advance tells a bolt its watermark, or asks a spout for its own. It returns the one to send on.
 	advance(ctx context.Context, heard flow.Watermark) flow.Watermark
 	// quiesce is called when the instance's context has ended. It returns once every [part] that the adapter took has
@@ -29,20 +29,20 @@ type adapter interface {
 type feed interface {
 	// begin readies the feed for a new instance.
 	begin()
-	// next waits for an event, which is valid until the next call. It returns nil once ctx has ended.
-	next(ctx context.Context) *event
-	// processed and advanced take the event back from the adapter.
-	processed(e *event)
+	// next waits for a step, which is valid until the next call. It returns nil once ctx has ended.
+	next(ctx context.Context) *step
+	// processed and advanced take the step back from the adapter.
+	processed(st *step)
 	advanced(own flow.Watermark)
 	// unprocessed returns the tuples that have left the task's input, but that no instance has been given.
 	unprocessed() []flow.Tuple
 	// end accounts for whatever the instance left half done. It returns what the instance should still hear before it
 	// is closed, if it has not crashed; or nil.
-	end() *event
+	end() *step
 }
 
-// An event is one step of the loop: a watermark, or else a batch for a bolt or a turn for a spout.
-type event struct {
+// A step is what the loop does next: a watermark, or else a batch for a bolt or a turn for a spout.
+type step struct {
 	isWatermark bool
 	watermark   flow.Watermark
 	batch
@@ -53,27 +53,27 @@ type event struct {
 func (i *instance) serve(ctx context.Context) error {
 	i.feed.begin()
 	for {
-		e := i.feed.next(ctx)
-		if e == nil {
+		st := i.feed.next(ctx)
+		if st == nil {
 			return nil
 		}
-		if e.isWatermark {
-			i.feed.advanced(i.adapter.advance(ctx, e.watermark))
+		if st.isWatermark {
+			i.feed.advanced(i.adapter.advance(ctx, st.watermark))
 			continue
 		}
-		if err := i.process(ctx, e); err != nil {
+		if err := i.process(ctx, st); err != nil {
 			return err
 		}
-		i.feed.processed(e)
+		i.feed.processed(st)
 	}
 }
 
-// process gives the adapter an event, and notes a tick for as long as it takes, since no queue shows one. A child's tick
+// process gives the adapter a step, and notes a tick for as long as it takes, since no queue shows one. A child's tick
 // outlasts the adapter's call, so [childInputs] notes that.
-func (i *instance) process(ctx context.Context, e *event) error {
-	if !i.isShell && len(e.tuples) > 0 && e.tuples[0].IsTick() {
+func (i *instance) process(ctx context.Context, st *step) error {
+	if !i.isShell && len(st.tuples) > 0 && st.tuples[0].IsTick() {
 		i.tickSince.Store(int64(i.layout.Now()))
 		defer i.tickSince.Store(0)
 	}
-	return i.adapter.process(ctx, e)
+	return i.adapter.process(ctx, st)
 }

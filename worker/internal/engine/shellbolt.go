@@ -56,16 +56,16 @@ func (b *shellBolt) open(ctx context.Context) error {
 
 // process writes as many tuples as the child has room for, and then a heartbeat, whose sync shows that the child has
 // consumed them.
-func (b *shellBolt) process(ctx context.Context, e *event) error {
-	if e.tuples[0].IsTick() {
-		b.sendTick(e.take())
+func (b *shellBolt) process(ctx context.Context, st *step) error {
+	if st.tuples[0].IsTick() {
+		b.sendTick(st.take())
 		return nil
 	}
 	room, stride := b.inputs.awaitRoom(ctx)
 	b.sending.Lock()
 	defer b.sending.Unlock()
-	for room = min(room, e.left()); room > 0; {
-		p := e.detach(min(room, stride))
+	for room = min(room, st.left()); room > 0; {
+		p := st.detach(min(room, stride))
 		room -= len(p.tuples)
 		firstID := b.inputs.give(p)
 		for i := range p.tuples {

@@ -38,11 +38,11 @@ func (s *shellSpout) open(ctx context.Context) error {
 	return nil
 }
 
-func (s *shellSpout) process(_ context.Context, e *event) error {
+func (s *shellSpout) process(_ context.Context, st *step) error {
 	if s.isLost {
 		return nil
 	}
-	err := s.converse(&e.turn)
+	err := s.converse(&st.turn)
 	if err == nil {
 		return nil
 	}

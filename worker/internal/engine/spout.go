@@ -24,14 +24,14 @@ func (s *goSpout) open(ctx context.Context) error {
 }
 
 // process makes no calls of NextTuple in a turn with news, since what the spout emits on hearing it may use up its room.
-func (s *goSpout) process(ctx context.Context, e *event) error {
-	if e.hasNews {
-		s.tellNews(ctx, &e.turn)
+func (s *goSpout) process(ctx context.Context, st *step) error {
+	if st.hasNews {
+		s.tellNews(ctx, &st.turn)
 		return nil
 	}
 	task := s.task
-	for e.called < e.calls {
-		e.called++
+	for st.called < st.calls {
+		st.called++
 		err := s.spout.NextTuple(ctx)
 		task.noteWork()
 		if err != nil && ctx.Err() == nil {

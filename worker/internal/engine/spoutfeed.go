@@ -36,8 +36,8 @@ type spoutFeed struct {
 	// testInput is nil unless a test feeds the spout. Then it is not polled while idle, but waits for a signal there.
 	testInput <-chan time.Time
 	failures  failureLog
-	current   event
-	asking    event
+	current   step
+	asking    step
 
 	// The rest starts afresh with each instance.
 	status flow.SpoutStatus
@@ -55,7 +55,7 @@ type spoutFeed struct {
 }
 
 func newSpoutFeed(t *task) *spoutFeed {
-	return &spoutFeed{task: t, testInput: t.engine.setup.Plan.Probe.Inputs[t.component.ID], asking: event{isWatermark: true}}
+	return &spoutFeed{task: t, testInput: t.engine.setup.Plan.Probe.Inputs[t.component.ID], asking: step{isWatermark: true}}
 }
 
 func (f *spoutFeed) begin() {
@@ -66,7 +66,7 @@ func (f *spoutFeed) begin() {
 	}
 }
 
-func (f *spoutFeed) next(ctx context.Context) *event {
+func (f *spoutFeed) next(ctx context.Context) *step {
 	for f.mayGoOn(ctx) {
 		f.poll()
 		wanted := f.engine.active.Load()
@@ -106,7 +106,7 @@ func (f *spoutFeed) poll() {
 	f.called = 0
 }
 
-func (f *spoutFeed) newTurn(active bool) *event {
+func (f *spoutFeed) newTurn(active bool) *step {
 	t := &f.current.turn
 	*t = turn{outcomes: f.status.Outcomes, active: active, room: f.status.Room}
 	t.hasNews = len(t.outcomes) > 0 || active != f.isActive
@@ -121,9 +121,9 @@ func (f *spoutFeed) newTurn(active bool) *event {
 	return &f.current
 }
 
-func (f *spoutFeed) processed(e *event) {
-	f.isActive, f.called = e.active, e.called
-	if e.hasNews {
+func (f *spoutFeed) processed(st *step) {
+	f.isActive, f.called = st.active, st.called
+	if st.hasNews {
 		// A child cannot be called back from a wait for its source, as a Go spout can through its context. So it owes
 		// until it has been deactivated.
 		f.owesNews.Store(f.isShell && f.isActive)
@@ -210,7 +210,7 @@ func (f *spoutFeed) waitWhileIdle(ctx context.Context) {
 func (*spoutFeed) unprocessed() []flow.Tuple { return nil }
 
 // end returns a turn with the outcomes that have arrived, so that the spout can store how far it got, and deactivates it.
-func (f *spoutFeed) end() *event {
+func (f *spoutFeed) end() *step {
 	if f.watermarkTicker != nil {
 		f.watermarkTicker.Stop()
 	}

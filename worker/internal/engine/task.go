@@ -108,7 +108,7 @@ func (t *task) acksFrom(id string) int64 {
 
 func (t *task) interrupt() { t.interrupted.Store(true) }
 
-// mayGoOn answers an interruption, and reports whether the instance is to take another event. Whoever ends ctx does so
+// mayGoOn answers an interruption, and reports whether the instance is to take another step. Whoever ends ctx does so
 // before interrupting, so no end is missed.
 func (t *task) mayGoOn(ctx context.Context) bool {
 	if t.interrupted.Load() {
@@ -127,7 +127,8 @@ func (t *task) run(ctx context.Context) {
 	t.runInstance(program.WithTask(ctx, t.handle))
 }
 
-// awaitStart holds a spout until acks can reach it. A bolt also starts for a tuple: its topology was active once.
+// awaitStart holds a spout until acks can reach it. A bolt also opens when a tuple arrives, which proves that the
+// topology has been activated.
 func (t *task) awaitStart(ctx context.Context) bool {
 	var input <-chan struct{}
 	if !t.component.Spout {
