@@ -34,16 +34,27 @@ type Source func(key string, w io.Writer) error
 
 type topology struct {
 	holds int
-	// turn is a lock, on the files and on writing verified, that a context can give up on.
-	turn chan struct{}
+	// workers counts those that run in the folder.
+	workers atomic.Int64
+	// lock guards the files, and the writing of verified. It is a channel, so that a context can give up on it.
+	lock chan struct{}
 	// verified is nil until the files have been read and found whole.
 	verified atomic.Pointer[verdict]
 }
 
 // A verdict says that the files had these sums when they looked like this.
 type verdict struct {
-	sums  map[string]string
-	files snapshot
+	sums map[string]string
+	// essentials are mended at any time, and resources only while no worker runs. Those are nil if they were not read.
+	essentials, resources snapshot
+}
+
+// holdsFor reports whether a fetch would find nothing that it may mend.
+func (v *verdict) holdsFor(t *topology) bool {
+	if v == nil || !v.essentials.holds() {
+		return false
+	}
+	return t.isOccupied() || v.resources != nil && v.resources.holds()
 }
 
 // Open opens the store in a supervisor's folder. It returns the ids of the topologies there, which the caller now holds.
@@ -81,7 +92,7 @@ func (s *Store) Hold(ids ...string) {
 	defer s.mu.Unlock()
 	for _, id := range ids {
 		if s.topologies[id] == nil {
-			s.topologies[id] = &topology{turn: make(chan struct{}, 1)}
+			s.topologies[id] = &topology{lock: make(chan struct{}, 1)}
 		}
 		s.topologies[id].holds++
 	}

@@ -108,7 +108,7 @@ func (t *task) acksFrom(id string) int64 {
 
 func (t *task) interrupt() { t.interrupted.Store(true) }
 
-// mayGoOn answers an interruption, and reports whether the instance is to take another event. Whoever ends ctx does so
+// mayGoOn answers an interruption, and reports whether the instance is to take another step. Whoever ends ctx does so
 // before interrupting, so no end is missed.
 func (t *task) mayGoOn(ctx context.Context) bool {
 	if t.interrupted.Load() {
@@ -127,7 +127,8 @@ func (t *task) run(ctx context.Context) {
 	t.runInstance(program.WithTask(ctx, t.handle))
 }
 
-// awaitStart holds a spout until acks can reach it. A bolt also starts for a tuple: its topology was active once.
+// awaitStart holds a spout until acks can reach it. A bolt also opens when a tuple arrives, which proves that the
+// topology has been activated.
 func (t *task) awaitStart(ctx context.Context) bool {
 	var input <-chan struct{}
 	if !t.component.Spout {
@@ -185,7 +186,6 @@ func (t *task) report(err error) {
 
 func (t *task) stats(isActive bool) stats.Task {
 	figures := t.flow.Stats()
-	figures.Idle = figures.Idle && !isActive && !t.owesNews.Load()
 	figures.Started = t.started.Load()
 	figures.Restarts = t.restarts.Load()
 	figures.Errors = t.errorCount.Load()
@@ -195,5 +195,6 @@ func (t *task) stats(isActive bool) stats.Task {
 		figures.StartError = *problem
 	}
 	t.addLoad(&figures)
+	figures.Idle = figures.Idle && !isActive && !t.owesNews.Load() && !figures.InLongCall()
 	return figures
 }
