@@ -166,12 +166,16 @@ type Supervisor struct {
 	Ports   []int  `json:"ports"`
 	// HTTPPort serves its workers' logs.
 	HTTPPort int `json:"http_port,omitempty"`
+	// SharedState is its gale.state.url, if it has one.
+	SharedState string `json:"shared_state,omitempty"`
 	// Platform is the GOOS/GOARCH of the executables that it can run.
 	Platform string    `json:"platform"`
 	Release  string    `json:"release"`
 	Started  time.Time `json:"started"`
 	// Build tells its executable from those with other code. The first release's supervisors have none.
 	Build string `json:"build,omitempty"`
+	// StateRoute is the version of the HTTP route by which it keeps checkpoints, or 0 if it has none.
+	StateRoute int `json:"state_route,omitempty"`
 	// Progress is kept current by [Client.SetProgress].
 	Progress Progress `json:"progress,omitzero"`
 }

@@ -50,6 +50,10 @@ type Worker struct {
 	AliveFile string `json:"alive_file"`
 	// LogFile is where standard output and error go. The worker rotates it.
 	LogFile string `json:"log_file,omitempty"`
+	// StateDir is the absolute path of the supervisor's state folder. The first release's supervisors have none.
+	StateDir string `json:"state_dir,omitempty"`
+	// SharedState is the supervisor's gale.state.url, if it has one. A file then counts as kept only once it is there.
+	SharedState string `json:"shared_state,omitempty"`
 	// Node is the supervisor's own configuration: ZooKeeper, this node's name, and the timing of workers.
 	Node config.Config `json:"node"`
 }
