@@ -131,6 +131,7 @@ func (c *Client) Submit(ctx context.Context, s Submission) error {
 		return invalid(fmt.Errorf("the configuration must be JSON: %w", err))
 	}
 	options := &wire.SubmitOptions{InitialStatus: wire.TopologyInitialStatus_ACTIVE, Replace: &s.Replace}
+	options.Resume, options.Fresh, options.DropState = optional(s.State.Resume), optional(s.State.Fresh), optional(s.State.Drop)
 	if s.Inactive {
 		options.InitialStatus = wire.TopologyInitialStatus_INACTIVE
 	}

@@ -24,7 +24,7 @@ func decodeTopology(encoded *wire.StormTopology) (*graph.Topology, []error) {
 		return nil, []error{fmt.Errorf("it has format version %d, and this Gale reads up to %d: "+
 			"upgrade the cluster, or rebuild the bundle with the cluster's Gale", version, formatVersion)}
 	}
-	t := &graph.Topology{Definition: encoded.GetDefinition()}
+	t := &graph.Topology{Definition: encoded.GetDefinition(), Checkpoints: encoded.GetCheckpoints()}
 	var problems []error
 	if parameters := encoded.GetJSONParameters(); parameters != "" {
 		t.Parameters = json.RawMessage(parameters)
@@ -77,6 +77,9 @@ func decodeCommon(c *graph.Component, common *wire.ComponentCommon) []error {
 	var err error
 	c.Config, err = decodeConfig("json_conf", common.GetJSONConf())
 	problems := []error{err}
+	c.FailuresTo = common.GetFailuresTo()
+	c.States, err = decodeStates(common.GetJSONStates())
+	problems = append(problems, err)
 	for _, id := range slices.Sorted(maps.Keys(common.Streams)) {
 		info := common.Streams[id]
 		c.Streams = append(c.Streams, graph.Stream{ID: id, Fields: append([]string(nil), info.OutputFields...), Direct: info.Direct})
@@ -103,6 +106,17 @@ func decodeConfig(field, text string) (config.Config, error) {
 		return nil, fmt.Errorf("%s must be a JSON object: %w", field, err)
 	}
 	return conf, nil
+}
+
+func decodeStates(text string) ([]graph.State, error) {
+	if text == "" {
+		return nil, nil
+	}
+	var states []graph.State
+	if err := json.Unmarshal([]byte(text), &states); err != nil {
+		return nil, fmt.Errorf("json_states must be a JSON list of states: %w", err)
+	}
+	return states, nil
 }
 
 func decodeGrouping(grouping *wire.Grouping) (graph.Grouping, []string, error) {

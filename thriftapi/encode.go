@@ -10,8 +10,13 @@ import (
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
-// formatVersion grows when an older nimbus or worker would misread a topology.
-const formatVersion = 1
+// The format's version grows when an older nimbus or worker would misread a topology. A topology is written in the
+// lowest one that can express it.
+const (
+	trackedFormat      = 1
+	checkpointedFormat = 2
+	formatVersion      = checkpointedFormat
+)
 
 // The class names that stand for Go code.
 const (
@@ -26,9 +31,13 @@ func encodeTopology(t *graph.Topology) (*wire.StormTopology, error) {
 	encoded := &wire.StormTopology{
 		Spouts:         map[string]*wire.SpoutSpec{},
 		Bolts:          map[string]*wire.Bolt{},
-		FormatVersion:  new(int32(formatVersion)),
+		FormatVersion:  new(int32(trackedFormat)),
+		Checkpoints:    optional(t.Checkpoints),
 		Definition:     optional(t.Definition),
 		JSONParameters: optional(string(t.Parameters)),
+	}
+	if t.Checkpointed() {
+		encoded.FormatVersion = new(int32(checkpointedFormat))
 	}
 	var problems []error
 	for _, c := range t.Components {
@@ -77,8 +86,16 @@ func encodeCommon(c graph.Component) (*wire.ComponentCommon, []error) {
 		Inputs:          map[*wire.GlobalStreamId]*wire.Grouping{},
 		Streams:         map[string]*wire.StreamInfo{},
 		ParallelismHint: new(clamp32(c.Parallelism)),
+		FailuresTo:      optional(c.FailuresTo),
 	}
 	var problems []error
+	if c.HasState() {
+		text, err := json.Marshal(c.States)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("the schemas of its states must be JSON: %w", err))
+		}
+		common.JSONStates = new(string(text))
+	}
 	if len(c.Config) > 0 {
 		text, err := json.Marshal(c.Config)
 		if err != nil {

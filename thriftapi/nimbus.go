@@ -69,6 +69,8 @@ type Submission struct {
 	Owner string
 	// Replace puts the topology in the place of the running one of that name, if there is one.
 	Replace bool
+	// State says what becomes of the state that the name has.
+	State StateChoice
 }
 
 // A Rebalancing says what a rebalance changes. What is left at its zero value stays as it is.

@@ -66,6 +66,8 @@ struct ComponentCommon {
   2: required map<string, StreamInfo> streams
   3: optional i32 parallelism_hint
   4: optional string json_conf
+  1000: optional string json_states
+  1001: optional string failures_to
 }
 
 struct SpoutSpec {
@@ -88,6 +90,7 @@ struct StormTopology {
   1000: optional i32 format_version // unset by Storm's clients
   1001: optional string definition
   1002: optional string json_parameters
+  1003: optional bool checkpoints
 }
 
 // ---- Options ----
@@ -98,6 +101,10 @@ struct SubmitOptions {
   1: required TopologyInitialStatus initial_status
   // Puts this code under the name of a running topology.
   1000: optional bool replace
+  // These say what becomes of the state that the name has.
+  1001: optional bool resume
+  1002: optional bool fresh
+  1003: optional bool drop_state
 }
 
 struct KillOptions { 1: optional i32 wait_secs }
@@ -328,4 +335,14 @@ service Nimbus {
   TransactionRecord getTransactionRecord(1: string name) throws (1: AuthorizationException denied)
   void skipTransaction(1: string name, 2: i64 txid, 3: bool onlyMissing) throws (1: AuthorizationException denied)
   void resetTransactions(1: string name) throws (1: AuthorizationException denied)
+
+  // The strings that these return are JSON: states.go has the types.
+  string getStates() throws (1: AuthorizationException denied)
+  string getStateEntries(1: string name, 2: string jsonQuery) throws (1: AuthorizationException denied)
+  string saveState(1: string name, 2: string savepoint) throws (1: AuthorizationException denied)
+  string restoreState(1: string name, 2: string jsonSource) throws (1: AuthorizationException denied)
+  void dropState(1: string name, 2: string savepoint) throws (1: AuthorizationException denied)
+  binary readStateFile(1: string name, 2: string jsonFile, 3: i64 offset) throws (1: AuthorizationException denied)
+  i64 beginStateImport(1: string name) throws (1: AuthorizationException denied)
+  string importStateFile(1: string name, 2: string file, 3: string location) throws (1: AuthorizationException denied)
 }

@@ -41,6 +41,13 @@ var rules = map[string]rule{
 	"setLogConfig":           {access.Admins, 0},
 	"skipTransaction":        {access.Admins, 1},
 	"resetTransactions":      {access.Admins, 1},
+	"getStateEntries":        {access.Admins, 1},
+	"saveState":              {access.Admins, 1},
+	"restoreState":           {access.Admins, 1},
+	"dropState":              {access.Admins, 1},
+	"readStateFile":          {access.Admins, 1},
+	"beginStateImport":       {access.Admins, 1},
+	"importStateFile":        {access.Admins, 1},
 
 	"isTopologyNameAllowed":         {access.Readers, 1},
 	"getLogConfig":                  {access.Readers, 0},
@@ -57,6 +64,7 @@ var rules = map[string]rule{
 	"getTopologyInfoWithOpts":       {access.Readers, 2},
 	"getTopologyInfoByName":         {access.Readers, 2},
 	"getTopologyInfoByNameWithOpts": {access.Readers, 2},
+	"getStates":                     {access.Readers, 1},
 	"getTransactionNames":           {access.Readers, 1},
 	"getTransactionRecord":          {access.Readers, 1},
 }

@@ -78,8 +78,15 @@ func (s service) SubmitTopologyWithOpts(
 	}
 	return declareRefusal(s.nimbus.Submit(ctx, Submission{
 		Name: name, Location: location, Config: conf, Topology: t, Inactive: inactive, Replace: options != nil && options.GetReplace(),
-		Owner: access.From(ctx).Name,
+		Owner: access.From(ctx).Name, State: stateChoice(options),
 	}))
+}
+
+func stateChoice(options *wire.SubmitOptions) StateChoice {
+	if options == nil {
+		return StateChoice{}
+	}
+	return StateChoice{Resume: options.GetResume(), Fresh: options.GetFresh(), Drop: options.GetDropState()}
 }
 
 func startsInactive(options *wire.SubmitOptions) (bool, error) {

@@ -33,7 +33,7 @@ func (s service) GetUserTopology(ctx context.Context, id string) (*wire.StormTop
 	if err != nil {
 		return nil, declareNotAlive(err)
 	}
-	shown := graph.Topology{Definition: topology.Definition, Parameters: secret.MaskedJSON(topology.Parameters)}
+	shown := graph.Topology{Definition: topology.Definition, Parameters: secret.MaskedJSON(topology.Parameters), Checkpoints: topology.Checkpoints}
 	for _, c := range topology.Components {
 		c.Config = secret.Masked(c.Config)
 		shown.Components = append(shown.Components, c)

@@ -12,6 +12,8 @@ type Change struct {
 	Automatic bool `json:"automatic,omitempty"`
 	// Replace says that it brings a new submission.
 	Replace bool `json:"replace,omitempty"`
+	// Fresh says that the new submission starts without the state.
+	Fresh bool `json:"fresh,omitempty"`
 	// Pause is how long the spouts are to rest. If it is nil, they rest until the topology has drained.
 	Pause *Wait `json:"pause,omitempty"`
 }

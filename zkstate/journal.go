@@ -12,7 +12,7 @@ import (
 	"github.com/galestream/gale/internal/program"
 )
 
-// A Claimant is the worker that claims a journal.
+// A Claimant is the worker that claims a journal, or a state.
 type Claimant struct {
 	TopologyID string
 	launch.WorkerID
@@ -58,7 +58,7 @@ func (c *Client) ClaimJournal(ctx context.Context, name string, claimant Claiman
 	case !stored.exists:
 		j.claims = 1
 		data, _ := encode(j.record(nil)) // it has only strings and numbers
-		return j, nil, j.apply(ctx, l, createOp(j.path, data, zk.FlagPersistent))
+		return j, nil, l.writeAs(ctx, j.claimant, createOp(j.path, data, zk.FlagPersistent))
 	case stored.record == nil:
 		return nil, nil, damagedJournal(j.path)
 	case stored.record.Version > recordVersion:
@@ -115,15 +115,15 @@ func (j *Journal) write(ctx context.Context, l *link, document []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := j.apply(ctx, l, newOp(&zk.SetDataRequest{Path: j.path, Data: data, Version: j.version}, j.path, data)); err != nil {
+	if err := l.writeAs(ctx, j.claimant, newOp(&zk.SetDataRequest{Path: j.path, Data: data, Version: j.version}, j.path, data)); err != nil {
 		return err
 	}
 	j.version++
 	return nil
 }
 
-func (j *Journal) apply(ctx context.Context, l *link, change op) error {
-	c := j.claimant
+// writeAs applies a change only while the claimant has its slot.
+func (l *link) writeAs(ctx context.Context, c Claimant, change op) error {
 	for {
 		guard, err := l.generationGuard(ctx, c.TopologyID, c.WorkerID)
 		if err != nil {

@@ -50,27 +50,37 @@ func (l *Leader) NextSerial(ctx context.Context) (int, error) {
 
 // Create writes all of a new topology's znodes, or none.
 func (l *Leader) Create(ctx context.Context, t TopologyState) error {
+	return l.CreateWithState(ctx, t, nil)
+}
+
+// CreateWithState is [Leader.Create], and in the same write [Leader.EditState] for the topology's name, unless edit is nil.
+func (l *Leader) CreateWithState(ctx context.Context, t TopologyState, edit func(*StateRecord) error) error {
 	topology, assignment, err := t.encode()
 	if err != nil {
 		return err
 	}
 	at := l.link.paths
-	_, err = l.write(ctx,
+	return l.writeWithState(ctx, t.Topology.Name, edit,
 		createOp(at.of(workerbeatsDir, t.ID), nil, zk.FlagPersistent),
 		createOp(at.of(errorsDir, t.ID), nil, zk.FlagPersistent),
 		createOp(at.of(assignmentsDir, t.ID), assignment, zk.FlagPersistent),
 		createOp(at.of(stormsDir, t.ID), topology, zk.FlagPersistent))
-	return err
 }
 
 // Update replaces both of a topology's records, or neither.
 func (l *Leader) Update(ctx context.Context, t TopologyState) error {
+	return l.UpdateWithState(ctx, t, nil)
+}
+
+// UpdateWithState is [Leader.Update], and in the same write [Leader.EditState] for the topology's name, unless edit is nil.
+func (l *Leader) UpdateWithState(ctx context.Context, t TopologyState, edit func(*StateRecord) error) error {
 	topology, assignment, err := t.encode()
 	if err != nil {
 		return err
 	}
 	// In this order, no worker hears of the new status before it has heard whether it is to stay.
-	_, err = l.write(ctx, setOp(l.link.paths.of(assignmentsDir, t.ID), assignment), setOp(l.link.paths.of(stormsDir, t.ID), topology))
+	err = l.writeWithState(ctx, t.Topology.Name, edit,
+		setOp(l.link.paths.of(assignmentsDir, t.ID), assignment), setOp(l.link.paths.of(stormsDir, t.ID), topology))
 	return goneIfAbsent(err)
 }
 

@@ -22,13 +22,14 @@ const (
 	nimbusesDir    = "nimbuses"
 	leaderLockDir  = "leader-lock"
 	journalsDir    = "transactional"
+	statesDir      = "states"
 	// epochNode's version counts leaders. Deleting it would let an old leader write again.
 	epochNode = "epoch"
 )
 
 // layout lists all that Gale keeps directly under the root. A password closes these, and whatever is below them.
 var layout = []string{
-	stormsDir, assignmentsDir, workerbeatsDir, errorsDir, supervisorsDir, nimbusesDir, leaderLockDir, replicasDir, journalsDir, epochNode,
+	stormsDir, assignmentsDir, workerbeatsDir, errorsDir, supervisorsDir, nimbusesDir, leaderLockDir, replicasDir, journalsDir, statesDir, epochNode,
 }
 
 // paths is the root, without a trailing slash. The library has no chroot.

@@ -54,6 +54,8 @@ type Shape struct {
 	Platforms []string `json:"platforms"`
 	// Components are in task order.
 	Components []Component `json:"components"`
+	// Origin is set if the topology is checkpointed. Each commit stores it with the checkpoint.
+	Origin *graph.Origin `json:"origin,omitempty"`
 }
 
 // A Component is the size of a spout or a bolt.
@@ -91,6 +93,8 @@ type Assignment struct {
 	Alternate *Alternate `json:"standby,omitempty"`
 	// LinkSecret is made at submit; the topology's workers prove to one another that they know it.
 	LinkSecret []byte `json:"link_secret"`
+	// Homes are the ids of the supervisors that held the state which the topology was submitted with.
+	Homes []string `json:"homes,omitempty"`
 	// Workers is empty while no slot is free, and otherwise holds every executor once.
 	Workers []Worker `json:"workers"`
 }

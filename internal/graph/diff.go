@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Diff names each way in which the components, streams and groupings that a worker built differ from those submitted.
+// Diff names each way in which the components, streams, groupings and states that a worker built differ from those submitted.
 func Diff(submitted, built *Topology) error {
 	was, is := submitted.facts(), built.facts()
 	var differences []error
@@ -26,12 +26,21 @@ func Diff(submitted, built *Topology) error {
 
 func (t *Topology) facts() map[string]bool {
 	facts := map[string]bool{}
+	if t.Checkpointed() {
+		facts["the topology is checkpointed"] = true
+	}
 	for _, c := range t.Components {
 		name := fmt.Sprintf("bolt %q", c.ID)
 		if c.Spout {
 			name = fmt.Sprintf("spout %q", c.ID)
 		}
 		facts[name] = true
+		for _, s := range c.States {
+			facts[fmt.Sprintf("%s keeps the %s %q with schema %s", name, s.Kind, s.Name, canonical(s.Schema))] = true
+		}
+		if c.FailuresTo != "" {
+			facts[fmt.Sprintf("%s sends its failures to stream %q", name, c.FailuresTo)] = true
+		}
 		for _, stream := range c.Streams {
 			kind := "stream"
 			if stream.Direct {

@@ -51,6 +51,7 @@ func Validate(t *Topology, conf config.Config) error {
 		v.checkConfig(describe(c), c.Config)
 	}
 	v.checkSizes(components)
+	v.checkCheckpoints(t, components)
 	return errors.Join(v.problems...)
 }
 

@@ -72,6 +72,9 @@ func (d *Definition) Plan(parameters json.RawMessage) (*Plan, error) {
 	if err == nil {
 		err = d.build(plan, decoded)
 	}
+	if err == nil {
+		err = plan.checkConcurrency()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("definition %s: %w", d.name, err)
 	}
@@ -125,6 +128,17 @@ type Plan struct {
 	// Journals outlast the topology in local mode, if set.
 	Journals *MemoryJournals
 	Probe    Probe
+}
+
+// checkConcurrency keeps a task's state to one goroutine. The graph does not say which bolts are concurrent.
+func (p *Plan) checkConcurrency() error {
+	var problems []error
+	for _, c := range p.Graph.Components {
+		if _, isConcurrent := p.Concurrency[c.ID]; isConcurrent && c.HasState() {
+			problems = append(problems, fmt.Errorf("bolt %q keeps state, so it executes one tuple at a time: remove Concurrency, and give it more tasks", c.ID))
+		}
+	}
+	return errors.Join(problems...)
 }
 
 // A Probe lets a test watch a topology. It is empty everywhere else.

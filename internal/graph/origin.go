@@ -1,0 +1,47 @@
+package graph
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+)
+
+// An Origin says what sort of topology wrote a checkpoint, so that nimbus can judge whether another may resume it.
+type Origin struct {
+	// Parameters is a digest of the definition's name and its parameters, which may hold secrets.
+	Parameters string `json:"parameters"`
+	// KeyFields has [Component.KeyFields] for each bolt with keyed state.
+	KeyFields map[string]int `json:"key_fields,omitempty"`
+}
+
+// Origin describes a valid topology. It is nil for a tracked one.
+func (t *Topology) Origin() *Origin {
+	if !t.Checkpointed() {
+		return nil
+	}
+	digest := sha256.Sum256(append([]byte(t.Definition+"\x00"), canonical(t.Parameters)...))
+	origin := &Origin{Parameters: hex.EncodeToString(digest[:])}
+	for _, c := range t.Components {
+		if !c.HasKeyedState() {
+			continue
+		}
+		if origin.KeyFields == nil {
+			origin.KeyFields = map[string]int{}
+		}
+		origin.KeyFields[c.ID] = c.KeyFields()
+	}
+	return origin
+}
+
+// canonical gives JSON texts that differ only in spacing and in the order of fields the same bytes.
+func canonical(text json.RawMessage) []byte {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	var parsed any
+	if decoder.Decode(&parsed) != nil {
+		return text
+	}
+	sorted, _ := json.Marshal(parsed) // it has just been decoded
+	return sorted
+}
