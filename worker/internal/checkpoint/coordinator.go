@@ -70,7 +70,10 @@ func NewCoordinator(interval time.Duration) *Coordinator {
 // Step takes an event, and returns what to do about it.
 func (c *Coordinator) Step(now time.Duration, e Event) []Action {
 	actions := c.take(now, e)
-	return append(actions, c.advance(now)...)
+	for next := c.advance(now); len(next) > 0; next = c.advance(now) {
+		actions = append(actions, next...)
+	}
+	return actions
 }
 
 // Deadline says when the coordinator must get [Woken], unless another event comes first.
