@@ -49,6 +49,9 @@ type Caller struct {
 	Run          int64
 }
 
+// Control stands in a [Caller] for the run of a coordinator's link, which serves every run. A tracked topology's run is 0.
+const Control = -1
+
 // IdentityOf returns that of a worker with the given executors.
 func IdentityOf(executors []graph.Range, generation int64) Identity {
 	first := math.MaxInt

@@ -3,18 +3,12 @@ package mesh
 import (
 	"context"
 	"net"
-	"sync"
-	"time"
 
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/flow/track"
 	"github.com/galestream/gale/internal/handshake"
-	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/worker/internal/mesh/link"
 )
-
-// maxHandshakes limits the connections that have not yet proved themselves. More wait in the listener's backlog.
-const maxHandshakes = 1024
 
 // An inbound is a link that a peer dialled.
 type inbound struct {
@@ -27,23 +21,9 @@ type inbound struct {
 // Accept serves those that dial listener until ctx ends, and then closes it. A supervisor's connection goes to
 // serveSupervisor, once it has proved the secret.
 func (m *Mesh) Accept(ctx context.Context, listener net.Listener, serveSupervisor func(context.Context, net.Conn)) {
-	var connections sync.WaitGroup
-	defer connections.Wait()
-	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
-	handshakes := make(chan struct{}, maxHandshakes)
-	for {
-		handshakes <- struct{}{}
-		conn, err := listener.Accept()
-		if err == nil {
-			connections.Go(func() { m.serve(ctx, conn, func() { <-handshakes }, serveSupervisor) })
-			continue
-		}
-		<-handshakes
-		if wait.For(ctx, 100*time.Millisecond) != nil {
-			return
-		}
-		m.setup.Log.Warn("cannot accept a link", "error", err)
-	}
+	acceptAll(ctx, listener, m.setup.Log, func(conn net.Conn, handshakeEnded func()) {
+		m.serve(ctx, conn, handshakeEnded, serveSupervisor)
+	})
 }
 
 func (m *Mesh) serve(ctx context.Context, conn net.Conn, handshakeEnded func(), serveSupervisor func(context.Context, net.Conn)) {

@@ -1,5 +1,6 @@
 // Package mesh keeps a worker's links to the other workers of its topology. It dials the peers that the worker depends
-// on, accepts those that depend on it, and says what may have been lost when a link is back. Package link has the wire.
+// on, accepts those that depend on it, and says what may have been lost when a link is back. A checkpointed
+// topology has [Runs] instead, whose links last for one run. Package link has the wire.
 package mesh
 
 import (

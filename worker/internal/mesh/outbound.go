@@ -7,10 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/galestream/gale/internal/flow"
-	"github.com/galestream/gale/internal/handshake"
 	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/worker/internal/mesh/link"
 )
@@ -78,10 +75,10 @@ func (o *outbound) reroute() *link.Queue {
 
 // dial tries until the peer answers, or returns nil once ctx ends.
 func (o *outbound) dial(ctx context.Context) net.Conn {
-	delays := backoff.ExponentialBackOff{InitialInterval: 2 * time.Millisecond, Multiplier: 1.3, MaxInterval: 200 * time.Millisecond}
+	delays := DialDelays()
 	warned := time.Now()
 	for {
-		conn, err := o.dialOnce(ctx)
+		conn, err := o.setup.call(ctx, o.peer, 0)
 		if err == nil {
 			return conn
 		}
@@ -95,18 +92,6 @@ func (o *outbound) dial(ctx context.Context) net.Conn {
 			o.setup.Publish(own.ID, "cannot reach the worker at "+o.peer.address+": "+err.Error())
 		}
 	}
-}
-
-func (o *outbound) dialOnce(ctx context.Context) (net.Conn, error) {
-	conn, err := o.setup.Dial(ctx, o.peer.address)
-	if err != nil {
-		return nil, err
-	}
-	if err := handshake.Introduce(ctx, conn, o.setup.Secret, handshake.Caller{From: o.self, To: o.peer.identity}); err != nil {
-		_ = conn.Close()
-		return nil, err
-	}
-	return conn, nil
 }
 
 // noteConnected records that the link is up. It returns the bolts whose tasks had been cut off.
