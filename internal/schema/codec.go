@@ -1,0 +1,131 @@
+package schema
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"unsafe"
+)
+
+// A Codec stores values of type T. It is safe for concurrent use.
+type Codec[T any] struct {
+	described *description
+	root      *coder
+}
+
+// For returns T's codec. It refuses, by field, a type that cannot be stored whole.
+func For[T any]() (*Codec[T], error) {
+	t := reflect.TypeFor[T]()
+	described, err := describe(t)
+	if err != nil {
+		return nil, err
+	}
+	return &Codec[T]{described, compiler{}.compile(t)}, nil
+}
+
+// Schema describes T, for [graph.State.Schema]. Types that are stored alike have equal bytes.
+func (c *Codec[T]) Schema() json.RawMessage { return c.described.json() }
+
+// IsFlat reports whether a copy of a T shares nothing with it that could be changed.
+func (c *Codec[T]) IsFlat() bool { return !c.root.isShared }
+
+// IsFixed reports whether [Codec.Measure] always returns 0.
+func (c *Codec[T]) IsFixed() bool { return c.root.measure == nil }
+
+// Append adds the encoding of *v to dst. It fails if v contains itself, or a type's own marshalling fails.
+func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
+	dst, err := c.root.encode(dst, unsafe.Pointer(v), 0)
+	if err != nil {
+		return nil, fmt.Errorf("cannot store a %s: %w", reflect.TypeFor[T](), err)
+	}
+	return dst, nil
+}
+
+// Decode replaces *v with the value in data, which it does not keep. Fields that data lacks are zero.
+func (c *Codec[T]) Decode(data []byte, v *T) error {
+	var zero T
+	*v = zero
+	r := reader{data: data}
+	c.root.decode(&r, unsafe.Pointer(v))
+	if err := r.end(); err != nil {
+		return fmt.Errorf("cannot read a %s: %w", reflect.TypeFor[T](), err)
+	}
+	return nil
+}
+
+// Measure estimates the bytes of memory that *v refers to, apart from its own. Steps says how much work that was.
+func (c *Codec[T]) Measure(v *T) (bytes, steps int) {
+	if c.root.measure == nil {
+		return 0, 0
+	}
+	var m measurement
+	c.root.measure(&m, unsafe.Pointer(v))
+	return m.bytes, m.steps
+}
+
+// A coder handles the values of one type, given their addresses. Addresses reach unexported fields, which reflection
+// alone cannot set.
+type coder struct {
+	encode func(dst []byte, p unsafe.Pointer, depth int) ([]byte, error)
+	// decode is given the address of a zero value.
+	decode func(r *reader, p unsafe.Pointer)
+	// measure is nil for a type that refers to nothing.
+	measure  func(m *measurement, p unsafe.Pointer)
+	isShared bool
+}
+
+// A compiler remembers the coders that it has begun, so that a type can contain itself.
+type compiler map[reflect.Type]*coder
+
+func (known compiler) compile(t reflect.Type) *coder {
+	if c := known[t]; c != nil {
+		return c
+	}
+	c := new(coder)
+	known[t] = c
+	switch kind := kindOf(t); kind {
+	case kindTime:
+		*c = timeCoder
+	case kindBigInt:
+		*c = bigIntCoder
+	case kindBinary:
+		*c = ownCoder(t, binaryCoder.MarshalBinary, binaryCoder.UnmarshalBinary)
+	case kindGob:
+		*c = ownCoder(t, gobCoder.GobEncode, gobCoder.GobDecode)
+	case kindBytes:
+		*c = bytesCoder
+	case kindSlice:
+		*c = sliceCoder(t, known.compile(t.Elem()))
+	case kindArray:
+		*c = arrayCoder(t, known.compile(t.Elem()))
+	case kindMap:
+		*c = mapCoder(t, known.compile(t.Key()), known.compile(t.Elem()))
+	case kindPointer:
+		*c = pointerCoder(t, known.compile(t.Elem()))
+	case kindStruct:
+		*c = known.structCoder(t)
+	default:
+		*c = scalarCoders[t.Kind()]
+	}
+	c.measure, c.isShared = measurerOf(t), isShared(t)
+	return c
+}
+
+func isShared(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface, reflect.UnsafePointer:
+		return true
+	case reflect.Array:
+		return isShared(t.Elem())
+	case reflect.Struct:
+		if kindOf(t) == kindTime {
+			return false
+		}
+		for field := range t.Fields() {
+			if isShared(field.Type) {
+				return true
+			}
+		}
+	}
+	return false
+}
