@@ -1,0 +1,203 @@
+package store
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"github.com/galestream/gale/internal/wait"
+)
+
+// There are two mergers so that short merges go on beside a long one.
+const mergers = 2
+
+// expiryCheck is how often an idle worker looks for tables that have expired.
+const expiryCheck = 10 * time.Second
+
+// merges is what the mergers share. Worker.mu guards it.
+type merges struct {
+	running int
+	// hasLong is set during a long merge. One at a time bounds the disk that holds both inputs and output.
+	hasLong bool
+	// next is the stack to look at first, so that each gets its turn.
+	next int
+}
+
+// A merge replaces neighbouring layers of a stack with one.
+type merge struct {
+	stack  *stack
+	layers []*layer
+	// toBottom is set if no layer is older, so that there is nothing for a tombstone to hide.
+	toBottom bool
+}
+
+// A round is merges whose outputs share files: one large one, or many small ones.
+type round struct {
+	merges []merge
+	isLong bool
+}
+
+// mergeLoop ends with the run. It ends the run itself if it finds damage that cannot be repaired.
+func (w *Worker) mergeLoop() {
+	for {
+		w.mu.Lock()
+		var r round
+		err := w.await(w.ctx, func() bool {
+			r = w.planRound()
+			return len(r.merges) > 0
+		})
+		if err == nil {
+			w.beginRound(r)
+		}
+		w.mu.Unlock()
+		if err == nil {
+			err = w.runRound(r)
+		}
+		if err != nil {
+			w.cancel(err)
+			return
+		}
+	}
+}
+
+func (w *Worker) watchExpiry() {
+	for wait.For(w.ctx, expiryCheck) == nil {
+		w.wake()
+	}
+}
+
+// planRound returns the merges to do next, and changes nothing. The caller holds the lock.
+func (w *Worker) planRound() round {
+	var r round
+	fileBytes, now := w.limits.fileBytes, w.now()
+	long := 2 * fileBytes
+	p := policy{slack: fileBytes / 2 / int64(max(len(w.stacks), 1)), small: fileBytes / 1024, most: math.MaxInt64}
+	if w.merges.hasLong {
+		p.most = long
+	}
+	var total int64
+	for i := range w.stacks {
+		s := w.stacks[(w.merges.next+i)%len(w.stacks)]
+		layers := s.snapshot()
+		shapes := w.shapesOf(layers, now)
+		p.mayReclaim = s.freedBy <= w.committed
+		chosen, found := p.choose(shapes)
+		if !found {
+			continue
+		}
+		r.merges = append(r.merges, merge{s, layers[chosen.first:chosen.end], chosen.end == len(layers)})
+		total += chosen.bytes(shapes)
+		p.most = fileBytes/2 - total // the others must fit in the same file
+	}
+	r.isLong = total > long
+	return r
+}
+
+func (w *Worker) shapesOf(layers []*layer, now int64) []shape {
+	shapes := make([]shape, len(layers))
+	for i, l := range layers {
+		s := &shapes[i]
+		s.group, s.taken = max(l.after, w.collected), l.buffer != nil || l.merging
+		for _, p := range l.pieces {
+			s.bytes += p.Bytes
+			s.entries += p.Entries
+			if p.Stale != 0 && p.Stale <= now {
+				s.expired += p.Expiring
+			}
+			unused := p.file.size - p.file.used
+			s.sparse = s.sparse || unused > p.file.size/3 && unused > w.limits.fileBytes/1024
+		}
+	}
+	return shapes
+}
+
+// beginRound takes a round's layers. The caller holds the lock.
+func (w *Worker) beginRound(r round) {
+	w.merges.running++
+	w.merges.next++
+	w.merges.hasLong = w.merges.hasLong || r.isLong
+	for _, m := range r.merges {
+		for _, l := range m.layers {
+			l.merging = true
+		}
+	}
+}
+
+// runRound writes and keeps the merged layers, and only then puts them in their stacks, so that no checkpoint waits for them.
+func (w *Worker) runRound(r round) error {
+	var written *output
+	err := w.retry(w.ctx, "merging the state's files", func() (err error) {
+		written, err = w.writeRound(r)
+		if errors.As(err, new(readError)) {
+			w.cancel(err)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if _, err := w.keep(w.ctx, written.files); err != nil {
+		return err
+	}
+	unused, freesNamed := w.install(r, written)
+	w.discard(unused)
+	if freesNamed && w.setup.Changed != nil {
+		w.setup.Changed()
+	}
+	w.endRound(r)
+	return nil
+}
+
+func (w *Worker) writeRound(r round) (*output, error) {
+	walks := make([]*walk, len(r.merges))
+	for i, m := range r.merges {
+		walks[i] = &walk{}
+		for _, p := range m.pieces() {
+			walks[i].addPiece(p, &Key{})
+		}
+	}
+	began := w.now()
+	now := func() int64 { return began }
+	return w.writeLayers(walks, func(i int, e *Entry) bool {
+		// An entry that has expired must still hide the older ones, which may not have.
+		e.Deleted = isGone(e, now)
+		return !e.Deleted || !r.merges[i].toBottom
+	})
+}
+
+// pieces returns the merge's inputs, the newest first.
+func (m merge) pieces() []*piece {
+	var pieces []*piece
+	for _, l := range m.layers {
+		pieces = append(pieces, l.pieces...)
+	}
+	return pieces
+}
+
+// install returns the files that are no longer used, and whether a checkpoint has named any of them.
+func (w *Worker) install(r round, written *output) (unused []*file, freesNamed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i, m := range r.merges {
+		after := m.layers[0].after
+		m.stack.replace(m.layers, written.layer(i, after))
+		unused = append(unused, w.dropPieces(m.pieces())...)
+		if m.toBottom {
+			m.stack.freedBy = w.collected + 1
+		}
+	}
+	for _, f := range unused {
+		freesNamed = freesNamed || f.named
+	}
+	return unused, freesNamed
+}
+
+func (w *Worker) endRound(r round) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.merges.running--
+	if r.isLong {
+		w.merges.hasLong = false
+	}
+	w.changed.Broadcast()
+}
