@@ -27,6 +27,7 @@ const (
 
 	lockFile     = "lock"
 	identityFile = "identity.json"
+	stateDir     = "state"
 )
 
 var errInUse = errors.New("another supervisor is using")
@@ -37,6 +38,7 @@ var errInUse = errors.New("another supervisor is using")
 //	identity.json
 //	stormdist/{topology-id}/  the topology's three files, its executable and resources/; a later revision adds -r{n}
 //	workers/{port}/           a running worker's working folder
+//	state/{name}/{state-id}/  files of checkpoints, which outlive their topology
 //	tmp/                      what is half downloaded or half removed
 type folder string
 

@@ -30,7 +30,8 @@ type assignedWorker struct {
 
 func (s *supervisor) routes() []web.Route {
 	const worker = "GET /api/gale/workers/{topology}/{port}"
-	return append(web.Monitoring("supervisor", s.conf, s.health, s.collect),
+	routes := append(web.Monitoring("supervisor", s.conf, s.health, s.collect), s.keeper.Routes()...)
+	return append(routes,
 		web.Read("GET /api/gale/logs", web.JSON(func(r *http.Request) ([]nodeapi.Log, error) { return s.logs.List(r.FormValue("topology")) })),
 		web.Read("GET /api/v1/log", s.serveLog),
 		web.Admin(worker+nodeapi.TapPath, s.passOn(nodeapi.TapPath)),
@@ -105,6 +106,17 @@ func (s *supervisor) ask(ctx context.Context, w assignedWorker, path string, que
 func (s *supervisor) workers() map[int]assignedWorker {
 	workers, _ := s.assigned.Load().(map[int]assignedWorker)
 	return workers
+}
+
+// runsTopology reports whether a topology of that name may have a worker here. Until ZooKeeper has been read, any may.
+func (s *supervisor) runsTopology(name string) bool {
+	workers := s.workers()
+	for _, worker := range workers {
+		if nodeapi.NameOf(worker.topologyID) == name {
+			return true
+		}
+	}
+	return workers == nil
 }
 
 func (s *supervisor) cleanLogs(ctx context.Context) {

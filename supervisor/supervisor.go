@@ -20,8 +20,10 @@ import (
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/release"
 	"github.com/galestream/gale/internal/systemd"
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/internal/web"
+	"github.com/galestream/gale/supervisor/internal/keeper"
 	"github.com/galestream/gale/supervisor/internal/logs"
 	"github.com/galestream/gale/supervisor/internal/slot"
 	"github.com/galestream/gale/supervisor/internal/stormdist"
@@ -55,6 +57,7 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	s := &supervisor{conf: conf, log: log, tenancy: tenancy, logs: logs.Dir(artifactsDir(conf)), self: zkstate.Supervisor{
 		Host: config.LocalHostname.Get(conf), Ports: config.SlotPorts.Get(conf), HTTPPort: network.PortOf(listener),
 		Platform: bundle.HostPlatform, Release: release.Version, Build: build, Started: time.Now(),
+		StateRoute: vault.RouteVersion, SharedState: config.StateURL.Get(conf),
 	}}
 	if s.self.ID, err = home.supervisorID(s.self.Host, log); err != nil {
 		return err
@@ -64,6 +67,12 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 		return err
 	}
 	defer s.state.Close()
+	s.keeper, err = keeper.New(keeper.Setup{
+		Dir: home.path(stateDir), Self: s.self.StatePeer(), Config: conf, Cluster: s.state, IsRunHere: s.runsTopology, Log: log,
+	})
+	if err != nil {
+		return err
+	}
 	if s.store, s.held, err = stormdist.Open(string(home), s.sources, log); err != nil {
 		return err
 	}
@@ -86,6 +95,7 @@ type supervisor struct {
 	state    *zkstate.Client
 	tenancy  *tenancy
 	store    *stormdist.Store
+	keeper   *keeper.Keeper
 	reporter *reporter
 	logs     logs.Dir
 	// assigned is for [supervisor.workers].
@@ -112,7 +122,8 @@ func (s *supervisor) openSlots(ctx context.Context, dirs slot.Dirs) error {
 	node := &slot.Node{
 		SupervisorID: s.self.ID, Config: s.state.WorkerConfig(s.conf), Timing: timingOf(s.conf),
 		Dirs: dirs, LogDir: artifactsDir(s.conf), Store: s.store, Log: s.log,
-		Report: s.reporter.report, Failing: s.progress.setFailure,
+		StateDir: s.keeper.Dir,
+		Report:   s.reporter.report, Failing: s.progress.setFailure,
 	}
 	s.slots = map[int]*slot.Slot{}
 	var doubles []slot.Found
@@ -146,6 +157,7 @@ func (s *supervisor) run(ctx context.Context, listener net.Listener) error {
 	}
 	spawn(s.reporter.run)
 	spawn(s.cleanLogs)
+	spawn(s.keeper.Run)
 	spawn(func(ctx context.Context) { s.tenancy.keep(ctx, timingOf(s.conf).Probe) })
 	spawn(func(ctx context.Context) { systemd.Notify(ctx, s.health) })
 	parts.Go(func() error { return web.Server{Routes: s.routes(), Config: s.conf, Log: s.log}.Serve(ctx, listener) })

@@ -48,36 +48,6 @@ func ForSupervisor(conf config.Config, self Peer, peers Peers) *Remote {
 // Close drops the idle connections.
 func (r *Remote) Close() { r.transport.CloseIdleConnections() }
 
-// States lists what each live supervisor, and each shared store, holds. Beside an error, it returns what the others said.
-func (r *Remote) States(ctx context.Context) ([]Holding, error) {
-	peers, err := r.peers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var places []Place
-	for _, peer := range peers {
-		places = append(places, Place{Peer: peer})
-		isListed := slices.ContainsFunc(places, func(p Place) bool { return p.IsShared && p.Shared == peer.Shared })
-		if peer.Shared != "" && !isListed {
-			places = append(places, Place{Peer: peer, IsShared: true})
-		}
-	}
-	holdings, problems := make([][]Holding, len(places)), make([]error, len(places))
-	var asking sync.WaitGroup
-	for i, place := range places {
-		asking.Go(func() {
-			if err := r.getJSON(ctx, place, call{path: Route}, &holdings[i]); err != nil {
-				problems[i] = fmt.Errorf("asking what state is on %s: %w", place.Holder(), err)
-			}
-			for j := range holdings[i] {
-				holdings[i][j].Holder = place.Holder()
-			}
-		})
-	}
-	asking.Wait()
-	return slices.Concat(holdings...), errors.Join(problems...)
-}
-
 // Manifest reads the manifest in f, and stores nothing.
 func (r *Remote) Manifest(ctx context.Context, state State, f manifest.File) (m *manifest.Manifest, err error) {
 	err = r.get(ctx, state, f, nil, func(body io.Reader) error {

@@ -76,7 +76,7 @@ func Monitoring(daemon string, conf config.Config, health func() error, collect 
 			metrics.ServeHTTP(w, r)
 			return nil
 		}),
-		{"GET /health", access.Anyone, func(w http.ResponseWriter, _ *http.Request) error {
+		{Pattern: "GET /health", Rule: access.Anyone, Handle: func(w http.ResponseWriter, _ *http.Request) error {
 			if err := health(); err != nil {
 				return WithStatus(http.StatusServiceUnavailable, err)
 			}

@@ -2,6 +2,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,13 +40,19 @@ type Route struct {
 	Pattern string
 	Rule    access.Rule
 	Handle  Handler
+	// MaxBodyBytes, unless 0, replaces the limit of 1 MiB on a request's body.
+	MaxBodyBytes int64
 }
 
 // Read declares a route for readers.
-func Read(pattern string, handle Handler) Route { return Route{pattern, access.Readers, handle} }
+func Read(pattern string, handle Handler) Route {
+	return Route{Pattern: pattern, Rule: access.Readers, Handle: handle}
+}
 
 // Admin declares a route for admins.
-func Admin(pattern string, handle Handler) Route { return Route{pattern, access.Admins, handle} }
+func Admin(pattern string, handle Handler) Route {
+	return Route{Pattern: pattern, Rule: access.Admins, Handle: handle}
+}
 
 // A Server answers only to this node's names, and takes a POST only from its own origin.
 type Server struct {
@@ -107,7 +114,7 @@ func (s Server) guard(route Route) http.HandlerFunc {
 		w.Header().Set("Cache-Control", "no-cache, no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'")
-		r.Body = http.MaxBytesReader(plain, r.Body, maxBodyBytes)
+		r.Body = http.MaxBytesReader(plain, r.Body, cmp.Or(route.MaxBodyBytes, maxBodyBytes))
 		err := checkHost(r, names)
 		if err == nil {
 			err = WithStatus(http.StatusForbidden, origins.Check(r))

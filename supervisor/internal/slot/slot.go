@@ -29,7 +29,9 @@ type Node struct {
 	Dirs   Dirs
 	// LogDir is the absolute path of workers-artifacts.
 	LogDir string
-	Store  *stormdist.Store
+	// StateDir is the absolute path of the folder in which workers keep state.
+	StateDir string
+	Store    *stormdist.Store
 	// Report adds to a topology's errors. It must not block.
 	Report func(topologyID string, port int, text string)
 	// Failing is told whenever a slot's run of failures grows or ends. It must not block.

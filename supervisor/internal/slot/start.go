@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/exact"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/nodeapi"
@@ -36,6 +37,7 @@ func (s *Slot) start(job Job) error {
 		TopologyID: job.TopologyID,
 		WorkerID:   launch.WorkerID{SupervisorID: s.node.SupervisorID, Port: s.port, Generation: job.Generation},
 		DistDir:    program.Dir, AliveFile: s.dir.path(aliveFile), LogFile: s.node.logPath(job, s.port),
+		StateDir: s.node.StateDir, SharedState: config.StateURL.Get(s.node.Config),
 		Node: s.node.Config,
 	}, "", "  ")
 	if err != nil {

@@ -1,0 +1,98 @@
+// Package keeper is a supervisor's part in keeping topologies' state. It serves the files in supervisor/state/, deletes
+// those that no checkpoint needs, and copies those that have lost a copy. With gale.state.url it also passes calls on to
+// that store. Package vault is its client.
+package keeper
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/vault"
+	"github.com/galestream/gale/zkstate"
+)
+
+// Setup is what a [Keeper] needs of its supervisor.
+type Setup struct {
+	// Dir is the state folder. It is created when the first file comes.
+	Dir     string
+	Self    vault.Peer
+	Config  config.Config
+	Cluster *zkstate.Client
+	// IsRunHere reports whether a worker on this node may be using the state of that name.
+	IsRunHere func(name string) bool
+	Log       *slog.Logger
+}
+
+// A Keeper looks after one supervisor's state folder.
+type Keeper struct {
+	Setup
+	own disk
+	// shared is nil without gale.state.url.
+	shared shelf
+	remote *vault.Remote
+	puts   turns
+}
+
+// New checks the settings. It does not reach for a shared store, which need not be up yet.
+func New(s Setup) (*Keeper, error) {
+	shared, err := openShared(s.Config)
+	if err != nil {
+		return nil, err
+	}
+	remote := vault.ForSupervisor(s.Config, s.Self, s.Cluster.StatePeers)
+	return &Keeper{Setup: s, own: disk{root: s.Dir}, shared: shared, remote: remote}, nil
+}
+
+// Run sweeps and repairs until ctx ends. Each has its own goroutine, so that a long repair does not let a disk fill.
+func (k *Keeper) Run(ctx context.Context) {
+	defer k.remote.Close()
+	ownSweep, sharedSweep := &sweeper{Keeper: k, shelf: k.own}, &sweeper{Keeper: k, shelf: k.shared}
+	repairs := &repairer{Keeper: k}
+	var loops sync.WaitGroup
+	loops.Go(func() {
+		k.repeat(ctx, config.StateSweepInterval.Get(k.Config), "cannot delete all old files of state", ownSweep.pass)
+	})
+	loops.Go(func() {
+		k.repeat(ctx, config.StateRepairInterval.Get(k.Config), "cannot give every file of state its copies", repairs.pass)
+	})
+	if k.shared != nil {
+		loops.Go(func() {
+			k.repeat(ctx, config.StateRepairInterval.Get(k.Config), "cannot delete all old files in the shared store", sharedSweep.passIfChosen)
+		})
+	}
+	loops.Wait()
+}
+
+const (
+	// passTimeout ends a pass that hangs. The next one goes on from what it had done.
+	passTimeout = 10 * time.Minute
+	// warningInterval is how often a lasting problem is logged.
+	warningInterval = 10 * time.Minute
+)
+
+// repeat calls pass at each interval. One failure alone is not logged, since a pass can lose a race with a commit.
+func (k *Keeper) repeat(ctx context.Context, interval time.Duration, warning string, pass func(context.Context) error) {
+	var hadFailed bool
+	var warned time.Time
+	ticks := time.Tick(interval)
+	for {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		passing, cancel := context.WithTimeout(ctx, passTimeout)
+		err := pass(passing)
+		cancel()
+		if err == nil {
+			warned = time.Time{}
+		} else if hadFailed && ctx.Err() == nil && time.Since(warned) > warningInterval {
+			k.Log.Warn(warning+"; will keep trying", "error", err)
+			warned = time.Now()
+		}
+		hadFailed = err != nil
+	}
+}
