@@ -81,7 +81,7 @@ func Combine(previous *Manifest, header Header, parts []Part) (*Manifest, error)
 	}
 	for id, states := range header.States {
 		before := previous.Components[id]
-		if len(states) == 0 && len(tasks[id]) == 0 && len(before.Tables) == 0 {
+		if len(states) == 0 && len(tasks[id]) == 0 && !before.hasUndeclared() {
 			continue // an ordinary spout has no part
 		}
 		if !coverAllHashes(tasks[id]) {
@@ -123,6 +123,16 @@ func coverAllHashes(tasks []TaskPart) bool {
 func (c Component) IsDropped(state string, declared []graph.State) bool {
 	isIt := func(s graph.State) bool { return s.Name == state }
 	return slices.ContainsFunc(c.States, isIt) && !slices.ContainsFunc(declared, isIt)
+}
+
+// hasUndeclared reports whether c has tables that would stay if it declared nothing.
+func (c Component) hasUndeclared() bool {
+	for state := range c.Tables {
+		if !c.IsDropped(state, nil) {
+			return true
+		}
+	}
+	return false
 }
 
 func combineComponent(before Component, states []graph.State, tasks []TaskPart) Component {

@@ -38,19 +38,17 @@ type slot struct {
 
 // add copies e, and returns by how much the buffer has grown.
 func (b *buffer) add(e *Entry) int64 {
+	added := int64(entryOverhead)
 	last := len(b.chunks) - 1
 	if needed := table.MaxSize(e); last < 0 || cap(b.chunks[last])-len(b.chunks[last]) < needed {
-		size := min(max(int(b.bytes), smallestChunk), largestChunk)
-		if needed > size/4 {
-			size = needed // the rest of a shared chunk might be wasted
-		}
+		size := max(min(int(b.bytes/4), largestChunk), smallestChunk, needed)
 		b.chunks = append(b.chunks, make([]byte, 0, size))
+		added += int64(size)
 		last++
 	}
 	offset := len(b.chunks[last])
 	b.chunks[last] = table.Append(b.chunks[last], e)
 	b.slots = append(b.slots, slot{e.Order, e.Hash, int32(last), int32(offset)})
-	added := int64(len(b.chunks[last]) - offset + entryOverhead)
 	b.bytes += added
 	return added
 }

@@ -19,6 +19,8 @@ type file struct {
 	name   string
 	serial int64 // zero if it is from an earlier run
 	handle atomic.Pointer[os.File]
+	// discarded keeps a reader that is behind from opening the file again, which would hold its space after the sweep.
+	discarded atomic.Bool
 
 	// These are guarded by Worker.mu.
 	size   int64
@@ -60,6 +62,7 @@ func (w *Worker) discard(files []*file) {
 		delete(w.files, f.name)
 		named := f.named
 		w.mu.Unlock()
+		f.discarded.Store(true)
 		w.handles.close(f)
 		if !named {
 			_ = os.Remove(f.path()) // if this fails, the sweep gets it
@@ -128,7 +131,7 @@ func (h *handles) open(f *file) (*os.File, error) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.closed {
+	if h.closed || f.discarded.Load() {
 		return nil, errClosed
 	}
 	if handle := f.handle.Load(); handle != nil {

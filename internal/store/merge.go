@@ -16,7 +16,6 @@ const expiryCheck = 10 * time.Second
 
 // merges is what the mergers share. Worker.mu guards it.
 type merges struct {
-	running int
 	// hasLong is set during a long merge. One at a time bounds the disk that holds both inputs and output.
 	hasLong bool
 	// next is the stack to look at first, so that each gets its turn.
@@ -54,9 +53,17 @@ func (w *Worker) mergeLoop() {
 			err = w.runRound(r)
 		}
 		if err != nil {
-			w.cancel(err)
+			w.fail(err)
 			return
 		}
+	}
+}
+
+// fail stops the store, unless it has stopped already. It asks for a checkpoint, so that Collect reports the cause even if all is idle.
+func (w *Worker) fail(cause error) {
+	if w.ctx.Err() == nil {
+		w.cancel(cause)
+		w.setup.Changed()
 	}
 }
 
@@ -113,7 +120,6 @@ func (w *Worker) shapesOf(layers []*layer, now int64) []shape {
 
 // beginRound takes a round's layers. The caller holds the lock.
 func (w *Worker) beginRound(r round) {
-	w.merges.running++
 	w.merges.next++
 	w.merges.hasLong = w.merges.hasLong || r.isLong
 	for _, m := range r.merges {
@@ -129,7 +135,7 @@ func (w *Worker) runRound(r round) error {
 	err := w.retry(w.ctx, "merging the state's files", func() (err error) {
 		written, err = w.writeRound(r)
 		if errors.As(err, new(readError)) {
-			w.cancel(err)
+			w.fail(err)
 		}
 		return err
 	})
@@ -141,7 +147,7 @@ func (w *Worker) runRound(r round) error {
 	}
 	unused, freesNamed := w.install(r, written)
 	w.discard(unused)
-	if freesNamed && w.setup.Changed != nil {
+	if freesNamed {
 		w.setup.Changed()
 	}
 	w.endRound(r)
@@ -195,7 +201,6 @@ func (w *Worker) install(r round, written *output) (unused []*file, freesNamed b
 func (w *Worker) endRound(r round) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.merges.running--
 	if r.isLong {
 		w.merges.hasLong = false
 	}

@@ -67,7 +67,8 @@ type Setup struct {
 
 	// Memory bounds the buffers, indexes and filters together. Zero is [DefaultMemory].
 	Memory int64
-	// Changed, if set, is called when a merge has left files that only another checkpoint can free. It must not block.
+	// Changed, if set, is called when a merge has left files that only another checkpoint can free, or has found damage
+	// that Collect will report. It must not block.
 	Changed func()
 	// Now is the clock by which entries expire. Nil is time.Now.
 	Now func() time.Time
@@ -150,6 +151,9 @@ func newWorker(ctx context.Context, s Setup, l limits) *Worker {
 	s.Restored = cmp.Or(s.Restored, &manifest.Manifest{})
 	if s.Now == nil {
 		s.Now = time.Now
+	}
+	if s.Changed == nil {
+		s.Changed = func() {}
 	}
 	keyed := 0
 	for _, task := range s.Tasks {
