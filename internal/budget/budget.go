@@ -20,9 +20,18 @@ type Share float64
 // The shares. Whatever can pause gives way before whatever would have to fail tuples.
 const (
 	Half    Share = 1.0 / 2
+	Third   Share = 1.0 / 3
 	Quarter Share = 1.0 / 4
 	Eighth  Share = 1.0 / 8
 )
+
+// Among returns the share for each of that many accounts, so that when all are full they hold s together.
+func (s Share) Among(accounts int) Share {
+	multiple := s.multiple() / float64(accounts)
+	return Share(poolShare * multiple / (1 + multiple))
+}
+
+func (s Share) multiple() float64 { return float64(s) / (poolShare - float64(s)) }
 
 // A Budget is one worker's. It is safe for concurrent use.
 type Budget struct {
@@ -37,7 +46,7 @@ func New(workerBytes int64) *Budget {
 
 // Open makes an empty account.
 func (b *Budget) Open(share Share) *Account {
-	return &Account{budget: b, multiple: float64(share) / (poolShare - float64(share))}
+	return &Account{budget: b, multiple: share.multiple()}
 }
 
 // An Account counts what one holder keeps in memory. It is safe for concurrent use.

@@ -13,6 +13,7 @@ import (
 	"github.com/galestream/gale/internal/exact"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/keyed"
 )
 
 // A Definition is a named function from parameters to a [Plan].
@@ -123,6 +124,8 @@ type Plan struct {
 	Factories   map[string]any
 	Concurrency map[string]int
 	Choosers    map[Subscription]func(tasks []int) flow.Chooser
+	// State is the code behind the graph's states.
+	State keyed.Program
 	// Resources is the folder that shell components run in. Without one, the worker looks for it.
 	Resources string
 	// Journals outlast the topology in local mode, if set.

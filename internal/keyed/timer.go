@@ -1,0 +1,116 @@
+package keyed
+
+import (
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/galestream/gale/internal/graph"
+)
+
+// A Clock is what a timer goes by.
+type Clock int
+
+// The clocks.
+const (
+	ByClock Clock = iota
+	ByEventTime
+)
+
+// A Firing is a timer that has come due.
+type Firing struct {
+	Name string
+	Hash uint64
+	Key  []byte
+	At   time.Time
+}
+
+// A Timer is a state that has at most one time for each key.
+type Timer struct{ Handle }
+
+// NewTimer declares a timer.
+func NewTimer(name string, clock Clock) Timer {
+	d := declare(name, graph.ClockTimerState)
+	if clock == ByEventTime {
+		d.state.Kind = graph.EventTimerState
+	} else if clock != ByClock {
+		d.refuse(fmt.Errorf("%d is neither state.Clock nor state.EventTime", clock))
+	}
+	d.open = func(t *Task) any { return newTimers(t, d, clock) }
+	return Timer{Handle{d}}
+}
+
+func (tm Timer) of(t *Task) *timers { return t.partOf(tm.hidden).(*timers) }
+
+// Set makes key's timer due at that time, in place of any other.
+func (tm Timer) Set(key Key, at time.Time) {
+	t, s := key.Task, tm.of(key.Task)
+	t.enter()
+	defer t.leave()
+	t.admit()
+	s.schedule(s.load(key.Hash, key.Bytes), at.UTC())
+}
+
+// When returns the time at which key's timer is due.
+func (tm Timer) When(key Key) (time.Time, bool) {
+	t, s := key.Task, tm.of(key.Task)
+	t.enter()
+	defer t.leave()
+	t.admit()
+	alarm, ok := s.read(s.load(key.Hash, key.Bytes))
+	return alarm.at, ok
+}
+
+// Cancel deletes key's timer.
+func (tm Timer) Cancel(key Key) {
+	t, s := key.Task, tm.of(key.Task)
+	t.enter()
+	defer t.leave()
+	t.admit()
+	s.cancel(s.load(key.Hash, key.Bytes))
+}
+
+// Keys yields a task's keys whose timers are set.
+func (tm Timer) Keys(t *Task) iter.Seq[Key] { return tm.of(t).keys }
+
+// NextTimer returns when the first timer of a clock is due. A time outside the range of Unix nanoseconds is given as the end
+// of that range.
+func (t *Task) NextTimer(clock Clock) (at time.Time, ok bool, err error) {
+	if len(t.timers) == 0 {
+		return at, false, nil
+	}
+	err = t.do(func() {
+		if s, first := t.firstTimer(clock); s != nil {
+			at, ok = timeOf(first.order), true
+		}
+	})
+	return at, ok, err
+}
+
+// PopTimer deletes and returns the first timer of a clock, if it is due at upTo or before. That counts as an edit. It is
+// called between a user's calls.
+func (t *Task) PopTimer(clock Clock, upTo time.Time) (f Firing, ok bool, err error) {
+	if len(t.timers) == 0 {
+		return f, false, nil
+	}
+	err = t.do(func() {
+		t.endTurn()
+		t.admit()
+		if s, first := t.firstTimer(clock); s != nil && first.order <= orderOf(upTo) {
+			f, ok = s.pop(first), true
+		}
+	})
+	return f, ok, err
+}
+
+func (t *Task) firstTimer(clock Clock) (owner *timers, first position) {
+	for _, s := range t.timers {
+		if s.clock != clock {
+			continue
+		}
+		if next, ok := s.first(); ok && (owner == nil || next.order < first.order) {
+			owner, first = s, next
+		}
+	}
+	return owner, first
+}
