@@ -92,6 +92,21 @@ type WatermarkBolt interface {
 	Watermark(ctx context.Context, watermark time.Time)
 }
 
+// A CheckpointSpout is a [Spout] that keeps its positions in state, and is told of checkpoints. Both methods are called
+// between its other ones.
+type CheckpointSpout interface {
+	// BeforeCheckpoint is its last chance to bring its tables into line with what it has emitted. An error rolls the
+	// topology back.
+	BeforeCheckpoint(ctx context.Context, checkpoint int64) error
+	// AfterCommit says that nothing from before that checkpoint will be read again. A rollback can make it miss one.
+	AfterCommit(ctx context.Context, checkpoint int64)
+}
+
+// ErrEnd is what NextTuple returns when the spout has no more tuples. In a checkpointed topology it is then not called
+// again, unless there is a rollback; and once all spouts have ended, every event-time timer fires and a last checkpoint
+// commits. In a tracked topology it only means that there is no tuple now.
+var ErrEnd = errors.New("the spout has no more tuples")
+
 // A Configurer is a component with settings of its own, such as its tick interval. Its declarer's settings win.
 type Configurer interface{ Config() Config }
 

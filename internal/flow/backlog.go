@@ -36,6 +36,11 @@ type waitingEvent struct {
 
 func (b *backlog) empty() bool { return b.targets.len() == 0 }
 
+func (b *backlog) clear() {
+	b.account.Add(-b.account.Used())
+	b.targets, b.records, b.events = fifo[target]{}, fifo[byte]{}, fifo[waitingEvent]{}
+}
+
 // isFull reports whether emits that would add to an account must be refused.
 func isFull(a *budget.Account) bool { return a.Used() > smallBacklogBytes && a.Full() }
 

@@ -9,6 +9,8 @@ type Collector struct {
 	// receiver is the task that a direct emit is for, if isDirect.
 	receiver int
 	isDirect bool
+	// isForPoison marks the engine's own collector for [Collector.EmitPoison].
+	isForPoison bool
 	// input is the anchor of a basic bolt's emits.
 	input [1]*Tuple
 }
@@ -62,6 +64,9 @@ func (c *Collector) awaitCredit() {
 		seen := o.credit.changes.Load()
 		if !c.isStillBehind() {
 			return
+		}
+		if before := c.task.wiring.BeforeWaiting; before != nil {
+			before()
 		}
 		o.Blocked.Start(o.layout.Now())
 		stopping := o.credit.awaitChange(seen)

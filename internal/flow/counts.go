@@ -36,6 +36,7 @@ func (in *Input) countAcks(d *Delivery, stream uint16, acks int) {
 		in.untimed = append(in.untimed, counts)
 		in.task.scheduleFlush()
 	}
+	in.acks += int64(acks)
 	counts.acked += int64(acks)
 	counts.untimed += int64(acks)
 	counts.untimedStarts += int64(d.opened) * int64(acks)
@@ -64,6 +65,9 @@ func (in *Input) countExecuted(tuples []Tuple, busy, now time.Duration) {
 		in.inOrder.end()
 	}
 	in.timeAcks(now)
+	if in.custody != nil {
+		in.custody.countExecuted(tuples[0].delivery, len(tuples))
+	}
 
 	counts := tuples[0].delivery.counts
 	if len(counts) == 1 {

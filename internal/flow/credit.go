@@ -47,11 +47,14 @@ type creditBook struct {
 	changed  sync.Cond
 	changes  atomic.Uint64
 	stopping bool
+	// isSuspended says that there is no credit, since no run is under way. Like lanes, it can be read under either lock.
+	isSuspended bool
 }
 
 func (b *creditBook) init(t *Task) {
 	b.lanes = map[int]*lane{}
 	b.changed.L = &b.mu
+	b.isSuspended = t.layout.Checkpointed
 	b.gate = t.exchange.gateOf(t.component)
 	if b.gate != nil {
 		b.inCycle = t.exchange.Budget.Open(budget.Eighth)
@@ -93,7 +96,8 @@ func (o *Output) reserve(l *lane) bool {
 	}
 	limit := l.latest.Limit
 	room := Amount{min(max(limit.Tuples/4, 1), batchTuples), min(limit.Bytes/4, batchBytes)}
-	if !l.isCyclic && !isIdle && l.unexecuted.plus(room).exceeds(limit) {
+	isOverLimit := !l.isCyclic && !isIdle && l.unexecuted.plus(room).exceeds(limit)
+	if isOverLimit || o.credit.isSuspended {
 		l.starved.Store(true)
 		return false
 	}
@@ -173,7 +177,7 @@ func (o *Output) endStarvation(l *lane) {
 	o.task.scheduleFlush() // the component's code may be blocked, with tuples in the backlog
 }
 
-// StopWaiting makes every emit return without waiting for credit, now and later.
+// StopWaiting makes every emit return without waiting for credit, now and until the next run.
 func (o *Output) StopWaiting() {
 	o.credit.mu.Lock()
 	defer o.credit.mu.Unlock()

@@ -26,6 +26,16 @@
 //
 // Watermarks travel the same way, between the batches: see watermark.go. Cycles need gate.go and entrance.go.
 //
+// # Checkpointed topologies
+//
+// These have no trees. A tuple that needs an ack names [countedRoot], and takes the same way as far as settle.go.
+//
+//	custody.go   a bolt's count of what is not done, and its failures
+//	coverage.go  a spout's ids, which a commit acks and a rollback fails
+//	runs.go      emptying the data plane between two runs
+//	saved.go     tuples that come from no queue: retries and timers
+//	key.go       a tuple's key, for state
+//
 // # Locks
 //
 // They are taken in this order: Holder.mu; Task.mu; Output.credit.mu; Input.mu; Gate.mu; then any one of Tracker.mail.mu, a

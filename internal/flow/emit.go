@@ -70,6 +70,8 @@ func (c *Collector) write(anchors []*Tuple, id *any, values []any, extra *routin
 		}
 	} else if l.trees, err = t.joinAnchors(anchors); err != nil {
 		return false, err
+	} else if l.trees == 0 && t.layout.Checkpointed {
+		l = c.looseLineage()
 	}
 
 	data := o.aside[:0]

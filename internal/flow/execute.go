@@ -6,20 +6,26 @@ import (
 )
 
 // Open turns a batch from [Input.Next] into tuples. Each of them must later be given, once, to [Input.Executed] or to a
-// call of [Input.Shed] that returns true.
+// call of [Input.Shed] that returns true, or to [Input.SetAside].
 func (in *Input) Open(batch Event, now time.Duration) []Tuple {
 	t := in.task
 	d := newDelivery(t.layout.ComponentOf(batch.From), batch.From, batch.Tuples, batch.Data)
-	d.owner, d.origin, d.arrived, d.opened = t, batch.Origin, batch.arrived, now
+	d.owner, d.origin, d.arrived = t, batch.Origin, batch.arrived
+	return in.open(d, now)
+}
 
+func (in *Input) open(d *Delivery, now time.Duration) []Tuple {
+	t := in.task
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	d.counts = in.countsOf(d.source)
+	d.opened, d.counts = now, in.countsOf(d.source)
 	in.sample(d)
-	switch {
-	case t.wiring.Basic && t.component.Concurrency == 1:
+	if t.wiring.Basic && t.component.Concurrency == 1 {
 		in.inOrder.begin(d.Tuples)
-	case !t.wiring.Basic && d.pending > 0: // only such a bolt can hold a tuple past its call
+	}
+	if in.custody != nil {
+		in.custody.take(d, now)
+	} else if !t.wiring.Basic && d.pending > 0 { // only such a bolt can hold a tuple past its call
 		t.Tracker.remember(d, now)
 	}
 	return d.Tuples
@@ -28,8 +34,10 @@ func (in *Input) Open(batch Event, now time.Duration) []Tuple {
 // Executed counts neighbouring tuples of one batch, whose calls of Execute took busy in sum, and returns their credit.
 func (in *Input) Executed(tuples []Tuple, busy, now time.Duration) {
 	in.countExecuted(tuples, busy, now)
-	in.observe(tuples, busy, now)
-	in.returnCredit(tuples)
+	if tuples[0].delivery.origin != nil { // timers and retries come from no queue
+		in.observe(tuples, busy, now)
+		in.returnCredit(tuples)
+	}
 }
 
 // observe tells the allowance how fast the task is.

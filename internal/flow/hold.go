@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"bytes"
 	"sync"
 	"unsafe"
 
@@ -35,12 +34,15 @@ func (h *Holder) Hold(t *Tuple) *Tuple {
 	defer h.mu.Unlock()
 	t = t.orCopy()
 	isWasteful := h.pinned > harmlessPinnedBytes && h.pinned > 2*h.needed
-	if owner := t.delivery.owner; isWasteful && t.delivery.holds == 0 && owner != nil && !owner.wiring.Basic {
+	if owner := t.delivery.owner; isWasteful && t.delivery.holds == 0 && owner != nil && owner.mayCopyHeld() {
 		t = owner.Input.replaceByCopy(t)
 	}
 	h.count(t, 1)
 	return t
 }
+
+// mayCopyHeld is false where a batch is needed whole: to ack a basic bolt's tuples in order, or until it is done.
+func (t *Task) mayCopyHeld() bool { return !t.wiring.Basic && !t.layout.Checkpointed }
 
 // Release ends one Hold of a tuple.
 func (h *Holder) Release(t *Tuple) {
@@ -72,9 +74,9 @@ func deliverySize(tuples, dataBytes int) int64 {
 // replaceByCopy returns a tuple in a batch of its own, which takes over t's part in its trees.
 func (in *Input) replaceByCopy(t *Tuple) *Tuple {
 	old := t.delivery
-	d := newDelivery(old.source, old.from, 1, bytes.Clone(t.record()[:t.Size()]))
-	d.owner, d.opened, d.counts = old.owner, old.opened, old.counts
-	replacement := &d.Tuples[0]
+	replacement := t.Copy()
+	d := replacement.delivery
+	d.opened, d.counts = old.opened, old.counts
 
 	in.task.mu.Lock()
 	defer in.task.mu.Unlock()

@@ -21,8 +21,11 @@ type Input struct {
 	// These are under Task.mu.
 	counts  map[*Component][]inputCounts
 	untimed []*inputCounts
+	acks    int64
 	inOrder inOrderAcks
 	taps    []*Tap
+	// custody is nil unless the topology is checkpointed.
+	custody *custody
 
 	mu      sync.Mutex
 	senders map[int]*sender
@@ -64,6 +67,10 @@ func newInput(t *Task) *Input {
 	most := Amount{config.QueueTuples.Get(t.component.Config), min(maxQueuedBytes, t.layout.memory/16/t.exchange.localBolts)}
 	in.outside.allowance = newAllowance(t.layout.Horizon, t.component.Concurrency, most)
 	in.inside.allowance = in.outside.allowance
+
+	if t.layout.Checkpointed {
+		in.custody = newCustody(t)
+	}
 
 	isFromOutside := func(input graph.Input) bool { return !t.layout.Paths.SharesCycle(input.Source, t.component.ID) }
 	if in.gate != nil && slices.ContainsFunc(t.component.Declared.Inputs, isFromOutside) {

@@ -17,6 +17,8 @@ type Layout struct {
 	Paths      graph.Paths
 	// Horizon is how much work, in time, may queue for one task.
 	Horizon time.Duration
+	// Checkpointed says that the topology has no trees, and recovers by rolling back.
+	Checkpointed bool
 
 	byID    map[string]*Component
 	byTask  []*Component
@@ -42,6 +44,9 @@ type Component struct {
 	Cycle int
 	// Timed says that its tasks send watermarks.
 	Timed bool
+	// FeedsState says that a bolt with state is downstream, and Senders is how many tasks feed each of this one's.
+	FeedsState bool
+	Senders    int
 	// Concurrency is the number of Execute calls that one task runs at once.
 	Concurrency int
 	// Streams are in order of id; a record names its stream by its place here.
@@ -60,6 +65,7 @@ type Component struct {
 type Stream struct {
 	graph.Stream
 	subscriptions []*subscription
+	feedsState    bool
 }
 
 // A subscription is one bolt's grouping on a [Stream].
@@ -73,13 +79,14 @@ type subscription struct {
 // NewLayout resolves t, which [graph.Validate] has passed. Concurrency is by component.
 func NewLayout(t *graph.Topology, conf config.Config, concurrency map[string]int) *Layout {
 	l := &Layout{
-		Paths:      t.Paths(),
-		byID:       map[string]*Component{},
-		byTask:     []*Component{nil},  // tasks count from 1
-		started:    time.Now().Add(-1), // so that Now is never 0
-		tracking:   config.Ackers.Get(conf) > 0,
-		memory:     int(budget.WorkerBytes(conf)),
-		tupleBytes: config.MaxTupleKB.Get(conf) << 10,
+		Paths:        t.Paths(),
+		byID:         map[string]*Component{},
+		byTask:       []*Component{nil},  // tasks count from 1
+		started:      time.Now().Add(-1), // so that Now is never 0
+		Checkpointed: t.Checkpointed(),
+		tracking:     config.Ackers.Get(conf) > 0 && !t.Checkpointed(),
+		memory:       int(budget.WorkerBytes(conf)),
+		tupleBytes:   config.MaxTupleKB.Get(conf) << 10,
 	}
 	timeout := config.MessageTimeout.Get(conf)
 	if config.EnableTimeouts.Get(conf) {
@@ -105,7 +112,27 @@ func NewLayout(t *graph.Topology, conf config.Config, concurrency map[string]int
 			c.subscribe(l.byID[input.Source], input)
 		}
 	}
+	l.markWaysToState()
 	return l
+}
+
+// markWaysToState finds the streams on which a tuple can lead to a change of state.
+func (l *Layout) markWaysToState() {
+	var stateful []string
+	for _, c := range l.Components {
+		if c.Declared.HasState() {
+			stateful = append(stateful, c.ID)
+		}
+	}
+	upstream := l.Paths.Upstream(stateful...)
+	for _, c := range l.Components {
+		c.FeedsState = upstream[c.ID]
+		if c.FeedsState || c.Declared.HasState() {
+			for _, stream := range c.inputs {
+				stream.feedsState = true
+			}
+		}
+	}
 }
 
 func streamsOf(declared *graph.Component) (streams []*Stream) {
@@ -130,6 +157,7 @@ func (c *Component) subscribe(source *Component, input graph.Input) {
 		return
 	}
 	source.Subscribers = append(source.Subscribers, c)
+	c.Senders += source.Tasks.Len()
 	// No watermark goes round a cycle, where it would wait for itself.
 	if source.Timed && !source.SharesCycle(c) {
 		if c.watermarkPlaces == nil {

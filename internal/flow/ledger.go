@@ -34,14 +34,6 @@ func (l *ledger) remember(d *Delivery, now time.Duration) {
 	l.unsettled[d.key] = struct{}{}
 }
 
-// countSettled counts one tracked tuple of a remembered batch.
-func (l *ledger) countSettled(d *Delivery) {
-	d.pending--
-	if d.pending == 0 {
-		delete(l.unsettled, d.key)
-	}
-}
-
 func (l *ledger) remembered() (batches []*Delivery) {
 	for key := range l.unsettled {
 		if d := key.Value(); d != nil {
@@ -51,9 +43,9 @@ func (l *ledger) remembered() (batches []*Delivery) {
 	return batches
 }
 
-// ackTree passes over an ack without a root, so it may be called on the nil Tracker of a bolt that tracks nothing.
+// ackTree passes over an ack that is for no tree, so it may be called on the nil Tracker of a bolt that tracks nothing.
 func (k *Tracker) ackTree(ack track.Ack) {
-	if ack.Root != 0 {
+	if ack.Root > countedRoot {
 		k.replies.Ack(ack)
 	}
 }

@@ -150,7 +150,7 @@ const maxSpareBytes = 2 << 20
 
 func (o *Output) sendBatch(l *lane) {
 	if o.task.component.Spout {
-		o.task.Tracker.startTimeouts(l.batch)
+		o.task.Tracker.batchLeaves(l.batch)
 	}
 	o.spend(l)
 	isUsual := cap(l.batch) <= 2*batchBytes
@@ -180,6 +180,10 @@ func (o *Output) sendOpenBatches() {
 func (o *Output) Announce(e Event) {
 	o.task.mu.Lock()
 	defer o.task.mu.Unlock()
+	o.announce(e)
+}
+
+func (o *Output) announce(e Event) {
 	if e.Kind == KindWatermark {
 		if e.Watermark == o.watermark {
 			return

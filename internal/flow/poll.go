@@ -10,6 +10,8 @@ type SpoutStatus struct {
 	Room int
 	// Emitted is the number of the task's emits so far.
 	Emitted int64
+	// Run counts the runs of a checkpointed topology that have begun.
+	Run int
 }
 
 // Poll brings a spout's status up to date.
@@ -19,12 +21,11 @@ func (t *Task) Poll(status *SpoutStatus) {
 	t.Output.drainBacklog()
 	t.alerted.Store(false) // before the mail is read, so that no later reply goes unnoticed
 	t.Tracker.applyMail()
-	trees := t.Tracker.trees
-	status.Outcomes = trees.TakeOutcomes(status.Outcomes)
-	status.Emitted = t.Output.emitted()
+	status.Outcomes = t.Tracker.trees.TakeOutcomes(status.Outcomes)
+	status.Emitted, status.Run = t.Output.emitted(), t.run
 	status.Room = 0
-	if t.Output.backlog.empty() {
-		status.Room = max(0, t.Tracker.maxPending-trees.Pending())
+	if t.Output.backlog.empty() && !t.Output.credit.isSuspended {
+		status.Room = max(0, t.Tracker.maxPending-t.Tracker.pending())
 	}
 }
 

@@ -43,7 +43,11 @@ func (c *Collector) ResetTimeout(t *Tuple) {
 	}
 	c.task.mu.Lock()
 	defer c.task.mu.Unlock()
-	if !c.instance.ended && t.Tracked() {
+	switch {
+	case c.instance.ended:
+	case t.delivery.charge != nil:
+		t.delivery.charge.movedAt = c.task.Input.custody.clock
+	case t.Tracked():
 		t.delivery.wasExtended = true
 		c.task.Tracker.resetTimeouts(t)
 	}
@@ -90,7 +94,7 @@ func (in *Input) ack(tuples []Tuple) {
 		count++
 		t.state = acked
 		if isRemembered && t.Tracked() {
-			tracker.countSettled(d)
+			in.countSettled(d)
 		}
 	}
 	tracker.ackTree(run)
@@ -104,7 +108,9 @@ func (in *Input) failAs(t *Tuple, message string, permanent bool) {
 	if t.state != unsettled {
 		return
 	}
-	if t.Tracked() {
+	if in.custody != nil {
+		in.custody.noteFailure(t, message, permanent)
+	} else if t.Tracked() {
 		in.task.Tracker.failTrees(t, message, permanent)
 	}
 	t.delivery.counts[t.stream].failed++
@@ -114,7 +120,19 @@ func (in *Input) failAs(t *Tuple, message string, permanent bool) {
 func (in *Input) settle(t *Tuple, state tupleState) {
 	t.state = state
 	if t.delivery.isRemembered && t.Tracked() {
-		in.task.Tracker.countSettled(t.delivery)
+		in.countSettled(t.delivery)
+	}
+}
+
+// countSettled counts one tracked tuple of a remembered batch.
+func (in *Input) countSettled(d *Delivery) {
+	d.pending--
+	switch {
+	case d.pending > 0:
+	case d.charge != nil:
+		in.custody.dropIfDone(d)
+	default:
+		delete(in.task.Tracker.unsettled, d.key)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 // flushDelay is the longest that a tuple or an ack waits for its batch to fill.
 const flushDelay = time.Millisecond
 
-// Wiring connects a [Task] to the engine. Its functions are called under no lock.
+// Wiring connects a [Task] to the engine. Its functions are called under no lock, apart from Notify.
 type Wiring struct {
 	ID  int
 	Log *slog.Logger
@@ -29,6 +29,13 @@ type Wiring struct {
 	NewChooser func(bolt string, input graph.Input, tasks []int) Chooser
 	// Observe, unless nil, is shown each tuple before it is routed.
 	Observe func(*Tuple)
+
+	// The rest is for a checkpointed topology. Notify is called under the task's lock, and must only take note.
+	Notify func(Notice)
+	// Overdue is told of a tuple that has been undone for longer than the message timeout.
+	Overdue func(*Tuple)
+	// BeforeWaiting, unless nil, is called by an emit that is about to wait for credit.
+	BeforeWaiting func()
 }
 
 // A Task is the data plane of one task. It outlives the instances of the task's component. All that it does itself is
@@ -47,6 +54,8 @@ type Task struct {
 	component *Component
 	debug     bool
 	state     any
+	// run counts the runs that have begun, under mu.
+	run int
 
 	// flushTimer runs while flushScheduled is set.
 	flushTimer     *time.Timer
@@ -68,7 +77,7 @@ func newTask(x *Exchange, wiring Wiring) *Task {
 	if !component.Spout {
 		t.Input = newInput(t)
 	}
-	if component.Spout || x.Layout.tracking {
+	if component.Spout || x.Layout.tracking || x.Layout.Checkpointed {
 		t.Tracker = newTracker(t)
 	}
 	return t

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -18,10 +19,14 @@ import (
 type Tracker struct {
 	task  *Task
 	edges track.EdgeSource
+	// unusedEdges is the parent of the tuples that only need counting.
+	unusedEdges uint64
 	ledger
 
 	// trees is nil for a bolt.
 	trees *track.Trees
+	// coverage is nil but for a checkpointed topology's spout, whose table then has only outcomes.
+	coverage *coverage
 	// maxPending is the number of trees at which the spout is no longer asked for tuples.
 	maxPending int
 	// sweeper fails the trees that have timed out. It runs while isSweeping.
@@ -51,6 +56,10 @@ func newTracker(t *Task) *Tracker {
 	}
 	k.trees = track.NewTrees(t.wiring.ID, len(t.component.Streams), rand.Uint64(), t.alertAndSignal)
 	k.maxPending = config.MaxSpoutPending.Get(t.component.Config)
+	if t.layout.Checkpointed {
+		k.coverage = new(coverage)
+		k.maxPending = cmp.Or(k.maxPending, defaultUncovered)
+	}
 	if k.maxPending == 0 || k.maxPending > track.MaxTrees/2 {
 		k.maxPending = track.MaxTrees / 2 // the rest is for a call that emits many
 	}
@@ -72,18 +81,29 @@ func (k *Tracker) flush() {
 // treesOfRoot returns the number of trees that a spout's tracked tuple will be in: one, or none if tracking is off.
 func (k *Tracker) treesOfRoot() (int, error) {
 	switch {
-	case !k.task.layout.tracking:
+	case !k.task.layout.tracking && k.coverage == nil:
 		return 0, nil
-	case k.trees.Full():
+	case k.pending() >= track.MaxTrees:
 		return 0, errTooManyTrees
 	}
 	return 1, nil
+}
+
+// pending returns the number of a spout's tuples that await an outcome.
+func (k *Tracker) pending() int {
+	if k.coverage != nil {
+		return k.coverage.pending()
+	}
+	return k.trees.Pending()
 }
 
 var errTooManyTrees = fmt.Errorf("%d tuples are pending, which is all that one spout task can track", track.MaxTrees)
 
 // startTree adds a tree, and returns the lineage of its root, whose parent is the tree itself.
 func (k *Tracker) startTree(stream uint16, id any) lineage {
+	if k.coverage != nil {
+		return k.countedLineage()
+	}
 	tree := k.trees.Add(stream, id)
 	return lineage{1, tree.Root, &tree.Edges}
 }
@@ -92,6 +112,10 @@ func (k *Tracker) startTree(stream uint16, id any) lineage {
 func (k *Tracker) finishRoot(root track.Root, stream uint16, id any, copies int) {
 	if root == 0 {
 		k.trees.AddOutcome(stream, id, nil)
+		return
+	}
+	if root == countedRoot {
+		k.awaitCheckpoint(stream, id)
 		return
 	}
 	k.trees.Expect(root, copies)
@@ -113,14 +137,19 @@ func (k *Tracker) failRoot(stream uint16, id any, message string) {
 		k.trees.AddOutcome(stream, id, &track.Failure{Reason: track.FailedByTask, Task: self, Message: message})
 		return
 	}
-	root := k.startTree(stream, id).root
+	root := k.trees.Add(stream, id).Root
 	k.finishRoot(root, stream, id, 1) // that copy never leaves, so the tree cannot time out
 	reply := &track.Reply{Fails: []track.Fail{{Root: root, Task: self, Message: message}}}
 	time.AfterFunc(refusalDelay, func() { k.Receive(reply) })
 }
 
-// startTimeouts is given each batch that leaves a spout. Time that a tuple has spent waiting for credit does not count.
-func (k *Tracker) startTimeouts(batch record) {
+// batchLeaves starts the timeouts of a spout's batch. Time that a tuple has spent waiting for credit does not count.
+func (k *Tracker) batchLeaves(batch record) {
+	if k.coverage != nil {
+		k.coverage.timeOpen(k.task.layout.Now())
+		k.noteChange()
+		return
+	}
 	if k.trees.Pending() == 0 {
 		return
 	}
@@ -153,6 +182,9 @@ func (k *Tracker) sweep() {
 
 func (k *Tracker) forgetTrees() {
 	k.trees.Forget()
+	if k.coverage != nil {
+		k.coverage.forget()
+	}
 	k.sweeper.Stop()
 	k.isSweeping = false
 }
@@ -205,8 +237,9 @@ func (k *Tracker) FailSent() {
 
 // addStats adds a spout's figures to those that its Output has given.
 func (k *Tracker) addStats(figures *stats.Task) {
-	figures.Pending = int64(k.trees.Pending())
-	figures.Idle = figures.Idle && figures.Pending == 0
+	figures.Pending = int64(k.pending())
+	isCovered := k.coverage == nil || k.coverage.emitsCovered == k.task.Output.emitted()
+	figures.Idle = figures.Idle && figures.Pending == 0 && isCovered
 	for i, counts := range k.trees.Streams {
 		output := &figures.Outputs[i]
 		output.Acked, output.Failed, output.CompleteNanos = counts.Acked, counts.Failed, counts.CompleteNanos

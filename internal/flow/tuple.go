@@ -31,6 +31,8 @@ type Delivery struct {
 	key          weak.Pointer[Delivery]
 	pending      int32
 	isRemembered bool
+	// charge takes the place of key in a checkpointed topology.
+	charge *charge
 	// wasExtended says that the bolt has reset the timeout of one of the tuples.
 	wasExtended bool
 

@@ -26,6 +26,9 @@ var errTooDeep = fmt.Errorf("lists and maps nested more than %d deep; does one c
 // Interface on its reflection.
 func Append(dst []byte, v any) ([]byte, error) { return appendAny(dst, v, 0) }
 
+// Items are encoded values, end to end, which [Append] takes as a list.
+type Items []byte
+
 // AppendString is [Append] for the commonest kind, small enough to be inlined.
 func AppendString(dst []byte, s string) []byte {
 	return append(appendHeader(dst, String, len(s)), s...)
@@ -50,6 +53,8 @@ func appendAny(dst []byte, v any, depth int) ([]byte, error) {
 			return dst, errors.New(strings.Clone(v.problem))
 		}
 		return append(appendHeader(dst, Object, len(v.data)), v.data...), nil
+	case Items:
+		return append(appendHeader(dst, List, len(v)), v...), nil
 	}
 	return appendReflected(dst, reflect.ValueOf(v), depth)
 }

@@ -139,6 +139,17 @@ func (t *Trees) AddOutcome(stream uint16, id any, failure *Failure) {
 	t.outcomes = append(t.outcomes, Outcome{id, failure})
 }
 
+// AddAck acks a tuple that needed no tree, and took that long.
+func (t *Trees) AddAck(stream uint16, id any, took time.Duration) {
+	t.countLatency(stream, took)
+	t.AddOutcome(stream, id, nil)
+}
+
+func (t *Trees) countLatency(stream uint16, took time.Duration) {
+	t.Streams[stream].CompleteNanos += float64(took)
+	t.Latencies[stats.Bucket(took)]++
+}
+
 func (t *Trees) countFailure(stream uint16, failure *Failure) {
 	t.Failures[Cause{failure.Reason, failure.Task}]++
 	if int(stream) < len(t.Streams) {
@@ -179,8 +190,7 @@ func (t *Trees) Apply(reply *Reply, now time.Duration) {
 		}
 		tree.Edges ^= ack.Edges
 		if tree.Edges == 0 {
-			t.Streams[tree.stream].CompleteNanos += float64(now - tree.sent)
-			t.Latencies[stats.Bucket(now-tree.sent)]++
+			t.countLatency(tree.stream, now-tree.sent)
 			t.end(tree, nil)
 		}
 	}

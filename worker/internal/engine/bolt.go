@@ -26,6 +26,7 @@ func (b *plainBolt) process(ctx context.Context, st *step) error {
 		if task.debug {
 			task.traceExecute(t)
 		}
+		task.noteCall()
 		b.bolt.Execute(ctx, (*topology.Tuple)(t))
 		task.noteWork()
 		if task.interrupted.Load() {
@@ -65,6 +66,7 @@ func (b *basicBolt) process(ctx context.Context, st *step) error {
 	for st.left() > 0 {
 		t := st.take()
 		out.SetInput(t)
+		task.noteCall()
 		if err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out)); err != nil {
 			b.fail(ctx, t, err)
 		}
@@ -80,6 +82,7 @@ func (b *basicBolt) process(ctx context.Context, st *step) error {
 // execute makes one call, and acks or fails its tuple.
 func (b *basicBolt) execute(ctx context.Context, t *flow.Tuple, out *flow.Collector) {
 	b.traceExecute(t)
+	b.noteCall()
 	out.SetInput(t)
 	if err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out)); err != nil {
 		b.fail(ctx, t, err)

@@ -71,7 +71,7 @@ func (f *boltFeed) next(ctx context.Context) *step {
 		if st := f.inputStep(); st != nil {
 			return st
 		}
-		if st := f.wait(ctx); st != nil {
+		if st := f.wait(ctx, nil); st != nil {
 			return st
 		}
 	}
@@ -100,8 +100,8 @@ func (f *boltFeed) dueStep() *step {
 	}
 }
 
-// wait returns a step whose time has come, or nil when there may be input or ctx has ended.
-func (f *boltFeed) wait(ctx context.Context) *step {
+// wait returns a step whose time has come, or nil when there may be input, the alarm has rung or ctx has ended.
+func (f *boltFeed) wait(ctx context.Context, alarm <-chan time.Time) *step {
 	f.flow.Flush()
 	defer f.setCalling(f.pauseCalling())
 	select {
@@ -110,6 +110,7 @@ func (f *boltFeed) wait(ctx context.Context) *step {
 	case <-f.retry:
 		return f.latestWatermarkStep()
 	case <-f.flow.Wake():
+	case <-alarm:
 	case <-ctx.Done():
 	}
 	return nil

@@ -22,6 +22,14 @@ func summaryOf(err error) string {
 	return err.Error()
 }
 
+// detailOf returns the rest of a crash, or "" for another error.
+func detailOf(err error) string {
+	if crash, isCrash := errors.AsType[*crashError](err); isCrash {
+		return crash.detail
+	}
+	return ""
+}
+
 // ownFrames are the top of a stack that [guard] takes, above the function that panicked or ended its goroutine.
 var ownFrames = regexp.MustCompile(`(?s)^.*?\n(?:panic|runtime\.Goexit)\([^\n]*\n[^\n]*\n`)
 

@@ -11,4 +11,11 @@
 //	shell*.go     those of child processes
 //
 // Whatever loses tuples is told to the [recovery], in recovery.go.
+//
+// A checkpointed topology lives in runs, and its bolts have another feed. The loop and the adapters are the same.
+//
+//	run.go               beginning and ending a run, and what the worker's runner calls
+//	checkpointedfeed.go  a bolt's steps, with alignment.go for barriers and eventtime.go for watermarks and timers
+//	judging.go           what follows a failed tuple: retrylist.go, or a rollback that suspects.go counts against it
+//	positioned.go        a spout whose positions are in the checkpoint
 package engine

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/pprof"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -59,14 +57,24 @@ type Engine struct {
 	mayOpen      chan struct{}
 	allowOpening func()
 	stopping     atomic.Bool
-	cancel       context.CancelFunc
+	// ctx ends when the engine stops.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	// run is the latest of a checkpointed topology, or nil.
+	run      atomic.Pointer[engineRun]
+	suspects suspects
 }
 
 // New makes an engine whose tasks have not started. Its links must be connected to [Engine.Exchange] before they do.
 func New(setup Setup) *Engine {
 	e := &Engine{setup: setup, layout: flow.NewLayout(setup.Graph, setup.Config, setup.Plan.Concurrency), mayOpen: make(chan struct{})}
 	e.exchange = flow.NewExchange(e.layout, setup.Executors, setup.Remote)
+	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.recovery = failTrees{e}
+	if e.layout.Checkpointed {
+		e.recovery = rollBack{}
+	}
 	e.allowOpening = sync.OnceFunc(func() { close(e.mayOpen) })
 	for _, executor := range setup.Executors {
 		for id := range executor.All() {
@@ -79,16 +87,14 @@ func New(setup Setup) *Engine {
 // Exchange returns the data plane of the engine's tasks.
 func (e *Engine) Exchange() *flow.Exchange { return e.exchange }
 
-// taskLabel marks a task's goroutines, and those that they start, in profiles.
-const taskLabel = "task"
-
-// Start starts the tasks, which run until [Engine.Stop]. They call no user code until the topology has been active, or
-// [Engine.OpenComponents] has been called.
+// Start starts a tracked topology's tasks, which run until [Engine.Stop]; those of a checkpointed one wait for
+// [Engine.BeginRun]. They call no user code until the topology has been active, or [Engine.OpenComponents] has been called.
 func (e *Engine) Start() {
-	ctx, cancel := context.WithCancel(context.Background())
-	e.cancel = cancel
+	if e.layout.Checkpointed {
+		return
+	}
 	for _, t := range e.tasks {
-		go pprof.Do(ctx, pprof.Labels("component", t.component.ID, taskLabel, strconv.Itoa(t.id)), t.run)
+		t.start(e.ctx)
 	}
 }
 
@@ -106,6 +112,9 @@ func (e *Engine) SetActive(active bool) {
 			t.interrupt()
 			nudge(t.statusChanged)
 		}
+	}
+	if !active {
+		e.askForLastCheckpoint()
 	}
 }
 
@@ -131,7 +140,7 @@ func (e *Engine) Stop() error {
 			errs = append(errs, t.closeError)
 			continue
 		}
-		hanging = append(hanging, fmt.Sprintf("%s (task %d)", t.component.ID, t.id))
+		hanging = append(hanging, t.name())
 		if out := t.collector.Load(); out != nil {
 			out.Retire()
 		}

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -73,9 +74,12 @@ func (i *instance) live(taskContext context.Context) {
 	guard(func() error { return i.openAndServe(ctx) }, func(err error) {
 		if i.isOpen {
 			i.windDown(ctx, err)
-		} else if !i.engine.stopping.Load() {
+		} else if !i.isStopping() {
 			i.startError.Store(new(secret.Scrub(fmt.Sprintf("%s could not start: %v", i.component.ID, err))))
 			i.report(fmt.Errorf("could not start, and will be tried again: %w", err))
+			if i.hasState && i.state.IsDirty() {
+				i.loseRun(errors.New("it edited its state before it failed to start"))
+			}
 		}
 	})
 }
@@ -136,6 +140,6 @@ func (i *instance) noteClosed(err error) {
 	}
 	i.report(fmt.Errorf("closing: %w", err))
 	if i.engine.stopping.Load() {
-		i.closeError = fmt.Errorf("closing %s (task %d): %w", i.component.ID, i.id, err)
+		i.closeError = fmt.Errorf("closing %s: %w", i.name(), err)
 	}
 }

@@ -43,3 +43,28 @@ func (r failTrees) linkRestored(bolts []*flow.Component) {
 		}
 	}
 }
+
+// rollBack is the recovery of a checkpointed topology. Whatever cannot be tried again in place ends the run.
+type rollBack struct{}
+
+func (rollBack) instanceCrashed(t *task, crash error) {
+	if !t.endsWithRun() { // an ordinary spout's next instance starts from what its source has seen acked
+		t.report(crash)
+		return
+	}
+	if t.run.ctx.Err() != nil {
+		t.report(crash)
+		return
+	}
+	if feed, isBolt := t.feed.(*checkpointedFeed); isBolt {
+		crash = feed.blameCrash(crash)
+	}
+	t.restarts.Add(1)
+	t.loseRun(crash)
+}
+
+// emitRefused fails the anchors, which their bolt's feed then judges like any failure.
+func (rollBack) emitRefused(t *task, refusal flow.Refusal) { failTrees{}.emitRefused(t, refusal) }
+
+// linkRestored has nothing to do: no link comes back within a run.
+func (rollBack) linkRestored([]*flow.Component) {}

@@ -212,9 +212,9 @@ func (b *shellBolt) settle() {
 
 func (*shellBolt) advance(_ context.Context, heard flow.Watermark) flow.Watermark { return heard }
 
-// quiesce leaves a child alone if the worker is stopping. Otherwise the loop has ended because the child is lost.
+// quiesce leaves a child alone if its task is stopping. Otherwise the loop has ended because the child is lost.
 func (b *shellBolt) quiesce() error {
-	if b.engine.stopping.Load() {
+	if b.isStopping() {
 		return nil
 	}
 	defer b.inputs.finishAll()

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/galestream/gale/internal/flow"
@@ -27,14 +28,15 @@ func (s *goSpout) open(ctx context.Context) error {
 func (s *goSpout) process(ctx context.Context, st *step) error {
 	if st.hasNews {
 		s.tellNews(ctx, &st.turn)
-		return nil
+		return s.tellCheckpoints(ctx, st.checkpoints)
 	}
 	task := s.task
 	for st.called < st.calls {
 		st.called++
 		err := s.spout.NextTuple(ctx)
 		task.noteWork()
-		if err != nil && ctx.Err() == nil {
+		st.hasEnded = err != nil && errors.Is(err, topology.ErrEnd)
+		if err != nil && !st.hasEnded && ctx.Err() == nil {
 			task.report(err)
 			_ = wait.For(ctx, errorPause) // the loop looks at ctx next
 		}

@@ -28,6 +28,9 @@ type turn struct {
 	room int
 	// calls is how often it may be asked for a tuple. The adapter counts in called how often it did ask.
 	calls, called int
+	// hasEnded is set by the adapter if the spout says that it has no more.
+	hasEnded    bool
+	checkpoints checkpointNews
 }
 
 // A spoutFeed gives a spout its turns, and has it asked for watermarks.
@@ -38,6 +41,10 @@ type spoutFeed struct {
 	failures  failureLog
 	current   step
 	asking    step
+	// endedIn is the run in which the spout said that it has no more, or 0.
+	endedIn int
+	// toldCommitted is the last commit that a positioned spout has heard of.
+	toldCommitted int64
 
 	// The rest starts afresh with each instance.
 	status flow.SpoutStatus
@@ -71,9 +78,9 @@ func (f *spoutFeed) next(ctx context.Context) *step {
 		f.poll()
 		wanted := f.engine.active.Load()
 		switch {
-		case len(f.status.Outcomes) > 0 || wanted != f.isActive:
+		case len(f.status.Outcomes) > 0 || wanted != f.isActive || f.dueCheckpointNews() != checkpointNews{}:
 			return f.newTurn(wanted) // before any watermark, which a failure may hold back
-		case !f.isActive:
+		case !f.isActive || f.hasEnded():
 			f.wait(ctx, nil)
 		case f.watermarkIsDue():
 			return &f.asking
@@ -87,6 +94,8 @@ func (f *spoutFeed) next(ctx context.Context) *step {
 	}
 	return nil
 }
+
+func (f *spoutFeed) hasEnded() bool { return f.endedIn != 0 && f.endedIn == f.status.Run }
 
 // poll updates the spout's status, and learns from the calls since the last poll how much to ask of it.
 func (f *spoutFeed) poll() {
@@ -108,9 +117,9 @@ func (f *spoutFeed) poll() {
 
 func (f *spoutFeed) newTurn(active bool) *step {
 	t := &f.current.turn
-	*t = turn{outcomes: f.status.Outcomes, active: active, room: f.status.Room}
-	t.hasNews = len(t.outcomes) > 0 || active != f.isActive
-	if active && t.room > 0 && !f.isWatermarkDue {
+	*t = turn{outcomes: f.status.Outcomes, active: active, room: f.status.Room, checkpoints: f.dueCheckpointNews()}
+	t.hasNews = len(t.outcomes) > 0 || active != f.isActive || t.checkpoints != checkpointNews{}
+	if active && t.room > 0 && !f.isWatermarkDue && !f.hasEnded() {
 		t.calls = f.burst
 	}
 	if t.hasNews {
@@ -128,6 +137,16 @@ func (f *spoutFeed) processed(st *step) {
 		// until it has been deactivated.
 		f.owesNews.Store(f.isShell && f.isActive)
 	}
+	if f.run != nil {
+		f.finishPositionedTurn(st.checkpoints)
+	}
+	if st.hasEnded && f.layout.Checkpointed {
+		f.endedIn = f.status.Run
+		f.flow.End(&f.status)
+	}
+	if st.hasNews && !st.active && f.layout.Checkpointed && f.flow.HasUnsealed() {
+		f.engine.run.Load().Events.Wanted() // for what it emitted as it was being paused
+	}
 	f.dueWatermarkOfTestInput()
 }
 
@@ -136,7 +155,7 @@ func (f *spoutFeed) advanced(own flow.Watermark) {
 	if f.watermarkTicker != nil {
 		f.watermarkTicker.Reset(watermarkInterval) // so that a slow answer leaves time for tuples
 	}
-	f.flow.Output.Announce(flow.Event{Kind: flow.KindWatermark, Watermark: own})
+	f.flow.AnnounceFor(&f.status, flow.Event{Kind: flow.KindWatermark, Watermark: own})
 }
 
 func (f *spoutFeed) watermarkTicks() <-chan time.Time {
@@ -216,6 +235,7 @@ func (f *spoutFeed) end() *step {
 	}
 	f.poll()
 	last := f.newTurn(false)
+	last.checkpoints.barrier = 0
 	f.owesNews.Store(false)
 	return last
 }

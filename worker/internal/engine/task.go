@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime/pprof"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/keyed"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/secret"
 	"github.com/galestream/gale/internal/stats"
@@ -30,6 +33,7 @@ type task struct {
 	log       *slog.Logger
 	debug     bool
 	isShell   bool
+	hasState  bool
 	// handle is what the component sees as its [topology.Task].
 	handle *program.Task
 	flow   *flow.Task
@@ -39,6 +43,7 @@ type task struct {
 	interrupted   atomic.Bool
 	statusChanged chan struct{}
 	activity
+	runShare
 
 	// collector is that of the latest instance, and started says that this one has opened and not ended.
 	collector  atomic.Pointer[flow.Collector]
@@ -52,9 +57,26 @@ type task struct {
 	// errorCount counts all errors, and unreported those that the limit has held back since the last that it let through.
 	errorCount, unreported atomic.Int64
 
-	// done is closed when the last instance has ended. closeError may be read from then on.
+	// done is closed while the task is not running. closeError may be read then.
 	done       chan struct{}
 	closeError error
+}
+
+// A runShare is what a task has if it ends with each run.
+type runShare struct {
+	// run and state change only while the task is not running.
+	run   *engineRun
+	state *keyed.Task
+	// These belong to the task's goroutine. editsBefore is the state's count before the latest call of Execute, and
+	// hasChanged says that the run has heard of a change since the task's last barrier.
+	editsBefore uint64
+	hasChanged  bool
+
+	// passed is the last barrier that the task has passed in this run, and waiting says what keeps it from the next.
+	passed  atomic.Int64
+	waiting atomic.Pointer[string]
+	// lastHold is how long that last barrier waited for tuples which the bolt held.
+	lastHold atomic.Int64
 }
 
 func newTask(e *Engine, id int) *task {
@@ -63,18 +85,16 @@ func newTask(e *Engine, id int) *task {
 	t := &task{
 		engine: e, id: id, component: component, log: e.setup.Log.With("component", component.ID, "task", id),
 		debug: config.Debug.Get(component.Config), isShell: component.Declared.Code.Language == graph.Shell,
-		statusChanged: make(chan struct{}, 1), done: make(chan struct{}),
+		hasState: component.Declared.HasState(), statusChanged: make(chan struct{}, 1), done: make(chan struct{}),
 		activity:      activity{layout: e.layout, callStarts: make([]atomic.Int64, component.Concurrency)},
 		restartDelays: backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, Multiplier: 2, MaxInterval: 5 * time.Second},
 		reportLimit:   rate.NewLimiter(rate.Every(config.ErrorInterval.Get(component.Config)/time.Duration(reports)), reports),
 	}
-	_, isBasic := t.factory().(func() topology.BasicBolt)
-	t.flow = e.exchange.AddTask(flow.Wiring{
-		ID: id, Log: t.log, Basic: isBasic, Report: t.report, NewChooser: t.newChooser, Observe: e.setup.Plan.Probe.Emitted,
-		Refused: func(refusal flow.Refusal) { e.recovery.emitRefused(t, refusal) },
-	})
+	close(t.done)
+	t.flow = e.exchange.AddTask(t.wiring())
 	t.handle = program.NewTask(program.Surroundings{
 		ID: id, Layout: e.layout, Log: t.log, Report: t.report, Shared: &e.shared, Claim: e.setup.Claim, AcksFrom: t.acksFrom,
+		State: t.currentState,
 	})
 	if component.Spout {
 		t.feed = newSpoutFeed(t)
@@ -82,6 +102,33 @@ func newTask(e *Engine, id int) *task {
 		t.feed = newBoltFeed(t)
 	}
 	return t
+}
+
+func (t *task) wiring() flow.Wiring {
+	_, isBasic := t.factory().(func() topology.BasicBolt)
+	w := flow.Wiring{
+		ID: t.id, Log: t.log, Basic: isBasic, Report: t.report, NewChooser: t.newChooser, Observe: t.engine.setup.Plan.Probe.Emitted,
+		Refused: func(refusal flow.Refusal) { t.engine.recovery.emitRefused(t, refusal) },
+		Notify:  t.notify, Overdue: t.overdue,
+	}
+	if t.hasState {
+		w.BeforeWaiting = t.finishFrozen
+	}
+	return w
+}
+
+func (t *task) currentState() any {
+	if t.state == nil {
+		return nil
+	}
+	return t.state
+}
+
+func (t *task) name() string { return fmt.Sprintf("%s (task %d)", t.component.ID, t.id) }
+
+// isStopping reports whether the task has been told to stop, with the engine or with its run.
+func (t *task) isStopping() bool {
+	return t.engine.stopping.Load() || t.run != nil && t.run.ctx.Err() != nil
 }
 
 // factory returns what makes the instances of a component that is not a child process.
@@ -117,9 +164,18 @@ func (t *task) mayGoOn(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-// run is the task's first goroutine. Each later instance gets a new one, because user code may end its goroutine with
+// taskLabel marks a task's goroutines, and those that they start, in profiles.
+const taskLabel = "task"
+
+// start runs the task until ctx ends.
+func (t *task) start(ctx context.Context) {
+	t.done = make(chan struct{})
+	go pprof.Do(ctx, pprof.Labels("component", t.component.ID, taskLabel, strconv.Itoa(t.id)), t.runFirst)
+}
+
+// runFirst is the task's first goroutine. Each later instance gets a new one, because user code may end its goroutine with
 // [runtime.Goexit], which nothing can stop. The last of them closes done, for which the engine waits.
-func (t *task) run(ctx context.Context) {
+func (t *task) runFirst(ctx context.Context) {
 	if !t.awaitStart(ctx) {
 		close(t.done)
 		return
@@ -131,9 +187,12 @@ func (t *task) run(ctx context.Context) {
 // topology has been activated.
 func (t *task) awaitStart(ctx context.Context) bool {
 	var input <-chan struct{}
-	if !t.component.Spout {
+	switch {
+	case !t.component.Spout:
 		input = t.flow.Wake()
-	} else if !endsBefore(ctx, t.engine.setup.Remote.Reached()) {
+	case t.endsWithRun():
+		input = t.statusChanged // a barrier is the same proof
+	case !t.layout.Checkpointed && !endsBefore(ctx, t.engine.setup.Remote.Reached()):
 		return false
 	}
 	select {

@@ -1,0 +1,101 @@
+package flow
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/galestream/gale/internal/flow/track"
+	"github.com/galestream/gale/internal/value"
+)
+
+// A Saved is a tuple that is kept apart from its batch, to be executed later. It names no task, so it can be stored:
+// it is the values source, stream and whether the tuple needs an ack, followed by the tuple's own.
+type Saved []byte
+
+// Save copies t.
+func (t *Tuple) Save() Saved {
+	saved := value.AppendString(nil, t.delivery.source.ID)
+	saved = value.AppendString(saved, t.Stream().ID)
+	saved, _ = value.Append(saved, t.Tracked()) // a bool cannot be refused
+	return append(saved, t.Values()...)
+}
+
+// Describe gives the tuple's origin and the start of its values, for messages.
+func (s Saved) Describe() string {
+	source, stream, _, values := s.parts()
+	return fmt.Sprintf("the tuple %.500s on stream %q of %q", fmt.Sprint(values.All()), stream, source)
+}
+
+func (s Saved) parts() (source, stream string, needsAck bool, values value.Value) {
+	v := value.Value(s)
+	return string(v.Payload()), string(v.At(1).Payload()), v.At(2).Bool(), v.At(3)
+}
+
+// Restore makes a tuple of one that was stored. It is only to be looked at; [Input.Reopen] makes one to execute.
+func (in *Input) Restore(s Saved) (*Tuple, error) {
+	if value.Count(s) < 3 {
+		return nil, errors.New("a stored tuple that awaits a retry is malformed")
+	}
+	sourceID, streamID, needsAck, values := s.parts()
+	source := in.task.layout.Component(sourceID)
+	stream := -1
+	if source != nil {
+		stream = slices.IndexFunc(source.Streams, func(s *Stream) bool {
+			return s.ID == streamID && len(s.Fields) == value.Count(values) && slices.Contains(in.task.component.inputs, s)
+		})
+	}
+	if stream < 0 {
+		return nil, fmt.Errorf("%s awaits a retry, but the bolt no longer has such an input; keep the input until that has succeeded", s.Describe())
+	}
+
+	trees := 0
+	if needsAck {
+		trees = 1
+	}
+	r := append(make(record, headSize(trees)), values...)
+	r.putHeader(trees, uint16(stream))
+	if needsAck {
+		r.putOnlyMembership(track.Ack{Root: countedRoot})
+	}
+	d := newDelivery(source, source.Tasks.First, 1, r)
+	d.owner = in.task
+	return &d.Tuples[0], nil
+}
+
+// Copy returns a tuple that is like t, but pins none of its batch. It is only to be looked at, or given to [Input.Reopen].
+func (t *Tuple) Copy() *Tuple {
+	d := newDelivery(t.delivery.source, t.delivery.from, 1, bytes.Clone(t.record()[:t.Size()]))
+	d.owner = t.delivery.owner
+	return &d.Tuples[0]
+}
+
+// Reopen is [Input.Open] for another attempt at a tuple. It needs no credit.
+func (in *Input) Reopen(t *Tuple, now time.Duration) []Tuple { return in.open(t.Copy().delivery, now) }
+
+// OpenTimer is [Input.Open] for a timer that has come due. Its tuple needs no ack and no credit.
+func (in *Input) OpenTimer(timer Timer, now time.Duration) []Tuple {
+	values, _ := value.Append(value.AppendString(nil, timer.Name), timer.At) // a time cannot be refused
+	d := loneDelivery(timers, -1, 0, values)
+	d.owner, d.timer = in.task, &timer
+	return in.open(d, now)
+}
+
+// EmitPoison emits a tuple that the bolt cannot process, with the reason, on a stream with [graph.FailureFields].
+// Unlike other emits, it returns why it was refused.
+func (c *Collector) EmitPoison(stream string, t *Tuple, reason string) error {
+	out := c.OnStream(stream)
+	out.isForPoison = true
+	values := []any{reason, t.delivery.source.ID, t.Stream().ID, value.Items(t.Values())}
+	extra := new(routing)
+	if out.stream.isInspected {
+		extra.chosen = out.inspect(values)
+	}
+	mustWait, err := out.write(nil, nil, values, extra)
+	if mustWait {
+		out.awaitCredit()
+	}
+	return err
+}

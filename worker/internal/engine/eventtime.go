@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/keyed"
+)
+
+// This file moves a checkpointed bolt through time: its watermarks, its timers, and the end of its input.
+
+// endOfTime is the watermark of a bolt whose senders have all ended. It is neither sent on nor stored.
+var endOfTime = flow.NewWatermark(time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC), false)
+
+// maxHeldMarks limits a [markQueue]. Beyond it, the last watermark is put off to a later one.
+const maxHeldMarks = 1024
+
+// A markQueue holds watermarks back until the batches that came before them have been dealt with.
+type markQueue []heldMark
+
+type heldMark struct {
+	after     int64
+	watermark flow.Watermark
+}
+
+func (q *markQueue) add(after int64, w flow.Watermark) {
+	if last := len(*q) - 1; last >= 0 && ((*q)[last].after == after || len(*q) == maxHeldMarks) {
+		*q = (*q)[:last]
+	}
+	*q = append(*q, heldMark{after, w})
+}
+
+// release removes the watermarks that follow only batches up to a serial, and returns the last of them.
+func (q *markQueue) release(through int64) (w flow.Watermark, ok bool) {
+	for len(*q) > 0 && (*q)[0].after <= through {
+		w, ok = (*q)[0].watermark, true
+		*q = (*q)[1:]
+	}
+	return w, ok
+}
+
+// sendWatermarks sends on what no undone tuple and no retry holds back.
+func (f *checkpointedFeed) sendWatermarks() {
+	if len(f.outgoing) == 0 {
+		return
+	}
+	if w, ok := f.outgoing.release(min(f.progress.Done, f.retries.clearThrough())); ok {
+		f.flow.Output.Announce(flow.Event{Kind: flow.KindWatermark, Watermark: w})
+	}
+}
+
+// eventTimeStep returns the next timer that the watermark has reached, then the watermark itself, and then nil.
+func (f *checkpointedFeed) eventTimeStep() (*step, error) {
+	if len(f.incoming) > 0 {
+		if w, ok := f.incoming.release(f.retries.clearThrough()); ok {
+			f.heard = w
+		}
+	}
+	if f.endedSenders == f.component.Senders && len(f.retries.all) == 0 {
+		f.heard = endOfTime
+	}
+	reached := flow.Watermark{Micros: max(f.heard.Micros, f.eventTime)}
+	if reached.Micros > 0 {
+		if st, err := f.timerStep(keyed.ByEventTime, reached.Time()); st != nil || err != nil {
+			return st, err
+		}
+	}
+	if f.heard != f.told {
+		return f.watermarkStep(f.heard), nil
+	}
+	return nil, nil
+}
+
+func (f *checkpointedFeed) advanced(own flow.Watermark) {
+	if f.mustRetell {
+		f.mustRetell = false
+		return
+	}
+	f.told = f.advancing.watermark
+	if f.told != endOfTime {
+		f.eventTime = max(f.eventTime, f.told.Micros)
+		f.outgoing.add(f.progress.Taken, own)
+	}
+}
+
+// timerStep returns the first timer that is due by a time, or nil.
+func (f *checkpointedFeed) timerStep(clock keyed.Clock, upTo time.Time) (*step, error) {
+	for f.hasState {
+		firing, ok, err := f.state.PopTimer(clock, upTo)
+		if !ok || err != nil {
+			return nil, err
+		}
+		tuples := f.input.OpenTimer(flow.Timer{Name: firing.Name, At: firing.At, Hash: firing.Hash, Key: firing.Key}, f.layout.Now())
+		if !f.setAsideIfPoison(&tuples[0]) {
+			f.takeInHand(tuples)
+			return f.handOver(1), nil
+		}
+		f.input.SetAside(tuples)
+	}
+	return nil, nil
+}
+
+// sendEnd passes on the end of the input, once the bolt has dealt with the end of time.
+func (f *checkpointedFeed) sendEnd() {
+	if f.told == endOfTime && !f.hasEnded && f.progress.Done == f.progress.Taken && len(f.retries.all) == 0 {
+		f.hasEnded = true
+		f.flow.Output.Announce(flow.Event{Kind: flow.KindEnd})
+		f.run.noteEnded()
+	}
+}

@@ -1,0 +1,205 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/keyed"
+)
+
+// This file decides what becomes of a checkpointed bolt's failed tuples: a retry in place, a rollback, or FailuresTo.
+
+const (
+	// poisonWarning names the task's warning of a tuple that is tried for ever.
+	poisonWarning = "gale.poison"
+	// lastWordsTime is how soon after it fails a tuple a child must end, for the tuple to be blamed.
+	lastWordsTime = 2 * time.Second
+)
+
+// review brings f.progress up to date, and deals with the failures in it. Last, unless nil, is the tuple whose call of
+// Execute has only just returned.
+func (f *checkpointedFeed) review(last *flow.Tuple) error {
+	f.progress = f.input.Progress()
+	for _, failure := range f.progress.Failures {
+		if err := f.judge(failure, failure.Tuple == last); err != nil {
+			return err
+		}
+	}
+	for _, r := range slices.Clone(f.retries.all) {
+		if r.attempt != nil && f.input.HasSucceeded(r.attempt) {
+			f.dropRetry(r)
+		}
+	}
+	return nil
+}
+
+// judge returns an error if the failed attempt may have left a trace, which only a rollback removes.
+func (f *checkpointedFeed) judge(failure flow.Failure, isInOwnCall bool) error {
+	t, now := failure.Tuple, f.layout.Now()
+	f.lastFailed, f.lastFailedAt = t.Copy(), now
+	// Nothing ties an edit to a tuple but the call in which it is made.
+	mayHaveEdited := f.hasState && (!isInOwnCall || f.state.Edits() != f.editsBefore)
+	if failure.HasEmitted || mayHaveEdited || t.Timer() != nil {
+		score := f.scoreOfFailure(f.progress.Acks)
+		if failure.Permanent {
+			score = poisonScore
+		}
+		return f.blame(t, score, failure.Message, "failed after the bolt may have edited state or emitted towards it")
+	}
+
+	r := f.retries.find(func(r *retry) bool { return r.attempt == t })
+	if r == nil {
+		r = f.addRetry(t.Copy(), failure.Serial)
+	}
+	r.fail(failure, f.progress.Acks, now)
+	if !r.isPoison() {
+		return nil
+	}
+	if f.component.Declared.FailuresTo != "" && f.emitPoison(r.tuple, r.reason) {
+		f.dropRetry(r)
+		return nil
+	}
+	f.warnOfPoison()
+	return nil
+}
+
+// scoreOfFailure weighs a failure by whether the task has shown, in this run, that it can succeed.
+func (f *checkpointedFeed) scoreOfFailure(acks int64) int {
+	if acks > f.acksAtStart {
+		return scoreOfOwnFault
+	}
+	return scoreOfLoneFailure
+}
+
+// blame counts the coming rollback against a tuple, and returns the rollback's cause.
+func (t *task) blame(tuple *flow.Tuple, score int, reason, what string) error {
+	isPoison := t.engine.suspects.blame(fingerprintOf(t.component, tuple), score, reason)
+	advice := ""
+	if isPoison && t.component.Declared.FailuresTo == "" {
+		advice = " It is poison: mend the bolt, or give it FailuresTo."
+	}
+	return fmt.Errorf("%s %s.%s The cause: %s", tuple.Save().Describe(), what, advice, reason)
+}
+
+// overdue is the task's [flow.Wiring.Overdue].
+func (t *task) overdue(tuple *flow.Tuple) {
+	if t.engine.run.Load().ctx.Err() == nil {
+		t.loseRun(t.blame(tuple, scoreOfLoneFailure, "it was not acked within the message timeout", "has timed out"))
+	}
+}
+
+// blameCrash adds to a crash the tuple that is likely to have caused it, if there is one.
+func (f *checkpointedFeed) blameCrash(crash error) error {
+	culprit := f.lastGiven()
+	if failures := f.input.Progress().Failures; len(failures) > 0 && culprit == nil {
+		culprit = failures[0].Tuple
+	} else if f.isShell && f.lastFailed != nil && f.layout.Now()-f.lastFailedAt < lastWordsTime {
+		culprit = f.lastFailed
+	}
+	if culprit == nil {
+		return crash
+	}
+	summary := f.blame(culprit, scoreOfOwnFault, summaryOf(crash), "crashed the bolt").Error()
+	return &crashError{summary, detailOf(crash)}
+}
+
+// emitPoison sends a tuple to the bolt's FailuresTo, and reports whether it could.
+func (f *checkpointedFeed) emitPoison(t *flow.Tuple, reason string) bool {
+	err := f.collector.Load().EmitPoison(f.component.Declared.FailuresTo, t, reason)
+	if err != nil {
+		f.report(fmt.Errorf("%s cannot go to FailuresTo: %w", t.Save().Describe(), err))
+	}
+	return err == nil
+}
+
+// setAsideIfPoison sends a tuple that has cost too many rollbacks to FailuresTo, and reports whether it did.
+func (f *checkpointedFeed) setAsideIfPoison(t *flow.Tuple) bool {
+	if !f.mayMeetPoison() {
+		return false
+	}
+	suspects, print := &f.engine.suspects, fingerprintOf(f.component, t)
+	reason, isPoison := suspects.isPoison(print)
+	if !isPoison || !f.emitPoison(t, reason) {
+		return false
+	}
+	suspects.noteSetAside(print, f.passed.Load())
+	f.noteChange()
+	return true
+}
+
+func (f *checkpointedFeed) mayMeetPoison() bool {
+	return f.engine.suspects.poisoned.Load() > 0 && f.component.Declared.FailuresTo != ""
+}
+
+// isOrdinary reports whether a tuple of the batch in hand can be executed now.
+func (f *checkpointedFeed) isOrdinary(t *flow.Tuple) bool {
+	if f.mustWait(t) {
+		return false
+	}
+	if !f.mayMeetPoison() {
+		return true
+	}
+	_, isPoison := f.engine.suspects.isPoison(fingerprintOf(f.component, t))
+	return !isPoison
+}
+
+// mustWait reports whether an earlier tuple of t's key awaits a retry.
+func (f *checkpointedFeed) mustWait(t *flow.Tuple) bool {
+	return len(f.retries.keys) > 0 && f.retries.keys[f.orderKey(t)] > 0
+}
+
+// orderKey returns what the tuples share whose order matters to the bolt's state, or "" if t's does not.
+func (f *checkpointedFeed) orderKey(t *flow.Tuple) string {
+	if !f.hasState {
+		return ""
+	}
+	key, _, _ := t.Key()
+	return "/" + string(key)
+}
+
+func (f *checkpointedFeed) addRetry(t *flow.Tuple, serial int64) *retry {
+	r := &retry{tuple: t, serial: serial, key: f.orderKey(t)}
+	f.retries.add(r)
+	f.noteChange()
+	return r
+}
+
+func (f *checkpointedFeed) dropRetry(r *retry) {
+	f.retries.remove(r)
+	f.noteChange()
+	if r.isPoison() {
+		f.warnOfPoison()
+	}
+}
+
+func (f *checkpointedFeed) warnOfPoison() {
+	text := ""
+	if r := f.retries.find((*retry).isPoison); r != nil {
+		text = fmt.Sprintf("%s is poison, and is tried for ever; mend the bolt, or give it FailuresTo. Its error: %s", r.tuple.Save().Describe(), r.reason)
+	}
+	f.handle.SetWarning(poisonWarning, text)
+}
+
+// storedRetries returns those that came before a barrier.
+func (f *checkpointedFeed) storedRetries(through int64) (stored []keyed.Retry) {
+	for _, r := range f.retries.all {
+		if r.serial <= through {
+			_, hash, _ := r.tuple.Key()
+			stored = append(stored, keyed.Retry{Hash: hash, Data: r.tuple.Save()})
+		}
+	}
+	return stored
+}
+
+func (f *checkpointedFeed) restoreRetries(stored []keyed.Retry) error {
+	for _, r := range stored {
+		t, err := f.input.Restore(r.Data)
+		if err != nil {
+			return err
+		}
+		f.retries.add(&retry{tuple: t, key: f.orderKey(t)})
+	}
+	return nil
+}
