@@ -30,6 +30,7 @@ type commandLine struct {
 
 	definition *program.Definition
 	parameters json.RawMessage
+	submit     SubmitOptions
 }
 
 func (p *process) parse(arguments []string) (*commandLine, error) {
@@ -49,9 +50,11 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 	command := &commandLine{definition: definition}
 	parameters := definition.NewParameters()
 	invocation := p.invocation() + " " + definition.Name()
-	helped, wait := false, new(waitFlag)
-	parser, err := kong.New(command, kong.Name(invocation), wait.offer(definition.NewParameters()), kong.Embed(parameters, `group:"Parameters:"`),
+	helped, wait, state := false, new(waitFlag), new(stateFlags)
+	options := append(state.offer(definition.NewParameters()),
+		kong.Name(invocation), wait.offer(definition.NewParameters()), kong.Embed(parameters, `group:"Parameters:"`),
 		kong.WithHyphenPrefixedParameters(true), kong.Exit(func(int) { helped = true }))
+	parser, err := kong.New(command, options...)
 	if err == nil {
 		err = checkFlags(parser.Model.Flags)
 	}
@@ -73,6 +76,11 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 	if command.Name == nil && (command.Replace || p.startedReplace()) {
 		return nil, usageError{errors.New("--replace needs the name of a topology")}
 	}
+	command.submit = state.options()
+	if command.Name == nil && command.submit != (SubmitOptions{}) {
+		return nil, usageError{errors.New("--resume, --fresh and --drop-state need the name of a topology")}
+	}
+	command.submit.Replace = command.Replace
 	command.parameters, err = definition.Encode(parameters, exact.RefuseLeftOut)
 	if err != nil {
 		return nil, err

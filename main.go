@@ -16,6 +16,8 @@ import (
 // With a NAME it submits the topology under that name, as [Submit] does or, with --replace, as [Replace] does. Without
 // one it runs the topology in this process, until Ctrl-C or SIGTERM.
 //
+// The flags --resume, --fresh and --drop-state are those of [SubmitOptions].
+//
 // Each field of the definition's parameters is a flag, described by the struct tags of
 // [github.com/alecthomas/kong]: help, default, required, enum and the rest.
 func Main(definitions ...topology.AnyDefinition) {
@@ -47,7 +49,7 @@ func (p *process) main(arguments []string) error {
 	if p.startedLocal() {
 		return p.runLocally(ctx, r)
 	}
-	outcome, err := p.submit(ctx, r, command.Replace)
+	outcome, err := p.submit(ctx, r, command.submit)
 	if err == nil {
 		fmt.Println(outcome)
 	}

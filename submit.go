@@ -31,7 +31,7 @@ var (
 //
 // Under storm local, Submit runs the topology in this process instead, and returns when its time is up.
 func Submit(ctx context.Context, name string, t *topology.Topology, conf topology.Config) error {
-	return submitOrRun(ctx, name, t, conf, false)
+	return SubmitWith(ctx, name, t, conf, SubmitOptions{})
 }
 
 // Replace is [Submit], but if a topology of that name is running it puts t in its place, as storm jar --replace makes
@@ -43,10 +43,23 @@ func Submit(ctx context.Context, name string, t *topology.Topology, conf topolog
 // The topology keeps its number of workers unless topology.workers is set. The key gale.replace.wait.secs is the -w of
 // storm jar --replace.
 func Replace(ctx context.Context, name string, t *topology.Topology, conf topology.Config) error {
-	return submitOrRun(ctx, name, t, conf, true)
+	return SubmitWith(ctx, name, t, conf, SubmitOptions{Replace: true})
 }
 
-func submitOrRun(ctx context.Context, name string, t *topology.Topology, conf topology.Config, replace bool) error {
+// SubmitOptions are the flags of storm jar that shape a submit. Those given to the command apply as well.
+type SubmitOptions struct {
+	// Replace makes the submit a [Replace].
+	Replace bool
+	// Resume takes over the state that the name has, though the parameters differ from those that wrote it.
+	Resume bool
+	// Fresh starts without that state, and deletes it. Its savepoints stay.
+	Fresh bool
+	// DropState deletes those states that the topology no longer declares.
+	DropState bool
+}
+
+// SubmitWith is [Submit] with options.
+func SubmitWith(ctx context.Context, name string, t *topology.Topology, conf topology.Config, options SubmitOptions) error {
 	p := initialized.Load()
 	if p == nil {
 		return errors.New("gale.Submit needs gale.Init: call it first in main, with the topology's definition, so that this program can be its worker")
@@ -63,7 +76,7 @@ func submitOrRun(ctx context.Context, name string, t *topology.Topology, conf to
 		defer stop()
 		return p.runLocally(ctx, r)
 	}
-	outcome, err := p.submit(ctx, r, replace)
+	outcome, err := p.submit(ctx, r, options)
 	if err == nil {
 		slog.Info(outcome)
 	}
@@ -73,13 +86,17 @@ func submitOrRun(ctx context.Context, name string, t *topology.Topology, conf to
 func (p *process) startedReplace() bool { return p.client != nil && p.client.Replace }
 
 // submit returns a line that tells the user what it did.
-func (p *process) submit(ctx context.Context, r request, replace bool) (outcome string, _ error) {
+func (p *process) submit(ctx context.Context, r request, options SubmitOptions) (outcome string, _ error) {
 	request := submit.Request{
 		Name: r.name, Graph: r.plan.Graph, Config: r.conf, Settings: r.file,
-		Code: p.code(config.Jar.Get(config.Overlay(r.file, r.conf))), Replace: replace || p.startedReplace(),
+		Code: p.code(config.Jar.Get(config.Overlay(r.file, r.conf))), Replace: options.Replace || p.startedReplace(),
+		State: thriftapi.StateChoice{Resume: options.Resume, Fresh: options.Fresh, Drop: options.DropState},
 	}
 	if p.client != nil {
 		request.Compared = p.client.Compared
+		request.State.Resume = options.Resume || p.client.Resume
+		request.State.Fresh = options.Fresh || p.client.Fresh
+		request.State.Drop = options.DropState || p.client.DropState
 	}
 	return submit.Run(ctx, request)
 }

@@ -37,11 +37,7 @@ func topologyConfig(own, submitted config.Config) config.Config {
 func (d *daemon) admit(s thriftapi.Submission, supervisors []zkstate.Supervisor) (platforms []string, problems error) {
 	invalid := graph.CheckRunnable(s.Topology, s.Config)
 	if invalid == nil {
-		var tasks int
-		for _, ids := range s.Topology.Tasks(s.Config) {
-			tasks += ids.Len()
-		}
-		invalid = errors.Join(d.checkLimit("tasks", tasks, config.MaxTasks),
+		invalid = errors.Join(d.checkLimit("tasks", countTasks(s.Topology, s.Config), config.MaxTasks),
 			d.checkSize(config.Workers.Get(s.Config), len(s.Topology.Executors(s.Config))))
 	}
 	isGo := func(c graph.Component) bool { return c.Code.Language == graph.Go }

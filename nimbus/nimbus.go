@@ -17,6 +17,7 @@ import (
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/release"
 	"github.com/galestream/gale/internal/systemd"
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/internal/web"
 	"github.com/galestream/gale/nimbus/internal/leader"
 	"github.com/galestream/gale/nimbus/internal/store"
@@ -33,6 +34,8 @@ type daemon struct {
 	lock  store.Lock
 	inbox *store.Inbox
 	dist  *store.Dist
+	// vault reaches the checkpoints that supervisors keep.
+	vault *vault.Remote
 	// cleanSoon wakes keepCopies, which removes the folders that no topology needs.
 	cleanSoon chan struct{}
 
@@ -72,6 +75,8 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 		return err
 	}
 	defer d.state.Close()
+	d.vault = vault.ForReader(conf, d.state.StatePeers)
+	defer d.vault.Close()
 
 	log.Info("nimbus is listening", "address", d.self.Address(), "http", httpListener.Addr().String(), "version", release.Version)
 	group, ctx := errgroup.WithContext(ctx)

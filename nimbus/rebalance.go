@@ -52,17 +52,25 @@ func (d *daemon) rebalance(ctx context.Context, name string, r thriftapi.Rebalan
 	if d.isDamaged(*running, replicas) {
 		return fmt.Errorf("%s is %s", name, damaged)
 	}
-	overrides := r.Config
 	proposal := lifecycle.Unchanged(*running)
 	proposal.Wait, proposal.DistributeFirst = r.Wait, r.Wait == nil
-	if overrides[config.Workers.Name] != nil {
-		r.Workers = cmp.Or(r.Workers, config.Workers.Get(overrides))
+	if r.Config[config.Workers.Name] != nil {
+		r.Workers = cmp.Or(r.Workers, config.Workers.Get(r.Config))
+	}
+	revised, err := d.revise(ctx, *running, r)
+	if err != nil {
+		return err
+	}
+	if revised != nil {
+		proposal.Shape = withTasks(proposal.Shape, revised.topology.Tasks(revised.conf))
+		proposal.Shape.MessageTimeoutSecs = config.MessageTimeout.Get(revised.conf).Seconds()
 	}
 	if proposal.Shape, err = d.resize(proposal.Shape, r); err != nil {
 		return fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, err)
 	}
-	if len(overrides) > 0 {
-		err = d.reconfigure(ctx, term, *running, proposal, overrides)
+	if revised != nil {
+		revised.conf[config.Workers.Name] = proposal.Shape.WantedWorkers
+		_, err = d.beginRevision(ctx, term, *running, proposal, *revised)
 	} else {
 		err = explainDoubt(term.Begin(ctx, *running, proposal))
 	}
@@ -79,7 +87,7 @@ func (d *daemon) onlyShortens(r thriftapi.Rebalancing, t zkstate.Topology) bool 
 	}
 	coming := t.Change.Alternate
 	asked, err := d.resize(coming, r)
-	return err == nil && reflect.DeepEqual(asked, coming)
+	return err == nil && !mayAddTasks(coming, r.Executors) && reflect.DeepEqual(asked, coming)
 }
 
 // resize applies the numbers of workers and executors. As at submit, a component gets at most an executor for each task.
@@ -103,25 +111,44 @@ func (d *daemon) resize(shape zkstate.Shape, r thriftapi.Rebalancing) (zkstate.S
 	return shape, errors.Join(append(problems, d.checkSize(shape.WantedWorkers, executors))...)
 }
 
-// reconfigure begins a rebalance with a new revision of the files, in which only the configuration differs.
-func (d *daemon) reconfigure(ctx context.Context, term *leader.Term, running zkstate.TopologyState, p lifecycle.Proposal, overrides config.Config) error {
+// revise drafts a revision of the files with the configuration and the tasks that a rebalance asks for. It returns nil
+// if the files stay as they are.
+func (d *daemon) revise(ctx context.Context, running zkstate.TopologyState, r thriftapi.Rebalancing) (*draft, error) {
+	mayRescale := running.Topology.Origin != nil && len(r.Executors) > 0
+	if len(r.Config) == 0 && !mayRescale {
+		return nil, nil
+	}
 	dist := running.Dists()[0]
 	topology, before, err := d.readDist(ctx, dist.ID)
 	if err != nil {
-		return fmt.Errorf("nimbus cannot read the topology's files: %w", err)
+		return nil, fmt.Errorf("nimbus cannot read the topology's files: %w", err)
 	}
-	conf := config.Merge(before, overrides)
-	invalid := graph.CheckRunnable(topology, conf)
-	if invalid == nil && !maps.Equal(topology.Tasks(conf), topology.Tasks(before)) {
-		invalid = fmt.Errorf("a rebalance cannot change the number of tasks, as %s or %s would: use `storm jar --replace`",
-			config.Tasks.Name, config.MaxTaskParallelism.Name)
+	conf := config.Merge(before, r.Config)
+	if err := checkReconfigured(topology, before, conf); err != nil {
+		return nil, fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, err)
+	}
+	next, invalid := rescaled(topology, conf, r.Executors)
+	if next != nil {
+		topology, invalid = next, d.checkTasks(next, conf)
 	}
 	if invalid != nil {
-		return fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, invalid)
+		return nil, fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, invalid)
 	}
-	conf[config.Workers.Name], p.Shape.MessageTimeoutSecs = p.Shape.WantedWorkers, config.MessageTimeout.Get(conf).Seconds()
-	_, err = d.beginRevision(ctx, term, running, p, draft{topology, conf, func(id string, code, conf []byte) (map[string]string, error) {
+	if next == nil && len(r.Config) == 0 {
+		return nil, nil
+	}
+	return &draft{topology, conf, func(id string, code, conf []byte) (map[string]string, error) {
 		return d.dist.Revise(id, dist, code, conf)
-	}})
-	return err
+	}}, nil
+}
+
+func checkReconfigured(topology *graph.Topology, before, conf config.Config) error {
+	if err := graph.CheckRunnable(topology, conf); err != nil {
+		return err
+	}
+	if !maps.Equal(topology.Tasks(conf), topology.Tasks(before)) {
+		return fmt.Errorf("a rebalance cannot change the number of tasks, as %s or %s would: use `storm jar --replace`",
+			config.Tasks.Name, config.MaxTaskParallelism.Name)
+	}
+	return nil
 }

@@ -29,7 +29,11 @@ func (d *daemon) replace(ctx context.Context, term *leader.Term, running zkstate
 	if p.Wait != nil && lifecycle.CheckChangeable(running.Topology) != nil {
 		return d.seeOut(ctx, term, running, *p.Wait)
 	}
-	p.Replace, p.DistributeFirst = true, true
+	inherited, err := d.inherit(ctx, s, &running)
+	if err != nil {
+		return err
+	}
+	p.Replace, p.DistributeFirst, p.Fresh = true, true, inherited.fresh
 	revision, err := d.beginRevision(ctx, term, running, p, d.draftOf(s))
 	if err != nil {
 		return err

@@ -78,19 +78,27 @@ func (d *daemon) submit(ctx context.Context, s thriftapi.Submission) error {
 	if running == nil {
 		return d.launch(ctx, term, s, platforms)
 	}
+	if err := checkStateRoute(s, cluster.Supervisors); err != nil {
+		return err
+	}
 	return d.replace(ctx, term, *running, s, lifecycle.Proposal{Shape: shapeOf(s, platforms), Wait: wait})
 }
 
 // launch creates all of a topology's znodes in one write, so it exists whole or not at all.
 func (d *daemon) launch(ctx context.Context, term *leader.Term, s thriftapi.Submission, platforms []string) error {
+	inherited, err := d.inherit(ctx, s, nil)
+	if err != nil {
+		return err
+	}
 	serial, err := term.NextSerial(ctx)
 	if err != nil {
 		return err
 	}
 	topology := newTopology(s, serial, platforms, time.Now())
+	topology.Assignment.Homes = inherited.homes
 	err = d.publish(ctx, topology, 0, d.draftOf(s), func(checksums map[string]string) error {
 		topology.Assignment.Files = checksums
-		return term.Create(ctx, topology)
+		return term.Create(ctx, topology, inherited.atLaunch(s))
 	})
 	if !inDoubt(ctx, err) {
 		return err
@@ -104,6 +112,7 @@ func (d *daemon) launch(ctx context.Context, term *leader.Term, s thriftapi.Subm
 func shapeOf(s thriftapi.Submission, platforms []string) zkstate.Shape {
 	shape := zkstate.Shape{
 		WantedWorkers: config.Workers.Get(s.Config), MessageTimeoutSecs: config.MessageTimeout.Get(s.Config).Seconds(), Platforms: platforms,
+		Origin: s.Topology.Origin(),
 	}
 	tasks := s.Topology.Tasks(s.Config)
 	for _, c := range s.Topology.Components {

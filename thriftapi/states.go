@@ -3,10 +3,12 @@ package thriftapi
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/manifest"
+	"github.com/galestream/gale/internal/stats"
 )
 
 // States is what a [Nimbus] may also serve: the state of checkpointed topologies, by their names, whether or not they run.
@@ -60,6 +62,12 @@ type Checkpoint struct {
 	Bytes    int64         `json:"bytes"`
 	Manifest manifest.File `json:"manifest"`
 	Origin   *graph.Origin `json:"origin,omitempty"`
+}
+
+// Describe gives c's number, age and size, for people to read.
+func (c Checkpoint) Describe(now time.Time) string {
+	age := max(0, now.Sub(c.Time)).Round(time.Second)
+	return fmt.Sprintf("checkpoint %d (%v old, %s)", c.Number, age, stats.Size(c.Bytes))
 }
 
 // A StateQuery picks entries. What is left at its zero value picks all.

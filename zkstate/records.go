@@ -93,7 +93,7 @@ type Assignment struct {
 	Alternate *Alternate `json:"standby,omitempty"`
 	// LinkSecret is made at submit; the topology's workers prove to one another that they know it.
 	LinkSecret []byte `json:"link_secret"`
-	// Homes are the ids of the supervisors that held the state which the topology was submitted with.
+	// Homes are the hosts that held the state which the topology was submitted with.
 	Homes []string `json:"homes,omitempty"`
 	// Workers is empty while no slot is free, and otherwise holds every executor once.
 	Workers []Worker `json:"workers"`

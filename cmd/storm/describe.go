@@ -52,8 +52,13 @@ func printDiagnosis(info thriftapi.TopologyInfo, t diagnosis.Topology) {
 	if wait := showWait(info.Wait); wait != nil {
 		fmt.Println("It is", wait)
 	}
-	fmt.Printf("Trees: %s acked/s, %s failed/s, %d pending. Complete latency: p50 %s ms, p99 %s ms.\n",
-		figure(t.Rate.Acked), figure(t.Rate.Failed), t.Pending, figure(t.P50Millis), figure(t.P99Millis))
+	settled := "Trees"
+	if t.Guarantee != nil { // a checkpointed topology has no trees
+		settled = "Spouts' tuples"
+	}
+	fmt.Printf("%s: %s acked/s, %s failed/s, %d pending. Complete latency: p50 %s ms, p99 %s ms.\n",
+		settled, figure(t.Rate.Acked), figure(t.Rate.Failed), t.Pending, figure(t.P50Millis), figure(t.P99Millis))
+	printCheckpoints(os.Stdout, t)
 	if t.Bottleneck != nil {
 		fmt.Printf("\nBottleneck: %s\n  %s\n", printable(t.Bottleneck.Component), printable(t.Bottleneck.Reason))
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/submit"
+	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/worker"
 )
 
@@ -70,6 +71,7 @@ To take the resources from a jar, a zip or another folder, use: storm jar BUNDLE
 	}
 	options.declare(command.Flags())
 	command.Flags().BoolVar(&options.Replace, "replace", false, "if it is running, put this in its place, and roll back unless it comes up")
+	command.Flags().BoolVar(&options.DropState, "drop-state", false, "delete the state that a checkpointed topology has left under its name")
 	declareReplaceWait(command, command.Flags())
 	return command
 }
@@ -150,6 +152,7 @@ func (a *app) runFlux(ctx context.Context, options fluxOptions) error {
 	}
 	outcome, err := submit.Run(ctx, submit.Request{
 		Name: t.Name, Graph: t.Graph, Config: t.Config, Settings: loaded.File, Code: jar.code(), Inactive: options.inactive, Replace: options.Replace,
+		State: thriftapi.StateChoice{Resume: options.Resume, Fresh: options.Fresh, Drop: options.DropState},
 	})
 	if err == nil {
 		fmt.Println(outcome)

@@ -29,12 +29,16 @@ func (a *app) jar() *cobra.Command {
 		Use:   "jar PROGRAM DEFINITION NAME [--parameter value]...",
 		Short: "Submit a topology to the cluster",
 		Long: "Run a topology's program, which submits the topology to the cluster under NAME.\nWithout a NAME, the program runs it in local mode, until Ctrl-C.\n" +
-			"Give -w before PROGRAM, since the program may have a -w of its own." + aboutPrograms,
+			"Give -w, --resume, --fresh and --drop-state before PROGRAM if the program has such a flag, or a main, of its own." + aboutPrograms,
 		Example: "  storm jar ./examples exclaim demo -c topology.workers=3",
 	}
-	replace := command.Flags().Bool("replace", false, "if NAME is running, put this in its place, and roll back unless it comes up")
+	var client launch.Client
+	command.Flags().BoolVar(&client.Replace, "replace", false, "if NAME is running, put this in its place, and roll back unless it comes up")
 	declareReplaceWait(command, command.Flags())
-	return a.runProgram(command, func() launch.Client { return launch.Client{Replace: *replace} })
+	command.Flags().BoolVar(&client.Resume, "resume", false, "take over the state that NAME has, though the parameters differ")
+	command.Flags().BoolVar(&client.Fresh, "fresh", false, "start without the state that NAME has, and delete it; savepoints stay")
+	command.Flags().BoolVar(&client.DropState, "drop-state", false, "delete those states of NAME that the topology no longer declares")
+	return a.runProgram(command, func() launch.Client { return client })
 }
 
 func (a *app) local() *cobra.Command {
@@ -102,6 +106,10 @@ func takeFlags(flags *pflag.FlagSet, arguments []string) (rest []string, err err
 		case "-w", "--wait":
 			if len(rest) == 0 { // after the program, it may be one of the program's own
 				flag = flags.Lookup("wait")
+			}
+		case "--resume", "--fresh", "--drop-state":
+			if len(rest) == 0 { // after the program, gale.Main takes them unless they are parameters
+				flag = flags.Lookup(name[2:])
 			}
 		}
 		if flag == nil {

@@ -34,7 +34,8 @@ func (a *app) rebalance() *cobra.Command {
 		Use:   "rebalance NAME",
 		Short: "Spread a topology over the cluster afresh, with other sizes or settings if given",
 		Long: `Stop a topology's spouts, let its tuples finish, restart its workers wherever there is room, and return it to the
-status that it had. The number of tasks never changes. Keys given with -c override the topology's, as those of -t do.
+status that it had. Keys given with -c override the topology's, as those of -t do.
+In a checkpointed topology -e also sets the tasks, and their state moves with them. In a tracked one they never change.
 While a rebalance or a replace is under way, -w alone shortens its wait.`,
 		Example: `  storm rebalance demo -n 4 -e count=8 -t '{"topology.max.spout.pending": 500}'`,
 		Args:    needs(aName, false),
@@ -109,7 +110,10 @@ func rebalance(ctx context.Context, conf config.Config, name string, r thriftapi
 		if err != nil {
 			return err
 		}
-		warnOfTooFewTasks(info, r.Executors)
+		// For a checkpointed topology nimbus adds the tasks, or says why it cannot.
+		if topology, _, err := nimbus.Stored(ctx, info.ID); err != nil || !topology.Checkpointed() {
+			warnOfTooFewTasks(info, r.Executors)
+		}
 	}
 	if err := nimbus.Rebalance(ctx, name, r); err != nil {
 		return err

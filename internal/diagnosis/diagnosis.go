@@ -31,6 +31,9 @@ type Topology struct {
 	Bottleneck *Bottleneck `json:"bottleneck"`
 	// Warnings are sentences about tasks that are not doing their work.
 	Warnings []string `json:"warnings"`
+	// Guarantee is set for a checkpointed topology, and so is Checkpoints while its coordinator reports.
+	Guarantee   *Guarantee         `json:"guarantee,omitempty"`
+	Checkpoints *stats.Checkpoints `json:"checkpoints,omitempty"`
 }
 
 // A Component is a spout or a bolt.
@@ -88,6 +91,7 @@ func Of(t *graph.Topology, readings []Reading) Topology {
 		}
 	}
 	view.Figures, view.Failures, view.Bottleneck = figuresOf(spouts...), failuresOf(spouts), findBottleneck(view.Components, paths)
+	view.Guarantee, view.Checkpoints = guaranteeOf(t, paths), checkpointsOf(readings)
 	return view
 }
 

@@ -32,6 +32,14 @@ func ValidateName(name string) error {
 	return nil
 }
 
+// ValidateSavepoint checks a savepoint's name.
+func ValidateSavepoint(name string) error {
+	if flaw := textFlaw(name, maxNameBytes); flaw != "" {
+		return fmt.Errorf("the savepoint name %.80q %s", name, flaw)
+	}
+	return nil
+}
+
 // Validate returns every reason why t cannot run under conf, joined. Its cost does not depend on the numbers in them.
 func Validate(t *Topology, conf config.Config) error {
 	v := validator{conf: conf, outputs: map[string]map[string]output{}}

@@ -26,6 +26,10 @@ type Client struct {
 	Jar string `json:"jar"`
 	// Replace puts what the program submits in the place of the running topology of that name, if there is one.
 	Replace bool `json:"replace,omitempty"`
+	// Resume, Fresh and DropState say what becomes of the state that the topology's name has.
+	Resume    bool `json:"resume,omitempty"`
+	Fresh     bool `json:"fresh,omitempty"`
+	DropState bool `json:"drop_state,omitempty"`
 	// Compared has the ids of the topologies whose differences the command prints after a replace, so the program need not.
 	Compared []string `json:"compared,omitempty"`
 	// Local runs what the program submits in its own process, for LocalTTL, or until it is interrupted if that is 0.

@@ -31,8 +31,9 @@ type Request struct {
 	// Config is the topology's own configuration. Settings is the submitter's storm.yaml, which only says how to reach nimbus.
 	Config, Settings config.Config
 	Code             Code
-	// Inactive and Replace are as in [thriftapi.Submission].
+	// Inactive, Replace and State are as in [thriftapi.Submission].
 	Inactive, Replace bool
+	State             thriftapi.StateChoice
 	// Compared has the ids of the topologies whose differences the caller prints, so that [Run] does not.
 	Compared []string
 }
@@ -67,11 +68,15 @@ func Run(ctx context.Context, r Request) (outcome string, _ error) {
 		}
 		slog.Info("Replacing " + r.Name + ": once begun, this goes on without this command, and `storm list` shows what it waits for")
 	}
+	resumed := stateToResume(ctx, nimbus, r)
 	err = nimbus.Submit(ctx, thriftapi.Submission{
-		Name: r.Name, Location: location, Config: conf, Topology: r.Graph, Inactive: r.Inactive, Replace: r.Replace,
+		Name: r.Name, Location: location, Config: conf, Topology: r.Graph, Inactive: r.Inactive, Replace: r.Replace, State: r.State,
 	})
 	if err != nil {
 		return "", err
+	}
+	if running == nil {
+		logResumed(r.Name, resumed)
 	}
 	before.LogDifferences(ctx, nimbus)
 	warnOfShortage(ctx, nimbus, r.Name)

@@ -81,7 +81,7 @@ func (t *Term) update(ctx context.Context, before, next zkstate.TopologyState) e
 	if reflect.DeepEqual(before, next) {
 		return nil
 	}
-	if err := t.state.Update(ctx, next); err != nil {
+	if err := t.state.UpdateWithState(ctx, next, lifecycle.StateEdit(before, next)); err != nil {
 		return err
 	}
 	log := t.log.With("topology", next.ID, "status", next.Topology.Status,

@@ -113,8 +113,9 @@ func (t *Term) IsOverdue(topologyID string, w zkstate.Worker) bool {
 // NextSerial returns a number for a topology's id, or for a revision of its files.
 func (t *Term) NextSerial(ctx context.Context) (int, error) { return t.state.NextSerial(ctx) }
 
-// Create schedules a new topology and creates it, in one write, so that its workers start at once.
-func (t *Term) Create(ctx context.Context, topology zkstate.TopologyState) error {
+// Create schedules a new topology and creates it, in one write, so that its workers start at once. That write
+// also edits the record of its state, unless editState is nil.
+func (t *Term) Create(ctx context.Context, topology zkstate.TopologyState, editState func(*zkstate.StateRecord) error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	cluster, err := t.state.Cluster(ctx)
@@ -128,7 +129,7 @@ func (t *Term) Create(ctx context.Context, topology zkstate.TopologyState) error
 	if assignment, placed := scheduler.Plan(cluster, nil, t.shunned())[topology.ID]; placed {
 		topology.Assignment = assignment
 	}
-	if err := t.state.Create(ctx, topology); err != nil {
+	if err := t.state.CreateWithState(ctx, topology, editState); err != nil {
 		return err
 	}
 	t.logAssignment(topology, cluster)

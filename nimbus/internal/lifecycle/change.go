@@ -22,8 +22,8 @@ type Proposal struct {
 	Wait *time.Duration
 	// DistributeFirst keeps the spouts running until the supervisors have the files.
 	DistributeFirst bool
-	// Automatic and Replace are as in [zkstate.Change].
-	Automatic, Replace bool
+	// Automatic, Replace and Fresh are as in [zkstate.Change].
+	Automatic, Replace, Fresh bool
 }
 
 // Unchanged proposes only that t be placed afresh.
@@ -64,7 +64,7 @@ func (r Rules) Begin(t zkstate.TopologyState, p Proposal, now time.Time) (zkstat
 	}
 	t.Assignment.Alternate = &zkstate.Alternate{Revision: p.Revision, Files: p.Files}
 	change := zkstate.Change{
-		Stage: zkstate.Distributing, Alternate: p.Shape, Automatic: p.Automatic, Replace: p.Replace,
+		Stage: zkstate.Distributing, Alternate: p.Shape, Automatic: p.Automatic, Replace: p.Replace, Fresh: p.Fresh,
 		Pause: new(pauseFor(t.Topology, p.Wait)),
 	}
 	t.Topology.Change, t.Topology.Pending = &change, after(r.Launch, now)
@@ -174,10 +174,18 @@ func (r Rules) judge(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
 	for w, failure := range Failures(t, f.Supervisors) {
 		problem = fmt.Sprintf("on %s, %s", network.Address(w.Host, w.Port), failure.Problem)
 	}
+	if f.Over && problem == "" && slices.ContainsFunc(f.Pulses, isRestoring) { // a large state may take any time to arrive
+		t.Topology.Pending = after(r.Launch, f.Now)
+		return t
+	}
 	if f.Over || problem != "" && f.Waited >= r.Tolerance {
 		return Abandon(swap(t, f.Placement), cmp.Or(problem, late))
 	}
 	return t
+}
+
+func isRestoring(pulse zkstate.Beat) bool {
+	return pulse.Stats.Checkpoints != nil && pulse.Stats.Checkpoints.Restoring
 }
 
 func (r Rules) inTime() string {

@@ -54,13 +54,17 @@ func (p *pool) shunnedBy(t zkstate.TopologyState) []Slot {
 }
 
 // withdrawn reports whether w's supervisor has come back without w's slot.
-func (p *pool) withdrawn(w zkstate.Worker, platforms []string) bool {
+func (p *pool) withdrawn(w zkstate.Worker, shape zkstate.Shape) bool {
 	s, present := p.byID[w.SupervisorID]
-	return present && (s.Host != w.Host || !slices.Contains(s.Ports, w.Port) || !canRun(s, platforms))
+	return present && (s.Host != w.Host || !slices.Contains(s.Ports, w.Port) || !canRun(s, shape))
 }
 
-// canRun takes no platforms to mean any: the supervisor's own executable is then the worker.
-func canRun(s zkstate.Supervisor, platforms []string) bool {
+func canRun(s zkstate.Supervisor, shape zkstate.Shape) bool {
+	return hasPlatform(s, shape.Platforms) && (shape.Origin == nil || keepsState(s))
+}
+
+// hasPlatform takes no platforms to mean any: the supervisor's own executable is then the worker.
+func hasPlatform(s zkstate.Supervisor, platforms []string) bool {
 	return len(platforms) == 0 || slices.Contains(platforms, s.Platform)
 }
 
@@ -70,6 +74,8 @@ type offer struct {
 	nodes []*node
 	// build is that of all the nodes, if the topology needs them to have one.
 	build string
+	// homes are the hosts that have the files of its state.
+	homes []string
 }
 
 type node struct {
@@ -81,7 +87,7 @@ type node struct {
 // offer has the slots that are not taken, and those of t's own workers that are leaving or lost.
 func (p *pool) offer(t zkstate.TopologyState, staying, leaving, lost []zkstate.Worker) offer {
 	own, suspects, shunned := slotsOf(slices.Concat(leaving, lost)), slotsOf(lost), p.shunnedBy(t)
-	o, offered := offer{pool: p}, map[Slot]bool{}
+	o, offered := offer{pool: p, homes: homesOf(t)}, map[Slot]bool{}
 	for _, s := range p.supervisors {
 		n := &node{Supervisor: s}
 		troubled := slices.ContainsFunc(shunned, func(slot Slot) bool { return slot.host == s.Host })
@@ -96,7 +102,7 @@ func (p *pool) offer(t zkstate.TopologyState, staying, leaving, lost []zkstate.W
 			}
 			offered[slot] = true
 		}
-		if canRun(s, t.Topology.Platforms) {
+		if canRun(s, t.Topology.Shape) {
 			o.nodes = append(o.nodes, n)
 		}
 	}
@@ -121,7 +127,8 @@ func (o offer) size() (slots int) {
 	return slots
 }
 
-// take picks count slots, each on the supervisor that has the fewest of the topology's workers, and then the most room.
+// take picks count slots, each on the supervisor that has the fewest of the topology's workers, then on one with its
+// state, and then on the one with the most room.
 func (o offer) take(count int, existing []zkstate.Worker) []zkstate.Worker {
 	share := map[string]int{}
 	for _, w := range existing {
@@ -135,6 +142,7 @@ func (o offer) take(count int, existing []zkstate.Worker) []zkstate.Worker {
 			return cmp.Or(
 				cmp.Compare(min(len(b.free), 1), min(len(a.free), 1)),
 				cmp.Compare(share[a.ID], share[b.ID]),
+				cmp.Compare(o.distance(a), o.distance(b)),
 				cmp.Compare(len(b.free), len(a.free)),
 				cmp.Compare(a.ID, b.ID))
 		})
@@ -146,6 +154,9 @@ func (o offer) take(count int, existing []zkstate.Worker) []zkstate.Worker {
 		o.pool.taken[Slot{best.Host, (*ports)[0]}] = true
 		*ports = (*ports)[1:]
 		share[best.ID]++
+	}
+	if len(existing) == 0 {
+		return inOrderOfHomes(workers, o.homes)
 	}
 	return workers
 }

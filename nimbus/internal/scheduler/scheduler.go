@@ -55,7 +55,7 @@ func place(t zkstate.TopologyState, dead map[WorkerKey]bool, slots *pool) (_ []z
 	shunned := slots.shunnedBy(t)
 	var held, lost []zkstate.Worker
 	for _, w := range current {
-		if dead[KeyOf(t.ID, w)] || slots.withdrawn(w, t.Topology.Platforms) {
+		if dead[KeyOf(t.ID, w)] || slots.withdrawn(w, t.Topology.Shape) {
 			lost = append(lost, w)
 		} else if !slices.Contains(shunned, SlotOf(w)) {
 			held = append(held, w)
@@ -131,7 +131,7 @@ func deal(executors []graph.Range, kept, open []zkstate.Worker, generation int64
 // Shortfall says why t has fewer workers than it asked for, or returns "".
 func Shortfall(t zkstate.TopologyState, supervisors []zkstate.Supervisor) string {
 	has, asked, platforms := len(t.Assignment.Workers), t.Topology.WantedWorkers, t.Topology.Platforms
-	suitable := filter(supervisors, func(s zkstate.Supervisor) bool { return canRun(s, platforms) })
+	suitable := filter(supervisors, func(s zkstate.Supervisor) bool { return hasPlatform(s, platforms) })
 	var reason string
 	switch {
 	case has >= asked || t.Topology.Status == zkstate.Killed || t.Topology.Status == zkstate.Rebalancing:
@@ -140,6 +140,10 @@ func Shortfall(t zkstate.TopologyState, supervisors []zkstate.Supervisor) string
 		return fmt.Sprintf("running on %d of %d workers: it has no more executors than that", has, asked)
 	case len(supervisors) == 0:
 		reason = "no supervisor is running"
+	case t.Topology.Origin != nil && NoneKeepsState(supervisors):
+		reason = NoStateRoute
+	case t.Topology.Origin != nil && len(filter(suitable, keepsState)) < len(suitable):
+		reason = "too few slots are free on supervisors that can keep checkpoints, which those of the first release cannot"
 	case len(suitable) < len(supervisors):
 		reason = "too few slots are free on supervisors that run " + strings.Join(platforms, " or ")
 	case needsOneBuild(t.Topology) && haveSeveralBuilds(supervisors):

@@ -1,0 +1,115 @@
+package export
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/galestream/gale/internal/manifest"
+	"github.com/galestream/gale/internal/vault"
+	"github.com/galestream/gale/thriftapi"
+)
+
+// Restore makes an exported folder the state of a name. Until its last step, the name keeps the state that it had.
+func Restore(ctx context.Context, nimbus Nimbus, name, dir string) (thriftapi.Checkpoint, error) {
+	checkpoint, m, err := read(dir)
+	if err != nil {
+		return checkpoint, err
+	}
+	run, err := nimbus.BeginStateImport(ctx, name)
+	if err != nil {
+		return checkpoint, err
+	}
+	// The files get names of that run, since their own may be taken in this state, or look like garbage to its sweep.
+	moved := map[string]manifest.File{}
+	for i, f := range m.Files {
+		stored, err := upload(ctx, nimbus, name, filepath.Join(dir, f.Name), manifest.FileName(run, 0, int64(i+1)))
+		if err != nil {
+			return checkpoint, err
+		}
+		if stored.SHA256 != f.SHA256 {
+			return checkpoint, fmt.Errorf("%s has changed since it was checked: repeat the command", filepath.Join(dir, f.Name))
+		}
+		moved[f.Name] = stored
+	}
+	rename(m, run, moved)
+	checkpoint.Manifest, err = uploadManifest(ctx, nimbus, name, m)
+	if err != nil {
+		return checkpoint, err
+	}
+	return nimbus.RestoreState(ctx, name, thriftapi.StateSource{Imported: &checkpoint})
+}
+
+// read checks every file of an exported folder.
+func read(dir string) (thriftapi.Checkpoint, *manifest.Manifest, error) {
+	path := filepath.Join(dir, indexFile)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("there is no %s: name a folder that `storm state export` has finished writing", path)
+	}
+	if err != nil {
+		return thriftapi.Checkpoint{}, nil, err
+	}
+	var exported index
+	err = json.Unmarshal(text, &exported)
+	switch {
+	case exported.Version > version:
+		return thriftapi.Checkpoint{}, nil, fmt.Errorf("%s has version %d, and this release reads up to %d: use a later one", path, exported.Version, version)
+	case err != nil || !manifest.IsName(exported.Checkpoint.Manifest.Name):
+		return thriftapi.Checkpoint{}, nil, fmt.Errorf("%s is damaged: copy it again, or export again", path)
+	}
+	m, err := vault.ReadManifest(dir, exported.Checkpoint.Manifest)
+	if err != nil {
+		return thriftapi.Checkpoint{}, nil, fmt.Errorf("reading the manifest in %s: %w", dir, err)
+	}
+	for _, f := range m.Files {
+		if err := vault.Verify(filepath.Join(dir, f.Name), f); err != nil {
+			return thriftapi.Checkpoint{}, nil, fmt.Errorf("checking %s: %w", filepath.Join(dir, f.Name), err)
+		}
+	}
+	return exported.Checkpoint, m, nil
+}
+
+// rename turns m into a manifest of another run, whose files have moved.
+func rename(m *manifest.Manifest, run int64, moved map[string]manifest.File) {
+	m.Run, m.Writers = run, nil
+	for i, f := range m.Files {
+		m.Files[i] = moved[f.Name]
+	}
+	for _, component := range m.Components {
+		for _, tables := range component.Tables {
+			for i, table := range tables {
+				tables[i].File = moved[table.File].Name
+			}
+		}
+	}
+}
+
+func upload(ctx context.Context, nimbus Nimbus, name, path, file string) (manifest.File, error) {
+	location, err := nimbus.Upload(ctx, path, nil)
+	if err != nil {
+		return manifest.File{}, err
+	}
+	return nimbus.ImportStateFile(ctx, name, file, location)
+}
+
+func uploadManifest(ctx context.Context, nimbus Nimbus, name string, m *manifest.Manifest) (manifest.File, error) {
+	encoded, err := m.Encode()
+	if err != nil {
+		return manifest.File{}, err
+	}
+	scratch, err := os.MkdirTemp("", "gale-restore-")
+	if err != nil {
+		return manifest.File{}, err
+	}
+	defer os.RemoveAll(scratch)
+	path := filepath.Join(scratch, m.Name())
+	if err := os.WriteFile(path, encoded, 0o600); err != nil {
+		return manifest.File{}, err
+	}
+	return upload(ctx, nimbus, name, path, m.Name())
+}

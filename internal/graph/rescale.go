@@ -1,0 +1,22 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/galestream/gale/internal/config"
+)
+
+// WhyTasksAreFixed says why a rebalance leaves a component of a checkpointed topology its number of tasks, or returns ""
+// if that follows its executors.
+func (c *Component) WhyTasksAreFixed(conf config.Config) string {
+	picksTask := func(in Input) bool { return in.Grouping == Custom || in.Grouping == Direct }
+	switch {
+	case config.Tasks.Get(config.Merge(conf, c.Config)) > 0:
+		return "it was given a number of tasks"
+	case c.Spout && !c.HasState():
+		return "it is a spout that keeps no position in state"
+	case slices.ContainsFunc(c.Inputs, picksTask):
+		return "a custom or direct grouping picks its tasks"
+	}
+	return ""
+}

@@ -1,0 +1,131 @@
+package nimbus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/galestream/gale/nimbus/internal/leader"
+	"github.com/galestream/gale/nimbus/internal/lifecycle"
+	"github.com/galestream/gale/nimbus/internal/resume"
+	"github.com/galestream/gale/nimbus/internal/scheduler"
+	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/zkstate"
+)
+
+// An inheritance is what a submission gets of the state that its name has.
+type inheritance struct {
+	// basis is the record by which that was judged.
+	basis zkstate.StateRecord
+	// fresh says that there is state, and that the submission gives it up.
+	fresh bool
+	// homes are the hosts that have the files.
+	homes []string
+}
+
+// inherit judges a submission by the state that its name has. running is the topology that it replaces, or nil.
+// It changes nothing.
+func (d *daemon) inherit(ctx context.Context, s thriftapi.Submission, running *zkstate.TopologyState) (inheritance, error) {
+	if s.State.Fresh && s.State.Resume {
+		return inheritance{}, refuseState(s, errors.New("--resume and --fresh contradict each other: give one"))
+	}
+	record, err := d.state.ReadState(ctx, s.Name)
+	if err != nil {
+		return inheritance{}, err
+	}
+	continues := running != nil && running.Topology.Origin != nil
+	hasState := continues || record.Committed != nil
+	switch {
+	case s.State.Fresh || s.State.Drop && !s.Topology.Checkpointed():
+		return inheritance{basis: record, fresh: hasState}, nil
+	case !hasState && s.Topology.Checkpointed():
+		return inheritance{basis: record}, d.checkNoneForgotten(ctx, s)
+	case !hasState:
+		return inheritance{basis: record}, nil
+	}
+	if !continues {
+		if err := checkParameters(s, *record.Committed); err != nil {
+			return inheritance{}, refuseState(s, err)
+		}
+	}
+	legacies, homes, err := d.legacies(ctx, s.Name, record, running)
+	if err != nil {
+		return inheritance{}, fmt.Errorf("nimbus cannot read the state of %s, to check it: start its supervisors, or add --fresh to give it up: %w", s.Name, err)
+	}
+	if err := resume.Check(s.Topology, s.State.Drop, legacies...); err != nil {
+		return inheritance{}, refuseState(s, err)
+	}
+	// What a tracked topology left behind would be out of date by the time that another resumed it.
+	return inheritance{basis: record, fresh: !s.Topology.Checkpointed(), homes: homes}, nil
+}
+
+func refuseState(s thriftapi.Submission, reason error) error {
+	return fmt.Errorf("%w for the state that %s has: %w", thriftapi.ErrInvalidTopology, s.Name, reason)
+}
+
+// checkParameters keeps a topology that was meant for other data from resuming by a slip of the name.
+func checkParameters(s thriftapi.Submission, last zkstate.Checkpoint) error {
+	origin := s.Topology.Origin()
+	if origin == nil || s.State.Resume || last.Origin != nil && last.Origin.Parameters == origin.Parameters {
+		return nil
+	}
+	source := "a topology with another definition or other parameters"
+	if last.Origin == nil {
+		source = "a topology whose parameters are not known"
+	}
+	return fmt.Errorf("%s is from %s: add --resume to go on from it, or --fresh to delete it", thriftapi.Checkpoint(last).Describe(time.Now()), source)
+}
+
+func (d *daemon) checkNoneForgotten(ctx context.Context, s thriftapi.Submission) error {
+	_, forgotten, err := d.survey(ctx)
+	if err != nil || len(forgotten[s.Name]) == 0 {
+		return err
+	}
+	return refuseState(s, fmt.Errorf("supervisors hold it, but ZooKeeper has forgotten it: run `storm state restore %[1]s` and submit again, "+
+		"or delete it with `storm state drop %[1]s`", s.Name))
+}
+
+// legacies describes the last checkpoint, and what the running topology may commit before it stops.
+func (d *daemon) legacies(ctx context.Context, name string, record zkstate.StateRecord, running *zkstate.TopologyState) (legacies []resume.Legacy, homes []string, _ error) {
+	if running != nil {
+		// If its files are lost, the checkpoint must do: a replace is what mends them.
+		if topology, _, err := d.readDist(ctx, running.Dists()[0].ID); err == nil {
+			legacies = append(legacies, resume.Running(topology))
+		}
+	}
+	if record.Committed == nil {
+		return legacies, nil, nil
+	}
+	err := d.readCheckpoint(ctx, name, "", func(c openCheckpoint) error {
+		legacies, homes = append(legacies, resume.Stored(c.manifest, c.Origin)), resume.Homes(c.manifest)
+		return nil
+	})
+	return legacies, homes, err
+}
+
+// atLaunch returns the edit of the state's record that goes with creating a topology, or nil if it needs none.
+func (h inheritance) atLaunch(s thriftapi.Submission) func(*zkstate.StateRecord) error {
+	if !s.Topology.Checkpointed() && !h.fresh {
+		return nil
+	}
+	return func(r *zkstate.StateRecord) error {
+		if !reflect.DeepEqual(r.Committed, h.basis.Committed) {
+			return fmt.Errorf("the state of %s was %w", s.Name, leader.ErrOvertaken)
+		}
+		r.Trial = nil // of a topology that was killed during one
+		if h.fresh {
+			lifecycle.StartFresh(r)
+		}
+		return nil
+	}
+}
+
+// checkStateRoute spares a running topology the drain for a replacement that no supervisor could run.
+func checkStateRoute(s thriftapi.Submission, supervisors []zkstate.Supervisor) error {
+	if s.Topology.Checkpointed() && scheduler.NoneKeepsState(supervisors) {
+		return fmt.Errorf("%w: %s", thriftapi.ErrInvalidTopology, scheduler.NoStateRoute)
+	}
+	return nil
+}

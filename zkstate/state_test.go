@@ -1,0 +1,157 @@
+package zkstate
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/galestream/gale/internal/graph"
+)
+
+func claimState(t *testing.T, c *Client, topology TopologyState) (*StateClaim, StateRecord) {
+	t.Helper()
+	claim, record, err := c.ClaimState(t.Context(), "counts", claimantOf(topology, topology.ID))
+	must(t, err)
+	return claim, record
+}
+
+func committed(t *testing.T, c *Client) Checkpoint {
+	t.Helper()
+	must(t, c.Sync(t.Context()))
+	record, err := c.ReadState(t.Context(), "counts")
+	must(t, err)
+	if record.Committed == nil {
+		return Checkpoint{}
+	}
+	return *record.Committed
+}
+
+func TestOnlyTheLatestRunOfAnAssignedWorkerCommits(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader, c := lead(t, conf), connect(t, conf)
+	first, moved := oneWorker("first", 1, 1), oneWorker("first", 1, 2)
+	must(t, leader.Create(t.Context(), first))
+	expectFenced := func(claim *StateClaim, want error) {
+		t.Helper()
+		if err := claim.Commit(t.Context(), Checkpoint{Number: 9}); !errors.Is(err, want) {
+			t.Fatalf("an old run got %v", err)
+		}
+	}
+
+	old, _ := claimState(t, c, first)
+	must(t, old.Commit(t.Context(), Checkpoint{Number: 1}))
+	next, record := claimState(t, c, first)
+	if record.Run != 2 || record.Committed.Run != 1 || record.Committed.Number != 1 {
+		t.Fatalf("the second claim gave %+v", record)
+	}
+	expectFenced(old, ErrSuperseded)
+
+	must(t, leader.SetAssignment(t.Context(), "first", moved.Assignment))
+	expectFenced(next, ErrSuperseded)
+	if _, _, err := c.ClaimState(t.Context(), "counts", claimantOf(first, "first")); !errors.Is(err, ErrSuperseded) {
+		t.Fatalf("an old generation's claim gave %v", err)
+	}
+	last, _ := claimState(t, c, moved)
+	must(t, leader.Remove(t.Context(), "first"))
+	expectFenced(last, ErrGone)
+
+	second := oneWorker("second", 1, 1)
+	must(t, errors.Join(leader.Sweep(t.Context()), leader.Create(t.Context(), second)))
+	if _, resumed := claimState(t, c, second); resumed.Run != 4 || resumed.ID != record.ID || resumed.Committed.Number != 1 {
+		t.Fatalf("the next topology got %+v", resumed)
+	}
+}
+
+func TestAPinFencesNoClaimAndACommitMayBeRepeated(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
+	must(t, leader.Create(t.Context(), topology))
+	claim, _ := claimState(t, c, topology)
+	must(t, claim.Commit(t.Context(), Checkpoint{Number: 1}))
+
+	must(t, leader.EditState(t.Context(), "counts", func(r *StateRecord) error {
+		must(t, claim.Commit(t.Context(), Checkpoint{Number: 2})) // the first time, between the read and the write
+		r.Savepoints = map[string]Checkpoint{"kept": *r.Committed}
+		return nil
+	}))
+	must(t, claim.Commit(t.Context(), Checkpoint{Number: 3}))
+	must(t, claim.Commit(t.Context(), Checkpoint{Number: 2}))
+	record, err := c.ReadState(t.Context(), "counts")
+	if must(t, err); record.Committed.Number != 3 || len(record.Pins()) != 1 || record.Pins()[0].Number != 2 {
+		t.Fatalf("got %+v, with the pins %+v", record.Committed, record.Pins())
+	}
+}
+
+func TestNothingCommitsDuringATrial(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
+	topology.Topology.Name, topology.Topology.Origin = "counts", &graph.Origin{Parameters: "digest"}
+	topology.Topology.Change = &Change{Stage: Trying}
+	must(t, leader.CreateWithState(t.Context(), topology, func(*StateRecord) error { return nil }))
+	claim, _ := claimState(t, c, topology)
+
+	brief, cancel := context.WithTimeout(t.Context(), 3*commitPause)
+	defer cancel()
+	if err := claim.Commit(brief, Checkpoint{Number: 1}); err == nil || committed(t, c).Number != 0 {
+		t.Fatalf("a commit during the trial gave %v", err)
+	}
+	topology.Topology.Change = nil
+	must(t, leader.Update(t.Context(), topology))
+	must(t, claim.Commit(t.Context(), Checkpoint{Number: 1}))
+	if got := committed(t, c); got.Number != 1 || got.Origin.Parameters != "digest" {
+		t.Fatalf("after the trial: %+v", got)
+	}
+}
+
+func TestATopologyWhoseRecordIsGoneDoesNotStartEmpty(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
+	topology.Topology.Origin = &graph.Origin{}
+	must(t, leader.Create(t.Context(), topology))
+	_, _, err := c.ClaimState(t.Context(), "counts", claimantOf(topology, "id"))
+	if err == nil || !strings.Contains(err.Error(), "storm state restore counts") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAWatcherLearnsOfADrop(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader, c := lead(t, conf), connect(t, conf)
+	var before StateRecord
+	must(t, leader.EditState(t.Context(), "counts", func(r *StateRecord) error {
+		r.Run, r.Committed = 7, &Checkpoint{Number: 1}
+		before = *r
+		return nil
+	}))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	var after StateRecord
+	drop := sync.OnceFunc(func() {
+		must(t, leader.EditState(ctx, "counts", func(r *StateRecord) error { r.Drop(); return nil }))
+	})
+	c.WatchStates(ctx, func(records map[string]StateRecord) {
+		drop()
+		if after = records["counts"]; after.IsDropped(before.ID) {
+			cancel()
+		}
+	})
+	if !after.IsDropped(before.ID) || after.ID == before.ID || after.Lineage == before.Lineage || after.Run != 7 || after.Committed != nil {
+		t.Fatalf("%+v became %+v", before, after)
+	}
+}
+
+func TestTheSampleOfAStateRecordIsRead(t *testing.T) {
+	data, err := os.ReadFile("testdata/state.json")
+	must(t, err)
+	var r StateRecord
+	must(t, decode(data, &r))
+	pins := r.Pins()
+	if r.Run != 4 || r.Committed.Manifest.Name != "4-31.manifest" || r.Committed.Origin.KeyFields["count"] != 1 ||
+		len(pins) != 2 || pins[0].Number != 12 || pins[1].Number != 31 || !r.IsDropped("older") || r.Lineage == "" {
+		t.Fatalf("got %+v", r)
+	}
+}
