@@ -121,6 +121,16 @@ linters:
           deny:
             - {pkg: github.com/galestream/gale/worker/internal/engine, desc: links and children know nothing of the task loop}
             - {pkg: github.com/galestream/gale/topology, desc: links and children know nothing of components}
+        checkpoint:
+          list-mode: strict # the machines stay pure, so that they can be simulated
+          files: ["${base-path}/worker/internal/checkpoint/**", "!$test"]
+          allow: [encoding/json$, slices$, time$]
+        below-the-runner:
+          list-mode: lax
+          files: ["${base-path}/worker/internal/{engine,mesh,multilang}/**", "!$test"]
+          deny:
+            - {pkg: github.com/galestream/gale/worker/internal/runner, desc: a layer imports only those below it}
+            - {pkg: github.com/galestream/gale/worker/internal/checkpoint, desc: only the runner drives the protocol}
         flow:
           list-mode: lax
           files: ["${base-path}/internal/flow/**", "!$test"]

@@ -19,6 +19,8 @@ import (
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/worker/internal/engine"
+	"github.com/galestream/gale/worker/internal/runner"
+	"github.com/galestream/gale/zkstate"
 )
 
 // drainPoll is how often local mode looks whether a topology has drained.
@@ -30,30 +32,72 @@ type Local struct {
 	grace  time.Duration
 	quiet  time.Duration
 	engine *engine.Engine
-	stop   func() error
+	// runner and storage are nil for a tracked topology.
+	runner  *runner.Runner
+	storage *localStorage
+
+	stopOnce  sync.Once
+	stopError error
 }
 
-// StartLocal starts every task of a validated plan, and activates them. It names the topology as nimbus would.
+// LocalOptions matter only to a checkpointed topology.
+type LocalOptions struct {
+	// StateDir keeps the state from one start to the next. Without it, the state is in a temporary folder until the stop.
+	StateDir string
+	// Resume accepts the state of other parameters, and DropState lets go of state that is no longer declared.
+	Resume, DropState bool
+}
+
+// StartLocal is [OpenLocal] for a test that keeps no state. It panics if no temporary folder can be written.
 func StartLocal(name string, plan *program.Plan, conf config.Config, log *slog.Logger) *Local {
+	l, err := OpenLocal(name, plan, conf, log, LocalOptions{})
+	if err != nil {
+		panic(err)
+	}
+	return l
+}
+
+// OpenLocal starts every task of a validated plan, and activates them. It names the topology as nimbus would. It fails
+// if the topology's state cannot be restored.
+func OpenLocal(name string, plan *program.Plan, conf config.Config, log *slog.Logger, options LocalOptions) (l *Local, err error) {
 	conf = config.Merge(conf, config.Config{
 		config.TopologyName.Name: name, config.TopologyID.Name: fmt.Sprintf("%s-1-%d", name, time.Now().Unix()),
 	})
-	grace := config.ShutdownGrace.Get(conf)
+	l = &Local{name: name, grace: config.ShutdownGrace.Get(conf), quiet: drain.QuietPeriod(plan.Graph, conf)}
+	if plan.Graph.Checkpointed() {
+		l.storage, err = openLocalStorage(plan.Graph, options, log)
+		if err != nil {
+			return nil, err
+		}
+	}
 	publish := plan.Probe.Reported
 	if publish == nil {
 		publish = func(string, string) {}
 	}
-	e := engine.New(engine.Setup{
-		Plan: plan, Graph: plan.Graph, Config: conf, Node: conf, Executors: plan.Graph.Executors(conf), Grace: grace,
+	self := zkstate.Worker{Executors: plan.Graph.Executors(conf)}
+	l.engine = engine.New(engine.Setup{
+		Plan: plan, Graph: plan.Graph, Config: conf, Node: conf, Executors: self.Executors, Grace: l.grace,
 		Log: log, Publish: publish, Remote: alone{}, Claim: cmp.Or(plan.Journals, new(program.MemoryJournals)).Claim,
 	})
-	e.Start()
-	e.SetActive(true)
-	return &Local{name, grace, drain.QuietPeriod(plan.Graph, conf), e, sync.OnceValue(e.Stop)}
+	l.engine.Start()
+	l.engine.SetActive(true)
+	if l.storage == nil {
+		return l, nil
+	}
+
+	l.runner = runner.Start(runner.Setup{
+		Engine: l.engine, Plan: plan, Graph: plan.Graph, Config: conf, Storage: l.storage,
+		Self: self, MayDropState: options.DropState, Log: log,
+	})
+	l.runner.Follow([]zkstate.Worker{self}, false)
+	if l.runner.AwaitRunning(context.Background()) != nil {
+		return nil, l.Abort()
+	}
+	return l, nil
 }
 
-// Run tells the user that this is local mode, and waits until ctx ends, or for lifetime unless that is 0. Then it
-// gives the tuples a worker's grace to finish, and closes l.
+// Run tells the user that this is local mode, and waits until ctx ends or the topology has finished, or for lifetime
+// unless that is 0. Then it gives the tuples a worker's grace to finish, and closes l.
 func (l *Local) Run(ctx context.Context, lifetime time.Duration) error {
 	var timeUp <-chan time.Time
 	if lifetime > 0 {
@@ -62,9 +106,16 @@ func (l *Local) Run(ctx context.Context, lifetime time.Duration) error {
 	} else {
 		fmt.Fprintf(os.Stderr, "Running %s in local mode, not on a cluster. Press Ctrl-C to stop.\n", l.name)
 	}
+	var failed <-chan struct{}
+	if l.runner != nil {
+		failed = l.runner.Failed()
+	}
 	select {
 	case <-ctx.Done():
 	case <-timeUp:
+	case <-l.Finished():
+	case <-failed:
+		return l.Abort()
 	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.grace)
 	defer cancel()
@@ -80,7 +131,11 @@ func (l *Local) SetActive(active bool) { l.engine.SetActive(active) }
 // Stats sends every batch that is waiting to fill, and returns each task's figures by component.
 func (l *Local) Stats() map[string][]stats.Task {
 	figures := map[string][]stats.Task{}
-	for id, task := range l.engine.Stats() {
+	source := l.engine.Stats
+	if l.runner != nil {
+		source = l.runner.Stats
+	}
+	for id, task := range source() {
 		component := l.engine.Exchange().Layout.ComponentOf(id).ID
 		figures[component] = append(figures[component], task)
 	}
@@ -119,10 +174,27 @@ func (l *Local) awaitIdle(ctx context.Context, isQuiet func(map[int]stats.Task) 
 	return ctx.Err()
 }
 
-// Close stops the tasks. It returns the errors of their Close and Cleanup methods, and names those that hang.
-func (l *Local) Close() error { return l.stop() }
+// Close stops the tasks, after a last checkpoint if the state is to be kept. It returns the errors of their Close and
+// Cleanup methods, and names those that hang.
+func (l *Local) Close() error {
+	l.stopOnce.Do(func() { l.stopError = errors.Join(l.takeLastCheckpoint(), l.stop()) })
+	return l.stopError
+}
 
-// alone is the remote of an engine that has every task.
+// Abort is [Local.Close] without the last checkpoint, so it leaves the state as a crash would.
+func (l *Local) Abort() error {
+	l.stopOnce.Do(func() { l.stopError = l.stop() })
+	return l.stopError
+}
+
+func (l *Local) stop() error {
+	if l.runner == nil {
+		return l.engine.Stop()
+	}
+	return errors.Join(l.runner.Err(), l.runner.Stop(), l.storage.close())
+}
+
+// alone is the remote of an engine that has every task, or whose topology is checkpointed and so has no trees or cycles.
 type alone struct{}
 
 func (alone) Reply(*track.Reply)                {}

@@ -20,14 +20,16 @@ import (
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/secret"
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/worker/internal/engine"
 	"github.com/galestream/gale/worker/internal/mesh"
+	"github.com/galestream/gale/worker/internal/runner"
 	"github.com/galestream/gale/zkstate"
 )
 
 // Run is a worker process. It returns nil once ctx ends or its slot is no longer assigned, and an error if it
-// cannot start.
+// cannot start or go on.
 func Run(ctx context.Context, spec launch.Worker, definitions []*program.Definition) error {
 	p := &process{spec: spec}
 	if err := p.load(definitions); err != nil {
@@ -56,14 +58,14 @@ func Run(ctx context.Context, spec launch.Worker, definitions []*program.Definit
 
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
+	p.leave = leave
 	state.WatchTopology(ctx, spec.TopologyID, func(topology *zkstate.TopologyState) {
 		if !p.follow(background, topology) {
 			p.log.Info("this worker is no longer assigned")
 			leave()
 		}
 	})
-	p.stop()
-	return nil
+	return p.stop()
 }
 
 // A process ties an engine to the cluster.
@@ -74,14 +76,18 @@ type process struct {
 	listener   net.Listener
 	reporter   *reporter
 	goroutines sync.WaitGroup
+	// leave makes [Run] stop the tasks and return.
+	leave func()
 
 	submitted *graph.Topology
 	conf      config.Config
 	plan      *program.Plan
 
-	// These are nil until the assignment has been read.
-	engine *engine.Engine
-	mesh   *mesh.Mesh
+	// These are nil until the assignment has been read. A tracked topology then has a mesh, and a checkpointed one the rest.
+	engine  *engine.Engine
+	mesh    *mesh.Mesh
+	runner  *runner.Runner
+	storage *clusterStorage
 }
 
 func (p *process) load(definitions []*program.Definition) (err error) {
@@ -137,9 +143,13 @@ func (p *process) follow(background context.Context, topology *zkstate.TopologyS
 	p.logLevels.set(topology.Topology.LogLevels)
 	shareCores(assignment.Workers, self.Host)
 	if p.engine == nil {
-		p.start(background, *self, assignment)
+		p.start(background, *self, topology)
 	}
-	p.mesh.Follow(assignment.Workers)
+	if p.runner != nil {
+		p.runner.Follow(assignment.Workers, topology.Topology.OnTrial())
+	} else {
+		p.mesh.Follow(assignment.Workers)
+	}
 	p.engine.SetActive(topology.Topology.Status == zkstate.Active)
 	if topology.Topology.OnTrial() {
 		p.engine.OpenComponents() // new code shows that it can start, while the spouts stay paused
@@ -148,40 +158,83 @@ func (p *process) follow(background context.Context, topology *zkstate.TopologyS
 	return true
 }
 
-func (p *process) start(background context.Context, self zkstate.Worker, assignment zkstate.Assignment) {
+func (p *process) start(background context.Context, self zkstate.Worker, topology *zkstate.TopologyState) {
 	p.log.Info("worker starting", "topology", p.spec.TopologyID, "port", p.spec.Port, "generation", self.Generation,
 		"executors", self.Executors)
 	budget.SizeHeap(p.conf)
-	grace := config.ShutdownGrace.Get(p.spec.Node)
-	p.mesh = mesh.New(mesh.Setup{
-		Self: self, Secret: assignment.LinkSecret, Dial: network.Secure(p.spec.Node, network.DialWatched),
+	links := mesh.Setup{
+		Self: self, Secret: topology.Assignment.LinkSecret, Dial: network.Secure(p.spec.Node, network.DialWatched),
 		Log: p.log, Publish: p.reporter.publish,
-	})
-	p.engine = engine.New(engine.Setup{
+	}
+	if p.submitted.Checkpointed() {
+		p.startCheckpointed(background, links, topology.Topology.Name)
+	} else {
+		p.startTracked(background, links, topology.Assignment.Workers)
+	}
+	p.goroutines.Go(func() { p.reporter.storeErrors(background) })
+	p.goroutines.Go(func() { p.engine.WatchCalls(background) })
+}
+
+func (p *process) newEngine(self zkstate.Worker, remote engine.Remote) *engine.Engine {
+	grace := config.ShutdownGrace.Get(p.spec.Node)
+	return engine.New(engine.Setup{
 		Plan: p.plan, Graph: p.submitted, Config: p.conf, Node: p.spec.Node, Executors: self.Executors,
 		Grace: grace - grace/10, // the rest is for saying what hung, before the supervisor's SIGKILL
-		Log:   p.log, Publish: p.reporter.publish, Remote: p.mesh, Claim: p.claim,
+		Log:   p.log, Publish: p.reporter.publish, Remote: remote, Claim: p.claim,
 	})
+}
+
+func (p *process) startTracked(background context.Context, links mesh.Setup, workers []zkstate.Worker) {
+	p.mesh = mesh.New(links)
+	p.engine = p.newEngine(links.Self, p.mesh)
 	p.mesh.Attach(p.engine)
-	p.mesh.Follow(assignment.Workers)
+	p.mesh.Follow(workers)
 	p.engine.Start()
 	p.goroutines.Go(func() { p.mesh.Accept(background, p.listener, inspector{p.engine}.serve) })
 	p.goroutines.Go(func() { p.reporter.beat(background, p.engine.Stats) })
-	p.goroutines.Go(func() { p.reporter.storeErrors(background) })
-	p.goroutines.Go(func() { p.engine.WatchCalls(background) })
+}
+
+func (p *process) startCheckpointed(background context.Context, links mesh.Setup, name string) {
+	runs := mesh.NewRuns(links)
+	p.storage = &clusterStorage{spec: p.spec, name: name, zookeeper: p.reporter.state, vaults: map[string]*vault.Client{}}
+	p.engine = p.newEngine(links.Self, alone{})
+	p.engine.Start()
+	p.runner = runner.Start(runner.Setup{
+		Engine: p.engine, Plan: p.plan, Graph: p.submitted, Config: p.conf, Storage: p.storage,
+		Self: links.Self, Mesh: runs, Log: p.log,
+		MayDropState: true, // nimbus has refused the topology unless its user agreed
+	})
+	p.goroutines.Go(func() { runs.Accept(background, p.listener, inspector{p.engine}.serve, p.runner.ServeCoordinator) })
+	p.goroutines.Go(func() { p.reporter.beat(background, p.runner.Stats) })
+	p.goroutines.Go(func() {
+		select {
+		case <-p.runner.Failed():
+			p.leave()
+		case <-background.Done():
+		}
+	})
 }
 
 func (p *process) claim(ctx context.Context, name string) (program.Journal, []byte, error) {
 	return p.reporter.state.ClaimJournal(ctx, name, zkstate.Claimant{TopologyID: p.spec.TopologyID, WorkerID: p.spec.WorkerID})
 }
 
-func (p *process) stop() {
-	if p.engine == nil {
-		return
+// stop returns the error that made a checkpointed topology's worker give up, if one did.
+func (p *process) stop() (failure error) {
+	var err error
+	switch {
+	case p.engine == nil:
+		return nil
+	case p.runner != nil:
+		failure, err = p.runner.Err(), p.runner.Stop()
+		p.storage.close()
+	default:
+		err = p.engine.Stop()
+		p.mesh.Close()
 	}
-	if err := p.engine.Stop(); err != nil {
+	if err != nil {
 		p.log.Error("the worker did not stop cleanly", "error", err)
 	}
-	p.mesh.Close()
 	p.log.Info("worker stopped")
+	return failure
 }

@@ -167,7 +167,11 @@ func runFluxLocally(ctx context.Context, t flux.Topology, jar *fluxBundle, setti
 		return err
 	}
 	conf := config.Merge(config.WithoutSecrets(settings), t.Config)
-	return worker.StartLocal(t.Name, t.Plan(resources), conf, slog.Default()).Run(ctx, lifetime)
+	local, err := worker.OpenLocal(t.Name, t.Plan(resources), conf, slog.Default(), worker.LocalOptions{})
+	if err != nil {
+		return err
+	}
+	return local.Run(ctx, lifetime)
 }
 
 // describeFlux leaves out the configuration, which may have been filled with passwords.

@@ -1,0 +1,109 @@
+//go:build linux
+
+package test
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/internal/testenv/cluster"
+)
+
+// checkpoints is the coordinator's latest report, which is empty until it has made one.
+func (o *operator) checkpoints(name string) stats.Checkpoints {
+	o.Helper()
+	for _, executor := range o.info(name).Executors {
+		if reported := executor.Stats[1].Checkpoints; reported != nil {
+			return *reported
+		}
+	}
+	return stats.Checkpoints{}
+}
+
+// awaitCommitAfter returns once a later run than the given one has committed twice, and so is well under way.
+func (o *operator) awaitCommitAfter(name string, run int64) (latest stats.Checkpoints) {
+	o.Helper()
+	defer func() {
+		if o.Failed() {
+			o.Logf("the coordinator last reported %+v", latest)
+		}
+	}()
+	o.eventually("a new run", func() bool {
+		latest = o.checkpoints(name)
+		return latest.Run > run
+	})
+	restored := latest.Last
+	o.eventually("two commits", func() bool {
+		latest = o.checkpoints(name)
+		return latest.Last >= restored+2
+	})
+	return latest
+}
+
+// linesIn counts the lines of the files that match a pattern.
+func (u user) linesIn(pattern string) (lines int) {
+	u.Helper()
+	paths, err := filepath.Glob(pattern)
+	u.check(err)
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		u.check(err)
+		lines += bytes.Count(text, []byte("\n"))
+	}
+	return lines
+}
+
+func TestWordCountIsExactThroughKillsAndARescale(t *testing.T) {
+	o := startCluster(t, 2, 2)
+	random := rand.New(rand.NewPCG(3, 4))
+	var text []byte
+	want := map[string]int{}
+	for range 200_000 {
+		for range 8 {
+			word := fmt.Sprint("w", random.IntN(20_000))
+			want[word]++
+			text = append(text, word+" "...)
+		}
+		text = append(text, '\n')
+	}
+	input, output := filepath.Join(o.Dir, "input"), filepath.Join(o.Dir, "counts")
+	o.check(os.WriteFile(input, text, 0o600))
+
+	// Queues of one tuple make the count slow enough for every fault to find it under way, which each wait for commits proves.
+	const queue = "topology.executor.receive.buffer.size"
+	o.succeeds(o.storm("jar", o.build("examples"), "wordcount", "wc", "--input", input, "--output", output,
+		"-c", "topology.workers=3", "-c", "topology.state.checkpoint.interval.ms=50", "-c", queue+"=1"))
+	status := o.awaitCommitAfter("wc", 0)
+	for _, slot := range o.assignment("wc").Workers {
+		before := o.workers()
+		victim := before[slices.IndexFunc(before, func(w cluster.Worker) bool { return w.WorkerID == slot.ID() })]
+		o.check(victim.Signal(syscall.SIGKILL))
+		status = o.awaitCommitAfter("wc", status.Run)
+		for _, worker := range o.workers() {
+			o.equal("kept its process", slices.Contains(pidsOf(before), worker.PID), worker.WorkerID != slot.ID())
+		}
+	}
+	if maps.Equal(o.readCounts(output+"/*.tsv"), want) {
+		t.Fatal("the count had finished before the rescale")
+	}
+
+	o.succeeds(o.storm("rebalance", "wc", "-n", "2", "-e", "count=5", "-c", queue+"=4096"))
+	o.eventually("the rescale", func() bool { return len(o.assignment("wc").Workers) == 2 && o.checkpoints("wc").Run > status.Run })
+	o.eventually("exact counts", func() bool { return maps.Equal(o.readCounts(output+"/*.tsv"), want) })
+
+	o.succeeds(o.storm("kill", "wc"))
+	o.awaitNoTrace()
+	o.equal("files", o.list(output), []string{"count-0.tsv", "count-1.tsv", "count-2.tsv", "count-3.tsv", "count-4.tsv"})
+	o.equal("lines", o.linesIn(output+"/*.tsv"), len(want))
+	if !maps.Equal(o.readCounts(output+"/*.tsv"), want) {
+		t.Error("the counts changed after they had been right")
+	}
+}

@@ -1,0 +1,113 @@
+package runner
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/worker/internal/checkpoint"
+	"github.com/galestream/gale/worker/internal/mesh"
+	"github.com/galestream/gale/zkstate"
+)
+
+// maxStatusLines limits each list in a heartbeat.
+const maxStatusLines = 8
+
+// Stats is the engine's, with the state of the checkpoints, and with why this worker cannot restore its state.
+func (r *Runner) Stats() map[int]stats.Task {
+	figures := r.setup.Engine.Stats()
+	problem := r.participant.restoreProblem()
+	for id, task := range figures {
+		if problem != "" {
+			task.Started, task.StartError = false, problem
+		}
+		if id == mesh.CoordinatorTask {
+			task.Checkpoints = r.coordinator.describe()
+		}
+		figures[id] = task
+	}
+	return figures
+}
+
+func (c *coordinator) describe() *stats.Checkpoints {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	status := c.machine.Status()
+	s := &stats.Checkpoints{
+		Run: status.Run, DurationMillis: status.Took.Milliseconds(), Restoring: status.Phase == checkpoint.Restoring,
+		Rollbacks: status.Rollbacks, LastCause: zkstate.Abridge(status.Cause, zkstate.MaxProblemBytes),
+		Problems: abridged(c.problems()),
+	}
+	if c.last != nil {
+		s.Last, s.Bytes, s.AgeMillis = c.last.Number, c.last.Bytes, max(0, time.Since(c.last.Time).Milliseconds())
+	}
+	for _, m := range c.members {
+		s.Restoring = s.Restoring && !m.report.CannotRestore
+	}
+	if status.Phase < checkpoint.Flowing {
+		s.Starting = abridged(c.awaited(status))
+	}
+	if status.Phase > checkpoint.Flowing {
+		s.Open, s.OpenAgeMillis = status.Open.Number, (time.Since(c.born) - status.OpenedAt).Milliseconds()
+		s.WaitingFor = abridged(c.awaited(status))
+	}
+	return s
+}
+
+// awaited says in words what the coordinator waits for.
+func (c *coordinator) awaited(status checkpoint.Status) (lines []string) {
+	switch status.Phase {
+	case checkpoint.Pausing:
+		return []string{"the end of a pause, since runs keep failing"}
+	case checkpoint.Claiming:
+		return []string{"ZooKeeper, to start the run"}
+	case checkpoint.Recording:
+		return []string{"the store and ZooKeeper, to commit"}
+	}
+	for _, name := range status.Awaited {
+		switch m := c.members[name]; {
+		case m == nil: // a runner that is stopping takes no more steps
+		case m.dialError != nil:
+			lines = append(lines, fmt.Sprintf("%s to answer: %v", name, m.dialError))
+		case status.Phase == checkpoint.Linking:
+			lines = append(lines, fmt.Sprintf("%s to answer", name))
+		case status.Phase == checkpoint.Restoring:
+			lines = append(lines, fmt.Sprintf("%s to restore its state", name))
+		case len(m.report.Waiting) == 0:
+			lines = append(lines, fmt.Sprintf("%s to store its part", name))
+		default:
+			lines = append(lines, m.report.Waiting...)
+		}
+	}
+	return lines
+}
+
+func (c *coordinator) problems() (lines []string) {
+	if c.problem != "" {
+		lines = append(lines, c.problem)
+	}
+	hasOneCopy := false
+	for _, name := range slices.Sorted(maps.Keys(c.members)) {
+		r := c.members[name].report
+		hasOneCopy = hasOneCopy || r.HasOneCopy
+		if r.Problem != "" {
+			lines = append(lines, fmt.Sprintf("%s: %s", name, r.Problem))
+		}
+	}
+	if hasOneCopy {
+		lines = append(lines, "checkpoints have one copy only, which a lost disk would take with it: start a supervisor on another host, or set gale.state.url")
+	}
+	return lines
+}
+
+func abridged(lines []string) (short []string) {
+	for _, line := range lines[:min(len(lines), maxStatusLines)] {
+		short = append(short, zkstate.Abridge(line, zkstate.MaxProblemBytes))
+	}
+	if more := len(lines) - len(short); more > 0 {
+		short = append(short, fmt.Sprintf("and %d more", more))
+	}
+	return short
+}

@@ -1,0 +1,107 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/manifest"
+	"github.com/galestream/gale/internal/store"
+	"github.com/galestream/gale/internal/vault"
+	"github.com/galestream/gale/worker/internal/runner"
+)
+
+// originFile says what sort of topology committed last in a folder of state.
+const originFile = "origin.json"
+
+// A localStorage keeps the commit record and the files in one folder.
+type localStorage struct {
+	dir         string
+	isTemporary bool
+	folder      *vault.Local
+	origin      *graph.Origin
+	resume      bool
+	// hasOrigin says that originFile describes this topology.
+	hasOrigin bool
+	log       *slog.Logger
+}
+
+func openLocalStorage(g *graph.Topology, options LocalOptions, log *slog.Logger) (s *localStorage, err error) {
+	s = &localStorage{dir: options.StateDir, isTemporary: options.StateDir == "", origin: g.Origin(), resume: options.Resume, log: log}
+	if s.isTemporary {
+		s.dir, err = os.MkdirTemp("", "gale-state-")
+		if err != nil {
+			return nil, fmt.Errorf("cannot make a folder for the topology's state: %w", err)
+		}
+	}
+	s.folder, err = vault.Folder(s.dir)
+	if err != nil {
+		return nil, errors.Join(err, s.removeIfTemporary())
+	}
+	return s, nil
+}
+
+func (s *localStorage) Claim(context.Context) (runner.Claim, error) {
+	record, err := s.folder.Claim()
+	if err == nil && record.Committed != nil && !s.hasOrigin {
+		err = s.checkOrigin()
+	}
+	return runner.Claim{Run: record.Run, StateID: record.ID, Committed: record.Committed}, err
+}
+
+// checkOrigin refuses to resume what nimbus would not.
+func (s *localStorage) checkOrigin() error {
+	var stored graph.Origin
+	data, err := os.ReadFile(filepath.Join(s.dir, originFile))
+	if err == nil {
+		err = json.Unmarshal(data, &stored)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot read %s in %s: %w", originFile, s.dir, err)
+	}
+	for bolt, was := range stored.KeyFields {
+		if now, isKept := s.origin.KeyFields[bolt]; isKept && now != was {
+			return fmt.Errorf("the state of %q in %s has keys of %d fields, and its grouping now has %d: change that back, or use an empty folder to start afresh",
+				bolt, s.dir, was, now)
+		}
+	}
+	if stored.Parameters != s.origin.Parameters && !s.resume {
+		return fmt.Errorf("the state in %s is that of another definition, or of other parameters: add --resume to go on from it, or use an empty folder to start afresh", s.dir)
+	}
+	return nil
+}
+
+func (s *localStorage) Commit(_ context.Context, c vault.Checkpoint, m *manifest.Manifest) error {
+	if !s.hasOrigin {
+		data, _ := json.Marshal(s.origin) // it has only strings and numbers
+		if err := vault.WriteFile(filepath.Join(s.dir, originFile), bytes.NewReader(data)); err != nil {
+			return err
+		}
+		s.hasOrigin = true
+	}
+	if err := s.folder.Commit(c); err != nil {
+		return err
+	}
+	if err := s.folder.Sweep(m, nil); err != nil {
+		s.log.Warn("cannot delete files of state that are no longer needed", "error", err)
+	}
+	return nil
+}
+
+func (s *localStorage) Files(string) (store.Files, error) { return s.folder, nil }
+
+func (s *localStorage) close() error { return errors.Join(s.folder.Close(), s.removeIfTemporary()) }
+
+func (s *localStorage) removeIfTemporary() error {
+	if !s.isTemporary {
+		return nil
+	}
+	return os.RemoveAll(s.dir)
+}
