@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/state"
 )
 
 const (
@@ -20,45 +21,49 @@ const (
 	countsFile   = "count-%d.tsv"
 )
 
-// A counter counts the words that the fields grouping sends to its task, and saves them at each tick.
+var counts = state.NewValue[int64]("counts")
+
+// A counter counts the words that the fields grouping sends to its task. At each tick it writes them to its file, which is
+// only for people to read: a new instance has its counts from the last checkpoint.
 type counter struct {
 	topology.BaseBasicBolt
 	dir string
 
 	path     string
-	counts   map[string]int64
+	tasks    int
 	nextSave time.Time
 }
 
-func (c *counter) Prepare(_ context.Context, task *topology.Task) error {
+func (c *counter) Prepare(ctx context.Context, task *topology.Task) error {
 	c.path = filepath.Join(c.dir, fmt.Sprintf(countsFile, task.Index()))
-	c.counts = map[string]int64{}
+	c.tasks = len(task.TasksOf(task.Component()))
 	if err := os.MkdirAll(c.dir, 0o755); err != nil {
 		return err
 	}
-	if err := removeSurplusFiles(c.dir, len(task.TasksOf(task.Component()))); err != nil {
-		return err
-	}
-	return c.save()
+	return c.save(ctx)
 }
 
-func (c *counter) Execute(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+func (c *counter) Execute(ctx context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
 	if !in.IsTick() {
-		c.counts[in.String(0)]++
+		*counts.Edit(state.KeyOf(in))++
 	} else if time.Now().After(c.nextSave) {
-		return c.save()
+		return c.save(ctx)
 	}
 	return nil
 }
 
-func (c *counter) Cleanup(context.Context) error { return c.save() }
+func (c *counter) Cleanup(ctx context.Context) error { return c.save(ctx) }
 
 // save replaces the file by a rename, so that a reader never sees half of it.
-func (c *counter) save() error {
+func (c *counter) save(ctx context.Context) error {
 	started := time.Now()
+	// This is done each time, since a task from before a rescale may write its file once more as it stops.
+	if err := removeSurplusFiles(c.dir, c.tasks); err != nil {
+		return err
+	}
 	var table bytes.Buffer
-	for word, count := range c.counts {
-		fmt.Fprintf(&table, "%s\t%d\n", word, count)
+	for word, count := range counts.All(ctx) {
+		fmt.Fprintf(&table, "%s\t%d\n", word.Value(0), count)
 	}
 	err := renameio.WriteFile(c.path, table.Bytes(), 0o644, renameio.WithTempDir(c.dir))
 	// Millions of words take longer to save than a tick lasts. Skipping ticks then leaves most of the time for counting.

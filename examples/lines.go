@@ -4,7 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"os"
 	"time"
 
@@ -12,39 +15,74 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/state"
 )
 
 // A tuple's size is limited, so a line longer than this is emitted in pieces, and a longer word is an error.
 const maxLineBytes = 16 << 20
 
-// A lineSpout reads a file once, and replays the lines that fail. It saves no position: a new instance starts over.
+// A bookmark says how far a file has been read, and tells that file from another.
+type bookmark struct {
+	FileSize int64
+	// Bytes is how much of its text has been emitted, and CRC is the checksum of that.
+	Bytes int64
+	CRC   uint32
+}
+
+var bookmarks = state.NewTable[bookmark]("bookmarks")
+
+const inputBookmark = "input"
+
+// A lineSpout reads a file once. Its bookmark is in each checkpoint, and a new instance goes on from there.
 type lineSpout struct {
 	topology.BaseSpout
 	path string
 
-	task       *topology.Task
-	out        *topology.SpoutCollector
-	file       *os.File
-	lines      *bufio.Scanner
-	opened     time.Time
-	ackedBytes *topology.Counter
-	pending    int
-	finished   bool
+	task      *topology.Task
+	out       *topology.SpoutCollector
+	file      *os.File
+	lines     *bufio.Scanner
+	at        bookmark
+	opened    time.Time
+	readBytes *topology.Counter
+	finished  bool
 }
 
 func (*lineSpout) Outputs() []topology.Stream { return topology.Fields("line") }
 
-func (s *lineSpout) Open(_ context.Context, task *topology.Task, out *topology.SpoutCollector) error {
+func (s *lineSpout) Open(ctx context.Context, task *topology.Task, out *topology.SpoutCollector) error {
 	file, err := os.Open(s.path)
 	if err != nil {
 		return err
 	}
 	s.task, s.out, s.file, s.opened = task, out, file, time.Now()
-	s.ackedBytes = task.Counter("acked_bytes")
+	s.readBytes = task.Counter("read_bytes")
 	// Windows starts a file with a byte-order mark, which is no part of the text, and may announce UTF-16.
-	s.lines = bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	if err := s.skipTo(bookmarks.Get(ctx, inputBookmark), text); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	s.lines = bufio.NewScanner(text)
 	s.lines.Buffer(make([]byte, 64<<10), maxLineBytes)
 	s.lines.Split(scanLine)
+	return nil
+}
+
+// skipTo passes over the text that has been counted, and makes sure that it is still the same.
+func (s *lineSpout) skipTo(saved bookmark, text io.Reader) error {
+	info, err := s.file.Stat()
+	if err != nil {
+		return err
+	}
+	sum := crc32.NewIEEE()
+	skipped, err := io.Copy(sum, io.LimitReader(text, saved.Bytes))
+	if err != nil {
+		return err
+	}
+	s.at = bookmark{FileSize: info.Size(), Bytes: skipped, CRC: sum.Sum32()}
+	if saved.Bytes > 0 && s.at != saved {
+		return fmt.Errorf("%s is not the file whose words are in the counts: put that back, or start afresh with --fresh", s.path)
+	}
 	return nil
 }
 
@@ -53,23 +91,26 @@ func (s *lineSpout) NextTuple(context.Context) error {
 	case s.lines.Err() != nil:
 		return s.lines.Err()
 	case s.lines.Scan():
-		line := s.lines.Text()
-		s.out.EmitTracked(line, line) // A line is its own id, which is all that Fail needs.
-		s.pending++
-	case s.lines.Err() == nil && s.pending == 0 && !s.finished:
+		line := s.lines.Bytes()
+		s.out.Emit(string(line))
+		s.at.Bytes += int64(len(line))
+		s.at.CRC = crc32.Update(s.at.CRC, crc32.IEEETable, line)
+		s.readBytes.Add(int64(len(line)))
+	case s.lines.Err() == nil && !s.finished:
 		s.finished = true
 		s.task.Gauge("finished_after_secs").Set(time.Since(s.opened).Seconds())
-		s.task.Logger().Info("every line is counted", "file", s.path)
+		s.task.Logger().Info("every line is read", "file", s.path)
 	}
 	return nil
 }
 
-func (s *lineSpout) Ack(_ context.Context, line any) {
-	s.pending--
-	s.ackedBytes.Add(int64(len(line.(string))))
+// BeforeCheckpoint stores the bookmark, which is cheaper than doing so for each line.
+func (s *lineSpout) BeforeCheckpoint(ctx context.Context, _ int64) error {
+	bookmarks.Set(ctx, inputBookmark, s.at)
+	return nil
 }
 
-func (s *lineSpout) Fail(_ context.Context, line any, _ error) { s.out.EmitTracked(line, line) }
+func (*lineSpout) AfterCommit(context.Context, int64) {}
 
 func (s *lineSpout) Close(context.Context) error { return s.file.Close() }
 

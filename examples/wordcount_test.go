@@ -68,10 +68,10 @@ func TestAnOverlongLineIsBrokenBetweenWords(t *testing.T) {
 	runUntilCounted(t, wordcount, "first"+strings.Repeat(" ", maxLineBytes-8)+"second third", "first\t1\n", "second\t1\n", "third\t1\n")
 }
 
-func TestAFailedLineIsReplayed(t *testing.T) {
+func TestAFailedLineIsTriedAgain(t *testing.T) {
 	var calls atomic.Int32
 	unreliable := topology.Define("unreliable", func(b *topology.Builder, p wordcountParams) error {
-		b.Spout("lines", func() topology.Spout { return &lineSpout{path: p.Input} })
+		b.Spout("lines", func() topology.Spout { return &lineSpout{path: p.Input} }).Keeps(bookmarks)
 		b.BasicBolt("split", topology.Func(func(ctx context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
 			if calls.Add(1) <= 3 {
 				return errors.New("not yet")
@@ -79,7 +79,7 @@ func TestAFailedLineIsReplayed(t *testing.T) {
 			return split(ctx, in, out)
 		}, "word")).ShuffleGrouping("lines")
 		b.BasicBolt("count", func() topology.BasicBolt { return &counter{dir: p.Output} }).
-			GlobalGrouping("split").TickEvery(saveInterval)
+			FieldsGrouping("split", "word").Keeps(counts).TickEvery(saveInterval)
 		return nil
 	})
 	runUntilCounted(t, unreliable, "a b\nb\n", "a\t1\n", "b\t2\n")

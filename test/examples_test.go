@@ -102,7 +102,7 @@ func (u user) readCounts(pattern string) map[string]int {
 
 func TestWordCountIsExactOnAwkwardText(t *testing.T) {
 	o := startCluster(t, 2, 2)
-	text, lines, want := awkwardText()
+	text, _, want := awkwardText()
 	output := filepath.Join(o.Dir, "the counts")
 	o.check(os.WriteFile(filepath.Join(o.Dir, "the input"), text, 0o600))
 	o.check(os.Mkdir(output, 0o700))
@@ -114,10 +114,9 @@ func TestWordCountIsExactOnAwkwardText(t *testing.T) {
 	submit := o.storm("jar", o.build("examples"), "wordcount", "wc", "--input", "the input", "--output", "the counts", "-c", "topology.workers=3")
 	submit.Dir = o.Dir
 	o.succeeds(submit)
-	o.awaitAcks("wc", lines)
 	o.eventually("the counts to be saved", func() bool { return maps.Equal(o.readCounts(output+"/*.tsv"), want) })
-	acked, failed := o.trees("wc")
-	o.equal("acked and failed lines", []int{acked, failed}, []int{lines, 0})
+	o.eventually("a checkpoint", func() bool { return o.checkpoints("wc").Last > 0 })
+	o.equal("rollbacks", o.checkpoints("wc").Rollbacks, int64(0))
 	o.equal("worker processes", len(o.workers()), 3)
 
 	o.succeeds(o.storm("kill", "wc"))

@@ -29,7 +29,7 @@ func TestATallyIsFinalOnlyOnceEveryTaskHasCaughtUp(t *testing.T) {
 	}
 }
 
-func TestWhateverCouldSpoilTheCountsIsADoubt(t *testing.T) {
+func TestWhateverCouldSpoilTheTotalsIsADoubt(t *testing.T) {
 	before := tally{lines: 1, splitLines: 1, countedWords: 3}
 	healthy := thriftapi.TopologyInfo{}
 	failing := thriftapi.TopologyInfo{Errors: map[string][]stats.ErrorReport{"count": {{Text: "disk full"}}}}
@@ -38,7 +38,7 @@ func TestWhateverCouldSpoilTheCountsIsADoubt(t *testing.T) {
 	}
 	for want, err := range map[string]error{
 		"count reported: disk full": before.doubt(before, failing),
-		"2 lines failed":            tally{lines: 1, splitLines: 1, countedWords: 3, failedLines: 2}.doubt(before, healthy),
+		"rolled back":               tally{lines: 1, splitLines: 1, countedWords: 3, rollbacks: 1}.doubt(before, healthy),
 		"restarted":                 tally{lines: 9, splitLines: 9, countedWords: 2}.doubt(before, healthy),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {

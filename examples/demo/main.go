@@ -95,7 +95,7 @@ func countOnCluster(ctx context.Context, o options, size int64) (final tally, co
 	if final, err = follow(ctx, nimbus, size); err != nil {
 		return final, nil, err
 	}
-	fmt.Fprintln(os.Stderr, "Every line is acked; collecting the counts")
+	fmt.Fprintln(os.Stderr, "Every line is counted; collecting the counts")
 	counts, err = awaitCounts(ctx, output, final.words)
 	return final, counts, err
 }

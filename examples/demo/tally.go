@@ -16,12 +16,14 @@ const topologyName = "wordcount"
 
 // A tally sums the latest heartbeats of the wordcount topology. Its figures come from different moments.
 type tally struct {
-	// From the spout. Elapsed is 0 until it has read the whole file and every line is acked.
-	lines, failedLines, bytes int64
-	elapsed                   time.Duration
+	// From the spout. Elapsed is 0 until it has read the whole file.
+	lines, bytes int64
+	elapsed      time.Duration
 	// From the splitting tasks, and from the counting ones.
 	splitLines, words int64
 	countedWords      int64
+	// From the coordinator of checkpoints.
+	rollbacks int64
 }
 
 func tallyOf(info thriftapi.TopologyInfo) (t tally) {
@@ -45,22 +47,25 @@ func (t *tally) add(component string, task stats.Task) {
 	for _, out := range task.Outputs {
 		switch component {
 		case "lines":
-			t.lines += out.Acked
-			t.failedLines += out.Failed
+			t.lines += out.Emitted
 		case "split":
 			t.words += out.Emitted
 		}
 	}
-	t.bytes += int64(task.Metrics["acked_bytes"])
+	t.bytes += int64(task.Metrics["read_bytes"])
 	t.elapsed += time.Duration(task.Metrics["finished_after_secs"] * float64(time.Second))
+	if task.Checkpoints != nil {
+		t.rollbacks = task.Checkpoints.Rollbacks
+	}
 }
 
-// isFinal reports whether every line is acked, and every task has reported since.
+// isFinal reports whether every line is counted, and every task has reported since.
 func (t tally) isFinal() bool {
 	return t.elapsed > 0 && t.splitLines == t.lines && t.countedWords == t.words
 }
 
-// doubt returns what, since the tally before, may have lost a word or counted one twice.
+// doubt returns what, since the tally before, may have had lines read twice. The counts would still be right, but the
+// tally could no longer tell when they are complete.
 func (t tally) doubt(before tally, info thriftapi.TopologyInfo) error {
 	for _, component := range slices.Sorted(maps.Keys(info.Errors)) {
 		if reported := info.Errors[component]; len(reported) > 0 {
@@ -68,8 +73,8 @@ func (t tally) doubt(before tally, info thriftapi.TopologyInfo) error {
 		}
 	}
 	switch {
-	case t.failedLines > 0:
-		return fmt.Errorf("%d lines failed and were replayed", t.failedLines)
+	case t.rollbacks > 0:
+		return errors.New("the topology was rolled back")
 	case t.lines < before.lines, t.splitLines < before.splitLines, t.countedWords < before.countedWords:
 		return errors.New("a worker was restarted")
 	}
@@ -90,7 +95,7 @@ func follow(ctx context.Context, nimbus *thriftapi.Client, size int64) (tally, e
 			}
 			latest = tallyOf(info)
 			if err := latest.doubt(before, info); err != nil {
-				return false, fmt.Errorf("stopped, because the counts might not be exact: %w", err)
+				return false, fmt.Errorf("stopped, because the totals might not be exact: %w", err)
 			}
 			return latest != before, nil
 		})
