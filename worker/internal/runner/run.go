@@ -90,10 +90,9 @@ func (r *run) collect(id checkpoint.ID) {
 // end leaves the state open if a task would not stop, since that may still use it.
 func (r *run) end() error {
 	r.disconnect()
-	if r.hasBegun {
-		if err := r.setup.Engine.EndRun(); err != nil {
-			return err
-		}
+	// Even a run that has not begun here may have been sent tuples.
+	if err := r.setup.Engine.EndRun(); err != nil {
+		return err
 	}
 	r.release()
 	return nil
