@@ -50,9 +50,9 @@ type cluster struct {
 	downloads map[string]int
 }
 
-func newCluster(t *testing.T) *cluster {
+func newCluster(t *testing.T, overrides ...config.Config) *cluster {
 	t.Parallel()
-	log, conf := testenv.Logger(t), zktest.Start(t)
+	log, conf := testenv.Logger(t), config.Merge(zktest.Start(t), config.Merge(overrides...))
 	c := &cluster{t: t, blobs: fstest.MapFS{}, gates: map[string]chan struct{}{}, downloads: map[string]int{}}
 	listener, err := network.Listen(t.Context(), nil, testenv.FreePort(t))
 	must(t, err)

@@ -153,7 +153,7 @@ func (r *Remote) Put(ctx context.Context, places []Place, state State, f manifes
 		return Place{}, fmt.Errorf("no supervisor that could store the state's file %s is running", f.Name)
 	}
 	var reasons []error
-	for _, place := range places {
+	for _, place := range preferring(places, r.wasAnswering) {
 		put := call{
 			method: http.MethodPut, path: state.pathOf(f.Name), query: url.Values{SumParameter: {f.SHA256}}, body: content, size: f.Size,
 			// With this key, which is not sent, package http repeats a call whose idle connection turns out to be closed.
@@ -163,11 +163,12 @@ func (r *Remote) Put(ctx context.Context, places []Place, state State, f manifes
 			_, err := io.Copy(io.Discard, io.LimitReader(body, maxErrorBytes))
 			return err
 		})
+		if err != nil && ctx.Err() != nil {
+			return Place{}, ctx.Err()
+		}
+		r.noteAnswer(place, err)
 		if err == nil {
 			return place, nil
-		}
-		if ctx.Err() != nil {
-			return Place{}, ctx.Err()
 		}
 		reasons = append(reasons, fmt.Errorf("%s: %w", place.Holder(), err))
 	}

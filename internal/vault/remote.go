@@ -29,7 +29,7 @@ type Remote struct {
 	transport *http.Transport
 
 	mu sync.Mutex
-	// silent has the ids of the supervisors that gave no answer when last asked for a file.
+	// silent has the ids of the supervisors that gave no answer when last asked to give or take a file.
 	silent map[string]bool
 }
 

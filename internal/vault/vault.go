@@ -59,7 +59,9 @@ func (s State) Check() error {
 // DirIn returns the state's folder below root.
 func (s State) DirIn(root string) string { return filepath.Join(root, s.Name, s.ID) }
 
-func (s State) path() string { return Route + "/" + url.PathEscape(s.Name) + "/" + url.PathEscape(s.ID) }
+func (s State) path() string {
+	return Route + "/" + url.PathEscape(s.Name) + "/" + url.PathEscape(s.ID)
+}
 
 func (s State) pathOf(file string) string { return s.path() + "/" + url.PathEscape(file) }
 
