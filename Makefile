@@ -24,8 +24,9 @@ test: ## Run the tests; Go is all that they need
 test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.js; needs a JDK, Maven, Python and Node.js
 	go test -count=1 -tags clients ./test/clients ./test/multilang
 
-test-pipelines: ## Run the Kafka examples on real servers; needs a JDK, Maven and redis-server
+test-pipelines: ## Test Kafka, Redis and S3 on real servers; needs a JDK, Maven, redis-server and SeaweedFS
 	go test -count=1 -tags pipelines -skip Killed ./test/pipelines
+	go test -count=1 -tags pipelines -run S3 ./supervisor
 	GALE_TEST_KAFKA=real go test -count=1 -run TestBroker ./connect/kafka
 
 test-watching: ## Test the UI and the metrics; needs chromium and prometheus

@@ -4,6 +4,7 @@ package supervisor_test
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -34,20 +35,26 @@ func startS3(t *testing.T) string {
 	users := filepath.Join(dir, "users.json")
 	writeFile(t, users, fmt.Sprintf(`{"identities": [{"name": "gale", "credentials": [{"accessKey": %q, "secretKey": %q}],
 		"actions": ["Admin", "Read", "Write", "List"]}]}`, s3KeyID, s3Secret))
-	port := testenv.FreePort(t)
 	arguments := []string{
 		"-logtostderr", "server", "-ip=127.0.0.1", "-dir=" + dir, "-master.telemetry=false", "-master.electionTimeout=1s",
 		"-master.volumeSizeLimitMB=16", "-volume.max=100", "-volume.preStopSeconds=0",
-		"-s3", "-s3.config=" + users, fmt.Sprint("-s3.port=", port), "-s3.port.iceberg=0",
+		"-s3", "-s3.config=" + users, "-s3.port.iceberg=0",
 	}
-	for _, flag := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		arguments = append(arguments, fmt.Sprintf("-%s=%d", flag, testenv.FreePort(t)))
+	ports := map[string]int{}
+	for _, part := range []string{"master", "volume", "filer", "s3"} {
+		port, grpcPort := testenv.FreePort(t), testenv.FreePort(t)
+		ports[part] = port
+		arguments = append(arguments, fmt.Sprintf("-%s.port=%d", part, port), fmt.Sprintf("-%s.port.grpc=%d", part, grpcPort))
+		t.Cleanup(func() { // it leaves its sockets behind
+			_ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-%d.sock", part, port))
+			_ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, grpcPort))
+		})
 	}
 	server := exec.Command(weed, arguments...)
 	server.Dir = dir
 	testenv.StartCommand(t, server)
 
-	address := fmt.Sprint("127.0.0.1:", port)
+	address := fmt.Sprint("127.0.0.1:", ports["s3"])
 	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(s3KeyID, s3Secret, ""), MaxRetries: 1})
 	must(t, err)
 	testenv.Eventually(t, "S3 to make a bucket", func() bool { return client.MakeBucket(t.Context(), s3Bucket, minio.MakeBucketOptions{}) == nil })

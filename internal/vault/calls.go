@@ -17,6 +17,8 @@ import (
 const (
 	// basePatience is how long a supervisor may be silent before another is tried.
 	basePatience = 5 * time.Second
+	// sharedPatience is added for a shared store, which is as slow through any other supervisor.
+	sharedPatience = 25 * time.Second
 	// slowestDisk, in bytes a second, adds to that while the supervisor syncs or sums a file.
 	slowestDisk = 4 << 20
 
@@ -50,6 +52,9 @@ func (r *Remote) do(ctx context.Context, place Place, c call, read func(io.Reade
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	patience := basePatience + time.Duration(c.size/slowestDisk)*time.Second
+	if place.IsShared {
+		patience += sharedPatience
+	}
 	watchdog := time.AfterFunc(patience, func() { cancel(errSilent) })
 	defer watchdog.Stop()
 	moved := func(int) { watchdog.Reset(patience) }
