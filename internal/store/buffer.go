@@ -53,6 +53,9 @@ func (b *buffer) add(e *Entry) int64 {
 	return added
 }
 
+// stored returns about how many bytes b will take in a table.
+func (b *buffer) stored() int64 { return b.bytes - int64(len(b.slots))*entryOverhead }
+
 func (b *buffer) decode(s slot, e *Entry) { table.Decode(b.chunks[s.chunk][s.offset:], e) }
 
 // get returns the last write to a key, which may be a tombstone.

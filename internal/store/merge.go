@@ -3,8 +3,10 @@ package store
 import (
 	"errors"
 	"math"
+	"slices"
 	"time"
 
+	"github.com/galestream/gale/internal/store/table"
 	"github.com/galestream/gale/internal/wait"
 )
 
@@ -34,6 +36,8 @@ type merge struct {
 type round struct {
 	merges []merge
 	isLong bool
+	// setsPace is set if the round is long, or frees space in a large state.
+	setsPace bool
 }
 
 // mergeLoop ends with the run. It ends the run itself if it finds damage that cannot be repaired.
@@ -97,6 +101,8 @@ func (w *Worker) planRound() round {
 		p.most = fileBytes/2 - total // the others must fit in the same file
 	}
 	r.isLong = total > long
+	reclaims := slices.ContainsFunc(r.merges, func(m merge) bool { return m.toBottom })
+	r.setsPace = r.isLong || reclaims && w.isLarge()
 	return r
 }
 
@@ -121,6 +127,9 @@ func (w *Worker) shapesOf(layers []*layer, now int64) []shape {
 // beginRound takes a round's layers. The caller holds the lock.
 func (w *Worker) beginRound(r round) {
 	w.merges.next++
+	if r.setsPace {
+		w.pace.rounds++
+	}
 	w.merges.hasLong = w.merges.hasLong || r.isLong
 	for _, m := range r.merges {
 		for _, l := range m.layers {
@@ -142,8 +151,12 @@ func (w *Worker) runRound(r round) error {
 	if err != nil {
 		return err
 	}
-	if _, err := w.keep(w.ctx, written.files); err != nil {
-		return err
+	for _, f := range written.files { // one at a time, which leaves room for a checkpoint's
+		kept, err := w.keepFile(w.ctx, f)
+		if err != nil {
+			return err
+		}
+		w.advance(r, kept.Size)
 	}
 	unused, freesNamed := w.install(r, written)
 	w.discard(unused)
@@ -164,7 +177,13 @@ func (w *Worker) writeRound(r round) (*output, error) {
 	}
 	began := w.now()
 	now := func() int64 { return began }
+	var unreported int64
 	return w.writeLayers(walks, func(i int, e *Entry) bool {
+		unreported += int64(table.LeastSize(e))
+		if unreported > w.limits.fileBytes/64 {
+			w.advance(r, unreported)
+			unreported = 0
+		}
 		// An entry that has expired must still hide the older ones, which may not have.
 		e.Deleted = isGone(e, now)
 		return !e.Deleted || !r.merges[i].toBottom
@@ -203,6 +222,9 @@ func (w *Worker) endRound(r round) {
 	defer w.mu.Unlock()
 	if r.isLong {
 		w.merges.hasLong = false
+	}
+	if r.setsPace {
+		w.pace.endRound()
 	}
 	w.changed.Broadcast()
 }

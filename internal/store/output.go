@@ -94,7 +94,7 @@ func (o *output) add(e *Entry) error {
 			o.expiries = append(o.expiries, e.Expires)
 		}
 		o.expiring++
-		t.Expiring += int64(table.MaxSize(e))
+		t.Expiring += int64(table.LeastSize(e))
 	}
 	return o.writer.Add(e)
 }
@@ -126,7 +126,7 @@ func (o *output) endTable() error {
 	}
 	size, err := o.writer.Finish()
 	t := o.table
-	t.Size, t.Bytes, t.Expiring = size, size, min(t.Expiring, size)
+	t.Size, t.Bytes = size, size
 	if len(o.expiries) > 0 {
 		slices.Sort(o.expiries)
 		t.Stale = o.expiries[len(o.expiries)/3]

@@ -87,8 +87,8 @@ func freeStretches(layers []shape) []window {
 	return stretches
 }
 
-// isWasteful reports whether what may be dead in the oldest layers is more than half of what may be live in the very oldest.
-// So they take at most one and a half times the live state, and two and a half while they are merged.
+// isWasteful reports whether what may be dead in the oldest layers is more than a third of what may be live in the very oldest.
+// So they take at most 1⅓ times the live state, and 2⅓ while they are merged.
 func (p policy) isWasteful(layers []shape) bool {
 	oldest := layers[len(layers)-1]
 	meanEntry := oldest.bytes / max(oldest.entries, 1)
@@ -96,7 +96,7 @@ func (p policy) isWasteful(layers []shape) bool {
 	for _, l := range layers[:len(layers)-1] {
 		waste += max(l.bytes, l.entries*meanEntry) // a small tombstone may hide a large value
 	}
-	return waste > oldest.bytes/2+p.slack
+	return waste > oldest.bytes/3+p.slack
 }
 
 // tiers returns the windows in which no layer is larger than the newer ones together.

@@ -6,9 +6,9 @@
 //
 //   - task.go is what a task calls, and buffer.go where its writes go
 //   - stack.go and scan.go read the layers, and reader.go does so for tools
-//   - flush.go and merge.go write files through output.go, and plan.go decides what to merge
+//   - flush.go and merge.go write files through output.go, plan.go decides what to merge, and pace.go when tasks wait for it
 //   - collect.go makes the worker's part of a checkpoint
-//   - file.go opens, repairs and forgets files
+//   - file.go opens, repairs and forgets files, and retry.go outlasts a full disk
 //
 // Every layer knows after which checkpoint it was written, and is in all later ones. Layers are merged only if no checkpoint
 // that is still to be collected lies between them.
@@ -124,6 +124,7 @@ type Worker struct {
 	collected int64
 	committed int64
 	merges    merges
+	pace      pace
 	problems  map[string]error // by what is being retried
 }
 

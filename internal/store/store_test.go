@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/store/table"
@@ -308,7 +309,7 @@ func TestAFullDiskHoldsUpCheckpointsAndWritersUntilThereIsRoom(t *testing.T) {
 			eventually(t, "the writer must wait", func() bool {
 				w.mu.Lock()
 				defer w.mu.Unlock()
-				return w.queued > w.queueLimit || r.tasks[0].isTooDeep()
+				return r.tasks[0].mustWait()
 			})
 			if len(collected) > 0 || len(written) > 0 {
 				t.Fatal("a checkpoint or all the writes got past a full disk")
@@ -320,6 +321,52 @@ func TestAFullDiskHoldsUpCheckpointsAndWritersUntilThereIsRoom(t *testing.T) {
 			r.checkAll()
 		})
 	}
+}
+
+func TestAWriterWaitsForTheMergeThatFreesTheDisk(t *testing.T) {
+	const keys = 3000
+	r := newRig(t)
+	r.start(1)
+	r.fill(0, keys, "x")
+	r.settle()
+	w, before := r.workers[0], r.committed.Bytes()
+	isPaced := func() bool {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return w.pace.rounds > 0
+	}
+	r.disks.setHook(func(_ context.Context, step, _ string) error {
+		if step == "keep" && isPaced() {
+			return errors.New("the other host is slow")
+		}
+		return nil
+	})
+	written := make(chan error, 1)
+	go func() {
+		var err error
+		for n := 0; n < 3*keys && err == nil; n++ {
+			err = r.write(Entry{Key: keyOf("a", n%keys), Value: make([]byte, 100)})
+			for n%100 == 0 && !isPaced() && !isQuiet(w) { // so that the merge begins on time, however busy the machine is
+				time.Sleep(100 * time.Microsecond)
+			}
+		}
+		written <- err
+	}()
+	eventually(t, "the writer must wait", func() bool {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return w.isOutrun() && len(w.problems) > 0
+	})
+	var used int64
+	for _, size := range r.list(r.disks.local) {
+		used += size
+	}
+	if len(written) > 0 || used > 3*before+4*r.limits.fileBytes {
+		t.Errorf("the files have grown from %d to %d bytes", before, used)
+	}
+	r.disks.setHook(nil)
+	must(t, <-written)
+	r.checkAll()
 }
 
 func TestTheEndOfTheRunFreesAWriterThatWaits(t *testing.T) {

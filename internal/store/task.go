@@ -89,10 +89,14 @@ func (t *Task) spill() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	t.queueBuffers()
-	return w.await(w.ctx, func() bool { return w.queued <= w.queueLimit && !t.isTooDeep() })
+	return w.await(w.ctx, func() bool { return !t.mustWait() })
 }
 
-func (t *Task) isTooDeep() bool {
+// mustWait reports whether the task is too far ahead of writing or merging. The caller holds the lock.
+func (t *Task) mustWait() bool {
+	if w := t.worker; w.queued > w.queueLimit || w.isOutrun() {
+		return true
+	}
 	for _, s := range t.stacks {
 		if s.depth() > maxLayers {
 			return true
@@ -106,6 +110,7 @@ func (t *Task) queueBuffers() {
 	for _, s := range t.stacks {
 		if s.filling != nil {
 			s.set(slices.Concat([]*layer{{buffer: s.filling, after: t.sealed}}, s.snapshot()))
+			t.worker.pace.wrote(s.filling.stored())
 			s.filling = nil
 		}
 	}

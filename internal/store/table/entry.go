@@ -69,8 +69,14 @@ const (
 	hasExpiry
 )
 
-// maxOverhead is the most that [Append] adds to an entry's key, subkey and value.
-const maxOverhead = 1 + 8 + 5*binary.MaxVarintLen64
+// These are the least and the most that [Append] adds to the key, subkey and value of an entry that is not a tombstone.
+const (
+	leastOverhead = 1 + 8 + 2
+	maxOverhead   = 1 + 8 + 5*binary.MaxVarintLen64
+)
+
+// LeastSize returns an estimate of the bytes that [Append] adds for e, which is a little low.
+func LeastSize(e *Entry) int { return leastOverhead + len(e.Key.Key) + len(e.Subkey) + len(e.Value) }
 
 // MaxSize returns a bound on the bytes that [Append] adds for e.
 func MaxSize(e *Entry) int { return maxOverhead + len(e.Key.Key) + len(e.Subkey) + len(e.Value) }
@@ -131,6 +137,20 @@ func Decode(data []byte, e *Entry) int {
 		return 0
 	}
 	return d.at
+}
+
+// skipBelow returns data without the first entries whose hashes are below the given one, as far as they are of the plainest
+// kind: without flags, and with a short key and value. That is several times faster than decoding them.
+func skipBelow(data []byte, hash uint64) []byte {
+	const keyLengthAt = 9
+	for len(data) > keyLengthAt && data[0] == 0 && binary.LittleEndian.Uint64(data[1:]) < hash && data[keyLengthAt] < 0x80 {
+		valueLengthAt := keyLengthAt + 1 + int(data[keyLengthAt])
+		if valueLengthAt >= len(data) || data[valueLengthAt] >= 0x80 {
+			break
+		}
+		data = data[min(valueLengthAt+1+int(data[valueLengthAt]), len(data)):]
+	}
+	return data
 }
 
 // A decoder reads fields in turn. One that is cut short reads as zero, and sets failed.

@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 )
@@ -88,6 +89,7 @@ func (r *Reader) MayHaveKey(from *Key) (bool, error) {
 // seek sets e to the first entry of a block that is not before key, and returns what follows that entry.
 func seek(block []byte, key *Key, e *Entry) (rest []byte, found bool) {
 	for {
+		block = skipBelow(block, key.Hash)
 		size := Decode(block, e)
 		if size == 0 {
 			return nil, false
@@ -109,7 +111,7 @@ func (r *Reader) sectionsFrom(key *Key) ([]*section, error) {
 		r.sections.CompareAndSwap(nil, &loaded)
 	}
 	sections := *r.sections.Load()
-	first, _ := slices.BinarySearchFunc(sections, key, func(s *section, key *Key) int { return Compare(&s.last, key) })
+	first := sort.Search(len(sections), func(i int) bool { return Compare(&sections[i].last, key) >= 0 })
 	return sections[first:], nil
 }
 

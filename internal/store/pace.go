@@ -1,0 +1,54 @@
+package store
+
+const (
+	// paceRatio is how many bytes a merge of a whole stack must write or copy for each that tasks write meanwhile. It handles the
+	// live state twice, so tasks add at most a fifth of that to the 2⅓ times that the merge needs.
+	paceRatio = 10
+	// pacedFiles is the size of a worker's state, in full files, below which its disk use is not worth a pause.
+	pacedFiles = 4
+)
+
+// A pace keeps tasks from outrunning the merges that free the disk. Worker.mu guards it.
+type pace struct {
+	rounds int   // that are under way, and set the pace
+	debt   int64 // the bytes by which they are behind
+}
+
+func (p *pace) wrote(bytes int64) {
+	if p.rounds > 0 {
+		p.debt += paceRatio * bytes
+	}
+}
+
+func (p *pace) endRound() {
+	p.rounds--
+	if p.rounds == 0 {
+		p.debt = 0
+	}
+}
+
+// isOutrun reports whether tasks must wait for merges. They may be ahead by as much as they may queue. The caller holds the lock.
+func (w *Worker) isOutrun() bool { return w.pace.debt > paceRatio*w.queueLimit }
+
+// isLarge reports whether the state is worth pacing. The caller holds the lock.
+func (w *Worker) isLarge() bool {
+	var bytes int64
+	for _, f := range w.files {
+		bytes += f.used
+	}
+	return bytes > pacedFiles*w.limits.fileBytes
+}
+
+// advance notes that a round has written or copied some bytes.
+func (w *Worker) advance(r round, bytes int64) {
+	if !r.setsPace {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	wasOutrun := w.isOutrun()
+	w.pace.debt = max(w.pace.debt-bytes, 0)
+	if wasOutrun && !w.isOutrun() {
+		w.changed.Broadcast()
+	}
+}
