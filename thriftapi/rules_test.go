@@ -46,7 +46,7 @@ func TestAReadOnlyClientChangesAndDownloadsNothing(t *testing.T) {
 	reads := regexp.MustCompile(`^(get|is)`)
 	for _, name := range servedCalls() {
 		reply := roundTrip(t, conn, message(callMessage, name, nothing))
-		if denied := strings.Contains(reply, `"viewer" is read-only`); denied == (reads.MatchString(name) && name != "getBlobMeta") {
+		if denied := strings.Contains(reply, `"viewer" is read-only`); denied == (reads.MatchString(name) && name != "getBlobMeta" && name != "getStateEntries") {
 			t.Errorf("%s gave %q", name, reply)
 		}
 	}

@@ -97,7 +97,7 @@ func TestAMalformedSubmissionIsInvalidAndEveryProblemIsNamed(t *testing.T) {
 			"parameters are not JSON", "initial_status is 9",
 		}},
 		{record(1, str("wc")), []string{"no topology"}},
-		{record(4, record(1, noEntries, 2, noEntries, 3, noEntries, 1000, i32(2))), []string{"format version 2"}},
+		{record(4, record(1, noEntries, 2, noEntries, 3, noEntries, 1000, i32(3))), []string{"format version 3"}},
 	} {
 		got := roundTrip(t, conn, message(callMessage, "submitTopologyWithOpts", c.arguments))
 		const secondException = "\x0c\x00\x02"

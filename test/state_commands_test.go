@@ -1,0 +1,164 @@
+//go:build linux
+
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/thriftapi"
+)
+
+// tally is the command that submits testdata/tally under a name.
+func (o *operator) tally(name string, args ...string) *exec.Cmd {
+	o.Helper()
+	return o.storm("jar", append([]string{o.build("test/testdata/tally"), "tally", name, "--orders", filepath.Join(o.Dir, "orders")}, args...)...)
+}
+
+// order has tally's spout go on to a number of rounds, with an amount for those that it has not yet emitted.
+// So each key's total shows where every run began.
+func (o *operator) order(rounds, amount int) {
+	o.Helper()
+	path := filepath.Join(o.Dir, "orders")
+	o.check(os.WriteFile(path+".new", fmt.Appendln(nil, rounds, amount), 0o600))
+	o.check(os.Rename(path+".new", path))
+}
+
+// awaitTally waits for a checkpoint after that many rounds, and checks the total of every key in it.
+func (o *operator) awaitTally(name string, rounds int, want int64) {
+	o.Helper()
+	var found thriftapi.StateEntries
+	o.eventually(fmt.Sprint("a checkpoint after round ", rounds), func() bool {
+		found, _ = o.nimbus.StateEntries(o.Context(), name, thriftapi.StateQuery{}) // there may be none yet
+		return len(found.Entries) > 0 && string(found.Entries[0].Value) == fmt.Sprint(rounds)
+	})
+	got, all := map[string]int64{}, map[string]int64{}
+	for _, e := range found.Entries[1:] {
+		var total struct{ Sum int64 }
+		o.check(json.Unmarshal(e.Value, &total))
+		got[string(e.Key)] += total.Sum
+	}
+	for key := range 10 {
+		all[fmt.Sprintf(`["k%d"]`, key)] = want
+	}
+	o.equal("totals", got, all)
+}
+
+func (o *operator) killAndAwait(name string) {
+	o.Helper()
+	o.succeeds(o.storm("kill", name, "-w", "0"))
+	o.awaitNoTrace()
+}
+
+func (o *operator) stateFolders(name string) (folders []string) {
+	o.Helper()
+	for _, node := range o.Supervisors {
+		folders = append(folders, o.list(node.LocalDir, "supervisor", "state", name)...)
+	}
+	return folders
+}
+
+func TestStateIsResumedUnlessTheSubmitSaysOtherwise(t *testing.T) {
+	o := startCluster(t, 1, 1)
+	o.order(5, 1)
+	o.succeeds(o.tally("t", "-c", "topology.workers=2"))
+	o.awaitTally("t", 5, 5)
+	o.eventually("describe to show a checkpoint", func() bool {
+		report := o.info("t").Executors[0].Stats[1].Checkpoints
+		return report != nil && report.Last > 0
+	})
+	o.mentions(o.succeeds(o.storm("describe", "t")), "exactly once", "Last checkpoint: number")
+	o.killAndAwait("t")
+	o.mentions(o.succeeds(o.storm("state", "get", "t", "sum", "totals", "k3")), "1 entries", `["k3"]`, `{"Sum":5}`)
+
+	o.order(6, 10)
+	o.mentions(o.succeeds(o.tally("t")), "Resuming the state of t from checkpoint")
+	o.awaitTally("t", 6, 15)
+	o.killAndAwait("t")
+
+	o.order(7, 100)
+	o.mentions(o.fails(o.tally("t", "--edition", "second")), "other parameters", "--resume", "--fresh")
+	o.mentions(o.fails(o.tally("t", "--tracked")), `state "totals" of "sum"`, "--drop-state")
+	o.succeeds(o.tally("t", "--edition", "second", "--resume"))
+	o.awaitTally("t", 7, 115)
+	o.killAndAwait("t")
+
+	o.check(o.zooKeeper.Delete("/storm/states/t", -1))
+	o.order(8, 1000)
+	o.mentions(o.fails(o.tally("t")), "ZooKeeper has forgotten it", "storm state restore t")
+	o.succeeds(o.storm("state", "restore", "t"))
+	o.succeeds(o.tally("t", "--resume"))
+	o.awaitTally("t", 8, 1115)
+	o.killAndAwait("t")
+
+	o.succeeds(o.tally("t", "--fresh"))
+	o.awaitTally("t", 8, 8000)
+}
+
+func TestStateOutlivesARescaleAReplaceAndItsRollback(t *testing.T) {
+	o := startConfigured(t, config.Config{config.ShutdownGrace.Name: 1}, 1, 1)
+	o.order(5, 1)
+	o.succeeds(o.tally("t"))
+	o.awaitTally("t", 5, 5)
+
+	before := o.placement("t")
+	o.succeeds(o.storm("rebalance", "t", "-n", "2", "-e", "sum=5"))
+	o.awaitRebalance("ACTIVE", before)
+	o.expectSize(2, 6, 6)
+	o.order(6, 10)
+	o.awaitTally("t", 6, 15)
+
+	o.mentions(o.fails(o.tally("t", "--replace", "--fresh", "--broken")), "rolled back", "no such table")
+	o.order(7, 100)
+	o.awaitTally("t", 7, 115)
+
+	o.succeeds(o.tally("t", "--replace", "--wide"))
+	o.order(8, 1000)
+	o.awaitTally("t", 8, 1115)
+
+	before = o.placement("t")
+	o.mentions(o.fails(o.tally("t", "--replace")), "Count is gone")
+	o.mentions(o.fails(o.tally("t", "--replace", "--tracked")), "--drop-state")
+	o.expectUndisturbed("t", before)
+	o.succeeds(o.tally("t", "--replace", "--tracked", "--drop-state"))
+	o.mentions(o.succeeds(o.storm("state", "list")), "No state.")
+}
+
+func TestStateIsSavedExportedDroppedAndRestored(t *testing.T) {
+	o := startCluster(t, 1, 1)
+	folder := filepath.Join(o.Dir, "exported")
+	o.order(5, 1)
+	o.succeeds(o.tally("t"))
+	o.awaitTally("t", 5, 5)
+	o.succeeds(o.storm("state", "save", "t", "five"))
+	o.order(6, 10)
+	o.awaitTally("t", 6, 15)
+	o.succeeds(o.storm("state", "export", "t", folder))
+	o.mentions(o.fails(o.storm("state", "restore", "t", "five")), "is using it")
+	o.mentions(o.fails(o.storm("state", "drop", "t")), "is using it")
+	o.killAndAwait("t")
+
+	o.succeeds(o.storm("state", "restore", "t", "five"))
+	o.order(7, 100)
+	o.succeeds(o.tally("t"))
+	o.awaitTally("t", 7, 205)
+	o.killAndAwait("t")
+	o.mentions(o.succeeds(o.storm("state", "get", "t", "sum", "totals", "k3", "--savepoint", "five")), `{"Sum":5}`)
+	var states []thriftapi.StateSummary
+	o.check(json.Unmarshal([]byte(o.succeeds(o.storm("state", "list", "--json"))), &states))
+	o.equal("states and savepoints", []int{len(states), len(states[0].Savepoints)}, []int{1, 1})
+
+	o.equal("copies of the state", len(o.stateFolders("t")), 2)
+	o.succeeds(o.storm("state", "drop", "t"))
+	o.eventually("the files to go", func() bool { return len(o.stateFolders("t")) == 0 })
+	o.mentions(o.fails(o.storm("state", "get", "t")), "no committed checkpoint")
+
+	o.succeeds(o.storm("state", "restore", "other", "--from", folder))
+	o.succeeds(o.tally("other"))
+	o.awaitTally("other", 7, 115)
+}
