@@ -27,6 +27,7 @@ type commandLine struct {
 	Options    []string `name:"option" short:"c" sep:"none" placeholder:"KEY=VALUE" help:"Set a configuration key. Repeatable."`
 	ConfigFile string   `name:"config" placeholder:"FILE" help:"Read this file in place of storm.yaml."`
 	Replace    bool     `help:"If NAME is running, put this in its place, and roll back unless it comes up."`
+	StateDir   string   `name:"gale-state" placeholder:"DIR" help:"In local mode, keep the state in this folder, and go on from what it has."`
 
 	definition *program.Definition
 	parameters json.RawMessage
@@ -77,8 +78,8 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 		return nil, usageError{errors.New("--replace needs the name of a topology")}
 	}
 	command.submit = state.options()
-	if command.Name == nil && command.submit != (SubmitOptions{}) {
-		return nil, usageError{errors.New("--resume, --fresh and --drop-state need the name of a topology")}
+	if err := command.checkStateFlags(command.Name == nil || p.startedLocal()); err != nil {
+		return nil, usageError{err}
 	}
 	command.submit.Replace = command.Replace
 	command.parameters, err = definition.Encode(parameters, exact.RefuseLeftOut)
@@ -86,6 +87,19 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 		return nil, err
 	}
 	return command, nil
+}
+
+// checkStateFlags refuses those that would do nothing.
+func (c *commandLine) checkStateFlags(isLocal bool) error {
+	switch {
+	case c.StateDir != "" && !isLocal:
+		return errors.New("--gale-state is for local mode, since a cluster keeps the state itself: leave it out, or leave out the name")
+	case c.StateDir != "" && c.submit.Fresh:
+		return errors.New("to start afresh in local mode, give --gale-state an empty folder, and leave out --fresh")
+	case c.StateDir == "" && c.Name == nil && c.submit != (SubmitOptions{}):
+		return errors.New("--resume, --fresh and --drop-state need the name of a topology, or --gale-state")
+	}
+	return nil
 }
 
 // checkText refuses arguments, and variables that stand in for them, that are not UTF-8. It must come before parsing,
@@ -117,7 +131,8 @@ func checkFlags(flags []*kong.Flag) error {
 			names = append(names, "-"+string(flag.Short))
 		}
 		for _, name := range names {
-			if taken[name] || strings.HasPrefix(name, "--gale-") {
+			isReserved := strings.HasPrefix(name, "--gale-") && name != "--gale-state" // that one is among the flags, so it is taken
+			if taken[name] || isReserved {
 				return fmt.Errorf(`%s is taken: rename the field, or give it a tag such as name:"other"`, name)
 			}
 			taken[name] = true

@@ -182,7 +182,7 @@ func (r request) startLocal() (*worker.Local, error) {
 	if err != nil {
 		return nil, err
 	}
-	return worker.StartLocal(r.name, r.plan, conf, slog.Default().With("topology", r.name)), nil
+	return worker.OpenLocal(r.name, r.plan, conf, slog.Default().With("topology", r.name), r.local)
 }
 
 func (p *process) startedLocal() bool { return p.client != nil && p.client.Local }

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/worker"
 )
 
 // Main is the whole main function of a topology's program. It never returns. It gives the program this command line:
@@ -14,7 +15,8 @@ import (
 //	PROGRAM DEFINITION [NAME [--replace]] [--parameter value]... [-c key=value]... [--config FILE]
 //
 // With a NAME it submits the topology under that name, as [Submit] does or, with --replace, as [Replace] does. Without
-// one it runs the topology in this process, until Ctrl-C or SIGTERM.
+// one it runs the topology in this process, until Ctrl-C or SIGTERM, or until all the spouts of a checkpointed topology
+// have ended. Its state is then in a temporary folder, unless --gale-state DIR names one that is kept.
 //
 // The flags --resume, --fresh and --drop-state are those of [SubmitOptions].
 //
@@ -42,11 +44,13 @@ func (p *process) main(arguments []string) error {
 	}
 	ctx, stop := untilInterrupted(context.Background())
 	defer stop()
-	if command.Name == nil {
-		return p.runLocally(ctx, newRequest(command.definition.Name(), plan, settings, nil))
+	name := command.definition.Name()
+	if command.Name != nil {
+		name = *command.Name
 	}
-	r := newRequest(*command.Name, plan, settings, nil)
-	if p.startedLocal() {
+	r := newRequest(name, plan, settings, nil)
+	if command.Name == nil || p.startedLocal() {
+		r.local = worker.LocalOptions{StateDir: command.StateDir, Resume: command.submit.Resume, DropState: command.submit.DropState}
 		return p.runLocally(ctx, r)
 	}
 	outcome, err := p.submit(ctx, r, command.submit)

@@ -7,6 +7,7 @@ import (
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/worker"
 )
 
 // A request is a topology that is about to run, here or on a cluster.
@@ -15,6 +16,8 @@ type request struct {
 	plan *program.Plan
 	// file is the submitter's storm.yaml, and conf is the topology's own configuration, which overrides it.
 	file, conf config.Config
+	// local says where local mode keeps the state.
+	local worker.LocalOptions
 }
 
 // newRequest applies Storm's precedence: the definition's defaults, then the program's conf, then -c.

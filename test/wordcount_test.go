@@ -8,12 +8,14 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
 
 	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
@@ -106,4 +108,30 @@ func TestWordCountIsExactThroughKillsAndARescale(t *testing.T) {
 	if !maps.Equal(o.readCounts(output+"/*.tsv"), want) {
 		t.Error("the counts changed after they had been right")
 	}
+}
+
+func TestALocalWordCountGoesOnFromItsFolderButOnlyInTheSameFile(t *testing.T) {
+	t.Parallel()
+	u := user{t}
+	dir := u.ownFolder()
+	input, output := filepath.Join(dir, "input"), filepath.Join(dir, "counts")
+	command := func(output string, more ...string) *exec.Cmd {
+		arguments := []string{"wordcount", "--input", input, "--output", output, "--gale-state", filepath.Join(dir, "state")}
+		return exec.CommandContext(u.deadline(), u.build("examples"), append(arguments, more...)...)
+	}
+	countUntilSaved := func(output string, more ...string) *testenv.Command {
+		started := command(output, more...)
+		running := testenv.StartCommand(t, started)
+		u.eventually("the counts", func() bool { return maps.Equal(u.readCounts(output+"/*.tsv"), map[string]int{"a": 2, "b": 1}) })
+		u.check(started.Process.Signal(os.Interrupt))
+		return running
+	}
+	u.check(os.WriteFile(input, []byte("a b\na\n"), 0o600))
+	countUntilSaved(output).Expect(0, "local mode")
+	u.mentions(u.fails(command(output+"2")), "other parameters", "--resume")
+	u.mentions(u.fails(command(output, "name")), "--gale-state is for local mode")
+
+	// The new counts can only come from the folder, since the spout refuses a file that has changed.
+	u.check(os.WriteFile(input, []byte("c d\nc\n"), 0o600))
+	countUntilSaved(output+"2", "--resume").Expect(1, "is not the file whose words are in the counts")
 }

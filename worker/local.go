@@ -40,7 +40,7 @@ type Local struct {
 	stopError error
 }
 
-// LocalOptions matter only to a checkpointed topology.
+// LocalOptions are for a checkpointed topology.
 type LocalOptions struct {
 	// StateDir keeps the state from one start to the next. Without it, the state is in a temporary folder until the stop.
 	StateDir string
@@ -69,6 +69,8 @@ func OpenLocal(name string, plan *program.Plan, conf config.Config, log *slog.Lo
 		if err != nil {
 			return nil, err
 		}
+	} else if options.StateDir != "" {
+		return nil, fmt.Errorf("there is no state to keep in %s: %w", options.StateDir, errTracked)
 	}
 	publish := plan.Probe.Reported
 	if publish == nil {
