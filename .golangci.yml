@@ -227,3 +227,8 @@ linters:
           files: ["!${base-path}/thriftapi/**", "!$test"]
           deny:
             - {pkg: github.com/apache/thrift, desc: only thriftapi speaks Thrift}
+        s3-library:
+          list-mode: lax
+          files: ["!${base-path}/supervisor/internal/keeper/**", "!$test"]
+          deny:
+            - {pkg: github.com/minio/minio-go, desc: "only supervisors talk to S3, so that no bundle links it"}

@@ -21,7 +21,7 @@ const (
 	// Route lists the states. Below it, /{name}/{id} lists one's files, /{name}/{id}/{file} is a file, and
 	// /{name}/{id}/{file}/sum is that file's size and SHA-256.
 	Route = "/api/gale/state/v1"
-	// SharedParameter, set to true, turns a call from the supervisor's own disk to the store at gale.state.url.
+	// SharedParameter is true in a call that is for the store at gale.state.url, and not for the supervisor's own disk.
 	SharedParameter = "shared"
 	// SumParameter is the SHA-256 of the file that a PUT carries, in hex.
 	SumParameter = "sha256"
