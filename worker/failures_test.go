@@ -1,0 +1,251 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/topology"
+)
+
+var errDown = errors.New("the store is down")
+
+// noteFailures subscribes to a bolt's poison tuples.
+func noteFailures(b *topology.Builder, bolt string, failures *list[string]) {
+	b.BasicBolt("failures", topology.Func(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+		failures.add(fmt.Sprint(in.Values()))
+		return nil
+	})).ShuffleGrouping(bolt).OnStream("failed")
+}
+
+func TestAnOutageCostsNoRollbackAndMakesNoPoison(t *testing.T) {
+	for _, tuples := range []int64{100, 3000} { // more than may await a retry
+		synctest.Test(t, func(t *testing.T) {
+			var failures list[string]
+			numbers, count, backAt := &tape{count: tuples}, new(counter), time.Now().Add(2*time.Minute)
+			r := startRig(t, func(b *topology.Builder) {
+				numbers.addPositioned(b, "numbers")
+				b.BasicBolt("look-up", relayAfter(func(int64) error {
+					if time.Now().Before(backAt) {
+						return errDown
+					}
+					return nil
+				})).ShuffleGrouping("numbers").FailuresTo("failed")
+				noteFailures(b, "look-up", &failures)
+				count.add(b, "look-up")
+			})
+			r.awaitEnd()
+			count.expect(t, nil, numbers)
+			r.expectRollbacks(0, 0)
+			if len(failures.all()) > 0 {
+				t.Errorf("poison: %.200q", failures.all())
+			}
+		})
+	}
+}
+
+func TestTuplesThatAwaitARetryAreInTheCheckpointAndHoldTheWatermark(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var isBack atomic.Bool
+		var marks list[int64]
+		numbers, count := &tape{count: 100, pause: 100 * time.Millisecond}, new(counter)
+		r := startRig(t, func(b *topology.Builder) {
+			numbers.addPositioned(b, "numbers")
+			b.BasicBolt("look-up", relayAfter(func(n int64) error {
+				if n == 20 && !isBack.Load() {
+					return errDown
+				}
+				return nil
+			})).ShuffleGrouping("numbers")
+			b.Bolt("listen", noteMarks(&marks)).ShuffleGrouping("look-up")
+			count.add(b, "listen")
+		})
+		time.Sleep(30 * time.Second)
+		if c := r.checkpoints(); c.Last < 5 || c.Open != 0 {
+			t.Errorf("barriers do not pass: %+v", c)
+		}
+		r.expectWarning("look-up", `the tuple [6 20] on stream "default" of "numbers" is poison`)
+		testenv.Must(t, r.RollBack(t.Context()))
+		time.Sleep(30 * time.Second)
+		if latest := slices.Max(marks.all()); latest > 20 {
+			t.Errorf("the watermark got to %d without tuple 20", latest)
+		}
+		isBack.Store(true)
+		r.awaitEnd()
+		count.expect(t, nil, numbers)
+	})
+}
+
+func TestLaterTuplesOfAKeyWaitForItsRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var counted list[int64]
+		failuresLeft := map[int64]int{3: 6, 10: 2, 50: 1}
+		numbers := &tape{count: 200}
+		count := &counter{
+			before: func(n int64) error {
+				failuresLeft[n]--
+				if failuresLeft[n] >= 0 {
+					return errDown
+				}
+				return nil
+			},
+			after: func(n int64) error { counted.add(n); return nil },
+		}
+		r := startRig(t, func(b *topology.Builder) {
+			numbers.addPositioned(b, "numbers")
+			count.add(b, "numbers")
+		})
+		r.awaitEnd()
+		count.expect(t, nil, numbers)
+		r.expectRollbacks(0, 0)
+		for key := range int64(keyCount) {
+			if ofKey := slices.DeleteFunc(counted.all(), func(n int64) bool { return n%keyCount != key }); !slices.IsSorted(ofKey) {
+				t.Errorf("key %d had %v", key, ofKey)
+			}
+		}
+		if order := counted.all(); slices.Index(order, 4) > slices.Index(order, 3) {
+			t.Error("another key waited too")
+		}
+	})
+}
+
+func TestFailuresToGetsPastPoison(t *testing.T) {
+	bad := errors.New("a bad number")
+	for name, c := range map[string]struct {
+		fail           func() error
+		isAfterEditing bool
+		rollbacks      int64
+	}{
+		"permanent":               {func() error { return topology.Permanent(bad) }, false, 0},
+		"every time":              {func() error { return bad }, false, 0},
+		"permanent after an edit": {func() error { return topology.Permanent(bad) }, true, 1},
+		"after an edit":           {func() error { return bad }, true, 10},
+		"a panic":                 {func() error { panic(bad) }, false, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var failures list[string]
+				check := func(n int64) error {
+					if n == 23 {
+						return c.fail()
+					}
+					return nil
+				}
+				numbers, count := &tape{count: 300, pause: 30 * time.Millisecond}, &counter{before: check}
+				if c.isAfterEditing {
+					count = &counter{after: check}
+				}
+				r := startRig(t, func(b *topology.Builder) {
+					numbers.addPositioned(b, "numbers")
+					count.add(b, "numbers").FailuresTo("failed")
+					noteFailures(b, "count", &failures)
+				})
+				r.awaitEnd()
+				count.expect(t, map[int64]bool{23: true}, numbers)
+				r.expectRollbacks(min(c.rollbacks, 1), c.rollbacks)
+				want := "[a bad number numbers default [2 23]]"
+				if name == "a panic" {
+					want = "[panic: a bad number numbers default [2 23]]"
+				}
+				if got := failures.all(); !slices.Equal(got, []string{want}) {
+					t.Errorf("FailuresTo got %q", got)
+				}
+				if c.rollbacks > 0 {
+					r.expectError(`the tuple [2 23] on stream "default" of "numbers"`)
+				}
+			})
+		})
+	}
+}
+
+func TestAFailureAfterAnEmitTowardsStateRollsBack(t *testing.T) {
+	for name, emit := range map[string]func(b *plainBolt, in *topology.Tuple){
+		"anchored":   func(b *plainBolt, in *topology.Tuple) { b.out.Emit(in, in.Int(0), in.Int(1)) },
+		"unanchored": func(b *plainBolt, in *topology.Tuple) { b.out.Emit(nil, in.Int(0), in.Int(1)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var hasFailed atomic.Bool
+				numbers, count := &tape{count: 100}, new(counter)
+				r := startRig(t, func(b *topology.Builder) {
+					numbers.addPositioned(b, "numbers")
+					b.Bolt("relay", plain(func(b *plainBolt, in *topology.Tuple) {
+						emit(b, in)
+						if in.Int(1) == 50 && !hasFailed.Swap(true) {
+							b.out.Fail(in, errDown)
+						}
+						b.out.Ack(in)
+					})).ShuffleGrouping("numbers")
+					count.add(b, "relay")
+				})
+				r.awaitEnd()
+				count.expect(t, nil, numbers)
+				r.expectRollbacks(1, 1)
+			})
+		})
+	}
+}
+
+func TestATupleThatIsHeldPastTheTimeoutRollsBack(t *testing.T) {
+	for _, asksForTime := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			var background sync.WaitGroup
+			t.Cleanup(background.Wait)
+			var hasHeld atomic.Bool
+			numbers, count := &tape{count: 100}, new(counter)
+			r := startRig(t, func(b *topology.Builder) {
+				b.Checkpoints(time.Hour)
+				numbers.addPositioned(b, "numbers")
+				b.Bolt("relay", plain(func(b *plainBolt, in *topology.Tuple) {
+					if in.Int(1) != 50 || hasHeld.Swap(true) {
+						b.relay(in)
+						return
+					}
+					background.Go(func() {
+						for range 4 {
+							time.Sleep(20 * time.Second)
+							if asksForTime {
+								b.out.ResetTimeout(in)
+							}
+						}
+						b.relay(in)
+					})
+				})).ShuffleGrouping("numbers")
+				count.add(b, "relay")
+			})
+			r.awaitEnd()
+			count.expect(t, nil, numbers)
+			if asksForTime {
+				r.expectRollbacks(0, 0)
+			} else {
+				r.expectRollbacks(1, 1)
+				r.expectError(`the tuple [1 50] on stream "default" of "numbers" has timed out`)
+			}
+		})
+	}
+}
+
+func TestWaitingForCreditIsNoTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := startRig(t, func(b *topology.Builder) {
+			b.Checkpoints(time.Second)
+			(&tape{count: 2}).addPositioned(b, "numbers")
+			b.BasicBolt("many", topology.Func(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
+				for range 100 {
+					out.Emit(in.Int(0), in.Int(1))
+				}
+				return nil
+			}, "key", "n")).ShuffleGrouping("numbers")
+			b.BasicBolt("slow", relayAfter(func(int64) error { time.Sleep(time.Second); return nil })).ShuffleGrouping("many")
+		})
+		r.awaitEnd()
+		r.expectRollbacks(0, 0)
+	})
+}
