@@ -71,7 +71,7 @@ func TestTuplesThatAwaitARetryAreInTheCheckpointAndHoldTheWatermark(t *testing.T
 		if c := r.checkpoints(); c.Last < 5 || c.Open != 0 {
 			t.Errorf("barriers do not pass: %+v", c)
 		}
-		r.expectWarning("look-up", `the tuple [6 20] on stream "default" of "numbers" is poison`)
+		r.expectWarning("look-up", `the tuple [6 20] on stream "default" of "numbers" has failed`)
 		testenv.Must(t, r.RollBack(t.Context()))
 		time.Sleep(30 * time.Second)
 		if latest := slices.Max(marks.all()); latest > 20 {
@@ -138,11 +138,12 @@ func TestFailuresToGetsPastPoison(t *testing.T) {
 					}
 					return nil
 				}
-				numbers, count := &tape{count: 300, pause: 30 * time.Millisecond}, &counter{before: check}
+				numbers, count := &tape{count: 300, pause: 300 * time.Millisecond}, &counter{before: check}
 				if c.isAfterEditing {
 					count = &counter{after: check}
 				}
 				r := startRig(t, func(b *topology.Builder) {
+					b.Checkpoints(5 * time.Second)
 					numbers.addPositioned(b, "numbers")
 					count.add(b, "numbers").FailuresTo("failed")
 					noteFailures(b, "count", &failures)
@@ -163,6 +164,27 @@ func TestFailuresToGetsPastPoison(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPoisonWithoutAWayOutIsNamedAndKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var isMended atomic.Bool
+		numbers, count := &tape{count: 100}, &counter{before: func(n int64) error {
+			if n == 23 && !isMended.Load() {
+				return topology.Permanent(errDown)
+			}
+			return nil
+		}}
+		r := startRig(t, func(b *topology.Builder) {
+			numbers.addPositioned(b, "numbers")
+			count.add(b, "numbers")
+		})
+		time.Sleep(time.Minute)
+		r.expectWarning("count", `the tuple [2 23] on stream "default" of "numbers" is poison`)
+		isMended.Store(true)
+		r.awaitEnd()
+		count.expect(t, nil, numbers)
+	})
 }
 
 func TestAFailureAfterAnEmitTowardsStateRollsBack(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 // This file decides what becomes of a checkpointed bolt's failed tuples: a retry in place, a rollback, or FailuresTo.
 
 const (
-	// poisonWarning names the task's warning of a tuple that is tried for ever.
-	poisonWarning = "gale.poison"
+	// retryWarning names the task's warning of a tuple that keeps failing.
+	retryWarning = "gale.retries"
 	// lastWordsTime is how soon after it fails a tuple a child must end, for the tuple to be blamed.
 	lastWordsTime = 2 * time.Second
 )
@@ -54,14 +54,11 @@ func (f *checkpointedFeed) judge(failure flow.Failure, isInOwnCall bool) error {
 		r = f.addRetry(t.Copy(), failure.Serial)
 	}
 	r.fail(failure, f.progress.Acks, now)
-	if !r.isPoison() {
-		return nil
-	}
-	if f.component.Declared.FailuresTo != "" && f.emitPoison(r.tuple, r.reason) {
+	if r.isPoison() && f.component.Declared.FailuresTo != "" && f.emitPoison(r.tuple, r.reason) {
 		f.dropRetry(r)
-		return nil
+	} else if r.isStubborn() {
+		f.warnOfRetries()
 	}
-	f.warnOfPoison()
 	return nil
 }
 
@@ -169,17 +166,20 @@ func (f *checkpointedFeed) addRetry(t *flow.Tuple, serial int64) *retry {
 func (f *checkpointedFeed) dropRetry(r *retry) {
 	f.retries.remove(r)
 	f.noteChange()
-	if r.isPoison() {
-		f.warnOfPoison()
+	if r.isStubborn() {
+		f.warnOfRetries()
 	}
 }
 
-func (f *checkpointedFeed) warnOfPoison() {
+// warnOfRetries names the first tuple that is poison, or else the first that keeps failing.
+func (f *checkpointedFeed) warnOfRetries() {
 	text := ""
 	if r := f.retries.find((*retry).isPoison); r != nil {
 		text = fmt.Sprintf("%s is poison, and is tried for ever; mend the bolt, or give it FailuresTo. Its error: %s", r.tuple.Save().Describe(), r.reason)
+	} else if r := f.retries.find((*retry).isStubborn); r != nil {
+		text = fmt.Sprintf("%d tuples await a retry, and %s has failed %d times: %s", len(f.retries.all), r.tuple.Save().Describe(), r.failures, r.reason)
 	}
-	f.handle.SetWarning(poisonWarning, text)
+	f.handle.SetWarning(retryWarning, text)
 }
 
 // storedRetries returns those that came before a barrier.

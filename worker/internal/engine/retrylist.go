@@ -52,6 +52,9 @@ func (r *retry) fail(failure flow.Failure, acks int64, now time.Duration) {
 
 func (r *retry) isPoison() bool { return r.isPermanent || r.strikes >= poisonStrikes }
 
+// isStubborn reports whether the user should hear of r, whether or not it is poison.
+func (r *retry) isStubborn() bool { return r.isPermanent || r.failures >= poisonStrikes }
+
 // A retryList has one task's retries, in order of arrival.
 type retryList struct {
 	all   []*retry
