@@ -33,25 +33,25 @@ func TestAReleasesShellTopologySurvivesAnUpgradeOfOneNodeAtATime(t *testing.T) {
 			today := u.build("cmd/storm")
 			o := startWith(t, cluster.Options{Slots: []int{1, 1}, Storm: u.buildRelease(commit, "cmd/storm")})
 			count := o.submitShell("writer", "topology.workers=2")
-			o.awaitMore(count, "acked", 3)
+			o.awaitShellAcks(count, 3)
 			first := pidsOf(o.workers())
 
 			o.check(o.Upgrade(t.Context(), o.Nimbus, today))
-			o.awaitMore(count, "acked", 10)
+			o.awaitShellAcks(count, 10)
 			o.equal("the workers' pids", pidsOf(o.workers()), first)
 
 			o.check(o.Upgrade(t.Context(), o.Supervisors[0], today))
 			o.awaitWorkersOf(today, 1)
-			o.awaitMore(count, "acked", 10)
+			o.awaitShellAcks(count, 10)
 			o.mentions(o.succeeds(o.storm("list")), "1 of 2 workers", "one build")
 
 			o.check(o.Upgrade(t.Context(), o.Supervisors[1], today))
 			o.awaitWorkersOf(today, 2)
-			o.awaitMore(count, "acked", 10)
+			o.awaitShellAcks(count, 10)
 			victim := pidsOf(o.workers())[0]
 			o.check(syscall.Kill(victim, syscall.SIGKILL))
 			o.awaitNewWorkers(2, victim)
-			o.awaitMore(count, "acked", 10)
+			o.awaitShellAcks(count, 10)
 		})
 	}
 }
@@ -61,16 +61,16 @@ func TestAReleasesNimbusLeavesMixedWorkersWithAnErrorUntilItIsUpgraded(t *testin
 	today := u.build("cmd/storm")
 	o := startWith(t, cluster.Options{Slots: []int{2}, Storm: u.buildRelease(releases[0], "cmd/storm")})
 	count := o.submitShell("writer", "topology.workers=2")
-	o.awaitMore(count, "acked", 3)
+	o.awaitShellAcks(count, 3)
 	first := pidsOf(o.workers())
 
 	o.check(o.Upgrade(t.Context(), o.Supervisors[0], today))
-	o.awaitMore(count, "acked", 10)
+	o.awaitShellAcks(count, 10)
 	o.equal("the workers' pids", pidsOf(o.workers()), first)
 	o.check(syscall.Kill(first[0], syscall.SIGKILL))
 	o.awaitError("t", "may run another build")
 
 	o.check(o.Upgrade(t.Context(), o.Nimbus, today))
 	o.awaitWorkersOf(today, 2)
-	o.awaitMore(count, "acked", 10)
+	o.awaitShellAcks(count, 10)
 }

@@ -5,12 +5,14 @@ package test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
 // notingChild plays the role $2, and notes what happens in the file $1.
@@ -68,11 +70,11 @@ streams: [{from: s, to: b, grouping: {type: SHUFFLE}}]
 	}
 }
 
-// awaitMore waits until the children have noted a word so many more times.
-func (o *operator) awaitMore(count func(string) int, word string, times int) {
+// awaitShellAcks waits until the spout has noted so many more acks.
+func (o *operator) awaitShellAcks(count func(string) int, more int) {
 	o.Helper()
-	before := count(word)
-	o.eventually("more notes of "+word, func() bool { return count(word) >= before+times })
+	before := count("acked")
+	o.eventually("more acks", func() bool { return count("acked") >= before+more })
 }
 
 func (o *operator) awaitRemoval() {
@@ -83,10 +85,10 @@ func (o *operator) awaitRemoval() {
 func TestResourcesThatAChildWritesOrConsumesAreLeftAlone(t *testing.T) {
 	o := startConfigured(t, config.Config{config.MonitorInterval.Name: 0.1}, 1)
 	count := o.submitShell("writer")
-	o.awaitMore(count, "acked", 20)
+	o.awaitShellAcks(count, 20)
 	o.check(o.Supervisors[0].Restart(t.Context(), syscall.SIGTERM))
 	o.check(o.AwaitDaemons(t.Context()))
-	o.awaitMore(count, "acked", 20)
+	o.awaitShellAcks(count, 20)
 	o.equal("writes after which the file was too short", count("lost"), 0)
 	o.equal("times that the inbox was found", count("consumed"), 1)
 }
@@ -103,10 +105,22 @@ func TestADrainWaitsForAChildsLongTick(t *testing.T) {
 func TestAKillEndsThoughAMachineIsDead(t *testing.T) {
 	o := startConfigured(t, impatient, 1, 1)
 	count := o.submitShell("writer", "topology.workers=2", "topology.message.timeout.secs=3600")
-	o.awaitMore(count, "acked", 3)
+	o.awaitShellAcks(count, 3)
 	victim := o.workersOn(o.Supervisors[1])[0]
 	o.check(o.Supervisors[1].Stop(t.Context(), syscall.SIGKILL))
 	o.check(victim.Signal(syscall.SIGKILL))
 	o.succeeds(o.storm("kill", "t"))
 	o.awaitRemoval()
+}
+
+func TestAWorkerIsItsSupervisorsBuildThoughTheFileHasBeenReplaced(t *testing.T) {
+	u, installed := user{t}, filepath.Join(t.TempDir(), "storm")
+	u.succeeds(exec.Command("cp", u.build("cmd/storm"), installed))
+	o := startWith(t, cluster.Options{Slots: []int{1}, Storm: installed})
+	count := o.submitShell("writer")
+	o.awaitShellAcks(count, 1)
+	o.check(os.Remove(installed))
+	o.check(os.WriteFile(installed, []byte("another build"), 0o600))
+	o.check(o.workers()[0].Signal(syscall.SIGKILL))
+	o.awaitShellAcks(count, 10)
 }
