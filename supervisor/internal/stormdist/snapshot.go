@@ -16,7 +16,10 @@ type snapshot map[string]fs.FileInfo
 // takeSnapshots returns one of the resource files, and one of all the rest, which includes their folders.
 func takeSnapshots(dir string) (essentials, resources snapshot) {
 	essentials, resources = snapshot{}, snapshot{}
-	essentials.add(dir, launch.CodeFile, launch.ConfFile, launch.JarFile, executableFile, launch.ResourcesDir)
+	essentials.add(dir, launch.CodeFile, launch.ConfFile, launch.JarFile, launch.ResourcesDir)
+	if needsExecutable(dir) {
+		essentials.add(dir, executableFile)
+	}
 	files, folders := resourcesOf(filepath.Join(dir, launch.JarFile))
 	essentials.add(filepath.Join(dir, launch.ResourcesDir), folders...)
 	resources.add(filepath.Join(dir, launch.ResourcesDir), files...)
@@ -28,6 +31,15 @@ func (s snapshot) add(dir string, names ...string) {
 		path := filepath.Join(dir, name)
 		s[path], _ = os.Stat(path)
 	}
+}
+
+// needsExecutable is false for a graph that cannot be read. Mending that changes it, so the snapshot will not hold.
+func needsExecutable(dir string) bool {
+	if !isRegular(filepath.Join(dir, launch.CodeFile)) {
+		return false
+	}
+	hasGo, _ := hasGoCode(dir)
+	return hasGo
 }
 
 // resourcesOf returns nothing for a bundle that cannot be read. Mending that changes it, so the snapshot will not hold.
@@ -50,7 +62,7 @@ func isRegular(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-// holds reports whether every path is as it was.
+// holds reports whether every path is there, and as it was.
 func (s snapshot) holds() bool {
 	for path, then := range s {
 		now, _ := os.Stat(path)
@@ -63,8 +75,8 @@ func (s snapshot) holds() bool {
 
 func isUnchanged(then, now fs.FileInfo) bool {
 	switch {
-	case then == nil || now == nil:
-		return then == nil && now == nil
+	case then == nil || now == nil: // one that is missing both times may have been mended and lost again
+		return false
 	case then.IsDir(): // its time changes whenever a worker adds a file
 		return then.Mode() == now.Mode()
 	}
