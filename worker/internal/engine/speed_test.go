@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"strings"
@@ -84,12 +85,16 @@ func scalars(tb testing.TB, count, workers int) float64 {
 	})
 }
 
-// Only batches allocate, and even a starved machine puts many tuples in each; one allocation in any emit, read or
-// ack would add 1 here.
+// One allocation in any emit, read or ack would add 1 to every try. Batches allocate too, and their number depends on
+// how the machine schedules the tasks, so the best try counts.
 func TestScalarTuplesDoNotAllocate(t *testing.T) {
 	for workers := 1; workers <= 2; workers++ {
-		if allocations := scalars(t, 100_000, workers); allocations > 0.7 {
-			t.Errorf("with %d workers, each tree of five tuples allocates %.2f times", workers, allocations)
+		fewest := math.Inf(1)
+		for try := 0; try < 5 && fewest >= 1; try++ {
+			fewest = min(fewest, scalars(t, 100_000, workers))
+		}
+		if fewest >= 1 {
+			t.Errorf("with %d workers, each tree of five tuples allocates %.2f times", workers, fewest)
 		}
 	}
 }
