@@ -124,6 +124,78 @@ func TestAStoreThatLostBatchesStopsThoughTheWorkersRestartedToo(t *testing.T) {
 	s.expect("map[0:40 1:40]")
 }
 
+// moveTo has the site's next jobs use another address.
+func (s *site) moveTo(address string) {
+	client, err := redis.Server{Address: address}.Connect()
+	testenv.Must(s.t, err)
+	s.t.Cleanup(func() { _ = client.Close() })
+	s.client = client
+}
+
+func TestALossIsNoticedAtAnotherAddress(t *testing.T) {
+	s, z := newSite(t), new(txtest.ZooKeeper)
+	s.countUpTo(z, 20)
+	s.moveTo("localhost:" + s.server.Port())
+	s.countUpTo(z, 30) // the same data
+
+	s.moveTo(miniredis.RunT(t).Addr())
+	job := s.start(z, 50, 10)
+	advice := job.AwaitError("confirmed txid 3", "back at 0")
+	s.expect("map[]")
+	s.accept(advice)
+	job.AwaitCommit(5)
+	job.Stop()
+
+	s.moveTo(s.server.Addr())
+	s.start(z, 60, 10).AwaitError("confirmed txid 5", "back at 3")
+	s.expect("map[0:30 1:30]")
+}
+
+func TestOneKeyOnTwoServersIsTwoStores(t *testing.T) {
+	s, z := newSite(t), new(txtest.ZooKeeper)
+	first := s.client
+	s.moveTo(miniredis.RunT(t).Addr())
+	shards := []*goredis.Client{first, s.client}
+	for _, limit := range []int{3, 6, 9} {
+		job := z.Start(t, txtest.Numbers(limit, 1), func(tx *transactional.Builder) {
+			tx.Committer("count", txtest.Gather(func(ctx context.Context, batch *transactional.Batch, _ []string) error {
+				return redis.NewStore(shards[batch.TxID()%2], "counts").Add(ctx, batch.TxID(), map[string]int64{"a": 1})
+			})).GlobalGrouping("source")
+		})
+		job.AwaitCommit(limit)
+		job.Stop()
+	}
+	s.expect("map[a:5]")
+}
+
+func TestAStoreOfTheFirstReleaseStopsAtARecordThatBeganAnew(t *testing.T) {
+	for _, nextWrite := range []int64{3, 4} {
+		t.Run(fmt.Sprint(nextWrite), func(t *testing.T) {
+			s := newSite(t)
+			s.server.HSet("counts", "0", "30", "1", "30")
+			testenv.Must(t, s.client.SAdd(t.Context(), "{counts}:applied", "0", "1").Err())
+			testenv.Must(t, s.server.Set("{counts}:txid", "3"))
+			s.writes = func(_ int, txid int64) bool { return txid >= nextWrite }
+			s.start(new(txtest.ZooKeeper), 50, 10).AwaitError("begun anew or gone back")
+			s.expect("map[0:30 1:30]")
+		})
+	}
+}
+
+func TestAStoreGoesOnFromAddsWithAnotherContext(t *testing.T) {
+	s := newSite(t)
+	job := new(txtest.ZooKeeper).Start(t, txtest.Numbers(4, 1), func(tx *transactional.Builder) {
+		tx.Committer("count", txtest.Gather(func(ctx context.Context, batch *transactional.Batch, _ []string) error {
+			if batch.TxID()%2 == 1 {
+				ctx = t.Context()
+			}
+			return redis.NewStore(s.client, "counts").Add(ctx, batch.TxID(), map[string]int64{"a": 1})
+		})).GlobalGrouping("source")
+	})
+	job.AwaitCommit(4)
+	s.expect("map[a:4]")
+}
+
 func TestATaskThatLostNothingDoesNotHideAnothersLoss(t *testing.T) {
 	s, z := newSite(t), new(txtest.ZooKeeper)
 	s.writes = func(task int, txid int64) bool { return txid == 1 || task == 0 && txid != 3 || task == 1 && txid == 3 }

@@ -2,11 +2,11 @@ package redis
 
 import goredis "github.com/redis/go-redis/v9"
 
-// look returns the store's txid, its stamp, the writer's mark, the stamp that an operator accepts, and the txid at
-// which one last did. What is absent is "". Its argument is the writer's field.
+// look returns the store's txid, its stamp, the writer's mark, the stamp that an operator accepts, the txid at
+// which one last did, and the mark of writers outside a committer. What is absent is "". Its argument is the writer's field.
 var look = goredis.NewScript(`
-local marks = redis.call('HMGET', KEYS[4], 'stamp', ARGV[1], 'accept', 'accepted')
-return {redis.call('GET', KEYS[2]) or '', marks[1] or '', marks[2] or '', marks[3] or '', marks[4] or ''}
+local marks = redis.call('HMGET', KEYS[4], 'stamp', ARGV[1], 'accept', 'accepted', 'task:')
+return {redis.call('GET', KEYS[2]) or '', marks[1] or '', marks[2] or '', marks[3] or '', marks[4] or '', marks[5] or ''}
 `)
 
 // What the script add answers.

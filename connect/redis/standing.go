@@ -18,7 +18,7 @@ var ErrLost = errors.New("the store has lost batches")
 
 // A standing is what the script look has found, in its order.
 type standing struct {
-	txid, stamp, mark, accept, accepted string
+	txid, stamp, mark, accept, accepted, markAlone string
 }
 
 // latest returns the stamp of the store's last batch. The first release moves the txid on and leaves the stamp behind.
@@ -48,7 +48,8 @@ type verdict struct {
 func (s standing) judge(a addition) (verdict, error) {
 	latest, owed := s.latest(), a.owed
 	admitted := number(s.txid) <= a.txid
-	if a.batch != nil {
+	wasAddedAlone := latest == s.markAlone // which leaves a bare txid, though it may be of this record
+	if a.batch != nil && !wasAddedAlone {
 		_, err := a.batch.Seen(latest)
 		admitted = err == nil
 	}

@@ -61,7 +61,7 @@ type addition struct {
 }
 
 func (s *Store) addInCommit(ctx context.Context, batch *transactional.Batch, amounts map[string]int64) error {
-	owed, err := batch.Confirmed(ctx, s.name())
+	owed, err := batch.Confirmed(ctx, s.key, s.address())
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (s *Store) addInCommit(ctx context.Context, batch *transactional.Batch, amo
 	if err != nil {
 		return err
 	}
-	return batch.Confirm(ctx, s.name())
+	return batch.Confirm(ctx, s.key, s.address())
 }
 
 func (s *Store) addAlone(ctx context.Context, txid int64, amounts map[string]int64) error {
@@ -90,12 +90,12 @@ func (s *Store) addAlone(ctx context.Context, txid int64, amounts map[string]int
 	return err
 }
 
-// name tells the store from one with the same key on another server.
-func (s *Store) name() string {
+// address tells the store from one with the same key on another server.
+func (s *Store) address() string {
 	if client, ok := s.client.(*goredis.Client); ok {
-		return fmt.Sprint(client.Options().Addr, " ", client.Options().DB, " ", s.key)
+		return fmt.Sprint(client.Options().Addr, " ", client.Options().DB)
 	}
-	return s.key
+	return ""
 }
 
 // maxLooks is how often one Add looks at a store that keeps changing before it can write.
@@ -143,7 +143,7 @@ func (s *Store) look(ctx context.Context, writerField string) ([]string, standin
 	if err != nil {
 		return nil, standing{}, err
 	}
-	return keys, standing{found[0], found[1], found[2], found[3], found[4]}, nil
+	return keys, standing{found[0], found[1], found[2], found[3], found[4], found[5]}, nil
 }
 
 func (a addition) remedy(keys []string) string {

@@ -69,11 +69,12 @@ func (l Lineage) StampOf(txid int64) Stamp {
 func (l Lineage) Has(s Stamp) bool { return s.Planner != "" && l.StampOf(s.TxID) == s }
 
 // Admits reports whether a store whose latest batch is stored may take the batch txid. It may not if it is ahead of txid,
-// or if this record gave the stored txid to another batch.
+// or if this record gave the stored txid to another batch. A bare txid is that of a batch from before there were stamps,
+// so it is another batch too if one of these planners has planned that txid.
 func (l Lineage) Admits(stored Stamp, txid int64) bool {
 	if stored.TxID > txid {
 		return false
 	}
 	own := l.StampOf(stored.TxID)
-	return own.Planner == "" || stored.Planner == "" || own == stored
+	return own.Planner == "" || own == stored
 }

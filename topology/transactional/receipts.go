@@ -20,9 +20,11 @@ import (
 // its place; or 0 if there is none. A store that lacks that txid has lost a write, as one can that crashes or fails over.
 // A gap in its txids would prove nothing, since the task may have had nothing to write.
 //
-// Store is any text that tells it from the task's other stores. A task remembers the 256 that it wrote last.
+// Store is its name, and address is where it is now, or "" if that cannot change. A store that turns up at another
+// address owes what it confirmed at the last. But if one run of the task writes a name at several addresses, those are
+// separate stores. A task remembers the 256 that it wrote last.
 // Confirmed is for a committer's Finish.
-func (b *Batch) Confirmed(ctx context.Context, store string) (txid int64, err error) {
+func (b *Batch) Confirmed(ctx context.Context, store, address string) (txid int64, err error) {
 	commit := b.sent.commit
 	if commit == nil {
 		return 0, onlyInCommit("Batch.Confirmed")
@@ -33,12 +35,12 @@ func (b *Batch) Confirmed(ctx context.Context, store string) (txid int64, err er
 	if err := r.load(ctx); err != nil {
 		return 0, err
 	}
-	return r.before(store, b.TxID(), commit.lineage), nil
+	return r.before(store, address, b.TxID(), commit.lineage), nil
 }
 
 // Confirm notes that a store has taken this batch, for [Batch.Confirmed]. It is for a committer's Finish. The note is
 // written to ZooKeeper when that returns, and before the batch counts as committed.
-func (b *Batch) Confirm(ctx context.Context, store string) error {
+func (b *Batch) Confirm(ctx context.Context, store, address string) error {
 	commit := b.sent.commit
 	if commit == nil {
 		return onlyInCommit("Batch.Confirm")
@@ -49,7 +51,7 @@ func (b *Batch) Confirm(ctx context.Context, store string) error {
 	if err := r.load(ctx); err != nil {
 		return err
 	}
-	r.add(store, b.TxID(), commit.lineage)
+	r.add(store, address, b.TxID(), commit.lineage)
 	return nil
 }
 
@@ -62,6 +64,11 @@ type receipt struct {
 	Latest  int64  `json:"latest"`
 	Before  int64  `json:"before,omitempty"`
 	Planner string `json:"planner"`
+	// Store is the hash of the name alone. Separate says that the task has other stores of that name, at other addresses.
+	Store    string `json:"store"`
+	Separate bool   `json:"separate,omitempty"`
+	// isFresh says that this run of the task has written the store.
+	isFresh bool
 }
 
 // receipts are those of one committer's task, which keeps them in a journal of its own. A task that asks for none has
@@ -82,11 +89,28 @@ func newReceipts(record string, task *topology.Task) *receipts {
 }
 
 // receiptKey is a hash, since a store's name may be long.
-func receiptKey(store string) string { return strconv.FormatUint(xxh3.HashString(store), 36) }
+func receiptKey(parts ...string) string {
+	return strconv.FormatUint(xxh3.HashString(fmt.Sprintf("%q", parts)), 36)
+}
 
-// before passes over txid itself, whose loss does no harm since it is being written again. The caller holds mu.
-func (r *receipts) before(store string, txid int64, lineage transaction.Lineage) int64 {
-	kept := r.byStore[receiptKey(store)]
+// before returns the last txid before this one that a store has confirmed, here or at an address that it has left.
+// The caller holds mu.
+func (r *receipts) before(store, address string, txid int64, lineage transaction.Lineage) int64 {
+	own, name := r.byStore[receiptKey(store, address)], receiptKey(store)
+	owed := own.before(txid, lineage)
+	if own.Separate || own.isFresh {
+		return owed
+	}
+	for _, other := range r.byStore {
+		if other.Store == name && !other.Separate && !other.isFresh {
+			owed = max(owed, other.before(txid, lineage))
+		}
+	}
+	return owed
+}
+
+// before passes over txid itself, whose loss does no harm since it is being written again.
+func (kept receipt) before(txid int64, lineage transaction.Lineage) int64 {
 	switch {
 	case !lineage.Has(transaction.Stamp{TxID: kept.Latest, Planner: kept.Planner}):
 		return 0
@@ -97,8 +121,19 @@ func (r *receipts) before(store string, txid int64, lineage transaction.Lineage)
 }
 
 // add notes that a store has confirmed txid. The caller holds mu.
-func (r *receipts) add(store string, txid int64, lineage transaction.Lineage) {
-	r.byStore[receiptKey(store)] = receipt{Latest: txid, Before: r.before(store, txid, lineage), Planner: lineage.StampOf(txid).Planner}
+func (r *receipts) add(store, address string, txid int64, lineage transaction.Lineage) {
+	key := receiptKey(store, address)
+	added := receipt{
+		Latest: txid, Before: r.before(store, address, txid, lineage), Planner: lineage.StampOf(txid).Planner,
+		Store: receiptKey(store), Separate: r.byStore[key].Separate, isFresh: true,
+	}
+	for otherKey, other := range r.byStore {
+		if otherKey != key && other.Store == added.Store && (other.isFresh || other.Separate) {
+			other.Separate, added.Separate = true, true
+			r.byStore[otherKey] = other
+		}
+	}
+	r.byStore[key] = added
 	r.unsaved = true
 }
 

@@ -19,14 +19,14 @@ func TestATaskRemembersTheStoresThatItWroteLast(t *testing.T) {
 		job.Stop()
 	}
 	commitUpTo(257, func(ctx context.Context, batch *transactional.Batch, _ []string) error {
-		return batch.Confirm(ctx, fmt.Sprint("store ", batch.TxID()))
+		return batch.Confirm(ctx, fmt.Sprint("store ", batch.TxID()), "")
 	})
 	commitUpTo(258, func(ctx context.Context, batch *transactional.Batch, _ []string) error {
-		if err := batch.Confirm(ctx, "store 257"); err != nil {
+		if err := batch.Confirm(ctx, "store 257", ""); err != nil {
 			return err
 		}
 		for store, want := range map[string]int64{"store 1": 0, "store 2": 2, "store 257": 257} {
-			got, err := batch.Confirmed(ctx, store)
+			got, err := batch.Confirmed(ctx, store, "")
 			if err != nil || got != want {
 				t.Errorf("%s has %d, %v; want %d", store, got, err, want)
 			}

@@ -43,8 +43,8 @@ func (b *Batch) Stamp() string {
 }
 
 // Seen reports whether a store has this batch already. Stored is the last [Batch.Stamp] that the store was given, ""
-// if it is new, or a txid in decimal if it has kept only that. It is for a committer's Finish, which should write
-// nothing after an error such as [ErrDiverged], and return it.
+// if it is new, or a txid in decimal if the first release wrote it last. It is for a committer's Finish, which should
+// write nothing after an error such as [ErrDiverged], and return it.
 func (b *Batch) Seen(stored string) (bool, error) {
 	commit := b.sent.commit
 	if commit == nil {

@@ -67,6 +67,11 @@ func TestAStoreWithOnlyATxidGoesOnFromARecordOfTheFirstRelease(t *testing.T) {
 	}
 }
 
+func TestAStoreWithOnlyATxidStopsAtARecordThatBeganAnew(t *testing.T) {
+	r := &row{stamp: "3", count: 30, writesAt: func(txid int64) bool { return txid >= 3 }}
+	new(txtest.ZooKeeper).Start(t, txtest.Numbers(50, 10), r.build).AwaitError("begun anew or gone back")
+}
+
 func TestSeenStopsAtARecordThatBeganAnewOrWentBack(t *testing.T) {
 	for name, c := range map[string]struct {
 		// backupAt is the txid in the record that is left, or 0 for none. The row has reached txid 4.

@@ -122,7 +122,7 @@ type Total struct {
 // Add needs the context of a committer's Finish.
 func (t *Total) Add(ctx context.Context, amount int64) error {
 	batch := transactional.Committing(ctx)
-	confirmed, err := batch.Confirmed(ctx, "total")
+	confirmed, err := batch.Confirmed(ctx, "total", "")
 	if err != nil {
 		return err
 	}
@@ -136,5 +136,5 @@ func (t *Total) Add(ctx context.Context, amount int64) error {
 	if !seen {
 		*t = Total{Sum: t.Sum + amount, TxID: batch.TxID(), Stamp: batch.Stamp()}
 	}
-	return batch.Confirm(ctx, "total")
+	return batch.Confirm(ctx, "total", "")
 }
