@@ -18,6 +18,8 @@ const (
 	// attemptsPerEpoch keeps the attempts of each coordinator above those of all before it.
 	attemptsPerEpoch = 1_000_000_000
 	lagInterval      = time.Second
+	// roomForPlans is how many bytes of plans a journal is sure to take. It takes more if they compress well.
+	roomForPlans = 900_000
 )
 
 type phase int
@@ -104,7 +106,7 @@ func (c *coordinator) NextTuple(ctx context.Context) error {
 		return err
 	}
 	c.keepLag(ctx)
-	if len(c.open) >= c.limit {
+	if len(c.open) >= c.limit || !c.hasRoomForAPlan() {
 		return nil
 	}
 	previous := c.progress.Last
@@ -120,6 +122,23 @@ func (c *coordinator) NextTuple(ctx context.Context) error {
 	c.open = append(c.open, &openBatch{txid: txid})
 	c.unsaved = true
 	return c.proceed(ctx)
+}
+
+// hasRoomForAPlan keeps fewer batches open when their plans are large, taking the next to be as large as the latest.
+func (c *coordinator) hasRoomForAPlan() bool {
+	if len(c.open) == 0 {
+		return true
+	}
+	latest := c.progress.Open[len(c.open)-1]
+	return c.planBytes()+len(latest) <= roomForPlans
+}
+
+func (c *coordinator) planBytes() int {
+	bytes := len(c.progress.Last)
+	for _, plan := range c.progress.Open {
+		bytes += len(plan)
+	}
+	return bytes
 }
 
 func (c *coordinator) keepLag(ctx context.Context) {
@@ -201,6 +220,10 @@ func (c *coordinator) save(ctx context.Context) error {
 	err := c.journal.Write(ctx, document)
 	if edited, ok := errors.AsType[*topology.JournalEditedError](err); ok {
 		return c.takeOrder(edited.Document)
+	}
+	if err != nil && c.planBytes() > roomForPlans {
+		return fmt.Errorf("%w. Its plans take %d bytes: if that is too large, divide the source's partitions among several "+
+			"transactional spouts, or make the plans smaller", err, c.planBytes())
 	}
 	if err != nil {
 		return err

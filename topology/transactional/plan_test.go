@@ -2,8 +2,11 @@ package transactional_test
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"testing"
 
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/txtest"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/transactional"
@@ -44,5 +47,29 @@ func TestAPlanThatJSONWouldChangeIsRefused(t *testing.T) {
 			source := transactional.FromPartitioned(func() transactional.PartitionedSpout[filePlan] { return fixedPlanner{t, plans} })
 			new(txtest.ZooKeeper).Start(t, source, func(*transactional.Builder) {}).AwaitError("the plan of txid 1", want)
 		})
+	}
+}
+
+// A widePlanner always has another plan, of 300 kB.
+type widePlanner struct{ fixedPlanner }
+
+func (widePlanner) Plan(context.Context, int64, map[string]filePlan) (map[string]filePlan, bool, error) {
+	return map[string]filePlan{"logs": {File: strings.Repeat("a", 300_000)}}, true, nil
+}
+
+func (widePlanner) Emit(context.Context, string, filePlan, *transactional.Batch) error { return nil }
+
+func TestLargePlansKeepTheRecordWithinAJournalsLimit(t *testing.T) {
+	z := new(txtest.ZooKeeper)
+	source := transactional.FromPartitioned(func() transactional.PartitionedSpout[filePlan] { return widePlanner{} })
+	job := z.Start(t, source, func(tx *transactional.Builder) {
+		tx.Committer("stuck", txtest.Gather(func(context.Context, *transactional.Batch, []string) error {
+			return errors.New("down")
+		})).GlobalGrouping("source")
+	})
+	testenv.Eventually(t, "replays", func() bool { return job.Metric("transaction.replays") >= 4 })
+	job.Stop()
+	if size := len(z.Backup(t)); size < 600_000 || size >= 1_000_000 {
+		t.Errorf("the record has %d bytes", size)
 	}
 }
