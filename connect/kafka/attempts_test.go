@@ -2,6 +2,7 @@ package kafka_test
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -127,5 +128,168 @@ func aTimeoutUsesAnAttemptOnlyWhileEveryBoltAcks(t *testing.T, s *site) {
 	writeUntil("good", buried)
 	if letter := s.written(1)[0]; string(letter.Value) != "r0" {
 		t.Errorf("got the letter %s", letter.Value)
+	}
+}
+
+// keepWriting adds records to partition 0 until a condition holds.
+func (s *site) keepWriting(what string, holds func() bool) {
+	s.t.Helper()
+	producer := s.connect()
+	testenv.Eventually(s.t, what, func() bool {
+		s.produceWith(producer, 0, labelled("more", 4)...)
+		return holds()
+	})
+}
+
+// withBranch has a sink that every record reaches, and a pager that those reach that alerts picks.
+func (s *site) withBranch(sink verdict, alerts func(offset int64) bool, pager verdict) *job {
+	source := s.source()
+	source.DeadLetters, source.Attempts = s.out, 2
+	pick := func(ctx context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
+		if alerts(offsetOf(in)) {
+			out.Emit(offsetOf(in))
+		}
+		return ctx.Err()
+	}
+	return s.submit("job", func(b *topology.Builder, j *job) {
+		b.MessageTimeout(time.Second)
+		b.Spout("kafka", kafka.Spout(source))
+		b.Bolt("sink", j.sink(sink)).GlobalGrouping("kafka")
+		b.BasicBolt("alerts", topology.Func(pick, "offset")).ShuffleGrouping("kafka")
+		b.Bolt("pager", new(job).sink(pager)).ShuffleGrouping("alerts")
+	})
+}
+
+func aTimeoutBecomesADeadLetterBesideAnIdleBranch(t *testing.T, s *site) {
+	s.create(s.in, 1)
+	s.create(s.out, 1)
+	s.produce(0, labelled("bad", 2)...)
+	ackTheRest := func(in *topology.Tuple, out *topology.Collector) {
+		if offsetOf(in) >= 2 {
+			out.Ack(in)
+		}
+	}
+	j := s.withBranch(ackTheRest, func(int64) bool { return false }, ack)
+	s.keepWriting("two dead letters", func() bool { return j.deadLetters() >= 2 })
+	s.expectLetters("bad0", "bad1")
+}
+
+func aStuckBranchThatKeepsGettingRecordsMakesNoDeadLetters(t *testing.T, s *site) {
+	s.create(s.in, 1)
+	s.create(s.out, 1)
+	var replays atomic.Int64
+	j := s.withBranch(ack, func(offset int64) bool { return offset%2 == 0 }, func(in *topology.Tuple, _ *topology.Collector) {
+		if in.Int(0) == 0 {
+			replays.Add(1)
+		}
+	})
+	s.keepWriting("timeouts", func() bool { return replays.Load() >= 9 || j.deadLetters() > 0 })
+	if letters := j.deadLetters(); letters > 0 {
+		t.Errorf("the outage made %v dead letters", letters)
+	}
+}
+
+func (s *site) expectLetters(want ...string) {
+	s.t.Helper()
+	var got []string
+	for _, letter := range s.written(len(want)) {
+		got = append(got, string(letter.Value))
+	}
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
+		s.t.Errorf("got the letters %v; want %v", got, want)
+	}
+}
+
+// The bad record's task has nothing else to read.
+func aBadRecordOnAQuietPartitionOfABusyTopicBecomesADeadLetter(t *testing.T, s *site) {
+	s.create(s.in, 2)
+	s.create(s.out, 1)
+	s.produce(1, labelled("bad", 1)...)
+	source := s.source()
+	source.DeadLetters, source.Attempts = s.out, 4
+	j := s.consumeAs("job", 2, source, func(in *topology.Tuple, out *topology.Collector) {
+		if partitionOf(in) == 1 {
+			out.Fail(in, errNo)
+			return
+		}
+		out.Ack(in)
+	})
+	s.keepWriting("a dead letter", func() bool { return j.deadLetters() > 0 })
+	s.expectLetters("bad0")
+	s.awaitCommit(1, 1)
+}
+
+// News of those acks is still on its way when the quiet partition's record first fails.
+func anotherTasksAcksFromBeforeAnOutageUseNoAttempts(t *testing.T, s *site) {
+	s.create(s.in, 2)
+	s.create(s.out, 1)
+	source := s.source()
+	source.DeadLetters, source.Attempts = s.out, 2
+	var refused atomic.Int64
+	j := s.consumeAs("job", 2, source, func(in *topology.Tuple, out *topology.Collector) {
+		switch {
+		case partitionOf(in) == 1:
+			refused.Add(1)
+			out.Fail(in, errNo)
+		case refused.Load() == 0:
+			out.Ack(in)
+		}
+	})
+	commits := map[int64]bool{}
+	s.keepWriting("several commits", func() bool {
+		commits[s.stored(s.group, 0).At] = true
+		return len(commits) >= 8
+	})
+	s.produce(1, labelled("good", 1)...)
+	testenv.Eventually(t, "failures", func() bool { return refused.Load() >= 50 || j.deadLetters() > 0 })
+	if j.deadLetters() > 0 {
+		t.Error("the outage made a dead letter")
+	}
+}
+
+// A batcher acks ten tuples at a time. The value "bad0" panics it when it comes, or else when its batch is full.
+type batcher struct {
+	topology.BaseBolt
+	panicsAtOnce bool
+	out          *topology.Collector
+	held         []*topology.Tuple
+}
+
+func (b *batcher) Prepare(_ context.Context, _ *topology.Task, out *topology.Collector) error {
+	b.out = out
+	return nil
+}
+
+func (b *batcher) Execute(_ context.Context, in *topology.Tuple) {
+	b.held = append(b.held, in)
+	isFull := len(b.held) == 10
+	hasBad := slices.ContainsFunc(b.held, func(held *topology.Tuple) bool { return string(held.Bytes(4)) == "bad0" })
+	if hasBad && (isFull || b.panicsAtOnce) {
+		panic("bad record")
+	}
+	if isFull {
+		for _, held := range b.held {
+			b.out.Ack(held)
+		}
+		b.held = nil
+	}
+}
+
+func aBoltThatBatchesLosesOnlyTheBadRecord(t *testing.T, s *site) {
+	for _, panicsAtOnce := range []bool{true, false} {
+		s.in, s.out, s.group = s.in+"x", s.out+"x", s.group+"x"
+		s.create(s.in, 1)
+		s.create(s.out, 1)
+		s.produce(0, slices.Concat(labelled("good", 5), labelled("bad", 1))...)
+		source := s.source()
+		source.DeadLetters, source.Backoff, source.Attempts = s.out, 20*time.Millisecond, 8
+		j := s.submit("job", func(b *topology.Builder, _ *job) {
+			b.Spout("kafka", kafka.Spout(source))
+			b.Bolt("sink", func() topology.Bolt { return &batcher{panicsAtOnce: panicsAtOnce} }).GlobalGrouping("kafka")
+		})
+		s.keepWriting("a commit past the bad record", func() bool { return s.stored(s.group, 0).At > 5 })
+		s.expectLetters("bad0")
+		testenv.Must(t, j.Close())
 	}
 }

@@ -83,19 +83,13 @@ func (f *feed) hear(newest time.Time) {
 	f.time.heard = later(f.time.heard, newest)
 }
 
-func (f *feed) newestKnown() time.Time {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return later(f.time.read, f.time.heard)
-}
-
 // advanceTime moves the clocks of the partitions that a survey has shown to hold nothing more. newest must have been
 // known before the survey began.
 func (f *feed) advanceTime(found survey, newest, now time.Time) {
 	t := &f.time
 	allListed := true
 	for _, topic := range f.settings.Topics {
-		allListed = allListed && len(found.topics[topic].epochs) > 0
+		allListed = allListed && len(found.topics[topic].leaders) > 0
 	}
 	if allListed {
 		t.listed = true
@@ -180,6 +174,8 @@ func (f *feed) holdup() string {
 	case p == nil:
 	case !p.started():
 		return fmt.Sprintf("a position to read %s from", p.id)
+	case p.outOfRange || !p.behind() && !p.inPresentLog():
+		return fmt.Sprintf("the leader of %s, to tell whether its log has been cut", p.id)
 	case p.behind():
 		return fmt.Sprintf("%s, which is still to be read from offset %d", p.id, p.untaken().at.offset)
 	case !p.drained():

@@ -157,7 +157,7 @@ func (f *feed) fetch() (err error) {
 		loss, isLoss := errors.AsType[*kgo.ErrDataLoss](cause)
 		switch {
 		case p != nil && isLoss:
-			f.goBack(p, loss)
+			f.goBack(p, position{p.next.topicID, loss.ResetTo, loss.ResetToEpoch})
 			restarted = append(restarted, p)
 		case p != nil && errors.Is(cause, kerr.OffsetOutOfRange):
 			p.outOfRange = true
@@ -195,13 +195,13 @@ func (f *feed) pauseLongQueues() {
 }
 
 // goBack reads on from where the broker's log parts from the one that was read.
-func (f *feed) goBack(p *partition, loss *kgo.ErrDataLoss) {
+func (f *feed) goBack(p *partition, cut position) {
 	from := p.next
-	if loss.ResetTo < from.offset {
-		from.offset, from.epoch = loss.ResetTo, loss.ResetToEpoch
+	if cut.offset < from.offset {
+		from = cut
 	}
 	f.task.ReportError(fmt.Errorf("going back to offset %d of %s: Kafka has lost the records that it had from there to %d, "+
-		"in a crash or an unclean election", from.offset, p.id, loss.ConsumedTo))
+		"in a crash or an unclean election", from.offset, p.id, p.next.offset))
 	f.restart(p, from)
 }
 

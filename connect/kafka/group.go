@@ -23,10 +23,12 @@ type committer struct {
 	task     *topology.Task
 	admin    *kadm.Client
 	feed     *feed
-	progress func() []progress
+	tracker  *tracker
 
 	signature note
 	lease     leaseWatch
+	// hearsay is by the partitions of the other tasks.
+	hearsay map[partitionID]hearsay
 	// written has the position that the task last committed for a partition, or started it from.
 	written map[partitionID]position
 	// overtaken has those that another instance of the task has committed, such as the one that is taking its place.
@@ -38,11 +40,11 @@ type committer struct {
 	refusal string
 }
 
-func newCommitter(settings *SpoutConfig, task *topology.Task, source *feed, progress func() []progress) *committer {
+func newCommitter(settings *SpoutConfig, task *topology.Task, source *feed, records *tracker) *committer {
 	signature := noteOf(task)
 	return &committer{
-		settings: settings, task: task, admin: kadm.NewClient(source.client), feed: source, progress: progress,
-		signature: signature, lease: leaseWatch{owner: signature.Owner},
+		settings: settings, task: task, admin: kadm.NewClient(source.client), feed: source, tracker: records,
+		signature: signature, lease: leaseWatch{owner: signature.Owner}, hearsay: map[partitionID]hearsay{},
 		written: map[partitionID]position{}, overtaken: map[partitionID]bookmark{},
 	}
 }
@@ -95,7 +97,7 @@ func (c *committer) round(ctx context.Context) error {
 
 // close makes the last commit, which lets another topology have the group at once.
 func (c *committer) close(ctx context.Context) error {
-	hasProgress := slices.ContainsFunc(c.progress(), func(p progress) bool { return p.resume.position() != c.written[p.id] })
+	hasProgress := slices.ContainsFunc(c.tracker.progress(), func(p progress) bool { return p.resume.position() != c.written[p.id] })
 	if hasProgress {
 		return c.release(ctx)
 	}
@@ -117,14 +119,16 @@ func (c *committer) release(ctx context.Context) error {
 	return c.write(ctx, c.positions(stored))
 }
 
-// look reads the group, tells the feed what the other tasks have read, and says so if the group is another's.
+// look reads the group, passes on what the other tasks have noted, and says so if the group is another's.
 func (c *committer) look(ctx context.Context) (stored commits, mayCommit bool, err error) {
+	began := time.Now()
 	stored, err = c.read(ctx)
 	if err != nil {
 		return nil, false, err
 	}
 	c.lease.look(stored, time.Now())
 	c.feed.hear(c.lease.newest())
+	c.passOnAcks(stored, began)
 
 	rival, hasRival := c.lease.rival()
 	switch {
@@ -154,7 +158,7 @@ func (c *committer) refuse(owner note, outlook string) {
 // one that another instance of the task has reached.
 func (c *committer) positions(stored commits) commits {
 	wanted := commits{}
-	for _, p := range c.progress() {
+	for _, p := range c.tracker.progress() {
 		at, found := p.resume.position(), stored[p.id]
 		if found.note.Owner == c.signature.Owner && found.position != c.written[p.id] && found.topicID == at.topicID {
 			c.overtaken[p.id] = p.resume.moveTo(found.position)
@@ -207,10 +211,10 @@ func (c *committer) write(ctx context.Context, wanted commits) error {
 	if len(wanted) == 0 {
 		return nil
 	}
-	now := time.Now()
+	now, acked := time.Now(), fitAcked(c.tracker.news())
 	var offsets kadm.Offsets
 	for id, w := range wanted {
-		w.note.Beat = now.UnixMilli()
+		w.note.Beat, w.note.Acked = now.UnixMilli(), acked
 		offsets.Add(w.toWrite(id))
 	}
 	results, err := c.admin.CommitOffsets(ctx, c.settings.Group, offsets)

@@ -44,6 +44,22 @@ func aSecondTopologyInTheGroupIsRefusedByName(t *testing.T, s *site) {
 	}
 }
 
+// The tasks of the first close, and their successors take some seconds to start.
+func aWaitingTopologyDoesNotTakeTheGroupDuringARebalance(t *testing.T, s *site) {
+	s.create(s.in, 1)
+	first := s.consumeAs("billing", 1, s.source(), ack)
+	s.awaitCommit(0, 0)
+	second := s.consumeAs("audit", 1, s.source(), ack)
+	second.awaitError("waiting for it to stop")
+	testenv.Must(t, first.Close())
+	s.produce(0, labelled("meanwhile", 5)...)
+	time.Sleep(2 * time.Second)
+	if got := len(second.seen(0)); got > 0 {
+		t.Fatalf("the second read %d records", got)
+	}
+	s.consumeAs("billing", 1, s.source(), ack).expectValues(labelled("meanwhile", 5))
+}
+
 func aGroupPassesToTheNextTopologyAfterAKill(t *testing.T, s *site) {
 	s.create(s.in, 1)
 	for i, name := range []string{"orders", "orders", "renamed"} {

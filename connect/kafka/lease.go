@@ -37,6 +37,12 @@ func (s noteSighting) holds() bool {
 	return s.note.Owner != "" && !s.note.Closed && s.silent < leaseTime
 }
 
+// bars reports whether another owner's note keeps this one from committing. One that was seen to run does so for a
+// lease after it has closed, since its tasks also close for a rebalance or a replace.
+func (s noteSighting) bars() bool {
+	return s.holds() || s.note.Closed && s.beating() && s.silent < leaseTime
+}
+
 func (w *leaseWatch) look(stored commits, now time.Time) {
 	gap := min(now.Sub(w.looked), maxLookGap)
 	notes := map[partitionID]noteSighting{}
@@ -71,7 +77,7 @@ func (w *leaseWatch) rival() (rival noteSighting, exists bool) {
 		}
 	}
 	for id, s := range w.notes {
-		if s.note.Owner == w.owner || !s.holds() || held[id.topic] && w.owner < s.note.Owner {
+		if s.note.Owner == w.owner || !s.bars() || held[id.topic] && w.owner < s.note.Owner {
 			continue
 		}
 		if !exists || s.watched-s.silent > rival.watched-rival.silent {

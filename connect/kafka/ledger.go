@@ -23,6 +23,14 @@ type failure struct {
 	since, due  time.Time
 	// moment is the [witness]'s at the latest failure.
 	moment int64
+	// hasTimedOut says that one of its failures was a timeout, and doubts counts those that [witness.doubt] has taken.
+	hasTimedOut bool
+	doubts      int
+	// replayed is when it was last given out again, and slowest the longest that a replay has taken to be failed by a bolt.
+	replayed time.Time
+	slowest  time.Duration
+	// round is that of the [trials] in which it is in flight, or 0.
+	round int
 	// omit is how much its dead letter leaves out.
 	omit omission
 }

@@ -36,7 +36,7 @@ func (t *tracker) describeRetries() string {
 	if t.longestFailing != nil && t.longestFailing.done {
 		t.longestFailing = nil
 	}
-	for _, e := range t.retries {
+	for e := range t.awaitingReplay {
 		if t.longestFailing == nil || e.failure.since.Before(t.longestFailing.failure.since) {
 			t.longestFailing = e
 		}

@@ -29,6 +29,8 @@ type note struct {
 	Originals int32 `json:"originals"`
 	// Newest is the newest event time that the task has read, for the other tasks.
 	Newest time.Time `json:"newest,omitzero"`
+	// Acked names the components that have acked for the task since it drew up its previous note, for the other tasks.
+	Acked []string `json:"acked,omitempty"`
 }
 
 // noteOf returns the part of a note that says who wrote it.
@@ -74,11 +76,12 @@ func (c commit) toWrite(id partitionID) kadm.Offset {
 type commits map[partitionID]commit
 
 // originals returns how many partitions a topic had when the group began to read it. seen is how many it had when the
-// task first looked. An offset that does not tell, or is of an earlier topic, shows that the group began before that.
+// task first looked. An offset of an earlier topic shows that the group began before this one was made. One without a
+// note shows nothing, since its writer may have left out partitions, or let their offsets expire.
 func (all commits) originals(topic string, id kadm.TopicID, seen int32) int32 {
 	for partition, c := range all {
 		switch {
-		case partition.topic != topic:
+		case partition.topic != topic || c.note.Owner == "":
 		case sameTopic(c.topicID, id):
 			seen = min(seen, c.note.Originals)
 		default:

@@ -38,6 +38,13 @@ type partition struct {
 	// waits for the queue to shrink.
 	outOfRange, forgotten, paused bool
 
+	// beforeSurvey is the offset of next when the latest survey began, or when the stretch did if that was later.
+	beforeSurvey int64
+	// lastSeen is its place after the last survey that left it with an empty queue, and answered the last [standstill]
+	// that its leader has explained.
+	lastSeen bookmark
+	answered inquiry
+
 	// queue has the records that are fetched and not yet taken.
 	queue       []arrival
 	queuedBytes int64
@@ -55,7 +62,15 @@ func (p *partition) behind() bool {
 
 // drained reports whether all that p held at the last survey has been taken, open transactions included.
 func (p *partition) drained() bool {
-	return p.started() && !p.outOfRange && len(p.queue) == 0 && p.next.offset >= p.log.written
+	return p.started() && !p.outOfRange && len(p.queue) == 0 && p.next.offset >= p.log.written && p.inPresentLog()
+}
+
+// inPresentLog reports whether next is known to be a place in the log that the last survey found. If that has been cut,
+// it can have unread records below next.
+func (p *partition) inPresentLog() bool {
+	sameLeader := p.next.epoch < 0 || p.next.epoch >= p.log.epoch
+	confirmed := p.answered.from == bookmark{p.next, p.stretch} && p.answered.epoch == p.log.epoch
+	return p.beforeSurvey <= p.log.written && (sameLeader || confirmed)
 }
 
 // untaken returns the place of the first record that has not been taken.
@@ -72,7 +87,7 @@ func (p *partition) begin(from position) {
 	if p.started() {
 		p.stretch.next.Store(fresh)
 	}
-	p.stretch, p.next = fresh, from
+	p.stretch, p.next, p.beforeSurvey = fresh, from, from.offset
 	p.end, p.outOfRange, p.forgotten = p.log.end, false, false
 }
 

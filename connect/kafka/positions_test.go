@@ -111,6 +111,18 @@ func anOffsetWithoutMetadataIsResumed(t *testing.T, s *site) {
 	s.awaitCommit(0, 7)
 }
 
+// The first release let a quiet partition's offset expire, and other programs commit only what they have read.
+func latestHoldsBesideAnOffsetWithoutMetadata(t *testing.T, s *site) {
+	s.create(s.in, 2)
+	s.produce(0, labelled("done", 3)...)
+	s.produce(1, labelled("history", 50)...)
+	s.store(s.group, kadm.Offset{At: 3, LeaderEpoch: -1})
+	j := consume(t, s.latestSource(), ack)
+	s.awaitCommit(1, 50)
+	s.produce(1, labelled("next", 3)...)
+	j.expectValues(labelled("next", 3))
+}
+
 // The broker loses the tails of two logs, as in a power cut. One is being read, and the other's spout is down.
 // The producer of a third topic keeps its records until the broker is back.
 func TestBrokerCrashLosesNoLaterRecordAndMakesNoneLate(t *testing.T) {

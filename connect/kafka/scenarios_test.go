@@ -20,8 +20,11 @@ func TestBrokerScenarios(t *testing.T) {
 		aPartitionAddedDuringARestartIsReadFromItsStart,
 		aTopicMadeAfterTheSubmitIsReadFromItsStart,
 		anOffsetWithoutMetadataIsResumed,
+		latestHoldsBesideAnOffsetWithoutMetadata,
+		abortedRecordsBeforeAnOpenTransactionHoldNothingUp,
 
 		aSecondTopologyInTheGroupIsRefusedByName,
+		aWaitingTopologyDoesNotTakeTheGroupDuringARebalance,
 		aGroupPassesToTheNextTopologyAfterAKill,
 		aGroupPassesToTheNextTopologyAfterACrash,
 		ofTwoTopologiesThatStartTogetherOneGetsEverything,
@@ -36,6 +39,11 @@ func TestBrokerScenarios(t *testing.T) {
 		aBadRecordAtTheUncommittedLimitBecomesADeadLetter,
 		aRecordThatPanicsABoltIsNamed,
 		aTimeoutUsesAnAttemptOnlyWhileEveryBoltAcks,
+		aTimeoutBecomesADeadLetterBesideAnIdleBranch,
+		aStuckBranchThatKeepsGettingRecordsMakesNoDeadLetters,
+		aBadRecordOnAQuietPartitionOfABusyTopicBecomesADeadLetter,
+		anotherTasksAcksFromBeforeAnOutageUseNoAttempts,
+		aBoltThatBatchesLosesOnlyTheBadRecord,
 
 		aStandingWatermarkSaysWhatItWaitsFor,
 		aRecordThatKeepsFailingIsNamedInAWarning,

@@ -45,7 +45,7 @@ func (s *spout) Open(ctx context.Context, task *topology.Task, out *topology.Spo
 	}
 	s.feed = newFeed(&s.SpoutConfig, task, s.client)
 	s.tracker = newTracker(&s.SpoutConfig, task, s.feed)
-	s.committer = newCommitter(&s.SpoutConfig, task, s.feed, s.tracker.progress)
+	s.committer = newCommitter(&s.SpoutConfig, task, s.feed, s.tracker)
 
 	ctx, s.stop = context.WithCancel(ctx)
 	if s.DeadLetters != "" {
@@ -119,7 +119,7 @@ func (s *spout) decode(e *entry) (values []any, err error) {
 	return s.Decode.decode(&e.Record)
 }
 
-func (s *spout) Ack(_ context.Context, id any) { s.tracker.finish(id.(*entry)) }
+func (s *spout) Ack(_ context.Context, id any) { s.tracker.ack(id.(*entry)) }
 
 func (s *spout) Fail(_ context.Context, id any, cause error) {
 	s.tracker.fail(id.(*entry), cause, true)

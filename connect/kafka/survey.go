@@ -9,25 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// A logView is what a survey found of one partition.
-type logView struct {
-	extent
-	topicID kadm.TopicID
-	// written is the offset after the last record, counting those in open transactions.
-	written int64
-	// epoch is its leader's.
-	epoch int32
-	// originals is how many partitions the topic had when the feed was made. The others were added since.
-	originals int32
-}
-
-// at returns the position of an offset that is in the log now.
-func (v logView) at(offset int64) position { return position{v.topicID, offset, v.epoch} }
 
 // A topicHistory is what a feed remembers of a topic's name.
 type topicHistory struct {
@@ -49,61 +32,24 @@ type survey struct {
 	logs map[partitionID]logView
 }
 
-type topicListing struct {
-	id kadm.TopicID
-	// epochs has each partition's leader epoch. It is empty if the topic does not exist.
-	epochs map[int32]int32
-}
-
 // takeSurvey returns what it could learn, even with an error. It lists the topics before the offsets and after them.
 // So the offsets are known to be of the topic with that id, and any partition that it misses was made after every
 // record below them was written.
 func takeSurvey(ctx context.Context, client *kgo.Client, topics []string) (survey, error) {
-	before, err := listTopicIDs(ctx, client, topics)
-	if err != nil {
+	before, err := listTopics(ctx, client, topics)
+	if before == nil {
 		return survey{}, err
 	}
-	extents, extentsErr := listExtents(ctx, client, topics)
-	ends, endsErr := kadm.NewClient(client).ListEndOffsets(ctx, topics...)
-	after, err := listTopicIDs(ctx, client, topics)
-	if err != nil {
-		return survey{topics: before}, cmp.Or(extentsErr, err)
+	logs, logsErr := listLogs(ctx, client, before)
+	after, err := listTopics(ctx, client, topics)
+	if after == nil {
+		return survey{topics: before}, err
 	}
-	found := survey{topics: after, logs: map[partitionID]logView{}}
-	for id, e := range extents {
-		topic := after[id.topic]
-		epoch, exists := topic.epochs[id.number]
-		end, listed := ends.Lookup(id.topic, id.number)
-		if exists && topic.id == before[id.topic].id && e.known && listed && end.Err == nil {
-			found.logs[id] = logView{extent: e, topicID: topic.id, written: end.Offset, epoch: epoch}
-		}
-	}
-	return found, cmp.Or(extentsErr, endsErr)
-}
-
-// listTopicIDs asks a broker itself, where kadm would answer from the client's cache. It leaves out a topic that it
-// cannot tell about.
-func listTopicIDs(ctx context.Context, client *kgo.Client, topics []string) (map[string]topicListing, error) {
-	request := kmsg.NewPtrMetadataRequest()
-	for _, topic := range topics {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
-	}
-	response, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return nil, fmt.Errorf("reaching Kafka at %v; check the address, TLS and SASL: %w", client.OptValue(kgo.SeedBrokers), err)
-	}
-	listings := map[string]topicListing{}
-	for _, topic := range response.Topics {
-		if topic.Topic == nil || topic.ErrorCode != 0 && topic.ErrorCode != kerr.UnknownTopicOrPartition.Code {
-			continue
-		}
-		listing := topicListing{id: topic.TopicID, epochs: map[int32]int32{}}
-		for _, p := range topic.Partitions {
-			listing.epochs[p.Partition] = p.LeaderEpoch
-		}
-		listings[*topic.Topic] = listing
-	}
-	return listings, nil
+	maps.DeleteFunc(logs, func(id partitionID, log logView) bool {
+		_, exists := after[id.topic].leaders[id.number]
+		return !exists || after[id.topic].id != log.topicID
+	})
+	return survey{topics: after, logs: logs}, cmp.Or(err, logsErr)
 }
 
 // keepSurveying follows the topics and the ends of their partitions until ctx ends.
@@ -112,15 +58,37 @@ func (f *feed) keepSurveying(ctx context.Context) {
 }
 
 func (f *feed) survey(ctx context.Context) error {
-	newest := f.newestKnown()
+	newest := f.beginSurvey()
 	found, err := takeSurvey(ctx, f.client, f.settings.Topics)
 	// The client holds on to a topic's id until it is told to forget the topic. That waits, so f.mu is not held.
 	outdated := f.noteTopics(found)
 	f.client.PurgeTopicsFromConsuming(outdated...)
+	f.applySurvey(found, outdated, newest)
+	err = cmp.Or(err, f.explainStandstills(ctx, found))
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	isPassing := found.topics != nil && f.surveyErr == nil // as when a leader has just moved
 	f.surveyErr = err
+	if isPassing {
+		return nil
+	}
+	return err
+}
+
+// beginSurvey notes how far each partition has been read, and returns the newest event time that is known.
+func (f *feed) beginSurvey() (newest time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, p := range f.partitions {
+		p.beforeSurvey = p.next.offset
+	}
+	return later(f.time.read, f.time.heard)
+}
+
+func (f *feed) applySurvey(found survey, outdated []string, newest time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for topic, listing := range found.topics {
 		f.adopt(topic, listing)
 	}
@@ -131,7 +99,6 @@ func (f *feed) survey(ctx context.Context) error {
 		}
 	}
 	f.advanceTime(found, newest, time.Now())
-	return err
 }
 
 // noteTopics returns the topics that the client must forget, since it has an id for them that is no longer theirs.
@@ -143,10 +110,10 @@ func (f *feed) noteTopics(found survey) (outdated []string) {
 		history := f.topics[topic]
 		switch {
 		case history == nil:
-			f.topics[topic] = &topicHistory{id: listing.id, originals: int32(len(listing.epochs))}
+			f.topics[topic] = &topicHistory{id: listing.id, originals: int32(len(listing.leaders))}
 		case sameTopic(listing.id, history.id):
 			history.id = cmp.Or(history.id, listing.id)
-			if history.unfetchable && len(listing.epochs) > 0 {
+			if history.unfetchable && len(listing.leaders) > 0 {
 				history.unfetchable = false
 				outdated = append(outdated, topic)
 			}
@@ -163,10 +130,10 @@ func (f *feed) noteTopics(found survey) (outdated []string) {
 
 // adopt makes the task's partitions of a topic match its listing.
 func (f *feed) adopt(topic string, listing topicListing) {
-	if len(listing.epochs) == 0 {
+	if len(listing.leaders) == 0 {
 		return // it may come back
 	}
-	for _, number := range slices.Sorted(maps.Keys(listing.epochs)) {
+	for _, number := range slices.Sorted(maps.Keys(listing.leaders)) {
 		id := partitionID{topic, number}
 		if f.byID[id] == nil && f.owns(id) {
 			p := &partition{id: id, slot: len(f.partitions)}
@@ -177,7 +144,7 @@ func (f *feed) adopt(topic string, listing topicListing) {
 	for _, p := range f.partitions {
 		if p.id.topic == topic {
 			// A topic never loses partitions, so with the same id a missing one is only a broker's lag.
-			_, exists := listing.epochs[p.id.number]
+			_, exists := listing.leaders[p.id.number]
 			p.gone = !exists && !sameTopic(listing.id, p.log.topicID)
 		}
 	}

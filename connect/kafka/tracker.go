@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -38,6 +39,7 @@ type tracker struct {
 
 	witness *witness
 	retries retries
+	trials  trials
 	// dead have used up their attempts, and await the dead-letter topic.
 	dead []*entry
 	// reported is when an error last named a failed record, and longestFailing is the one that the warning names.
@@ -53,8 +55,9 @@ func newTracker(settings *SpoutConfig, task *topology.Task, source *feed) *track
 func (t *tracker) next() (*entry, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.retries) > 0 && !time.Now().Before(t.retries[0].failure.due) {
-		return heap.Pop(&t.retries).(*entry), nil
+	if e := t.nextReplay(); e != nil {
+		e.failure.replayed = time.Now()
+		return e, nil
 	}
 	t.shareMemory()
 	a, ok, err := t.feed.take(t.hasRoom)
@@ -72,6 +75,24 @@ func (t *tracker) next() (*entry, error) {
 		a.detach()
 	}
 	return l.add(a), err
+}
+
+func (t *tracker) nextReplay() *entry {
+	if len(t.retries) > 0 && !time.Now().Before(t.retries[0].failure.due) {
+		return heap.Pop(&t.retries).(*entry)
+	}
+	return t.trials.next(t.settings.Backoff)
+}
+
+// awaitingReplay yields the records that have failed and will be given out again.
+func (t *tracker) awaitingReplay(yield func(*entry) bool) {
+	for _, waiting := range []retries{t.retries, t.trials.waiting} {
+		for _, e := range waiting {
+			if !yield(e) {
+				return
+			}
+		}
+	}
 }
 
 func (t *tracker) ledger(slot int) *ledger {
@@ -104,9 +125,24 @@ func (t *tracker) atLimit(l *ledger) bool {
 
 func (t *tracker) hasRoom(slot int) bool { return t.probes > 0 || !t.atLimit(t.ledger(slot)) }
 
+func (t *tracker) ack(e *entry) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.witness.completed++
+	t.remove(e)
+}
+
+// finish is for a record that is done without a tuple's ack.
 func (t *tracker) finish(e *entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.remove(e)
+}
+
+func (t *tracker) remove(e *entry) {
+	if e.failure != nil {
+		t.trials.end(e.failure, false)
+	}
 	t.ledgers[e.slot].remove(e)
 	t.memory.Add(-e.bytes)
 }
@@ -122,26 +158,49 @@ func (t *tracker) fail(e *entry, cause error, hadTuple bool) {
 	}
 	f := e.failure
 	f.cause, f.hadTuple, f.due = cause, hadTuple, now
+	wasAlone := t.trials.end(f, true)
+	if t.mayBeBystander(f) && !f.replayed.IsZero() {
+		f.slowest = max(f.slowest, now.Sub(f.replayed))
+	}
+	pause := t.settings.Backoff * time.Duration(min(1<<min(f.count, 7), maxBackoffs))
 	if !errors.Is(cause, topology.ErrWorkerLost) {
-		f.due = now.Add(t.settings.Backoff * time.Duration(min(1<<min(f.count, 7), maxBackoffs)))
+		f.due = now.Add(pause)
 		f.count++
-		t.charge(f, now)
+		t.charge(e, wasAlone, now)
 		t.report(e, now)
 	}
-	if t.settings.DeadLetters != "" && f.used >= t.settings.Attempts {
+	switch {
+	case t.settings.DeadLetters != "" && f.used >= t.settings.Attempts:
 		t.dead = append(t.dead, e)
-		return
+	case t.needsTrial(f):
+		f.due = now.Add(pause - rand.N(pause/2+1)) // out of step with other tasks, whose records may have failed with it
+		heap.Push(&t.trials.waiting, e)
+	default:
+		heap.Push(&t.retries, e)
 	}
-	heap.Push(&t.retries, e)
+}
+
+// mayBeBystander reports whether a bolt may have failed the record only for being in a batch with another.
+func (t *tracker) mayBeBystander(f *failure) bool {
+	_, isNamed := errors.AsType[*topology.ComponentError](f.cause)
+	return isNamed && !t.witness.isCertain(f)
+}
+
+// needsTrial reports whether such a failure counts only if the record was tried alone.
+func (t *tracker) needsTrial(f *failure) bool {
+	return f.used > 0 && f.used >= firstTrial(t.settings.Attempts) && t.mayBeBystander(f)
 }
 
 // charge uses up an attempt if the record is at fault. If that is in doubt it lets a few more records be read: once
 // reading has stopped at a limit, the bolt has nothing to ack, and the doubt would last for ever.
-func (t *tracker) charge(f *failure, now time.Time) {
+func (t *tracker) charge(e *entry, wasAlone bool, now time.Time) {
+	if t.settings.DeadLetters == "" {
+		return
+	}
+	isAtFault := t.witness.judge(e, now)
 	switch {
-	case t.settings.DeadLetters == "":
-	case t.witness.judge(f):
-		f.used++
+	case isAtFault && (wasAlone || !t.needsTrial(e.failure)):
+		e.failure.used++
 	case now.Sub(t.probed) >= maxBackoffs*t.settings.Backoff:
 		t.probes, t.probed = probeRecords, now
 	}
@@ -161,7 +220,7 @@ func (t *tracker) earliestReplay() (at time.Time, place string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var earliest *entry
-	for _, e := range t.retries {
+	for e := range t.awaitingReplay {
 		expected := e.failure.hadTuple || !e.untimed && e.failure.count < t.settings.Attempts
 		if expected && !e.Time.IsZero() && (earliest == nil || e.Time.Before(earliest.Time)) {
 			earliest = e

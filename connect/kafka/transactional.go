@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -36,6 +38,8 @@ const (
 	batchPlanInterval = 100 * time.Millisecond
 	// batchLagPatience is how long the coordinator, and so any commit, waits for Kafka only to learn the lag.
 	batchLagPatience = 2 * time.Second
+	// batchLeaderPatience is how long a partition may be unreadable, as when its leader moves, before that is reported.
+	batchLeaderPatience = time.Second
 )
 
 type batchSpout struct {
@@ -47,6 +51,12 @@ type batchSpout struct {
 	quietUntil time.Time
 	// replaced has, by topic, the id that it had before it was made anew.
 	replaced map[string]string
+
+	// unreadSince is since when some partition cannot be planned, or zero. unreadCause is why, as it was last reported.
+	unreadSince time.Time
+	unreadCause string
+	// lagLogs has the latest that is known of each partition, for the lag.
+	lagLogs map[string]spanLog
 
 	// readers are an emitter's, by the name of the partition.
 	readers map[string]*spanReader
@@ -64,6 +74,7 @@ func (s *batchSpout) Check(topology.Node, map[string]topology.Node) []string {
 
 func (s *batchSpout) Open(_ context.Context, task *topology.Task) (err error) {
 	s.task, s.replaced, s.readers = task, map[string]string{}, map[string]*spanReader{}
+	s.lagLogs = map[string]spanLog{}
 	s.admin, err = s.Cluster.connect()
 	return err
 }
@@ -76,31 +87,46 @@ func (s *batchSpout) Close(context.Context) error {
 	return nil
 }
 
-// Plan makes a batch even if it is empty, when that records where reading starts or which log it is in.
+// Plan makes a batch even if it is empty, when that records where reading starts or which log it is in. A partition
+// that cannot be read keeps its place, and the others go on.
 func (s *batchSpout) Plan(ctx context.Context, _ int64, previous map[string]span) (plans map[string]span, ready bool, err error) {
 	if time.Now().Before(s.quietUntil) {
 		return nil, false, nil
 	}
-	logs, err := spanLogsOf(ctx, s.admin, s.Topics, previous)
+	found, err := surveySpans(ctx, s.admin, s.Topics, previous)
 	s.quietUntil = time.Now().Add(batchPlanInterval)
-	if err != nil {
+	if found.topics == nil {
 		return nil, false, err
 	}
+	s.tellOfUnread(err)
 	plans = map[string]span{}
+	begun := map[string]bool{}
 	for name, last := range previous {
 		plans[name] = last.emptyAfter()
+		topic, _, _ := strings.Cut(name, "/")
+		begun[topic] = true
+	}
+	for _, topic := range s.Topics {
+		if !begun[topic] && found.lacks(topic) {
+			plans[spanName(topic, 0)] = span{} // so that it is read from its start, once it is made
+			ready = true
+		}
 	}
 	var losses []error
-	for name, log := range logs {
+	for name, log := range found.logs {
 		last, isKnown := previous[name]
 		place := spanResumption{from: log.start} // that of a partition that has been added
-		if previous == nil {
-			place.from = log.resetTo(s.Reset)
-		} else if isKnown {
+		switch {
+		case isKnown:
 			place, err = log.resume(last, s.Reset)
-		}
-		if err != nil {
-			return nil, false, err
+			if err != nil {
+				return nil, false, err
+			}
+		case begun[log.topic] || s.Reset == Earliest:
+		case found.hasAllOf(log.topic):
+			place.from = log.resetTo(s.Reset)
+		default:
+			continue // the partition that is missing would later be taken for an added one
 		}
 		// A new leader needs a moment before all its log can be read, and a broker to hear of a topic made anew.
 		if place.from > log.end || log.topicID != "" && log.topicID == s.replaced[log.topic] {
@@ -124,16 +150,33 @@ func (s *batchSpout) Plan(ctx context.Context, _ int64, previous map[string]span
 	return plans, ready, nil
 }
 
-// KeepLag is [transactional.LagKeeper]. While Kafka does not answer, the last figure stands.
+// tellOfUnread takes why some partition cannot be planned, or nil if all can.
+func (s *batchSpout) tellOfUnread(problem error) {
+	switch {
+	case problem == nil:
+		s.unreadSince, s.unreadCause = time.Time{}, ""
+		s.task.SetWarning("unread", "")
+	case s.unreadSince.IsZero():
+		s.unreadSince = time.Now()
+	case time.Since(s.unreadSince) >= batchLeaderPatience && problem.Error() != s.unreadCause:
+		s.unreadCause = problem.Error()
+		s.task.SetWarning("unread", s.unreadCause)
+		s.task.ReportError(problem)
+	}
+}
+
+// KeepLag is [transactional.LagKeeper]. While a partition's leader does not answer, its last known end stands.
 func (s *batchSpout) KeepLag(ctx context.Context, plans map[string]span, isOpen bool) {
 	ctx, cancel := context.WithTimeout(ctx, batchLagPatience)
 	defer cancel()
-	logs, err := spanLogsOf(ctx, s.admin, s.Topics, nil)
-	if err != nil || plans == nil {
+	found, _ := surveySpans(ctx, s.admin, s.Topics, nil) // Plan reports the errors
+	if found.topics == nil || plans == nil {
 		return
 	}
+	maps.Copy(s.lagLogs, found.logs)
+	maps.DeleteFunc(s.lagLogs, func(_ string, log spanLog) bool { return found.hasDropped(log.topic, log.partition) })
 	var lag int64
-	for name, log := range logs {
+	for name, log := range s.lagLogs {
 		committed := log.start
 		if plan, isKnown := plans[name]; isKnown && !log.isAnew(plan) {
 			committed = plan.To

@@ -1,6 +1,8 @@
 package kafka_test
 
 import (
+	"bytes"
+	"encoding/base64"
 	"slices"
 	"testing"
 
@@ -165,4 +167,38 @@ func TestABatchOfATopicThatWasCompactedBeforeCanBeRepeated(t *testing.T) {
 	if errors := job.Errors(); len(errors) > 0 {
 		t.Error(errors)
 	}
+}
+
+// A leader that was further compacted gave the first attempt one record of the five.
+func TestACommitIsNotRepeatedWithMoreRecords(t *testing.T) {
+	s := newBatchSite(t, map[string]string{"cleanup.policy": "compact"})
+	s.write("a", 5)
+	s.write("b", 1)
+	s.fake.Compact()
+	s.list.SetDown(true)
+	job := s.start(5)
+	job.AwaitError("the list is down")
+	job.Stop()
+
+	other, err := kfake.NewCluster(kfake.NumBrokers(1))
+	testenv.Must(t, err)
+	t.Cleanup(other.Close)
+	testenv.Must(t, other.CreateTopic("in", 1, nil))
+	s.standIn(other)
+	s.write("a", 5)
+	s.start(5).AwaitError("finds all the records in offsets 0 to 4", "had fewer", "storm transactions skip state 1 --missing")
+	for _, values := range s.list.Offered() {
+		if !slices.Equal(values, []string{"a4"}) {
+			t.Fatalf("txid 1 had %v", values)
+		}
+	}
+}
+
+// standIn makes another fake a replica of the site's, by giving the stored plans its topic's id.
+func (s *batchSite) standIn(other *kfake.Cluster) {
+	idOf := func(fake *kfake.Cluster) []byte {
+		return base64.RawURLEncoding.AppendEncode(nil, fake.TopicInfo("in").TopicID[:])
+	}
+	s.zk.Edit(s.t, func(record []byte) []byte { return bytes.ReplaceAll(record, idOf(s.fake), idOf(other)) })
+	s.fake = other
 }

@@ -43,6 +43,9 @@ type spanReading struct {
 }
 
 func (s *batchSpout) Emit(ctx context.Context, name string, plan span, batch *transactional.Batch) error {
+	if plan.From == plan.To {
+		return nil
+	}
 	topic, _, _ := strings.Cut(name, "/")
 	r := &spanReading{batchSpout: s, name: name, topic: topic, plan: plan, next: plan.From, end: plan.To}
 	for r.next < r.end {
@@ -59,7 +62,7 @@ func (s *batchSpout) Emit(ctx context.Context, name string, plan span, batch *tr
 		}
 	}
 	if r.offsets == plan.To-plan.From {
-		return nil
+		return batch.CheckWhole(ctx, name, plan)
 	}
 	if err := batch.CheckPartial(ctx, name, plan, r.records); err != nil {
 		return err
@@ -148,11 +151,11 @@ func (r *spanReading) fill(ctx context.Context) (*spanReader, error) {
 
 // passOverLoss narrows what is left of the span to what Kafka has. It reports whether there is reason to fetch again.
 func (r *spanReading) passOverLoss(ctx context.Context) (bool, error) {
-	logs, err := spanLogsOf(ctx, r.admin, []string{r.topic}, map[string]span{r.name: r.plan})
-	if err != nil {
-		return false, err
+	found, err := surveySpans(ctx, r.admin, []string{r.topic}, map[string]span{r.name: r.plan})
+	log, exists := found.logs[r.name]
+	if !exists && (found.lacks(r.topic) || !found.hasDropped(r.topic, r.plan.Partition)) {
+		return false, err // its records may come back
 	}
-	log, exists := logs[r.name]
 	switch isAnew := !exists || log.isAnew(r.plan); {
 	case isAnew && !r.seenAnew: // the broker may be one that is behind the coordinator's
 		r.seenAnew = true
@@ -164,9 +167,17 @@ func (r *spanReading) passOverLoss(ctx context.Context) (bool, error) {
 		r.loss = log.expired(r.next, log.start)
 		r.next = min(log.start, r.end)
 	default:
-		return false, nil
+		return r.passUnreadable(ctx, log)
 	}
 	return true, nil
+}
+
+// passUnreadable moves past aborted records, and reports whether there were any.
+func (r *spanReading) passUnreadable(ctx context.Context, log spanLog) (bool, error) {
+	next, err := passUnreadable(ctx, r.admin, partitionID{r.topic, r.plan.Partition}, log.view, r.next)
+	moved := next > r.next
+	r.next = min(next, r.end)
+	return moved, err
 }
 
 // reader returns the partition's reader, at the next offset of the span's log.

@@ -42,6 +42,8 @@ type spanLog struct {
 	start, end int64
 	// sharedEnd is where the log stops being the one that the span asked about was planned in, or spanUncut if that is unknown.
 	sharedEnd int64
+	// view is for asking its leader more.
+	view logView
 }
 
 const spanUncut = math.MaxInt64

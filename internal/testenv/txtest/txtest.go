@@ -31,6 +31,13 @@ func (z *ZooKeeper) Backup(t *testing.T) []byte {
 	return document
 }
 
+// Edit changes the coordinator's record, and leaves the journals beside it. No job may be running.
+func (z *ZooKeeper) Edit(t *testing.T, change func(record []byte) []byte) {
+	journal, document, err := z.journals.Claim(t.Context(), name)
+	testenv.Must(t, err)
+	testenv.Must(t, journal.Write(t.Context(), change(document)))
+}
+
 // Restored returns a ZooKeeper that has only this record.
 func Restored(t *testing.T, backup []byte) *ZooKeeper {
 	z := new(ZooKeeper)
