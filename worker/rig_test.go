@@ -118,10 +118,10 @@ func (p *tape) end() error {
 	return topology.ErrEnd
 }
 
-var position = state.NewTable[int64]("position")
+var tapePosition = state.NewTable[int64]("position")
 
 func (p *tape) addPositioned(b *topology.Builder, id string) *topology.SpoutDeclarer {
-	return b.Spout(id, func() topology.Spout { return &positionedSpout{tape: p} }).Keeps(position)
+	return b.Spout(id, func() topology.Spout { return &positionedSpout{tape: p} }).Keeps(tapePosition)
 }
 
 type positionedSpout struct {
@@ -134,7 +134,7 @@ type positionedSpout struct {
 func (*positionedSpout) Outputs() []topology.Stream { return topology.Fields("key", "n") }
 
 func (s *positionedSpout) Open(ctx context.Context, _ *topology.Task, out *topology.SpoutCollector) error {
-	s.out, s.next = out, position.Get(ctx, "next")
+	s.out, s.next = out, tapePosition.Get(ctx, "next")
 	return nil
 }
 
@@ -153,7 +153,7 @@ func (s *positionedSpout) NextTuple(ctx context.Context) error {
 func (s *positionedSpout) Watermark(context.Context) (time.Time, bool) { return time.Unix(s.next, 0), false }
 
 func (s *positionedSpout) BeforeCheckpoint(ctx context.Context, _ int64) error {
-	position.Set(ctx, "next", s.next)
+	tapePosition.Set(ctx, "next", s.next)
 	return nil
 }
 
