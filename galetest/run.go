@@ -5,12 +5,14 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/keyed"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/worker"
@@ -28,6 +30,14 @@ type Run struct {
 	local   *worker.Local
 	record  *record
 	feeders map[string]*feeder
+
+	setup  Setup
+	conf   config.Config
+	doubts []string
+	// stateDir is "" for a tracked topology. state is that of the latest run, and edits its count of them when it last settled.
+	stateDir string
+	state    atomic.Pointer[keyed.Worker]
+	edits    uint64
 	// expectsErrors says that the test has asked about errors or failures.
 	expectsErrors bool
 }
@@ -50,25 +60,48 @@ func (s Setup) Test(t *testing.T, test func(t *testing.T, run *Run)) {
 
 func (s Setup) start(t *testing.T) *Run {
 	t.Helper()
-	plan, conf, err := s.plan()
-	if err != nil {
+	r := &Run{t: t, record: newRecord(), feeders: map[string]*feeder{}}
+	if err := r.open(s); err != nil {
 		t.Fatal(err)
 	}
-	for _, doubt := range graph.Doubts(plan.Graph, conf) {
+	for _, doubt := range r.doubts {
 		t.Log("warning:", doubt)
 	}
-	r := &Run{t: t, graph: plan.Graph, timeout: config.MessageTimeout.Get(conf), record: newRecord(), feeders: map[string]*feeder{}}
+	return r
+}
+
+// open starts a worker, which goes on from the state and the input of any earlier one.
+func (r *Run) open(s Setup) error {
+	plan, conf, err := s.plan()
+	if err != nil {
+		return err
+	}
+	doubts := graph.Doubts(plan.Graph, conf)
 	plan.Probe = program.Probe{Emitted: r.record.emitted, Reported: r.record.reported, Inputs: map[string]<-chan time.Time{}}
+	plan.State.IsChecked, plan.State.Opened = true, r.state.Store
 	timed := plan.Graph.Timed(plan.Graph.Paths())
+	isCheckpointed := plan.Graph.Checkpointed()
 	for _, id := range s.fed {
-		r.feeders[id] = replaceWithFeeder(plan, plan.Graph.Component(id), timed[id])
+		if r.feeders[id] == nil {
+			r.feeders[id] = &feeder{changed: make(chan time.Time, 1)}
+		}
+		r.feeders[id].replace(plan, plan.Graph.Component(id), timed[id], isCheckpointed)
 	}
 	for _, id := range s.holding {
 		replaceWithHolder(plan, plan.Graph.Component(id), r.record)
 	}
 	watchSpouts(plan, r.record)
-	r.local = worker.StartLocal("test", plan, conf, slog.New(slog.NewTextHandler(t.Output(), nil)))
-	return r
+	if isCheckpointed && r.stateDir == "" {
+		r.stateDir = r.t.TempDir()
+	}
+	log := slog.New(slog.NewTextHandler(r.t.Output(), nil))
+	local, err := worker.OpenLocal("test", plan, conf, log, worker.LocalOptions{StateDir: r.stateDir, Resume: true})
+	if err != nil {
+		return err
+	}
+	r.setup, r.graph, r.conf, r.doubts, r.local = s, plan.Graph, conf, doubts, local
+	r.timeout = config.MessageTimeout.Get(conf)
+	return nil
 }
 
 func (r *Run) stop() {
@@ -76,7 +109,7 @@ func (r *Run) stop() {
 	unexpected := !r.expectsErrors
 	reported := r.Errors()
 	close(r.record.ended)
-	if err := r.local.Close(); err != nil {
+	if err := r.local.Abort(); err != nil {
 		r.t.Error(err)
 	}
 	if unexpected && len(reported) > 0 {
@@ -96,6 +129,7 @@ func (r *Run) settle() {
 				maxTuples, config.MaxSpoutPending.Name)
 		}
 		if now == before {
+			r.edits = r.countEdits()
 			return
 		}
 		before = now
@@ -134,6 +168,7 @@ func (r *Run) EmitOn(component, stream string, values ...any) (id int) {
 	if r.feeders[component] == nil {
 		r.t.Fatalf("the test cannot emit for %q: give that id to the setup's Feed", component)
 	}
+	r.keepSeeds()
 	id = r.feeders[component].push(stream, slices.Clone(values))
 	r.local.SetActive(true)
 	r.settle()
@@ -147,6 +182,7 @@ func (r *Run) Watermark(component string, watermark time.Time) {
 	if r.feeders[component] == nil || !config.Watermarks.Get(r.component(component).Config) {
 		r.t.Fatalf("the test cannot set a watermark for %q: it must be fed, in place of a component that has watermarks", component)
 	}
+	r.keepSeeds()
 	r.feeders[component].setWatermark(watermark)
 	r.local.SetActive(true)
 	r.settle()
@@ -155,6 +191,7 @@ func (r *Run) Watermark(component string, watermark time.Time) {
 // Advance lets d pass on the clock, with every tick, timeout and sleep that falls in it.
 func (r *Run) Advance(d time.Duration) {
 	r.t.Helper()
+	r.keepSeeds()
 	r.local.SetActive(true)
 	time.Sleep(d)
 	r.settle()
@@ -164,6 +201,7 @@ func (r *Run) Advance(d time.Duration) {
 // It deactivates the spouts, until the next Emit or Advance. It ends the test after ten message timeouts in vain.
 func (r *Run) Drain() {
 	r.t.Helper()
+	r.keepSeeds()
 	patience := drainTimeouts * r.timeout
 	for id, f := range r.feeders {
 		for unsent, since := f.unsent(), time.Now(); unsent > 0; {
@@ -194,6 +232,7 @@ func (r *Run) Held() (tuples []*topology.Tuple) {
 // Ack acks tuples from [Run.Held].
 func (r *Run) Ack(tuples ...*topology.Tuple) {
 	r.t.Helper()
+	r.keepSeeds()
 	for _, tuple := range tuples {
 		r.release(tuple).Ack(tuple)
 	}
@@ -203,6 +242,7 @@ func (r *Run) Ack(tuples ...*topology.Tuple) {
 // Fail fails a tuple from [Run.Held].
 func (r *Run) Fail(tuple *topology.Tuple, cause error) {
 	r.t.Helper()
+	r.keepSeeds()
 	r.release(tuple).Fail(tuple, cause)
 	r.settle()
 }

@@ -37,9 +37,16 @@ const (
 
 // A Setup says what a test runs. Its methods return a changed copy, so tests can share one.
 type Setup struct {
-	topology     *topology.Topology
+	topology *topology.Topology
+	// alone takes the place of topology, if one component is tested alone.
+	alone        func(*topology.Builder, Setup)
 	settings     config.Config
 	fed, holding []string
+	// kept and key are the subject's. The key is nil unless it has been given.
+	kept []topology.State
+	key  []string
+	// tasks are the counts that a run has been rescaled to, by component.
+	tasks map[string]int
 }
 
 // Topology sets up a whole topology.
@@ -56,15 +63,22 @@ func BasicBolt(newBolt func() topology.BasicBolt, inputFields ...string) Setup {
 }
 
 func behindInput(fields []string, add func(*topology.Builder) *topology.BoltDeclarer) Setup {
-	return build(func(b *topology.Builder) {
+	return build(func(b *topology.Builder, s Setup) {
 		b.Spout(Input, func() topology.Spout { return &feeder{streams: topology.Fields(fields...)} })
-		add(b).ShuffleGrouping(Input)
+		switch subject := add(b).Keeps(s.kept...); {
+		case s.key == nil:
+			subject.ShuffleGrouping(Input)
+		case len(s.key) == 0:
+			subject.GlobalGrouping(Input)
+		default:
+			subject.FieldsGrouping(Input, s.key...)
+		}
 	}).Feed(Input)
 }
 
 // Spout sets up one spout, [Subject]. All that it emits is held for the test to ack or fail: see [Run.Held].
 func Spout(newSpout func() topology.Spout) Setup {
-	return build(func(b *topology.Builder) {
+	return build(func(b *topology.Builder, s Setup) {
 		var streams []topology.Stream
 		b.Spout(Subject, func() topology.Spout {
 			spout := newSpout()
@@ -72,7 +86,7 @@ func Spout(newSpout func() topology.Spout) Setup {
 				streams = spout.Outputs()
 			}
 			return spout
-		})
+		}).Keeps(s.kept...)
 		sink := b.Bolt(output, func() topology.Bolt { return new(holder) })
 		for _, stream := range streams {
 			if stream.Direct {
@@ -87,11 +101,37 @@ func Spout(newSpout func() topology.Spout) Setup {
 	}).Hold(output)
 }
 
-func build(components func(*topology.Builder)) Setup {
-	return Topology(topology.Define("galetest", func(b *topology.Builder, _ struct{}) error {
-		components(b)
+func build(components func(*topology.Builder, Setup)) Setup { return Setup{alone: components} }
+
+// Keeps declares the state of a spout or a bolt that is tested alone.
+func (s Setup) Keeps(states ...topology.State) Setup {
+	s.kept = slices.Concat(s.kept, states)
+	return s
+}
+
+// KeyedBy groups the input of a bolt that is tested alone by those fields, or with none, globally. Any state but a table needs it.
+func (s Setup) KeyedBy(fields ...string) Setup {
+	s.key = append([]string{}, fields...)
+	return s
+}
+
+// definedPlan builds the topology as its definition has it.
+func (s Setup) definedPlan() (*program.Plan, error) {
+	if s.alone == nil {
+		if s.kept != nil || s.key != nil {
+			return nil, errors.New("a whole topology declares its own state and groupings: Keeps and KeyedBy are for a component alone")
+		}
+		return (*program.Bound)(s.topology).Plan()
+	}
+	definition := topology.Define("galetest", func(b *topology.Builder, _ struct{}) error {
+		s.alone(b, s)
 		return nil
-	}).With(struct{}{}))
+	})
+	plan, err := (*program.Bound)(definition.With(struct{}{})).Plan()
+	if err == nil && s.key == nil && plan.Graph.Component(Subject).HasKeyedState() {
+		return nil, errors.New("the bolt keeps state for each key: name the key's fields with KeyedBy")
+	}
+	return plan, err
 }
 
 // Feed replaces spouts or bolts with the test's own input: see [Run.Emit]. Each becomes a spout with one task and the
@@ -115,9 +155,12 @@ func (s Setup) Set(key string, value any) Setup {
 
 // plan builds the topology, and checks it as nimbus would before anything is replaced.
 func (s Setup) plan() (*program.Plan, config.Config, error) {
-	plan, err := (*program.Bound)(s.topology).Plan()
+	plan, err := s.definedPlan()
 	if err != nil {
 		return nil, nil, err
+	}
+	for id, tasks := range s.tasks {
+		plan.Graph.Component(id).Parallelism = tasks
 	}
 	conf := config.Overlay(plan.Defaults, s.settings)
 	if err := errors.Join(graph.Validate(plan.Graph, conf), s.checkReplacements(plan)); err != nil {

@@ -16,6 +16,15 @@ type Key struct {
 	Bytes []byte
 }
 
+// A HiddenKey is a [Key] whose fields users cannot reach.
+type HiddenKey struct{ key Key }
+
+// Hide wraps a key for users.
+func Hide(key Key) HiddenKey { return HiddenKey{key} }
+
+// Reveal reverses [Hide].
+func Reveal(hidden HiddenKey) Key { return hidden.key }
+
 // A codec is a [schema.Codec], or that of timers.
 type codec[T any] interface {
 	Append(dst []byte, v *T) ([]byte, error)

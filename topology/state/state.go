@@ -34,7 +34,9 @@ import (
 
 // A Key says whose state is meant. It is made of the values of the fields by which the bolt's input is grouped, in the
 // grouping's order. Under a global grouping there is one key, with no values.
-type Key struct{ inner keyed.Key }
+type Key keyed.HiddenKey
+
+func (k Key) open() keyed.Key { return keyed.Reveal(keyed.HiddenKey(k)) }
 
 // KeyOf returns the key of a tuple that a bolt was given, or of a timer's tuple. It panics for a tick, which has none.
 func KeyOf(in *topology.Tuple) Key {
@@ -44,7 +46,7 @@ func KeyOf(in *topology.Tuple) Key {
 	if !ok || task == nil {
 		panic(whyNoKey(tuple, ok))
 	}
-	return Key{keyed.Key{Task: task, Hash: hash, Bytes: key}}
+	return Key(keyed.Hide(keyed.Key{Task: task, Hash: hash, Bytes: key}))
 }
 
 func whyNoKey(tuple *flow.Tuple, isGrouped bool) string {
@@ -60,7 +62,7 @@ func whyNoKey(tuple *flow.Tuple, isGrouped bool) string {
 
 // Len returns the number of k's values.
 func (k Key) Len() (n int) {
-	for v := value.Value(k.inner.Bytes); len(v) > 0; v = v.Next() {
+	for v := value.Value(k.open().Bytes); len(v) > 0; v = v.Next() {
 		n++
 	}
 	return n
@@ -72,11 +74,11 @@ func (k Key) Value(i int) any {
 	if n := k.Len(); i < 0 || i >= n {
 		panic(fmt.Sprintf("the key has no value %d: it has %d", i, n))
 	}
-	return value.FromKey(k.inner.Bytes).At(i).Any()
+	return value.FromKey(k.open().Bytes).At(i).Any()
 }
 
 // Values returns every [Key.Value].
-func (k Key) Values() []any { return value.FromKey(k.inner.Bytes).All() }
+func (k Key) Values() []any { return value.FromKey(k.open().Bytes).All() }
 
 // taskOf returns the state of the task whose method was given ctx.
 func taskOf(ctx context.Context) *keyed.Task {
@@ -113,7 +115,7 @@ type handle = keyed.Handle
 
 func keys(all iter.Seq[keyed.Key]) iter.Seq[Key] {
 	return func(yield func(Key) bool) {
-		all(func(key keyed.Key) bool { return yield(Key{key}) })
+		all(func(key keyed.Key) bool { return yield(Key(keyed.Hide(key))) })
 	}
 }
 

@@ -35,13 +35,13 @@ func NewTimer(name string, by TimeKind) *Timer {
 }
 
 // Set makes key's timer ring at that time, and no longer at any other. If the time has passed, it rings soon.
-func (t *Timer) Set(key Key, at time.Time) { t.inner.Set(key.inner, at) }
+func (t *Timer) Set(key Key, at time.Time) { t.inner.Set(key.open(), at) }
 
 // When returns the time for which key's timer is set, in UTC, and whether it is set.
-func (t *Timer) When(key Key) (time.Time, bool) { return t.inner.When(key.inner) }
+func (t *Timer) When(key Key) (time.Time, bool) { return t.inner.When(key.open()) }
 
 // Cancel deletes key's timer, if it has one.
-func (t *Timer) Cancel(key Key) { t.inner.Cancel(key.inner) }
+func (t *Timer) Cancel(key Key) { t.inner.Cancel(key.open()) }
 
 // Rang reports whether in stands for this timer.
 func (t *Timer) Rang(in *topology.Tuple) bool {
