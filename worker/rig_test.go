@@ -218,6 +218,8 @@ var (
 type counter struct {
 	// before and after, unless nil, can fail a number before the state is edited, or after.
 	before, after func(n int64) error
+	// showsAlways is for a topology that never ends.
+	showsAlways bool
 
 	mu    sync.Mutex
 	final map[int64]tally
@@ -234,12 +236,7 @@ func (c *counter) add(b *topology.Builder, sources ...string) *topology.BoltDecl
 func (c *counter) execute(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
 	key := state.KeyOf(in)
 	if atEnd.Rang(in) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.final == nil {
-			c.final = map[int64]tally{}
-		}
-		c.final[key.Value(0).(int64)] = tallies.Get(key)
+		c.show(key)
 		return nil
 	}
 	n := in.Int(1)
@@ -250,10 +247,22 @@ func (c *counter) execute(_ context.Context, in *topology.Tuple, _ *topology.Bas
 	}
 	tallies.Edit(key).add(n)
 	atEnd.Set(key, time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC))
+	if c.showsAlways {
+		c.show(key)
+	}
 	if c.after != nil {
 		return c.after(n)
 	}
 	return nil
+}
+
+func (c *counter) show(key state.Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.final == nil {
+		c.final = map[int64]tally{}
+	}
+	c.final[key.Value(0).(int64)] = tallies.Get(key)
 }
 
 // expect compares the tallies with a direct computation over the tapes, without the given numbers.

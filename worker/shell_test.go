@@ -1,0 +1,125 @@
+package worker
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/shell"
+)
+
+// childFlag makes the test binary a multilang child. Its role and a folder follow.
+const childFlag = "-multilang-child"
+
+const shellTuples = 2000
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 4 && os.Args[1] == childFlag {
+		c := child{bufio.NewReader(os.Stdin)}
+		c.shakeHands()
+		if os.Args[2] == "spout" {
+			c.spout()
+		}
+		c.bolt(os.Args[3])
+	}
+	os.Exit(m.Run())
+}
+
+type message = map[string]any
+
+type child struct{ in *bufio.Reader }
+
+func (c child) read() (m message) {
+	var text string
+	for !strings.HasSuffix(text, "\nend\n") {
+		line, err := c.in.ReadString('\n')
+		if err != nil {
+			os.Exit(0)
+		}
+		text += line
+	}
+	if err := json.NewDecoder(strings.NewReader(text)).Decode(&m); err != nil {
+		panic(err)
+	}
+	return m
+}
+
+func (child) send(m message) {
+	text, _ := json.Marshal(m)
+	fmt.Printf("%s\nend\n", text)
+}
+
+func (c child) shakeHands() {
+	if err := os.WriteFile(filepath.Join(c.read()["pidDir"].(string), strconv.Itoa(os.Getpid())), nil, 0o600); err != nil {
+		panic(err)
+	}
+	c.send(message{"pid": os.Getpid()})
+}
+
+// spout emits the numbers of a tape, and replays those that fail.
+func (c child) spout() {
+	emit := func(n int) {
+		c.send(message{"command": "emit", "id": n, "tuple": []int{n % keyCount, n}, "need_task_ids": false})
+	}
+	for next := 0; ; c.send(message{"command": "sync"}) {
+		switch m := c.read(); {
+		case m["command"] == "fail":
+			emit(int(m["id"].(float64)))
+		case m["command"] == "next" && next < shellTuples:
+			emit(next)
+			next++
+		}
+	}
+}
+
+// bolt relays numbers. It fails each hundredth at its first try, and exits once, between an emit and its ack.
+func (c child) bolt(dir string) {
+	tried := map[int]bool{}
+	for {
+		in := c.read()
+		if in["stream"] == "__heartbeat" {
+			c.send(message{"command": "sync"})
+			continue
+		}
+		n := int(in["tuple"].([]any)[1].(float64))
+		if n%100 == 0 && !tried[n] {
+			tried[n] = true
+			c.send(message{"command": "fail", "id": in["id"]})
+			continue
+		}
+		c.send(message{"command": "emit", "anchors": []any{in["id"]}, "tuple": in["tuple"], "need_task_ids": false})
+		if n == 1234 && os.Mkdir(filepath.Join(dir, "exited"), 0o700) == nil {
+			os.Exit(1)
+		}
+		c.send(message{"command": "ack", "id": in["id"]})
+	}
+}
+
+func TestStateIsExactBehindShellComponents(t *testing.T) {
+	self, err := os.Executable()
+	testenv.Must(t, err)
+	command := func(role string) shell.Command {
+		return shell.Command{Args: []string{self, childFlag, role, t.TempDir()}, Outputs: topology.Fields("key", "n")}
+	}
+	count := &counter{showsAlways: true}
+	r := startRig(t, func(b *topology.Builder) {
+		b.Checkpoints(20 * time.Millisecond)
+		b.Spout("numbers", shell.Spout(command("spout")))
+		b.Bolt("relay", shell.Bolt(command("bolt"))).ShuffleGrouping("numbers").Parallelism(2)
+		count.add(b, "relay")
+	})
+	testenv.Eventually(t, "every ack", func() bool {
+		outputs := r.Stats()["numbers"][0].Outputs
+		return outputs[0].Acked >= shellTuples
+	})
+	count.expect(t, nil, &tape{count: shellTuples})
+	r.expectRollbacks(1, 1)
+}
