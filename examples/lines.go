@@ -48,6 +48,8 @@ type lineSpout struct {
 	finished  bool
 }
 
+var _ topology.CheckpointSpout = (*lineSpout)(nil)
+
 func (*lineSpout) Outputs() []topology.Stream { return topology.Fields("line") }
 
 func (s *lineSpout) Open(ctx context.Context, task *topology.Task, out *topology.SpoutCollector) error {

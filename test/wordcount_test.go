@@ -63,7 +63,7 @@ func (u user) linesIn(pattern string) (lines int) {
 	return lines
 }
 
-func TestWordCountIsExactThroughKillsAndARescale(t *testing.T) {
+func TestWordCountIsExactThroughKillsAReplaceAndARescale(t *testing.T) {
 	o := startCluster(t, 2, 2)
 	random := rand.New(rand.NewPCG(3, 4))
 	var text []byte
@@ -81,8 +81,11 @@ func TestWordCountIsExactThroughKillsAndARescale(t *testing.T) {
 
 	// Queues of one tuple make the count slow enough for every fault to find it under way, which each wait for commits proves.
 	const queue = "topology.executor.receive.buffer.size"
-	o.succeeds(o.storm("jar", o.build("examples"), "wordcount", "wc", "--input", input, "--output", output,
-		"-c", "topology.workers=3", "-c", "topology.state.checkpoint.interval.ms=50", "-c", queue+"=1"))
+	submit := []string{
+		o.build("examples"), "wordcount", "wc", "--input", input, "--output", output,
+		"-c", "topology.workers=3", "-c", "topology.state.checkpoint.interval.ms=50", "-c", queue + "=1",
+	}
+	o.succeeds(o.storm("jar", submit...))
 	status := o.awaitCommitAfter("wc", 0)
 	for _, slot := range o.assignment("wc").Workers {
 		before := o.workers()
@@ -93,6 +96,8 @@ func TestWordCountIsExactThroughKillsAndARescale(t *testing.T) {
 			o.equal("kept its process", slices.Contains(pidsOf(before), worker.PID), worker.WorkerID != slot.ID())
 		}
 	}
+	o.succeeds(o.storm("jar", append(submit, "--replace")...))
+	status = o.awaitCommitAfter("wc", status.Run)
 	if maps.Equal(o.readCounts(output+"/*.tsv"), want) {
 		t.Fatal("the count had finished before the rescale")
 	}
@@ -108,6 +113,45 @@ func TestWordCountIsExactThroughKillsAndARescale(t *testing.T) {
 	if !maps.Equal(o.readCounts(output+"/*.tsv"), want) {
 		t.Error("the counts changed after they had been right")
 	}
+}
+
+func TestATopologyWhoseStateIsGoneWaitsAndNamesTheHosts(t *testing.T) {
+	o := startCluster(t, 1, 1)
+	input := filepath.Join(o.Dir, "input")
+	o.check(os.WriteFile(input, []byte("a b\n"), 0o600))
+	o.succeeds(o.storm("jar", o.build("examples"), "wordcount", "wc", "--input", input, "--output", filepath.Join(o.Dir, "counts")))
+	o.eventually("a checkpoint", func() bool { return o.checkpoints("wc").Last > 0 })
+
+	worker := o.workers()[0]
+	o.check(worker.Signal(syscall.SIGSTOP))
+	for _, node := range o.Supervisors {
+		o.check(node.Signal(syscall.SIGSTOP)) // or it might repair the other's copy
+	}
+	for _, node := range o.Supervisors {
+		o.check(os.Rename(filepath.Join(node.LocalDir, "supervisor", "state"), filepath.Join(node.LocalDir, "away")))
+	}
+	for _, node := range o.Supervisors {
+		o.check(node.Signal(syscall.SIGCONT))
+	}
+	o.check(worker.Signal(syscall.SIGKILL))
+
+	var status stats.Checkpoints
+	o.eventually("the loss to be reported", func() bool {
+		status = o.checkpoints("wc")
+		return len(status.Starting) > 0 && len(status.Problems) > 0
+	})
+	o.mentions(status.Problems[0], "cannot restore", o.Supervisors[0].Host, o.Supervisors[1].Host)
+	o.equal("counts as progress", status.Restoring, false)
+
+	returning := o.Supervisors[0].LocalDir
+	kept, err := filepath.Glob(filepath.Join(returning, "away", "wc", "*"))
+	o.check(err)
+	home := filepath.Join(returning, "supervisor", "state", "wc", filepath.Base(kept[0]))
+	o.check(os.CopyFS(home, os.DirFS(kept[0])))
+	o.eventually("the topology to run again", func() bool {
+		status = o.checkpoints("wc")
+		return status.Last > 0 && len(status.Starting) == 0 && len(status.Problems) == 0
+	})
 }
 
 func TestALocalWordCountGoesOnFromItsFolderButOnlyInTheSameFile(t *testing.T) {

@@ -54,7 +54,7 @@ type member struct {
 func newCoordinator(r *Runner) *coordinator {
 	c := &coordinator{
 		Runner: r, born: time.Now(), finished: make(chan struct{}),
-machine: checkpoint.NewCoordinator(config.CheckpointInterval.Get(r.setup.Config)),
+		machine:   checkpoint.NewCoordinator(config.CheckpointInterval.Get(r.setup.Config)),
 		cancelJob: func() {}, jobDone: make(chan struct{}), stepped: make(chan struct{}),
 	}
 	c.markFinish = sync.OnceFunc(func() { close(c.finished) })

@@ -25,10 +25,10 @@ type Setup struct {
 	Engine *engine.Engine
 	Plan   *program.Plan
 	// Graph is the submitted one, and Config the topology's.
-	Graph    *graph.Topology
-	Config config.Config
-	Storage  Storage
-	Self     zkstate.Worker
+	Graph   *graph.Topology
+	Config  config.Config
+	Storage Storage
+	Self    zkstate.Worker
 	// Mesh is nil in local mode. That gives up on state that it cannot claim or restore, since no other host can come back.
 	Mesh *mesh.Runs
 	// MayDropState lets a checkpoint be restored that has state which the graph no longer declares.
