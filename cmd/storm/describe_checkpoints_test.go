@@ -17,9 +17,10 @@ func TestDescribeNamesTheGuaranteeAndWhatACheckpointWaitsFor(t *testing.T) {
 	}}
 	report := &stats.Checkpoints{Last: 4, AgeMillis: 9000, Bytes: 2500, Open: 5, OpenAgeMillis: 8000, WaitingFor: []string{"a slow disk"}}
 	var text strings.Builder
+	var warnings []string
 	describe := func() string {
 		text.Reset()
-		printCheckpoints(&text, diagnosis.Of(topology, []diagnosis.Reading{{ID: 1, Component: "aside", Stats: stats.Task{Checkpoints: report}}}))
+		printCheckpoints(&text, diagnosis.Of(topology, []diagnosis.Reading{{ID: 1, Component: "count", Stats: stats.Task{Checkpoints: report, Warnings: warnings}}}))
 		return text.String()
 	}
 	got := describe()
@@ -31,5 +32,9 @@ func TestDescribeNamesTheGuaranteeAndWhatACheckpointWaitsFor(t *testing.T) {
 	topology.Components[1].States = table
 	if got := describe(); !strings.Contains(got, "exactly once") {
 		t.Errorf("with only positioned spouts before the state:\n%s", got)
+	}
+	warnings = []string{"count " + stats.HoldsAcrossCheckpoints}
+	if got := describe(); !strings.Contains(got, "at least once") || !strings.Contains(got, `Bolt "count"`) {
+		t.Errorf("with a bolt that holds tuples:\n%s", got)
 	}
 }

@@ -2,6 +2,8 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/stats"
@@ -28,7 +30,7 @@ type Limit struct {
 }
 
 // guaranteeOf is nil for a tracked topology.
-func guaranteeOf(t *graph.Topology, paths graph.Paths) *Guarantee {
+func guaranteeOf(t *graph.Topology, paths graph.Paths, readings map[string][]Reading) *Guarantee {
 	if !t.Checkpointed() {
 		return nil
 	}
@@ -42,12 +44,21 @@ func guaranteeOf(t *graph.Topology, paths graph.Paths) *Guarantee {
 	guarantee := &Guarantee{Level: ExactlyOnce, Limits: []Limit{}}
 	for _, c := range downwards(t, paths) {
 		if c.Spout && !c.HasState() && (feedsState[c.ID] || len(stateful) == 0) {
-			guarantee.Level = AtLeastOnce
 			guarantee.Limits = append(guarantee.Limits, Limit{c.ID, fmt.Sprintf(
 				"Spout %q keeps no position in state, so results are exact only until its own worker dies. What it emits without a message id can be lost.", c.ID)})
 		}
+		if slices.ContainsFunc(readings[c.ID], holdsAcrossCheckpoints) {
+			guarantee.Limits = append(guarantee.Limits, Limit{c.ID, fmt.Sprintf("Bolt %q holds tuples across checkpoints, so some may count twice.", c.ID)})
+		}
+	}
+	if len(guarantee.Limits) > 0 {
+		guarantee.Level = AtLeastOnce
 	}
 	return guarantee
+}
+
+func holdsAcrossCheckpoints(r Reading) bool {
+	return slices.ContainsFunc(r.Stats.Warnings, func(text string) bool { return strings.Contains(text, stats.HoldsAcrossCheckpoints) })
 }
 
 // checkpointsOf returns the coordinator's latest report, or nil if it is silent.

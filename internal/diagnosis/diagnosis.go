@@ -91,7 +91,7 @@ func Of(t *graph.Topology, readings []Reading) Topology {
 		}
 	}
 	view.Figures, view.Failures, view.Bottleneck = figuresOf(spouts...), failuresOf(spouts), findBottleneck(view.Components, paths)
-	view.Guarantee, view.Checkpoints = guaranteeOf(t, paths), checkpointsOf(readings)
+	view.Guarantee, view.Checkpoints = guaranteeOf(t, paths, byComponent), checkpointsOf(readings)
 	return view
 }
 
