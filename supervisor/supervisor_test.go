@@ -52,7 +52,8 @@ func TestRunsWhatIsAssignedAndRemovesWhatIsNot(t *testing.T) {
 		Worker: launch.Worker{
 			Version: launch.Version, TopologyID: id, WorkerID: launch.WorkerID{SupervisorID: record.ID, Port: first.Port, Generation: 1},
 			DistDir: n.path("stormdist", id), AliveFile: n.path("workers", first.Port, "alive"), Node: first.Node,
-			LogFile: filepath.Join(n.dir, "logs", "workers-artifacts", id, strconv.Itoa(first.Port), "worker.log"),
+			StateDir: n.path("state"),
+			LogFile:  filepath.Join(n.dir, "logs", "workers-artifacts", id, strconv.Itoa(first.Port), "worker.log"),
 		},
 		PID: first.PID, Resource: resourceText, TmpDir: n.path("workers", first.Port, "tmp"),
 	})
