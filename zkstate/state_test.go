@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 )
 
@@ -153,5 +156,34 @@ func TestTheSampleOfAStateRecordIsRead(t *testing.T) {
 	if r.Run != 4 || r.Committed.Manifest.Name != "4-31.manifest" || r.Committed.Origin.KeyFields["count"] != 1 ||
 		len(pins) != 2 || pins[0].Number != 12 || pins[1].Number != 31 || !r.IsDropped("older") || r.Lineage == "" {
 		t.Fatalf("got %+v", r)
+	}
+}
+
+func TestACommitWaitsOutAnOutage(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader, topology := lead(t, conf), oneWorker("id", 1, 1)
+	c, proxy := connectByProxy(t, conf)
+	must(t, leader.Create(t.Context(), topology))
+	claim, _ := claimState(t, c, topology)
+
+	proxy.Freeze()
+	outcome := make(chan error, 1)
+	background(t, func(ctx context.Context) { outcome <- claim.Commit(ctx, Checkpoint{Number: 1}) })
+	proxy.Refuse()
+	awaitCutOff(t, c)
+	proxy.Restore()
+	must(t, <-outcome)
+	if got := committed(t, c); got.Number != 1 {
+		t.Fatalf("after the outage: %+v", got)
+	}
+}
+
+func TestAPasswordClosesTheRecordOfAState(t *testing.T) {
+	conf := startZooKeeper(t)
+	closed := config.Merge(conf, password("gale:secret"))
+	must(t, lead(t, closed).EditState(t.Context(), "counts", func(*StateRecord) error { return nil }))
+	at := linkOf(t, connect(t, closed)).paths.of(statesDir, "counts")
+	if _, _, err := clientWith(t, conf, "gale:other").Get(at); !errors.Is(err, zk.ErrNoAuth) {
+		t.Fatalf("a client with another password got %v", err)
 	}
 }
