@@ -150,7 +150,9 @@ func (s *positionedSpout) NextTuple(ctx context.Context) error {
 	return nil
 }
 
-func (s *positionedSpout) Watermark(context.Context) (time.Time, bool) { return time.Unix(s.next, 0), false }
+func (s *positionedSpout) Watermark(context.Context) (time.Time, bool) {
+	return time.Unix(s.next, 0), false
+}
 
 func (s *positionedSpout) BeforeCheckpoint(ctx context.Context, _ int64) error {
 	tapePosition.Set(ctx, "next", s.next)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/stats"
 )
 
 // This file takes a checkpointed bolt through a barrier.
@@ -72,8 +73,8 @@ func (f *checkpointedFeed) tendBarrier() {
 	}
 	if now >= f.patienceEnds() {
 		f.lastHold.Store(int64(now - a.heldSince))
-		f.handle.SetWarning(holdingWarning, fmt.Sprintf("%s holds tuples across checkpoints, so after a rollback some may count twice "+
-			"(at least once); keep them in state instead", f.component.ID))
+		f.handle.SetWarning(holdingWarning, fmt.Sprintf("%s %s, so after a rollback some may count twice (at least once); "+
+			"keep them in state instead", f.component.ID, stats.HoldsAcrossCheckpoints))
 		f.resumeSenders()
 	}
 }
