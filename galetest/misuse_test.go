@@ -9,13 +9,14 @@ import (
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/shell"
+	"github.com/galestream/gale/topology/state"
 )
 
 // mistakeVariable names the mistake that a child of the test binary makes.
 const mistakeVariable = "GALE_TEST_MISTAKE"
 
 func TestAMistakeFailsTheTestAndIsNamed(t *testing.T) {
-	nothing := func(*galetest.Run) {}
+	nothing, seen := func(*galetest.Run) {}, state.NewValue[int]("seen")
 	mistakes := map[string]struct {
 		setup galetest.Setup
 		act   func(*galetest.Run)
@@ -35,6 +36,11 @@ func TestAMistakeFailsTheTestAndIsNamed(t *testing.T) {
 		"is a child process":                    {galetest.Bolt(shell.Bolt(shell.Command{Args: []string{"cat"}}), "a"), nothing},
 		"the topology is nil":                   {galetest.Topology((*topology.Topology)(nil)), nothing},
 		"replay one for ever":                   {galetest.Spout(newNumbers).Set("topology.max.spout.pending", 1).Set("topology.message.timeout.secs", 1), (*galetest.Run).Drain},
+		"needs a checkpointed topology":         {splitter, (*galetest.Run).Checkpoint},
+		"name the key's fields with KeyedBy":    {splitter.Keeps(seen), nothing},
+		"are for a component alone":             {pipeline.Keeps(seen), nothing},
+		`a key of "subject" has 0`:              {splitter.Keeps(seen).KeyedBy(), func(r *galetest.Run) { r.Key(galetest.Subject, "a") }},
+		`"subject" has no task 1`:               {splitter.Keeps(seen).KeyedBy(), func(r *galetest.Run) { r.Context(galetest.Subject, 1) }},
 		"still has 1 tuples to emit": {
 			galetest.Bolt(newTally, "a").Set("topology.max.spout.pending", 1).Set("topology.message.timeout.secs", 1).Set("topology.enable.message.timeouts", false),
 			func(r *galetest.Run) { r.Emit(galetest.Input, 1); r.Emit(galetest.Input, 2); r.Drain() },

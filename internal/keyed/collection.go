@@ -93,7 +93,7 @@ func NewMap[K comparable, V any](name string, options ...Option) Map[K, V] {
 func (m Map[K, V]) id(key Key, k K) []byte {
 	t := key.Task
 	t.admit()
-	id, err := m.subkeys.Append(append(t.id[:0], key.Bytes...), &k)
+	id, err := m.subkeys.Append(append(t.id[:0], key.Bytes...), k)
 	t.must(m.hidden.Name(), err)
 	t.id = endID(id, key.Bytes)
 	return t.id

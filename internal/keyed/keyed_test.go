@@ -370,9 +370,15 @@ func TestOnlyEditsCount(t *testing.T) {
 }
 
 func TestAHotEditAllocatesNothing(t *testing.T) {
-	r := newRig(t, ample, theCounts)
+	r := newRig(t, ample, theCounts, theMaps, theTimer)
 	key := r.key(1)
-	if allocations := testing.AllocsPerRun(100, func() { *theCounts.Edit(key)++; r.work() }); allocations != 0 {
+	edit := func() {
+		*theCounts.Edit(key)++
+		theMaps.Edit(key, 1)
+		theTimer.Set(key, time.Now())
+		r.work()
+	}
+	if allocations := testing.AllocsPerRun(100, edit); allocations != 0 {
 		t.Errorf("got %v allocations", allocations)
 	}
 }

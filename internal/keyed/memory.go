@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"unsafe"
@@ -41,6 +42,9 @@ func (t *Task) settle() bool {
 
 // shrink takes a step in the largest state that can.
 func (t *Task) shrink() bool {
+	for _, s := range t.states {
+		s.compact()
+	}
 	slices.SortFunc(t.states, func(a, b keyedState) int { return cmp.Compare(b.memory(), a.memory()) })
 	return slices.ContainsFunc(t.states, keyedState.shrink)
 }
@@ -73,6 +77,23 @@ func (c *cache[T]) remeasure(e *cell[T]) {
 		e.patience--
 	} else if !c.isFixed {
 		c.measure(e)
+	}
+}
+
+// compact frees the room of cells that are gone. Go's maps and slices keep it, and it is not counted.
+func (c *cache[T]) compact() {
+	if cap(c.all) < stepCells || len(c.all) > cap(c.all)/4 {
+		return
+	}
+	for _, cells := range []*[]*cell[T]{&c.all, &c.dirty, &c.frozen} {
+		*cells = append([]*cell[T](nil), *cells...)
+	}
+	c.cells = make(map[string]*cell[T], len(c.all))
+	for _, e := range c.all {
+		c.cells[e.id] = e
+	}
+	if c.groups != nil {
+		c.groups = maps.Collect(maps.All(c.groups))
 	}
 }
 

@@ -74,6 +74,7 @@ type keyedState interface {
 	endTurn()
 	// shrink takes a step towards using less memory, and reports whether it could.
 	shrink() bool
+	compact()
 	memory() int64
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"sync"
 	"unsafe"
 )
 
@@ -58,10 +59,16 @@ func (c *Codec[T]) Measure(v *T) (bytes, steps int) {
 	if c.root.measure == nil {
 		return 0, 0
 	}
-	var m measurement
-	c.root.measure(&m, unsafe.Pointer(v))
-	return m.bytes, m.steps
+	m := measurements.Get().(*measurement)
+	c.root.measure(m, unsafe.Pointer(v))
+	bytes, steps = m.bytes, m.steps
+	*m = measurement{}
+	measurements.Put(m)
+	return bytes, steps
 }
+
+// measurements spare each edit of a string or a slice an allocation.
+var measurements = sync.Pool{New: func() any { return new(measurement) }}
 
 // A coder handles the values of one type, given their addresses. Addresses reach unexported fields, which reflection
 // alone cannot set.

@@ -228,7 +228,7 @@ func keysSort[K comparable](t *testing.T, ascending ...K) {
 	state := graph.State{Kind: graph.MapState, Schema: codec.MapSchema(must(For[int]()).Schema())}
 	var last []byte
 	for i, key := range ascending {
-		data := must(codec.Append(nil, &key))
+		data := must(codec.Append(nil, key))
 		if got := must(codec.Decode(data)); got != key || i > 0 && bytes.Compare(last, data) >= 0 {
 			t.Errorf("%v is stored as %x, after %x, and comes back as %v", key, data, last, got)
 		}
@@ -243,6 +243,8 @@ func TestMapKeysSortAsTheirBytes(t *testing.T) {
 	keysSort(t, "", "a", "aa", "b")
 	keysSort(t, math.MinInt64, -300, -1, 0, 300)
 	keysSort[uint8](t, 0, 24, 255)
+	keysSort[int16](t, math.MinInt16, -1, 0, math.MaxInt16)
+	keysSort[int32](t, -1, 1)
 	keysSort(t, time.Time{}, time.Unix(-1, 0).UTC(), time.Unix(0, 0).UTC(), time.Unix(0, 1).UTC())
 	keysSort(t, struct{ A, B int }{1, 2})
 	for _, err := range []error{second(ForKey[float64]()), second(ForKey[*int]()), second(ForKey[stamped]())} {

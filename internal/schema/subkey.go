@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"time"
+	"unsafe"
 )
 
 // A KeyCodec stores the keys of a map state. Equal keys have equal bytes. The bytes of strings, integers and times sort as
@@ -90,23 +91,38 @@ func (c *KeyCodec[K]) MapSchema(elem json.RawMessage) json.RawMessage {
 	return fmt.Appendf(nil, `{"kind":%q,"key":%s,"elem":%s}`, kindMap, c.codec.Schema(), elem)
 }
 
-var timeType = reflect.TypeFor[time.Time]()
-
-// Append adds the encoding of *key to dst. Of a time it keeps only the instant.
-func (c *KeyCodec[K]) Append(dst []byte, key *K) ([]byte, error) {
-	switch v := reflect.ValueOf(key).Elem(); c.form {
+// Append adds the encoding of key to dst. Of a time it keeps only the instant.
+func (c *KeyCodec[K]) Append(dst []byte, key K) ([]byte, error) {
+	// The form says how a K lies in memory. Reflection would move every key to the heap.
+	switch p, size := unsafe.Pointer(&key), unsafe.Sizeof(key); c.form {
 	case stringKey:
-		return append(dst, v.String()...), nil
+		return append(dst, *(*string)(p)...), nil
 	case intKey:
-		return binary.BigEndian.AppendUint64(dst, uint64(v.Int())^signBit), nil
+		unused := 64 - 8*size
+		signed := int64(unsignedAt(p, size)<<unused) >> unused
+		return binary.BigEndian.AppendUint64(dst, uint64(signed)^signBit), nil
 	case uintKey:
-		return binary.BigEndian.AppendUint64(dst, v.Uint()), nil
+		return binary.BigEndian.AppendUint64(dst, unsignedAt(p, size)), nil
 	case timeKey:
-		t, _ := reflect.TypeAssert[time.Time](v.Convert(timeType))
+		t := *(*time.Time)(p)
 		dst = binary.BigEndian.AppendUint64(dst, uint64(t.Unix())^signBit)
 		return binary.BigEndian.AppendUint32(dst, uint32(t.Nanosecond())), nil
 	default:
-		return c.codec.Append(dst, key)
+		copied := key
+		return c.codec.Append(dst, &copied)
+	}
+}
+
+func unsignedAt(p unsafe.Pointer, size uintptr) uint64 {
+	switch size {
+	case 1:
+		return uint64(*(*uint8)(p))
+	case 2:
+		return uint64(*(*uint16)(p))
+	case 4:
+		return uint64(*(*uint32)(p))
+	default:
+		return *(*uint64)(p)
 	}
 }
 

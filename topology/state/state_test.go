@@ -339,3 +339,71 @@ func runLocally(t testing.TB, bound *topology.Topology) {
 	local := worker.StartLocal("test", plan, nil, slog.New(slog.DiscardHandler))
 	t.Cleanup(func() { _ = local.Abort() })
 }
+
+func TestReplayedTuplesStillComeBeforeTheirWatermarks(t *testing.T) {
+	closing := state.NewTimer("closing", state.EventTime)
+	total := func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
+		if key := state.KeyOf(in); closing.Rang(in) {
+			out.Emit(key.Value(0), spent.Take(key))
+		} else {
+			*spent.Edit(key) += in.Int(1)
+			closing.Set(key, time.Unix(100, 0))
+		}
+		return nil
+	}
+	byUser(total, spent, closing).Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Emit(input, "ann", 1)
+		run.Checkpoint()
+		run.Emit(input, "ann", 2)
+		run.Watermark(input, time.Unix(100, 0))
+		run.CrashTask()
+		run.Checkpoint()
+		run.CrashWorker()
+		want(t, run.Emitted(subject), "[[ann 3] [ann 3]]")
+	})
+}
+
+func TestAPanicAfterAnEditLeavesNoTrace(t *testing.T) {
+	hasPanicked := false
+	flaky := func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+		*spent.Edit(state.KeyOf(in)) += in.Int(1)
+		if in.Int(1) == 2 && !hasPanicked {
+			hasPanicked = true
+			panic("once")
+		}
+		return nil
+	}
+	byUser(flaky, spent).Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Emit(input, "ann", 1)
+		run.Emit(input, "ann", 2)
+		run.Drain()
+		wantMention(t, run.Errors(), "once")
+		want(t, spent.Get(run.Key(subject, "ann")), "3")
+	})
+}
+
+func TestABroadcastTableReachesTheTasksOfARescale(t *testing.T) {
+	limits := state.NewTable[int64]("limits")
+	judge := func(ctx context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
+		if in.Source() == "rules" {
+			limits.Set(ctx, in.String(0), in.Int(1))
+		} else if in.Int(1) > limits.Get(ctx, "most") {
+			out.Emit(in.String(0))
+		}
+		return nil
+	}
+	judged := topology.Define("judged", func(b *topology.Builder, _ struct{}) error {
+		b.Spout("rules", func() topology.Spout { return new(counter) })
+		b.Spout("orders", func() topology.Spout { return new(counter) })
+		b.BasicBolt("judge", topology.Func(judge, "user")).AllGrouping("rules").FieldsGrouping("orders", "user").Keeps(limits)
+		return nil
+	}).With(struct{}{})
+	galetest.Topology(judged).Feed("rules", "orders").Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Emit("rules", "most", 18)
+		run.Rescale("judge", 4)
+		for n := range 20 {
+			run.Emit("orders", fmt.Sprint("user", n), n)
+		}
+		want(t, run.Emitted("judge"), "[[user19]]")
+	})
+}
