@@ -85,11 +85,8 @@ type cache[T any] struct {
 	// writes counts those to the store, so that a walk can tell whether what it has read is still so.
 	writes uint64
 
-	// index is told of each write and of each cell that has become clean. Only timers have one.
-	index interface {
-		writing(*cell[T])
-		cleaned(*cell[T])
-	}
+	// beforeWrite and afterClean are set only for timers, which keep an index.
+	beforeWrite, afterClean func(*cell[T])
 	// watcher is nil unless the task is checked.
 	watcher *watcher[T]
 }
@@ -260,8 +257,8 @@ func (c *cache[T]) remove(e *cell[T]) (value T) {
 // write gives the store e as it is now.
 func (c *cache[T]) write(e *cell[T]) {
 	t := c.task
-	if c.index != nil {
-		c.index.writing(e)
+	if c.beforeWrite != nil {
+		c.beforeWrite(e)
 	}
 	if !e.isPresent && !e.mayBeStored {
 		return
@@ -310,8 +307,8 @@ func (c *cache[T]) join(e *cell[T]) {
 func (c *cache[T]) clean(e *cell[T]) {
 	e.epoch = 0
 	c.unwritten--
-	if c.index != nil {
-		c.index.cleaned(e)
+	if c.afterClean != nil {
+		c.afterClean(e)
 	}
 	if c.groups == nil {
 		return

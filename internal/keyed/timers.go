@@ -80,7 +80,7 @@ func timeOf(order uint64) time.Time { return time.Unix(0, int64(order^signBit)).
 func newTimers(t *Task, d *Declaration, clock Clock) *timers {
 	times, _ := schema.For[time.Time]() // a time can be stored
 	s := &timers{cache: newCache(t, d, alarmCodec{times}), clock: clock}
-	s.index = s
+	s.beforeWrite, s.afterClean = s.writing, s.cleaned
 	t.timers = append(t.timers, s)
 	return s
 }

@@ -384,6 +384,7 @@ func TestAPanicAfterAnEditLeavesNoTrace(t *testing.T) {
 
 func TestABroadcastTableReachesTheTasksOfARescale(t *testing.T) {
 	limits := state.NewTable[int64]("limits")
+	//nolint:unparam // a basic bolt's function must return an error
 	judge := func(ctx context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
 		if in.Source() == "rules" {
 			limits.Set(ctx, in.String(0), in.Int(1))
