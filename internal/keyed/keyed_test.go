@@ -13,7 +13,7 @@ import (
 )
 
 // many is more cells than a barrier writes by itself.
-const many = 20 * stepCells
+var many = 20 * stepCells
 
 func TestASliceThatIsChangedJustAfterABarrierIsStoredAsItWas(t *testing.T) {
 	for name, change := range map[string]func(Key){

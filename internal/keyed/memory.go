@@ -11,8 +11,7 @@ import (
 const (
 	// settleBytes is how much a task's caches may grow within one turn before it asks its account.
 	settleBytes = 16 << 10
-	// stepCells and stepBytes bound the cells that are written or evicted in one step.
-	stepCells = 128
+	// stepBytes bounds the cells that are written or evicted in one step.
 	stepBytes = 256 << 10
 
 	// cellOverhead is what a cell costs beside itself and its id: a slot in a map that is about half full, and a place in the
@@ -23,6 +22,9 @@ const (
 	// stepsPerTurn spreads the cost of measuring: a value that took more steps than this is not measured after every edit.
 	stepsPerTurn = 256
 )
+
+// stepCells bounds their number in one step. Tests lower it.
+var stepCells = 128
 
 // relieve tells the account what the caches hold, and shrinks them while that is too much.
 func (t *Task) relieve() {

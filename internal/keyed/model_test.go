@@ -53,13 +53,16 @@ type trial struct {
 const subkeys = 5
 
 func TestStateMatchesAPlainModel(t *testing.T) {
+	// Small steps leave cells frozen for long enough to meet every operation.
+	defer func(usual int) { stepCells = usual }(stepCells)
+	stepCells = 2
 	for seed := range uint64(9) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				memory := []int64{4 << 10, 300 << 10, ample}[seed%3]
+				memory := []int64{4 << 10, 200 << 10, ample}[seed%3]
 				tr := &trial{
 					rig:    newRig(t, memory, theCounts, theSlices, theLists, theMaps, theTimer),
-					random: rand.New(rand.NewPCG(seed, 1)), keys: []int{8, 1500, 1500}[seed/3%3], now: newModel(), restored: newModel(),
+					random: rand.New(rand.NewPCG(seed, 1)), keys: []int{8, 100, 1500}[seed/3%3], now: newModel(), restored: newModel(),
 				}
 				tr.isChecked = seed%2 == 0
 				for range 30 {
