@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/schema"
@@ -58,11 +59,18 @@ type Option struct {
 func ExpireAfter(lifetime time.Duration) Option { return Option{expiry: &lifetime} }
 
 // validName leaves names that start with "_" to Gale.
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,127}$`)
+const maxNameLength = 128
+
+// namePattern leaves the length out, since a counted repeat of these classes takes megabytes in every process.
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
+
+func isValidName(name string) bool {
+	return namePattern.MatchString(name) && utf8.RuneCountInString(name) <= maxNameLength
+}
 
 func declare(name string, kind graph.StateKind) *Declaration {
 	d := &Declaration{state: graph.State{Name: name, Kind: kind}}
-	if !validName.MatchString(name) {
+	if !isValidName(name) {
 		d.refuse(errors.New(`its name must be 1 to 128 letters, digits, "_", "." and "-", and start with a letter or a digit`))
 	}
 	return d
