@@ -6,7 +6,7 @@ PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The race detector needs a C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),$(if $(shell command -v $$(go env CC)),-race))
 
-.PHONY: help build dist test test-clients test-pipelines test-watching test-install test-releases lint run bench bench-scale soak chaos scale clean
+.PHONY: help build dist test test-clients test-pipelines test-watching test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -60,11 +60,15 @@ bench: ## Measure Gale beside Storm and Flink, which need Java and Maven; make b
 bench-scale: ## Measure how cost grows with tasks, workers, sizes, keys and delay
 	go run ./bench --scale
 
+bench-state: ## Measure checkpoints, recovery and large state against their targets; needs 30 GB of disk
+	go run ./bench --state
+
 soak: ## Run under load for 20 minutes, and fail if memory, goroutines, files or znodes grow
 	go run ./bench --soak 20m
 
 chaos: ## Break real clusters once in each way, and account for every message; needs root, ZooKeeper, Maven and redis-server
 	go run ./test/chaos --short
+	go run ./test/chaos --short --stateful
 	go test -count=1 -tags pipelines -v -run Killed ./test/pipelines
 
 scale: ## Watch a real nimbus and ZooKeeper under 1,000 simulated workers for five minutes

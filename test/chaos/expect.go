@@ -11,6 +11,7 @@ import (
 // expectUndisturbed settles, and expects that the topology never noticed the fault.
 func (t *trial) expectUndisturbed() {
 	t.expectSameWorkers()
+	t.expectSameRun(t.before)
 	t.expectNoReplay()
 }
 
@@ -51,9 +52,12 @@ func (t *trial) expectNoFailure(earlier view, excused ...worker) {
 
 // expectPromptReplay expects that messages were lost in flight, and that none had to time out to be replayed.
 func (t *trial) expectPromptReplay() {
-	t.expect(t.since(t.mark).Replayed > 0, "nothing was replayed, so the fault missed")
+	t.expect(t.hasHit(), "nothing was replayed or rolled back, so the fault missed")
 	t.expectNoTimeout()
 }
+
+// hasHit reports whether the fault has cost the topology anything. A rollback just after a commit replays nothing.
+func (t *trial) hasHit() bool { return t.since(t.mark).Replayed > 0 || t.calm.run > t.before.run }
 
 func (t *trial) expectNoTimeout() {
 	timedOut := slices.DeleteFunc(t.since(t.mark).Failures, func(r ledger.Record) bool { return r.Event != ledger.TimedOut })

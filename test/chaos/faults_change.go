@@ -40,7 +40,10 @@ func replaceBadly(t *trial) {
 	refusal := t.replaceTopology("--broken")
 	t.edition--
 	t.expect(refusal != nil && strings.Contains(refusal.Error(), "broken on purpose"), "a broken replacement gave: %v", refusal)
-	t.expectChange(len(t.before.workers))
+	t.expectNewWorkers(len(t.before.workers))
+	if !t.Stateful { // or else the spout has read on during the trial, in which nothing is committed
+		t.expectNoReplay()
+	}
 }
 
 func (t *trial) replaceTopology(args ...string) error {

@@ -73,7 +73,7 @@ func killDaemons(t *trial) {
 // expectOutageUnnoticed expects messages to flow through a long outage, and nothing to move after it.
 func (t *trial) expectOutageUnnoticed(end func()) {
 	t.outlastTimeouts()
-	t.awaitFlow()
+	t.awaitArrivals()
 	end()
 	t.expectUndisturbed()
 }

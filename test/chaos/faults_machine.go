@@ -51,7 +51,7 @@ func (t *trial) expectMove(lost *host, bringBack func()) {
 	movedAt := time.Now()
 	t.await("heartbeats", func() error { return t.checkHeartbeats(movedAt) })
 	t.awaitFlow()
-	moved.mark = t.now()
+	moved.mark, moved.run = t.now(), t.currentRun()
 
 	bringBack()
 	t.settle()
@@ -59,6 +59,7 @@ func (t *trial) expectMove(lost *host, bringBack func()) {
 	t.expectReplaced(t.before, old...)
 	t.expectReplaced(moved)
 	t.expectSameAssignment(moved)
+	t.expectSameRun(moved)
 	t.expectNoFailure(moved, old...)
 }
 
@@ -99,7 +100,7 @@ func cutLink(t *trial) {
 		t.hold(250 * time.Millisecond)
 		rejoin()
 		t.expectSameWorkers()
-		if t.since(t.mark).Replayed > 0 {
+		if t.hasHit() {
 			break
 		}
 	}
@@ -109,11 +110,19 @@ func cutLink(t *trial) {
 // fillSupervisor expects a worker to run on with a full disk. It is then killed, cannot start there, and must move.
 func fillSupervisor(t *trial) {
 	victim := t.workerToKill()
+	if t.Stateful { // after a rescale, a worker may have no state to write
+		victim = choose(t, t.copyings(), 1)[0].from
+		t.outlastCrashLoop(victim)
+	}
 	t.begin(victim.slot())
 	free, err := victim.host.fillDisk(t.ctx)
 	t.check(err)
 	t.hold(t.timeouts().session / 4)
-	t.expectUndisturbed()
+	if t.Stateful {
+		t.expectCommitsHeldUp()
+	} else {
+		t.expectUndisturbed()
+	}
 
 	t.begin(victim.slot())
 	t.signalWorkers(syscall.SIGKILL, victim)

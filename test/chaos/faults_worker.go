@@ -11,8 +11,14 @@ const crashLoopWindow = 11 * time.Second
 // workerToKill chooses a worker, and waits until its death would be a crash of its own.
 func (t *trial) workerToKill() worker {
 	victim := choose(t, t.before.workers, 1)[0]
-	t.hold(time.Until(t.killedAt[victim.slot()].Add(crashLoopWindow)))
+	t.outlastCrashLoop(victim)
 	return victim
+}
+
+func (t *trial) outlastCrashLoop(workers ...worker) {
+	for _, w := range workers {
+		t.hold(time.Until(t.killedAt[w.slot()].Add(crashLoopWindow)))
+	}
 }
 
 func (t *trial) signalWorkers(signal syscall.Signal, workers ...worker) {

@@ -42,7 +42,8 @@ func with[T any](run func(*trial, T), how T) func(*trial) {
 	return func(t *trial) { run(t, how) }
 }
 
-var kinds = []*kind{
+// commonKinds are for both topologies.
+var commonKinds = []*kind{
 	{name: "kill-worker", run: killWorker, measure: recovery, target: within(2 * time.Second), extra: 4},
 	{name: "stop-worker", run: stopWorker, measure: recovery},
 	{name: "stall-worker", run: stallWorker, measure: pause},
@@ -79,7 +80,30 @@ var kinds = []*kind{
 	{name: "interrupt-replace", run: interruptReplace, measure: pause},
 }
 
-func kindNames() (names []string) {
+// stateKinds are for the stateful topology alone.
+var stateKinds = []*kind{
+	{name: "lose-disk", run: loseDisk, measure: recovery, target: afterSession, extra: 1},
+	{name: "orphan-coordinator", run: orphanCoordinator, measure: pause},
+	{name: "wake-zombie", run: wakeZombie, measure: recovery, target: afterSession},
+	{name: "rescale", run: rescale, measure: pause, target: within(3 * time.Second), extra: 3},
+	{name: "kill-at-barrier", run: killAtBarrier, measure: recovery, target: within(2 * time.Second), extra: 1},
+	{name: "kill-in-write", run: killInWrite, measure: recovery, target: within(2 * time.Second), extra: 1},
+	{name: "kill-in-copy", run: killInCopy, measure: recovery, target: within(2 * time.Second), extra: 1},
+	{name: "kill-before-commit", run: killBeforeCommit, measure: recovery, target: within(2 * time.Second), extra: 1},
+	{name: "kill-after-commit", run: killAfterCommit, measure: recovery, target: within(2 * time.Second), extra: 1},
+}
+
+var allKinds = slices.Concat(commonKinds, stateKinds)
+
+// kinds are those that the chosen topology can meet.
+func (o *options) kinds() []*kind {
+	if o.Stateful {
+		return allKinds
+	}
+	return commonKinds
+}
+
+func namesOfKinds(kinds []*kind) (names []string) {
 	for _, k := range kinds {
 		names = append(names, k.name)
 	}
@@ -97,7 +121,7 @@ func (f fault) random(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed
 
 // plan deals count faults of the named kinds, or of all, in shuffled rounds. The first round has one of each, and is
 // the whole plan if count is 0.
-func plan(seed uint64, count int, names []string) []fault {
+func plan(seed uint64, count int, kinds []*kind, names []string) []fault {
 	round := slices.DeleteFunc(slices.Clone(kinds), func(k *kind) bool { return len(names) > 0 && !slices.Contains(names, k.name) })
 	later := slices.Clone(round)
 	for _, k := range round {

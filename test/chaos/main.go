@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -29,8 +30,9 @@ type options struct {
 	Kinds    []string `help:"Inject only these kinds: ${kinds}." enum:"${kinds}" placeholder:"KIND"`
 	Clusters int      `help:"How many independent clusters share the faults." default:"4"`
 	Rate     int      `help:"Messages a second in each cluster." default:"200"`
+	Stateful bool     `help:"Run the checkpointed topology, with its own faults too, and check its state after each."`
 	Short    bool     `help:"Shorten the timeouts of Gale and ZooKeeper, for a quick round."`
-	Flaw     string   `help:"Give each replacement a bolt or a spout that loses messages, to see the suite fail." enum:"none,bolt,spout" default:"none"`
+	Flaw     string   `help:"Give each replacement a bolt or a spout that is wrong, to see the suite fail." enum:"none,bolt,spout" default:"none"`
 
 	// These are set for the copy that runs inside the namespaces.
 	Workspace string `hidden:""`
@@ -47,13 +49,18 @@ func (o *options) Validate() error {
 	case o.Rate < 100:
 		return errors.New("--rate must be 100 or more, so that every fault finds messages in flight")
 	}
+	for _, name := range o.Kinds {
+		if !slices.Contains(namesOfKinds(o.kinds()), name) {
+			return fmt.Errorf("the kind %s needs --stateful", name)
+		}
+	}
 	return nil
 }
 
 func main() {
 	var o options
 	kong.Parse(&o, kong.Description("Injects faults into real Gale clusters, and accounts for every message."),
-		kong.Vars{"kinds": strings.Join(kindNames(), ", ")})
+		kong.Vars{"kinds": strings.Join(namesOfKinds(allKinds), ", ")})
 	log.SetFlags(log.Ltime | log.Lmicroseconds)
 	run := isolate
 	if o.Workspace != "" {

@@ -14,12 +14,18 @@ const routerAddress = "10.0.0.1"
 
 // execute runs a command with the given input, and returns its output in any error.
 func execute(ctx context.Context, input string, command ...string) error {
+	_, err := outputOf(ctx, input, command...)
+	return err
+}
+
+func outputOf(ctx context.Context, input string, command ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Stdin = strings.NewReader(input)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w: %s", strings.Join(command, " "), err, strings.TrimSpace(string(output)))
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w: %s", strings.Join(command, " "), err, strings.TrimSpace(string(output)))
 	}
-	return nil
+	return string(output), nil
 }
 
 func becomeRouter(ctx context.Context) error {

@@ -26,7 +26,9 @@ type report struct {
 	outcomes []outcome
 	failures []error
 	totals   ledger.Totals
-	took     time.Duration
+	// exactStates counts the exported checkpoints that equalled the direct computation.
+	exactStates int
+	took        time.Duration
 	// busy is the share of the machine's processor time that anything used meanwhile.
 	busy float64
 }
@@ -41,13 +43,16 @@ func (r *report) write(w io.Writer) {
 		"on %d cores that were %.0f%% busy.\n\n",
 		r.Seed, settings, len(r.outcomes), r.took.Round(time.Second), len(r.failures), min(r.Clusters, len(r.outcomes)), r.Rate,
 		runtime.NumCPU(), 100*r.busy)
+	if r.Stateful {
+		fmt.Fprintf(w, "The topology was stateful, and %d exported checkpoints equalled the direct computation.\n\n", r.exactStates)
+	}
 	fmt.Fprintln(w, "| Messages acked | Lost | Acked without reaching the sink | Second outcomes | Replayed | Duplicates |")
 	fmt.Fprintln(w, "|--:|--:|--:|--:|--:|--:|")
 	t := r.totals
 	fmt.Fprintf(w, "| %d | %d | %d | %d | %d | %d |\n\n", t.Acked, t.Lost, t.FalseAcks, t.StrayOutcomes, t.Replayed, t.Duplicates)
 	fmt.Fprintln(w, "| Fault | Passed | Measured | Median | Worst | Target | Within it | Replayed | Duplicates |")
 	fmt.Fprintln(w, "|---|--:|---|--:|--:|--:|--:|--:|--:|")
-	for _, k := range kinds {
+	for _, k := range allKinds {
 		r.writeRow(w, k)
 	}
 }

@@ -59,6 +59,9 @@ type rig struct {
 	edition int
 	ledger  *ledger.File
 	checker ledger.Checker
+	// stateID names the stateful topology's folders, and exactStates counts its checkpoints that have been checked.
+	stateID     string
+	exactStates int
 
 	// calm is the cluster as it was when it last settled.
 	calm view
@@ -124,12 +127,19 @@ func (t *trial) start() {
 	t.source = ledger.Source{Start: time.Now(), Rate: t.Rate}
 	t.check(t.storm("jar", t.workload()...))
 	t.settle()
+	if t.Stateful {
+		t.stateID = t.stateRecord().ID
+	}
 }
 
 // workload returns the arguments of storm jar that submit the present edition of the topology.
 func (r *rig) workload() []string {
+	definition := "numbers"
+	if r.Stateful {
+		definition = "stateful"
+	}
 	return []string{
-		r.Bundle, "numbers", topologyName, "--dir", r.dir, "--flaw", r.Flaw, "--edition", strconv.Itoa(r.edition),
+		r.Bundle, definition, topologyName, "--dir", r.dir, "--flaw", r.Flaw, "--edition", strconv.Itoa(r.edition),
 		"--start", r.source.Start.Format(time.RFC3339Nano), "--rate", strconv.Itoa(r.source.Rate),
 	}
 }

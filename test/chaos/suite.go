@@ -29,7 +29,7 @@ func (o *options) runSuite(ctx context.Context) error {
 	if err := becomeRouter(ctx); err != nil {
 		return err
 	}
-	faults := plan(o.Seed, o.Faults, o.Kinds)
+	faults := plan(o.Seed, o.Faults, o.kinds(), o.Kinds)
 	s := &suite{options: o, faults: make(chan fault, len(faults)), report: report{options: o}}
 	for _, f := range faults {
 		s.faults <- f
@@ -107,7 +107,23 @@ func (s *suite) useCluster(ctx context.Context, r *rig) (err error) {
 	if r == nil {
 		return nil
 	}
+	if s.Stateful {
+		s.finish(ctx, r)
+	}
 	return s.retire(r)
+}
+
+// finish checks a cluster's final state.
+func (s *suite) finish(ctx context.Context, r *rig) {
+	err := attempt(ctx, r, nil, (*trial).finish).err
+	if err == nil {
+		log.Printf("cluster %d: the final state is exact, after %d messages", r.id, r.checker.Emitted())
+		return
+	}
+	s.showLogs(r)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.report.failures = append(s.report.failures, fmt.Errorf("the final state of cluster %d: %w", r.id, err))
 }
 
 func (s *suite) record(f fault, t *trial) {
@@ -126,6 +142,7 @@ func (s *suite) record(f fault, t *trial) {
 func (s *suite) retire(r *rig) error {
 	s.mu.Lock()
 	s.report.totals = s.report.totals.Add(r.checker.Totals())
+	s.report.exactStates += r.exactStates
 	s.mu.Unlock()
 	return r.close()
 }

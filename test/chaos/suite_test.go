@@ -49,6 +49,17 @@ func TestSuiteFailsATopologyThatLosesMessages(t *testing.T) {
 	}
 }
 
+func TestSuiteFailsATopologyWhoseStateIsWrong(t *testing.T) {
+	t.Parallel()
+	for flaw, entry := range map[string]string{"spout": "account/", "bolt": "account/recent/"} {
+		t.Run(flaw, func(t *testing.T) {
+			t.Parallel()
+			startSuite(t, t.TempDir(), nil, "--stateful", "--kinds", "replace", "--flaw", flaw).
+				Expect(1, "messages is wrong in", " entries: "+entry, "| `replace` | 0 of 1 |")
+		})
+	}
+}
+
 func TestInterruptLeavesNothing(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

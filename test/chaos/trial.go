@@ -65,6 +65,9 @@ func (t *trial) inject(k *kind) {
 		t.measured = t.span.Pause
 	case takeover: // the fault has timed it
 	}
+	if t.Stateful {
+		t.verifyState()
+	}
 }
 
 // begin starts the clock, just before the blow.
@@ -126,11 +129,26 @@ func (t *trial) awaitFlow() {
 	t.await("messages to flow", func() error { return t.checker.CheckAcked(end) })
 }
 
+// awaitArrivals is awaitFlow for a time in which the stateful topology cannot commit.
+func (t *trial) awaitArrivals() {
+	if !t.Stateful {
+		t.awaitFlow()
+		return
+	}
+	end := t.source.Length(time.Now()) + ledger.Sample
+	t.await("messages to arrive", func() error { return t.checker.CheckArrived(end) })
+}
+
 // storm runs a command on the client's host.
 func (t *trial) storm(command string, args ...string) error {
+	_, err := t.stormOutput(command, args...)
+	return err
+}
+
+func (t *trial) stormOutput(command string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(t.ctx, 3*testenv.Patience)
 	defer cancel()
-	return execute(ctx, "", append(t.client.inside(t.Storm, command, "--config", t.client.path("storm.yaml")), args...)...)
+	return outputOf(ctx, "", append(t.client.inside(t.Storm, command, "--config", t.client.path("storm.yaml")), args...)...)
 }
 
 // strike signals the daemons of hosts, and returns the function that brings them back.

@@ -25,6 +25,8 @@ type view struct {
 	// workers are in the assignment's order.
 	workers []worker
 	mark    ledger.Mark
+	// run is that of the stateful topology.
+	run int64
 }
 
 // A worker is a process that the assignment wants.
@@ -32,7 +34,12 @@ type worker struct {
 	cluster.Process
 	host *host
 	port int
+	// firstTask is the lowest that it runs.
+	firstTask int
 }
+
+// isCoordinator reports whether w would coordinate checkpoints.
+func (w worker) isCoordinator() bool { return w.firstTask == 1 }
 
 func (w worker) slot() string   { return network.Address(w.host.name, w.port) }
 func (w worker) String() string { return fmt.Sprintf("%s (pid %d)", w.slot(), w.PID) }
@@ -40,6 +47,12 @@ func (w worker) String() string { return fmt.Sprintf("%s (pid %d)", w.slot(), w.
 func (v view) has(w worker) bool {
 	return slices.ContainsFunc(v.workers, func(other worker) bool { return other.PID == w.PID })
 }
+
+func (v view) workerOf(firstTask int) worker {
+	return v.workers[slices.IndexFunc(v.workers, func(w worker) bool { return w.firstTask == firstTask })]
+}
+
+func (v view) coordinator() worker { return v.workerOf(1) }
 
 // busyMachines are those with a worker.
 func (v view) busyMachines() (machines []*host) {
@@ -69,7 +82,7 @@ func (t *trial) settle() {
 		return cmp.Or(err, unless(len(strays) == 0, "there are also %v", strays))
 	})
 	t.awaitFlow()
-	t.calm.mark = t.now()
+	t.calm.mark, t.calm.run = t.now(), t.currentRun()
 }
 
 func (t *trial) modeOf(h *host) string {
@@ -190,7 +203,11 @@ func (t *trial) look() (v view, strays []cluster.Worker, err error) {
 		if i < 0 {
 			return v, nil, fmt.Errorf("no worker runs at %s", network.Address(wanted.Host, wanted.Port))
 		}
-		v.workers = append(v.workers, worker{strays[i].Process, t.hostAt(wanted.Host), wanted.Port})
+		firstTask := topology.Assignment.Tasks()
+		for _, executor := range wanted.Executors {
+			firstTask = min(firstTask, executor.First)
+		}
+		v.workers = append(v.workers, worker{strays[i].Process, t.hostAt(wanted.Host), wanted.Port, firstTask})
 		strays = slices.Delete(strays, i, i+1)
 	}
 	return v, strays, nil

@@ -1,4 +1,4 @@
-// Numbers is the bundle that the fault suite runs. Its topology writes what befalls each message in a ledger.
+// Numbers is the bundle that the fault suite runs. Its topologies write what befalls each message in a ledger.
 package main
 
 import (
@@ -10,14 +10,14 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-func main() { gale.Main(numbers, idle) }
+func main() { gale.Main(numbers, stateful, idle) }
 
 type params struct {
 	Dir     string        `help:"Folder of the ledger and the spout's position." required:"" type:"path"`
 	Source  ledger.Source `embed:""`
 	Edition int           `help:"Tells a replacement from what it replaced."`
 	Broken  bool          `help:"Keep the sink from starting."`
-	Flaw    string        `help:"The component that loses messages on purpose, from edition 1 on." enum:"none,bolt,spout" default:"none"`
+	Flaw    string        `help:"The component that is wrong on purpose, from edition 1 on." enum:"none,bolt,spout" default:"none"`
 }
 
 func (p params) openLedger() (*ledger.File, error) {

@@ -20,6 +20,12 @@ const (
 	pollLimit = 20 * pollInterval
 )
 
+// pollEnd is where a poll that starts at next stops.
+func (p params) pollEnd(next int64) int64 {
+	limit := next + 1 + int64(pollLimit.Seconds()*float64(p.Source.Rate))
+	return min(limit, int64(p.Source.Length(time.Now())))
+}
+
 // A spout reads the source as one reads Kafka. It stores the lowest number that is not acked, starts there, and emits
 // again whatever fails.
 type spout struct {
@@ -62,8 +68,7 @@ func (s *spout) note(event ledger.Event, a attempt) {
 
 func (s *spout) NextTuple(context.Context) error {
 	time.Sleep(pollInterval)
-	limit := s.next + 1 + int64(pollLimit.Seconds()*float64(s.Source.Rate))
-	for end := min(limit, int64(s.Source.Length(time.Now()))); s.next < end; s.next++ {
+	for end := s.pollEnd(s.next); s.next < end; s.next++ {
 		s.emit(s.next)
 	}
 	return s.store()

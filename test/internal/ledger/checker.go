@@ -66,6 +66,13 @@ func (c *Checker) Observe(records ...Record) error {
 			c.failures = append(c.failures, r)
 		case Stored:
 			c.store(int(r.Number))
+		case Committed:
+			c.commit(r)
+		case Restored:
+			if int(r.Number) < c.stored {
+				c.accuse("the spout went back to message %d, though a checkpoint at %d was committed", r.Number, c.stored)
+			}
+			c.commit(r)
 		default:
 			c.accuse("the ledger is damaged: %+v", r)
 		}
@@ -148,6 +155,23 @@ func (c *Checker) store(position int) {
 	}
 }
 
+// commit acks what a checkpoint covers. The attempt of such a spout's message is its number.
+func (c *Checker) commit(r Record) {
+	c.store(int(r.Number))
+	for ; c.floor < int(r.Number); c.floor++ {
+		delete(c.open, int64(c.floor))
+		c.message(c.floor).firstAck = r.UnixNano
+		c.ackTimes = append(c.ackTimes, r.UnixNano)
+		c.totals.Acked++
+	}
+}
+
+// Position is the highest that has been stored or committed.
+func (c *Checker) Position() int { return c.stored }
+
+// Emitted is the number of messages that have been emitted.
+func (c *Checker) Emitted() int { return len(c.messages) }
+
 // Totals returns the counts so far.
 func (c *Checker) Totals() Totals { return c.totals }
 
@@ -162,6 +186,16 @@ func (c *Checker) CheckAcked(number int) error {
 	return nil
 }
 
+// CheckArrived fails unless every message below number has reached the sink.
+func (c *Checker) CheckArrived(number int) error {
+	for n := c.floor; n < number; n++ {
+		if n >= len(c.messages) || c.messages[n].deliveries() == 0 {
+			return fmt.Errorf("message %d has not reached the sink", n)
+		}
+	}
+	return nil
+}
+
 // Sample is how many new messages it takes to be sure that some cross every worker.
 const Sample = 20
 
@@ -171,6 +205,9 @@ type Mark struct {
 	floor, next, acks, failures int
 	totals                      Totals
 }
+
+// Next is the first message that had not been emitted.
+func (m Mark) Next() int { return m.next }
 
 // Mark returns the present moment, for a checker that has observed all there is.
 func (c *Checker) Mark(now time.Time) Mark {

@@ -29,6 +29,19 @@ const (
 	TimedOut
 	// Stored precedes a change of the durable position: no message below its number need be emitted again.
 	Stored
+	// Committed gives the position in a checkpoint that has been committed. It stands for the ack of every message below.
+	Committed
+	// Restored is as Committed, for the checkpoint from which a spout starts.
+	Restored
+)
+
+// The files beside the ledger through which the suite and the stateful topology's spout speak.
+const (
+	// BarrierFile has the number of the latest checkpoint that the spout was told is coming, and CommitFile that of
+	// the latest that it was told is committed.
+	BarrierFile, CommitFile = "barrier", "commit"
+	// EndFile, once it exists, ends the source.
+	EndFile = "end"
 )
 
 // A Record is one entry. Its size divides a page's, so that not even SIGKILL can leave half of one.
