@@ -1,5 +1,6 @@
-// Command bench measures Gale beside Apache Storm and Flink, how Gale's cost grows with its work, or whether it leaks.
-// Run it from the repository's root, through make bench, bench-scale or soak. docs/performance.md gives the method.
+// Command bench measures Gale beside Apache Storm and Flink, how Gale's cost grows with its work, what state costs, or
+// whether Gale leaks. Run it from the repository's root, through make bench, bench-scale, bench-state or soak.
+// docs/performance.md gives the method.
 package main
 
 import (
@@ -21,11 +22,13 @@ import (
 type options struct {
 	Peers  []string      `help:"Systems to measure beside Gale." enum:"storm,flink," default:"storm,flink"`
 	Scale  bool          `help:"Vary the shape of one job on Gale, instead of comparing systems."`
+	State  bool          `help:"Measure checkpoints, recovery and large state on Gale, instead of comparing systems."`
+	Sizes  stateOptions  `embed:"" prefix:"state-"`
 	Soak   time.Duration `help:"Run one job on Gale for this long, and fail if anything leaks, instead of comparing systems."`
 	Runs   int           `help:"Runs of each job." default:"3"`
 	WarmUp time.Duration `help:"How long a JVM runs a job before it is measured." default:"45s"`
 	Quick  bool          `help:"Measure Gale for a moment only, to see that everything works."`
-	Only   string        `help:"Run only the jobs whose names hold this text."`
+	Only   string        `help:"Run only the jobs whose names hold this text. With --state, a list of: kill, rescale, replace, cost, cost-KEYS, large."`
 	Chart  string        `help:"Write a chart of latency against rate to this SVG file." type:"path"`
 }
 
@@ -35,6 +38,7 @@ type bench struct {
 	workspace *cluster.Workspace
 	inputs    map[string]string
 	results   results
+	stateRows []stateRow
 }
 
 func main() {
@@ -57,6 +61,9 @@ func (b *bench) run() (err error) {
 	}
 	if b.Soak > 0 {
 		return b.soak(ctx)
+	}
+	if b.State {
+		return b.state(ctx)
 	}
 	if b.Scale {
 		return b.scale(ctx)

@@ -41,7 +41,7 @@ type reading struct {
 	// millis is the time of the newest figures, and firstMillis that of the first ack.
 	millis, phase, firstMillis   int64
 	emitted, acked, failed, seen int64
-	// micros are the latency's percentiles.
+	// micros are the latency's percentiles, each from the process in which it is worst.
 	micros [len(percentiles)]int64
 }
 
@@ -65,8 +65,11 @@ func (m *meter) read() (reading, error) {
 			return sum, fmt.Errorf("%s: %w", file, err)
 		}
 		sum.pids, sum.phase, sum.seen = append(sum.pids, pid), min(sum.phase, r.phase), sum.seen+r.seen
+		for i, micros := range r.micros {
+			sum.micros[i] = max(sum.micros[i], micros)
+		}
 		if r.emitted > 0 { // the spout's process
-			sum.millis, sum.firstMillis, sum.micros = r.millis, r.firstMillis, r.micros
+			sum.millis, sum.firstMillis = r.millis, r.firstMillis
 			sum.emitted, sum.acked, sum.failed = sum.emitted+r.emitted, sum.acked+r.acked, sum.failed+r.failed
 		}
 	}

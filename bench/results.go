@@ -46,6 +46,8 @@ func (r runs) times(factor float64) (scaled runs) {
 func number(n float64) string {
 	unit := ""
 	switch {
+	case n < 0:
+		return "-" + number(-n)
 	case n >= 999_500:
 		n, unit = n/1e6, " M"
 	case n >= 10_000:

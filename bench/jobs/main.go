@@ -10,7 +10,7 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-func main() { gale.Main(wordcount, relay, shaped) }
+func main() { gale.Main(wordcount, relay, shaped, stateful) }
 
 type lineParams struct {
 	Input string `help:"lines to loop over" required:"" type:"path"`
