@@ -43,6 +43,7 @@ type meter struct {
 
 	dir        string
 	reported   string
+	stop       context.CancelFunc
 	exchanging sync.WaitGroup
 
 	mu      sync.Mutex
@@ -59,9 +60,11 @@ func shareMeter(dir string) sharedMeter {
 		if err := m.exchange(); err != nil {
 			return nil, err
 		}
+		ctx, m.stop = context.WithCancel(ctx) // ctx itself ends only once the meter has been closed
 		m.exchanging.Go(func() { m.run(ctx) })
 		return m, nil
 	}, func(m *meter) error {
+		m.stop()
 		m.exchanging.Wait()
 		return nil
 	})

@@ -127,6 +127,9 @@ func fillSupervisor(t *trial) {
 	t.begin(victim.slot())
 	t.signalWorkers(syscall.SIGKILL, victim)
 	t.await("the tasks to move", t.checkReassigned)
+	if t.Stateful && len(t.before.workersOn(victim.host)) > 1 {
+		t.check(free()) // or the worker that stays there would hold up every commit
+	}
 	t.settle()
 	t.check(free())
 	t.expectReplaced(t.before, victim)
