@@ -62,7 +62,7 @@ func newTask(x *Exchange, wiring Wiring) *Task {
 		wiring: wiring, exchange: x, layout: x.Layout, component: component, debug: config.Debug.Get(component.Config),
 		wake: make(chan struct{}, 1),
 	}
-	t.flushTimer = stoppedTimer(t.Flush)
+	t.flushTimer = stoppedTimer(t.flushOnTime)
 	t.Output.init(t)
 	if !component.Spout {
 		t.Input = newInput(t)
@@ -128,7 +128,14 @@ func (t *Task) scheduleFlush() {
 	}
 }
 
-// Flush sends all that can be sent now. The engine calls it when the task has nothing more to do.
+// flushOnTime clears the flag first, so that whatever comes too late for this flush schedules another.
+func (t *Task) flushOnTime() {
+	t.flushScheduled.Store(false)
+	t.Flush()
+}
+
+// Flush sends all that can be sent now. The engine calls it when the task has nothing more to do. It leaves the timer
+// running: starting that for each small batch would cost more than the batch.
 func (t *Task) Flush() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -136,12 +143,9 @@ func (t *Task) Flush() {
 }
 
 func (t *Task) flush() {
-	t.gather()
-	if t.flushScheduled.Load() {
-		t.flushTimer.Stop()
-		t.flushScheduled.Store(false)
-		// Work that was added without the lock since the first gathering has scheduled no flush of its own.
-		t.gather()
+	t.Output.drainBacklog()
+	if t.Input != nil {
+		t.Input.ackReturned()
 	}
 	t.Output.sendOpenBatches()
 	if t.Input != nil {
@@ -149,14 +153,6 @@ func (t *Task) flush() {
 	}
 	if t.Tracker != nil {
 		t.Tracker.flush()
-	}
-}
-
-// gather moves into the open batches and replies all that can now join them.
-func (t *Task) gather() {
-	t.Output.drainBacklog()
-	if t.Input != nil {
-		t.Input.ackReturned()
 	}
 }
 
