@@ -167,8 +167,10 @@ func TestADrainEndsWithACheckpoint(t *testing.T) {
 		})
 		time.Sleep(time.Second)
 		testenv.Must(t, r.Drain(t.Context()))
-		if acked := int64(len(numbers.acked.all())); acked == 0 || acked != counted.Load() {
-			t.Errorf("%d were counted and %d acked", counted.Load(), acked)
+		drained := counted.Load()
+		testenv.Must(t, r.Abort()) // a spout that was in a call hears its acks only now
+		if acked := int64(len(numbers.acked.all())); acked == 0 || acked != drained {
+			t.Errorf("%d were counted and %d acked", drained, acked)
 		}
 	})
 }

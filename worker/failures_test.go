@@ -13,6 +13,7 @@ import (
 
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/state"
 )
 
 var errDown = errors.New("the store is down")
@@ -71,7 +72,7 @@ func TestTuplesThatAwaitARetryAreInTheCheckpointAndHoldTheWatermark(t *testing.T
 		if c := r.checkpoints(); c.Last < 5 || c.Open != 0 {
 			t.Errorf("barriers do not pass: %+v", c)
 		}
-		r.expectWarning("look-up", `the tuple [6 20] on stream "default" of "numbers" has failed`)
+		r.expectWarning("look-up", `the tuple [6 20] on stream "default" of "numbers" is poison`)
 		testenv.Must(t, r.RollBack(t.Context()))
 		time.Sleep(30 * time.Second)
 		if latest := slices.Max(marks.all()); latest > 20 {
@@ -269,5 +270,189 @@ func TestWaitingForCreditIsNoTimeout(t *testing.T) {
 		})
 		r.awaitEnd()
 		r.expectRollbacks(0, 0)
+	})
+}
+
+func TestFailuresToGetsPastPoisonWhenNoMoreInputCanCome(t *testing.T) {
+	for name, tuples := range map[string]int64{"the input has ended": 300, "the tuples behind it fill the task": 20_000} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var failures list[string]
+				poison := map[int64]bool{23: true, 40: true}
+				numbers, count := &tape{count: tuples}, &counter{before: func(n int64) error {
+					if poison[n] {
+						return errMishap
+					}
+					return nil
+				}}
+				r := startRig(t, func(b *topology.Builder) {
+					numbers.addPositioned(b, "numbers")
+					count.add(b, "numbers").FailuresTo("failed")
+					noteFailures(b, "count", &failures)
+				})
+				r.awaitEnd()
+				count.expect(t, poison, numbers)
+				if got := failures.all(); len(got) != len(poison) {
+					t.Errorf("FailuresTo got %.500q", got)
+				}
+			})
+		})
+	}
+}
+
+func TestAFailureBetweenChangingAValueAndSettingItLeavesNoTrace(t *testing.T) {
+	inValue, inTable := state.NewValue[map[string]int64]("value"), state.NewTable[map[string]int64]("table")
+	type accessors struct {
+		get func(context.Context, state.Key) map[string]int64
+		set func(context.Context, state.Key, map[string]int64)
+	}
+	for name, access := range map[string]accessors{
+		"a value": {
+			func(_ context.Context, key state.Key) map[string]int64 { return inValue.Get(key) },
+			func(_ context.Context, key state.Key, m map[string]int64) { inValue.Set(key, m) },
+		},
+		"a table": {
+			func(ctx context.Context, _ state.Key) map[string]int64 { return inTable.Get(ctx, "all") },
+			func(ctx context.Context, _ state.Key, m map[string]int64) { inTable.Set(ctx, "all", m) },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var calls, counted atomic.Int64
+				r := startRig(t, func(b *topology.Builder) {
+					(&tape{count: 300, pause: 10 * time.Millisecond}).addPositioned(b, "numbers")
+					b.BasicBolt("count", topology.Func(func(ctx context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+						counts := access.get(ctx, state.KeyOf(in))
+						if counts == nil {
+							counts = map[string]int64{}
+						}
+						counts["all"]++
+						if calls.Add(1)%20 == 0 {
+							return errDown
+						}
+						counted.Store(counts["all"])
+						access.set(ctx, state.KeyOf(in), counts)
+						return nil
+					})).GlobalGrouping("numbers").Keeps(inValue, inTable)
+				})
+				r.awaitEnd()
+				if counted.Load() != 300 {
+					t.Errorf("it counted %d of 300", counted.Load())
+				}
+				r.expectRollbacks(0, 1)
+			})
+		})
+	}
+}
+
+func TestATickThatFailsAfterAnEditRollsBack(t *testing.T) {
+	unsent := state.NewList[int64]("unsent")
+	for name, c := range map[string]struct {
+		// mishap comes between taking a key's numbers and emitting them.
+		mishap func(out *topology.BasicCollector) error
+		cause  string
+	}{
+		"an error":   {func(*topology.BasicCollector) error { return errDown }, "a tick failed"},
+		"a bad emit": {func(out *topology.BasicCollector) error { out.Emit("one value"); return nil }, "sent nothing"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var hasFailed atomic.Bool
+				numbers, count := &tape{count: 100, isEndless: true}, &counter{showsAlways: true}
+				r := startRig(t, func(b *topology.Builder) {
+					numbers.addPositioned(b, "numbers")
+					b.BasicBolt("gather", topology.Func(func(ctx context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
+						if !in.IsTick() {
+							unsent.Append(state.KeyOf(in), in.Int(1))
+							return nil
+						}
+						for key := range unsent.Keys(ctx) {
+							taken := unsent.Take(key)
+							if !hasFailed.Swap(true) {
+								return c.mishap(out)
+							}
+							for _, n := range taken {
+								out.Emit(key.Value(0), n)
+							}
+						}
+						return nil
+					}, "key", "n")).FieldsGrouping("numbers", "key").TickEvery(3 * time.Second).Keeps(unsent)
+					count.add(b, "gather")
+				})
+				time.Sleep(time.Minute)
+				count.expect(t, nil, numbers)
+				r.expectRollbacks(1, 1)
+				r.expectError(c.cause)
+			})
+		})
+	}
+}
+
+func TestATickThatFailsBeforeAnyEditCostsNoRollback(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := startRig(t, func(b *topology.Builder) {
+			(&tape{count: 100, pause: 70 * time.Millisecond}).addPositioned(b, "numbers")
+			b.BasicBolt("count", topology.Func(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+				if in.IsTick() {
+					return errDown
+				}
+				tallies.Edit(state.KeyOf(in)).add(in.Int(1))
+				return nil
+			})).FieldsGrouping("numbers", "key").TickEvery(time.Second).Keeps(tallies)
+		})
+		r.awaitEnd()
+		r.expectRollbacks(0, 0)
+	})
+}
+
+// A garblingSpout makes a bad emit in place of number 50, until it is mended.
+type garblingSpout struct {
+	positionedSpout
+	isMended *atomic.Bool
+}
+
+func (s *garblingSpout) NextTuple(ctx context.Context) error {
+	if s.next != 50 || s.isMended.Load() {
+		return s.positionedSpout.NextTuple(ctx)
+	}
+	s.out.Emit(s.next%keyCount, make(chan int))
+	s.next++
+	return nil
+}
+
+func TestAPositionDoesNotPassATupleThatWasNotSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var isMended atomic.Bool
+		numbers, count := &tape{count: 100}, new(counter)
+		r := startRig(t, func(b *topology.Builder) {
+			b.Spout("numbers", func() topology.Spout { return &garblingSpout{positionedSpout{tape: numbers}, &isMended} }).Keeps(tapePosition)
+			count.add(b, "numbers")
+		})
+		time.Sleep(10 * time.Second)
+		r.expectError("sent nothing")
+		isMended.Store(true)
+		r.awaitEnd()
+		count.expect(t, nil, numbers)
+	})
+}
+
+func TestAnEmitThatFollowsABadOneDoesNotCountTwice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hasFailed atomic.Bool
+		numbers, count := &tape{count: 100, pause: 10 * time.Millisecond}, new(counter)
+		r := startRig(t, func(b *topology.Builder) {
+			numbers.addPositioned(b, "numbers")
+			b.BasicBolt("relay", topology.Func(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
+				if in.Int(1) == 50 && !hasFailed.Swap(true) {
+					out.Emit("one value")
+					time.Sleep(time.Millisecond) // in which the task judges the failure
+				}
+				out.Emit(in.Int(0), in.Int(1))
+				return nil
+			}, "key", "n")).ShuffleGrouping("numbers").Concurrency(4)
+			count.add(b, "relay")
+		})
+		r.awaitEnd()
+		count.expect(t, nil, numbers)
 	})
 }

@@ -44,7 +44,7 @@ type charge struct {
 	looseEmits int64
 }
 
-// A Failure is a tuple that its bolt has failed.
+// A Failure is a tuple that its bolt has failed. That of a tick has only the tuple and the message.
 type Failure struct {
 	Tuple *Tuple
 	// Serial is that of the tuple's batch.
@@ -81,7 +81,8 @@ func (in *Input) Progress() Progress {
 	p := Progress{Taken: c.taken, Done: c.taken, Acks: in.acks, Failures: c.failures}
 	c.failures = nil
 	for i := range p.Failures {
-		p.Failures[i].HasEmitted = c.hasEmitted(p.Failures[i].Tuple)
+		failure := &p.Failures[i]
+		failure.HasEmitted = !failure.Tuple.IsTick() && c.hasEmitted(failure.Tuple)
 	}
 	if oldest := c.undone.Front(); oldest != nil {
 		p.Done, p.IsHolding = oldest.Value.(*Delivery).charge.serial-1, c.unexecuted == 0
@@ -141,10 +142,23 @@ func (c *custody) dropIfDone(d *Delivery) {
 
 // noteFailure keeps a failure for [Input.Progress]. A tuple that needs no ack is dropped, as in a tracked topology.
 func (c *custody) noteFailure(t *Tuple, message string, permanent bool) {
-	if !t.Tracked() && t.Timer() == nil {
-		return
+	if t.Tracked() {
+		c.addFailure(Failure{Tuple: t, Serial: t.delivery.charge.serial, Message: message, Permanent: permanent})
 	}
-	c.failures = append(c.failures, Failure{Tuple: t, Serial: t.delivery.charge.serial, Message: message, Permanent: permanent})
+}
+
+// failTick keeps a tick's failure for [Input.Progress], if the bolt has state that the tick may have left half edited.
+func (c *Collector) failTick(tick *Tuple, message string) {
+	t := c.task
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.component.Declared.HasState() && !c.instance.ended {
+		t.Input.custody.addFailure(Failure{Tuple: tick, Message: message})
+	}
+}
+
+func (c *custody) addFailure(failure Failure) {
+	c.failures = append(c.failures, failure)
 	c.task.wiring.Notify(TupleFailed)
 	c.task.signal()
 }
@@ -153,6 +167,13 @@ func (c *custody) noteFailure(t *Tuple, message string, permanent bool) {
 func (c *custody) hasEmitted(t *Tuple) bool {
 	hasChildren := t.Tracked() && t.edges != t.record().membership(0).Edges
 	return hasChildren && c.task.component.FeedsState || c.looseEmits != t.delivery.charge.looseEmits
+}
+
+// isTooLate reports whether an emit towards state is only for tuples that have failed. It must send nothing, since they
+// may already await another attempt, as ones that have left no trace.
+func (c *Collector) isTooLate(anchors []*Tuple) bool {
+	mayCount := func(t *Tuple) bool { return t == nil || !t.Tracked() || t.orCopy().state != failed }
+	return c.stream.declared.feedsState && len(anchors) > 0 && !slices.ContainsFunc(anchors, mayCount)
 }
 
 // looseLineage is for a tuple that has no anchor which needs an ack. All that a component with state emits needs one.

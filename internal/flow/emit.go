@@ -71,6 +71,9 @@ func (c *Collector) write(anchors []*Tuple, id *any, values []any, extra *routin
 	} else if l.trees, err = t.joinAnchors(anchors); err != nil {
 		return false, err
 	} else if l.trees == 0 && t.layout.Checkpointed {
+		if c.isTooLate(anchors) {
+			return false, nil
+		}
 		l = c.looseLineage()
 	}
 

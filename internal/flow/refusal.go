@@ -50,6 +50,16 @@ func (r Refusal) FailTrees() {
 	}
 }
 
+// HasOwner reports whether the emit had anything that can fail in its place: a spout's id, or an anchor that is not acked.
+func (r Refusal) HasOwner() bool {
+	t := r.collector.task
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return r.isRoot || slices.ContainsFunc(r.anchors, func(anchor *Tuple) bool {
+		return anchor != nil && anchor.delivery.owner == t && anchor.orCopy().state != acked
+	})
+}
+
 // misuse says why the collector's stream cannot take a tuple of that many values.
 func (c *Collector) misuse(values int) error {
 	switch declared := c.stream.declared; {

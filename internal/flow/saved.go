@@ -51,18 +51,21 @@ func (in *Input) Restore(s Saved) (*Tuple, error) {
 		return nil, fmt.Errorf("%s awaits a retry, but the bolt no longer has such an input; keep the input until that has succeeded", s.Describe())
 	}
 
-	trees := 0
+	makeRecord := untrackedRecord
 	if needsAck {
-		trees = 1
+		makeRecord = countedRecord
 	}
-	r := append(make(record, headSize(trees)), values...)
-	r.putHeader(trees, uint16(stream))
-	if needsAck {
-		r.putOnlyMembership(track.Ack{Root: countedRoot})
-	}
-	d := newDelivery(source, source.Tasks.First, 1, r)
+	d := newDelivery(source, source.Tasks.First, 1, makeRecord(uint16(stream), values))
 	d.owner = in.task
 	return &d.Tuples[0], nil
+}
+
+// countedRecord makes the record of a tuple that needs an ack, in a checkpointed topology.
+func countedRecord(stream uint16, values []byte) record {
+	r := append(make(record, headSize(1), headSize(1)+len(values)), values...)
+	r.putHeader(1, stream)
+	r.putOnlyMembership(track.Ack{Root: countedRoot})
+	return r
 }
 
 // Copy returns a tuple that is like t, but pins none of its batch. It is only to be looked at, or given to [Input.Reopen].
@@ -75,10 +78,11 @@ func (t *Tuple) Copy() *Tuple {
 // Reopen is [Input.Open] for another attempt at a tuple. It needs no credit.
 func (in *Input) Reopen(t *Tuple, now time.Duration) []Tuple { return in.open(t.Copy().delivery, now) }
 
-// OpenTimer is [Input.Open] for a timer that has come due. Its tuple needs no ack and no credit.
+// OpenTimer is [Input.Open] for a timer that has come due. Its tuple needs no credit. It needs an ack, since the timer has
+// left the state: a checkpoint must not have that without what the bolt makes of it.
 func (in *Input) OpenTimer(timer Timer, now time.Duration) []Tuple {
 	values, _ := value.Append(value.AppendString(nil, timer.Name), timer.At) // a time cannot be refused
-	d := loneDelivery(timers, -1, 0, values)
+	d := newDelivery(timers, -1, 1, countedRecord(0, values))
 	d.owner, d.timer = in.task, &timer
 	return in.open(d, now)
 }

@@ -26,6 +26,10 @@ func (c *Collector) Fail(t *Tuple, message string) { c.FailAs(t, message, false)
 
 // FailAs is [Collector.Fail], and can tell the spout that the failure is permanent: t itself is at fault.
 func (c *Collector) FailAs(t *Tuple, message string, permanent bool) {
+	if t.IsTick() {
+		c.failTick(t, message)
+		return
+	}
 	if !c.maySettle("fail", t) {
 		return
 	}

@@ -185,7 +185,16 @@ func (c *cache[T]) read(e *cell[T]) (value T, ok bool) {
 	if c.watcher != nil && e.turn != c.task.turn {
 		c.watcher.reading(e.id, &e.value)
 	}
+	if !c.isFlat && c.task.noteSharedRead() {
+		return c.copyOf(&e.value), true
+	}
 	return e.value, true
+}
+
+func (c *cache[T]) copyOf(value *T) T {
+	copied := new(T)
+	c.task.must(c.Name(), c.codec.Decode(c.encode(value), copied))
+	return *copied
 }
 
 // touch makes e dirty. It comes before any change, so that a frozen value is written as it was.

@@ -178,7 +178,7 @@ func TestALoopOverAListDoesNotSeeWhatItAppends(t *testing.T) {
 
 func TestRetriesKeepTheirOrderAndFollowARescale(t *testing.T) {
 	r := newRig(t, ample)
-	retry := func(hash uint64, data string) Retry { return Retry{hash << 62, []byte(data)} }
+	retry := func(hash uint64, data string) Retry { return Retry{hash << 62, int64(hash) + 30, []byte(data)} }
 	restored := func() (all []string) {
 		for _, task := range r.tasks {
 			watermark, retries, err := task.Restored()

@@ -2,6 +2,7 @@ package keyed
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 
 	"github.com/galestream/gale/internal/store"
@@ -14,15 +15,21 @@ const RetriesState = "__retries"
 // task's own, as for a tuple without a key, is replaced by one that is.
 type Retry struct {
 	Hash uint64
-	Data []byte
+	// Watermark is the one at which the retry held its task.
+	Watermark int64
+	Data      []byte
 }
+
+// watermarkSize is that of the watermark with which a stored retry begins.
+const watermarkSize = 8
 
 // Restored returns the component's watermark in the checkpoint that the run began with, and the task's retries, in their order.
 // It is called before the first [Task.Freeze].
 func (t *Task) Restored() (watermark int64, retries []Retry, err error) {
 	err = t.do(func() {
 		for _, entry := range t.loadRetries() {
-			retries = append(retries, Retry{entry.Hash, bytes.Clone(entry.Value)})
+			own := int64(binary.BigEndian.Uint64(entry.Value))
+			retries = append(retries, Retry{entry.Hash, own, bytes.Clone(entry.Value[watermarkSize:])})
 		}
 	})
 	return t.watermark, retries, err
@@ -53,7 +60,8 @@ func (t *Task) writeRetries(retries []Retry) {
 		if own := t.setup.Range; key.Hash < own.First || key.Hash > own.Last {
 			key.Hash = own.First
 		}
-		t.write(store.Entry{Key: key, Value: retry.Data})
+		stored := binary.BigEndian.AppendUint64(nil, uint64(retry.Watermark))
+		t.write(store.Entry{Key: key, Value: append(stored, retry.Data...)})
 		t.retries = append(t.retries, key)
 	}
 }

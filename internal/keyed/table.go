@@ -13,8 +13,7 @@ import (
 	"github.com/galestream/gale/internal/schema"
 )
 
-// A Table is a state of named values, which every task of the component gets whole at a restore. Unlike keyed state it is
-// safe for concurrent use, since a bolt with a concurrency may keep one.
+// A Table is a state of named values, which every task of the component gets whole at a restore.
 type Table[T any] struct{ Handle }
 
 // NewTable declares a table.
@@ -77,7 +76,8 @@ func (tb Table[T]) Get(t *Task, name string) (value T, ok bool) {
 		if r == nil {
 			return
 		}
-		if r.value == nil {
+		mustCopy := !s.codec.IsFlat() && t.noteSharedRead()
+		if r.value == nil || mustCopy {
 			r.value = new(T)
 			t.must(s.Name(), s.codec.Decode(r.encoded, r.value))
 		}
@@ -85,6 +85,9 @@ func (tb Table[T]) Get(t *Task, name string) (value T, ok bool) {
 			s.watcher.reading(name, r.value)
 		}
 		value, ok = *r.value, true
+		if mustCopy {
+			r.value = nil // the user's alone
+		}
 	})
 	return value, ok
 }

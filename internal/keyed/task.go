@@ -36,6 +36,8 @@ type Task struct {
 	edits             atomic.Uint64
 	isDirty, isFrozen atomic.Bool
 	isClosed          atomic.Bool
+	sharedReads       atomic.Uint64
+	copiesReads       atomic.Bool
 	// isInCall is set while a user's call works on keyed state, to notice a second goroutine.
 	isInCall atomic.Bool
 
@@ -94,6 +96,19 @@ func (t *Task) Range() keyspace.Range { return t.setup.Range }
 
 // Edits returns a count that grows with each edit of a value, a timer or a table. Any goroutine may ask.
 func (t *Task) Edits() uint64 { return t.edits.Load() }
+
+// SharedReads returns a count that grows with each read of a cached value that has a slice, a map or a pointer in it.
+// Through those a user can change the state without an edit, unless the task copies its reads.
+func (t *Task) SharedReads() uint64 { return t.sharedReads.Load() }
+
+// CopyReads says whether the user is to be given a copy of such a value, which costs encoding and decoding it.
+func (t *Task) CopyReads(isOn bool) { t.copiesReads.Store(isOn) }
+
+// noteSharedRead counts one, and reports whether it must be a copy.
+func (t *Task) noteSharedRead() (mustCopy bool) {
+	t.sharedReads.Add(1)
+	return t.copiesReads.Load()
+}
 
 // IsDirty reports whether anything has been edited since the last [Task.Freeze]. Any goroutine may ask.
 func (t *Task) IsDirty() bool { return t.isDirty.Load() }

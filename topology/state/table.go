@@ -12,8 +12,6 @@ import (
 // Each task starts with the whole table as it was at the last checkpoint, and from then on sees only its own changes. A checkpoint
 // joins the tasks' changes. If several have changed one name since the one before, the lowest task wins. An entry stays until it
 // is deleted. Names must be UTF-8, and all of a topology's tables together hold at most 1 MiB.
-//
-// A bolt with a concurrency may use a table from all its calls at once.
 type Table[T any] struct {
 	handle
 	inner keyed.Table[T]

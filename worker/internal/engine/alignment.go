@@ -25,6 +25,8 @@ type alignment struct {
 	// isAligned says that all have come. Then the barrier passes once the batches up to serial are done.
 	isAligned bool
 	serial    int64
+	// eventTime is the task's at that moment. It may take later watermarks before the barrier passes.
+	eventTime int64
 	// heldSince is when nothing was left but for the bolt to ack, or 0.
 	heldSince time.Duration
 }
@@ -39,7 +41,7 @@ func (f *checkpointedFeed) takeBarrier(e flow.Event) {
 	if len(a.paused) < f.component.Senders {
 		return
 	}
-	a.isAligned, a.serial = true, f.progress.Taken
+	a.isAligned, a.serial, a.eventTime = true, f.progress.Taken, f.eventTime
 	f.setWaiting("has tuples from before the barrier that are not acked")
 	if !f.hasState && !f.component.FeedsState {
 		f.resumeSenders() // no state can see what it mixes
@@ -91,7 +93,8 @@ func (f *checkpointedFeed) passBarrier() {
 	} else if a.keepsInputOut() {
 		f.lastHold.Store(int64(f.layout.Now() - a.heldSince))
 	}
-	f.state.Freeze(a.checkpoint, f.eventTime, f.storedRetries(a.serial))
+	f.state.Freeze(a.checkpoint, a.eventTime, f.storedRetries(a))
+	f.copyReadsFor(max(f.copyingBarriers-1, 0))
 	f.flow.Output.Announce(flow.Event{Kind: flow.KindBarrier, Checkpoint: a.checkpoint})
 	f.passed.Store(a.checkpoint)
 	f.setWaiting("")

@@ -112,12 +112,17 @@ func (f *checkpointedFeed) restore() (*step, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.copyReadsFor(f.copyingBarriers)
+	f.eventTime = watermark
 	if err := f.restoreRetries(retries); err != nil {
 		return nil, err
 	}
-	f.eventTime, f.mustRetell = watermark, watermark > 0
+	if f.eventTime < watermark {
+		f.incoming.add(0, flow.Watermark{Micros: watermark}) // behind the restored retries
+	}
+	f.mustRetell = f.eventTime > 0
 	if f.mustRetell {
-		return f.watermarkStep(flow.Watermark{Micros: watermark}), nil
+		return f.watermarkStep(flow.Watermark{Micros: f.eventTime}), nil
 	}
 	return nil, nil
 }

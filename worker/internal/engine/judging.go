@@ -16,6 +16,8 @@ const (
 	retryWarning = "gale.retries"
 	// lastWordsTime is how soon after it fails a tuple a child must end, for the tuple to be blamed.
 	lastWordsTime = 2 * time.Second
+	// wariness is for how many barriers a bolt reads copies, after a call that had read a shared value has failed.
+	wariness = 60
 )
 
 // review brings f.progress up to date, and deals with the failures in it. Last, unless nil, is the tuple whose call of
@@ -38,6 +40,9 @@ func (f *checkpointedFeed) review(last *flow.Tuple) error {
 // judge returns an error if the failed attempt may have left a trace, which only a rollback removes.
 func (f *checkpointedFeed) judge(failure flow.Failure, isInOwnCall bool) error {
 	t, now := failure.Tuple, f.layout.Now()
+	if t.IsTick() {
+		return f.judgeTick(failure)
+	}
 	f.lastFailed, f.lastFailedAt = t.Copy(), now
 	// Nothing ties an edit to a tuple but the call in which it is made.
 	mayHaveEdited := f.hasState && (!isInOwnCall || f.state.Edits() != f.editsBefore)
@@ -48,18 +53,46 @@ func (f *checkpointedFeed) judge(failure flow.Failure, isInOwnCall bool) error {
 		}
 		return f.blame(t, score, failure.Message, "failed after the bolt may have edited state or emitted towards it")
 	}
+	if f.mayHaveChangedWhatItRead() {
+		return fmt.Errorf("%s failed after the bolt had read a slice, a map or a pointer from its state, which it may have changed; "+
+			"it now reads copies, so that more failures cost no rollback. The cause: %s", t.Save().Describe(), failure.Message)
+	}
 
 	r := f.retries.find(func(r *retry) bool { return r.attempt == t })
 	if r == nil {
 		r = f.addRetry(t.Copy(), failure.Serial)
 	}
-	r.fail(failure, f.progress.Acks, now)
+	r.fail(failure, f.progress.Acks, f.retries.areFewFailing(), now)
 	if r.isPoison() && f.component.Declared.FailuresTo != "" && f.emitPoison(r.tuple, r.reason) {
 		f.dropRetry(r)
 	} else if r.isStubborn() {
 		f.warnOfRetries()
 	}
 	return nil
+}
+
+// judgeTick is judge for a tick, which is never tried again.
+func (f *checkpointedFeed) judgeTick(failure flow.Failure) error {
+	if f.state.Edits() != f.editsBefore || f.mayHaveChangedWhatItRead() {
+		return fmt.Errorf("a tick failed after the bolt may have edited state. The cause: %s", failure.Message)
+	}
+	return nil
+}
+
+// mayHaveChangedWhatItRead is asked when the latest call has failed. A bolt may get a value, change what that refers to,
+// and fail before it sets it. Copying every read would be dear, so that is done only for a while after such a failure.
+func (f *checkpointedFeed) mayHaveChangedWhatItRead() bool {
+	if !f.hasState || f.state.SharedReads() == f.sharedReadsBefore {
+		return false
+	}
+	hadCopies := f.copyingBarriers > 0
+	f.copyReadsFor(wariness)
+	return !hadCopies
+}
+
+func (f *checkpointedFeed) copyReadsFor(barriers int) {
+	f.copyingBarriers = barriers
+	f.state.CopyReads(barriers > 0)
 }
 
 // scoreOfFailure weighs a failure by whether the task has shown, in this run, that it can succeed.
@@ -90,7 +123,7 @@ func (t *task) overdue(tuple *flow.Tuple) {
 // blameCrash adds to a crash the tuple that is likely to have caused it, if there is one.
 func (f *checkpointedFeed) blameCrash(crash error) error {
 	culprit := f.lastGiven()
-	if failures := f.input.Progress().Failures; len(failures) > 0 && culprit == nil {
+	if failures := f.input.Progress().Failures; len(failures) > 0 && culprit == nil && !failures[0].Tuple.IsTick() {
 		culprit = failures[0].Tuple
 	} else if f.isShell && f.lastFailed != nil && f.layout.Now()-f.lastFailedAt < lastWordsTime {
 		culprit = f.lastFailed
@@ -183,16 +216,17 @@ func (f *checkpointedFeed) warnOfRetries() {
 }
 
 // storedRetries returns those that came before a barrier.
-func (f *checkpointedFeed) storedRetries(through int64) (stored []keyed.Retry) {
+func (f *checkpointedFeed) storedRetries(barrier *alignment) (stored []keyed.Retry) {
 	for _, r := range f.retries.all {
-		if r.serial <= through {
+		if r.serial <= barrier.serial {
 			_, hash, _ := r.tuple.Key()
-			stored = append(stored, keyed.Retry{Hash: hash, Data: r.tuple.Save()})
+			stored = append(stored, keyed.Retry{Hash: hash, Watermark: barrier.eventTime, Data: r.tuple.Save()})
 		}
 	}
 	return stored
 }
 
+// restoreRetries also takes the task's event time back to where they had held it. The checkpoint's is the component's highest.
 func (f *checkpointedFeed) restoreRetries(stored []keyed.Retry) error {
 	for _, r := range stored {
 		t, err := f.input.Restore(r.Data)
@@ -200,6 +234,7 @@ func (f *checkpointedFeed) restoreRetries(stored []keyed.Retry) error {
 			return err
 		}
 		f.retries.add(&retry{tuple: t, key: f.orderKey(t)})
+		f.eventTime = min(f.eventTime, r.Watermark)
 	}
 	return nil
 }

@@ -63,8 +63,15 @@ func (rollBack) instanceCrashed(t *task, crash error) {
 	t.loseRun(crash)
 }
 
-// emitRefused fails the anchors, which their bolt's feed then judges like any failure.
-func (rollBack) emitRefused(t *task, refusal flow.Refusal) { failTrees{}.emitRefused(t, refusal) }
+// emitRefused fails the anchors, which their bolt's feed then judges like any failure. If there are none, only a rollback
+// keeps the component's state from going on as if the tuple had been sent.
+func (rollBack) emitRefused(t *task, refusal flow.Refusal) {
+	if t.hasState && !t.isStopping() && !refusal.HasOwner() {
+		t.loseRun(refusal.Err)
+		return
+	}
+	failTrees{}.emitRefused(t, refusal)
+}
 
 // linkRestored has nothing to do: no link comes back within a run.
 func (rollBack) linkRestored([]*flow.Component) {}

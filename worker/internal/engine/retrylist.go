@@ -17,6 +17,8 @@ const (
 	longestRetryPause = 5 * time.Second
 	// poisonStrikes is how many failures make a tuple poison, if its task acked others between them.
 	poisonStrikes = 10
+	// fewFailing is the most tuples whose failures look like their own fault, if the task has acked others since they began.
+	fewFailing = 8
 )
 
 // A retry is a tuple that has failed without a trace, or that waits behind one of its key that has.
@@ -32,16 +34,22 @@ type retry struct {
 	// attempt is the copy that the bolt has now, or nil.
 	attempt           *flow.Tuple
 	failures, strikes int
-	// acks is how many the task had made by the last failure.
-	acks int64
+	// firstAcks and acks are how many the task had made by the first failure, and by the last.
+	firstAcks, acks int64
 	// reason is the last failure's, and isPermanent its mark.
 	reason      string
 	isPermanent bool
 }
 
 // fail counts a failure, when the task had made that many acks, and sets the time of the next attempt.
-func (r *retry) fail(failure flow.Failure, acks int64, now time.Duration) {
-	if r.failures == 0 || acks > r.acks {
+func (r *retry) fail(failure flow.Failure, acks int64, areFewFailing bool, now time.Duration) {
+	if r.failures == 0 {
+		r.firstAcks = acks
+	}
+	// No more acks can come once the input has ended, or the tuples behind r have filled the list. Then the earlier ones
+	// must do as the sign that this is no outage.
+	standsOut := areFewFailing && acks-r.firstAcks >= poisonStrikes
+	if r.failures == 0 || acks > r.acks || standsOut {
 		r.strikes++
 	}
 	const enoughDoublings = 16
@@ -64,6 +72,16 @@ type retryList struct {
 }
 
 func (l *retryList) isFull() bool { return len(l.all) >= maxRetries || l.bytes >= maxRetryBytes }
+
+func (l *retryList) areFewFailing() bool {
+	failing := 0
+	for _, r := range l.all {
+		if r.failures > 0 {
+			failing++
+		}
+	}
+	return failing <= fewFailing
+}
 
 func (l *retryList) add(r *retry) {
 	l.all = append(l.all, r)

@@ -245,10 +245,10 @@ func (t *task) noteChange() {
 	}
 }
 
-// noteCall comes before each call of Execute. Concurrent calls cannot tell their edits apart.
+// noteCall comes before each call of Execute.
 func (t *task) noteCall() {
-	if t.hasState && t.component.Concurrency == 1 {
-		t.editsBefore = t.state.Edits()
+	if t.hasState {
+		t.editsBefore, t.sharedReadsBefore = t.state.Edits(), t.state.SharedReads()
 	}
 }
 

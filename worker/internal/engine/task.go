@@ -67,10 +67,12 @@ type runShare struct {
 	// run and state change only while the task is not running.
 	run   *engineRun
 	state *keyed.Task
-	// These belong to the task's goroutine. editsBefore is the state's count before the latest call of Execute, and
-	// hasChanged says that the run has heard of a change since the task's last barrier.
-	editsBefore uint64
-	hasChanged  bool
+	// These belong to the task's goroutine. editsBefore and sharedReadsBefore are the state's counts before the latest call
+	// of Execute, and hasChanged says that the run has heard of a change since the task's last barrier.
+	editsBefore, sharedReadsBefore uint64
+	hasChanged                     bool
+	// copyingBarriers is for how many more barriers the state gives the bolt copies of what it reads. It outlives runs.
+	copyingBarriers int
 
 	// passed is the last barrier that the task has passed in this run, and waiting says what keeps it from the next.
 	passed  atomic.Int64
