@@ -41,14 +41,18 @@ func TestCheckerAccountsForEachMessage(t *testing.T) {
 		"duplicated":         {[][]Record{journey(0, 1, 1), journey(0, 2, 2), pass}, Totals{Acked: 1, Replayed: 1, Duplicates: 1}, ""},
 		"late after failing": {[][]Record{emit, fail, journey(0, 2, 1), arrival(0, 1, 0, 1)}, Totals{Acked: 1, Replayed: 1, Duplicates: 1}, ""},
 
-		"never emitted":       {[][]Record{pass}, Totals{Lost: 1}, "was lost"},
-		"failed and dropped":  {[][]Record{emit, arrival(0, 1, 1), fail, pass}, Totals{Lost: 1}, "was lost"},
-		"acked unseen":        {[][]Record{emit, ack}, Totals{Acked: 1, FalseAcks: 1}, "without reaching the sink"},
-		"acked half seen":     {[][]Record{emit, arrival(0, 1, 0, 0), ack}, Totals{Acked: 1, FalseAcks: 1}, "without reaching the sink"},
-		"acked too early":     {[][]Record{emit, ack, arrival(0, 1, 0, 1)}, Totals{Acked: 1, FalseAcks: 1}, "without reaching the sink"},
-		"acked for another":   {[][]Record{record(Emitted, 0, 2), emit, arrival(0, 2, 0, 1), ack}, Totals{Acked: 1, Replayed: 1, FalseAcks: 1}, "without reaching the sink"},
-		"acked twice":         {[][]Record{journey(0, 1, 1), ack}, Totals{Acked: 1, StrayOutcomes: 1}, "no emit was waiting"},
-		"acked, then failed":  {[][]Record{journey(0, 1, 1), fail}, Totals{Acked: 1, StrayOutcomes: 1}, "no emit was waiting"},
+		"never emitted":          {[][]Record{pass}, Totals{Lost: 1}, "was lost"},
+		"failed and dropped":     {[][]Record{emit, arrival(0, 1, 1), fail, pass}, Totals{Lost: 1}, "was lost"},
+		"acked unseen":           {[][]Record{emit, ack}, Totals{Acked: 1, FalseAcks: 1}, "without reaching the sink"},
+		"acked half seen":        {[][]Record{emit, arrival(0, 1, 0, 0), ack}, Totals{Acked: 1, FalseAcks: 1}, "without reaching the sink"},
+		"acked too early":        {[][]Record{emit, ack, arrival(0, 1, 0, 1)}, Totals{Acked: 1, FalseAcks: 1}, "without reaching the sink"},
+		"acked for another":      {[][]Record{record(Emitted, 0, 2), emit, arrival(0, 2, 0, 1), ack}, Totals{Acked: 1, Replayed: 1, FalseAcks: 1}, "without reaching the sink"},
+		"acked twice":            {[][]Record{journey(0, 1, 1), ack}, Totals{Acked: 1, StrayOutcomes: 1}, "no emit was waiting"},
+		"acked, then failed":     {[][]Record{journey(0, 1, 1), fail}, Totals{Acked: 1, StrayOutcomes: 1}, "no emit was waiting"},
+		"committed and restored": {[][]Record{emit, arrival(0, 0, 0, 1), record(Committed, 1, 0), record(Restored, 1, 0)}, Totals{Acked: 1}, ""},
+		"committed half seen":    {[][]Record{emit, arrival(0, 0, 0), record(Committed, 1, 0)}, Totals{Acked: 1, Lost: 1}, "was lost"},
+		"a commit undone":        {[][]Record{emit, arrival(0, 0, 0, 1), record(Committed, 1, 0), record(Restored, 0, 0)}, Totals{Acked: 1}, "went back"},
+
 		"a record of nothing": {[][]Record{{{}}}, Totals{}, "damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
