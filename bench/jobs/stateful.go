@@ -60,6 +60,8 @@ type positionedSpout struct {
 	next, sent int64
 }
 
+var _ topology.CheckpointSpout = (*positionedSpout)(nil)
+
 func (*positionedSpout) Outputs() []topology.Stream { return topology.Fields(stateFields...) }
 
 func (s *positionedSpout) Open(ctx context.Context, _ *topology.Task, out *topology.SpoutCollector) (err error) {

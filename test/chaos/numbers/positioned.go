@@ -22,7 +22,14 @@ type positionedSpout struct {
 	// atBarrier is what next was at the latest barrier.
 	next, atBarrier int64
 	hasEnded        bool
+	// repeatsOne is the flaw. The ledger is not told, so only the state can show it.
+	repeatsOne bool
 }
+
+var (
+	_ topology.CheckpointSpout = (*positionedSpout)(nil)
+	_ topology.WatermarkSpout  = (*positionedSpout)(nil)
+)
 
 func (*positionedSpout) Outputs() []topology.Stream { return topology.Fields("number", "lane") }
 
@@ -33,9 +40,7 @@ func (s *positionedSpout) Open(ctx context.Context, _ *topology.Task, out *topol
 	s.out, s.next = out, position.Get(ctx, "next")
 	s.note(ledger.Opened, int64(s.Edition))
 	s.note(ledger.Restored, s.next)
-	if s.Flaw == "spout" && s.Edition > 0 {
-		s.next-- // as if the position were that of the last message read
-	}
+	s.repeatsOne = s.Flaw == "spout" && s.Edition > 0
 	return nil
 }
 
@@ -59,13 +64,19 @@ func (s *positionedSpout) NextTuple(ctx context.Context) error {
 		s.hasEnded = true
 		return nil
 	}
+	if s.repeatsOne {
+		s.repeatsOne = false
+		s.emit(s.next - 1)
+	}
 	for end := s.pollEnd(s.next); s.next < end; s.next++ {
 		s.note(ledger.Emitted, s.next)
-		s.out.Emit(s.next, s.next%tally.Accounts%lanes)
+		s.emit(s.next)
 	}
 	position.Set(ctx, "next", s.next)
 	return nil
 }
+
+func (s *positionedSpout) emit(number int64) { s.out.Emit(number, number%tally.Accounts%lanes) }
 
 func (s *positionedSpout) Watermark(context.Context) (watermark time.Time, idle bool) {
 	if s.hasEnded {

@@ -37,9 +37,10 @@ const (
 
 // The files beside the ledger through which the suite and the stateful topology's spout speak.
 const (
-	// BarrierFile has the number of the latest checkpoint that the spout was told is coming, and CommitFile that of
-	// the latest that it was told is committed.
-	BarrierFile, CommitFile = "barrier", "commit"
+	// BarrierFile has the number of the latest checkpoint that the spout was told is coming.
+	BarrierFile = "barrier"
+	// CommitFile has that of the latest that it was told is committed.
+	CommitFile = "commit"
 	// EndFile, once it exists, ends the source.
 	EndFile = "end"
 )

@@ -13,7 +13,10 @@ import (
 // The rules that the topology and the direct computation share. The primes keep their cycles out of step.
 const (
 	// Message n belongs to account n % Accounts, toggles that account's flag n % Flags, and ends in bucket n % Buckets.
-	Accounts, Flags, Buckets = 101, 53, 11
+	Accounts = 101
+	Flags    = 53
+	Buckets  = 11
+
 	// An account's list is cleared at each message whose count is a multiple of ListLength.
 	ListLength = 7
 )
