@@ -33,7 +33,7 @@ func (c *connection) open(ctx context.Context) error {
 		return err
 	}
 	transport := thrift.NewTFramedTransportConf(thrift.NewStreamTransportRW(socket), thriftLimits())
-	protocol := thrift.NewTBinaryProtocolConf(transport, thriftLimits())
+	protocol := newProtocol(transport)
 	c.socket, c.nimbus = socket, wire.NewNimbusClient(thrift.NewTStandardClient(protocol, protocol))
 	return nil
 }

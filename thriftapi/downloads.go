@@ -1,6 +1,7 @@
 package thriftapi
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ const maxDownloads = 8
 type downloads struct {
 	chunkBytes int
 	open       map[string]fs.File
+	// chunk is reused, since a connection sends each reply before it takes the next call.
+	chunk bytes.Buffer
 }
 
 func blobVersion(info fs.FileInfo) int64 { return info.ModTime().UnixMilli() }
@@ -41,12 +44,13 @@ func (d *downloads) next(session string) ([]byte, error) {
 	if blob == nil {
 		return nil, fmt.Errorf("this connection has no download %q: begin it again", session)
 	}
-	chunk, err := io.ReadAll(io.LimitReader(blob, int64(d.chunkBytes)))
-	if err != nil || len(chunk) == 0 {
+	d.chunk.Reset()
+	size, err := d.chunk.ReadFrom(io.LimitReader(blob, int64(d.chunkBytes)))
+	if err != nil || size == 0 {
 		delete(d.open, session)
 		return []byte{}, errors.Join(err, blob.Close())
 	}
-	return chunk, nil
+	return d.chunk.Bytes(), nil
 }
 
 func (d *downloads) close() {

@@ -2,7 +2,10 @@ package thriftapi
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
+	"fmt"
+	"io"
 	"net"
 
 	"github.com/apache/thrift/lib/go/thrift"
@@ -26,7 +29,28 @@ func thriftLimits() *thrift.TConfiguration {
 
 // protocolOn reads or writes a message in memory, where a length that claims more than is left is caught.
 func protocolOn(message *bytes.Buffer) thrift.TProtocol {
-	return thrift.NewTBinaryProtocolConf(&thrift.TMemoryBuffer{Buffer: message}, thriftLimits())
+	return newProtocol(&thrift.TMemoryBuffer{Buffer: message})
+}
+
+// A protocol is Thrift's binary one, on a transport that has each whole message in memory.
+type protocol struct{ *thrift.TBinaryProtocol }
+
+func newProtocol(transport thrift.TTransport) protocol {
+	return protocol{thrift.NewTBinaryProtocolConf(transport, thriftLimits())}
+}
+
+// ReadBinary allocates once. The library's distrusts the length, and so copies each chunk of a bundle several times.
+func (p protocol) ReadBinary(ctx context.Context) ([]byte, error) {
+	size, err := p.ReadI32(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if size < 0 || uint64(size) > p.Transport().RemainingBytes() {
+		return nil, thrift.NewTProtocolExceptionWithType(thrift.SIZE_LIMIT, fmt.Errorf("a length of %d does not fit the message", size))
+	}
+	data := make([]byte, size)
+	_, err = io.ReadFull(p.Transport(), data)
+	return data, thrift.NewTProtocolException(err)
 }
 
 // chunkBytes is how much of a file one call carries.

@@ -128,6 +128,7 @@ func (s *server) converse(ctx context.Context, conn net.Conn) {
 		if conn.SetWriteDeadline(time.Now().Add(s.frameTimeout)) != nil || writeFrame(conn, reply) != nil {
 			return
 		}
+		call.release()
 	}
 }
 
@@ -146,19 +147,32 @@ type call struct {
 	sequence  int32
 	size      int
 	arguments thrift.TProtocol
+	// request and reply are from spareBuffers.
+	request, reply *bytes.Buffer
+}
+
+// spareBuffers save growing two for each chunk of a bundle.
+var spareBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// release is called once the reply has been sent.
+func (c call) release() {
+	for _, buffer := range []*bytes.Buffer{c.request, c.reply} {
+		buffer.Reset()
+		spareBuffers.Put(buffer)
+	}
 }
 
 // readCall spends memory on what arrives, never on what is claimed. Of a call above the limit it keeps only the
 // header, so that the client can be told why it failed.
 func (s *server) readCall(conn net.Conn, size int) (call, error) {
-	c := call{size: size}
+	c := call{size: size, request: spareBuffers.Get().(*bytes.Buffer), reply: spareBuffers.Get().(*bytes.Buffer)}
 	if size <= 0 || size > maxMessageBytes {
 		return c, errors.New("it does not speak framed binary Thrift")
 	}
 	if err := conn.SetReadDeadline(time.Now().Add(s.frameTimeout)); err != nil {
 		return c, err
 	}
-	message, head := new(bytes.Buffer), min(size, headerBytes)
+	message, head := c.request, min(size, headerBytes)
 	_, err := io.CopyN(message, conn, int64(head))
 	if err != nil {
 		return c, err
@@ -194,9 +208,9 @@ func (s *server) answer(ctx context.Context, processor *wire.NimbusProcessor, c 
 			reply = c.exception(ctx, thrift.INTERNAL_ERROR, "nimbus failed in %s, and its log has the stack: %v", c.name, cause)
 		}
 	}()
-	var message bytes.Buffer
+	message := c.reply
 	// Process has put any error into the reply.
-	_, _ = function.Process(ctx, c.sequence, c.arguments, protocolOn(&message))
+	_, _ = function.Process(ctx, c.sequence, c.arguments, protocolOn(message))
 	if message.Len() > maxMessageBytes {
 		return c.exception(ctx, thrift.INTERNAL_ERROR, "the reply to %s has %d bytes, above the limit of %d",
 			c.name, message.Len(), maxMessageBytes)

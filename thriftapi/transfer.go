@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
@@ -119,6 +121,9 @@ func (c *connection) download(ctx context.Context, key string, w io.Writer) erro
 	}); err != nil {
 		return err
 	}
+	// Each chunk is written while the next is on its way.
+	var writing errgroup.Group
+	defer writing.Wait() //nolint:errcheck // every return without an error of its own has waited already
 	for received := int64(0); ; {
 		var chunk []byte
 		if err := c.call(ctx, func(ctx context.Context, nimbus *wire.NimbusClient) (err error) {
@@ -131,11 +136,12 @@ func (c *connection) download(ctx context.Context, key string, w io.Writer) erro
 		if size := download.DataSize; size != nil && (received > *size || len(chunk) == 0 && received < *size) {
 			return fmt.Errorf("nimbus sent %d bytes of %s, having announced %d", received, key, *size)
 		}
-		if len(chunk) == 0 {
-			return nil
-		}
-		if _, err := w.Write(chunk); err != nil {
+		if err := writing.Wait(); err != nil || len(chunk) == 0 {
 			return err
 		}
+		writing.Go(func() error {
+			_, err := w.Write(chunk)
+			return err
+		})
 	}
 }
