@@ -35,9 +35,6 @@ func printCheckpoints(w io.Writer, t diagnosis.Topology) {
 	if c.Rollbacks > 0 {
 		fmt.Fprintf(w, "Rollbacks: %d. The latest cause: %s\n", c.Rollbacks, printable(c.LastCause))
 	}
-	for _, problem := range c.Problems {
-		fmt.Fprintln(w, "Warning:", printable(problem))
-	}
 }
 
 func printLastCheckpoint(w io.Writer, c *stats.Checkpoints) {

@@ -29,7 +29,7 @@ type Topology struct {
 	Edges      []Edge      `json:"edges"`
 	Failures   []Failure   `json:"failures"`
 	Bottleneck *Bottleneck `json:"bottleneck"`
-	// Warnings are sentences about tasks that are not doing their work.
+	// Warnings are sentences about tasks that are not doing their work, and about checkpoints that need an operator.
 	Warnings []string `json:"warnings"`
 	// Guarantee is set for a checkpointed topology, and so is Checkpoints while its coordinator reports.
 	Guarantee   *Guarantee         `json:"guarantee,omitempty"`
@@ -92,6 +92,9 @@ func Of(t *graph.Topology, readings []Reading) Topology {
 	}
 	view.Figures, view.Failures, view.Bottleneck = figuresOf(spouts...), failuresOf(spouts), findBottleneck(view.Components, paths)
 	view.Guarantee, view.Checkpoints = guaranteeOf(t, paths, byComponent), checkpointsOf(readings)
+	if view.Checkpoints != nil {
+		view.Warnings = append(view.Warnings, view.Checkpoints.Problems...)
+	}
 	return view
 }
 

@@ -52,6 +52,14 @@ func TestTheBottleneckIsTheBusyBoltThatOthersWaitFor(t *testing.T) {
 	}
 }
 
+func TestWhatHoldsUpCheckpointsIsAWarning(t *testing.T) {
+	source := task("source", 0, 0, 0)
+	source.Stats.Checkpoints = &stats.Checkpoints{Problems: []string{"its disk is full"}}
+	if diff := cmp.Diff([]string{"its disk is full"}, Of(chain, []Reading{source}).Warnings); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestEdgesHaveRatesAndFailuresHaveCauses(t *testing.T) {
 	source := task("source", 0, 0, 0)
 	source.Stats.Load.Failures = map[string]int64{stats.TimedOut: 10, "second": 30}

@@ -12,12 +12,12 @@ const kinds = {
   Activate: { effect: "Its spouts start to emit again.", send: (t) => act(t.id, ["activate"]) },
   Deactivate: { effect: "Its spouts stop emitting. Tuples in flight finish, and the workers keep running.", send: (t) => act(t.id, ["deactivate"]) },
   Rebalance: {
-    effect: "Its spouts pause while its tasks are spread afresh. A task that moves loses what it holds in memory.",
+    effect: "Its spouts pause while its tasks are spread afresh. A task that moves keeps its declared state, and loses whatever else it holds in memory.",
     fields: (t) => [number("Workers", "workers", t.config?.["topology.workers"] ?? t.workers.length, 1), wait],
     send: (t, form) => act(t.id, ["rebalance", waitOf(form)], { rebalanceOptions: { numWorkers: Number(form.get("workers")) } }),
   },
   Kill: {
-    effect: "Its spouts stop, and then its workers. To run it again, you must submit it again.",
+    effect: "Its spouts stop, and then its workers. To run it again, you must submit it again. Any state stays, for that.",
     fields: () => wait,
     send: (t, form) => act(t.id, ["kill", waitOf(form)]),
   },

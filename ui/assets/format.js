@@ -9,6 +9,11 @@ export const percent = (share) => Math.round(100 * share) + "%";
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const address = ({ host, port }) => (host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`);
 
+export function size(bytes) {
+  const [scale, unit] = [[1e9, "GB"], [1e6, "MB"], [1e3, "kB"]].find(([least]) => bytes >= least) ?? [];
+  return unit ? `${(bytes / scale).toFixed(1)} ${unit}` : plural(bytes, "byte");
+}
+
 export function millis(ms) {
   if (!ms) return "–";
   if (ms < 0.001) return figure(ms * 1e6) + " ns";

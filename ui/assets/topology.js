@@ -3,6 +3,7 @@ import { html, nothing } from "./lib/lit-html.js";
 import { actions } from "./actions.js";
 import { url } from "./api.js";
 import { charts, failureChart, latencyChart, spoutChart } from "./chart.js";
+import { checkpoints } from "./checkpoints.js";
 import { bottleneck, errors, load, loadColumns, metrics, nameOf } from "./figures.js";
 import { filter, matches } from "./filter.js";
 import { address, count, duration, figure, millis, plural } from "./format.js";
@@ -17,10 +18,11 @@ const components = (t) => table("components", t.insight.components, [
 ]);
 
 function failures(t) {
-  if (!t.insight.failures?.length) return empty("No tree has failed", "Timeouts, lost workers and each component's failures are counted apart.");
+  const isTracked = !t.insight.guarantee;
+  if (!t.insight.failures?.length) return empty(isTracked ? "No tree has failed" : "No spout has been told of a failure", "Timeouts, lost workers and each component's failures are counted apart.");
   return table("failures", t.insight.failures, [
     words("Cause", (f) => f.cause, (f) => (f.component ? html`failed by ${link(f.component, "component", t.id, f.component)}` : f.cause)),
-    numbers("Trees/s", (f) => f.rate, (n) => alarming(n, figure(n))),
+    numbers(isTracked ? "Trees/s" : "Tuples/s", (f) => f.rate, (n) => alarming(n, figure(n))),
     numbers("Total", (f) => f.total),
   ]);
 }
@@ -63,6 +65,7 @@ export const topology = {
       ["Latency, p99", millis(t.insight.p99_ms)],
       ["Pending", count(t.insight.pending)],
     ])}
+    ${checkpoints(t.insight)}
     ${section("Graph", graph(t))}
     ${charts(t.history, [spoutChart, latencyChart, failureChart])}
     ${section("Components", components(t))}
