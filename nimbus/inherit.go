@@ -21,6 +21,8 @@ type inheritance struct {
 	basis zkstate.StateRecord
 	// fresh says that there is state, and that the submission gives it up.
 	fresh bool
+	// forgotten has the ids of the states that only supervisors know, which the submission gives up too.
+	forgotten []string
 	// homes are the hosts that have the files.
 	homes []string
 }
@@ -38,10 +40,13 @@ func (d *daemon) inherit(ctx context.Context, s thriftapi.Submission, running *z
 	continues := running != nil && running.Topology.Origin != nil
 	hasState := continues || record.Committed != nil
 	switch {
+	case s.State.Fresh && running == nil:
+		_, forgotten, err := d.survey(ctx)
+		return inheritance{basis: record, fresh: hasState, forgotten: forgotten[s.Name]}, err
 	case s.State.Fresh || s.State.Drop && !s.Topology.Checkpointed():
 		return inheritance{basis: record, fresh: hasState}, nil
 	case !hasState && s.Topology.Checkpointed():
-		return inheritance{basis: record}, d.checkNoneForgotten(ctx, s)
+		return inheritance{basis: record}, d.checkNoneForgotten(ctx, s, record)
 	case !hasState:
 		return inheritance{basis: record}, nil
 	}
@@ -78,7 +83,15 @@ func checkParameters(s thriftapi.Submission, last zkstate.Checkpoint) error {
 	return fmt.Errorf("%s is from %s: add --resume to go on from it, or --fresh to delete it", thriftapi.Checkpoint(last).Describe(time.Now()), source)
 }
 
-func (d *daemon) checkNoneForgotten(ctx context.Context, s thriftapi.Submission) error {
+func (d *daemon) checkNoneForgotten(ctx context.Context, s thriftapi.Submission, record zkstate.StateRecord) error {
+	cluster, err := d.cluster(ctx)
+	if err != nil {
+		return err
+	}
+	// Just after ZooKeeper has lost its data, nimbus may be back before any supervisor.
+	if record.ID == "" && len(cluster.Supervisors) == 0 {
+		return fmt.Errorf("%w: no supervisor is running, so nimbus cannot tell whether %s has state: start them, or add --fresh", thriftapi.ErrInvalidTopology, s.Name)
+	}
 	_, forgotten, err := d.survey(ctx)
 	if err != nil || len(forgotten[s.Name]) == 0 {
 		return err
@@ -107,14 +120,15 @@ func (d *daemon) legacies(ctx context.Context, name string, record zkstate.State
 
 // atLaunch returns the edit of the state's record that goes with creating a topology, or nil if it needs none.
 func (h inheritance) atLaunch(s thriftapi.Submission) func(*zkstate.StateRecord) error {
-	if !s.Topology.Checkpointed() && !h.fresh {
+	if !s.Topology.Checkpointed() && !h.fresh && len(h.forgotten) == 0 {
 		return nil
 	}
 	return func(r *zkstate.StateRecord) error {
 		if !reflect.DeepEqual(r.Committed, h.basis.Committed) {
 			return fmt.Errorf("the state of %s was %w", s.Name, leader.ErrOvertaken)
 		}
-		r.Trial = nil // of a topology that was killed during one
+		r.Trial = nil // which a nimbus of an earlier release has left
+		r.MarkDropped(h.forgotten...)
 		if h.fresh {
 			lifecycle.StartFresh(r)
 		}

@@ -60,6 +60,7 @@ func (d *daemon) States(ctx context.Context) ([]thriftapi.StateSummary, error) {
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(records)), maps.Keys(forgotten))
 	slices.Sort(names)
+	isAdmin := access.From(ctx).Check(access.Admins, "") == nil
 	summaries := []thriftapi.StateSummary{}
 	for _, name := range slices.Compact(names) {
 		record, running := records[name], cluster.ByName(name)
@@ -67,19 +68,32 @@ func (d *daemon) States(ctx context.Context) ([]thriftapi.StateSummary, error) {
 		if !isCheckpointed && !holdsAnything(record) && len(forgotten[name]) == 0 {
 			continue
 		}
-		summary := thriftapi.StateSummary{
-			Name: name, Committed: (*thriftapi.Checkpoint)(record.Committed), Savepoints: map[string]thriftapi.Checkpoint{},
-			Forgotten: slices.Sorted(slices.Values(forgotten[name])),
-		}
+		summary := summaryOf(record, isAdmin)
+		summary.Name, summary.Forgotten = name, slices.Sorted(slices.Values(forgotten[name]))
 		if running != nil {
 			summary.TopologyID = running.ID
-		}
-		for savepoint, checkpoint := range record.Savepoints {
-			summary.Savepoints[savepoint] = thriftapi.Checkpoint(checkpoint)
 		}
 		summaries = append(summaries, summary)
 	}
 	return summaries, nil
+}
+
+// summaryOf shows origins only to an admin. With the digest of the parameters, a reader could test guesses at a masked secret.
+func summaryOf(record zkstate.StateRecord, isAdmin bool) thriftapi.StateSummary {
+	show := func(c zkstate.Checkpoint) thriftapi.Checkpoint {
+		if !isAdmin {
+			c.Origin = nil
+		}
+		return thriftapi.Checkpoint(c)
+	}
+	summary := thriftapi.StateSummary{Savepoints: map[string]thriftapi.Checkpoint{}}
+	if record.Committed != nil {
+		summary.Committed = new(show(*record.Committed))
+	}
+	for name, checkpoint := range record.Savepoints {
+		summary.Savepoints[name] = show(checkpoint)
+	}
+	return summary
 }
 
 func holdsAnything(r zkstate.StateRecord) bool { return r.Committed != nil || len(r.Pins()) > 0 }

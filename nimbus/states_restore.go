@@ -86,6 +86,9 @@ func (d *daemon) restoreForgotten(ctx context.Context, name, id string) (zkstate
 		return restored, err
 	}
 	return restored, d.editUnusedState(ctx, name, func(r *zkstate.StateRecord) error {
+		if r.IsDropped(id) {
+			return errors.New("it has been dropped meanwhile")
+		}
 		if len(r.Savepoints) > 0 {
 			return errors.New("the state that it has now has savepoints, which would be lost: export or drop them first")
 		}

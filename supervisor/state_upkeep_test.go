@@ -41,6 +41,34 @@ func TestTheSweepDeletesOnlyWhatNoCheckpointNeeds(t *testing.T) {
 	k.awaitCopies(nodes, 0, saved, savepoint.Manifest)
 }
 
+func TestTheSweepNeedsNoLaterCheckpoint(t *testing.T) {
+	c := newCluster(t)
+	nodes := c.startHosts(2, noRepair)
+	k := c.newState("words")
+	worker := k.workerOn(nodes[0])
+	saved, later := k.keep(worker, 1, 1), k.keep(worker, 2, 1)
+	savepoint := k.commit(worker, 1, 1, 2, saved)
+	k.pin("monday", savepoint)
+	last := k.commit(worker, 2, 2, 2, later)
+
+	t.Log("runs fail before they commit")
+	failed, current := k.keep(worker, 3, 1), k.keep(worker, 4, 1)
+	k.edit(func(record *zkstate.StateRecord) { record.Run = 4 })
+	c.awaitSweeps(nodes)
+	k.expectCopies(nodes, 0, failed)
+	k.expectCopies(nodes, 2, current, later, last.Manifest)
+
+	t.Log("the last checkpoint is given up")
+	k.edit(func(record *zkstate.StateRecord) { record.StartFrom(nil) })
+	c.awaitSweeps(nodes)
+	k.expectCopies(nodes, 0, current, later, last.Manifest)
+	k.expectCopies(nodes, 2, saved, savepoint.Manifest)
+
+	t.Log("the savepoint is dropped")
+	k.edit(func(record *zkstate.StateRecord) { record.Savepoints = nil })
+	k.awaitCopies(nodes, 0, saved, savepoint.Manifest)
+}
+
 func TestTheSweepDeletesADroppedStateAndNeverAForgottenOne(t *testing.T) {
 	c := newCluster(t)
 	nodes := c.startHosts(2, noRepair)
@@ -81,9 +109,11 @@ func TestAManifestThatCannotBeReadProtectsAllThatItCouldName(t *testing.T) {
 	k.pin("lost", zkstate.Checkpoint{Run: 1, Number: 1, Manifest: manifest.File{Name: manifest.Name(1, 1), Size: 1, SHA256: "00"}})
 	later := k.keep(worker, 2, 1)
 	k.commit(worker, 2, 2, 2)
+	unknown := k.keep(worker, 3, 1)
+	k.edit(func(record *zkstate.StateRecord) { record.Run = 4 })
 
 	c.awaitSweeps(nodes)
-	k.expectCopies(nodes, 2, saved)
+	k.expectCopies(nodes, 2, saved, unknown)
 	k.expectCopies(nodes, 0, later)
 }
 

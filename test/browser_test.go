@@ -174,3 +174,16 @@ func TestTheBrowserShowsMarkupAsText(t *testing.T) {
 	v.press(`a[href^="#/log/"]`)
 	seesIn("gale-log")
 }
+
+func TestTheBrowserShowsCheckpointsAndTheirProblems(t *testing.T) {
+	o := startCluster(t, 1)
+	o.order(5, 1)
+	o.succeeds(o.tally("t"))
+	v := o.visit(o.startUI())
+	v.sees("main", "one copy only")
+	v.press(`a[href^="#/topology/t-"]`)
+	v.sees("#checkpoints", "exactly once")
+	v.sees("#checkpoints", " bytes")
+	v.sees(".notice", "one copy only")
+	v.photograph("checkpoints")
+}

@@ -8,9 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -98,6 +102,100 @@ func TestStateIsResumedUnlessTheSubmitSaysOtherwise(t *testing.T) {
 
 	o.succeeds(o.tally("t", "--fresh"))
 	o.awaitTally("t", 8, 8000)
+	o.killAndAwait("t")
+
+	o.check(o.zooKeeper.Delete("/storm/states/t", -1))
+	o.succeeds(o.tally("t", "--fresh"))
+	if listed := o.succeeds(o.storm("state", "list")); strings.Contains(listed, "forgotten") {
+		t.Errorf("--fresh left state behind:\n%s", listed)
+	}
+}
+
+func TestAProgramWithItsOwnMainChoosesWhatBecomesOfState(t *testing.T) {
+	o := startCluster(t, 1)
+	submit := func(parameter, options string, flags ...string) *exec.Cmd {
+		parameters := fmt.Sprintf(`{"Orders":%q,%s}`, filepath.Join(o.Dir, "orders"), parameter)
+		return o.storm("jar", append(flags, o.build("test/testdata/tally"), "submit", "t", parameters, options)...)
+	}
+	o.order(5, 1)
+	o.succeeds(submit(`"Edition":"first"`, `{}`))
+	o.awaitTally("t", 5, 5)
+	o.killAndAwait("t")
+
+	// A refusal shows that nimbus got both choices, and starts nothing.
+	o.mentions(o.fails(submit(`"Edition":"second"`, `{"Fresh":true}`, "--resume")), "contradict")
+	o.mentions(o.fails(submit(`"Edition":"second"`, `{"Resume":true}`, "--fresh")), "contradict")
+	o.mentions(o.fails(submit(`"Tracked":true`, `{}`)), "--drop-state")
+	o.order(6, 10)
+	o.succeeds(submit(`"Edition":"second"`, `{"Resume":true}`))
+	o.awaitTally("t", 6, 15)
+	o.succeeds(submit(`"Tracked":true`, `{"Replace":true,"DropState":true}`))
+	o.mentions(o.succeeds(o.storm("state", "list")), "No state.")
+}
+
+func TestStateOutlivesAMachineThatIsLostJustAfterACommitUnderTLS(t *testing.T) {
+	u, certs := user{t}, t.TempDir()
+	for _, command := range []string{"init", "node 127.0.0.2 --alias 127.0.0.3,127.0.0.4", "client viewer --read-only"} {
+		u.succeeds(exec.Command(u.build("cmd/storm"), append([]string{"certs", "--dir", certs}, strings.Fields(command)...)...))
+	}
+	o := startConfigured(t, config.Config{
+		config.TLSDir.Name: filepath.Join(certs, "nodes", "127.0.0.2"), config.StateRepairInterval.Name: 3600,
+		config.ZooKeeperSessionTimeout.Name: shortTimeout.Milliseconds(), "storm.zookeeper.auth.payload": "gale:for-this-test-only",
+	}, 1, 1)
+	o.order(5, 1)
+	o.succeeds(o.tally("t"))
+	o.awaitTally("t", 5, 5)
+
+	worker, node := o.workers()[0], o.supervisorOn(o.info("t").Executors[0].Host)
+	o.crash(node)
+	o.check(worker.Signal(syscall.SIGKILL))
+	o.order(6, 10)
+	o.awaitTally("t", 6, 15)
+
+	asViewer := config.TLSDir.Name + "=" + filepath.Join(certs, "clients", "viewer")
+	o.mentions(o.fails(o.storm("state", "get", "t", "-c", asViewer)), "needs an admin")
+	o.mentions(o.succeeds(o.storm("state", "list", "--json")), `"origin"`)
+	if listed := o.succeeds(o.storm("state", "list", "--json", "-c", asViewer)); strings.Contains(listed, `"origin"`) {
+		t.Errorf("a reader is shown the digest of the parameters:\n%s", listed)
+	}
+}
+
+func TestAnOrdinarySpoutsTuplesCountOnceThoughOtherWorkersAreKilled(t *testing.T) {
+	o := startCluster(t, 2, 1)
+	o.order(1_000_000, 1)
+	o.succeeds(o.tally("t", "--ordinary", "--relay", "-c", "topology.workers=3"))
+	status := o.awaitCommitAfter("t", 0)
+	executors := o.info("t").Executors
+	spout := executors[slices.IndexFunc(executors, func(e thriftapi.Executor) bool { return e.Component == "source" })]
+	for _, worker := range o.workers() {
+		if worker.Port != spout.Port {
+			o.check(worker.Signal(syscall.SIGKILL))
+			status = o.awaitCommitAfter("t", status.Run)
+		}
+	}
+
+	o.order(0, 1)
+	var acked, failed int
+	o.eventually("the spout to have no tuple left", func() bool {
+		text, _ := os.ReadFile(filepath.Join(o.Dir, "orders.settled")) // it comes at the end
+		_, err := fmt.Sscan(string(text), &acked, &failed)
+		return err == nil
+	})
+	found, err := o.nimbus.StateEntries(o.Context(), "t", thriftapi.StateQuery{})
+	o.check(err)
+	o.equal("keys", len(found.Entries), 10)
+	for _, e := range found.Entries {
+		o.equal(string(e.Key), string(e.Value), fmt.Sprintf(`{"Sum":%d}`, acked/10))
+	}
+	if failed == 0 {
+		t.Error("the kills found no tuple in flight")
+	}
+}
+
+func TestNoTopologyStartsEmptyBeforeASupervisorCanSayWhatItHolds(t *testing.T) {
+	o := startCluster(t)
+	o.mentions(o.fails(o.tally("t")), "no supervisor is running", "--fresh")
+	o.succeeds(o.tally("t", "--fresh"))
 }
 
 func TestStateOutlivesARescaleAReplaceAndItsRollback(t *testing.T) {
@@ -117,7 +215,7 @@ func TestStateOutlivesARescaleAReplaceAndItsRollback(t *testing.T) {
 	o.order(7, 100)
 	o.awaitTally("t", 7, 115)
 
-	o.succeeds(o.tally("t", "--replace", "--wide"))
+	o.succeeds(o.tally("t", "--replace", "--wide", "--relay"))
 	o.order(8, 1000)
 	o.awaitTally("t", 8, 1115)
 
@@ -127,6 +225,36 @@ func TestStateOutlivesARescaleAReplaceAndItsRollback(t *testing.T) {
 	o.expectUndisturbed("t", before)
 	o.succeeds(o.tally("t", "--replace", "--tracked", "--drop-state"))
 	o.mentions(o.succeeds(o.storm("state", "list")), "No state.")
+}
+
+func TestATrialLastsWhileAnUpgradeGetsOnAndNoLonger(t *testing.T) {
+	o := startConfigured(t, config.Config{config.ShutdownGrace.Name: 1, config.TaskLaunchTimeout.Name: 5}, 1, 1)
+	o.order(5, 1)
+	o.succeeds(o.tally("t"))
+	o.awaitTally("t", 5, 5)
+
+	o.mentions(o.fails(o.tally("t", "--replace", "--wide", "--upgrade", "1h")), "rolled back", "made no progress")
+	o.order(6, 10)
+	o.awaitTally("t", 6, 15)
+
+	o.succeeds(o.tally("t", "--replace", "--wide", "--upgrade", "700ms")) // for each of ten keys
+	o.order(7, 100)
+	o.awaitTally("t", 7, 130)
+}
+
+func TestAKillDuringATrialLeavesTheStateAsItWas(t *testing.T) {
+	o := startConfigured(t, config.Config{config.ShutdownGrace.Name: 600}, 1, 1) // so a failure to start does not end the trial
+	o.order(5, 1)
+	o.succeeds(o.tally("t"))
+	o.awaitTally("t", 5, 5)
+
+	replace := testenv.StartCommand(t, o.tally("t", "--replace", "--fresh", "--broken"))
+	o.awaitError("t", "no such table")
+	o.killAndAwait("t")
+	replace.Expect(1, "killed while it was being replaced")
+	o.order(6, 10)
+	o.succeeds(o.tally("t"))
+	o.awaitTally("t", 6, 15)
 }
 
 func TestStateIsSavedExportedDroppedAndRestored(t *testing.T) {

@@ -93,7 +93,7 @@ func (l *link) writeState(ctx context.Context, name string, claimant Claimant, s
 var errOnTrial = errors.New("the topology is on trial")
 
 // Commit makes a checkpoint the one that the next run restores. It waits while ZooKeeper is away, and while the topology
-// is on trial, and it may be repeated. It fails with [ErrSuperseded] or [ErrGone] once the state has been claimed again,
+// is on trial or was killed on one, and it may be repeated. It fails with [ErrSuperseded] or [ErrGone] once the state has been claimed again,
 // or the claimant has lost its slot. After any error, only the next claim shows whether the checkpoint was committed.
 func (s *StateClaim) Commit(ctx context.Context, checkpoint Checkpoint) error {
 	checkpoint.Run = s.run
@@ -138,7 +138,8 @@ func (s *StateClaim) commit(ctx context.Context, l *link, checkpoint Checkpoint)
 	if _, err := l.generationGuard(ctx, s.claimant.TopologyID, s.claimant.WorkerID); err != nil {
 		return err
 	}
-	if topology.OnTrial() {
+	wasKilledOnTrial := topology.Status == Killed && record.Trial != nil
+	if topology.OnTrial() || wasKilledOnTrial {
 		return errOnTrial
 	}
 	checkpoint.Origin = topology.Origin

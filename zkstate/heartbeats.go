@@ -73,6 +73,9 @@ func summarize(beats map[int]Heartbeat) *stats.Task {
 		all.Started, all.Idle = all.Started && beat.Stats.Started, all.Idle && beat.Stats.Idle
 		all.Progress += beat.Stats.Progress
 		all.StartError = max(all.StartError, beat.Stats.StartError)
+		if c := beat.Stats.Checkpoints; c != nil && c.Restoring {
+			all.Checkpoints = &stats.Checkpoints{Restoring: true, StillMillis: c.StillMillis}
+		}
 	}
 	return all
 }

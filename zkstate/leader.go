@@ -117,8 +117,12 @@ func (l *Leader) set(ctx context.Context, at string, record any) error {
 // Remove deletes a topology's record and assignment together. That stops its workers from writing, so that
 // [Leader.Sweep] can delete the rest.
 func (l *Leader) Remove(ctx context.Context, id string) error {
-	_, err := l.write(ctx, deleteOp(l.link.paths.of(stormsDir, id)), deleteOp(l.link.paths.of(assignmentsDir, id)))
+	_, err := l.write(ctx, l.removal(id)...)
 	return goneIfAbsent(err)
+}
+
+func (l *Leader) removal(id string) []op {
+	return []op{deleteOp(l.link.paths.of(stormsDir, id)), deleteOp(l.link.paths.of(assignmentsDir, id))}
 }
 
 func goneIfAbsent(err error) error {

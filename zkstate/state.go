@@ -76,9 +76,18 @@ func (r StateRecord) Pins() []Checkpoint {
 // is of a state that ZooKeeper has forgotten, whose files must stay.
 func (r StateRecord) IsDropped(id string) bool { return slices.Contains(r.Dropped, id) }
 
-// StartFrom makes the next run restore a checkpoint, or with nil start empty. Savepoints stay.
+// StartFrom makes the next run restore a checkpoint, or with nil start empty. Savepoints stay. It ends the latest run,
+// so that the files which that leaves are swept even if no other run follows.
 func (r *StateRecord) StartFrom(checkpoint *Checkpoint) {
 	r.Committed, r.Lineage = checkpoint, newStateID()
+	r.Run++
+}
+
+// FailTrial returns to the state that the former code left, if there is a trial.
+func (r *StateRecord) FailTrial() {
+	if r.Trial != nil {
+		r.Lineage, r.Committed, r.Trial = r.Trial.Lineage, r.Trial.Committed, nil
+	}
 }
 
 // Drop gives up the state with its savepoints, and marks its files for deletion.
@@ -165,6 +174,23 @@ func (c *Client) WatchStates(ctx context.Context, deliver func(map[string]StateR
 // record is written meanwhile, edit is called again. A claim holds for as long as Run stays as it is.
 func (l *Leader) EditState(ctx context.Context, name string, edit func(*StateRecord) error) error {
 	return l.writeWithState(ctx, name, edit)
+}
+
+// RemoveKilled is [Leader.Remove]. If the topology was killed on trial, the same write fails that trial.
+func (l *Leader) RemoveKilled(ctx context.Context, t TopologyState) error {
+	stored, err := l.link.readState(ctx, t.Topology.Name)
+	if errors.Is(err, ErrUnavailable) {
+		return err
+	}
+	if err != nil || stored.record == nil || stored.record.Trial == nil { // a record that cannot be read keeps no topology alive
+		return l.Remove(ctx, t.ID)
+	}
+	failTrial := func(r *StateRecord) error {
+		r.FailTrial()
+		r.Run++ // so that the trial's files are swept
+		return nil
+	}
+	return goneIfAbsent(l.writeWithState(ctx, t.Topology.Name, failTrial, l.removal(t.ID)...))
 }
 
 // writeWithState applies ops and an edit of a name's record, if there is one, in one write.

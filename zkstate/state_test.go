@@ -110,6 +110,27 @@ func TestNothingCommitsDuringATrial(t *testing.T) {
 	}
 }
 
+func TestATopologyThatIsKilledOnTrialCommitsNothing(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
+	topology.Topology.Name, topology.Topology.Status = "counts", Killed
+	must(t, leader.CreateWithState(t.Context(), topology, func(r *StateRecord) error {
+		r.Trial = &Trial{Committed: &Checkpoint{Number: 7}}
+		return nil
+	}))
+	claim, _ := claimState(t, c, topology)
+
+	brief, cancel := context.WithTimeout(t.Context(), 3*commitPause)
+	defer cancel()
+	if err := claim.Commit(brief, Checkpoint{Number: 1}); err == nil {
+		t.Fatal("the new code committed")
+	}
+	must(t, leader.RemoveKilled(t.Context(), topology))
+	if got := committed(t, c); got.Number != 7 {
+		t.Fatalf("it left %+v", got)
+	}
+}
+
 func TestATopologyWhoseRecordIsGoneDoesNotStartEmpty(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
@@ -142,7 +163,7 @@ func TestAWatcherLearnsOfADrop(t *testing.T) {
 			cancel()
 		}
 	})
-	if !after.IsDropped(before.ID) || after.ID == before.ID || after.Lineage == before.Lineage || after.Run != 7 || after.Committed != nil {
+	if !after.IsDropped(before.ID) || after.ID == before.ID || after.Lineage == before.Lineage || after.Run <= before.Run || after.Committed != nil {
 		t.Fatalf("%+v became %+v", before, after)
 	}
 }

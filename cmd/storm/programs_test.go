@@ -67,3 +67,16 @@ func TestOnlyStormsOwnFlagsAreTakenFromTheArguments(t *testing.T) {
 		t.Errorf("got %+v", a)
 	}
 }
+
+func TestStateFlagsAreStormsOnlyBeforeTheProgram(t *testing.T) {
+	flags := new(app).jar().Flags()
+	rest, err := takeFlags(flags, strings.Fields("--drop-state --resume prog --fresh"))
+	if want := []string{"prog", "--fresh"}; err != nil || !slices.Equal(rest, want) {
+		t.Errorf("got %q, %v; want %q", rest, err, want)
+	}
+	for name, want := range map[string]bool{"drop-state": true, "resume": true, "fresh": false} {
+		if got, _ := flags.GetBool(name); got != want {
+			t.Errorf("--%s is %v", name, got)
+		}
+	}
+}

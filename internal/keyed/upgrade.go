@@ -17,6 +17,16 @@ import (
 // A converter turns the encoding of a value of an earlier type into that of today's.
 type converter func(old []byte) ([]byte, error)
 
+func (c converter) followedBy(done func()) converter {
+	if done == nil {
+		return c
+	}
+	return func(old []byte) ([]byte, error) {
+		defer done()
+		return c(old)
+	}
+}
+
 type upgrade struct {
 	from, to   reflect.Type
 	fromSchema json.RawMessage
@@ -54,7 +64,7 @@ func Upgrade[Old, New any](convert func(Old) New) Option {
 
 // restore loads the task's tables, and rewrites each state whose type has an upgrade. The rewritten entries are in the run's
 // first checkpoint, which is also the first to record the new schema.
-func (t *Task) restore(ctx context.Context, stored manifest.Component) error {
+func (t *Task) restore(ctx context.Context, stored manifest.Component, upgraded func()) error {
 	for _, k := range t.kept {
 		convert, err := k.converterFrom(stored.States)
 		if err != nil {
@@ -62,6 +72,7 @@ func (t *Task) restore(ctx context.Context, stored manifest.Component) error {
 		}
 		if convert != nil {
 			t.isDirty.Store(true)
+			convert = convert.followedBy(upgraded)
 		}
 		if table, isTable := k.part.(tableState); isTable {
 			err = table.restore(stored.Values[k.Name()], convert)

@@ -43,6 +43,8 @@ type Setup struct {
 	Restored *manifest.Manifest
 	Program  Program
 	Budget   *budget.Budget
+	// Upgraded, if set, is called for each value that [Open] has converted.
+	Upgraded func()
 }
 
 // A Worker is the state of one run of one worker.
@@ -63,7 +65,7 @@ func Open(ctx context.Context, s Setup) (*Worker, error) {
 	for _, task := range s.Tasks {
 		t := newTask(s, task, s.Budget.Open(budget.Third.Among(max(keyedTasks, 1))))
 		w.tasks[task.ID] = t
-		if err := t.restore(ctx, s.Restored.Components[task.Component]); err != nil {
+		if err := t.restore(ctx, s.Restored.Components[task.Component], s.Upgraded); err != nil {
 			w.Close()
 			return nil, fmt.Errorf("restoring the state of %q: %w", task.Component, err)
 		}

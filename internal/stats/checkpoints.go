@@ -6,8 +6,10 @@ type Checkpoints struct {
 	Run int64 `json:"run,omitempty"`
 	// Starting says what the next run waits for. It is empty while tuples flow.
 	Starting []string `json:"starting,omitempty"`
-	// Restoring says that workers are fetching or opening their state. That is progress, though no task has started.
-	Restoring bool `json:"restoring,omitempty"`
+	// Restoring says that workers are fetching or upgrading their state, so that no task can have started.
+	// StillMillis is how long it has then been since any of them got a step further.
+	Restoring   bool  `json:"restoring,omitempty"`
+	StillMillis int64 `json:"still_millis,omitempty"`
 
 	// Last is the number of the last committed checkpoint, or 0. Bytes is the size of all the state that it holds.
 	Last      int64 `json:"last,omitempty"`

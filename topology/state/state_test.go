@@ -306,6 +306,17 @@ func TestWrongDeclarationsAreRefusedAtSubmit(t *testing.T) {
 	wantMention(t, err, `not the value "spent"`)
 }
 
+func TestABoltWithAnyStateCannotBeConcurrent(t *testing.T) {
+	for _, declared := range []topology.State{spent, state.NewTable[int]("rules")} {
+		_, err := (*program.Bound)(topology.Define("d", func(b *topology.Builder, _ struct{}) error {
+			b.Spout("counter", func() topology.Spout { return new(counter) })
+			b.BasicBolt("bill", topology.Func(ignore)).FieldsGrouping("counter", "user").Concurrency(4).Keeps(declared)
+			return nil
+		}).With(struct{}{})).Plan()
+		wantMention(t, err, "remove Concurrency")
+	}
+}
+
 func TestAHotEditAllocatesNothing(t *testing.T) {
 	// The bolt is not under galetest, whose checks allocate.
 	measured := make(chan float64, 3)

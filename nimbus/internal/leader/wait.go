@@ -55,7 +55,7 @@ func (t *Term) removeKilled(ctx context.Context, cluster *zkstate.Cluster, pulse
 		if topology.Topology.Status != zkstate.Killed || !w.isOver(pulses[topology.ID]) {
 			continue
 		}
-		if err := t.remove(ctx, topology.ID, w); err != nil {
+		if err := t.remove(ctx, topology, w); err != nil {
 			failures = append(failures, fmt.Errorf("removing %s: %w", topology.ID, err))
 		}
 	}
@@ -73,11 +73,11 @@ func (w *armedWait) isOver(pulses []zkstate.Beat) bool {
 	return isIdle || w.quiet.IsQuiet(w.quietPeriod) || lifecycle.CannotDrain(pulses, time.Since(w.armed))
 }
 
-func (t *Term) remove(ctx context.Context, id string, w *armedWait) error {
-	if err := t.state.Remove(ctx, id); err != nil {
+func (t *Term) remove(ctx context.Context, topology zkstate.TopologyState, w *armedWait) error {
+	if err := t.state.RemoveKilled(ctx, topology); err != nil {
 		return err
 	}
-	t.log.Info("removed a topology", "topology", id, "waited", time.Since(w.armed).Round(time.Millisecond))
+	t.log.Info("removed a topology", "topology", topology.ID, "waited", time.Since(w.armed).Round(time.Millisecond))
 	t.needsSweep = true
 	t.files.Released()
 	return nil

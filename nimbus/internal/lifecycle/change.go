@@ -174,9 +174,12 @@ func (r Rules) judge(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
 	for w, failure := range Failures(t, f.Supervisors) {
 		problem = fmt.Sprintf("on %s, %s", network.Address(w.Host, w.Port), failure.Problem)
 	}
-	if f.Over && problem == "" && slices.ContainsFunc(f.Pulses, isRestoring) { // a large state may take any time to arrive
-		t.Topology.Pending = after(r.Launch, f.Now)
-		return t
+	if still, isRestoring := restoreIn(f.Pulses); isRestoring {
+		late = "fetching or upgrading the state made no progress " + r.inTime()
+		if f.Over && problem == "" && still < r.Launch { // a large state may take any time, so long as it moves
+			t.Topology.Pending = after(max(r.Launch-still, r.Tolerance), f.Now)
+			return t
+		}
 	}
 	if f.Over || problem != "" && f.Waited >= r.Tolerance {
 		return Abandon(swap(t, f.Placement), cmp.Or(problem, late))
@@ -184,8 +187,14 @@ func (r Rules) judge(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
 	return t
 }
 
-func isRestoring(pulse zkstate.Beat) bool {
-	return pulse.Stats.Checkpoints != nil && pulse.Stats.Checkpoints.Restoring
+// restoreIn reports whether workers are restoring their state, and for how long that has stood still.
+func restoreIn(pulses []zkstate.Beat) (still time.Duration, isRestoring bool) {
+	for _, pulse := range pulses {
+		if c := pulse.Stats.Checkpoints; c != nil && c.Restoring {
+			return time.Duration(c.StillMillis) * time.Millisecond, true
+		}
+	}
+	return 0, false
 }
 
 func (r Rules) inTime() string {

@@ -17,7 +17,7 @@ func StateEdit(before, next zkstate.TopologyState) func(*zkstate.StateRecord) er
 	}
 	return func(r *zkstate.StateRecord) error {
 		if swapped && wasOnTrial {
-			rollBack(r)
+			r.FailTrial()
 			return nil
 		}
 		if swapped {
@@ -34,12 +34,6 @@ func beginTrial(r *zkstate.StateRecord, fresh bool) {
 	r.Trial = &zkstate.Trial{Lineage: r.Lineage, Committed: r.Committed}
 	if fresh {
 		r.StartFrom(nil)
-	}
-}
-
-func rollBack(r *zkstate.StateRecord) {
-	if r.Trial != nil {
-		r.Lineage, r.Committed, r.Trial = r.Trial.Lineage, r.Trial.Committed, nil
 	}
 }
 

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -40,7 +41,7 @@ func tryReplacing(t *testing.T, origin *graph.Origin, fresh bool) *replacement {
 // advance ends the present stage, with a worker that reports these figures.
 func (r *replacement) advance(figures stats.Task) {
 	pulse := zkstate.Beat{Heartbeat: zkstate.Heartbeat{Stats: figures}}
-	next := Rules{}.Advance(r.topology, Facts{Over: true, Placement: []zkstate.Worker{{}}, Pulses: []zkstate.Beat{pulse}})
+	next := Rules{Launch: time.Minute}.Advance(r.topology, Facts{Over: true, Placement: []zkstate.Worker{{}}, Pulses: []zkstate.Beat{pulse}})
 	if edit := StateEdit(r.topology, next); edit != nil {
 		if err := edit(&r.record); err != nil {
 			r.t.Fatal(err)
@@ -56,6 +57,7 @@ func TestARollbackFindsTheStateAsItWas(t *testing.T) {
 			t.Errorf("with fresh %v, the new code starts from %+v", fresh, r.record.Committed)
 		}
 		r.advance(stats.Task{StartError: "no such table"})
+		r.record.Run = 0 // which only grows
 		if r.topology.Topology.Abandoned == nil || !reflect.DeepEqual(r.record, someState()) {
 			t.Errorf("with fresh %v, the rollback left %+v", fresh, r.record)
 		}
@@ -71,6 +73,18 @@ func TestATrialLastsWhileStateIsRestored(t *testing.T) {
 	r.advance(stats.Task{Started: true})
 	if r.topology.Topology.Change != nil || !reflect.DeepEqual(r.record, someState()) {
 		t.Errorf("a trial that was passed left %+v", r.record)
+	}
+}
+
+func TestATrialEndsWhenItsRestoreStandsStill(t *testing.T) {
+	r := tryReplacing(t, &graph.Origin{}, false)
+	r.advance(stats.Task{Checkpoints: &stats.Checkpoints{Restoring: true, StillMillis: 45_000}})
+	if pending := r.topology.Topology.Pending; pending == nil || pending.WaitSecs != 15 {
+		t.Fatalf("after 45 s of a minute, the trial waits for %+v", pending)
+	}
+	r.advance(stats.Task{Checkpoints: &stats.Checkpoints{Restoring: true, StillMillis: 60_000}})
+	if abandoned := r.topology.Topology.Abandoned; abandoned == nil || !strings.Contains(abandoned.Reason, "made no progress") {
+		t.Errorf("after a minute, the outcome is %+v", abandoned)
 	}
 }
 

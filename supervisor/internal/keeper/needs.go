@@ -16,6 +16,8 @@ type needs struct {
 	// committed is nil if there is none, or it could not be read.
 	committed *manifest.Manifest
 	pinned    []*manifest.Manifest
+	// latestRun has fenced off all earlier ones, so no later checkpoint can name any more of their files.
+	latestRun int64
 	// unreadRun is the latest run of a manifest that could not be read, or 0. It may name any file up to that run.
 	unreadRun int64
 	// files are those that the manifests name, and the manifests themselves, by name.
@@ -27,7 +29,12 @@ func (n needs) isGarbage(name string) bool {
 	if !isTables {
 		run, _, _ = manifest.ParseName(name)
 	}
-	return run > n.unreadRun && manifest.IsGarbage(name, n.committed, n.pinned)
+	if _, isNamed := n.files[name]; isNamed || !manifest.IsName(name) || run <= n.unreadRun {
+		return false
+	}
+	// A manifest that is gone may mean that ZooKeeper has been put back to an old copy, so that the later files are the state.
+	isOfEndedRun := run < n.latestRun && n.unreadRun == 0
+	return isOfEndedRun || manifest.IsGarbage(name, n.committed, n.pinned)
 }
 
 // manifests remembers those of the last pass, by SHA-256, so that an idle state and its savepoints are read once.
@@ -39,7 +46,7 @@ func (c *manifests) beginPass() { c.last, c.current = c.current, map[string]*man
 
 // needsOf reads the manifests of a record. Beside an error, it returns what the others say.
 func (k *Keeper) needsOf(ctx context.Context, state vault.State, record zkstate.StateRecord, cache *manifests) (needs, error) {
-	n := needs{files: map[string]manifest.File{}}
+	n := needs{latestRun: record.Run, files: map[string]manifest.File{}}
 	var problems []error
 	read := func(checkpoint zkstate.Checkpoint) *manifest.Manifest {
 		n.files[checkpoint.Manifest.Name] = checkpoint.Manifest

@@ -3,9 +3,12 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 	"os"
+	"time"
 
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/topology"
@@ -13,11 +16,14 @@ import (
 )
 
 type params struct {
-	Orders  string `help:"File with two numbers: how many rounds of the keys to emit in all, and the amount for those still to come." required:""`
-	Edition string `help:"Changes nothing but the parameters."`
-	Wide    bool   `help:"Add a field to the stored type."`
-	Broken  bool   `help:"Make the bolt fail to start."`
-	Tracked bool   `help:"Keep no state."`
+	Orders   string `help:"File with two numbers: how many rounds of the keys to emit in all, and the amount for those still to come." required:""`
+	Edition  string `help:"Changes nothing but the parameters."`
+	Wide     bool   `help:"Add a field to the stored type."`
+	Broken   bool   `help:"Make the bolt fail to start."`
+	Tracked  bool   `help:"Keep no state."`
+	Relay    bool   `help:"Add a bolt before the one with state, which moves every task's id."`
+	Ordinary bool   `help:"Use a spout that keeps no position, and emits again what fails."`
+	Upgrade  string `help:"With --wide, double each stored total: after a pause of this length, or with 'panic' never."`
 }
 
 type (
@@ -26,14 +32,38 @@ type (
 )
 
 var (
-	position   = state.NewTable[int]("position")
-	totals     = state.NewValue[total]("totals")
-	wideTotals = state.NewValue[wideTotal]("totals")
+	position = state.NewTable[int]("position")
+	totals   = state.NewValue[total]("totals")
 )
 
+func newWideTotals(p params) *state.Value[wideTotal] {
+	if p.Upgrade == "" {
+		return state.NewValue[wideTotal]("totals")
+	}
+	return state.NewValue[wideTotal]("totals", state.Upgrade(func(old total) wideTotal {
+		pause, err := time.ParseDuration(p.Upgrade)
+		if err != nil {
+			panic("no exchange rate")
+		}
+		time.Sleep(pause)
+		return wideTotal{Sum: 2 * old.Sum}
+	}))
+}
+
 var tally = topology.Define("tally", func(b *topology.Builder, p params) error {
-	spout := b.Spout("source", func() topology.Spout { return &source{params: p} })
-	bolt := b.BasicBolt("sum", func() topology.BasicBolt { return &sum{params: p} }).Parallelism(2).FieldsGrouping("source", "key")
+	wideTotals := newWideTotals(p)
+	spout := b.Spout("source", func() topology.Spout {
+		if p.Ordinary {
+			return &ordinary{source: source{params: p}}
+		}
+		return &source{params: p}
+	})
+	feeder := "source"
+	if p.Relay {
+		feeder = "relay"
+		b.BasicBolt("relay", topology.Func(relay, "key", "amount")).Parallelism(3).ShuffleGrouping("source")
+	}
+	bolt := b.BasicBolt("sum", func() topology.BasicBolt { return &sum{params: p, wideTotals: wideTotals} }).Parallelism(2).FieldsGrouping(feeder, "key")
 	switch {
 	case p.Tracked:
 		return nil
@@ -42,12 +72,34 @@ var tally = topology.Define("tally", func(b *topology.Builder, p params) error {
 	default:
 		bolt.Keeps(totals)
 	}
-	spout.Keeps(position)
+	if !p.Ordinary {
+		spout.Keeps(position)
+	}
 	b.Set("topology.state.checkpoint.interval.ms", 100)
 	return nil
 })
 
-func main() { gale.Main(tally) }
+// Beside the usual commands, it has: submit NAME PARAMETERS OPTIONS, with the last two in JSON.
+func main() {
+	if len(os.Args) != 5 || os.Args[1] != "submit" {
+		gale.Main(tally)
+	}
+	gale.Init(tally)
+	var p params
+	var options gale.SubmitOptions
+	err := errors.Join(json.Unmarshal([]byte(os.Args[3]), &p), json.Unmarshal([]byte(os.Args[4]), &options))
+	if err == nil {
+		err = gale.SubmitWith(context.Background(), os.Args[2], tally.With(p), nil, options)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func relay(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
+	out.Emit(in.Value(0), in.Value(1))
+	return nil
+}
 
 type source struct {
 	topology.BaseSpout
@@ -83,6 +135,7 @@ func (s *source) NextTuple(ctx context.Context) error {
 type sum struct {
 	topology.BaseBasicBolt
 	params
+	wideTotals *state.Value[wideTotal]
 }
 
 func (s *sum) Prepare(context.Context, *topology.Task) error {
@@ -94,7 +147,7 @@ func (s *sum) Prepare(context.Context, *topology.Task) error {
 
 func (s *sum) Execute(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
 	if s.Wide {
-		wideTotals.Edit(state.KeyOf(in)).Sum += in.Int(1)
+		s.wideTotals.Edit(state.KeyOf(in)).Sum += in.Int(1)
 	} else {
 		totals.Edit(state.KeyOf(in)).Sum += in.Int(1)
 	}

@@ -46,7 +46,7 @@ func (c *coordinator) claim(ctx context.Context) {
 		brief.Workers = append(brief.Workers, m.worker)
 	}
 	claimed.Payload, _ = json.Marshal(brief) // it has only strings, numbers and a time that was decoded or read from the clock
-	c.last, c.problem = claim.Committed, ""
+	c.last, c.problem, c.progressedAt = claim.Committed, "", time.Now()
 	c.step(claimed)
 }
 

@@ -38,6 +38,8 @@ type report struct {
 	// CannotRestore says that Problem keeps the run from starting.
 	CannotRestore bool `json:"cannot_restore,omitempty"`
 	HasOneCopy    bool `json:"has_one_copy,omitempty"`
+	// Progress grows while the worker fetches or upgrades its state.
+	Progress int64 `json:"progress,omitempty"`
 }
 
 // exchange carries envelopes both ways until ctx ends or conn breaks. It then closes conn, and says why.

@@ -35,6 +35,8 @@ type coordinator struct {
 	// last is the last commit, and problem is why the latest job is not getting on.
 	last    *vault.Checkpoint
 	problem string
+	// progressedAt is when the run was claimed, or when a worker last got further with restoring its state.
+	progressedAt time.Time
 	// stepped is closed, and replaced, at each step.
 	stepped    chan struct{}
 	markFinish func()
@@ -130,6 +132,9 @@ func (c *coordinator) noteLinked(m *member, send func(envelope)) {
 func (c *coordinator) receive(m *member, e envelope) {
 	c.forMember(m, func() {
 		if e.Report != nil {
+			if e.Report.Progress > m.report.Progress {
+				c.progressedAt = time.Now()
+			}
 			m.report = *e.Report
 		}
 		if e.Message != nil {

@@ -21,6 +21,12 @@ import (
 // storeShare is the part of a worker's memory, as a divisor, that the store's buffers and indexes may take.
 const storeShare = 8
 
+// An upgradeError ends the run. The upgrade may have written files, whose names a second attempt would use again, and
+// which are swept only once a later run has begun.
+type upgradeError struct{ error }
+
+func (e upgradeError) Unwrap() error { return e.error }
+
 // restore opens the run's state, and reports Ready. It keeps trying until the run ends, since a host that has the only
 // copy of a file may come back.
 func (r *run) restore(claim Claim) {
@@ -38,6 +44,10 @@ func (r *run) restore(claim Claim) {
 		err = fmt.Errorf("cannot restore the topology's state: %w", err)
 		r.participant.restoreError.Store(new(err.Error()))
 		r.participant.failIfLocal(err)
+		if _, isUpgrade := errors.AsType[upgradeError](err); isUpgrade {
+			r.Lost(err)
+			return
+		}
 		if wait.For(r.ctx, delays.NextBackOff()) != nil {
 			return
 		}
@@ -52,6 +62,15 @@ func (p *participant) restoreProblem() string {
 	return ""
 }
 
+// progress grows with each byte that is fetched, and each entry that is upgraded.
+func (r *run) progress() int64 {
+	steps := r.upgraded.Load()
+	if downloads := r.downloads.Load(); downloads != nil {
+		steps += (*downloads)()
+	}
+	return steps
+}
+
 func (r *run) open(claim Claim) error {
 	files, restored, err := claim.open(r.ctx, r.setup.Storage)
 	if err != nil {
@@ -59,6 +78,9 @@ func (r *run) open(claim Claim) error {
 	}
 	if err := checkRestorable(restored, r.setup.Graph, r.setup.MayDropState); err != nil {
 		return err
+	}
+	if remote, ok := files.(interface{ Fetched() int64 }); ok {
+		r.downloads.Store(new(remote.Fetched))
 	}
 	writer, tasks := r.localTasks()
 	stored, err := store.Open(r.ctx, store.Setup{
@@ -70,10 +92,11 @@ func (r *run) open(claim Claim) error {
 	}
 	state, err := keyed.Open(r.ctx, keyed.Setup{
 		Store: stored, Tasks: tasks, Restored: restored, Program: r.setup.Plan.State, Budget: r.setup.Engine.Exchange().Budget,
+		Upgraded: func() { r.upgraded.Add(1) },
 	})
 	if err != nil {
 		stored.Close()
-		return err
+		return upgradeError{err}
 	}
 	r.files, r.store, r.state = files, stored, state
 	if declaresOtherwise(restored, r.setup.Graph) {

@@ -30,6 +30,9 @@ type run struct {
 	files store.Files
 	store *store.Worker
 	state *keyed.Worker
+	// downloads counts the bytes that have been fetched, once the files are known. upgraded counts entries.
+	downloads atomic.Pointer[func() int64]
+	upgraded  atomic.Int64
 
 	hasBegun     bool
 	isCollecting atomic.Bool
@@ -117,7 +120,7 @@ func (r *run) release() {
 func (r *run) report() report {
 	if !r.hasBegun {
 		problem := r.participant.restoreProblem()
-		return report{Problem: problem, CannotRestore: problem != ""}
+		return report{Problem: problem, CannotRestore: problem != "", Progress: r.progress()}
 	}
 	now := report{Problem: r.store.Problem()}
 	if r.isCollecting.Load() {

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
@@ -19,7 +21,9 @@ import (
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/state"
 	"github.com/galestream/gale/worker/internal/engine"
+	"github.com/galestream/gale/worker/internal/mesh"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -34,8 +38,13 @@ func (s fickleStorage) Claim(context.Context) (Claim, error) {
 	return Claim{Run: record.Run, StateID: record.ID, Committed: record.Committed}, err
 }
 
-func (s fickleStorage) Commit(_ context.Context, c vault.Checkpoint, _ *manifest.Manifest) error {
-	return s.commit(func() error { return s.folder.Commit(c) })
+func (s fickleStorage) Commit(_ context.Context, c vault.Checkpoint, m *manifest.Manifest) error {
+	return s.commit(func() error {
+		if err := s.folder.Commit(c); err != nil {
+			return err
+		}
+		return s.folder.Sweep(m, nil)
+	})
 }
 
 func (s fickleStorage) Files(string) (store.Files, error) { return s.folder, nil }
@@ -49,7 +58,11 @@ func (noRemote) Reached() <-chan struct{}          { return nil }
 // A job has an ordinary spout, which emits as many tuples as the test allows, and counts what becomes of them.
 type job struct {
 	*Runner
+	stop func() error
+
 	allowed, executed, acked, failed atomic.Int64
+	// counted is the count in state, as of the latest tuple.
+	counted atomic.Int64
 }
 
 type allowedSpout struct {
@@ -78,19 +91,46 @@ func (s *allowedSpout) NextTuple(context.Context) error {
 
 // startJob starts one that takes a checkpoint only when it is asked to.
 func startJob(t *testing.T, commit func(write func() error) error) *job {
+	return startJobOn(t, newStorage(t, commit), plainCount, itself)
+}
+
+var plainCount = state.NewValue[int64]("count")
+
+func itself(n *int64) *int64 { return n }
+
+func newStorage(t *testing.T, commit func(write func() error) error) fickleStorage {
+	folder, err := vault.Folder(t.TempDir())
+	testenv.Must(t, err)
+	t.Cleanup(func() { testenv.Must(t, folder.Close()) })
+	return fickleStorage{folder, commit}
+}
+
+// storageWithCount returns one in which a job has committed a count of 10, in run 1.
+func storageWithCount(t *testing.T) fickleStorage {
+	storage := newStorage(t, func(write func() error) error { return write() })
+	j := startJobOn(t, storage, plainCount, itself)
+	j.flow(t, 10)
+	testenv.Must(t, j.Checkpoint(t.Context()))
+	testenv.Must(t, j.stop())
+	return storage
+}
+
+// startJobOn starts one that keeps its count in a T.
+func startJobOn[T any](t *testing.T, storage Storage, count *state.Value[T], field func(*T) *int64) *job {
 	j := new(job)
 	definition := topology.Define("job", func(b *topology.Builder, _ struct{}) error {
 		b.Checkpoints(time.Hour)
 		b.Spout("numbers", func() topology.Spout { return &allowedSpout{job: j} })
-		b.BasicBolt("sink", topology.Func(func(context.Context, *topology.Tuple, *topology.BasicCollector) error {
+		b.BasicBolt("sink", topology.Func(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+			n := field(count.Edit(state.KeyOf(in)))
+			*n++
+			j.counted.Store(*n)
 			j.executed.Add(1)
 			return nil
-		})).ShuffleGrouping("numbers")
+		})).GlobalGrouping("numbers").Keeps(count)
 		return nil
 	})
 	plan, err := (*program.Bound)(definition.With(struct{}{})).Plan()
-	testenv.Must(t, err)
-	folder, err := vault.Folder(t.TempDir())
 	testenv.Must(t, err)
 	conf, log := plan.Defaults, testenv.Logger(t)
 	self := zkstate.Worker{Executors: plan.Graph.Executors(conf)}
@@ -100,8 +140,10 @@ func startJob(t *testing.T, commit func(write func() error) error) *job {
 	})
 	e.Start()
 	e.SetActive(true)
-	j.Runner = Start(Setup{Engine: e, Plan: plan, Graph: plan.Graph, Config: conf, Storage: fickleStorage{folder, commit}, Self: self, Log: log})
-	t.Cleanup(func() { testenv.Must(t, errors.Join(j.Stop(), folder.Close())) })
+	links := mesh.NewRuns(mesh.Setup{Self: self, Log: log})
+	j.Runner = Start(Setup{Engine: e, Plan: plan, Graph: plan.Graph, Config: conf, Storage: storage, Self: self, Mesh: links, Log: log})
+	j.stop = sync.OnceValue(j.Stop)
+	t.Cleanup(func() { testenv.Must(t, j.stop()) })
 	j.Follow([]zkstate.Worker{self}, false)
 	return j
 }
@@ -130,15 +172,76 @@ func TestTheNextClaimSettlesACommitInDoubt(t *testing.T) {
 			j.flow(t, 10)
 			testenv.Must(t, j.Checkpoint(t.Context()))
 			testenv.Eventually(t, "every outcome", func() bool { return j.acked.Load()+j.failed.Load() == 10 })
-			want := &j.failed
+			want, count := &j.failed, int64(1)
 			if isWritten {
-				want = &j.acked
+				want, count = &j.acked, 11
 			}
 			if want.Load() != 10 || j.status().Rollbacks != 1 {
 				t.Errorf("%d acked, %d failed, and the status is %+v", j.acked.Load(), j.failed.Load(), j.status())
 			}
+			j.flow(t, 11)
+			if got := j.counted.Load(); got != count {
+				t.Errorf("the next tuple made the count %d, want %d", got, count)
+			}
 		})
 	}
+}
+
+// Within one run, a second attempt would write files under the names that the first had used.
+func TestAnUpgradeThatFailsIsTriedAgainInANewRun(t *testing.T) {
+	storage := storageWithCount(t)
+	type total struct{ N int64 }
+	var attempts atomic.Int64
+	upgrade := state.Upgrade(func(n int64) total {
+		if attempts.Add(1) < 3 {
+			panic("not yet")
+		}
+		return total{n}
+	})
+	j := startJobOn(t, storage, state.NewValue[total]("count", upgrade), func(v *total) *int64 { return &v.N })
+	j.flow(t, 1)
+	if status := j.status(); j.counted.Load() != 11 || status.Run != 4 || !strings.Contains(status.LastCause, "not yet") {
+		t.Errorf("the count is %d, and the status is %+v", j.counted.Load(), status)
+	}
+}
+
+// A tricklingStorage has files of tables that never arrive, though the test can say that some bytes have.
+type tricklingStorage struct {
+	Storage
+	files *tricklingFiles
+}
+
+func (s tricklingStorage) Files(string) (store.Files, error) { return s.files, nil }
+
+type tricklingFiles struct {
+	store.Files
+	fetched atomic.Int64
+}
+
+func (f *tricklingFiles) Fetched() int64 { return f.fetched.Load() }
+
+func (f *tricklingFiles) Fetch(ctx context.Context, file manifest.File) error {
+	if _, _, isManifest := manifest.ParseName(file.Name); !isManifest {
+		<-ctx.Done()
+	}
+	return ctx.Err()
+}
+
+func TestADownloadIsProgressOnlyWhileBytesArrive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		storage := storageWithCount(t)
+		files := &tricklingFiles{Files: storage.folder}
+		j := startJobOn(t, tricklingStorage{storage, files}, plainCount, itself)
+		time.Sleep(time.Minute)
+		if status := j.status(); !status.Restoring || status.StillMillis < 59_000 {
+			t.Errorf("after a minute without a byte, the status is %+v", status)
+		}
+		files.fetched.Add(1)
+		time.Sleep(time.Second)
+		if status := j.status(); !status.Restoring || status.StillMillis > 1000 {
+			t.Errorf("a second after a byte, the status is %+v", status)
+		}
+	})
 }
 
 func TestTuplesFlowOnWhileCommitsWaitForTheStore(t *testing.T) {

@@ -46,6 +46,9 @@ func (c *coordinator) describe() *stats.Checkpoints {
 	for _, m := range c.members {
 		s.Restoring = s.Restoring && !m.report.CannotRestore
 	}
+	if s.Restoring {
+		s.StillMillis = time.Since(c.progressedAt).Milliseconds()
+	}
 	if status.Phase < checkpoint.Flowing {
 		s.Starting = abridged(c.awaited(status))
 	}
