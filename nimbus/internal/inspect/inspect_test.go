@@ -56,7 +56,7 @@ func checkpoint(t *testing.T) (m *manifest.Manifest, dir string) {
 		{Name: "rules", Kind: graph.TableState, Schema: integer},
 	}
 	ann, bob, timer := keyOf(t, "cart", "ann", 1), keyOf(t, "cart", "bob", 2), keyOf(t, "quiet", "ann", 1)
-	ann.Subkey, err = names.Append(nil, new("tea"))
+	ann.Subkey, err = names.Append(nil, "tea")
 	testenv.Must(t, err)
 	bob.Subkey = ann.Subkey
 	index := timer
