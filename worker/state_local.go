@@ -30,7 +30,9 @@ type localStorage struct {
 	resume      bool
 	// hasOrigin says that originFile describes this topology.
 	hasOrigin bool
-	log       *slog.Logger
+	// hasClaimed says that this process has begun a run. Its runs delete their own leftovers.
+	hasClaimed bool
+	log        *slog.Logger
 }
 
 func openLocalStorage(g *graph.Topology, options LocalOptions, log *slog.Logger) (s *localStorage, err error) {
@@ -52,6 +54,10 @@ func (s *localStorage) Claim(context.Context) (runner.Claim, error) {
 	record, err := s.folder.Claim()
 	if err == nil && record.Committed != nil && !s.hasOrigin {
 		err = s.checkOrigin()
+	}
+	if err == nil && !s.hasClaimed {
+		s.hasClaimed = true
+		s.noteSweep(s.folder.SweepUncommitted(record.Committed))
 	}
 	return runner.Claim{Run: record.Run, StateID: record.ID, Committed: record.Committed}, err
 }
@@ -89,10 +95,14 @@ func (s *localStorage) Commit(_ context.Context, c vault.Checkpoint, m *manifest
 	if err := s.folder.Commit(c); err != nil {
 		return err
 	}
-	if err := s.folder.Sweep(m, nil); err != nil {
+	s.noteSweep(s.folder.Sweep(m, nil))
+	return nil
+}
+
+func (s *localStorage) noteSweep(err error) {
+	if err != nil {
 		s.log.Warn("cannot delete files of state that are no longer needed", "error", err)
 	}
-	return nil
 }
 
 func (s *localStorage) Files(string) (store.Files, error) { return s.folder, nil }

@@ -215,11 +215,16 @@ func (w *Worker) fetch() error {
 // Task returns one of the setup's tasks, or nil.
 func (w *Worker) Task(id int) *Task { return w.tasks[id] }
 
-// Close stops the work in the background, and closes the files. It deletes none that is complete: that is left to the sweep.
+// Close stops the work in the background, and closes the files. It deletes those that no checkpoint has named: the sweep waits
+// for a commit, and runs that keep failing could fill the disk before one.
 func (w *Worker) Close() {
 	w.cancel(errClosed)
 	w.running.Wait()
 	w.handles.closeAll()
+	w.mu.Lock()
+	files := slices.Collect(maps.Values(w.files))
+	w.mu.Unlock()
+	w.discard(files)
 }
 
 func (w *Worker) now() int64 { return w.setup.Now().UnixMilli() }

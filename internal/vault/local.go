@@ -183,6 +183,19 @@ func (l *Local) write(record Record) error {
 	return nil
 }
 
+// SweepUncommitted deletes the tables of the runs after the last that has committed. No run may be writing.
+func (l *Local) SweepUncommitted(committed *Checkpoint) error {
+	files, err := ListDir(l.Dir())
+	problems := []error{err}
+	for _, file := range files {
+		run, _, _, isTables := manifest.ParseFileName(file.Name)
+		if isTables && (committed == nil || run > committed.Run) {
+			problems = append(problems, os.Remove(filepath.Join(l.Dir(), file.Name)))
+		}
+	}
+	return errors.Join(problems...)
+}
+
 // Sweep deletes the files that neither these manifests nor any later one can name.
 func (l *Local) Sweep(committed *manifest.Manifest, pinned []*manifest.Manifest) error {
 	files, err := ListDir(l.Dir())
