@@ -112,15 +112,16 @@ func TestStateIsResumedUnlessTheSubmitSaysOtherwise(t *testing.T) {
 }
 
 func TestAProgramWithItsOwnMainChoosesWhatBecomesOfState(t *testing.T) {
-	o := startCluster(t, 1)
+	const name = "100% é?#& {x}-1-2" // it is in folders' names, and in the supervisors' routes
+	o := startCluster(t, 1, 1)
 	submit := func(parameter, options string, flags ...string) *exec.Cmd {
 		parameters := fmt.Sprintf(`{"Orders":%q,%s}`, filepath.Join(o.Dir, "orders"), parameter)
-		return o.storm("jar", append(flags, o.build("test/testdata/tally"), "submit", "t", parameters, options)...)
+		return o.storm("jar", append(flags, o.build("test/testdata/tally"), "submit", name, parameters, options)...)
 	}
 	o.order(5, 1)
 	o.succeeds(submit(`"Edition":"first"`, `{}`))
-	o.awaitTally("t", 5, 5)
-	o.killAndAwait("t")
+	o.awaitTally(name, 5, 5)
+	o.killAndAwait(name)
 
 	// A refusal shows that nimbus got both choices, and starts nothing.
 	o.mentions(o.fails(submit(`"Edition":"second"`, `{"Fresh":true}`, "--resume")), "contradict")
@@ -128,7 +129,7 @@ func TestAProgramWithItsOwnMainChoosesWhatBecomesOfState(t *testing.T) {
 	o.mentions(o.fails(submit(`"Tracked":true`, `{}`)), "--drop-state")
 	o.order(6, 10)
 	o.succeeds(submit(`"Edition":"second"`, `{"Resume":true}`))
-	o.awaitTally("t", 6, 15)
+	o.awaitTally(name, 6, 15)
 	o.succeeds(submit(`"Tracked":true`, `{"Replace":true,"DropState":true}`))
 	o.mentions(o.succeeds(o.storm("state", "list")), "No state.")
 }
