@@ -120,8 +120,8 @@ func (p *tape) end() error {
 
 var tapePosition = state.NewTable[int64]("position")
 
-func (p *tape) addPositioned(b *topology.Builder, id string) *topology.SpoutDeclarer {
-	return b.Spout(id, func() topology.Spout { return &positionedSpout{tape: p} }).Keeps(tapePosition)
+func (p *tape) addPositioned(b *topology.Builder, id string) {
+	b.Spout(id, func() topology.Spout { return &positionedSpout{tape: p} }).Keeps(tapePosition)
 }
 
 type positionedSpout struct {
