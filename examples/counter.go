@@ -40,6 +40,9 @@ func (c *counter) Prepare(ctx context.Context, task *topology.Task) error {
 	if err := os.MkdirAll(c.dir, 0o755); err != nil {
 		return err
 	}
+	if err := removeUnfinishedFiles(c.dir, c.tasks, task.Index()); err != nil {
+		return err
+	}
 	return c.save(ctx)
 }
 
@@ -71,16 +74,33 @@ func (c *counter) save(ctx context.Context) error {
 	return err
 }
 
-// removeSurplusFiles removes what an earlier run with more tasks left in dir. All the tasks may try at once.
+// removeSurplusFiles removes what an earlier run with more tasks left in dir.
 func removeSurplusFiles(dir string, tasks int) error {
+	return removeFiles(dir, func(name string) bool {
+		var index int
+		_, _ = fmt.Sscanf(name, countsFile, &index)
+		return index >= tasks && name == fmt.Sprintf(countsFile, index)
+	})
+}
+
+// removeUnfinishedFiles removes what tasks were saving when they were killed. It leaves those of the other current tasks,
+// which may be saving now.
+func removeUnfinishedFiles(dir string, tasks, own int) error {
+	return removeFiles(dir, func(name string) bool {
+		var index, random int
+		_, err := fmt.Sscanf(name, "."+countsFile+"%d", &index, &random)
+		return err == nil && (index == own || index >= tasks)
+	})
+}
+
+// removeFiles allows for all the tasks trying at once.
+func removeFiles(dir string, matches func(name string) bool) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		var index int
-		_, _ = fmt.Sscanf(entry.Name(), countsFile, &index)
-		if index < tasks || entry.Name() != fmt.Sprintf(countsFile, index) {
+		if !matches(entry.Name()) {
 			continue
 		}
 		if err := os.Remove(filepath.Join(dir, entry.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {

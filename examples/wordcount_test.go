@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -83,4 +84,18 @@ func TestAFailedLineIsTriedAgain(t *testing.T) {
 		return nil
 	})
 	runUntilCounted(t, unreliable, "a b\nb\n", "a\t1\n", "b\t2\n")
+}
+
+func TestOnlyTheUnfinishedFilesOfKilledTasksAreRemoved(t *testing.T) {
+	dir := t.TempDir()
+	kept := []string{".count-0.tsv123", ".count-1.tsv.swp", "count-1.tsv"}
+	for _, name := range append([]string{".count-1.tsv5036516903270354215", ".count-7.tsv9"}, kept...) {
+		testenv.Must(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+	testenv.Must(t, removeUnfinishedFiles(dir, 3, 1))
+	left, err := fs.Glob(os.DirFS(dir), "*")
+	testenv.Must(t, err)
+	if !slices.Equal(left, kept) {
+		t.Errorf("%q are left", left)
+	}
 }
