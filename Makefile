@@ -3,10 +3,7 @@ OUT =
 PEERS = storm,flink
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-# The race detector needs a C compiler.
-RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),$(if $(shell command -v $$(go env CC)),-race))
-
-.PHONY: help build dist test test-clients test-pipelines test-watching test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
+.PHONY: help build dist test test-race test-clients test-pipelines test-watching test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -19,7 +16,11 @@ dist: ## Build the tarballs and .deb packages in dist/
 
 # Many tests build and run programs, whose changes the test cache cannot see.
 test: ## Run the tests; Go is all that they need
-	go test -count=1 -timeout=20m $(RACE) ./...
+	go test -count=1 -timeout=20m ./...
+
+# The suites below test/ run their daemons as separate processes, which the detector would not see.
+test-race: ## Run the packages' own tests under the race detector; needs a C compiler
+	CGO_ENABLED=1 go test -count=1 -timeout=20m -race $$(go list ./... | grep -vE '/gale/test(/|$$)')
 
 test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.js; needs a JDK, Maven, Python and Node.js
 	go test -count=1 -tags clients ./test/clients ./test/multilang

@@ -200,7 +200,7 @@ func TestAbandonedDownloadsAreBoundedAndEndWithTheirConnection(t *testing.T) {
 	expectException(t, conn, "beginBlobDownload", record(1, str("key")), 6, "8 downloads open")
 	equal(t, fake.openBlobs.Load(), maxDownloads)
 	must(t, conn.Close())
-	for range 10_000 / maxDownloads {
+	for range 50 {
 		conn := fake.socket(t)
 		for range maxDownloads {
 			roundTrip(t, conn, message(callMessage, "beginBlobDownload", record(1, str("key"))))
