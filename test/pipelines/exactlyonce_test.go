@@ -75,13 +75,22 @@ func TestWordCountIsExactThoughWorkersAreKilled(t *testing.T) {
 		}
 	}
 	write(1)
-	awaitProgress(t, "lines", int64(counts["all"]), counted)
+	read := func() (got map[string]int, words int64) {
+		got = map[string]int{}
+		for word, count := range s.redis.HGetAll(t.Context(), "words").Val() {
+			got[word], _ = strconv.Atoi(count)
+			words += int64(got[word])
+		}
+		return got, words
+	}
+	// Each task commits its own words, so the count of lines can be ahead of the others.
+	awaitProgress(t, "words", 6*int64(counts["all"]), func() int64 {
+		_, words := read()
+		return words
+	})
 	testenv.StartCommand(t, c.Storm(t.Context(), "kill", "words")).Expect(0)
 
-	got := map[string]int{}
-	for word, count := range s.redis.HGetAll(t.Context(), "words").Val() {
-		got[word], _ = strconv.Atoi(count)
-	}
+	got, _ := read()
 	if diff := cmp.Diff(counts, got); diff != "" || midStream == 0 {
 		t.Fatalf("%d kills came before all was counted, and the counts differ by (-want +got):\n%.3000s", midStream, diff)
 	}
