@@ -14,9 +14,10 @@ build: ## Build the static executables bin/storm and bin/examples
 dist: ## Build the tarballs and .deb packages in dist/
 	deploy/dist dist $(PLATFORMS)
 
-# Many tests build and run programs, whose changes the test cache cannot see.
+# Many tests build and run programs, whose changes the test cache cannot see. Most wait more than they compute, so
+# several packages run at once, the longest first.
 test: ## Run the tests; Go is all that they need
-	go test -count=1 -timeout=20m ./...
+	go test -count=1 -timeout=20m -p 4 ./test ./...
 
 # The suites below test/ run their daemons as separate processes, which the detector would not see.
 test-race: ## Run the packages' own tests under the race detector; needs a C compiler
