@@ -31,7 +31,7 @@ type checkpointedFeed struct {
 
 	alignment alignment
 	retries   retryList
-	// lastFailed is a copy of the tuple that failed last.
+	// lastFailed is a copy of the tuple that a child failed last.
 	lastFailed   *flow.Tuple
 	lastFailedAt time.Duration
 

@@ -43,7 +43,9 @@ func (f *checkpointedFeed) judge(failure flow.Failure, isInOwnCall bool) error {
 	if t.IsTick() {
 		return f.judgeTick(failure)
 	}
-	f.lastFailed, f.lastFailedAt = t.Copy(), now
+	if f.isShell {
+		f.lastFailed, f.lastFailedAt = t.Copy(), now
+	}
 	// Nothing ties an edit to a tuple but the call in which it is made.
 	mayHaveEdited := f.hasState && (!isInOwnCall || f.state.Edits() != f.editsBefore)
 	if failure.HasEmitted || mayHaveEdited || t.Timer() != nil {
@@ -125,7 +127,7 @@ func (f *checkpointedFeed) blameCrash(crash error) error {
 	culprit := f.lastGiven()
 	if failures := f.input.Progress().Failures; len(failures) > 0 && culprit == nil && !failures[0].Tuple.IsTick() {
 		culprit = failures[0].Tuple
-	} else if f.isShell && f.lastFailed != nil && f.layout.Now()-f.lastFailedAt < lastWordsTime {
+	} else if f.lastFailed != nil && f.layout.Now()-f.lastFailedAt < lastWordsTime {
 		culprit = f.lastFailed
 	}
 	if culprit == nil {

@@ -48,11 +48,8 @@ func (r failTrees) linkRestored(bolts []*flow.Component) {
 type rollBack struct{}
 
 func (rollBack) instanceCrashed(t *task, crash error) {
-	if !t.endsWithRun() { // an ordinary spout's next instance starts from what its source has seen acked
-		t.report(crash)
-		return
-	}
-	if t.run.ctx.Err() != nil {
+	// An ordinary spout's next instance starts from what its source has seen acked. A run that has ended has no more to lose.
+	if !t.endsWithRun() || t.run.ctx.Err() != nil {
 		t.report(crash)
 		return
 	}

@@ -67,7 +67,7 @@ func (e *Engine) BeginRun(setup Run) {
 
 // endsWithRun is true for the bolts and positioned spouts of a checkpointed topology.
 func (t *task) endsWithRun() bool {
-	return t.layout.Checkpointed && (!t.component.Spout || t.component.Declared.HasState())
+	return t.layout.Checkpointed && (!t.component.Spout || t.hasState)
 }
 
 // joinRun readies a task, which is not running, for a new run.
