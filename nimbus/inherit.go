@@ -19,7 +19,7 @@ import (
 type inheritance struct {
 	// basis is the record by which that was judged.
 	basis zkstate.StateRecord
-	// fresh says that there is state, and that the submission gives it up.
+	// fresh says that the submission starts a new lineage, and gives up any state that there is.
 	fresh bool
 	// forgotten has the ids of the states that only supervisors know, which the submission gives up too.
 	forgotten []string
@@ -40,10 +40,11 @@ func (d *daemon) inherit(ctx context.Context, s thriftapi.Submission, running *z
 	continues := running != nil && running.Topology.Origin != nil
 	hasState := continues || record.Committed != nil
 	switch {
-	case s.State.Fresh && running == nil:
+	case s.State.Fresh:
 		_, forgotten, err := d.survey(ctx)
-		return inheritance{basis: record, fresh: hasState, forgotten: forgotten[s.Name]}, err
-	case s.State.Fresh || s.State.Drop && !s.Topology.Checkpointed():
+		fresh := hasState || s.Topology.Checkpointed() || len(forgotten[s.Name]) > 0
+		return inheritance{basis: record, fresh: fresh, forgotten: forgotten[s.Name]}, err
+	case s.State.Drop && !s.Topology.Checkpointed():
 		return inheritance{basis: record, fresh: hasState}, nil
 	case !hasState && s.Topology.Checkpointed():
 		return inheritance{basis: record}, d.checkNoneForgotten(ctx, s, record)
@@ -131,6 +132,9 @@ func (h inheritance) atLaunch(s thriftapi.Submission) func(*zkstate.StateRecord)
 		r.MarkDropped(h.forgotten...)
 		if h.fresh {
 			lifecycle.StartFresh(r)
+		}
+		if r.Committed == nil {
+			r.Fresh = s.State.Fresh && s.Topology.Checkpointed()
 		}
 		return nil
 	}

@@ -33,7 +33,8 @@ func (d *daemon) replace(ctx context.Context, term *leader.Term, running zkstate
 	if err != nil {
 		return err
 	}
-	p.Replace, p.DistributeFirst, p.Fresh = true, true, inherited.fresh
+	p.Replace, p.DistributeFirst = true, true
+	p.Fresh, p.Forgotten = inherited.fresh, inherited.forgotten
 	revision, err := d.beginRevision(ctx, term, running, p, d.draftOf(s))
 	if err != nil {
 		return err

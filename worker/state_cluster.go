@@ -32,7 +32,7 @@ func (s *clusterStorage) Claim(ctx context.Context) (runner.Claim, error) {
 		return runner.Claim{}, err
 	}
 	s.claim = claim
-	claimed := runner.Claim{Run: record.Run, StateID: record.ID}
+	claimed := runner.Claim{Run: record.Run, StateID: record.ID, Lineage: record.Lineage, Fresh: record.Fresh}
 	if c := record.Committed; c != nil {
 		claimed.Committed = &vault.Checkpoint{Run: c.Run, Number: c.Number, Time: c.Time, Bytes: c.Bytes, Manifest: c.Manifest}
 	}

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/manifest"
@@ -59,7 +60,8 @@ func (s *localStorage) Claim(context.Context) (runner.Claim, error) {
 		s.hasClaimed = true
 		s.noteSweep(s.folder.SweepUncommitted(record.Committed))
 	}
-	return runner.Claim{Run: record.Run, StateID: record.ID, Committed: record.Committed}, err
+	// A folder has only one lineage, since local mode starts afresh in another folder.
+	return runner.Claim{Run: record.Run, StateID: record.ID, Lineage: strings.ToLower(record.ID), Committed: record.Committed}, err
 }
 
 // checkOrigin refuses to resume what nimbus would not.

@@ -14,6 +14,8 @@ type Change struct {
 	Replace bool `json:"replace,omitempty"`
 	// Fresh says that the new submission starts without the state.
 	Fresh bool `json:"fresh,omitempty"`
+	// Forgotten has the ids of the states that only supervisors know, which are dropped once a fresh start has passed its trial.
+	Forgotten []string `json:"forgotten,omitempty"`
 	// Pause is how long the spouts are to rest. If it is nil, they rest until the topology has drained.
 	Pause *Wait `json:"pause,omitempty"`
 }

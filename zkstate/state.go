@@ -30,6 +30,8 @@ type StateRecord struct {
 	// Lineage names one unbroken series of checkpoints, for whoever stores their numbers elsewhere. It is new after a
 	// drop, a fresh start or a restore.
 	Lineage string `json:"lineage"`
+	// Fresh says that the lineage began with --fresh, so that spouts do not take their first positions from elsewhere.
+	Fresh bool `json:"fresh,omitempty"`
 	// Run is the latest run's number. It only ever grows.
 	Run int64 `json:"run"`
 	// Committed is what the next run restores. If it is nil, that starts empty.
@@ -57,6 +59,7 @@ type Checkpoint struct {
 // A Trial is the state as the former code left it, which a rollback returns to.
 type Trial struct {
 	Lineage   string      `json:"lineage"`
+	Fresh     bool        `json:"fresh,omitempty"`
 	Committed *Checkpoint `json:"committed,omitempty"`
 }
 
@@ -79,14 +82,15 @@ func (r StateRecord) IsDropped(id string) bool { return slices.Contains(r.Droppe
 // StartFrom makes the next run restore a checkpoint, or with nil start empty. Savepoints stay. It ends the latest run,
 // so that the files which that leaves are swept even if no other run follows.
 func (r *StateRecord) StartFrom(checkpoint *Checkpoint) {
-	r.Committed, r.Lineage = checkpoint, newStateID()
+	r.Committed, r.Lineage, r.Fresh = checkpoint, newStateID(), false
 	r.Run++
 }
 
 // FailTrial returns to the state that the former code left, if there is a trial.
 func (r *StateRecord) FailTrial() {
 	if r.Trial != nil {
-		r.Lineage, r.Committed, r.Trial = r.Trial.Lineage, r.Trial.Committed, nil
+		r.Lineage, r.Fresh, r.Committed = r.Trial.Lineage, r.Trial.Fresh, r.Trial.Committed
+		r.Trial = nil
 	}
 }
 

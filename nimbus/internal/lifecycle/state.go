@@ -24,6 +24,7 @@ func StateEdit(before, next zkstate.TopologyState) func(*zkstate.StateRecord) er
 			beginTrial(r, change.Fresh)
 		}
 		if !isOnTrial {
+			r.MarkDropped(change.Forgotten...)
 			passTrial(r, next.Topology)
 		}
 		return nil
@@ -31,9 +32,10 @@ func StateEdit(before, next zkstate.TopologyState) func(*zkstate.StateRecord) er
 }
 
 func beginTrial(r *zkstate.StateRecord, fresh bool) {
-	r.Trial = &zkstate.Trial{Lineage: r.Lineage, Committed: r.Committed}
+	r.Trial = &zkstate.Trial{Lineage: r.Lineage, Fresh: r.Fresh, Committed: r.Committed}
 	if fresh {
 		r.StartFrom(nil)
+		r.Fresh = true
 	}
 }
 

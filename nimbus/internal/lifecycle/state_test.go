@@ -26,8 +26,12 @@ func tryReplacing(t *testing.T, origin *graph.Origin, fresh bool) *replacement {
 	t.Helper()
 	r := &replacement{t: t, record: someState()}
 	r.topology.Topology = zkstate.Topology{Status: zkstate.Active, Shape: zkstate.Shape{Origin: &graph.Origin{}}}
+	proposal := Proposal{Shape: zkstate.Shape{Origin: origin}, Revision: 1, Replace: true, Fresh: fresh}
+	if fresh {
+		proposal.Forgotten = []string{"forgotten"}
+	}
 	var err error
-	r.topology, err = Rules{}.Begin(r.topology, Proposal{Shape: zkstate.Shape{Origin: origin}, Revision: 1, Replace: true, Fresh: fresh}, time.Now())
+	r.topology, err = Rules{}.Begin(r.topology, proposal, time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,5 +100,27 @@ func TestATrackedSuccessorLeavesNoStateBehind(t *testing.T) {
 	r.advance(stats.Task{Started: true})
 	if r.record.Committed != nil || !r.record.IsDropped("id") {
 		t.Errorf("it left %+v", r.record)
+	}
+}
+
+func TestAFreshStartKeepsTheLineageOfItsTrial(t *testing.T) {
+	r := tryReplacing(t, &graph.Origin{}, true)
+	onTrial := r.record
+	if onTrial.Lineage == someState().Lineage || !onTrial.Fresh {
+		t.Fatalf("the trial began with %+v", onTrial)
+	}
+	r.advance(stats.Task{Started: true})
+	if r.record.Lineage != onTrial.Lineage || !r.record.Fresh {
+		t.Errorf("the trial had %+v, and left %+v", onTrial, r.record)
+	}
+}
+
+func TestAFreshStartDropsForgottenStateOnlyIfItPassesItsTrial(t *testing.T) {
+	for _, passes := range []bool{false, true} {
+		r := tryReplacing(t, &graph.Origin{}, true)
+		r.advance(stats.Task{Started: passes})
+		if r.record.IsDropped("forgotten") != passes {
+			t.Errorf("a trial that passed (%v) dropped %q", passes, r.record.Dropped)
+		}
 	}
 }

@@ -20,6 +20,11 @@ import (
 type Run struct {
 	State  *keyed.Worker
 	Events RunEvents
+	// Lineage names the unbroken series of checkpoints that the run belongs to, in 26 characters of [a-z0-9]. Within one
+	// lineage, no checkpoint's number is committed twice. It is new after a drop, a fresh start or a restore.
+	Lineage string
+	// Fresh says that the lineage began with --fresh.
+	Fresh bool
 }
 
 // RunEvents hear what happens to the local tasks. They are called from any goroutine, and must not block.

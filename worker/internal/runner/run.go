@@ -20,6 +20,7 @@ type run struct {
 	participant *participant
 	setup       *Setup
 	number      int64
+	claim       Claim
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -48,6 +49,7 @@ func (p *participant) restore(action checkpoint.Restore) *run {
 		r.Lost(fmt.Errorf("cannot read the coordinator's message: %w", err))
 		return r
 	}
+	r.claim = brief.Claim
 	r.acceptLinks(brief.Workers)
 	r.jobs.Go(func() { r.restore(brief.Claim) })
 	return r
@@ -67,7 +69,7 @@ func (r *run) begin() {
 	if r.links != nil {
 		r.links.Dial()
 	}
-	r.setup.Engine.BeginRun(engine.Run{State: r.state, Events: r})
+	r.setup.Engine.BeginRun(engine.Run{State: r.state, Events: r, Lineage: r.claim.Lineage, Fresh: r.claim.Fresh})
 }
 
 func (r *run) collect(id checkpoint.ID) {

@@ -27,6 +27,9 @@ var ErrFenced = errors.New("this worker may no longer commit")
 type Claim struct {
 	Run     int64  `json:"run"`
 	StateID string `json:"state_id"`
+	// Lineage and Fresh are as in [zkstate.StateRecord].
+	Lineage string `json:"lineage"`
+	Fresh   bool   `json:"fresh,omitempty"`
 	// Committed is nil until the first commit.
 	Committed *vault.Checkpoint `json:"committed,omitempty"`
 }
