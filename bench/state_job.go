@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/thriftapi"
 )
@@ -108,7 +109,7 @@ func (j *stateJob) drain(ctx context.Context) error {
 }
 
 // committed reads one value from the last checkpoint, through nimbus. If there is none, value stays as it is.
-func (j *stateJob) committed(ctx context.Context, value any, component, state, key string) (thriftapi.Checkpoint, error) {
+func (j *stateJob) committed(ctx context.Context, value any, component, state, key string) (manifest.Checkpoint, error) {
 	var found thriftapi.StateEntries
 	output, err := j.cluster.Storm(ctx, "state", "get", "job", component, state, key, "--json").CombinedOutput()
 	if err != nil {
@@ -121,7 +122,7 @@ func (j *stateJob) committed(ctx context.Context, value any, component, state, k
 }
 
 // commitAll stops the spout, and waits until a checkpoint covers all that it has emitted, which it returns.
-func (j *stateJob) commitAll(ctx context.Context) (position int64, last thriftapi.Checkpoint, err error) {
+func (j *stateJob) commitAll(ctx context.Context) (position int64, last manifest.Checkpoint, err error) {
 	if err := j.meter.setRate(ctx, stopped); err != nil {
 		return 0, last, err
 	}
@@ -134,7 +135,7 @@ func (j *stateJob) commitAll(ctx context.Context) (position int64, last thriftap
 }
 
 // verify commits all, and compares a sample of the stored counts with what the spout's position makes them.
-func (j *stateJob) verify(ctx context.Context) (thriftapi.Checkpoint, error) {
+func (j *stateJob) verify(ctx context.Context) (manifest.Checkpoint, error) {
 	const samples = 10
 	position, last, err := j.commitAll(ctx)
 	if err := errors.Join(err, j.checkNoneWrong()); err != nil {

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/nimbus/internal/leader"
 	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/nimbus/internal/resume"
@@ -72,7 +73,7 @@ func refuseState(s thriftapi.Submission, reason error) error {
 }
 
 // checkParameters keeps a topology that was meant for other data from resuming by a slip of the name.
-func checkParameters(s thriftapi.Submission, last zkstate.Checkpoint) error {
+func checkParameters(s thriftapi.Submission, last manifest.Checkpoint) error {
 	origin := s.Topology.Origin()
 	if origin == nil || s.State.Resume || last.Origin != nil && last.Origin.Parameters == origin.Parameters {
 		return nil
@@ -81,7 +82,7 @@ func checkParameters(s thriftapi.Submission, last zkstate.Checkpoint) error {
 	if last.Origin == nil {
 		source = "a topology whose parameters are not known"
 	}
-	return fmt.Errorf("%s is from %s: add --resume to go on from it, or --fresh to delete it", thriftapi.Checkpoint(last).Describe(time.Now()), source)
+	return fmt.Errorf("%s is from %s: add --resume to go on from it, or --fresh to delete it", last.Describe(time.Now()), source)
 }
 
 func (d *daemon) checkNoneForgotten(ctx context.Context, s thriftapi.Submission, record zkstate.StateRecord) error {

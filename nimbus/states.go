@@ -80,13 +80,13 @@ func (d *daemon) States(ctx context.Context) ([]thriftapi.StateSummary, error) {
 
 // summaryOf shows origins only to an admin. With the digest of the parameters, a reader could test guesses at a masked secret.
 func summaryOf(record zkstate.StateRecord, isAdmin bool) thriftapi.StateSummary {
-	show := func(c zkstate.Checkpoint) thriftapi.Checkpoint {
+	show := func(c manifest.Checkpoint) manifest.Checkpoint {
 		if !isAdmin {
 			c.Origin = nil
 		}
-		return thriftapi.Checkpoint(c)
+		return c
 	}
-	summary := thriftapi.StateSummary{Savepoints: map[string]thriftapi.Checkpoint{}}
+	summary := thriftapi.StateSummary{Savepoints: map[string]manifest.Checkpoint{}}
 	if record.Committed != nil {
 		summary.Committed = new(show(*record.Committed))
 	}
@@ -99,7 +99,7 @@ func summaryOf(record zkstate.StateRecord, isAdmin bool) thriftapi.StateSummary 
 func holdsAnything(r zkstate.StateRecord) bool { return r.Committed != nil || len(r.Pins()) > 0 }
 
 // pick returns a savepoint, or with "" the last checkpoint.
-func pick(r zkstate.StateRecord, name, savepoint string) (zkstate.Checkpoint, error) {
+func pick(r zkstate.StateRecord, name, savepoint string) (manifest.Checkpoint, error) {
 	saved, isSaved := r.Savepoints[savepoint]
 	switch {
 	case isSaved:
@@ -114,7 +114,7 @@ func pick(r zkstate.StateRecord, name, savepoint string) (zkstate.Checkpoint, er
 
 // An openCheckpoint is one whose manifest has been read.
 type openCheckpoint struct {
-	zkstate.Checkpoint
+	manifest.Checkpoint
 	state    vault.State
 	manifest *manifest.Manifest
 }
@@ -125,7 +125,7 @@ const readAttempts = 4
 // readCheckpoint calls read with a savepoint, or with "" the last checkpoint. A running topology's files can be swept
 // meanwhile, so a read that fails is repeated if there is a later checkpoint.
 func (d *daemon) readCheckpoint(ctx context.Context, name, savepoint string, read func(openCheckpoint) error) (failure error) {
-	var tried zkstate.Checkpoint
+	var tried manifest.Checkpoint
 	for range readAttempts {
 		record, err := d.readState(ctx, name)
 		if err != nil {
@@ -154,7 +154,7 @@ func (d *daemon) readCheckpoint(ctx context.Context, name, savepoint string, rea
 func (d *daemon) StateEntries(ctx context.Context, name string, query thriftapi.StateQuery) (found thriftapi.StateEntries, _ error) {
 	err := d.readCheckpoint(ctx, name, query.Savepoint, func(c openCheckpoint) (err error) {
 		open := func(f manifest.File) (io.ReaderAt, error) { return d.vault.Open(ctx, c.state, f), nil }
-		found.Checkpoint = thriftapi.Checkpoint(c.Checkpoint)
+		found.Checkpoint = c.Checkpoint
 		found.Entries, found.More, err = inspect.Entries(c.manifest, query, open)
 		return err
 	})
@@ -195,11 +195,11 @@ func (d *daemon) editUnusedState(ctx context.Context, name string, edit func(*zk
 	return explainDoubt(term.EditUnusedState(ctx, name, edit))
 }
 
-func (d *daemon) SaveState(ctx context.Context, name, savepoint string) (thriftapi.Checkpoint, error) {
+func (d *daemon) SaveState(ctx context.Context, name, savepoint string) (manifest.Checkpoint, error) {
 	if err := graph.ValidateSavepoint(savepoint); err != nil {
-		return thriftapi.Checkpoint{}, err
+		return manifest.Checkpoint{}, err
 	}
-	var saved zkstate.Checkpoint
+	var saved manifest.Checkpoint
 	err := d.editState(ctx, name, func(r *zkstate.StateRecord) (err error) {
 		if _, isTaken := r.Savepoints[savepoint]; isTaken {
 			return fmt.Errorf("it has a savepoint %q already: choose another name, or drop that", savepoint)
@@ -208,17 +208,17 @@ func (d *daemon) SaveState(ctx context.Context, name, savepoint string) (thrifta
 			return fmt.Errorf("it has %d savepoints, which is the limit: drop one", maxSavepoints)
 		}
 		if r.Savepoints == nil {
-			r.Savepoints = map[string]zkstate.Checkpoint{}
+			r.Savepoints = map[string]manifest.Checkpoint{}
 		}
 		saved, err = pick(*r, name, "")
 		r.Savepoints[savepoint] = saved
 		return err
 	})
 	if err != nil {
-		return thriftapi.Checkpoint{}, fmt.Errorf("cannot save the state of %.200s: %w", name, err)
+		return manifest.Checkpoint{}, fmt.Errorf("cannot save the state of %.200s: %w", name, err)
 	}
 	d.log.Info("made a savepoint", "state", name, "savepoint", savepoint, "checkpoint", saved.Number, "by", access.From(ctx).Name)
-	return thriftapi.Checkpoint(saved), nil
+	return saved, nil
 }
 
 func (d *daemon) DropState(ctx context.Context, name, savepoint string) error {

@@ -15,26 +15,26 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-func (d *daemon) RestoreState(ctx context.Context, name string, source thriftapi.StateSource) (thriftapi.Checkpoint, error) {
-	var restored zkstate.Checkpoint
+func (d *daemon) RestoreState(ctx context.Context, name string, source thriftapi.StateSource) (manifest.Checkpoint, error) {
+	var restored manifest.Checkpoint
 	var err error
 	switch {
 	case source.Imported != nil:
-		restored, err = d.restoreImported(ctx, name, zkstate.Checkpoint(*source.Imported))
+		restored, err = d.restoreImported(ctx, name, *source.Imported)
 	case source.Savepoint != "":
 		restored, err = d.restoreSavepoint(ctx, name, source.Savepoint)
 	default:
 		restored, err = d.restoreForgotten(ctx, name, source.Forgotten)
 	}
 	if err != nil {
-		return thriftapi.Checkpoint{}, fmt.Errorf("cannot restore the state of %.200s: %w", name, err)
+		return manifest.Checkpoint{}, fmt.Errorf("cannot restore the state of %.200s: %w", name, err)
 	}
 	d.log.Warn("state was restored", "state", name, "run", restored.Run, "checkpoint", restored.Number, "by", access.From(ctx).Name)
-	return thriftapi.Checkpoint(restored), nil
+	return restored, nil
 }
 
 // restoreSavepoint leaves the savepoint pinned, so that it stays whole while a topology runs on from it.
-func (d *daemon) restoreSavepoint(ctx context.Context, name, savepoint string) (restored zkstate.Checkpoint, _ error) {
+func (d *daemon) restoreSavepoint(ctx context.Context, name, savepoint string) (restored manifest.Checkpoint, _ error) {
 	// The present state is given up only for one that can be had.
 	err := d.readCheckpoint(ctx, name, savepoint, func(c openCheckpoint) error { return d.checkHeld(ctx, c.state, c.manifest) })
 	if err != nil {
@@ -68,18 +68,18 @@ func (d *daemon) checkHeld(ctx context.Context, state vault.State, m *manifest.M
 // and no name may be used twice.
 const unseenRuns = 1000
 
-func (d *daemon) restoreForgotten(ctx context.Context, name, id string) (zkstate.Checkpoint, error) {
+func (d *daemon) restoreForgotten(ctx context.Context, name, id string) (manifest.Checkpoint, error) {
 	_, forgotten, err := d.survey(ctx)
 	if err != nil {
-		return zkstate.Checkpoint{}, err
+		return manifest.Checkpoint{}, err
 	}
 	switch ids := forgotten[name]; {
 	case len(ids) == 0:
-		return zkstate.Checkpoint{}, errors.New("no live supervisor holds any that ZooKeeper has forgotten: start them, or name a savepoint or an exported folder")
+		return manifest.Checkpoint{}, errors.New("no live supervisor holds any that ZooKeeper has forgotten: start them, or name a savepoint or an exported folder")
 	case id == "" && len(ids) == 1:
 		id = ids[0]
 	case !slices.Contains(ids, id):
-		return zkstate.Checkpoint{}, fmt.Errorf("choose among those that supervisors hold, with --forgotten: %s", strings.Join(ids, ", "))
+		return manifest.Checkpoint{}, fmt.Errorf("choose among those that supervisors hold, with --forgotten: %s", strings.Join(ids, ", "))
 	}
 	restored, lastRun, err := d.lastStored(ctx, vault.State{Name: name, ID: id})
 	if err != nil {
@@ -103,10 +103,10 @@ func (d *daemon) restoreForgotten(ctx context.Context, name, id string) (zkstate
 
 // lastStored returns a state's newest checkpoint, and the highest run among its files. A manifest is stored only after
 // all that it names, so it is whole even if its commit never came.
-func (d *daemon) lastStored(ctx context.Context, state vault.State) (_ zkstate.Checkpoint, lastRun int64, _ error) {
+func (d *daemon) lastStored(ctx context.Context, state vault.State) (_ manifest.Checkpoint, lastRun int64, _ error) {
 	held, err := d.vault.Files(ctx, state)
 	if err != nil { // the silent one might have a newer checkpoint
-		return zkstate.Checkpoint{}, 0, err
+		return manifest.Checkpoint{}, 0, err
 	}
 	var newest manifest.File
 	var newestRun, newestNumber int64
@@ -119,16 +119,16 @@ func (d *daemon) lastStored(ctx context.Context, state vault.State) (_ zkstate.C
 		}
 	}
 	if newest.Name == "" {
-		return zkstate.Checkpoint{}, 0, errors.New("the live supervisors hold no checkpoint of it: start the others, or delete the files with `storm state drop`")
+		return manifest.Checkpoint{}, 0, errors.New("the live supervisors hold no checkpoint of it: start the others, or delete the files with `storm state drop`")
 	}
 	m, file, err := d.vault.Recover(ctx, state, newest)
 	if err == nil {
 		err = d.checkHeld(ctx, state, m)
 	}
 	if err != nil {
-		return zkstate.Checkpoint{}, 0, err
+		return manifest.Checkpoint{}, 0, err
 	}
-	return zkstate.Checkpoint{Run: m.Run, Number: m.Number, Time: m.Time, Bytes: m.Bytes(), Manifest: file}, max(lastRun, newestRun), nil
+	return m.Checkpoint(file), max(lastRun, newestRun), nil
 }
 
 // stateChunkBytes is how much of a file one call carries.
@@ -197,7 +197,7 @@ func runOf(file string) (run int64, ok bool) {
 	return run, ok
 }
 
-func (d *daemon) restoreImported(ctx context.Context, name string, imported zkstate.Checkpoint) (zkstate.Checkpoint, error) {
+func (d *daemon) restoreImported(ctx context.Context, name string, imported manifest.Checkpoint) (manifest.Checkpoint, error) {
 	record, err := d.readState(ctx, name)
 	if err != nil {
 		return imported, err
@@ -210,7 +210,9 @@ func (d *daemon) restoreImported(ctx context.Context, name string, imported zkst
 	if err != nil {
 		return imported, err
 	}
-	imported.Run, imported.Number, imported.Time, imported.Bytes = m.Run, m.Number, m.Time, m.Bytes()
+	origin := imported.Origin
+	imported = m.Checkpoint(imported.Manifest)
+	imported.Origin = origin
 	return imported, d.editUnusedState(ctx, name, func(r *zkstate.StateRecord) error {
 		if r.ID != state.ID || r.Run != m.Run {
 			return errImportOvertaken

@@ -99,7 +99,7 @@ func (k *kept) keep(worker *vault.Client, run, serial int64) manifest.File {
 }
 
 // commit takes a checkpoint of files, before which the writer had finished all its serials below next.
-func (k *kept) commit(worker *vault.Client, run, number, next int64, files ...manifest.File) zkstate.Checkpoint {
+func (k *kept) commit(worker *vault.Client, run, number, next int64, files ...manifest.File) manifest.Checkpoint {
 	k.t.Helper()
 	m := &manifest.Manifest{
 		Version: manifest.Version, Run: run, Number: number, Files: files, Writers: map[int]manifest.Serials{1: {Next: next}},
@@ -108,7 +108,7 @@ func (k *kept) commit(worker *vault.Client, run, number, next int64, files ...ma
 	must(k.t, err)
 	k.contents[f.Name], err = m.Encode()
 	must(k.t, err)
-	checkpoint := zkstate.Checkpoint{Run: run, Number: number, Manifest: f}
+	checkpoint := manifest.Checkpoint{Run: run, Number: number, Manifest: f}
 	k.edit(func(record *zkstate.StateRecord) { record.Run, record.Committed = run, &checkpoint })
 	return checkpoint
 }

@@ -12,8 +12,10 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-func (k *kept) pin(name string, checkpoint zkstate.Checkpoint) {
-	k.edit(func(record *zkstate.StateRecord) { record.Savepoints = map[string]zkstate.Checkpoint{name: checkpoint} })
+func (k *kept) pin(name string, checkpoint manifest.Checkpoint) {
+	k.edit(func(record *zkstate.StateRecord) {
+		record.Savepoints = map[string]manifest.Checkpoint{name: checkpoint}
+	})
 }
 
 func TestTheSweepDeletesOnlyWhatNoCheckpointNeeds(t *testing.T) {
@@ -106,7 +108,7 @@ func TestAManifestThatCannotBeReadProtectsAllThatItCouldName(t *testing.T) {
 	k := c.newState("words")
 	worker := k.workerOn(nodes[0])
 	saved := k.keep(worker, 1, 1)
-	k.pin("lost", zkstate.Checkpoint{Run: 1, Number: 1, Manifest: manifest.File{Name: manifest.Name(1, 1), Size: 1, SHA256: "00"}})
+	k.pin("lost", manifest.Checkpoint{Run: 1, Number: 1, Manifest: manifest.File{Name: manifest.Name(1, 1), Size: 1, SHA256: "00"}})
 	later := k.keep(worker, 2, 1)
 	k.commit(worker, 2, 2, 2)
 	unknown := k.keep(worker, 3, 1)

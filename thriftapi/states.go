@@ -3,12 +3,9 @@ package thriftapi
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"time"
 
-	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/manifest"
-	"github.com/galestream/gale/internal/stats"
 )
 
 // States is what a [Nimbus] may also serve: the state of checkpointed topologies, by their names, whether or not they run.
@@ -18,9 +15,9 @@ type States interface {
 	// StateEntries reads what a checkpoint holds.
 	StateEntries(ctx context.Context, name string, query StateQuery) (StateEntries, error)
 	// SaveState pins the last checkpoint as a savepoint.
-	SaveState(ctx context.Context, name, savepoint string) (Checkpoint, error)
+	SaveState(ctx context.Context, name, savepoint string) (manifest.Checkpoint, error)
 	// RestoreState sets what the next topology of that name starts from. It refuses while one runs.
-	RestoreState(ctx context.Context, name string, source StateSource) (Checkpoint, error)
+	RestoreState(ctx context.Context, name string, source StateSource) (manifest.Checkpoint, error)
 	// DropState deletes one savepoint, or with "" the whole state, which no topology may be using.
 	DropState(ctx context.Context, name, savepoint string) error
 
@@ -48,26 +45,10 @@ type StateSummary struct {
 	// TopologyID is of the topology that has the name now, if one does.
 	TopologyID string `json:"topology_id,omitempty"`
 	// Committed is what the next run restores.
-	Committed  *Checkpoint           `json:"committed,omitempty"`
-	Savepoints map[string]Checkpoint `json:"savepoints,omitempty"`
+	Committed  *manifest.Checkpoint           `json:"committed,omitempty"`
+	Savepoints map[string]manifest.Checkpoint `json:"savepoints,omitempty"`
 	// Forgotten has the ids of states that supervisors hold under the name, and that ZooKeeper does not know.
 	Forgotten []string `json:"forgotten,omitempty"`
-}
-
-// A Checkpoint describes one that was committed.
-type Checkpoint struct {
-	Run      int64         `json:"run"`
-	Number   int64         `json:"number"`
-	Time     time.Time     `json:"time"`
-	Bytes    int64         `json:"bytes"`
-	Manifest manifest.File `json:"manifest"`
-	Origin   *graph.Origin `json:"origin,omitempty"`
-}
-
-// Describe gives c's number, age and size, for people to read.
-func (c Checkpoint) Describe(now time.Time) string {
-	age := max(0, now.Sub(c.Time)).Round(time.Second)
-	return fmt.Sprintf("checkpoint %d (%v old, %s)", c.Number, age, stats.Size(c.Bytes))
 }
 
 // A StateQuery picks entries. What is left at its zero value picks all.
@@ -87,8 +68,8 @@ const MaxStateEntries = 100_000
 
 // StateEntries answer a [StateQuery].
 type StateEntries struct {
-	Checkpoint Checkpoint   `json:"checkpoint"`
-	Entries    []StateEntry `json:"entries"`
+	Checkpoint manifest.Checkpoint `json:"checkpoint"`
+	Entries    []StateEntry        `json:"entries"`
 	// More says that entries were left out, for their number or their size.
 	More bool `json:"more"`
 }
@@ -111,5 +92,5 @@ type StateSource struct {
 	// Forgotten picks among several forgotten states, by id.
 	Forgotten string `json:"forgotten,omitempty"`
 	// Imported is a checkpoint whose files [States.ImportStateFile] has stored.
-	Imported *Checkpoint `json:"imported,omitempty"`
+	Imported *manifest.Checkpoint `json:"imported,omitempty"`
 }

@@ -48,19 +48,19 @@ func (c *Client) StateEntries(ctx context.Context, name string, query StateQuery
 }
 
 // SaveState is [States.SaveState].
-func (c *Client) SaveState(ctx context.Context, name, savepoint string) (Checkpoint, error) {
-	return askForJSON[Checkpoint](ctx, c, false, func(ctx context.Context, nimbus *wire.NimbusClient) (string, error) {
+func (c *Client) SaveState(ctx context.Context, name, savepoint string) (manifest.Checkpoint, error) {
+	return askForJSON[manifest.Checkpoint](ctx, c, false, func(ctx context.Context, nimbus *wire.NimbusClient) (string, error) {
 		return nimbus.SaveState(ctx, name, savepoint)
 	})
 }
 
 // RestoreState is [States.RestoreState].
-func (c *Client) RestoreState(ctx context.Context, name string, source StateSource) (Checkpoint, error) {
+func (c *Client) RestoreState(ctx context.Context, name string, source StateSource) (manifest.Checkpoint, error) {
 	text, err := json.Marshal(source)
 	if err != nil {
-		return Checkpoint{}, err
+		return manifest.Checkpoint{}, err
 	}
-	return askForJSON[Checkpoint](ctx, c, false, func(ctx context.Context, nimbus *wire.NimbusClient) (string, error) {
+	return askForJSON[manifest.Checkpoint](ctx, c, false, func(ctx context.Context, nimbus *wire.NimbusClient) (string, error) {
 		return nimbus.RestoreState(ctx, name, string(text))
 	})
 }

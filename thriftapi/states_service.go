@@ -50,7 +50,7 @@ func (s service) GetStateEntries(ctx context.Context, name, jsonQuery string) (s
 }
 
 func (s service) SaveState(ctx context.Context, name, savepoint string) (string, error) {
-	return answerInJSON(s, func(nimbus States) (Checkpoint, error) { return nimbus.SaveState(ctx, name, savepoint) })
+	return answerInJSON(s, func(nimbus States) (manifest.Checkpoint, error) { return nimbus.SaveState(ctx, name, savepoint) })
 }
 
 func (s service) RestoreState(ctx context.Context, name, jsonSource string) (string, error) {
@@ -58,7 +58,7 @@ func (s service) RestoreState(ctx context.Context, name, jsonSource string) (str
 	if err != nil {
 		return "", err
 	}
-	return answerInJSON(s, func(nimbus States) (Checkpoint, error) { return nimbus.RestoreState(ctx, name, source) })
+	return answerInJSON(s, func(nimbus States) (manifest.Checkpoint, error) { return nimbus.RestoreState(ctx, name, source) })
 }
 
 func (s service) DropState(ctx context.Context, name, savepoint string) error {

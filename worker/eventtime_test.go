@@ -18,14 +18,14 @@ func TestARestoredWatermarkDoesNotPassATupleThatAwaitsARetry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const windowEnd = 7 * keyCount
 		var isBack atomic.Bool
-		var totals list[int64]
+		var totals testenv.List[int64]
 		r := startRig(t, func(b *topology.Builder) {
 			(&tape{count: 100, pause: 100 * time.Millisecond, isEndless: true}).addPositioned(b, "numbers")
 			// The other tasks' watermarks get past the window's end.
 			b.BasicBolt("window", topology.Func(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
 				switch key := state.KeyOf(in); {
 				case atEnd.Rang(in):
-					totals.add(tallies.Take(key).count)
+					totals.Add(tallies.Take(key).count)
 				case in.Int(1) == 20 && !isBack.Load():
 					return errDown
 				case in.Int(1) < windowEnd:
@@ -42,7 +42,7 @@ func TestARestoredWatermarkDoesNotPassATupleThatAwaitsARetry(t *testing.T) {
 		time.Sleep(time.Second)
 		isBack.Store(true)
 		time.Sleep(20 * time.Second)
-		if got := totals.all(); !slices.Equal(got, slices.Repeat([]int64{7}, keyCount)) {
+		if got := totals.All(); !slices.Equal(got, slices.Repeat([]int64{7}, keyCount)) {
 			t.Errorf("the keys' windows held %v, and not 7 each", got)
 		}
 	})
@@ -52,11 +52,11 @@ func TestACheckpointHasTheWatermarkOfItsBarrier(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var background sync.WaitGroup
 		t.Cleanup(background.Wait)
-		var marks, late list[int64]
+		var marks, late testenv.List[int64]
 		// It feeds no state, so it takes more input while a barrier waits for its acks.
 		ackLater := func(b *plainBolt, in *topology.Tuple) {
-			if told := marks.all(); len(told) > 0 && in.Int(1) < told[len(told)-1] {
-				late.add(in.Int(1))
+			if told := marks.All(); len(told) > 0 && in.Int(1) < told[len(told)-1] {
+				late.Add(in.Int(1))
 			}
 			background.Go(func() {
 				time.Sleep(2 * time.Second)
@@ -66,15 +66,15 @@ func TestACheckpointHasTheWatermarkOfItsBarrier(t *testing.T) {
 		r := startRig(t, func(b *topology.Builder) {
 			(&tape{count: 100, pause: 100 * time.Millisecond}).addPositioned(b, "numbers")
 			b.Bolt("write", func() topology.Bolt {
-				marks.add(0)
+				marks.Add(0)
 				return &markBolt{plainBolt{execute: ackLater}, &marks}
 			}).ShuffleGrouping("numbers")
 		})
 		time.Sleep(5 * time.Second)
 		testenv.Must(t, r.RollBack(t.Context()))
 		r.awaitEnd()
-		if len(late.all()) > 0 {
-			t.Errorf("%v came behind the watermark", late.all())
+		if len(late.All()) > 0 {
+			t.Errorf("%v came behind the watermark", late.All())
 		}
 	})
 }

@@ -94,9 +94,9 @@ func TestStateIsExactWhateverFails(t *testing.T) {
 				r.awaitEnd()
 				synctest.Wait()
 				count.expect(t, nil, positioned, ordinary)
-				acked := slices.Sorted(slices.Values(ordinary.acked.all()))
+				acked := slices.Sorted(slices.Values(ordinary.acked.All()))
 				if len(acked) != 400 || len(slices.Compact(acked)) != 400 {
-					t.Errorf("%d acks for 400 tuples", len(ordinary.acked.all()))
+					t.Errorf("%d acks for 400 tuples", len(ordinary.acked.All()))
 				}
 			})
 		})
@@ -112,11 +112,11 @@ func TestAnOrdinarySpoutIsAckedOnlyByACommit(t *testing.T) {
 			new(counter).add(b, "numbers")
 		})
 		time.Sleep(50 * time.Second)
-		if acked := numbers.acked.all(); len(acked) > 0 {
+		if acked := numbers.acked.All(); len(acked) > 0 {
 			t.Errorf("%v were acked before any checkpoint", acked)
 		}
 		time.Sleep(10 * time.Minute)
-		if acked, last := numbers.acked.all(), r.checkpoints().Last; len(acked) != 10 || last > 2 {
+		if acked, last := numbers.acked.All(), r.checkpoints().Last; len(acked) != 10 || last > 2 {
 			t.Errorf("%d were acked, and an idle topology has taken %d checkpoints", len(acked), last)
 		}
 	})
@@ -169,7 +169,7 @@ func TestADrainEndsWithACheckpoint(t *testing.T) {
 		testenv.Must(t, r.Drain(t.Context()))
 		drained := counted.Load()
 		testenv.Must(t, r.Abort()) // a spout that was in a call hears its acks only now
-		if acked := int64(len(numbers.acked.all())); acked == 0 || acked != drained {
+		if acked := int64(len(numbers.acked.All())); acked == 0 || acked != drained {
 			t.Errorf("%d were counted and %d acked", drained, acked)
 		}
 	})
@@ -216,13 +216,13 @@ var alarm = state.NewTimer("alarm", state.Clock)
 
 func TestAClockTimerRingsOnceAndSurvivesARollback(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var rang list[time.Duration]
+		var rang testenv.List[time.Duration]
 		began := time.Now()
 		r := startRig(t, func(b *topology.Builder) {
 			(&tape{count: 1, isEndless: true}).addPositioned(b, "numbers")
 			b.BasicBolt("remind", topology.Func(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
 				if alarm.Rang(in) {
-					rang.add(time.Since(began))
+					rang.Add(time.Since(began))
 				} else {
 					alarm.Set(state.KeyOf(in), began.Add(time.Minute))
 				}
@@ -234,8 +234,8 @@ func TestAClockTimerRingsOnceAndSurvivesARollback(t *testing.T) {
 			testenv.Must(t, r.RollBack(t.Context()))
 		}
 		time.Sleep(time.Minute)
-		if !slices.Equal(rang.all(), []time.Duration{time.Minute}) {
-			t.Errorf("it rang at %v", rang.all())
+		if !slices.Equal(rang.All(), []time.Duration{time.Minute}) {
+			t.Errorf("it rang at %v", rang.All())
 		}
 	})
 }
@@ -266,28 +266,28 @@ func TestARollbackInterruptsAFloodOfTimers(t *testing.T) {
 // A markBolt notes each watermark that it is told.
 type markBolt struct {
 	plainBolt
-	marks *list[int64]
+	marks *testenv.List[int64]
 }
 
-func (b *markBolt) Watermark(_ context.Context, at time.Time) { b.marks.add(at.Unix()) }
+func (b *markBolt) Watermark(_ context.Context, at time.Time) { b.marks.Add(at.Unix()) }
 
-func noteMarks(marks *list[int64]) func() topology.Bolt {
+func noteMarks(marks *testenv.List[int64]) func() topology.Bolt {
 	return func() topology.Bolt { return &markBolt{plainBolt{execute: (*plainBolt).relay}, marks} }
 }
 
 func TestAWatermarkIsRestoredButNotThatOfTheEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var marks list[int64]
+		var marks testenv.List[int64]
 		r := startRig(t, func(b *topology.Builder) {
 			(&tape{count: 100, pause: time.Millisecond}).addPositioned(b, "numbers")
 			b.Bolt("listen", noteMarks(&marks)).ShuffleGrouping("numbers")
 		})
 		r.awaitEnd()
-		before := marks.all()
+		before := marks.All()
 		stored, last := before[len(before)-2], before[len(before)-1]
 		testenv.Must(t, r.RollBack(t.Context()))
 		time.Sleep(time.Second)
-		if first := marks.all()[len(before)]; first != stored || stored > 100 || last < 1<<32 {
+		if first := marks.All()[len(before)]; first != stored || stored > 100 || last < 1<<32 {
 			t.Errorf("it was told %v, and after the rollback %d", before, first)
 		}
 	})

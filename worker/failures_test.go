@@ -19,9 +19,9 @@ import (
 var errDown = errors.New("the store is down")
 
 // noteFailures subscribes to a bolt's poison tuples.
-func noteFailures(b *topology.Builder, bolt string, failures *list[string]) {
+func noteFailures(b *topology.Builder, bolt string, failures *testenv.List[string]) {
 	b.BasicBolt("failures", topology.Func(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
-		failures.add(fmt.Sprint(in.Values()))
+		failures.Add(fmt.Sprint(in.Values()))
 		return nil
 	})).ShuffleGrouping(bolt).OnStream("failed")
 }
@@ -29,7 +29,7 @@ func noteFailures(b *topology.Builder, bolt string, failures *list[string]) {
 func TestAnOutageCostsNoRollbackAndMakesNoPoison(t *testing.T) {
 	for _, tuples := range []int64{100, 3000} { // more than may await a retry
 		synctest.Test(t, func(t *testing.T) {
-			var failures list[string]
+			var failures testenv.List[string]
 			numbers, count, backAt := &tape{count: tuples}, new(counter), time.Now().Add(2*time.Minute)
 			r := startRig(t, func(b *topology.Builder) {
 				numbers.addPositioned(b, "numbers")
@@ -45,8 +45,8 @@ func TestAnOutageCostsNoRollbackAndMakesNoPoison(t *testing.T) {
 			r.awaitEnd()
 			count.expect(t, nil, numbers)
 			r.expectRollbacks(0, 0)
-			if len(failures.all()) > 0 {
-				t.Errorf("poison: %.200q", failures.all())
+			if len(failures.All()) > 0 {
+				t.Errorf("poison: %.200q", failures.All())
 			}
 		})
 	}
@@ -55,7 +55,7 @@ func TestAnOutageCostsNoRollbackAndMakesNoPoison(t *testing.T) {
 func TestTuplesThatAwaitARetryAreInTheCheckpointAndHoldTheWatermark(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var isBack atomic.Bool
-		var marks list[int64]
+		var marks testenv.List[int64]
 		numbers, count := &tape{count: 100, pause: 100 * time.Millisecond}, new(counter)
 		r := startRig(t, func(b *topology.Builder) {
 			numbers.addPositioned(b, "numbers")
@@ -75,7 +75,7 @@ func TestTuplesThatAwaitARetryAreInTheCheckpointAndHoldTheWatermark(t *testing.T
 		r.expectWarning("look-up", `the tuple [6 20] on stream "default" of "numbers" is poison`)
 		testenv.Must(t, r.RollBack(t.Context()))
 		time.Sleep(30 * time.Second)
-		if latest := slices.Max(marks.all()); latest > 20 {
+		if latest := slices.Max(marks.All()); latest > 20 {
 			t.Errorf("the watermark got to %d without tuple 20", latest)
 		}
 		isBack.Store(true)
@@ -86,7 +86,7 @@ func TestTuplesThatAwaitARetryAreInTheCheckpointAndHoldTheWatermark(t *testing.T
 
 func TestLaterTuplesOfAKeyWaitForItsRetry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var counted list[int64]
+		var counted testenv.List[int64]
 		failuresLeft := map[int64]int{3: 6, 10: 2, 50: 1}
 		numbers := &tape{count: 200}
 		count := &counter{
@@ -97,7 +97,7 @@ func TestLaterTuplesOfAKeyWaitForItsRetry(t *testing.T) {
 				}
 				return nil
 			},
-			after: func(n int64) error { counted.add(n); return nil },
+			after: func(n int64) error { counted.Add(n); return nil },
 		}
 		r := startRig(t, func(b *topology.Builder) {
 			numbers.addPositioned(b, "numbers")
@@ -107,11 +107,11 @@ func TestLaterTuplesOfAKeyWaitForItsRetry(t *testing.T) {
 		count.expect(t, nil, numbers)
 		r.expectRollbacks(0, 0)
 		for key := range int64(keyCount) {
-			if ofKey := slices.DeleteFunc(counted.all(), func(n int64) bool { return n%keyCount != key }); !slices.IsSorted(ofKey) {
+			if ofKey := slices.DeleteFunc(counted.All(), func(n int64) bool { return n%keyCount != key }); !slices.IsSorted(ofKey) {
 				t.Errorf("key %d had %v", key, ofKey)
 			}
 		}
-		if order := counted.all(); slices.Index(order, 4) > slices.Index(order, 3) {
+		if order := counted.All(); slices.Index(order, 4) > slices.Index(order, 3) {
 			t.Error("another key waited too")
 		}
 	})
@@ -132,7 +132,7 @@ func TestFailuresToGetsPastPoison(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				var failures list[string]
+				var failures testenv.List[string]
 				check := func(n int64) error {
 					if n == 23 {
 						return c.fail()
@@ -156,7 +156,7 @@ func TestFailuresToGetsPastPoison(t *testing.T) {
 				if name == "a panic" {
 					want = "[panic: a bad number numbers default [2 23]]"
 				}
-				if got := failures.all(); !slices.Equal(got, []string{want}) {
+				if got := failures.All(); !slices.Equal(got, []string{want}) {
 					t.Errorf("FailuresTo got %q", got)
 				}
 				if c.rollbacks > 0 {
@@ -277,7 +277,7 @@ func TestFailuresToGetsPastPoisonWhenNoMoreInputCanCome(t *testing.T) {
 	for name, tuples := range map[string]int64{"the input has ended": 300, "the tuples behind it fill the task": 20_000} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				var failures list[string]
+				var failures testenv.List[string]
 				poison := map[int64]bool{23: true, 40: true}
 				numbers, count := &tape{count: tuples}, &counter{before: func(n int64) error {
 					if poison[n] {
@@ -292,7 +292,7 @@ func TestFailuresToGetsPastPoisonWhenNoMoreInputCanCome(t *testing.T) {
 				})
 				r.awaitEnd()
 				count.expect(t, poison, numbers)
-				if got := failures.all(); len(got) != len(poison) {
+				if got := failures.All(); len(got) != len(poison) {
 					t.Errorf("FailuresTo got %.500q", got)
 				}
 			})

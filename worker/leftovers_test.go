@@ -64,7 +64,7 @@ func TestAStartDeletesWhatKilledRunsNeverCommitted(t *testing.T) {
 		testenv.Must(t, err)
 		testenv.Must(t, os.WriteFile(filepath.Join(folder.Dir(), manifest.FileName(run, 1, 1)), nil, 0o600))
 		if run == 1 {
-			testenv.Must(t, folder.Commit(vault.Checkpoint{Run: 1, Number: 1}))
+			testenv.Must(t, folder.Commit(manifest.Checkpoint{Run: 1, Number: 1}))
 		}
 	}
 	storage := &localStorage{dir: dir, folder: folder, hasOrigin: true, log: slog.New(slog.DiscardHandler)}

@@ -23,7 +23,7 @@ import (
 type rig struct {
 	*Local
 	t      *testing.T
-	errors list[string]
+	errors testenv.List[string]
 }
 
 func startRig(t *testing.T, build func(b *topology.Builder)) *rig {
@@ -33,7 +33,7 @@ func startRig(t *testing.T, build func(b *topology.Builder)) *rig {
 	testenv.Must(t, err)
 	testenv.Must(t, graph.Validate(plan.Graph, plan.Defaults))
 	r := &rig{t: t}
-	plan.Probe.Reported = func(_, text string) { r.errors.add(text) }
+	plan.Probe.Reported = func(_, text string) { r.errors.Add(text) }
 	r.Local, err = OpenLocal("test", plan, plan.Defaults, slog.New(slog.DiscardHandler), LocalOptions{})
 	testenv.Must(t, err)
 	t.Cleanup(func() { testenv.Must(t, r.Abort()) })
@@ -45,7 +45,7 @@ func (r *rig) awaitEnd() {
 	select {
 	case <-r.Finished():
 	case <-time.After(time.Hour):
-		r.t.Fatalf("not finished after an hour: %+v\n%.2000s", r.checkpoints(), r.errors.all())
+		r.t.Fatalf("not finished after an hour: %+v\n%.2000s", r.checkpoints(), r.errors.All())
 	}
 }
 
@@ -76,27 +76,9 @@ func (r *rig) expectWarning(component, part string) {
 
 func (r *rig) expectError(part string) {
 	r.t.Helper()
-	if all := strings.Join(r.errors.all(), "\n"); !strings.Contains(all, part) {
+	if all := strings.Join(r.errors.All(), "\n"); !strings.Contains(all, part) {
 		r.t.Errorf("no error says %q: %.1000s", part, all)
 	}
-}
-
-// A list keeps what components tell it, in order.
-type list[T any] struct {
-	mu    sync.Mutex
-	items []T
-}
-
-func (l *list[T]) add(item T) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.items = append(l.items, item)
-}
-
-func (l *list[T]) all() []T {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return append([]T(nil), l.items...)
 }
 
 const keyCount = 7
@@ -108,7 +90,7 @@ type tape struct {
 	pause time.Duration
 	// isEndless keeps the spout from ending.
 	isEndless bool
-	acked     list[int64]
+	acked     testenv.List[int64]
 }
 
 func (p *tape) end() error {
@@ -198,7 +180,7 @@ func (s *ordinarySpout) NextTuple(ctx context.Context) error {
 	return nil
 }
 
-func (s *ordinarySpout) Ack(_ context.Context, id any) { s.tape.acked.add(id.(int64)) }
+func (s *ordinarySpout) Ack(_ context.Context, id any) { s.tape.acked.Add(id.(int64)) }
 
 func (s *ordinarySpout) Fail(_ context.Context, id any, cause error) {
 	if errors.Is(cause, topology.ErrWorkerLost) {

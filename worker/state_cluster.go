@@ -32,15 +32,11 @@ func (s *clusterStorage) Claim(ctx context.Context) (runner.Claim, error) {
 		return runner.Claim{}, err
 	}
 	s.claim = claim
-	claimed := runner.Claim{Run: record.Run, StateID: record.ID, Lineage: record.Lineage, Fresh: record.Fresh}
-	if c := record.Committed; c != nil {
-		claimed.Committed = &vault.Checkpoint{Run: c.Run, Number: c.Number, Time: c.Time, Bytes: c.Bytes, Manifest: c.Manifest}
-	}
-	return claimed, nil
+	return runner.Claim{Run: record.Run, StateID: record.ID, Lineage: record.Lineage, Fresh: record.Fresh, Committed: record.Committed}, nil
 }
 
-func (s *clusterStorage) Commit(ctx context.Context, c vault.Checkpoint, _ *manifest.Manifest) error {
-	err := s.claim.Commit(ctx, zkstate.Checkpoint{Run: c.Run, Number: c.Number, Time: c.Time, Bytes: c.Bytes, Manifest: c.Manifest})
+func (s *clusterStorage) Commit(ctx context.Context, c manifest.Checkpoint, _ *manifest.Manifest) error {
+	err := s.claim.Commit(ctx, c)
 	if errors.Is(err, zkstate.ErrSuperseded) || errors.Is(err, zkstate.ErrGone) {
 		return fmt.Errorf("%w: %w", runner.ErrFenced, err)
 	}

@@ -86,7 +86,7 @@ func (s *localStorage) checkOrigin() error {
 	return nil
 }
 
-func (s *localStorage) Commit(_ context.Context, c vault.Checkpoint, m *manifest.Manifest) error {
+func (s *localStorage) Commit(_ context.Context, c manifest.Checkpoint, m *manifest.Manifest) error {
 	if !s.hasOrigin {
 		data, _ := json.Marshal(s.origin) // it has only strings and numbers
 		if err := vault.WriteFile(filepath.Join(s.dir, originFile), bytes.NewReader(data)); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/wait"
 )
 
@@ -95,7 +96,7 @@ var errOnTrial = errors.New("the topology is on trial")
 // Commit makes a checkpoint the one that the next run restores. It waits while ZooKeeper is away, and while the topology
 // is on trial or was killed on one, and it may be repeated. It fails with [ErrSuperseded] or [ErrGone] once the state has been claimed again,
 // or the claimant has lost its slot. After any error, only the next claim shows whether the checkpoint was committed.
-func (s *StateClaim) Commit(ctx context.Context, checkpoint Checkpoint) error {
+func (s *StateClaim) Commit(ctx context.Context, checkpoint manifest.Checkpoint) error {
 	checkpoint.Run = s.run
 	for {
 		l, err := s.client.awaitLink(ctx)
@@ -114,7 +115,7 @@ func (s *StateClaim) Commit(ctx context.Context, checkpoint Checkpoint) error {
 	}
 }
 
-func (s *StateClaim) commit(ctx context.Context, l *link, checkpoint Checkpoint) error {
+func (s *StateClaim) commit(ctx context.Context, l *link, checkpoint manifest.Checkpoint) error {
 	// A server that lags could show the record as it was before the claim.
 	if err := l.sync(ctx); err != nil {
 		return err

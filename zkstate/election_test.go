@@ -25,7 +25,7 @@ func TestAStandbyTakesOverWhenTheLeaderStops(t *testing.T) {
 	firstTerm := campaign(t, first, 2).await(t, "the first term", term.isOn)
 	standby := campaign(t, second, 1)
 	awaitNimbuses(t, second, 2, 1)
-	if len(standby.all()) > 0 {
+	if len(standby.All()) > 0 {
 		t.Fatal("both lead")
 	}
 	if serial, err := firstTerm.NextSerial(t.Context()); serial != 1 || err != nil {
@@ -77,7 +77,7 @@ func TestACutConnectionEndsTheTermButNotThePlace(t *testing.T) {
 		t.Errorf("a write after the cut gave %v", err)
 	}
 	must(t, terms.await(t, "another term", term.isOn).Create(t.Context(), oneWorker("t", 1, 1)))
-	if len(standby.all()) > 0 {
+	if len(standby.All()) > 0 {
 		t.Error("the standby led")
 	}
 }

@@ -66,28 +66,13 @@ func background(t *testing.T, f func(context.Context)) {
 }
 
 // A history collects what a callback is given.
-type history[T any] struct {
-	mu    sync.Mutex
-	items []T
-}
-
-func (h *history[T]) add(item T) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.items = append(h.items, item)
-}
-
-func (h *history[T]) all() []T {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.items
-}
+type history[T any] struct{ testenv.List[T] }
 
 // await returns the newest item, once it matches.
 func (h *history[T]) await(t *testing.T, what string, matches func(T) bool) (newest T) {
 	t.Helper()
 	testenv.Eventually(t, what, func() bool {
-		items := h.all()
+		items := h.All()
 		if len(items) == 0 {
 			return false
 		}
@@ -118,7 +103,7 @@ func campaign(t *testing.T, c *Client, port int) *history[term] {
 	self := Nimbus{Host: "127.0.0.1", Port: port, Started: time.Now()}
 	background(t, func(ctx context.Context) {
 		err := c.Campaign(ctx, self, func(ctx context.Context, l *Leader) {
-			terms.add(term{l, ctx.Done()})
+			terms.Add(term{l, ctx.Done()})
 			<-ctx.Done()
 		})
 		if err != nil {

@@ -9,11 +9,9 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/manifest"
 )
 
@@ -35,37 +33,25 @@ type StateRecord struct {
 	// Run is the latest run's number. It only ever grows.
 	Run int64 `json:"run"`
 	// Committed is what the next run restores. If it is nil, that starts empty.
-	Committed *Checkpoint `json:"committed,omitempty"`
+	Committed *manifest.Checkpoint `json:"committed,omitempty"`
 	// Savepoints are by name.
-	Savepoints map[string]Checkpoint `json:"savepoints,omitempty"`
+	Savepoints map[string]manifest.Checkpoint `json:"savepoints,omitempty"`
 	// Trial is set while new code is on trial.
 	Trial *Trial `json:"trial,omitempty"`
 	// Dropped has the IDs whose files are to be deleted, oldest first.
 	Dropped []string `json:"dropped,omitempty"`
 }
 
-// A Checkpoint names a manifest.
-type Checkpoint struct {
-	Run    int64     `json:"run"`
-	Number int64     `json:"number"`
-	Time   time.Time `json:"time"`
-	// Bytes is the size of the files that the manifest names.
-	Bytes    int64         `json:"bytes"`
-	Manifest manifest.File `json:"manifest"`
-	// Origin is filled in by [StateClaim.Commit]. It is nil if ZooKeeper had once forgotten the checkpoint.
-	Origin *graph.Origin `json:"origin,omitempty"`
-}
-
 // A Trial is the state as the former code left it, which a rollback returns to.
 type Trial struct {
-	Lineage   string      `json:"lineage"`
-	Fresh     bool        `json:"fresh,omitempty"`
-	Committed *Checkpoint `json:"committed,omitempty"`
+	Lineage   string               `json:"lineage"`
+	Fresh     bool                 `json:"fresh,omitempty"`
+	Committed *manifest.Checkpoint `json:"committed,omitempty"`
 }
 
 // Pins returns the checkpoints whose files must stay, beside those of the committed one.
-func (r StateRecord) Pins() []Checkpoint {
-	var pins []Checkpoint
+func (r StateRecord) Pins() []manifest.Checkpoint {
+	var pins []manifest.Checkpoint
 	for _, name := range slices.Sorted(maps.Keys(r.Savepoints)) {
 		pins = append(pins, r.Savepoints[name])
 	}
@@ -81,7 +67,7 @@ func (r StateRecord) IsDropped(id string) bool { return slices.Contains(r.Droppe
 
 // StartFrom makes the next run restore a checkpoint, or with nil start empty. Savepoints stay. It ends the latest run,
 // so that the files which that leaves are swept even if no other run follows.
-func (r *StateRecord) StartFrom(checkpoint *Checkpoint) {
+func (r *StateRecord) StartFrom(checkpoint *manifest.Checkpoint) {
 	r.Committed, r.Lineage, r.Fresh = checkpoint, newStateID(), false
 	r.Run++
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/manifest"
 )
 
 func claimState(t *testing.T, c *Client, topology TopologyState) (*StateClaim, StateRecord) {
@@ -22,13 +23,13 @@ func claimState(t *testing.T, c *Client, topology TopologyState) (*StateClaim, S
 	return claim, record
 }
 
-func committed(t *testing.T, c *Client) Checkpoint {
+func committed(t *testing.T, c *Client) manifest.Checkpoint {
 	t.Helper()
 	must(t, c.Sync(t.Context()))
 	record, err := c.ReadState(t.Context(), "counts")
 	must(t, err)
 	if record.Committed == nil {
-		return Checkpoint{}
+		return manifest.Checkpoint{}
 	}
 	return *record.Committed
 }
@@ -40,13 +41,13 @@ func TestOnlyTheLatestRunOfAnAssignedWorkerCommits(t *testing.T) {
 	must(t, leader.Create(t.Context(), first))
 	expectFenced := func(claim *StateClaim, want error) {
 		t.Helper()
-		if err := claim.Commit(t.Context(), Checkpoint{Number: 9}); !errors.Is(err, want) {
+		if err := claim.Commit(t.Context(), manifest.Checkpoint{Number: 9}); !errors.Is(err, want) {
 			t.Fatalf("an old run got %v", err)
 		}
 	}
 
 	old, _ := claimState(t, c, first)
-	must(t, old.Commit(t.Context(), Checkpoint{Number: 1}))
+	must(t, old.Commit(t.Context(), manifest.Checkpoint{Number: 1}))
 	next, record := claimState(t, c, first)
 	if record.Run != 2 || record.Committed.Run != 1 || record.Committed.Number != 1 {
 		t.Fatalf("the second claim gave %+v", record)
@@ -74,15 +75,15 @@ func TestAPinFencesNoClaimAndACommitMayBeRepeated(t *testing.T) {
 	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
 	must(t, leader.Create(t.Context(), topology))
 	claim, _ := claimState(t, c, topology)
-	must(t, claim.Commit(t.Context(), Checkpoint{Number: 1}))
+	must(t, claim.Commit(t.Context(), manifest.Checkpoint{Number: 1}))
 
 	must(t, leader.EditState(t.Context(), "counts", func(r *StateRecord) error {
-		must(t, claim.Commit(t.Context(), Checkpoint{Number: 2})) // the first time, between the read and the write
-		r.Savepoints = map[string]Checkpoint{"kept": *r.Committed}
+		must(t, claim.Commit(t.Context(), manifest.Checkpoint{Number: 2})) // the first time, between the read and the write
+		r.Savepoints = map[string]manifest.Checkpoint{"kept": *r.Committed}
 		return nil
 	}))
-	must(t, claim.Commit(t.Context(), Checkpoint{Number: 3}))
-	must(t, claim.Commit(t.Context(), Checkpoint{Number: 2}))
+	must(t, claim.Commit(t.Context(), manifest.Checkpoint{Number: 3}))
+	must(t, claim.Commit(t.Context(), manifest.Checkpoint{Number: 2}))
 	record, err := c.ReadState(t.Context(), "counts")
 	if must(t, err); record.Committed.Number != 3 || len(record.Pins()) != 1 || record.Pins()[0].Number != 2 {
 		t.Fatalf("got %+v, with the pins %+v", record.Committed, record.Pins())
@@ -99,12 +100,12 @@ func TestNothingCommitsDuringATrial(t *testing.T) {
 
 	brief, cancel := context.WithTimeout(t.Context(), 3*commitPause)
 	defer cancel()
-	if err := claim.Commit(brief, Checkpoint{Number: 1}); err == nil || committed(t, c).Number != 0 {
+	if err := claim.Commit(brief, manifest.Checkpoint{Number: 1}); err == nil || committed(t, c).Number != 0 {
 		t.Fatalf("a commit during the trial gave %v", err)
 	}
 	topology.Topology.Change = nil
 	must(t, leader.Update(t.Context(), topology))
-	must(t, claim.Commit(t.Context(), Checkpoint{Number: 1}))
+	must(t, claim.Commit(t.Context(), manifest.Checkpoint{Number: 1}))
 	if got := committed(t, c); got.Number != 1 || got.Origin.Parameters != "digest" {
 		t.Fatalf("after the trial: %+v", got)
 	}
@@ -115,14 +116,14 @@ func TestATopologyThatIsKilledOnTrialCommitsNothing(t *testing.T) {
 	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
 	topology.Topology.Name, topology.Topology.Status = "counts", Killed
 	must(t, leader.CreateWithState(t.Context(), topology, func(r *StateRecord) error {
-		r.Trial = &Trial{Committed: &Checkpoint{Number: 7}}
+		r.Trial = &Trial{Committed: &manifest.Checkpoint{Number: 7}}
 		return nil
 	}))
 	claim, _ := claimState(t, c, topology)
 
 	brief, cancel := context.WithTimeout(t.Context(), 3*commitPause)
 	defer cancel()
-	if err := claim.Commit(brief, Checkpoint{Number: 1}); err == nil {
+	if err := claim.Commit(brief, manifest.Checkpoint{Number: 1}); err == nil {
 		t.Fatal("the new code committed")
 	}
 	must(t, leader.RemoveKilled(t.Context(), topology))
@@ -147,7 +148,7 @@ func TestAWatcherLearnsOfADrop(t *testing.T) {
 	leader, c := lead(t, conf), connect(t, conf)
 	var before StateRecord
 	must(t, leader.EditState(t.Context(), "counts", func(r *StateRecord) error {
-		r.Run, r.Committed = 7, &Checkpoint{Number: 1}
+		r.Run, r.Committed = 7, &manifest.Checkpoint{Number: 1}
 		before = *r
 		return nil
 	}))
@@ -189,7 +190,7 @@ func TestACommitWaitsOutAnOutage(t *testing.T) {
 
 	proxy.Freeze()
 	outcome := make(chan error, 1)
-	background(t, func(ctx context.Context) { outcome <- claim.Commit(ctx, Checkpoint{Number: 1}) })
+	background(t, func(ctx context.Context) { outcome <- claim.Commit(ctx, manifest.Checkpoint{Number: 1}) })
 	proxy.Refuse()
 	awaitCutOff(t, c)
 	proxy.Restore()

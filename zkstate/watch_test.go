@@ -19,8 +19,8 @@ func TestWatchesFollowATopologyFromAbsenceToAbsence(t *testing.T) {
 	c := connect(t, conf)
 	var all history[map[string]Assignment]
 	var one history[*TopologyState]
-	background(t, func(ctx context.Context) { c.WatchAssignments(ctx, all.add) })
-	background(t, func(ctx context.Context) { c.WatchTopology(ctx, oddID, one.add) })
+	background(t, func(ctx context.Context) { c.WatchAssignments(ctx, all.Add) })
+	background(t, func(ctx context.Context) { c.WatchTopology(ctx, oddID, one.Add) })
 	awaitAbsence := func() {
 		all.await(t, "no assignment", func(m map[string]Assignment) bool { return len(m) == 0 })
 		one.await(t, "no topology", func(s *TopologyState) bool { return s == nil })
@@ -49,8 +49,8 @@ func TestWatchesNeverTakeAnOutageForAbsence(t *testing.T) {
 	c, proxy := connectByProxy(t, conf, shortSession)
 	var all history[map[string]Assignment]
 	var one history[*TopologyState]
-	background(t, func(ctx context.Context) { c.WatchAssignments(ctx, all.add) })
-	background(t, func(ctx context.Context) { c.WatchTopology(ctx, "t", one.add) })
+	background(t, func(ctx context.Context) { c.WatchAssignments(ctx, all.Add) })
+	background(t, func(ctx context.Context) { c.WatchTopology(ctx, "t", one.Add) })
 	background(t, func(ctx context.Context) { _ = c.RegisterSupervisor(ctx, Supervisor{ID: "s"}) })
 	generation := int64(1)
 	changeAndCheck := func(meanwhile func()) {
@@ -71,12 +71,12 @@ func TestWatchesNeverTakeAnOutageForAbsence(t *testing.T) {
 		changeAndCheck(func() {})
 	}
 	awaitSupervisors(t, leader, 1)
-	for _, assignments := range all.all() {
+	for _, assignments := range all.All() {
 		if len(assignments) != 1 {
 			t.Errorf("was told of the assignments %v", assignments)
 		}
 	}
-	for _, state := range one.all() {
+	for _, state := range one.All() {
 		if state == nil {
 			t.Error("was told that the topology is absent")
 		}
@@ -89,7 +89,7 @@ func TestRequestsLeftFromABrokenConnectionHideNoChange(t *testing.T) {
 	must(t, leader.Create(t.Context(), oneWorker("t", 1, 1)))
 	c, proxy := connectByProxy(t, conf)
 	var all history[map[string]Assignment]
-	background(t, func(ctx context.Context) { c.WatchAssignments(ctx, all.add) })
+	background(t, func(ctx context.Context) { c.WatchAssignments(ctx, all.Add) })
 	for generation := int64(1); generation <= 15; generation++ {
 		all.await(t, "the assignment", func(m map[string]Assignment) bool { return m["t"].Generation == generation })
 		broken := linkOf(t, c)
@@ -153,7 +153,7 @@ func TestADamagedRecordStopsNothing(t *testing.T) {
 	leader, c := lead(t, conf), connect(t, conf)
 	must(t, leader.Create(t.Context(), oneWorker("damaged", 1, 1)))
 	var all history[map[string]Assignment]
-	background(t, func(ctx context.Context) { c.WatchAssignments(ctx, all.add) })
+	background(t, func(ctx context.Context) { c.WatchAssignments(ctx, all.Add) })
 	all.await(t, "the first assignment", func(m map[string]Assignment) bool { return len(m) == 1 })
 
 	_, err := leader.write(t.Context(), setOp(c.paths.of(assignmentsDir, "damaged"), []byte(`{"vers`)))

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/cmd/storm/internal/export"
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/thriftapi"
 )
@@ -62,10 +63,10 @@ func optionalArgument(arguments []string, place int) string {
 
 // A stateOutcome is what a subcommand that changes something prints as JSON.
 type stateOutcome struct {
-	Name       string                `json:"name"`
-	Savepoint  string                `json:"savepoint,omitempty"`
-	Folder     string                `json:"folder,omitempty"`
-	Checkpoint *thriftapi.Checkpoint `json:"checkpoint,omitempty"`
+	Name       string               `json:"name"`
+	Savepoint  string               `json:"savepoint,omitempty"`
+	Folder     string               `json:"folder,omitempty"`
+	Checkpoint *manifest.Checkpoint `json:"checkpoint,omitempty"`
 }
 
 func (s *stateCommands) report(outcome stateOutcome, format string, args ...any) error {
@@ -104,7 +105,7 @@ func (s *stateCommands) list() *cobra.Command {
 }
 
 func printState(w io.Writer, state thriftapi.StateSummary) {
-	row := func(what string, c *thriftapi.Checkpoint) {
+	row := func(what string, c *manifest.Checkpoint) {
 		figures := "-\t-\t-"
 		if c != nil {
 			figures = fmt.Sprintf("%d\t%v\t%s", c.Number, max(0, time.Since(c.Time)).Round(time.Second), stats.Size(c.Bytes))
@@ -157,7 +158,7 @@ No topology may have the name.`,
 		},
 		RunE: s.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, arguments []string) (err error) {
 			name, savepoint := arguments[0], optionalArgument(arguments, 1)
-			var restored thriftapi.Checkpoint
+			var restored manifest.Checkpoint
 			if folder != "" {
 				restored, err = export.Restore(ctx, nimbus, name, folder)
 			} else {

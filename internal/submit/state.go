@@ -6,11 +6,12 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/thriftapi"
 )
 
 // stateToResume returns the checkpoint that a request would start from, or nil. It serves only to tell the user.
-func stateToResume(ctx context.Context, nimbus *thriftapi.Client, r Request) *thriftapi.Checkpoint {
+func stateToResume(ctx context.Context, nimbus *thriftapi.Client, r Request) *manifest.Checkpoint {
 	if !r.Graph.Checkpointed() || r.State.Fresh {
 		return nil
 	}
@@ -27,7 +28,7 @@ func stateToResume(ctx context.Context, nimbus *thriftapi.Client, r Request) *th
 	return nil
 }
 
-func logResumed(name string, checkpoint *thriftapi.Checkpoint) {
+func logResumed(name string, checkpoint *manifest.Checkpoint) {
 	if checkpoint != nil {
 		slog.Info(fmt.Sprintf("Resuming the state of %s from %s", name, checkpoint.Describe(time.Now())))
 	}

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/gofrs/flock"
 
@@ -43,16 +42,7 @@ type Record struct {
 	// Run is the number of the latest run, from 1.
 	Run int64 `json:"run"`
 	// Committed is nil until the first commit.
-	Committed *Checkpoint `json:"committed,omitempty"`
-}
-
-// A Checkpoint is what a [Local] commits.
-type Checkpoint struct {
-	Run      int64         `json:"run"`
-	Number   int64         `json:"number"`
-	Time     time.Time     `json:"time"`
-	Bytes    int64         `json:"bytes"`
-	Manifest manifest.File `json:"manifest"`
+	Committed *manifest.Checkpoint `json:"committed,omitempty"`
 }
 
 // Folder creates dir if need be, and has it to itself until [Local.Close] or the end of the process.
@@ -128,7 +118,7 @@ func (l *Local) Claim() (Record, error) {
 }
 
 // Commit makes c the checkpoint that later runs start from. After an error, the next [Local.Claim] tells whether it did.
-func (l *Local) Commit(c Checkpoint) error {
+func (l *Local) Commit(c manifest.Checkpoint) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.record.Run == 0 || c.Run != l.record.Run {
@@ -184,7 +174,7 @@ func (l *Local) write(record Record) error {
 }
 
 // SweepUncommitted deletes the tables of the runs after the last that has committed. No run may be writing.
-func (l *Local) SweepUncommitted(committed *Checkpoint) error {
+func (l *Local) SweepUncommitted(committed *manifest.Checkpoint) error {
 	files, err := ListDir(l.Dir())
 	problems := []error{err}
 	for _, file := range files {

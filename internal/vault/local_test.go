@@ -50,7 +50,7 @@ func TestAFolderResumesFromItsCommitAndSweepsTheRest(t *testing.T) {
 		Version: manifest.Version, Run: 1, Number: 7, Files: []manifest.File{live}, Writers: map[int]manifest.Serials{1: {Next: 3}},
 	})
 	must(t, err)
-	must(t, local.Commit(vault.Checkpoint{Run: first.Run, Number: 7, Manifest: stored}))
+	must(t, local.Commit(manifest.Checkpoint{Run: first.Run, Number: 7, Manifest: stored}))
 	must(t, os.WriteFile(filepath.Join(local.Dir(), vault.ArrivingPrefix+"1"), nil, 0o600))
 
 	_, err = vault.Folder(dir)
@@ -63,7 +63,7 @@ func TestAFolderResumesFromItsCommitAndSweepsTheRest(t *testing.T) {
 	if first.Run != 1 || first.Committed != nil || second.Run != 2 || second.ID != first.ID || second.Committed == nil {
 		t.Fatalf("the claims gave %+v and %+v", first, second)
 	}
-	expectError(t, local.Commit(vault.Checkpoint{Run: 1, Number: 8}), "claimed by run 2")
+	expectError(t, local.Commit(manifest.Checkpoint{Run: 1, Number: 8}), "claimed by run 2")
 	m, err := vault.LoadManifest(t.Context(), local, second.Committed.Manifest)
 	must(t, err)
 	must(t, local.Sweep(m, nil))

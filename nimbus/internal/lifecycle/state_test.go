@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/zkstate"
 )
@@ -19,7 +20,7 @@ type replacement struct {
 }
 
 func someState() zkstate.StateRecord {
-	return zkstate.StateRecord{ID: "id", Lineage: "lineage", Committed: &zkstate.Checkpoint{Number: 7}}
+	return zkstate.StateRecord{ID: "id", Lineage: "lineage", Committed: &manifest.Checkpoint{Number: 7}}
 }
 
 func tryReplacing(t *testing.T, origin *graph.Origin, fresh bool) *replacement {

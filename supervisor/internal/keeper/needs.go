@@ -48,7 +48,7 @@ func (c *manifests) beginPass() { c.last, c.current = c.current, map[string]*man
 func (k *Keeper) needsOf(ctx context.Context, state vault.State, record zkstate.StateRecord, cache *manifests) (needs, error) {
 	n := needs{latestRun: record.Run, files: map[string]manifest.File{}}
 	var problems []error
-	read := func(checkpoint zkstate.Checkpoint) *manifest.Manifest {
+	read := func(checkpoint manifest.Checkpoint) *manifest.Manifest {
 		n.files[checkpoint.Manifest.Name] = checkpoint.Manifest
 		m, err := k.readManifest(ctx, state, checkpoint.Manifest, cache)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/zkstate"
 )
@@ -77,7 +78,7 @@ func (s *sweeper) latestRecord(ctx context.Context, state vault.State) (zkstate.
 
 // hasOnlyMovedOn reports whether nothing but runs and commits has come between two readings of a record.
 func hasOnlyMovedOn(before, after zkstate.StateRecord) bool {
-	isSamePin := func(a, b zkstate.Checkpoint) bool { return isSame(a.Manifest, b.Manifest) }
+	isSamePin := func(a, b manifest.Checkpoint) bool { return isSame(a.Manifest, b.Manifest) }
 	return before.ID == after.ID && before.Lineage == after.Lineage && slices.EqualFunc(before.Pins(), after.Pins(), isSamePin)
 }
 

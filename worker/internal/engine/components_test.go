@@ -138,27 +138,3 @@ func basic(execute func(ctx context.Context, in *topology.Tuple, out *topology.B
 func relay(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) { out.Emit(in.Int(0)) }
 
 func drop(context.Context, *topology.Tuple, *topology.BasicCollector) {}
-
-// A record keeps what components tell it, in order.
-type record[T any] struct {
-	mu    sync.Mutex
-	items []T
-}
-
-func (r *record[T]) add(item T) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.items = append(r.items, item)
-}
-
-func (r *record[T]) all() []T {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clone(r.items)
-}
-
-func (r *record[T]) len() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.items)
-}

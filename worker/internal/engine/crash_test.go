@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 )
 
@@ -139,7 +140,7 @@ func TestAWatermarkThatWaitsBehindAPanicIsSentOn(t *testing.T) {
 	for _, concurrency := range []int{1, 4} {
 		synctest.Test(t, func(t *testing.T) {
 			var clock dial
-			var marks record[int64]
+			var marks testenv.List[int64]
 			clock.set(100, false)
 			s := &saboteur{crash: func() { panic("once") }}
 			r := simulate(t, func(b *topology.Builder) {
@@ -150,7 +151,7 @@ func TestAWatermarkThatWaitsBehindAPanicIsSentOn(t *testing.T) {
 				})).Concurrency(concurrency).ShuffleGrouping("numbers")
 				b.Bolt("listener", listenForMarks(&marks, nil)).ShuffleGrouping("fragile")
 			})
-			r.await("the watermark has come", func() bool { return slices.Contains(marks.all(), 100) })
+			r.await("the watermark has come", func() bool { return slices.Contains(marks.All(), 100) })
 		})
 	}
 }
@@ -175,7 +176,7 @@ func TestANewInstanceIsToldTheStandingWatermark(t *testing.T) {
 	for place, want := range map[string][]int64{"Execute": {100, 100}, "Watermark": {100}} {
 		synctest.Test(t, func(t *testing.T) {
 			var clock dial
-			var told, sentOn record[int64]
+			var told, sentOn testenv.List[int64]
 			clock.set(100, false)
 			s := &saboteur{place: place, crash: func() { panic("once") }}
 			numbers := &source{count: 1, emit: func(out *topology.SpoutCollector, n int) {
@@ -187,8 +188,8 @@ func TestANewInstanceIsToldTheStandingWatermark(t *testing.T) {
 				b.Bolt("listener", listenForMarks(&sentOn, nil)).ShuffleGrouping("fragile")
 			})
 			time.Sleep(time.Minute)
-			if !slices.Equal(told.all(), want) || !slices.Equal(sentOn.all(), []int64{100}) {
-				t.Errorf("after a panic in %s the bolt was told %v, and sent on %v", place, told.all(), sentOn.all())
+			if !slices.Equal(told.All(), want) || !slices.Equal(sentOn.All(), []int64{100}) {
+				t.Errorf("after a panic in %s the bolt was told %v, and sent on %v", place, told.All(), sentOn.All())
 			}
 		})
 	}

@@ -9,13 +9,14 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 )
 
-type lines struct{ record[string] }
+type lines struct{ testenv.List[string] }
 
 func (l *lines) Write(line []byte) (int, error) {
-	l.add(string(line))
+	l.Add(string(line))
 	return len(line), nil
 }
 
@@ -36,7 +37,7 @@ func TestFailuresAreLoggedOnceInAWhileWithTheirCause(t *testing.T) {
 			})
 			r.simulated, r.log = true, slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn}))
 			r.startAll().await("all to fail", numbers.allEnded)
-			if logged := log.all(); len(logged) != 1 || !strings.Contains(logged[0], want) {
+			if logged := log.All(); len(logged) != 1 || !strings.Contains(logged[0], want) {
 				t.Errorf("got %q; want one line with %q", logged, want)
 			}
 		})

@@ -16,26 +16,27 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/galestream/gale/internal/stats"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 )
 
 // A lifeSpout records the calls of a spout's life cycle.
 type lifeSpout struct {
 	topology.Spout
-	calls *record[string]
+	calls *testenv.List[string]
 }
 
 func (s *lifeSpout) Open(ctx context.Context, task *topology.Task, out *topology.SpoutCollector) error {
-	s.calls.add("open")
+	s.calls.Add("open")
 	return s.Spout.Open(ctx, task, out)
 }
 
-func (s *lifeSpout) Activate(context.Context)   { s.calls.add("activate") }
-func (s *lifeSpout) Deactivate(context.Context) { s.calls.add("deactivate") }
+func (s *lifeSpout) Activate(context.Context)   { s.calls.Add("activate") }
+func (s *lifeSpout) Deactivate(context.Context) { s.calls.Add("deactivate") }
 
 func (s *lifeSpout) Close(ctx context.Context) error {
 	if _, hasDeadline := ctx.Deadline(); hasDeadline && ctx.Err() == nil && topology.TaskFrom(ctx) != nil {
-		s.calls.add("close")
+		s.calls.Add("close")
 	}
 	return nil
 }
@@ -57,14 +58,14 @@ func nothing(context.Context) error { return nil }
 
 func TestASpoutsLifeFollowsTheStatus(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls record[string]
+		var calls testenv.List[string]
 		r := newRig(t, func(b *topology.Builder) {
 			b.Spout("numbers", func() topology.Spout { return &lifeSpout{new(source).spout(), &calls} })
 		})
 		r.simulated = true
 		r.start(0)
-		if time.Sleep(time.Minute); calls.len() > 0 {
-			t.Errorf("before the topology was active: %v", calls.all())
+		if time.Sleep(time.Minute); calls.Len() > 0 {
+			t.Errorf("before the topology was active: %v", calls.All())
 		}
 		for _, active := range []bool{true, false, true} {
 			r.setActive(active)
@@ -73,8 +74,8 @@ func TestASpoutsLifeFollowsTheStatus(t *testing.T) {
 		if err := r.worker(0).stop(); err != nil {
 			t.Error(err)
 		}
-		if want := []string{"open", "activate", "deactivate", "activate", "deactivate", "close"}; !slices.Equal(calls.all(), want) {
-			t.Errorf("got %v, want %v", calls.all(), want)
+		if want := []string{"open", "activate", "deactivate", "activate", "deactivate", "close"}; !slices.Equal(calls.All(), want) {
+			t.Errorf("got %v, want %v", calls.All(), want)
 		}
 	})
 }
@@ -135,7 +136,7 @@ func TestAPanicInABasicBoltFailsOnlyItsTuple(t *testing.T) {
 
 func TestARebuiltSpoutHearsNothingOfItsFormerTrees(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls record[string]
+		var calls testenv.List[string]
 		var executed atomic.Int64
 		numbers := &source{count: 3, emit: func(out *topology.SpoutCollector, n int) {
 			if out.EmitTracked(n, n); n == 1 {
@@ -149,8 +150,8 @@ func TestARebuiltSpoutHearsNothingOfItsFormerTrees(t *testing.T) {
 		if time.Sleep(time.Minute); executed.Load() != 3 || numbers.acked() != 1 || len(numbers.failures()) != 0 {
 			t.Errorf("%d executed, %d acks, failures %v", executed.Load(), numbers.acked(), numbers.failures())
 		}
-		if want := []string{"open", "activate", "close", "open", "activate"}; !slices.Equal(calls.all(), want) {
-			t.Errorf("got %v, want %v", calls.all(), want)
+		if want := []string{"open", "activate", "close", "open", "activate"}; !slices.Equal(calls.All(), want) {
+			t.Errorf("got %v, want %v", calls.All(), want)
 		}
 	})
 }
@@ -204,15 +205,15 @@ func TestStopWaitsForCleanupAndNamesWhatHangs(t *testing.T) {
 
 func TestASharedValueIsOpenedOncePerWorkerAndClosedLast(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var events record[string]
+		var events testenv.List[string]
 		pool := topology.Share(
 			func(context.Context) (int, error) {
-				if events.add("open"); events.len() == 1 {
+				if events.Add("open"); events.Len() == 1 {
 					return 0, errors.New("not yet")
 				}
 				return 42, nil
 			},
-			func(int) error { events.add("close"); return nil })
+			func(int) error { events.Add("close"); return nil })
 		r := simulate(t, func(b *topology.Builder) {
 			b.Spout("numbers", new(source).spout)
 			b.BasicBolt("user", hooked(
@@ -220,7 +221,7 @@ func TestASharedValueIsOpenedOncePerWorkerAndClosedLast(t *testing.T) {
 				func(ctx context.Context) error {
 					n, err := pool.Get(ctx)
 					if n == 42 {
-						events.add("cleanup")
+						events.Add("cleanup")
 					}
 					return err
 				})).Parallelism(3)
@@ -229,8 +230,8 @@ func TestASharedValueIsOpenedOncePerWorkerAndClosedLast(t *testing.T) {
 		if err := r.worker(0).stop(); err != nil {
 			t.Error(err)
 		}
-		if want := []string{"open", "open", "cleanup", "cleanup", "cleanup", "close"}; !slices.Equal(events.all(), want) {
-			t.Errorf("got %v, want %v", events.all(), want)
+		if want := []string{"open", "open", "cleanup", "cleanup", "cleanup", "close"}; !slices.Equal(events.All(), want) {
+			t.Errorf("got %v, want %v", events.All(), want)
 		}
 	})
 }
@@ -320,7 +321,7 @@ func TestASpoutIsNotIdleUntilItHasHeardItsOutcomes(t *testing.T) {
 
 func TestWarningsAndMemoryEndWithTheInstance(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var wasFull record[bool]
+		var wasFull testenv.List[bool]
 		numbers := &source{count: 3, emit: func(out *topology.SpoutCollector, n int) {
 			time.Sleep(time.Second)
 			out.EmitTracked(n, n)
@@ -329,7 +330,7 @@ func TestWarningsAndMemoryEndWithTheInstance(t *testing.T) {
 			b.Spout("numbers", numbers.spout)
 			b.BasicBolt("hoarder", basic(func(ctx context.Context, in *topology.Tuple, _ *topology.BasicCollector) {
 				task := topology.TaskFrom(ctx)
-				wasFull.add(task.Memory().Full())
+				wasFull.Add(task.Memory().Full())
 				switch in.Int(0) {
 				case 0:
 					task.Memory().Add(1 << 30)
@@ -347,8 +348,8 @@ func TestWarningsAndMemoryEndWithTheInstance(t *testing.T) {
 			t.Errorf("the warnings are %q", got)
 		}
 		r.await("all end", numbers.allEnded)
-		if got := r.statsOf("hoarder")[0].Warnings; len(got) > 0 || !slices.Equal(wasFull.all(), []bool{false, true, false}) {
-			t.Errorf("the warnings are %q, and the account was full: %v", got, wasFull.all())
+		if got := r.statsOf("hoarder")[0].Warnings; len(got) > 0 || !slices.Equal(wasFull.All(), []bool{false, true, false}) {
+			t.Errorf("the warnings are %q, and the account was full: %v", got, wasFull.All())
 		}
 	})
 }

@@ -10,20 +10,21 @@ import (
 	"time"
 	"weak"
 
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 )
 
 func TestATupleDroppedWithoutAVerdictPinsNothing(t *testing.T) {
-	var dropped record[weak.Pointer[topology.Tuple]]
+	var dropped testenv.List[weak.Pointer[topology.Tuple]]
 	r := run(t, func(b *topology.Builder) {
 		b.MessageTimeout(time.Hour)
 		b.Spout("numbers", (&source{count: 1000}).spout)
 		b.Bolt("forgetful", plain(func(_ context.Context, in *topology.Tuple, _ *topology.Collector) {
-			dropped.add(weak.Make(in))
+			dropped.Add(weak.Make(in))
 		})).ShuffleGrouping("numbers")
 	})
-	r.await("all are executed", func() bool { return dropped.len() == 1000 })
-	if runtime.GC(); dropped.all()[100].Value() != nil {
+	r.await("all are executed", func() bool { return dropped.Len() == 1000 })
+	if runtime.GC(); dropped.All()[100].Value() != nil {
 		t.Error("the engine keeps a tuple that the bolt has let go of")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 )
 
@@ -99,7 +100,7 @@ func TestTinyQueuesAndGreedySpoutsDoNotFreeze(t *testing.T) {
 
 func TestDeactivateAndStopWorkWhileQueuesAreFull(t *testing.T) {
 	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
-		var calls record[string]
+		var calls testenv.List[string]
 		var executed atomic.Int64
 		r := simulate(t, func(b *topology.Builder) {
 			b.Workers(workers)
@@ -112,8 +113,8 @@ func TestDeactivateAndStopWorkWhileQueuesAreFull(t *testing.T) {
 		})
 		time.Sleep(time.Second)
 		r.setActive(false)
-		if synctest.Wait(); calls.all()[calls.len()-1] != "deactivate" {
-			t.Errorf("calls: %v", calls.all())
+		if synctest.Wait(); calls.All()[calls.Len()-1] != "deactivate" {
+			t.Errorf("calls: %v", calls.All())
 		}
 		for slot := range workers {
 			if err := r.worker(slot).stop(); err != nil {
@@ -231,9 +232,9 @@ func TestConcurrentCallsOverlapUpToTheirLimit(t *testing.T) {
 func TestAJammedBoltCostsOnlyItsOwnTicks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		numbers := &source{count: 1}
-		var free, jammed record[time.Duration]
+		var free, jammed testenv.List[time.Duration]
 		start := time.Now()
-		ticking := func(ticks *record[time.Duration]) func() topology.Bolt {
+		ticking := func(ticks *testenv.List[time.Duration]) func() topology.Bolt {
 			return plain(func(ctx context.Context, in *topology.Tuple, out *topology.Collector) {
 				if !in.IsTick() {
 					sleep(ctx, 10*time.Second)
@@ -242,7 +243,7 @@ func TestAJammedBoltCostsOnlyItsOwnTicks(t *testing.T) {
 				if in.Source() != "__system" || in.Stream() != "__tick" || in.SourceTask() != -1 || in.Int(0) != 1 {
 					t.Errorf("a tick from %s on %s holds %v", in.Source(), in.Stream(), in.Values())
 				}
-				ticks.add(time.Since(start))
+				ticks.Add(time.Since(start))
 				out.Emit(in, 1)
 				out.Ack(in)
 			})
@@ -257,8 +258,8 @@ func TestAJammedBoltCostsOnlyItsOwnTicks(t *testing.T) {
 			t.Error("the spout's timeout did not fire")
 		}
 		time.Sleep(7500 * time.Millisecond)
-		if free.len() != 10 || free.all()[0] != time.Second || jammed.len() != 1 {
-			t.Errorf("the free bolt ticked at %v, and the jammed one at %v", free.all(), jammed.all())
+		if free.Len() != 10 || free.All()[0] != time.Second || jammed.Len() != 1 {
+			t.Errorf("the free bolt ticked at %v, and the jammed one at %v", free.All(), jammed.All())
 		}
 		if reported := append(r.errorsOf("free"), r.errorsOf("jammed")...); len(reported) > 0 {
 			t.Errorf("acking or anchoring to a tick gave %q", reported)

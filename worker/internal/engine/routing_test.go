@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 )
 
@@ -18,9 +19,9 @@ type arrival struct {
 	n     int64
 }
 
-func noting(arrivals *record[arrival]) func() topology.BasicBolt {
+func noting(arrivals *testenv.List[arrival]) func() topology.BasicBolt {
 	return basic(func(ctx context.Context, in *topology.Tuple, _ *topology.BasicCollector) {
-		arrivals.add(arrival{topology.TaskFrom(ctx).Index(), in.Int(0)})
+		arrivals.Add(arrival{topology.TaskFrom(ctx).Index(), in.Int(0)})
 	})
 }
 
@@ -56,7 +57,7 @@ func TestEachGroupingPicksItsTasks(t *testing.T) {
 					out.EmitTracked(n, n, "hot")
 					time.Sleep(5 * time.Millisecond) // so that no task is passed over
 				}
-				var arrivals record[arrival]
+				var arrivals testenv.List[arrival]
 				r := simulate(t, func(b *topology.Builder) {
 					b.Workers(2)
 					b.Spout("a", numbers.spout)
@@ -64,7 +65,7 @@ func TestEachGroupingPicksItsTasks(t *testing.T) {
 				})
 				r.await("all are acked", numbers.eachAckedOnce)
 				var got [4]int
-				for _, a := range arrivals.all() {
+				for _, a := range arrivals.All() {
 					got[a.index]++
 				}
 				if got != c.want {
@@ -90,7 +91,7 @@ func TestEqualKeysMeetWhateverTheirTypeOrSender(t *testing.T) {
 		forms := equals[n%len(equals)]
 		out.EmitTracked(n, n%len(equals), forms[n/len(equals)%len(forms)])
 	}}
-	var arrivals record[arrival]
+	var arrivals testenv.List[arrival]
 	r := run(t, func(b *topology.Builder) {
 		b.Workers(2)
 		b.Spout("numbers", numbers.spout).Parallelism(2)
@@ -98,7 +99,7 @@ func TestEqualKeysMeetWhateverTheirTypeOrSender(t *testing.T) {
 	})
 	r.await("all are acked", numbers.eachAckedOnce)
 	places := map[int64]int{}
-	for _, a := range arrivals.all() {
+	for _, a := range arrivals.All() {
 		if index, seen := places[a.n]; seen && index != a.index {
 			t.Fatalf("%v reached tasks %d and %d", equals[a.n], index, a.index)
 		}
@@ -115,14 +116,14 @@ func TestOrderHoldsAcrossStreamsAndSizes(t *testing.T) {
 		}
 		out.Stream(fmt.Sprint(n%2)).EmitTracked(n, n, strings.Repeat("x", size))
 	}}
-	var arrivals record[arrival]
+	var arrivals testenv.List[arrival]
 	r := run(t, func(b *topology.Builder) {
 		b.Workers(2)
 		b.Spout("numbers", numbers.spout)
 		b.BasicBolt("sink", noting(&arrivals)).GlobalGrouping("numbers").OnStream("0").ShuffleGrouping("numbers").OnStream("1")
 	})
 	r.await("all are acked", numbers.eachAckedOnce)
-	if got := arrivals.all(); len(got) != 20_000 || !slices.IsSortedFunc(got, func(a, b arrival) int { return int(a.n - b.n) }) {
+	if got := arrivals.All(); len(got) != 20_000 || !slices.IsSortedFunc(got, func(a, b arrival) int { return int(a.n - b.n) }) {
 		t.Errorf("%d tuples arrived, or not in order", len(got))
 	}
 }
@@ -133,18 +134,18 @@ func TestAHeldTupleKeepsTheValuesOfItsEmit(t *testing.T) {
 		buffer[0], buffer[1] = byte(n), byte(n>>8)
 		out.EmitTracked(n, n, buffer)
 	}}
-	var held record[*topology.Tuple]
+	var held testenv.List[*topology.Tuple]
 	r := run(t, func(b *topology.Builder) {
 		b.Workers(2)
 		b.Spout("numbers", numbers.spout)
 		b.BasicBolt("sink", basic(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) {
 			clear(in.Bytes(1))
-			held.add(in)
+			held.Add(in)
 		})).Parallelism(2).ShuffleGrouping("numbers")
 	})
 	r.await("all are acked", numbers.eachAckedOnce)
 	seen := map[int64]bool{}
-	for _, in := range held.all() {
+	for _, in := range held.All() {
 		n := in.Int(0)
 		if seen[n] || !slices.Equal(in.Bytes(1), []byte{byte(n), byte(n >> 8)}) {
 			t.Fatalf("a held tuple became %v", in.Values())

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 )
 
@@ -66,18 +67,18 @@ func TestAWorkerRunsSixtyThousandTasks(t *testing.T) {
 func TestTheWatermarkOfManySendersIsThatOfTheSlowest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var clock dial
-		var marks record[int64]
+		var marks testenv.List[int64]
 		clock.set(100, false)
 		r := simulate(t, func(b *topology.Builder) {
 			b.Spout("numbers", marked(new(source), clock.read))
 			b.BasicBolt("relay", basic(relay)).Tasks(1001).ShuffleGrouping("numbers")
 			b.Bolt("listener", listenForMarks(&marks, nil)).ShuffleGrouping("relay")
 		})
-		r.await("the first has come", func() bool { return marks.len() > 0 })
+		r.await("the first has come", func() bool { return marks.Len() > 0 })
 		clock.set(200, false)
-		r.await("the second has come", func() bool { return marks.len() > 1 })
-		if !slices.Equal(marks.all(), []int64{100, 200}) {
-			t.Errorf("got %v", marks.all())
+		r.await("the second has come", func() bool { return marks.Len() > 1 })
+		if !slices.Equal(marks.All(), []int64{100, 200}) {
+			t.Errorf("got %v", marks.All())
 		}
 	})
 }

@@ -19,13 +19,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/shell"
 )
 
 // keep makes a bolt that records the first value of each tuple.
-func keep(got *record[any]) func() topology.BasicBolt {
-	return basic(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) { got.add(in.Value(0)) })
+func keep(got *testenv.List[any]) func() topology.BasicBolt {
+	return basic(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) { got.Add(in.Value(0)) })
 }
 
 // sourceOf emits the values, each tracked by its place.
@@ -36,7 +37,7 @@ func sourceOf[T any](values ...T) *source {
 // A pipeline is a Go spout, the shell bolt "child", and a Go bolt.
 type pipeline struct {
 	*rig
-	got, logged record[any]
+	got, logged testenv.List[any]
 }
 
 func newPipeline(t *testing.T, s *source, command shell.Command, conf topology.Config) *pipeline {
@@ -63,11 +64,11 @@ func runPipeline(t *testing.T, s *source, command shell.Command, conf topology.C
 }
 
 func (p *pipeline) Write(entry []byte) (int, error) {
-	p.logged.add(string(entry))
+	p.logged.Add(string(entry))
 	return len(entry), nil
 }
 
-func (p *pipeline) logText() string { return fmt.Sprint(p.logged.all()...) }
+func (p *pipeline) logText() string { return fmt.Sprint(p.logged.All()...) }
 
 // awaitChildError waits for the error of "child", which must be its only one and hold each of parts.
 func awaitChildError(r *rig, parts ...string) {
@@ -113,10 +114,10 @@ func TestAChildIsToldItsPlace(t *testing.T) {
 		"own.key": 9007199254740993, config.Environment.Name: map[string]string{"WIND": "calm", "RAIN": "heavy"},
 	})
 	p.plan.Resources, _ = filepath.EvalSymlinks(t.TempDir())
-	p.startAll().await("the child answers", func() bool { return p.got.len() == 1 })
+	p.startAll().await("the child answers", func() bool { return p.got.Len() == 1 })
 
 	var got config.Config
-	if err := json.Unmarshal([]byte(p.got.all()[0].(string)), &got); err != nil {
+	if err := json.Unmarshal([]byte(p.got.All()[0].(string)), &got); err != nil {
 		t.Fatal(err)
 	}
 	setup := got["setup"].(object)
@@ -172,7 +173,7 @@ func TestValuesComeBackFromAChild(t *testing.T) {
 	s := sourceOf(sent...)
 	p := runPipeline(t, s, childCommand("relay"), nil)
 	p.await("all have ended", s.allEnded)
-	if got := p.got.all(); !reflect.DeepEqual(got, want) {
+	if got := p.got.All(); !reflect.DeepEqual(got, want) {
 		t.Errorf("%.2000s", cmp.Diff(want, got))
 	}
 }
@@ -213,21 +214,21 @@ func TestTaskIDsAndDirectEmits(t *testing.T) {
 	command := childCommand("router")
 	command.Outputs = append(command.Outputs, topology.Stream{ID: "direct", Fields: []string{"n", "tasks"}, Direct: true})
 	s := &source{count: 300}
-	var routed, direct record[string]
+	var routed, direct testenv.List[string]
 	r := run(t, func(b *topology.Builder) {
 		b.Spout("source", s.spout)
 		b.Bolt("child", shell.Bolt(command)).ShuffleGrouping("source")
 		b.BasicBolt("keyed", basic(func(ctx context.Context, in *topology.Tuple, _ *topology.BasicCollector) {
 			if own := topology.TaskFrom(ctx).ID(); in.Stream() == "direct" {
-				direct.add(fmt.Sprint(in.Int(0), own, in.Value(1)))
+				direct.Add(fmt.Sprint(in.Int(0), own, in.Value(1)))
 			} else {
-				routed.add(fmt.Sprint(in.Int(0), own, []int{own, 5, 6}))
+				routed.Add(fmt.Sprint(in.Int(0), own, []int{own, 5, 6}))
 			}
 		})).Parallelism(3).FieldsGrouping("child", "n").DirectGrouping("child").OnStream("direct")
 		b.BasicBolt("listeners", basic(drop)).Parallelism(2).AllGrouping("child")
 	})
 	r.await("all are acked", s.allAcked)
-	want, got := slices.Sorted(slices.Values(routed.all())), slices.Sorted(slices.Values(direct.all()))
+	want, got := slices.Sorted(slices.Values(routed.All())), slices.Sorted(slices.Values(direct.All()))
 	if diff := cmp.Diff(want, got); diff != "" || len(got) != s.count {
 		t.Errorf("of %d direct tuples: %s", len(got), diff)
 	}
@@ -240,7 +241,7 @@ func TestAChildBatchesOnTicks(t *testing.T) {
 	p := runPipeline(t, s, childCommand("batcher"), topology.Config{config.TickInterval.Name: 0.05})
 	p.await("all are acked", s.allAcked)
 	var total int64
-	for _, count := range p.got.all() {
+	for _, count := range p.got.All() {
 		if n, isCount := count.(int64); isCount {
 			total += n
 		}
@@ -296,8 +297,8 @@ func TestAChildsMistakesCostOnlyTheirTuples(t *testing.T) {
 			s := sourceOf(test.sends, `{"command": "emit", "anchors": [ID], "tuple": ["after"], "need_task_ids": false}`+ack)
 			p := runPipeline(t, s, childCommand("obedient"), nil)
 			p.await("both have ended", s.allEnded)
-			if acked := len(s.failures()) == 0; acked != test.acked || !slices.Equal(p.got.all(), []any{"after"}) {
-				t.Errorf("got the failures %v and the tuples %v", s.failures(), p.got.all())
+			if acked := len(s.failures()) == 0; acked != test.acked || !slices.Equal(p.got.All(), []any{"after"}) {
+				t.Errorf("got the failures %v and the tuples %v", s.failures(), p.got.All())
 			}
 			if test.reported == "" {
 				expectNoChildError(p.rig)
@@ -345,13 +346,13 @@ func TestASpoutsChildHearsItsIDsAsItWroteThem(t *testing.T) {
 
 func TestASpoutsRoundsKeepToItsPendingLimit(t *testing.T) {
 	t.Parallel()
-	var got record[any]
+	var got testenv.List[any]
 	r := run(t, func(b *topology.Builder) {
 		b.Spout("child", shell.Spout(childCommand("numbers"))).MaxPending(5)
 		b.BasicBolt("sink", keep(&got)).ShuffleGrouping("child")
 	})
-	r.await("many have arrived", func() bool { return got.len() > 500 })
-	for i, n := range got.all() {
+	r.await("many have arrived", func() bool { return got.Len() > 500 })
+	for i, n := range got.All() {
 		if n != int64(i) {
 			t.Fatalf("tuple %d is %v", i, n)
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/shell"
 )
@@ -27,8 +28,8 @@ func TestStrayTextIsReportedAndLosesNothing(t *testing.T) {
 	s := &source{count: 200}
 	p := runPipeline(t, s, childCommand("chatty"), nil)
 	p.await("all have ended", s.allEnded)
-	if !s.eachAckedOnce() || p.got.len() != s.count {
-		t.Errorf("%d were acked and %d arrived; want %d", s.acked(), p.got.len(), s.count)
+	if !s.eachAckedOnce() || p.got.Len() != s.count {
+		t.Errorf("%d were acked and %d arrived; want %d", s.acked(), p.got.Len(), s.count)
 	}
 	awaitChildError(p.rig, "Welcome to my bolt", "Print to stderr")
 	for _, want := range []string{`text="got 199 {\"a\": 1}"`, `text="with no line break"`} {
@@ -60,12 +61,12 @@ func TestALostSpoutChildIsReplaced(t *testing.T) {
 	for fault, explanation := range map[string]string{"exit": childFaults["exit"], "hang": childFaults["hang"], "ack": "which a spout may not"} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
-			notes, got := filepath.Join(t.TempDir(), "notes"), new(record[any])
+			notes, got := filepath.Join(t.TempDir(), "notes"), new(testenv.List[any])
 			r := run(t, func(b *topology.Builder) {
 				b.Spout("child", shell.Spout(childCommand("faulty spout", notes, fault))).Set(config.SubprocessTimeout.Name, 2)
 				b.BasicBolt("sink", keep(got)).ShuffleGrouping("child")
 			})
-			r.await("the second child emits", func() bool { return got.len() == 1 })
+			r.await("the second child emits", func() bool { return got.Len() == 1 })
 			awaitChildError(r, explanation, `"next"`, "my last words")
 			awaitGone(r, notes)
 		})
@@ -176,17 +177,17 @@ func TestAChildThatNeverAcksCannotFillTheMemory(t *testing.T) {
 func TestASpoutsChildHearsItsAcksAndItsDeactivationAfterOnePoll(t *testing.T) {
 	t.Parallel()
 	notes := filepath.Join(t.TempDir(), "notes")
-	var acks record[func()]
+	var acks testenv.List[func()]
 	r := run(t, func(b *topology.Builder) {
 		b.Spout("child", shell.Spout(childCommand("poller", notes)))
 		b.Bolt("hold", plain(func(_ context.Context, in *topology.Tuple, out *topology.Collector) {
-			acks.add(func() { out.Ack(in) })
+			acks.Add(func() { out.Ack(in) })
 		})).ShuffleGrouping("child")
 	})
-	r.await("the source is dry", func() bool { return acks.len() == 200 && slices.Contains(notesIn(notes), "poll") })
+	r.await("the source is dry", func() bool { return acks.Len() == 200 && slices.Contains(notesIn(notes), "poll") })
 	r.setActive(false)
 	before := len(notesIn(notes))
-	for _, ack := range acks.all() {
+	for _, ack := range acks.All() {
 		ack()
 	}
 

@@ -11,13 +11,14 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 )
 
 func TestATreeIsAckedOnlyAfterItsLastTuple(t *testing.T) {
 	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
 		numbers := &source{count: 1}
-		var acks record[func()]
+		var acks testenv.List[func()]
 		r := simulate(t, func(b *topology.Builder) {
 			b.Workers(workers)
 			b.Spout("numbers", numbers.spout)
@@ -26,11 +27,11 @@ func TestATreeIsAckedOnlyAfterItsLastTuple(t *testing.T) {
 				out.Emit(2)
 			})).ShuffleGrouping("numbers")
 			b.Bolt("hold", plain(func(_ context.Context, in *topology.Tuple, out *topology.Collector) {
-				acks.add(func() { out.Ack(in); out.Ack(in) })
+				acks.Add(func() { out.Ack(in); out.Ack(in) })
 			})).Parallelism(3).AllGrouping("double")
 		})
-		r.await("six tuples are held", func() bool { return acks.len() == 6 })
-		for _, ack := range acks.all() {
+		r.await("six tuples are held", func() bool { return acks.Len() == 6 })
+		for _, ack := range acks.All() {
 			if time.Sleep(time.Second); numbers.acked() != 0 {
 				t.Fatal("the tree was acked early")
 			}
@@ -45,7 +46,7 @@ func TestJoinsKeepEveryTreeOpenUntilItsLastDescendant(t *testing.T) {
 	for seed := range uint64(5) {
 		synctest.Test(t, func(t *testing.T) {
 			numbers := &source{count: 200}
-			var acks record[func()]
+			var acks testenv.List[func()]
 			join := func() topology.Bolt {
 				var held []*topology.Tuple
 				random := rand.New(rand.NewPCG(seed, 0))
@@ -69,13 +70,13 @@ func TestJoinsKeepEveryTreeOpenUntilItsLastDescendant(t *testing.T) {
 				b.Bolt("join", join).ShuffleGrouping("copy").TickEvery(time.Second)
 				b.BasicBolt("relay", basic(relay)).ShuffleGrouping("join")
 				b.Bolt("hold", plain(func(_ context.Context, in *topology.Tuple, out *topology.Collector) {
-					acks.add(func() { out.Ack(in) })
+					acks.Add(func() { out.Ack(in) })
 				})).ShuffleGrouping("relay")
 			})
 			if time.Sleep(5 * time.Second); numbers.acked() != 0 {
 				t.Fatalf("seed %d: %d trees were acked while their leaves were held", seed, numbers.acked())
 			}
-			for _, ack := range acks.all() {
+			for _, ack := range acks.All() {
 				ack()
 			}
 			r.await("all are acked", numbers.eachAckedOnce)
@@ -107,19 +108,19 @@ func TestFailTellsTheSpoutWhoFailedAndWhy(t *testing.T) {
 func TestATreeTimesOutOnTimeUnlessItIsReset(t *testing.T) {
 	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
 		numbers := &source{count: 2}
-		var held record[func()]
+		var held testenv.List[func()]
 		r := simulate(t, func(b *topology.Builder) {
 			b.Workers(workers)
 			b.MessageTimeout(10 * time.Second)
 			b.Spout("numbers", numbers.spout)
 			b.Bolt("hold", plain(func(_ context.Context, in *topology.Tuple, out *topology.Collector) {
-				held.add(func() { out.ResetTimeout(in) })
+				held.Add(func() { out.ResetTimeout(in) })
 			})).ShuffleGrouping("numbers")
 		})
-		r.await("both are held", func() bool { return held.len() == 2 })
+		r.await("both are held", func() bool { return held.Len() == 2 })
 		start := time.Now()
 		time.Sleep(6 * time.Second)
-		held.all()[1]()
+		held.All()[1]()
 		for _, step := range []struct {
 			at     time.Duration
 			failed int
@@ -172,19 +173,19 @@ func TestWithTimeoutsOffALateAckStillCounts(t *testing.T) {
 func TestALateAckDoesNotTouchTheTreeThatTookItsSlot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		numbers := &source{count: 1, replay: true}
-		var acks record[func()]
+		var acks testenv.List[func()]
 		r := simulate(t, func(b *topology.Builder) {
 			b.Spout("numbers", numbers.spout)
 			b.Bolt("hold", plain(func(_ context.Context, in *topology.Tuple, out *topology.Collector) {
-				acks.add(func() { out.Ack(in) })
+				acks.Add(func() { out.Ack(in) })
 			})).ShuffleGrouping("numbers")
 		})
-		r.await("it is replayed", func() bool { return acks.len() == 2 })
-		acks.all()[0]()
+		r.await("it is replayed", func() bool { return acks.Len() == 2 })
+		acks.All()[0]()
 		if time.Sleep(time.Second); numbers.acked() != 0 {
 			t.Fatal("the first attempt's ack ended the second")
 		}
-		acks.all()[1]()
+		acks.All()[1]()
 		if r.await("it is acked", numbers.eachAckedOnce); len(numbers.failures()) != 1 {
 			t.Errorf("failures: %v", numbers.failures())
 		}
@@ -194,17 +195,17 @@ func TestALateAckDoesNotTouchTheTreeThatTookItsSlot(t *testing.T) {
 func TestMaxPendingStopsTheSpout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		numbers := &source{count: 100}
-		var acks record[func()]
+		var acks testenv.List[func()]
 		simulate(t, func(b *topology.Builder) {
 			b.Spout("numbers", numbers.spout).MaxPending(7)
 			b.Bolt("hold", plain(func(_ context.Context, in *topology.Tuple, out *topology.Collector) {
-				acks.add(func() { out.Ack(in) })
+				acks.Add(func() { out.Ack(in) })
 			})).ShuffleGrouping("numbers")
 		})
 		if time.Sleep(time.Second); numbers.emitted() != 7 {
 			t.Fatalf("emitted %d, want 7", numbers.emitted())
 		}
-		acks.all()[0]()
+		acks.All()[0]()
 		if time.Sleep(time.Second); numbers.emitted() != 8 {
 			t.Fatalf("after one ack, emitted %d, want 8", numbers.emitted())
 		}

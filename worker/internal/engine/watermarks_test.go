@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/shell"
 	"github.com/galestream/gale/topology/window"
@@ -47,30 +48,30 @@ func marked(s *source, watermark func() (time.Time, bool)) func() topology.Spout
 // A markListener acks tuples, and records watermarks and the tuples that were behind them.
 type markListener struct {
 	funcBolt
-	marks, late *record[int64]
+	marks, late *testenv.List[int64]
 	latest      int64
 }
 
-func listenForMarks(marks, late *record[int64]) func() topology.Bolt {
+func listenForMarks(marks, late *testenv.List[int64]) func() topology.Bolt {
 	return func() topology.Bolt { return &markListener{marks: marks, late: late} }
 }
 
 func (l *markListener) Execute(_ context.Context, in *topology.Tuple) {
 	if in.Int(0) < l.latest {
-		l.late.add(in.Int(0))
+		l.late.Add(in.Int(0))
 	}
 	l.out.Ack(in)
 }
 
 func (l *markListener) Watermark(_ context.Context, watermark time.Time) {
 	l.latest = watermark.Unix()
-	l.marks.add(l.latest)
+	l.marks.Add(l.latest)
 }
 
 func TestMarksNeverOvertakeTuples(t *testing.T) {
 	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
 		numbers := &source{count: 3000, perCall: 70}
-		var marks, late record[int64]
+		var marks, late testenv.List[int64]
 		uneven := func(ctx context.Context, in *topology.Tuple, out *topology.BasicCollector) {
 			time.Sleep(time.Duration(in.Int(0)*7%23) * time.Millisecond)
 			relay(ctx, in, out)
@@ -82,9 +83,9 @@ func TestMarksNeverOvertakeTuples(t *testing.T) {
 			b.BasicBolt("slow", basic(uneven)).Parallelism(3).FieldsGrouping("concurrent", "n")
 			b.Bolt("listener", listenForMarks(&marks, &late)).Set(onWorker, workers-1).ShuffleGrouping("slow")
 		})
-		r.await("the last mark has come", func() bool { return slices.Contains(marks.all(), 3000) })
-		if late.len() > 0 || marks.len() < 10 {
-			t.Errorf("got %d marks, and these tuples behind them: %v", marks.len(), late.all())
+		r.await("the last mark has come", func() bool { return slices.Contains(marks.All(), 3000) })
+		if late.Len() > 0 || marks.Len() < 10 {
+			t.Errorf("got %d marks, and these tuples behind them: %v", marks.Len(), late.All())
 		}
 	})
 }
@@ -92,7 +93,7 @@ func TestMarksNeverOvertakeTuples(t *testing.T) {
 func TestATaskFollowsItsSlowestBusySender(t *testing.T) {
 	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
 		var a, b dial
-		var marks record[int64]
+		var marks testenv.List[int64]
 		simulate(t, func(builder *topology.Builder) {
 			builder.Workers(workers)
 			builder.Spout("a", marked(new(source), a.read))
@@ -107,7 +108,7 @@ func TestATaskFollowsItsSlowestBusySender(t *testing.T) {
 		}{{&a, 20, 0, false}, {&b, 10, 10, false}, {&b, 10, 20, true}, {&b, 50, 20, true}, {&a, 30, 50, true}, {&a, 40, 50, false}} {
 			step.dial.set(step.second, step.idle)
 			time.Sleep(time.Second)
-			if all := marks.all(); all[len(all)-1] != step.want {
+			if all := marks.All(); all[len(all)-1] != step.want {
 				t.Fatalf("after %d, idle %v: got %v; want %d", step.second, step.idle, all, step.want)
 			}
 		}
@@ -116,23 +117,23 @@ func TestATaskFollowsItsSlowestBusySender(t *testing.T) {
 
 func TestANewWorkerIsToldTheStandingMark(t *testing.T) {
 	var clock dial
-	var marks record[int64]
+	var marks testenv.List[int64]
 	clock.set(30, false)
 	r := run(t, func(b *topology.Builder) {
 		b.Workers(2)
 		b.Spout("numbers", marked(new(source), clock.read)).Set(onWorker, 0)
 		b.Bolt("listener", listenForMarks(&marks, nil)).Set(onWorker, 1).ShuffleGrouping("numbers")
 	})
-	r.await("the mark has come", func() bool { return marks.len() == 1 })
+	r.await("the mark has come", func() bool { return marks.Len() == 1 })
 	_ = r.worker(1).stop()
 	r.restart(1)
-	r.await("the mark has come again", func() bool { return slices.Equal(marks.all(), []int64{30, 30}) })
+	r.await("the mark has come again", func() bool { return slices.Equal(marks.All(), []int64{30, 30}) })
 }
 
 func TestALateTupleReachesAnotherWorker(t *testing.T) {
 	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
 		var clock dial
-		var late record[[]any]
+		var late testenv.List[[]any]
 		clock.set(30, false)
 		numbers := &source{count: 1, emit: func(out *topology.SpoutCollector, n int) {
 			time.AfterFunc(time.Second, func() { out.EmitTracked(n, time.Unix(5, 0)) })
@@ -142,11 +143,11 @@ func TestALateTupleReachesAnotherWorker(t *testing.T) {
 			b.Spout("numbers", marked(numbers, clock.read)).MaxPending(20).Set(onWorker, 0)
 			b.Bolt("window", window.Collect(window.Tumbling(10*time.Second).EventTime("n", window.LateTo("late")), nil)).
 				Set(onWorker, 0).ShuffleGrouping("numbers")
-			b.BasicBolt("late", basic(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) { late.add(in.Values()) })).
+			b.BasicBolt("late", basic(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) { late.Add(in.Values()) })).
 				Set(onWorker, workers-1).ShuffleGrouping("window").OnStream("late")
 		})
 		r.await("the tuple is acked", numbers.eachAckedOnce)
-		if got := late.all(); len(got) != 1 || got[0][2].([]any)[0].(time.Time).Unix() != 5 {
+		if got := late.All(); len(got) != 1 || got[0][2].([]any)[0].(time.Time).Unix() != 5 {
 			t.Errorf("got %v", got)
 		}
 	})
@@ -154,15 +155,15 @@ func TestALateTupleReachesAnotherWorker(t *testing.T) {
 
 func TestMarksWaitForAChildProcess(t *testing.T) {
 	numbers := &source{count: 2000}
-	var marks, late record[int64]
+	var marks, late testenv.List[int64]
 	r := run(t, func(b *topology.Builder) {
 		b.Spout("numbers", marked(numbers, func() (time.Time, bool) { return time.Unix(int64(numbers.emitted()), 0), false }))
 		b.Bolt("child", shell.Bolt(childCommand("relay"))).ShuffleGrouping("numbers")
 		b.Bolt("listener", listenForMarks(&marks, &late)).ShuffleGrouping("child")
 	})
-	r.await("all has come", func() bool { return slices.Contains(marks.all(), 2000) && numbers.allAcked() })
-	if late.len() > 0 {
-		t.Errorf("these tuples came behind their marks: %v", late.all())
+	r.await("all has come", func() bool { return slices.Contains(marks.All(), 2000) && numbers.allAcked() })
+	if late.Len() > 0 {
+		t.Errorf("these tuples came behind their marks: %v", late.All())
 	}
 }
 
@@ -187,7 +188,7 @@ func TestASlowWatermarkLeavesTimeForNextTuple(t *testing.T) {
 func TestAWatermarkIsRetriedThoughTheBoltKeepsCrashing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var d dial
-		var marks record[int64]
+		var marks testenv.List[int64]
 		var crashed atomic.Int64
 		numbers := &source{count: 1, replay: true}
 		d.set(10, false)
@@ -197,7 +198,7 @@ func TestAWatermarkIsRetriedThoughTheBoltKeepsCrashing(t *testing.T) {
 			b.Bolt("listener", listenForMarks(&marks, nil)).ShuffleGrouping("x")
 		})
 		time.Sleep(time.Minute)
-		if marks.len() == 0 {
+		if marks.Len() == 0 {
 			t.Errorf("no watermark in a minute")
 		}
 	})

@@ -64,7 +64,7 @@ func (c *coordinator) record(ctx context.Context, r checkpoint.Record) {
 	c.step(checkpoint.Recorded{Checkpoint: r.Checkpoint})
 }
 
-func (c *coordinator) commit(ctx context.Context, r checkpoint.Record) (vault.Checkpoint, error) {
+func (c *coordinator) commit(ctx context.Context, r checkpoint.Record) (manifest.Checkpoint, error) {
 	l := &c.ledger
 	if l.files == nil {
 		err := c.persist(ctx, func() (err error) {
@@ -72,21 +72,22 @@ func (c *coordinator) commit(ctx context.Context, r checkpoint.Record) (vault.Ch
 			return err
 		})
 		if err != nil {
-			return vault.Checkpoint{}, err
+			return manifest.Checkpoint{}, err
 		}
 	}
 	m, err := c.combine(l.previous, r)
 	if err != nil {
-		return vault.Checkpoint{}, err
+		return manifest.Checkpoint{}, err
 	}
-	committed := vault.Checkpoint{Run: m.Run, Number: m.Number, Time: m.Time, Bytes: m.Bytes()}
+	var stored manifest.File
 	err = c.persist(ctx, func() (err error) {
-		committed.Manifest, err = vault.StoreManifest(ctx, l.files, m)
+		stored, err = vault.StoreManifest(ctx, l.files, m)
 		return err
 	})
 	if err != nil {
-		return vault.Checkpoint{}, err
+		return manifest.Checkpoint{}, err
 	}
+	committed := m.Checkpoint(stored)
 	l.previous = m // if the commit fails, so does the run
 	return committed, c.persist(ctx, func() error { return c.setup.Storage.Commit(ctx, committed, m) })
 }

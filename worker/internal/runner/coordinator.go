@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/network"
-	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/worker/internal/checkpoint"
 	"github.com/galestream/gale/worker/internal/mesh"
@@ -33,7 +33,7 @@ type coordinator struct {
 	cancelJob context.CancelFunc
 	jobDone   chan struct{}
 	// last is the last commit, and problem is why the latest job is not getting on.
-	last    *vault.Checkpoint
+	last    *manifest.Checkpoint
 	problem string
 	// progressedAt is when the run was claimed, or when a worker last got further with restoring its state.
 	progressedAt time.Time

@@ -38,7 +38,7 @@ func (s fickleStorage) Claim(context.Context) (Claim, error) {
 	return Claim{Run: record.Run, StateID: record.ID, Committed: record.Committed}, err
 }
 
-func (s fickleStorage) Commit(_ context.Context, c vault.Checkpoint, m *manifest.Manifest) error {
+func (s fickleStorage) Commit(_ context.Context, c manifest.Checkpoint, m *manifest.Manifest) error {
 	return s.commit(func() error {
 		if err := s.folder.Commit(c); err != nil {
 			return err

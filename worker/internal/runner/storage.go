@@ -15,7 +15,7 @@ type Storage interface {
 	// Claim starts a run, and fences off all earlier ones.
 	Claim(ctx context.Context) (Claim, error)
 	// Commit is for the latest claim. After an error it is called again, unless that is [ErrFenced].
-	Commit(ctx context.Context, c vault.Checkpoint, m *manifest.Manifest) error
+	Commit(ctx context.Context, c manifest.Checkpoint, m *manifest.Manifest) error
 	// Files returns those of the state that a claim has named. Any goroutine may call it.
 	Files(stateID string) (store.Files, error)
 }
@@ -31,7 +31,7 @@ type Claim struct {
 	Lineage string `json:"lineage"`
 	Fresh   bool   `json:"fresh,omitempty"`
 	// Committed is nil until the first commit.
-	Committed *vault.Checkpoint `json:"committed,omitempty"`
+	Committed *manifest.Checkpoint `json:"committed,omitempty"`
 }
 
 // open returns the claimed state's files, and the manifest that the run starts from, which is nil if it starts empty.

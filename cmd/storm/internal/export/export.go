@@ -31,8 +31,8 @@ const (
 type index struct {
 	Version int `json:"version"`
 	// Name is that of the topology, for people to read. The folder can be restored under any name.
-	Name       string               `json:"name"`
-	Checkpoint thriftapi.Checkpoint `json:"checkpoint"`
+	Name       string              `json:"name"`
+	Checkpoint manifest.Checkpoint `json:"checkpoint"`
 }
 
 // Nimbus is the part of a [thriftapi.Client] that this package calls.
@@ -42,13 +42,13 @@ type Nimbus interface {
 }
 
 // Write copies a savepoint, or with "" the last checkpoint, to a new or empty folder.
-func Write(ctx context.Context, nimbus Nimbus, name, savepoint, dir string) (_ thriftapi.Checkpoint, err error) {
+func Write(ctx context.Context, nimbus Nimbus, name, savepoint, dir string) (_ manifest.Checkpoint, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return thriftapi.Checkpoint{}, err
+		return manifest.Checkpoint{}, err
 	}
 	if len(entries) > 0 {
-		return thriftapi.Checkpoint{}, fmt.Errorf("%s is not empty: name a new folder", dir)
+		return manifest.Checkpoint{}, fmt.Errorf("%s is not empty: name a new folder", dir)
 	}
 	if savepoint != "" {
 		checkpoint, err := findSavepoint(ctx, nimbus, name, savepoint)
@@ -69,20 +69,20 @@ func Write(ctx context.Context, nimbus Nimbus, name, savepoint, dir string) (_ t
 	return checkpoint, errors.Join(err, nimbus.DropState(unpinning, name, savepoint))
 }
 
-func findSavepoint(ctx context.Context, nimbus Nimbus, name, savepoint string) (thriftapi.Checkpoint, error) {
+func findSavepoint(ctx context.Context, nimbus Nimbus, name, savepoint string) (manifest.Checkpoint, error) {
 	states, err := nimbus.States(ctx)
 	if err != nil {
-		return thriftapi.Checkpoint{}, err
+		return manifest.Checkpoint{}, err
 	}
 	for _, state := range states {
 		if checkpoint, found := state.Savepoints[savepoint]; found && state.Name == name {
 			return checkpoint, nil
 		}
 	}
-	return thriftapi.Checkpoint{}, fmt.Errorf("%q has no savepoint %q: `storm state list` shows those that there are", name, savepoint)
+	return manifest.Checkpoint{}, fmt.Errorf("%q has no savepoint %q: `storm state list` shows those that there are", name, savepoint)
 }
 
-func download(ctx context.Context, nimbus Nimbus, name string, checkpoint thriftapi.Checkpoint, dir string) error {
+func download(ctx context.Context, nimbus Nimbus, name string, checkpoint manifest.Checkpoint, dir string) error {
 	if err := vault.MakeDir(dir); err != nil {
 		return err
 	}

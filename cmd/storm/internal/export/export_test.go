@@ -18,7 +18,7 @@ import (
 type cluster struct {
 	Nimbus
 	files     map[string][]byte
-	committed thriftapi.Checkpoint
+	committed manifest.Checkpoint
 	pins      int
 }
 
@@ -38,12 +38,12 @@ func (c *cluster) ImportStateFile(_ context.Context, _, file, location string) (
 	return f, err
 }
 
-func (c *cluster) RestoreState(_ context.Context, _ string, source thriftapi.StateSource) (thriftapi.Checkpoint, error) {
+func (c *cluster) RestoreState(_ context.Context, _ string, source thriftapi.StateSource) (manifest.Checkpoint, error) {
 	c.committed = *source.Imported
 	return c.committed, nil
 }
 
-func (c *cluster) SaveState(context.Context, string, string) (thriftapi.Checkpoint, error) {
+func (c *cluster) SaveState(context.Context, string, string) (manifest.Checkpoint, error) {
 	c.pins++
 	return c.committed, nil
 }

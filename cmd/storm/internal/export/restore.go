@@ -15,7 +15,7 @@ import (
 )
 
 // Restore makes an exported folder the state of a name. Until its last step, the name keeps the state that it had.
-func Restore(ctx context.Context, nimbus Nimbus, name, dir string) (thriftapi.Checkpoint, error) {
+func Restore(ctx context.Context, nimbus Nimbus, name, dir string) (manifest.Checkpoint, error) {
 	checkpoint, m, err := read(dir)
 	if err != nil {
 		return checkpoint, err
@@ -45,30 +45,30 @@ func Restore(ctx context.Context, nimbus Nimbus, name, dir string) (thriftapi.Ch
 }
 
 // read checks every file of an exported folder.
-func read(dir string) (thriftapi.Checkpoint, *manifest.Manifest, error) {
+func read(dir string) (manifest.Checkpoint, *manifest.Manifest, error) {
 	path := filepath.Join(dir, indexFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("there is no %s: name a folder that `storm state export` has finished writing", path)
 	}
 	if err != nil {
-		return thriftapi.Checkpoint{}, nil, err
+		return manifest.Checkpoint{}, nil, err
 	}
 	var exported index
 	err = json.Unmarshal(text, &exported)
 	switch {
 	case exported.Version > version:
-		return thriftapi.Checkpoint{}, nil, fmt.Errorf("%s has version %d, and this release reads up to %d: use a later one", path, exported.Version, version)
+		return manifest.Checkpoint{}, nil, fmt.Errorf("%s has version %d, and this release reads up to %d: use a later one", path, exported.Version, version)
 	case err != nil || !manifest.IsName(exported.Checkpoint.Manifest.Name):
-		return thriftapi.Checkpoint{}, nil, fmt.Errorf("%s is damaged: copy it again, or export again", path)
+		return manifest.Checkpoint{}, nil, fmt.Errorf("%s is damaged: copy it again, or export again", path)
 	}
 	m, err := vault.ReadManifest(dir, exported.Checkpoint.Manifest)
 	if err != nil {
-		return thriftapi.Checkpoint{}, nil, fmt.Errorf("reading the manifest in %s: %w", dir, err)
+		return manifest.Checkpoint{}, nil, fmt.Errorf("reading the manifest in %s: %w", dir, err)
 	}
 	for _, f := range m.Files {
 		if err := vault.Verify(filepath.Join(dir, f.Name), f); err != nil {
-			return thriftapi.Checkpoint{}, nil, fmt.Errorf("checking %s: %w", filepath.Join(dir, f.Name), err)
+			return manifest.Checkpoint{}, nil, fmt.Errorf("checking %s: %w", filepath.Join(dir, f.Name), err)
 		}
 	}
 	return exported.Checkpoint, m, nil
