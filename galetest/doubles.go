@@ -75,3 +75,8 @@ func (s watchedSpout) AfterCommit(ctx context.Context, checkpoint int64) {
 		listener.AfterCommit(ctx, checkpoint)
 	}
 }
+
+func (s watchedSpout) IsLoading() bool {
+	loader, loads := s.Spout.(topology.LoadingSpout)
+	return loads && loader.IsLoading()
+}

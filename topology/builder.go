@@ -27,6 +27,8 @@ type component struct {
 	graph.Component
 	builder *Builder
 	checker Checker
+	// optionalKeeper is asked once it is known whether the topology is checkpointed.
+	optionalKeeper OptionalKeeper
 	// groupers are the custom groupings, by their input's place.
 	groupers map[int]func(tasks []int) Grouper
 }
@@ -62,9 +64,7 @@ func (b *Builder) seconds(method string, d time.Duration) float64 {
 
 // Spout adds a spout.
 func (b *Builder) Spout(id string, newSpout func() Spout) *SpoutDeclarer {
-	c := add(b, id, newSpout)
-	c.Spout = true
-	return &SpoutDeclarer{c}
+	return &SpoutDeclarer{add(b, id, newSpout)}
 }
 
 // Bolt adds a bolt that anchors and acks for itself.
@@ -81,6 +81,7 @@ func add[C interface{ Outputs() []Stream }](b *Builder, id string, newInstance f
 	c := &component{builder: b, groupers: map[int]func([]int) Grouper{}, Component: graph.Component{
 		ID: id, Code: graph.Code{Language: graph.Go}, Parallelism: 1, Config: config.Config{},
 	}}
+	_, c.Spout = any(newInstance).(func() Spout)
 	b.components, b.plan.Factories[id] = append(b.components, c), newInstance
 	var instance C
 	if newInstance != nil {
@@ -97,6 +98,16 @@ func add[C interface{ Outputs() []Stream }](b *Builder, id string, newInstance f
 	if _, ok := any(instance).(WatermarkSpout); ok {
 		c.Config[config.Watermarks.Name] = true
 	}
+	if _, ok := any(instance).(LoadingSpout); ok {
+		c.Config[config.Loads.Name] = true
+	}
+	if _, ok := any(instance).(CheckpointBolt); ok {
+		c.Config[config.Buffers.Name] = true
+	}
+	if keeper, ok := any(instance).(Keeper); ok {
+		c.keep(keeper.Keeps())
+	}
+	c.optionalKeeper, _ = any(instance).(OptionalKeeper)
 	c.checker, _ = any(instance).(Checker)
 	if configurer, ok := any(instance).(Configurer); ok {
 		maps.Copy(c.Config, configurer.Config())
@@ -116,6 +127,7 @@ func (c *component) problem(text string) {
 
 // finish completes the plan. The checkers come first, since they may add groupings.
 func (b *Builder) finish() {
+	b.keepOptionalState()
 	b.check()
 	b.plan.Graph.Components = b.declared()
 	for _, c := range b.components {

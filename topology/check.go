@@ -32,6 +32,8 @@ type Node struct {
 	SendsWatermarks bool
 	// OnCycle says that what the component emits can come back to it.
 	OnCycle bool
+	// Checkpointed says that the topology is.
+	Checkpointed bool
 }
 
 // An Input is a bolt's subscription to a stream of the component Source.
@@ -48,12 +50,14 @@ func (b *Builder) check() {
 	connected := b.withoutUnknownSources()
 	paths := connected.Paths()
 	timed := connected.Timed(paths)
+	isCheckpointed := b.isCheckpointed()
 	nodes := make([]Node, len(b.components))
 	byID := map[string]Node{}
 	for i, c := range b.components {
 		nodes[i] = nodeOf(c.Component)
 		nodes[i].SendsWatermarks = timed[c.ID]
 		nodes[i].OnCycle = paths.Cycle[c.ID] != 0
+		nodes[i].Checkpointed = isCheckpointed
 		byID[c.ID] = nodes[i]
 	}
 	for i, c := range b.components {

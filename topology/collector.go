@@ -1,10 +1,10 @@
 package topology
 
 import (
-	"errors"
 	"unsafe"
 
 	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/program"
 )
 
 // A SpoutCollector emits a spout's tuples. It is safe for concurrent use, and its emits never wait.
@@ -66,8 +66,7 @@ func (c *Collector) Fail(t *Tuple, cause error) {
 	if cause != nil {
 		message = cause.Error()
 	}
-	_, isPermanent := errors.AsType[permanentError](cause)
-	(*flow.Collector)(c).FailAs((*flow.Tuple)(t), message, isPermanent)
+	(*flow.Collector)(c).FailAs((*flow.Tuple)(t), message, program.IsPermanent(cause))
 }
 
 // ResetTimeout gives t's trees a full timeout from now.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
 )
 
 // DefaultStream is the stream of an emit or a grouping that names none.
@@ -102,6 +103,23 @@ type CheckpointSpout interface {
 	AfterCommit(ctx context.Context, checkpoint int64)
 }
 
+// A CheckpointBolt is a [Bolt] that acks tuples at once, and keeps what came of them in memory for a moment, as one that
+// adds them up before a shuffle does. It is exact if it has emitted all of that by each checkpoint. Everything that it
+// emits needs an ack.
+type CheckpointBolt interface {
+	// BeforeCheckpoint is called when the bolt has been given every tuple that the checkpoint covers, and no other. An
+	// error rolls the topology back.
+	BeforeCheckpoint(ctx context.Context, checkpoint int64) error
+}
+
+// A LoadingSpout is a [Spout] whose first tuples must be in state before any other spout's get there, as those of a table
+// for look-ups must. In a checkpointed topology, the spouts that feed the same state are not asked for tuples until every
+// task of this one has stopped loading, and a checkpoint covers what it loaded. That holds again after each rollback.
+type LoadingSpout interface {
+	// IsLoading is called between the spout's other methods, until it returns false or the spout ends.
+	IsLoading() bool
+}
+
 // ErrEnd is what NextTuple returns when the spout has no more tuples. In a checkpointed topology it is then not called
 // again, unless there is a rollback; and once all spouts have ended, every event-time timer fires and a last checkpoint
 // commits. In a tracked topology it only means that there is no tuple now.
@@ -137,13 +155,12 @@ func (e *ComponentError) Error() string {
 //
 // The spout finds the mark in [ComponentError], and may then give the tuple up. The mark is dropped for a tuple that is
 // in several trees, such as a window's result, since it cannot tell which of them is at fault.
+//
+// From Open, Prepare or NextTuple, the mark says that trying again cannot help, as when a file is missing. A program in
+// local mode then exits with that error. A cluster reports it and keeps trying.
 func Permanent(err error) error {
 	if err == nil {
 		return nil
 	}
-	return permanentError{err}
+	return program.Permanent(err)
 }
-
-type permanentError struct{ error }
-
-func (e permanentError) Unwrap() error { return e.error }

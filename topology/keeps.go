@@ -12,6 +12,33 @@ import (
 // A State is a value, a list, a map, a timer or a table from package state.
 type State interface{ keyed.Declarer }
 
+// A Keeper is a spout or a bolt that declares its own state, so that its user need not call Keeps.
+type Keeper interface {
+	// Keeps is called on an instance that is never opened. Every instance must use the same handles.
+	Keeps() []State
+}
+
+// An OptionalKeeper is a [Keeper] that also works in a tracked topology, and does not by itself make one checkpointed.
+// It tells the two apart by [Task.IsCheckpointed].
+type OptionalKeeper interface {
+	KeepsIfCheckpointed() []State
+}
+
+func (b *Builder) isCheckpointed() bool {
+	return b.plan.Graph.Checkpoints || slices.ContainsFunc(b.components, func(c *component) bool { return c.HasState() })
+}
+
+func (b *Builder) keepOptionalState() {
+	if !b.isCheckpointed() {
+		return
+	}
+	for _, c := range b.components {
+		if c.optionalKeeper != nil {
+			c.keep(c.optionalKeeper.KeepsIfCheckpointed())
+		}
+	}
+}
+
 // Keeps declares the bolt's state, which makes the topology checkpointed. For any state but a table, all of the bolt's
 // inputs need a fields or a global grouping.
 func (d *BoltDeclarer) Keeps(states ...State) *BoltDeclarer {

@@ -62,6 +62,20 @@ func (t *Task) MessageTimeout() time.Duration { return config.MessageTimeout.Get
 // MaxPending returns the component's topology.max.spout.pending, or 0 if it has no such limit.
 func (t *Task) MaxPending() int { return config.MaxSpoutPending.Get(t.component().Config) }
 
+// IsLocal reports whether the topology runs in local mode or in a test, and not on a cluster.
+func (t *Task) IsLocal() bool { return t.surroundings().IsLocal }
+
+// IsCheckpointed reports whether the topology recovers from checkpoints, and not by tracking trees.
+func (t *Task) IsCheckpointed() bool { return t.surroundings().Layout.Checkpointed }
+
+// IsFresh reports whether a checkpointed topology's state began with --fresh. A spout that has no position in state should
+// then ignore any that its source remembers.
+func (t *Task) IsFresh() bool { return t.surroundings().Run().IsFresh }
+
+// WantCheckpoint asks for a checkpoint now, or as soon as the open one is committed. It is for a spout whose callers wait
+// for their acks. In a tracked topology it does nothing.
+func (t *Task) WantCheckpoint() { t.surroundings().WantCheckpoint() }
+
 // Logger returns the worker's logger, with the task's component and id attached.
 func (t *Task) Logger() *slog.Logger { return t.surroundings().Log }
 

@@ -36,6 +36,9 @@ type Local struct {
 	runner  *runner.Runner
 	storage *localStorage
 
+	// hopeless holds the first error of a component that trying again cannot mend.
+	hopeless chan error
+
 	stopOnce  sync.Once
 	stopError error
 }
@@ -63,7 +66,7 @@ func OpenLocal(name string, plan *program.Plan, conf config.Config, log *slog.Lo
 	conf = config.Merge(conf, config.Config{
 		config.TopologyName.Name: name, config.TopologyID.Name: fmt.Sprintf("%s-1-%d", name, time.Now().Unix()),
 	})
-	l = &Local{name: name, grace: config.ShutdownGrace.Get(conf), quiet: drain.QuietPeriod(plan.Graph, conf)}
+	l = &Local{name: name, grace: config.ShutdownGrace.Get(conf), quiet: drain.QuietPeriod(plan.Graph, conf), hopeless: make(chan error, 1)}
 	if plan.Graph.Checkpointed() {
 		l.storage, err = openLocalStorage(plan.Graph, options, log)
 		if err != nil {
@@ -79,7 +82,7 @@ func OpenLocal(name string, plan *program.Plan, conf config.Config, log *slog.Lo
 	self := zkstate.Worker{Executors: plan.Graph.Executors(conf)}
 	l.engine = engine.New(engine.Setup{
 		Plan: plan, Graph: plan.Graph, Config: conf, Node: conf, Executors: self.Executors, Grace: l.grace,
-		Log: log, Publish: publish, Remote: alone{}, Claim: cmp.Or(plan.Journals, new(program.MemoryJournals)).Claim,
+		Log: log, Publish: publish, Remote: alone{}, GiveUp: l.giveUp, Claim: cmp.Or(plan.Journals, new(program.MemoryJournals)).Claim,
 	})
 	l.engine.Start()
 	l.engine.SetActive(true)
@@ -116,6 +119,8 @@ func (l *Local) Run(ctx context.Context, lifetime time.Duration) error {
 	case <-ctx.Done():
 	case <-timeUp:
 	case <-l.Finished():
+	case err := <-l.hopeless:
+		return errors.Join(err, l.Abort())
 	case <-failed:
 		return l.Abort()
 	}
@@ -125,6 +130,13 @@ func (l *Local) Run(ctx context.Context, lifetime time.Duration) error {
 		fmt.Fprintln(os.Stderr, "warning: stopping with tuples that are neither acked nor failed")
 	}
 	return l.Close()
+}
+
+func (l *Local) giveUp(err error) {
+	select {
+	case l.hopeless <- err:
+	default:
+	}
 }
 
 // SetActive starts or stops the calls of NextTuple.

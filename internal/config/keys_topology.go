@@ -18,6 +18,8 @@ var (
 	Debug           = newKey("topology.debug", false, boolean)
 
 	CheckpointInterval = durationKey("topology.state.checkpoint.interval.ms", time.Second, time.Millisecond)
+	// SpoutLeadMB is how much a spout's task may read beyond the watermark of the slowest that feeds the same state.
+	SpoutLeadMB = newKey("gale.spout.lead.mb", 256.0, positive)
 
 	// QueueTuples caps a task's credit window.
 	QueueTuples = newKey("topology.executor.receive.buffer.size", 1<<17, integer(1, maxInt))
@@ -47,6 +49,19 @@ var (
 	Watermarks    = optionalKey("gale.component.watermarks", false, boolean)
 	NeedsTracking = optionalKey("gale.component.needs.tracking", false, boolean)
 	HoldsFor      = durationKey("gale.component.holds.secs", 0, time.Second)
+	// TaskKeys says that a bolt's keyed state belongs to its tasks, and not to its tuples' keys, so any grouping will do.
+	TaskKeys = optionalKey("gale.component.task.keys", "", text)
+	// Buffers marks a topology.CheckpointBolt, and Loads a topology.LoadingSpout.
+	Buffers = optionalKey("gale.component.buffers", false, boolean)
+	Loads   = optionalKey("gale.component.loads", false, boolean)
 	// HoldsTuples is for each task. Its highest value stands for any number.
 	HoldsTuples = optionalKey("gale.component.holds.tuples", 0, integer(1, maxInt))
+)
+
+// The values of [TaskKeys].
+const (
+	// FixedTaskKeys is for state that only its own task can use, so the number of tasks can never change.
+	FixedTaskKeys = "fixed"
+	// MovableTaskKeys is for state that whichever task inherits it can use.
+	MovableTaskKeys = "movable"
 )

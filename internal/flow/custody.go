@@ -182,7 +182,7 @@ func (c *Collector) looseLineage() lineage {
 	if c.stream.declared.feedsState && t.Input != nil && !c.isForPoison {
 		t.Input.custody.looseEmits++
 	}
-	if c.isForPoison || t.component.Declared.HasState() {
+	if c.isForPoison || t.component.Remembers {
 		return t.Tracker.countedLineage()
 	}
 	return lineage{}

@@ -47,6 +47,9 @@ type Component struct {
 	// FeedsState says that a bolt with state is downstream, and Senders is how many tasks feed each of this one's.
 	FeedsState bool
 	Senders    int
+	// Remembers says that it has state, or buffers results until a barrier. No tuple in hand can then stand in for one
+	// that it emits, so all of those need an ack.
+	Remembers bool
 	// Concurrency is the number of Execute calls that one task runs at once.
 	Concurrency int
 	// Streams are in order of id; a record names its stream by its place here.
@@ -102,6 +105,7 @@ func NewLayout(t *graph.Topology, conf config.Config, concurrency map[string]int
 		l.byID[id] = &Component{
 			ID: id, Spout: declared.Spout, Tasks: tasks[id], Declared: declared, Config: config.Merge(conf, declared.Config),
 			Cycle: l.Paths.Cycle[id], Timed: timed[id], Concurrency: max(1, concurrency[id]), Streams: streamsOf(declared),
+			Remembers: declared.HasState() || config.Buffers.Get(declared.Config),
 		}
 		l.Components = append(l.Components, l.byID[id])
 	}

@@ -22,6 +22,8 @@ type Output struct {
 	spare [][]byte
 	// watermark is the latest that the task has announced.
 	watermark Watermark
+	// sentBytes is the size of all the batches that have left.
+	sentBytes int64
 
 	// aside is where a tuple is encoded before it is routed.
 	aside []byte
@@ -152,6 +154,7 @@ func (o *Output) sendBatch(l *lane) {
 	if o.task.component.Spout {
 		o.task.Tracker.batchLeaves(l.batch)
 	}
+	o.sentBytes += int64(len(l.batch))
 	o.spend(l)
 	isUsual := cap(l.batch) <= 2*batchBytes
 	if isUsual || cap(l.batch) <= maxSpareBytes && len(o.spare) == 0 {
@@ -212,6 +215,13 @@ func (o *Output) broadcast(e Event) {
 			o.sendFree(l, e)
 		}
 	}
+}
+
+// Reached returns the task's latest watermark in this run, and the bytes that it has ever sent.
+func (o *Output) Reached() (w Watermark, sentBytes int64) {
+	o.task.mu.Lock()
+	defer o.task.mu.Unlock()
+	return o.watermark, o.sentBytes
 }
 
 func (o *Output) addStats(figures *stats.Task) {

@@ -125,6 +125,13 @@ func (t *Task) End(status *SpoutStatus) {
 	t.wiring.Notify(SpoutEnded)
 }
 
+// Run returns how many runs have begun, as [SpoutStatus.Run] does.
+func (t *Task) Run() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.run
+}
+
 func (t *Task) isCurrent(status *SpoutStatus) bool {
 	return status.Run == t.run && !t.Output.credit.isSuspended
 }

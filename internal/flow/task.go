@@ -169,6 +169,9 @@ func (t *Task) flush() {
 // Wake signals that a bolt may have an event to take, or that a spout has outcomes to hear or may emit again.
 func (t *Task) Wake() <-chan struct{} { return t.wake }
 
+// Rouse makes [Task.Wake] signal, for a reason that the data plane knows nothing of.
+func (t *Task) Rouse() { t.signal() }
+
 func (t *Task) signal() {
 	select {
 	case t.wake <- struct{}{}:

@@ -38,7 +38,7 @@ func (v *validator) checkCheckpoints(t *Topology, components []Component) {
 		v.checkStates(c)
 		v.checkFailuresTo(c)
 		v.checkNeedsNoTrees(c)
-		if !c.Spout && c.HasKeyedState() {
+		if !c.Spout && c.HasKeyedState() && config.TaskKeys.Get(c.Config) == "" {
 			v.checkKey(c)
 		}
 	}

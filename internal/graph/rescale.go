@@ -15,6 +15,8 @@ func (c *Component) WhyTasksAreFixed(conf config.Config) string {
 		return "it was given a number of tasks"
 	case c.Spout && !c.HasState():
 		return "it is a spout that keeps no position in state"
+	case config.TaskKeys.Get(c.Config) == config.FixedTaskKeys:
+		return "its windows belong to its tasks, since it is not grouped by their key"
 	case slices.ContainsFunc(c.Inputs, picksTask):
 		return "a custom or direct grouping picks its tasks"
 	}

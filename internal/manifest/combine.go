@@ -40,7 +40,8 @@ type Part struct {
 	Serials Serials    `json:"serials"`
 	Tasks   []TaskPart `json:"tasks,omitempty"`
 	// Files are all that the tasks' tables are in, old and new.
-	Files []File `json:"files,omitempty"`
+	Files     []File    `json:"files,omitempty"`
+	Standings Standings `json:"standings,omitempty"`
 }
 
 // A TaskPart is one task's share of a checkpoint: all of its tables, and its changes to the named values.
@@ -64,7 +65,7 @@ func Combine(previous *Manifest, header Header, parts []Part) (*Manifest, error)
 	}
 	m := &Manifest{
 		Version: Version, Run: header.Run, Number: header.Number, Time: header.Time.UTC(),
-		Components: map[string]Component{}, Writers: map[int]Serials{},
+		Components: map[string]Component{}, Writers: map[int]Serials{}, Standings: standingsOf(parts),
 	}
 	tasks := map[string][]TaskPart{}
 	for _, part := range parts {

@@ -31,6 +31,8 @@ type Manifest struct {
 	Files []File `json:"files,omitempty"`
 	// Writers says, for each worker of the run, which of its other files a later checkpoint may still name.
 	Writers map[int]Serials `json:"writers,omitempty"`
+	// Standings say how far the spouts and the sinks had got.
+	Standings Standings `json:"standings,omitempty"`
 }
 
 // A Component is what a checkpoint holds of one spout or bolt.

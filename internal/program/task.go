@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/keyspace"
 )
 
 // Limits on a task's own metrics, which travel in each of its heartbeats.
@@ -29,8 +30,24 @@ type Surroundings struct {
 	AcksFrom func(component string) int64
 	// State returns the task's *keyed.Task in the current run, or nil if it has none.
 	State func() any
+	// Run describes the current run of a checkpointed topology.
+	Run func() RunFacts
+	// WantCheckpoint asks for one now, and Rouse for a call of [Courier.Tend]. Any goroutine may call them.
+	WantCheckpoint, Rouse func()
+	// IsLocal says that the whole topology is in this process, and that no cluster runs it.
+	IsLocal bool
 	// Claim takes over the journal of that name, and returns what it holds, or nil if it is new.
 	Claim func(ctx context.Context, name string) (Journal, []byte, error)
+}
+
+// RunFacts say what a run of a checkpointed topology started from.
+type RunFacts struct {
+	// Lineage names the history that the state belongs to. Within it, no committed checkpoint's number is used twice.
+	Lineage string
+	// IsFresh says that the history began with --fresh.
+	IsFresh bool
+	// Restored is the number of the checkpoint, or 0.
+	Restored int64
 }
 
 // A Task is what outlives the instances of one task's component.
@@ -50,6 +67,12 @@ func NewTask(s Surroundings) *Task {
 
 // Surroundings returns what the task was made with.
 func (t *Task) Surroundings() *Surroundings { return &t.surroundings }
+
+// OwnHash returns a hash that t owns, under which a bolt with gale.component.task.keys stores its state.
+func (t *Task) OwnHash() uint64 {
+	tasks := t.surroundings.Layout.ComponentOf(t.surroundings.ID).Tasks
+	return keyspace.RangeOf(t.surroundings.ID-tasks.First, tasks.Len()).First
+}
 
 // Begin readies t for a new instance, whose memory is counted by holder.
 func (t *Task) Begin(holder *flow.Holder) { t.holder.Store(holder) }

@@ -113,7 +113,7 @@ func (c *Coordinator) take(now time.Duration, e Event) []Action {
 		c.backOff(now)
 	case Recorded:
 		if c.isOpen(e.Checkpoint) {
-			return c.commit(now)
+			return c.commit(now, e.Payload)
 		}
 	case RecordFailed:
 		if c.isOpen(e.Checkpoint) {
@@ -241,12 +241,12 @@ func (c *Coordinator) record() []Action {
 	return []Action{Record{Checkpoint: open.id, Parts: parts}}
 }
 
-func (c *Coordinator) commit(now time.Duration) []Action {
+func (c *Coordinator) commit(now time.Duration, payload json.RawMessage) []Action {
 	done := c.run.open
 	c.committed, c.took, c.served, c.failures = done.id, now-done.openedAt, done.serves, 0
 	c.run.open, c.run.isFinished = nil, done.isLast
 	c.run.dueAt = now + max(c.interval, holdFactor*done.hold)
-	return c.tellAll(Message{Kind: Commit, Checkpoint: done.id})
+	return c.tellAll(Message{Kind: Commit, Checkpoint: done.id, Payload: payload})
 }
 
 // endRun does nothing between runs.

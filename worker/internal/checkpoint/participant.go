@@ -1,5 +1,7 @@
 package checkpoint
 
+import "encoding/json"
+
 // A stage is how far a run has come.
 type stage int
 
@@ -48,7 +50,7 @@ func (p *Participant) receive(m Message) []Action {
 		p.open = m.Checkpoint
 		return []Action{Collect{Checkpoint: m.Checkpoint}}
 	case Commit:
-		return p.settle(m.Checkpoint)
+		return p.settle(m.Checkpoint, m.Payload)
 	case Stop:
 		return p.end()
 	}
@@ -59,19 +61,19 @@ func (p *Participant) receive(m Message) []Action {
 // missed, the record still names its open checkpoint if that was committed.
 func (p *Participant) prepare(m Message) []Action {
 	actions := p.end()
-	actions = append(actions, p.settle(m.Checkpoint)...)
+	actions = append(actions, p.settle(m.Checkpoint, nil)...)
 	p.run, p.stage = m.Run, restoring
 	return append(actions, Restore{Run: m.Run, From: m.Checkpoint, Payload: m.Payload})
 }
 
 // settle closes the open checkpoint, given the last that was committed.
-func (p *Participant) settle(committed ID) []Action {
+func (p *Participant) settle(committed ID, payload json.RawMessage) []Action {
 	open := p.open
 	p.open = ID{}
 	if open == (ID{}) || open != committed {
 		return nil
 	}
-	return []Action{Acknowledge{Checkpoint: open}}
+	return []Action{Acknowledge{Checkpoint: open, Payload: payload}}
 }
 
 // report passes on what has happened in the current run.

@@ -76,7 +76,7 @@ type Message struct {
 	Cause string `json:"cause,omitempty"`
 	// Hold goes with Part. It is the longest that the barrier waited for a bolt that holds tuples.
 	Hold time.Duration `json:"hold,omitempty"`
-	// Payload goes with Prepare and Part. The machines only pass it on.
+	// Payload goes with Prepare, Part and Commit. The machines only pass it on.
 	Payload json.RawMessage `json:"payload,omitempty"`
 }
 
@@ -136,6 +136,8 @@ type (
 	Recorded struct {
 		event
 		Checkpoint ID
+		// Payload is for the checkpoint's Commit.
+		Payload json.RawMessage
 	}
 	// RecordFailed answers [Record] when trying again cannot help. The commit may have been written all the same.
 	RecordFailed struct {
@@ -211,6 +213,8 @@ type (
 	Acknowledge struct {
 		action
 		Checkpoint ID
+		// Payload is that of the Commit, or nil if the run ended before that came.
+		Payload json.RawMessage
 	}
 	// End undoes Restore and Begin. It must have finished before the next action starts.
 	End struct{ action }

@@ -27,6 +27,8 @@ type alignment struct {
 	serial    int64
 	// eventTime is the task's at that moment. It may take later watermarks before the barrier passes.
 	eventTime int64
+	// isTold says that a bolt which buffers has heard of the checkpoint.
+	isTold bool
 	// heldSince is when nothing was left but for the bolt to ack, or 0.
 	heldSince time.Duration
 }
@@ -43,7 +45,7 @@ func (f *checkpointedFeed) takeBarrier(e flow.Event) {
 	}
 	a.isAligned, a.serial, a.eventTime = true, f.progress.Taken, f.eventTime
 	f.setWaiting("has tuples from before the barrier that are not acked")
-	if !f.hasState && !f.component.FeedsState {
+	if !f.component.Remembers && !f.component.FeedsState {
 		f.resumeSenders() // no state can see what it mixes
 	}
 }
@@ -55,11 +57,21 @@ func (f *checkpointedFeed) resumeSenders() {
 	f.alignment.paused = nil
 }
 
+func (f *checkpointedFeed) mustTellOfBarrier() bool {
+	return f.buffering != nil && f.alignment.isAligned && !f.alignment.isTold
+}
+
+// barrierStep tells a bolt that buffers to emit what it has.
+func (f *checkpointedFeed) barrierStep() *step {
+	f.alignment.isTold = true
+	return &step{checkpoint: f.alignment.checkpoint}
+}
+
 // tendBarrier passes an aligned barrier if it can. Otherwise it sees to it that a bolt which needs more input to let go
 // of its tuples gets some in the end.
 func (f *checkpointedFeed) tendBarrier() {
 	a := &f.alignment
-	if !a.isAligned {
+	if !a.isAligned || f.mustTellOfBarrier() {
 		return
 	}
 	if f.progress.Done >= a.serial {
@@ -93,6 +105,7 @@ func (f *checkpointedFeed) passBarrier() {
 	} else if a.keepsInputOut() {
 		f.lastHold.Store(int64(f.layout.Now() - a.heldSince))
 	}
+	f.sealRows(a.checkpoint)
 	f.state.Freeze(a.checkpoint, a.eventTime, f.storedRetries(a))
 	f.copyReadsFor(max(f.copyingBarriers-1, 0))
 	f.flow.Output.Announce(flow.Event{Kind: flow.KindBarrier, Checkpoint: a.checkpoint})

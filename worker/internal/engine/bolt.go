@@ -20,6 +20,9 @@ func (b *plainBolt) open(ctx context.Context) error {
 }
 
 func (b *plainBolt) process(ctx context.Context, st *step) error {
+	if st.checkpoint != 0 {
+		return b.buffering.BeforeCheckpoint(ctx, st.checkpoint)
+	}
 	task := b.task
 	for st.left() > 0 {
 		t := st.take()

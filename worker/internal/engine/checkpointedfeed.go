@@ -7,6 +7,7 @@ import (
 
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/program"
 )
 
 // leastSlice is the shortest time that a task gives to its state's own work, or to its due timers and retries, before
@@ -28,6 +29,10 @@ type checkpointedFeed struct {
 	batchInHand []flow.Tuple
 	position    int
 	isFromInput bool
+
+	// load is what a courier last said, and hasAsked says that a checkpoint has been asked for since its last barrier.
+	load     program.CourierLoad
+	hasAsked bool
 
 	alignment alignment
 	retries   retryList
@@ -77,6 +82,9 @@ func (f *checkpointedFeed) nextStep(ctx context.Context) (*step, error) {
 	}
 	if err := f.catchUp(ctx); err != nil || ctx.Err() != nil {
 		return nil, err
+	}
+	if f.mustTellOfBarrier() {
+		return f.barrierStep(), nil
 	}
 	if st := f.dueStep(); st != nil {
 		return st, nil
@@ -136,11 +144,12 @@ func (f *checkpointedFeed) catchUp(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil
 	}
+	f.sendWatermarks()
+	f.tendBarrier()
+	f.tendCourier()
 	if f.hasState && f.state.IsDirty() {
 		f.noteChange()
 	}
-	f.sendWatermarks()
-	f.tendBarrier()
 	return f.workOnState()
 }
 
@@ -189,6 +198,10 @@ func (f *checkpointedFeed) retryStep(r *retry) *step {
 func (f *checkpointedFeed) takeEvent() bool {
 	if f.retries.isFull() {
 		f.setWaiting("takes no input while so many of its tuples await a retry")
+		return false
+	}
+	if f.courierPushesBack() {
+		f.setWaiting("takes no input until its store has taken the rows that wait")
 		return false
 	}
 	e, ok := f.input.Next()
@@ -252,6 +265,9 @@ func (f *checkpointedFeed) lastGiven() *flow.Tuple {
 }
 
 func (f *checkpointedFeed) processed(st *step) {
+	if st.checkpoint != 0 {
+		return
+	}
 	last := f.lastGiven()
 	if st == &f.inHand {
 		f.position = st.given
@@ -310,6 +326,9 @@ func (f *checkpointedFeed) pause() (time.Duration, error) {
 	}
 	if !f.hasState {
 		return pause, nil
+	}
+	if !f.load.WakeAt.IsZero() {
+		pause = min(pause, time.Until(f.load.WakeAt))
 	}
 	at, ok, err := f.state.NextTimer(keyed.ByClock)
 	if ok {

@@ -38,6 +38,8 @@ type Setup struct {
 	// Publish stores a component's error. It never blocks.
 	Publish func(component, text string)
 	Remote  Remote
+	// GiveUp is nil on a cluster. In local mode it hears of a component's error that trying again cannot mend. It never blocks.
+	GiveUp func(error)
 	// Claim is [program.Surroundings.Claim].
 	Claim func(ctx context.Context, name string) (program.Journal, []byte, error)
 }
@@ -113,6 +115,7 @@ func (e *Engine) SetActive(active bool) {
 			nudge(t.statusChanged)
 		}
 	}
+	e.rouseCouriers()
 	if !active {
 		e.askForLastCheckpoint()
 	}

@@ -100,9 +100,9 @@ func (f *checkpointedFeed) timerStep(clock keyed.Clock, upTo time.Time) (*step, 
 	return nil, nil
 }
 
-// sendEnd passes on the end of the input, once the bolt has dealt with the end of time.
+// sendEnd passes on the end of the input, once the bolt has dealt with the end of time, and a sink has delivered.
 func (f *checkpointedFeed) sendEnd() {
-	if f.told == endOfTime && !f.hasEnded && f.progress.Done == f.progress.Taken && len(f.retries.all) == 0 {
+	if f.told == endOfTime && !f.hasEnded && f.progress.Done == f.progress.Taken && len(f.retries.all) == 0 && !f.load.HasRows {
 		f.hasEnded = true
 		f.flow.Output.Announce(flow.Event{Kind: flow.KindEnd})
 		f.run.noteEnded()

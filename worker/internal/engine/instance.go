@@ -9,6 +9,7 @@ import (
 
 	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/secret"
 	"github.com/galestream/gale/topology"
 )
@@ -48,7 +49,10 @@ func (i *instance) newAdapter() adapter {
 	case func() topology.Spout:
 		return &goSpout{instance: i, spout: factory()}
 	case func() topology.Bolt:
-		return &plainBolt{instance: i, bolt: factory()}
+		bolt := factory()
+		i.courier, _ = bolt.(program.Courier)
+		i.buffering, _ = bolt.(topology.CheckpointBolt)
+		return &plainBolt{instance: i, bolt: bolt}
 	case func() topology.BasicBolt:
 		basic := basicBolt{instance: i, bolt: factory()}
 		if i.component.Concurrency > 1 {
@@ -77,6 +81,7 @@ func (i *instance) live(taskContext context.Context) {
 		} else if !i.isStopping() {
 			i.startError.Store(new(secret.Scrub(fmt.Sprintf("%s could not start: %v", i.component.ID, err))))
 			i.report(fmt.Errorf("could not start, and will be tried again: %w", err))
+			i.giveUpIfPermanent(err)
 			if i.hasState && i.state.IsDirty() {
 				i.loseRun(errors.New("it edited its state before it failed to start"))
 			}

@@ -41,10 +41,11 @@ type feed interface {
 	end() *step
 }
 
-// A step is what the loop does next: a watermark, or else a batch for a bolt or a turn for a spout.
+// A step is what the loop does next: a watermark, a checkpoint of which to warn a bolt, or else a batch for a bolt or a turn for a spout.
 type step struct {
 	isWatermark bool
 	watermark   flow.Watermark
+	checkpoint  int64
 	batch
 	turn
 }

@@ -63,7 +63,7 @@ func (rollBack) instanceCrashed(t *task, crash error) {
 // emitRefused fails the anchors, which their bolt's feed then judges like any failure. If there are none, only a rollback
 // keeps the component's state from going on as if the tuple had been sent.
 func (rollBack) emitRefused(t *task, refusal flow.Refusal) {
-	if t.hasState && !t.isStopping() && !refusal.HasOwner() {
+	if t.component.Remembers && !t.isStopping() && !refusal.HasOwner() {
 		t.loseRun(refusal.Err)
 		return
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/manifest"
+	"github.com/galestream/gale/internal/program"
 )
 
 // A Run is one stretch of a checkpointed topology's life, from a restore to the next rollback. One goroutine calls the
@@ -20,6 +22,9 @@ import (
 type Run struct {
 	State  *keyed.Worker
 	Events RunEvents
+	// Restored is the number of the checkpoint that the run starts from, and Standings are that checkpoint's.
+	Restored  int64
+	Standings manifest.Standings
 	// Lineage names the unbroken series of checkpoints that the run belongs to, in 26 characters of [a-z0-9]. Within one
 	// lineage, no checkpoint's number is committed twice. It is new after a drop, a fresh start or a restore.
 	Lineage string
@@ -51,13 +56,17 @@ type engineRun struct {
 	ended atomic.Int64
 	// barrier and committed are the latest checkpoints that were begun and committed in this run.
 	barrier, committed atomic.Int64
+	// standings are those of the latest commit, in this run or before it.
+	standings atomic.Pointer[manifest.Standings]
 }
 
 // BeginRun starts a run, whose links must be connected. Ordinary spouts now hear what the last one left uncovered.
 func (e *Engine) BeginRun(setup Run) {
 	r := &engineRun{Run: setup, engine: e}
 	r.ctx, r.cancel = context.WithCancel(e.ctx)
+	r.standings.Store(&setup.Standings)
 	isFirst := e.run.Swap(r) == nil
+	e.resetPacing()
 	e.suspects.beginRun()
 	e.exchange.BeginRun()
 	for _, t := range e.tasks {
@@ -83,6 +92,7 @@ func (t *task) joinRun(r *engineRun) {
 	t.setWaiting("")
 	t.passed.Store(0)
 	t.lastHold.Store(0)
+	t.courierShare.reset(r.Standings[t.component.ID])
 	if t.component.Spout {
 		t.feed = newSpoutFeed(t)
 	} else {
@@ -146,7 +156,9 @@ func (e *Engine) awaitRunTasks() error {
 // Barrier puts a checkpoint's barrier behind what the local spouts have emitted. A positioned spout takes it between two
 // of its calls; an ordinary one is not waited for.
 func (e *Engine) Barrier(checkpoint int64) {
+	e.noteLoading()
 	e.run.Load().barrier.Store(checkpoint)
+	e.rouseCouriers()
 	for _, t := range e.tasks {
 		switch {
 		case !t.component.Spout:
@@ -173,6 +185,7 @@ func (e *Engine) Committed(checkpoint int64) {
 		}
 	}
 	r.committed.Store(checkpoint)
+	e.rouseCouriers()
 	for _, t := range e.tasks {
 		if t.component.Spout && t.endsWithRun() {
 			t.interrupt()
@@ -240,6 +253,22 @@ func (t *task) notify(notice flow.Notice) {
 	case flow.TupleFailed:
 		t.interrupt() // so that the feed judges the failure before the next call
 	}
+}
+
+// wantCheckpoint is the task's [program.Surroundings.WantCheckpoint].
+func (t *task) wantCheckpoint() {
+	if r := t.engine.run.Load(); r != nil {
+		r.Events.Wanted()
+	}
+}
+
+// runFacts is the task's [program.Surroundings.Run].
+func (t *task) runFacts() program.RunFacts {
+	r := t.engine.run.Load()
+	if r == nil {
+		return program.RunFacts{}
+	}
+	return program.RunFacts{Lineage: r.Lineage, IsFresh: r.Fresh, Restored: r.Restored}
 }
 
 // noteChange asks for a checkpoint, once between two barriers. It is for the task's own goroutine.

@@ -38,11 +38,15 @@ func (s *goSpout) process(ctx context.Context, st *step) error {
 		st.hasEnded = err != nil && errors.Is(err, topology.ErrEnd)
 		if err != nil && !st.hasEnded && ctx.Err() == nil {
 			task.report(err)
+			task.giveUpIfPermanent(err)
 			_ = wait.For(ctx, errorPause) // the loop looks at ctx next
 		}
 		if err != nil || task.flow.Alerted() || task.interrupted.Load() {
 			break
 		}
+	}
+	if st.isLoading {
+		st.isLoading = !st.hasEnded && s.spout.(topology.LoadingSpout).IsLoading()
 	}
 	return nil
 }

@@ -29,7 +29,9 @@ type turn struct {
 	// calls is how often it may be asked for a tuple. The adapter counts in called how often it did ask.
 	calls, called int
 	// hasEnded is set by the adapter if the spout says that it has no more.
-	hasEnded    bool
+	hasEnded bool
+	// isLoading is cleared by the adapter if the spout says that it no longer is.
+	isLoading   bool
 	checkpoints checkpointNews
 }
 
@@ -84,7 +86,7 @@ func (f *spoutFeed) next(ctx context.Context) *step {
 			f.wait(ctx, nil)
 		case f.watermarkIsDue():
 			return &f.asking
-		case f.status.Room == 0:
+		case f.status.Room == 0 || f.pacing.isHeld.Load():
 			f.waitForRoom(ctx)
 		case f.hadNothing:
 			f.waitWhileIdle(ctx)
@@ -119,7 +121,8 @@ func (f *spoutFeed) newTurn(active bool) *step {
 	t := &f.current.turn
 	*t = turn{outcomes: f.status.Outcomes, active: active, room: f.status.Room, checkpoints: f.dueCheckpointNews()}
 	t.hasNews = len(t.outcomes) > 0 || active != f.isActive || t.checkpoints != checkpointNews{}
-	if active && t.room > 0 && !f.isWatermarkDue && !f.hasEnded() {
+	t.isLoading = f.isLoadingIn(f.status.Run)
+	if active && t.room > 0 && !f.isWatermarkDue && !f.hasEnded() && !f.pacing.isHeld.Load() {
 		t.calls = f.burst
 	}
 	if t.hasNews {
@@ -136,6 +139,9 @@ func (f *spoutFeed) processed(st *step) {
 		// A child cannot be called back from a wait for its source, as a Go spout can through its context. So it owes
 		// until it has been deactivated.
 		f.owesNews.Store(f.isShell && f.isActive)
+	}
+	if !st.isLoading && f.isLoadingIn(f.status.Run) {
+		f.noteLoaded(f.status.Run)
 	}
 	if f.run != nil {
 		f.finishPositionedTurn(st.checkpoints)
@@ -196,7 +202,7 @@ func (f *spoutFeed) wait(ctx context.Context, timeout <-chan time.Time) (timedOu
 	return false
 }
 
-// waitForRoom is for a spout that awaits credit, or is at its pending limit.
+// waitForRoom is for a spout that awaits credit, is at its pending limit, or is held back for another.
 func (f *spoutFeed) waitForRoom(ctx context.Context) {
 	f.heldBack.Start(f.layout.Now())
 	if f.wait(ctx, f.watermarkTicks()) {

@@ -34,6 +34,8 @@ type task struct {
 	debug     bool
 	isShell   bool
 	hasState  bool
+	// loads says that the component is a LoadingSpout in a checkpointed topology.
+	loads bool
 	// handle is what the component sees as its [topology.Task].
 	handle *program.Task
 	flow   *flow.Task
@@ -44,6 +46,8 @@ type task struct {
 	statusChanged chan struct{}
 	activity
 	runShare
+	courierShare
+	pacing pacing
 
 	// collector is that of the latest instance, and started says that this one has opened and not ended.
 	collector  atomic.Pointer[flow.Collector]
@@ -71,6 +75,8 @@ type runShare struct {
 	// of Execute, and hasChanged says that the run has heard of a change since the task's last barrier.
 	editsBefore, sharedReadsBefore uint64
 	hasChanged                     bool
+	// buffering is the current instance if that is a CheckpointBolt.
+	buffering topology.CheckpointBolt
 	// copyingBarriers is for how many more barriers the state gives the bolt copies of what it reads. It outlives runs.
 	copyingBarriers int
 
@@ -92,11 +98,12 @@ func newTask(e *Engine, id int) *task {
 		restartDelays: backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, Multiplier: 2, MaxInterval: 5 * time.Second},
 		reportLimit:   rate.NewLimiter(rate.Every(config.ErrorInterval.Get(component.Config)/time.Duration(reports)), reports),
 	}
+	t.loads = e.layout.Checkpointed && loads(component)
 	close(t.done)
 	t.flow = e.exchange.AddTask(t.wiring())
 	t.handle = program.NewTask(program.Surroundings{
 		ID: id, Layout: e.layout, Log: t.log, Report: t.report, Shared: &e.shared, Claim: e.setup.Claim, AcksFrom: t.acksFrom,
-		State: t.currentState,
+		State: t.currentState, Run: t.runFacts, WantCheckpoint: t.wantCheckpoint, Rouse: t.flow.Rouse, IsLocal: e.setup.GiveUp != nil,
 	})
 	if component.Spout {
 		t.feed = newSpoutFeed(t)
@@ -245,6 +252,13 @@ func (t *task) report(err error) {
 	t.engine.setup.Publish(t.component.ID, text)
 }
 
+// giveUpIfPermanent ends local mode at an error that the component has marked as one that no retry can mend.
+func (t *task) giveUpIfPermanent(err error) {
+	if giveUp := t.engine.setup.GiveUp; giveUp != nil && program.IsPermanent(err) {
+		giveUp(fmt.Errorf("%s: %s", t.component.ID, secret.Scrub(err.Error())))
+	}
+}
+
 func (t *task) stats(isActive bool) stats.Task {
 	figures := t.flow.Stats()
 	figures.Started = t.started.Load()
@@ -256,6 +270,7 @@ func (t *task) stats(isActive bool) stats.Task {
 		figures.StartError = *problem
 	}
 	t.addLoad(&figures)
-	figures.Idle = figures.Idle && !isActive && !t.owesNews.Load() && !figures.InLongCall()
+	figures.Idle = figures.Idle && !isActive && !t.owesNews.Load() && !figures.InLongCall() && !t.hasRows.Load()
+	figures.Progress += t.deliveries.Load()
 	return figures
 }

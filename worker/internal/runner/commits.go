@@ -58,10 +58,11 @@ func (c *coordinator) record(ctx context.Context, r checkpoint.Record) {
 		c.tell(checkpoint.RecordFailed{Checkpoint: r.Checkpoint, Cause: cause})
 		return
 	}
+	standings, _ := json.Marshal(c.ledger.previous.Standings) // they are only numbers
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.last, c.problem = &committed, ""
-	c.step(checkpoint.Recorded{Checkpoint: r.Checkpoint})
+	c.step(checkpoint.Recorded{Checkpoint: r.Checkpoint, Payload: standings})
 }
 
 func (c *coordinator) commit(ctx context.Context, r checkpoint.Record) (manifest.Checkpoint, error) {

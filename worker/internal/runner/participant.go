@@ -120,7 +120,7 @@ func (p *participant) apply(action checkpoint.Action) {
 		p.run.collect(action.Checkpoint)
 	case checkpoint.Acknowledge:
 		if p.run != nil {
-			p.run.store.Committed(action.Checkpoint.Number)
+			p.run.acknowledge(action)
 		}
 		p.setup.Engine.Committed(action.Checkpoint.Number)
 	case checkpoint.End:

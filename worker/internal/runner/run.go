@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/store"
 	"github.com/galestream/gale/worker/internal/checkpoint"
 	"github.com/galestream/gale/worker/internal/engine"
@@ -31,6 +32,9 @@ type run struct {
 	files store.Files
 	store *store.Worker
 	state *keyed.Worker
+	// restored is the number of the checkpoint that the run starts from, and standings are that checkpoint's.
+	restored  int64
+	standings manifest.Standings
 	// downloads counts the bytes that have been fetched, once the files are known. upgraded counts entries.
 	downloads atomic.Pointer[func() int64]
 	upgraded  atomic.Int64
@@ -69,7 +73,9 @@ func (r *run) begin() {
 	if r.links != nil {
 		r.links.Dial()
 	}
-	r.setup.Engine.BeginRun(engine.Run{State: r.state, Events: r, Lineage: r.claim.Lineage, Fresh: r.claim.Fresh})
+	r.setup.Engine.BeginRun(engine.Run{
+		State: r.state, Events: r, Lineage: r.claim.Lineage, Fresh: r.claim.Fresh, Restored: r.restored, Standings: r.standings,
+	})
 }
 
 func (r *run) collect(id checkpoint.ID) {
@@ -78,18 +84,32 @@ func (r *run) collect(id checkpoint.ID) {
 	r.jobs.Go(func() {
 		part, err := r.store.Collect(r.ctx, id.Number)
 		r.isCollecting.Store(false)
-		var payload []byte
-		if err == nil {
-			payload, err = json.Marshal(part)
-		}
 		if err != nil {
 			r.Lost(fmt.Errorf("cannot store checkpoint %d: %w", id.Number, err))
 			return
 		}
-		r.participant.inbox.put(func() {
-			r.step(checkpoint.Message{Kind: checkpoint.Part, Checkpoint: id, Payload: payload, Hold: r.setup.Engine.LongestHold()})
-		})
+		r.participant.inbox.put(func() { r.sendPart(id, part) })
 	})
+}
+
+func (r *run) sendPart(id checkpoint.ID, part manifest.Part) {
+	if r.ctx.Err() != nil {
+		return // the engine may be in a later run
+	}
+	part.Standings = r.setup.Engine.Standings()
+	payload, _ := json.Marshal(part) // it has only strings, numbers and bytes
+	r.step(checkpoint.Message{Kind: checkpoint.Part, Checkpoint: id, Payload: payload, Hold: r.setup.Engine.LongestHold()})
+}
+
+// acknowledge comes before the engine hears of the commit.
+func (r *run) acknowledge(commit checkpoint.Acknowledge) {
+	r.store.Committed(commit.Checkpoint.Number)
+	var standings manifest.Standings
+	if err := json.Unmarshal(commit.Payload, &standings); err != nil {
+		r.Lost(fmt.Errorf("cannot read the coordinator's message: %w", err))
+		return
+	}
+	r.setup.Engine.HearStandings(standings)
 }
 
 // end leaves the state open if a task would not stop, since that may still use it.
