@@ -1,0 +1,211 @@
+package sink
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"reflect"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/galestream/gale/internal/budget"
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/manifest"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/schema"
+	"github.com/galestream/gale/topology"
+)
+
+const (
+	// usualBatchBytes is the size at which a batch ends, unless its sink is a [Roller].
+	usualBatchBytes = 4 << 20
+	// maxWaitingBytes is how much may wait behind the batch that is being delivered, before the task takes no more input.
+	maxWaitingBytes = 64 << 20
+	// batchShare is the part of a worker's memory, as a divisor, that one sink's batches may take while they are written.
+	batchShare = 8
+)
+
+// A bolt takes rows into its outbox, and seals them at each barrier. Its delivery writes them.
+type bolt[T any] struct {
+	newSink func() Sink[T]
+	toRow   func(*topology.Tuple) (T, error)
+
+	out      *topology.Collector
+	codec    *schema.Codec[T]
+	outbox   *outbox
+	delivery *delivery[T]
+	// A batch ends at rollBytes, or at the first barrier after rollAge.
+	rollBytes int64
+	rollAge   time.Duration
+	// row and encoded are scratch space.
+	row     T
+	encoded []byte
+}
+
+var _ program.Courier = (*bolt[int])(nil)
+
+func (*bolt[T]) Outputs() []topology.Stream { return nil }
+
+func (*bolt[T]) Keeps() []topology.State { return []topology.State{headers, chunks, eras} }
+
+func (*bolt[T]) Config() topology.Config {
+	return topology.Config{config.TaskKeys.Name: config.MovableTaskKeys}
+}
+
+func (b *bolt[T]) Check(topology.Node, map[string]topology.Node) (problems []string) {
+	if _, err := schema.For[T](); err != nil {
+		problems = append(problems, fmt.Sprintf("cannot keep its rows, of type %v, until they are written: %v", reflect.TypeFor[T](), err))
+	}
+	if b.newSink == nil || b.toRow == nil {
+		return append(problems, "needs a function that makes its sink, and one that makes a row of a tuple")
+	}
+	if checker, checks := b.newSink().(Checker); checks {
+		if err := checker.Check(); err != nil {
+			problems = append(problems, fmt.Sprintf("has a sink that cannot work: %v", err))
+		}
+	}
+	return problems
+}
+
+func (b *bolt[T]) Prepare(ctx context.Context, task *topology.Task, out *topology.Collector) (err error) {
+	b.out = out
+	b.codec, err = schema.For[T]()
+	if err != nil {
+		return err
+	}
+	own := (*program.Task)(task)
+	surroundings := own.Surroundings()
+	component := surroundings.Layout.ComponentOf(task.ID())
+	state, _ := surroundings.State().(*keyed.Task)
+	if err := checkInherited(state, b.codec); err != nil {
+		return topology.Permanent(err)
+	}
+
+	s := b.newSink()
+	if opener, opens := s.(Opener); opens {
+		if err := opener.Open(ctx, task); err != nil {
+			return err
+		}
+	}
+	b.rollBytes = usualBatchBytes
+	if roller, rolls := s.(Roller); rolls {
+		b.rollBytes, b.rollAge = roller.Roll()
+	}
+	tasks, run := component.Tasks.Len(), surroundings.Run()
+	b.rollBytes = min(b.rollBytes, maxBatchBytes(component.Config, tasks))
+	writer := writerName(run.Lineage, component.ID, task.Index(), tasks)
+	b.outbox = openOutbox(state, own.OwnHash(), writer, string(b.codec.Schema()), tasks, run.Restored)
+	b.delivery = newDelivery(ctx, s, b.outbox, b.codec, task, out)
+	return nil
+}
+
+// checkInherited makes sure that the undelivered rows of earlier code can be read as this code's.
+func checkInherited[T any](state *keyed.Task, codec *schema.Codec[T]) error {
+	asState := func(described []byte) []graph.State {
+		return []graph.State{{Name: "rows", Kind: graph.ListState, Schema: described}}
+	}
+	for key := range headers.Keys(state) {
+		for _, h := range headers.All(key) {
+			if schema.CheckChanges(asState([]byte(h.Schema)), asState(codec.Schema())) != nil {
+				return fmt.Errorf("it has undelivered rows of the type %s, which %v cannot hold: keep the old fields until those have been written",
+					h.Schema, reflect.TypeFor[T]())
+			}
+		}
+	}
+	return nil
+}
+
+// maxBatchBytes allows for each of a worker's tasks of the sink to have a batch in memory.
+func maxBatchBytes(conf config.Config, tasks int) int64 {
+	workers := config.Workers.Get(conf)
+	tasksOnWorker := (tasks + workers - 1) / workers
+	return budget.WorkerBytes(conf) / batchShare / int64(tasksOnWorker)
+}
+
+var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
+
+// writerName has the number of tasks in it, so that a writer's batches are always stored at one hash, and so with one task.
+// The component's id is there for people, and the digest makes the name unique.
+func writerName(lineage, component string, index, tasks int) string {
+	const idLetters, digestBytes = 40, 10
+	readable := notInNames.ReplaceAllString(strings.ToLower(component), "-")
+	readable = strings.Trim(readable[:min(len(readable), idLetters)], "-")
+	digest := sha256.Sum256([]byte(lineage + "/" + component))
+	return strings.TrimPrefix(fmt.Sprintf("%s-%x-%dof%d", readable, digest[:digestBytes], index+1, tasks), "-")
+}
+
+func (b *bolt[T]) Execute(_ context.Context, in *topology.Tuple) {
+	if in.IsTick() {
+		return
+	}
+	if err := b.encode(in); err != nil {
+		b.delivery.task.ReportError(err)
+		b.out.Fail(in, topology.Permanent(err))
+		return
+	}
+	b.outbox.add(b.encoded)
+	if b.outbox.open.Bytes >= b.rollBytes && b.outbox.mayClose() {
+		b.outbox.close()
+	}
+	b.out.Ack(in)
+}
+
+func (b *bolt[T]) encode(in *topology.Tuple) (err error) {
+	b.row, err = b.toRow(in)
+	if err != nil {
+		return err
+	}
+	b.encoded, err = b.codec.Append(b.encoded[:0], &b.row)
+	return err
+}
+
+// isRipe reports whether the open batch should end at the next barrier.
+func (b *bolt[T]) isRipe(news program.CourierNews) bool {
+	open := b.outbox.open
+	return open != nil && (news.MustFlush || time.Since(open.openedAt) >= b.rollAge)
+}
+
+func (b *bolt[T]) Seal(checkpoint int64, news program.CourierNews) manifest.Standing {
+	// While the store is behind, rows go on gathering: fewer batches catch up sooner.
+	isBehind := b.rollAge == 0 && b.outbox.first() != nil && b.outbox.first().awaits < checkpoint-1 && !news.MustFlush
+	if b.isRipe(news) && !isBehind {
+		b.outbox.close()
+	}
+	b.outbox.pass(checkpoint)
+	return manifest.Standing{UndeliveredRows: b.outbox.rows, OldestEra: b.outbox.oldestEra()}
+}
+
+func (b *bolt[T]) Tend(news program.CourierNews) program.CourierLoad {
+	load := b.delivery.tend(news)
+	o := b.outbox
+	first := o.first()
+	load.HasRows = first != nil || o.open != nil || b.delivery.recordedBy > news.Committed
+	load.IsFull = first != nil && o.closedBytes-first.Bytes >= maxWaitingBytes
+
+	switch {
+	case first != nil:
+		// It is stuck behind its own checkpoint, which only a drain, a refusal or a full outbox cannot wait for.
+		isUrgent := news.MustFlush || load.IsFull || len(first.Refused) > 0
+		load.NeedsCheckpoint = isUrgent && first.awaits == o.checkpoint
+	case o.open != nil:
+		load.NeedsCheckpoint = b.isRipe(news) && (news.MustFlush || b.rollAge > 0)
+		if !b.isRipe(news) {
+			load.WakeAt = o.open.openedAt.Add(b.rollAge)
+		}
+	default:
+		load.NeedsCheckpoint = news.MustFlush && b.delivery.recordedBy == o.checkpoint
+	}
+	return load
+}
+
+func (b *bolt[T]) Cleanup(context.Context) error {
+	b.delivery.stop()
+	if closer, closes := b.delivery.sink.(io.Closer); closes {
+		return closer.Close()
+	}
+	return nil
+}
