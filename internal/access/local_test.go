@@ -3,7 +3,9 @@
 package access
 
 import (
+	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"strings"
 	"syscall"
@@ -54,6 +56,38 @@ func TestTheOwnerOfASocketIsFound(t *testing.T) {
 			t.Errorf("%s is %d, %v", name, uid, err)
 		}
 		testenv.Must(t, PlainCaller(server, nil).Check(Admins, "a change"))
+		if found, err := scanForSocket(endsOf(server)); found != (socket{uid: os.Geteuid(), hasInode: true}) || err != nil {
+			t.Errorf("the tables have %s as %+v, %v", name, found, err)
+		}
+	}
+}
+
+func endsOf(server net.Conn) (theirs, ours netip.AddrPort) {
+	return server.RemoteAddr().(*net.TCPAddr).AddrPort(), server.LocalAddr().(*net.TCPAddr).AddrPort()
+}
+
+func TestTheKernelIsAskedForOneSocketAndNeverGivesAListener(t *testing.T) {
+	if _, err := askKernel(diagRequest{}); errors.Is(err, syscall.EPROTONOSUPPORT) {
+		t.Skip("this kernel has no sock_diag")
+	}
+	client, server := connectedPair(t)
+	want := socket{uid: os.Geteuid(), hasInode: true}
+	if want.uid == 0 { // so that a field which is always zero cannot pass
+		want.uid = 4321
+		raw, err := client.SyscallConn()
+		testenv.Must(t, err)
+		testenv.Must(t, raw.Control(func(fd uintptr) { testenv.Must(t, syscall.Fchown(int(fd), want.uid, -1)) }))
+	}
+	theirs, ours := endsOf(server)
+	if found, err := lookUpSocket(theirs, ours); found != want || err != nil {
+		t.Errorf("the client is %+v, %v; want %+v", found, err, want)
+	}
+
+	listener, err := network.Listen(t.Context(), nil, 0)
+	testenv.Must(t, err)
+	defer listener.Close()
+	if found, err := lookUpSocket(listener.Addr().(*net.TCPAddr).AddrPort(), ours); err == nil {
+		t.Errorf("a listener was taken for a caller: %+v", found)
 	}
 }
 

@@ -1,34 +1,21 @@
 package access
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/binary"
 	"errors"
-	"fmt"
-	"io/fs"
 	"net"
-	"net/netip"
-	"os"
-	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 )
-
-// The columns of Linux's tables of TCP sockets, as proc(5) gives them.
-const (
-	uidColumn   = 7
-	inodeColumn = 9
-)
-
-// tableReadings allows for the kernel passing over a row when sockets come and go while a table is read.
-const tableReadings = 3
 
 var (
 	errElsewhere = errors.New("the other end of the connection is not on this machine")
 	errNoOwner   = errors.New("no process holds the other end of the connection")
 )
+
+// A socket is what Linux says of one. If it is closed, or not yet accepted, it has no inode and may be listed as root's.
+type socket struct {
+	uid      int
+	hasInode bool
+}
 
 // peerUID returns the user who made the socket at the other end of a connection within this machine.
 func peerUID(conn net.Conn) (int, error) {
@@ -37,64 +24,15 @@ func peerUID(conn net.Conn) (int, error) {
 		return 0, errElsewhere
 	}
 	theirs, ours := tcp.RemoteAddr().(*net.TCPAddr).AddrPort(), tcp.LocalAddr().(*net.TCPAddr).AddrPort()
-	for range tableReadings {
-		row, err := findSocket(theirs, ours)
-		if err != nil {
-			return 0, fmt.Errorf("cannot tell who is calling: %w", err)
-		}
-		if len(row) <= inodeColumn {
-			continue
-		}
-		// A socket that is closed, or not yet accepted, has no inode and may be listed as root's. And once our end has
-		// been reset, the same addresses may belong to somebody else's connection.
-		if row[inodeColumn] == "0" || !isConnected(tcp) {
-			return 0, errNoOwner
-		}
-		return strconv.Atoi(row[uidColumn])
+	found, err := lookUpSocket(theirs, ours)
+	if err != nil && isConnected(tcp) { // some kernels, such as gVisor's, have no look-up
+		found, err = scanForSocket(theirs, ours)
 	}
-	return 0, errElsewhere
-}
-
-// findSocket returns a socket's row, or nil. An IPv6 socket can have IPv4 addresses, as Java's do.
-func findSocket(local, remote netip.AddrPort) ([]string, error) {
-	if local.Addr().Unmap().Is4() {
-		row, err := findRow("/proc/self/net/tcp", tableAddress(local, net.IPv4len), tableAddress(remote, net.IPv4len))
-		if row != nil || err != nil {
-			return row, err
-		}
+	// Once our end has been reset, the same addresses may belong to somebody else's connection.
+	if !isConnected(tcp) || err == nil && !found.hasInode {
+		return 0, errNoOwner
 	}
-	row, err := findRow("/proc/self/net/tcp6", tableAddress(local, net.IPv6len), tableAddress(remote, net.IPv6len))
-	if errors.Is(err, fs.ErrNotExist) { // the kernel has no IPv6
-		return nil, nil
-	}
-	return row, err
-}
-
-func findRow(table, local, remote string) ([]string, error) {
-	file, err := os.Open(table)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	// A busy machine has tens of thousands of rows, so only the one that matches is split.
-	addresses := []byte(": " + local + " " + remote + " ")
-	lines := bufio.NewScanner(file)
-	for lines.Scan() {
-		if bytes.Contains(lines.Bytes(), addresses) {
-			return strings.Fields(lines.Text()), nil
-		}
-	}
-	return nil, lines.Err()
-}
-
-// tableAddress spells an address of size bytes as the tables do: as 32-bit words in this machine's byte order.
-func tableAddress(address netip.AddrPort, size int) string {
-	ip := address.Addr().As16()
-	var text []byte
-	for word := range slices.Chunk(ip[len(ip)-size:], 4) {
-		text = fmt.Appendf(text, "%08X", binary.NativeEndian.Uint32(word))
-	}
-	return fmt.Sprintf("%s:%04X", text, address.Port())
+	return found.uid, err
 }
 
 func isConnected(conn *net.TCPConn) bool {
