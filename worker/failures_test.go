@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -185,6 +186,38 @@ func TestPoisonWithoutAWayOutIsNamedAndKept(t *testing.T) {
 		isMended.Store(true)
 		r.awaitEnd()
 		count.expect(t, nil, numbers)
+	})
+}
+
+func TestALastTupleThatKeepsFailingIsNamedWithTheFix(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var failures testenv.List[string]
+		var isMarked atomic.Bool
+		numbers, count := &tape{count: 100}, &counter{before: func(n int64) error {
+			switch {
+			case n != 99:
+				return nil
+			case isMarked.Load():
+				return topology.Permanent(errMishap)
+			}
+			return errMishap
+		}}
+		r := startRig(t, func(b *topology.Builder) {
+			numbers.addPositioned(b, "numbers")
+			count.add(b, "numbers").FailuresTo("failed")
+			noteFailures(b, "count", &failures)
+		})
+		time.Sleep(10 * time.Minute)
+		const tuple, fix = "the tuple [1 99]", "mark the error topology.Permanent"
+		r.expectWarning("count", tuple)
+		r.expectWarning("count", fix)
+		logged := slices.DeleteFunc(r.log.All(), func(line string) bool { return !strings.Contains(line, fix) })
+		if len(logged) != 1 || !strings.Contains(logged[0], tuple) {
+			t.Errorf("the log has %q", logged)
+		}
+		isMarked.Store(true)
+		r.awaitEnd()
+		count.expect(t, map[int64]bool{99: true}, numbers)
 	})
 }
 

@@ -24,6 +24,14 @@ type rig struct {
 	*Local
 	t      *testing.T
 	errors testenv.List[string]
+	log    logLines
+}
+
+type logLines struct{ testenv.List[string] }
+
+func (l *logLines) Write(line []byte) (int, error) {
+	l.Add(string(line))
+	return len(line), nil
 }
 
 func startRig(t *testing.T, build func(b *topology.Builder)) *rig {
@@ -34,7 +42,7 @@ func startRig(t *testing.T, build func(b *topology.Builder)) *rig {
 	testenv.Must(t, graph.Validate(plan.Graph, plan.Defaults))
 	r := &rig{t: t}
 	plan.Probe.Reported = func(_, text string) { r.errors.Add(text) }
-	r.Local, err = OpenLocal("test", plan, plan.Defaults, slog.New(slog.DiscardHandler), LocalOptions{})
+	r.Local, err = OpenLocal("test", plan, plan.Defaults, slog.New(slog.NewTextHandler(&r.log, nil)), LocalOptions{})
 	testenv.Must(t, err)
 	t.Cleanup(func() { testenv.Must(t, r.Abort()) })
 	return r

@@ -25,11 +25,11 @@ type custody struct {
 	// looseEmits counts the emits towards state that had no anchor, and so may have been for any tuple.
 	looseEmits int64
 
-	// clock runs while a batch is undone and the task does not wait for credit. The sweeper moves it, while isSweeping.
+	// clock runs while a batch is undone and the task waits neither for credit nor for its store. The sweeper moves it, while isSweeping.
 	clock      time.Duration
 	sweeper    *time.Timer
 	isSweeping bool
-	// sweptAt is when the clock last moved, and blockedThen how long the task had waited for credit by then.
+	// sweptAt is when the clock last moved, and blockedThen how long the task had so waited by then.
 	sweptAt, blockedThen time.Duration
 }
 
@@ -116,9 +116,15 @@ func (c *custody) take(d *Delivery, now time.Duration) {
 	d.isRemembered = true
 	d.charge = &charge{place: c.undone.PushBack(d), serial: c.taken, unexecuted: len(d.Tuples), movedAt: c.clock, looseEmits: c.looseEmits}
 	if !c.isSweeping {
-		blocked, _ := c.task.Output.Blocked.Read(now)
-		c.scheduleSweep(now, blocked)
+		c.scheduleSweep(now, c.waited(now))
 	}
+}
+
+// waited is how long the task has been held up by others, which is no tuple's fault.
+func (c *custody) waited(now time.Duration) time.Duration {
+	forCredit, _ := c.task.Output.Blocked.Read(now)
+	forStore, _ := c.task.Stalled.Read(now)
+	return forCredit + forStore
 }
 
 func (c *custody) countExecuted(d *Delivery, tuples int) {
@@ -214,7 +220,7 @@ func (c *custody) findOverdue() *Tuple {
 		return nil
 	}
 	now := c.task.layout.Now()
-	blocked, _ := c.task.Output.Blocked.Read(now)
+	blocked := c.waited(now)
 	c.clock += max(0, now-c.sweptAt-(blocked-c.blockedThen))
 	for place := c.undone.Front(); place != nil; place = place.Next() {
 		d := place.Value.(*Delivery)

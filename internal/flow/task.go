@@ -47,6 +47,8 @@ type Task struct {
 	Input *Input
 	// Tracker is nil for a bolt in a topology that tracks nothing.
 	Tracker *Tracker
+	// Stalled runs while the task waits for its store.
+	Stalled Stopwatch
 
 	wiring    Wiring
 	exchange  *Exchange

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -112,6 +113,8 @@ func (f *file) repair() error {
 	case kept == nil:
 		return errors.New("it has no copy yet")
 	}
+	end := w.setup.Stalled(slices.Collect(maps.Keys(w.tasks))...) // any of them may need the file
+	defer end()
 	defer w.handles.close(f) // which is still that of the damaged file
 	return w.setup.Files.Refetch(w.ctx, *kept)
 }

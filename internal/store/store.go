@@ -70,6 +70,9 @@ type Setup struct {
 	// Changed, if set, is called when a merge has left files that only another checkpoint can free, or has found damage
 	// that Collect will report. It must not block.
 	Changed func()
+	// Stalled, if set, is told of the tasks that begin to wait for writing, for merging, or for a file to be fetched
+	// again. What it returns is called when that wait ends. Neither may block.
+	Stalled func(tasks ...int) (end func())
 	// Now is the clock by which entries expire. Nil is time.Now.
 	Now func() time.Time
 }
@@ -156,6 +159,9 @@ func newWorker(ctx context.Context, s Setup, l limits) *Worker {
 	if s.Changed == nil {
 		s.Changed = func() {}
 	}
+	if s.Stalled == nil {
+		s.Stalled = func(...int) func() { return func() {} }
+	}
 	keyed := 0
 	for _, task := range s.Tasks {
 		if slices.ContainsFunc(task.States, func(state graph.State) bool { return state.Kind.IsKeyed() }) {
@@ -215,8 +221,8 @@ func (w *Worker) fetch() error {
 // Task returns one of the setup's tasks, or nil.
 func (w *Worker) Task(id int) *Task { return w.tasks[id] }
 
-// Close stops the work in the background, and closes the files. It deletes those that no checkpoint has named: the sweep waits
-// for a commit, and runs that keep failing could fill the disk before one.
+// Close stops the work in the background, and closes the files. It deletes those that no checkpoint has named, so that
+// runs which keep failing cannot fill the disk between two sweeps.
 func (w *Worker) Close() {
 	w.cancel(errClosed)
 	w.running.Wait()

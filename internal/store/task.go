@@ -86,6 +86,8 @@ func (t *Task) Seal(checkpoint, watermark int64, values manifest.ValueChanges) {
 // spill hands the buffers over before the barrier, and waits until there is room for more.
 func (t *Task) spill() error {
 	w := t.worker
+	end := w.setup.Stalled(t.setup.ID)
+	defer end()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	t.queueBuffers()

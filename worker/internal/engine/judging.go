@@ -7,6 +7,7 @@ import (
 
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/secret"
 )
 
 // This file decides what becomes of a checkpointed bolt's failed tuples: a retry in place, a rollback, or FailuresTo.
@@ -69,6 +70,7 @@ func (f *checkpointedFeed) judge(failure flow.Failure, isInOwnCall bool) error {
 		f.dropRetry(r)
 	} else if r.isStubborn() {
 		f.warnOfRetries()
+		f.logIfNamed(r)
 	}
 	return nil
 }
@@ -206,15 +208,47 @@ func (f *checkpointedFeed) dropRetry(r *retry) {
 	}
 }
 
-// warnOfRetries names the first tuple that is poison, or else the first that keeps failing.
+// namedRetry returns the first tuple that is poison, or else the first that keeps failing, or nil.
+func (f *checkpointedFeed) namedRetry() *retry {
+	if r := f.retries.find((*retry).isPoison); r != nil {
+		return r
+	}
+	return f.retries.find((*retry).isStubborn)
+}
+
 func (f *checkpointedFeed) warnOfRetries() {
 	text := ""
-	if r := f.retries.find((*retry).isPoison); r != nil {
-		text = fmt.Sprintf("%s is poison, and is tried for ever; mend the bolt, or give it FailuresTo. Its error: %s", r.tuple.Save().Describe(), r.reason)
-	} else if r := f.retries.find((*retry).isStubborn); r != nil {
-		text = fmt.Sprintf("%d tuples await a retry, and %s has failed %d times: %s", len(f.retries.all), r.tuple.Save().Describe(), r.failures, r.reason)
+	if r := f.namedRetry(); r != nil {
+		text = f.describeRetry(r)
 	}
 	f.handle.SetWarning(retryWarning, text)
+}
+
+// logIfNamed puts the warning in the log, which is all that local mode shows. It does so once for each tuple, and again if
+// that turns out to be poison. The task's limit on errors does not apply, since the failures themselves use that up.
+func (f *checkpointedFeed) logIfNamed(r *retry) {
+	isNews := !r.isLogged || r.isPoison() && !r.isLoggedAsPoison
+	if isNews && r == f.namedRetry() {
+		r.isLogged, r.isLoggedAsPoison = true, r.isPoison()
+		f.log.Warn(secret.Scrub(f.describeRetry(r)))
+	}
+}
+
+// describeRetry names a tuple that keeps failing, and what the user can do about it.
+func (f *checkpointedFeed) describeRetry(r *retry) string {
+	tuple := r.tuple.Save().Describe()
+	if r.isPoison() {
+		return fmt.Sprintf("%s is poison, and is tried for ever; mend the bolt, or give it FailuresTo. Its error: %s", tuple, r.reason)
+	}
+	fix := "mend the bolt"
+	if !f.isShell {
+		fix += ", or mark the error topology.Permanent"
+	}
+	if !f.isShell && f.component.Declared.FailuresTo == "" {
+		fix += " and give the bolt FailuresTo"
+	}
+	return fmt.Sprintf("%s has failed %d times. That looks like an outage, so it is tried for ever (tuples that await a retry: %d). "+
+		"If it can never succeed, %s. Its error: %s", tuple, r.failures, len(f.retries.all), fix, r.reason)
 }
 
 // storedRetries returns those that came before a barrier.

@@ -39,6 +39,8 @@ type retry struct {
 	// reason is the last failure's, and isPermanent its mark.
 	reason      string
 	isPermanent bool
+	// isLogged says that the log has named the tuple.
+	isLogged, isLoggedAsPoison bool
 }
 
 // fail counts a failure, when the task had made that many acks, and sets the time of the next attempt.

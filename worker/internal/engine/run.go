@@ -194,6 +194,20 @@ func (e *Engine) Committed(checkpoint int64) {
 	}
 }
 
+// Stall stops the message timeout of these local tasks, which wait for their store, until end is called. Any goroutine
+// may call it.
+func (e *Engine) Stall(ids ...int) (end func()) {
+	stalled := slices.DeleteFunc(slices.Clone(e.tasks), func(t *task) bool { return !slices.Contains(ids, t.id) })
+	for _, t := range stalled {
+		t.flow.Stalled.Start(e.layout.Now())
+	}
+	return func() {
+		for _, t := range stalled {
+			t.flow.Stalled.Stop(e.layout.Now())
+		}
+	}
+}
+
 // maxWaiting is the most tasks that [Engine.Waiting] names.
 const maxWaiting = 8
 

@@ -85,7 +85,7 @@ func (r *run) open(claim Claim) error {
 	writer, tasks := r.localTasks()
 	stored, err := store.Open(r.ctx, store.Setup{
 		Files: files, Run: r.number, Writer: writer, Restored: restored, Tasks: tasks,
-		Memory: budget.WorkerBytes(r.setup.Config) / storeShare, Changed: r.Changed,
+		Memory: budget.WorkerBytes(r.setup.Config) / storeShare, Changed: r.Changed, Stalled: r.setup.Engine.Stall,
 	})
 	if err != nil {
 		return err
