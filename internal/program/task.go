@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"unicode/utf8"
@@ -34,6 +35,8 @@ type Surroundings struct {
 	Run func() RunFacts
 	// WantCheckpoint asks for one now, and Rouse for a call of [Courier.Tend]. Any goroutine may call them.
 	WantCheckpoint, Rouse func()
+	// LoseRun reports a cause, and rolls a checkpointed topology back. It blames no tuple.
+	LoseRun func(cause error)
 	// IsLocal says that the whole topology is in this process, and that no cluster runs it.
 	IsLocal bool
 	// Claim takes over the journal of that name, and returns what it holds, or nil if it is new.
@@ -58,11 +61,12 @@ type Task struct {
 	mu       sync.Mutex
 	metrics  map[string]*Metric
 	warnings map[string]string
+	lasting  map[reflect.Type]any
 }
 
 // NewTask makes a task.
 func NewTask(s Surroundings) *Task {
-	return &Task{surroundings: s, metrics: map[string]*Metric{}, warnings: map[string]string{}}
+	return &Task{surroundings: s, metrics: map[string]*Metric{}, warnings: map[string]string{}, lasting: map[reflect.Type]any{}}
 }
 
 // Surroundings returns what the task was made with.

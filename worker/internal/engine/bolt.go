@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/topology"
 )
 
@@ -43,6 +44,10 @@ func (b *plainBolt) advance(ctx context.Context, heard flow.Watermark) flow.Wate
 	if listener, listens := b.bolt.(topology.WatermarkBolt); listens && heard.Micros > b.latest {
 		b.latest = heard.Micros
 		listener.Watermark(ctx, heard.Time())
+	}
+	if holder, holds := b.bolt.(program.WatermarkHolder); holds && heard.Micros > 0 {
+		held := flow.NewWatermark(holder.HoldBack(heard.Time()), heard.Idle)
+		heard.Micros = max(held.Micros, 0)
 	}
 	return heard
 }

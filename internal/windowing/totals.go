@@ -1,0 +1,91 @@
+package windowing
+
+import (
+	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/schema"
+)
+
+// How the names of two timers end.
+const (
+	earlyName = "early"
+	clockEndsName = "clock-ends"
+)
+
+// A Fold makes a total of type A from records of type R. A total starts as the zero A.
+type Fold[R, A any] struct {
+	// Add folds a record into a total.
+	Add func(total *A, record R)
+	// TryAdd takes the place of Add for a fold that can fail, and cannot go with Merge. A failure in the record's first
+	// window edits no state.
+	TryAdd func(total A, record R) (A, error)
+	// Merge, unless nil, folds another total into a total. Each has at least one record, and Merge may keep or change
+	// other. Its result must not depend on how records are divided among totals, or on their order.
+	Merge func(total *A, other A)
+}
+
+// Totals declares windows that keep a total. It holds no data, and all tasks share it.
+type Totals[R, A any] struct {
+	shape Shape
+	fold  Fold[R, A]
+	// codec is nil if A cannot be stored, which the states' declarations then report.
+	codec  *schema.Codec[A]
+	states []keyed.Declarer
+	// prefix starts the name of each state.
+	prefix string
+
+	// ends ring when a window ends, and again when it stops taking late records. Windows by the clock use clockEnds,
+	// until their input has ended.
+	ends, clockEnds, early keyed.Timer
+	counts                 keyed.Value[int64]
+	windows, panes         keyed.Value[entry[A]]
+	queues                 keyed.Value[queue[A]]
+	sessions               keyed.Value[sessionList[A]]
+}
+
+// An entry is the total of a window or of a pane. It is stored under its key, followed by the window's end or the pane's number.
+type entry[A any] struct {
+	Total A
+	// IsUsed is false only for an entry that has just been made.
+	IsUsed bool
+	// IsQueued says that a pane has been taken into its key's [queue].
+	IsQueued bool
+}
+
+// NewTotals declares windows of a shape that has no [Shape.Problems]. Their states' names start with name.
+func NewTotals[R, A any](name string, shape Shape, fold Fold[R, A]) *Totals[R, A] {
+	prefix := name + "." + shape.String() + "."
+	d := &Totals[R, A]{shape: shape, fold: fold, prefix: prefix}
+	d.codec, _ = schema.For[A]()
+
+	// The early timer is always kept, so that new code may start or stop asking for early results.
+	d.early = keep(d, keyed.NewTimer(prefix+earlyName, keyed.ByClock))
+	if shape.Kind == Counted {
+		d.counts = keep(d, keyed.NewValue[int64](prefix+"counts"))
+	} else {
+		d.ends = keep(d, keyed.NewTimer(prefix+"ends", keyed.ByEventTime))
+	}
+	if shape.isByClock() {
+		d.clockEnds = keep(d, keyed.NewTimer(prefix+clockEndsName, keyed.ByClock))
+	}
+	switch {
+	case shape.Kind == Session:
+		d.sessions = keep(d, keyed.NewValue[sessionList[A]](prefix+"sessions"))
+	case d.hasPanes():
+		d.panes = keep(d, keyed.NewValue[entry[A]](prefix+"panes"))
+		d.queues = keep(d, keyed.NewValue[queue[A]](prefix+"queues"))
+		d.windows = keep(d, keyed.NewValue[entry[A]](prefix+"ended"))
+	default:
+		d.windows = keep(d, keyed.NewValue[entry[A]](prefix+"totals"))
+	}
+	return d
+}
+
+func keep[R, A any, S keyed.Declarer](d *Totals[R, A], state S) S {
+	d.states = append(d.states, state)
+	return state
+}
+
+func (d *Totals[R, A]) hasPanes() bool { return d.shape.overlaps() && d.fold.Merge != nil }
+
+// States returns what the bolt must keep. Each is a topology.State.
+func (d *Totals[R, A]) States() []keyed.Declarer { return d.states }
