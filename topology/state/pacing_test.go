@@ -197,7 +197,7 @@ func TestABoltThatBuffersUntilTheCheckpointIsExact(t *testing.T) {
 				run.CrashTask()
 			}
 		}
-		run.Advance(time.Minute)
+		run.Drain()
 		if got := seen.Get(run.Key("total")); got != 40*41/2 {
 			t.Errorf("the total is %d, want %d", got, 40*41/2)
 		}

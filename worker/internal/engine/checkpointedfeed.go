@@ -144,6 +144,7 @@ func (f *checkpointedFeed) catchUp(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return nil
 	}
+	f.awaitsRetry.Store(len(f.retries.all) > 0 && f.retries.find((*retry).isStubborn) == nil)
 	f.sendWatermarks()
 	f.tendBarrier()
 	f.tendCourier()

@@ -83,6 +83,8 @@ type runShare struct {
 	// passed is the last barrier that the task has passed in this run, and waiting says what keeps it from the next.
 	passed  atomic.Int64
 	waiting atomic.Pointer[string]
+	// awaitsRetry keeps a drain waiting for failed tuples, until one of them has failed too often to be worth it.
+	awaitsRetry atomic.Bool
 	// lastHold is how long that last barrier waited for tuples which the bolt held.
 	lastHold atomic.Int64
 }
@@ -270,7 +272,8 @@ func (t *task) stats(isActive bool) stats.Task {
 		figures.StartError = *problem
 	}
 	t.addLoad(&figures)
-	figures.Idle = figures.Idle && !isActive && !t.owesNews.Load() && !figures.InLongCall() && !t.hasRows.Load()
+	figures.Idle = figures.Idle && !isActive && !t.owesNews.Load() && !figures.InLongCall()
+	figures.Idle = figures.Idle && !t.hasRows.Load() && !t.awaitsRetry.Load()
 	figures.Progress += t.deliveries.Load()
 	return figures
 }
