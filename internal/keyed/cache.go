@@ -1,9 +1,8 @@
 package keyed
 
 import (
-	"encoding/binary"
+	"bytes"
 	"time"
-	"unsafe"
 
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/store"
@@ -34,35 +33,6 @@ type codec[T any] interface {
 	IsFixed() bool
 }
 
-// A cell is one entry of a state: a key's value or timer, or one item of its list or map.
-type cell[T any] struct {
-	// id is the key. In a collection the subkey follows, and then the key's length in idSuffix bytes.
-	id      string
-	hash    uint64
-	expires int64
-	// epoch is the task's if the cell is dirty, an earlier one if it is frozen, and 0 if it is written.
-	epoch uint32
-	// turn is the last in which the user was given the value's address.
-	turn uint32
-	// size is the memory that has been counted.
-	size int32
-	// place is in the cache's all, and slot in the key's group.
-	place, slot int32
-	// patience is how many edits may pass before the value is measured again.
-	patience uint16
-	// isPresent is false for an entry that does not exist, or has been deleted.
-	isPresent bool
-	// mayBeStored is false if the store is known to lack the entry, so that deleting it needs no tombstone.
-	mayBeStored bool
-	isRecent    bool
-	value       T
-}
-
-const idSuffix = 4
-
-// A group is the unwritten cells of one key of a collection.
-type group[T any] struct{ cells []*cell[T] }
-
 // A cache is one task's cells of one state. The task's mu guards it.
 type cache[T any] struct {
 	*Declaration
@@ -70,31 +40,47 @@ type cache[T any] struct {
 	codec           codec[T]
 	isFlat, isFixed bool
 
-	cells map[string]*cell[T]
-	// all are the same cells, for eviction's hand to go round.
-	all  []*cell[T]
-	hand int
-	// dirty is in order of first edit. Frozen also has cells that have since been written.
-	dirty, frozen []*cell[T]
+	cells slab[T]
+	byID  index
+	// groups is nil unless the state is a collection.
+	groups *groups[T]
+	// isWhole is set while every entry in the store has a cell, so that the store need not be read.
+	isWhole bool
+	// hand is the cell that eviction has last looked at.
+	hand ref
+	// dirty is in order of first edit. Frozen also has cells that have since been written, dropped or used again.
+	dirty, frozen []ref
 	unwritten     int
-	// groups is by key, and nil unless the state is a collection.
-	groups map[string]*group[T]
 	// pinned are the cells of this turn whose values must be looked at when it ends.
 	pinned []*cell[T]
-	bytes  int64
+	// pinnedIn is the last turn in which any cell was pinned.
+	pinnedIn uint32
+	bytes    int64
 	// writes counts those to the store, so that a walk can tell whether what it has read is still so.
 	writes uint64
 
-	// beforeWrite and afterClean are set only for timers, which keep an index.
-	beforeWrite, afterClean func(*cell[T])
+	// follower is set only for timers.
+	follower follower[T]
 	// watcher is nil unless the task is checked.
 	watcher *watcher[T]
 }
 
+// A follower keeps another order of a cache's cells.
+type follower[T any] interface {
+	loaded(*cell[T])
+	writing(*cell[T])
+	dropping(*cell[T])
+	// follow takes the refs that [slab.pack] has returned.
+	follow(moved []ref)
+}
+
 func newCache[T any](t *Task, d *Declaration, codec codec[T]) *cache[T] {
-	c := &cache[T]{Declaration: d, task: t, codec: codec, isFlat: codec.IsFlat(), isFixed: codec.IsFixed(), cells: map[string]*cell[T]{}}
+	c := &cache[T]{
+		Declaration: d, task: t, codec: codec, isFlat: codec.IsFlat(), isFixed: codec.IsFixed(),
+		cells: newSlab[T](), byID: newIndex(), isWhole: t.store.IsEmpty(d.Name()),
+	}
 	if d.state.Kind == graph.ListState || d.state.Kind == graph.MapState {
-		c.groups = map[string]*group[T]{}
+		c.groups = &groups[T]{cells: &c.cells, firsts: newIndex()}
 	}
 	t.states = append(t.states, c)
 	return c
@@ -108,58 +94,78 @@ func (c *cache[T]) watched() *cache[T] {
 	return c
 }
 
-// endID completes the id of a collection's item, which so far is its key and its subkey.
-func endID(id, key []byte) []byte { return binary.LittleEndian.AppendUint32(id, uint32(len(key))) }
-
 // split returns the parts of an id.
 func (c *cache[T]) split(id []byte) (key, subkey []byte) {
 	if c.groups == nil {
 		return id, nil
 	}
-	end := len(id) - idSuffix
-	keyLen := binary.LittleEndian.Uint32(id[end:])
-	return id[:keyLen:keyLen], id[keyLen:end]
+	return splitItemID(id)
 }
-
-// idBytes returns e's id without a copy. The bytes must not be changed.
-func (e *cell[T]) idBytes() []byte { return unsafe.Slice(unsafe.StringData(e.id), len(e.id)) }
 
 func (c *cache[T]) storeKey(hash uint64, id []byte) store.Key {
 	key, subkey := c.split(id)
 	return store.Key{State: c.Name(), Hash: hash, Key: key, Subkey: subkey}
 }
 
+// lookUp returns an entry's cell, or nil.
+func (c *cache[T]) lookUp(id []byte) *cell[T] {
+	tag := tagOf(id)
+	for place, r := c.byID.seek(tag, tag); r != 0; place, r = c.byID.seek(tag, place+1) {
+		if e := c.cells.at(r); bytes.Equal(e.id(), id) {
+			return e
+		}
+	}
+	return nil
+}
+
 // add makes a cell for an entry that is not in the cache. It is absent until the caller says otherwise.
 func (c *cache[T]) add(hash uint64, id []byte) *cell[T] {
-	e := &cell[T]{id: string(id), hash: hash, place: int32(len(c.all))}
-	c.cells[e.id], c.all = e, append(c.all, e)
-	c.measure(e)
+	e := c.cells.take()
+	e.hash = hash
+	e.setID(id)
+	c.byID.add(tagOf(id), e.own)
+	if c.groups != nil {
+		c.groups.add(e)
+	}
+	c.count(e, 0)
+	return e
+}
+
+// addStored makes a cell for an entry that has been read from the store.
+func (c *cache[T]) addStored(hash uint64, id, value []byte, expires int64) *cell[T] {
+	e := c.add(hash, id)
+	c.task.must(c.Name(), c.codec.Decode(value, &e.value))
+	e.isPresent, e.mayBeStored, e.expires = true, true, expires
+	c.remeasure(e)
+	if c.follower != nil {
+		c.follower.loaded(e)
+	}
 	return e
 }
 
 // load returns an entry's cell, reading it from the store if need be.
 func (c *cache[T]) load(hash uint64, id []byte) *cell[T] {
-	if e := c.cells[string(id)]; e != nil {
+	if e := c.lookUp(id); e != nil {
 		e.isRecent = true
 		return e
 	}
+	if c.isWhole {
+		return c.add(hash, id)
+	}
 	entry, isStored, err := c.task.store.Get(c.storeKey(hash, id))
 	c.task.must(c.Name(), err)
-	e := c.add(hash, id)
-	if isStored {
-		c.task.must(c.Name(), c.codec.Decode(entry.Value, &e.value))
-		e.isPresent, e.mayBeStored, e.expires = true, true, entry.Expires
-		c.remeasure(e)
+	if !isStored {
+		return c.add(hash, id)
 	}
-	return e
+	return c.addStored(hash, id, entry.Value, entry.Expires)
 }
 
 // overwrite returns an entry's cell without reading the store, for a caller that will set or remove it.
 func (c *cache[T]) overwrite(hash uint64, id []byte) *cell[T] {
-	e := c.cells[string(id)]
+	e := c.lookUp(id)
 	if e == nil {
 		e = c.add(hash, id)
-		e.mayBeStored = true
+		e.mayBeStored = !c.isWhole
 	} else {
 		e.isRecent = true
 	}
@@ -183,7 +189,7 @@ func (c *cache[T]) read(e *cell[T]) (value T, ok bool) {
 		c.clean(e)
 	}
 	if c.watcher != nil && e.turn != c.task.turn {
-		c.watcher.reading(e.id, &e.value)
+		c.watcher.reading(string(e.id()), &e.value)
 	}
 	if !c.isFlat && c.task.noteSharedRead() {
 		return c.copyOf(&e.value), true
@@ -206,10 +212,10 @@ func (c *cache[T]) touch(e *cell[T]) {
 		} else {
 			c.join(e)
 		}
-		e.epoch, c.dirty = c.task.epoch, append(c.dirty, e)
+		e.epoch, c.dirty = c.task.epoch, append(c.dirty, e.own)
 	}
 	if c.watcher != nil {
-		c.watcher.editing(e.id)
+		c.watcher.editing(string(e.id()))
 	}
 }
 
@@ -230,7 +236,7 @@ func (c *cache[T]) edit(e *cell[T]) *T {
 	}
 	c.renew(e)
 	if e.turn != c.task.turn {
-		e.turn = c.task.turn
+		e.turn, c.pinnedIn = c.task.turn, c.task.turn
 		if !c.isFixed || c.watcher != nil {
 			c.pinned = append(c.pinned, e)
 		}
@@ -244,7 +250,7 @@ func (c *cache[T]) set(e *cell[T], value T) {
 	c.renew(e)
 	c.remeasure(e)
 	if c.watcher != nil && e.turn != c.task.turn {
-		c.watcher.reading(e.id, &e.value)
+		c.watcher.reading(string(e.id()), &e.value)
 	}
 }
 
@@ -266,24 +272,38 @@ func (c *cache[T]) remove(e *cell[T]) (value T) {
 // write gives the store e as it is now.
 func (c *cache[T]) write(e *cell[T]) {
 	t := c.task
-	if c.beforeWrite != nil {
-		c.beforeWrite(e)
+	if c.follower != nil {
+		c.follower.writing(e)
 	}
 	if !e.isPresent && !e.mayBeStored {
 		return
 	}
-	entry := store.Entry{Key: c.storeKey(e.hash, e.idBytes()), Deleted: !e.isPresent, Expires: e.expires}
+	var entry store.Entry
+	entry.State, entry.Hash, entry.Deleted, entry.Expires = c.Name(), e.hash, !e.isPresent, e.expires
+	entry.Key.Key, entry.Subkey = c.split(e.id())
 	if e.isPresent {
 		if c.watcher != nil {
-			c.watcher.verifyEarlier(e.id)
+			c.watcher.verifyEarlier(string(e.id()))
 		}
 		entry.Value = c.encode(&e.value)
-		e.patience = 0
-		c.remeasure(e)
+		if e.mayBeMismeasured {
+			c.measure(e)
+		}
 	}
-	t.write(entry)
-	e.mayBeStored = e.isPresent
+	t.write(&entry, c.pastOf(e))
+	e.mayBeStored, e.writtenIn = e.isPresent, t.period
 	c.writes++
+}
+
+func (c *cache[T]) pastOf(e *cell[T]) store.Past {
+	switch {
+	case e.writtenIn != 0 && e.writtenIn == c.task.period-1:
+		return store.WrittenLast
+	case e.mayBeStored:
+		return store.Unknown
+	default:
+		return store.Absent
+	}
 }
 
 // encode returns bytes that last until the next call.
@@ -300,50 +320,35 @@ func (c *cache[T]) encode(value *T) []byte {
 // join counts e among the unwritten cells.
 func (c *cache[T]) join(e *cell[T]) {
 	c.unwritten++
-	if c.groups == nil {
-		return
+	if c.groups != nil {
+		c.groups.makeFirst(e)
 	}
-	key, _ := c.split(e.idBytes())
-	g := c.groups[string(key)]
-	if g == nil {
-		g = new(group[T])
-		c.groups[e.id[:len(key)]] = g
-	}
-	e.slot, g.cells = int32(len(g.cells)), append(g.cells, e)
 }
 
 // clean reverses [cache.join], once e has been written.
 func (c *cache[T]) clean(e *cell[T]) {
 	e.epoch = 0
 	c.unwritten--
-	if c.afterClean != nil {
-		c.afterClean(e)
-	}
-	if c.groups == nil {
-		return
-	}
-	key, _ := c.split(e.idBytes())
-	g := c.groups[string(key)]
-	g.cells[len(g.cells)-1].slot = e.slot
-	g.cells = fillGap(g.cells, e.slot)
-	if len(g.cells) == 0 {
-		delete(c.groups, string(key))
+	if c.groups != nil {
+		c.groups.makeLast(e)
 	}
 }
 
 // drop takes a written cell out of the cache.
 func (c *cache[T]) drop(e *cell[T]) {
-	delete(c.cells, e.id)
-	c.all[len(c.all)-1].place = e.place
-	c.all = fillGap(c.all, e.place)
+	if c.follower != nil {
+		c.follower.dropping(e)
+	}
+	if c.watcher != nil {
+		c.watcher.leaving(string(e.id()), &e.value)
+	}
+	if c.groups != nil {
+		c.groups.remove(e)
+	}
+	c.isWhole = c.isWhole && !e.mayBeStored
+	c.byID.remove(c.byID.placeOf(tagOf(e.id()), e.own))
 	c.grow(-int64(e.size))
-}
-
-// fillGap removes one cell by moving the last into its place.
-func fillGap[T any](cells []*cell[T], place int32) []*cell[T] {
-	last := len(cells) - 1
-	cells[place], cells[last] = cells[last], nil
-	return cells[:last]
+	c.cells.giveBack(e)
 }
 
 func (c *cache[T]) freeze() { c.frozen, c.dirty = c.dirty, c.frozen[:0] }
@@ -352,8 +357,8 @@ func (c *cache[T]) writeFrozen() bool {
 	had := len(c.frozen)
 	for bytes := 0; len(c.frozen) > max(had-stepCells, 0) && bytes < stepBytes; {
 		last := len(c.frozen) - 1
-		e := c.frozen[last]
-		c.frozen[last], c.frozen = nil, c.frozen[:last]
+		e := c.cells.at(c.frozen[last])
+		c.frozen = c.frozen[:last]
 		if !c.isFrozen(e) {
 			continue
 		}
@@ -371,7 +376,7 @@ func (c *cache[T]) endTurn() {
 	for _, e := range c.pinned {
 		c.remeasure(e)
 		if c.watcher != nil && e.isPresent {
-			c.watcher.remember(e.id, &e.value)
+			c.watcher.remember(string(e.id()), &e.value)
 		}
 	}
 	if c.watcher != nil {

@@ -52,7 +52,7 @@ func TestPointersLastForTheirCallWhileMemoryIsShort(t *testing.T) {
 	for k := range many {
 		theSlices.Set(r.key(k), make([]int, 100))
 	}
-	if used := r.tasks[0].account.Used(); used > 64<<10 {
+	if used := r.worker.account.Used(); used > 64<<10 {
 		t.Errorf("one call has filled the cache with %d bytes", used)
 	}
 	*early = []int{7}
@@ -80,7 +80,7 @@ func TestTheAccountIsNearTheHeapsOwnFigure(t *testing.T) {
 			fill(r.key(k))
 		}
 		r.work()
-		if used, counted := heapBytes()-before, r.tasks[0].account.Used(); counted < used*4/5 || counted > used*3/2 {
+		if used, counted := heapBytes()-before, r.worker.account.Used(); counted < used*4/5 || counted > used*3/2 {
 			t.Errorf("%s: counted %d bytes of %d", name, counted, used)
 		}
 	}
@@ -95,11 +95,7 @@ func TestTasksTogetherKeepToAThirdOfTheMemory(t *testing.T) {
 			r.work()
 		}
 	}
-	var used int64
-	for _, task := range r.tasks {
-		used += task.account.Used()
-	}
-	if used < memory/4 || used > memory/3+memory/30 {
+	if used := r.worker.account.Used(); used < memory/4 || used > memory/3+memory/30 {
 		t.Errorf("they hold %d of %d bytes", used, memory)
 	}
 }
@@ -120,8 +116,8 @@ func TestFarMoreTimersThanFitInMemoryFireInOrder(t *testing.T) {
 			r.checkpoint().restart(1)
 		}
 		f, ok, err := r.tasks[0].PopTimer(ByEventTime, time.Unix(7, 0))
-		if !ok || err != nil || f.At.Before(last) || fired[numberOf(f.Key)] || r.tasks[0].account.Used() > memory/2 {
-			t.Fatalf("firing %d is %v, %v, %v, with %d bytes in use", i, f, ok, err, r.tasks[0].account.Used())
+		if !ok || err != nil || f.At.Before(last) || fired[numberOf(f.Key)] || r.worker.account.Used() > memory/2 {
+			t.Fatalf("firing %d is %v, %v, %v, with %d bytes in use", i, f, ok, err, r.worker.account.Used())
 		}
 		fired[numberOf(f.Key)], last = true, f.At
 	}

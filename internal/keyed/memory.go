@@ -2,7 +2,6 @@ package keyed
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"unsafe"
@@ -14,10 +13,12 @@ const (
 	// stepBytes bounds the cells that are written or evicted in one step.
 	stepBytes = 256 << 10
 
-	// cellOverhead is what a cell costs beside itself and its id: a slot in a map that is about half full, and a place in the
-	// lists of all, dirty and frozen cells. An item of a collection also costs part of a group.
-	cellOverhead  = 76
-	groupOverhead = 64
+	// cellOverhead is what a cell costs beside itself: a slot in an index that is about half full, and a place in the
+	// lists of dirty and frozen cells. An item of a collection may also cost a slot for its group.
+	cellOverhead  = 26
+	groupOverhead = 16
+	// followerOverhead is a timer's place in the heap.
+	followerOverhead = 20
 
 	// stepsPerTurn spreads the cost of measuring: a value that took more steps than this is not measured after every edit.
 	stepsPerTurn = 256
@@ -28,7 +29,7 @@ var stepCells = 128
 
 // relieve tells the account what the caches hold, and shrinks them while that is too much.
 func (t *Task) relieve() {
-	for t.settle() && t.shrink() {
+	for t.settle() && t.makeRoom() {
 		continue
 	}
 }
@@ -36,10 +37,47 @@ func (t *Task) relieve() {
 // settle reports whether the account is full.
 func (t *Task) settle() bool {
 	if t.unsettled != 0 {
-		t.account.Add(t.unsettled)
+		t.held.Add(t.unsettled)
+		t.worker.account.Add(t.unsettled)
 		t.unsettled = 0
 	}
-	return t.account.Full()
+	return t.worker.account.Full()
+}
+
+// makeRoom takes a step towards an account that is not full, and reports whether it could.
+//
+// A task with less than an equal part takes room from the one with most. If that is busy, it will shrink by itself, and
+// if it has only unwritten cells, it can after the next checkpoint. Until then a task may keep half of an equal part.
+func (t *Task) makeRoom() bool {
+	if len(t.states) == 0 {
+		return false
+	}
+	w := t.worker
+	held, equalPart := t.held.Load(), w.account.Used()/int64(len(w.keyed))
+	if held < equalPart && w.largest().yieldRoom() {
+		return true
+	}
+	return held >= equalPart/2 && t.shrink()
+}
+
+func (w *Worker) largest() *Task {
+	return slices.MaxFunc(w.keyed, func(a, b *Task) int { return cmp.Compare(a.held.Load(), b.held.Load()) })
+}
+
+// yieldRoom evicts a few written cells for another task, unless t is busy, and reports whether it has.
+func (t *Task) yieldRoom() bool {
+	if !t.mu.TryLock() {
+		return false
+	}
+	defer t.mu.Unlock()
+	if t.problem() != nil || !slices.ContainsFunc(t.states, keyedState.evict) {
+		return false
+	}
+	for _, s := range t.states {
+		s.compact()
+	}
+	t.settle()
+	return true
 }
 
 // shrink takes a step in the largest state that can.
@@ -61,13 +99,25 @@ func (c *cache[T]) grow(bytes int64) {
 // measure counts the memory that e has now.
 func (c *cache[T]) measure(e *cell[T]) {
 	referred, steps := c.codec.Measure(&e.value)
-	size := roundUp(int(unsafe.Sizeof(*e))) + roundUp(len(e.id)) + cellOverhead + referred
+	c.count(e, referred)
+	e.patience, e.mayBeMismeasured = uint16(min(steps/stepsPerTurn, math.MaxUint16)), false
+}
+
+// count is given the memory that e's value refers to.
+func (c *cache[T]) count(e *cell[T], referred int) {
+	size := int(unsafe.Sizeof(*e)) + cellOverhead + referred
+	if e.long != nil {
+		size += roundUp(int(e.idLen))
+	}
 	if c.groups != nil {
 		size += groupOverhead
 	}
+	if c.follower != nil {
+		size += followerOverhead
+	}
 	size = min(size, math.MaxInt32)
 	c.grow(int64(size) - int64(e.size))
-	e.size, e.patience = int32(size), uint16(min(steps/stepsPerTurn, math.MaxUint16))
+	e.size = int32(size)
 }
 
 // roundUp returns about what Go's allocator takes for that many bytes.
@@ -77,30 +127,40 @@ func roundUp(bytes int) int { return (bytes + bytes/32 + 15) &^ 15 }
 func (c *cache[T]) remeasure(e *cell[T]) {
 	if e.patience > 0 {
 		e.patience--
+		e.mayBeMismeasured = true
 	} else if !c.isFixed {
 		c.measure(e)
 	}
 }
 
-// compact frees the room of cells that are gone. Go's maps and slices keep it, and it is not counted.
+// compact frees the room of cells that are gone, which is not counted. It moves the others, so none may be in hand.
 func (c *cache[T]) compact() {
-	if cap(c.all) < stepCells || len(c.all) > cap(c.all)/4 {
+	if !c.cells.isSparse() || c.pinnedIn == c.task.turn {
 		return
 	}
-	for _, cells := range []*[]*cell[T]{&c.all, &c.dirty, &c.frozen} {
-		*cells = append([]*cell[T](nil), *cells...)
-	}
-	c.cells = make(map[string]*cell[T], len(c.all))
-	for _, e := range c.all {
-		c.cells[e.id] = e
-	}
+	moved := c.cells.pack()
+	c.byID.follow(moved)
+	c.dirty, c.frozen, c.hand = followed(c.dirty, moved), followed(c.frozen, moved), 0
 	if c.groups != nil {
-		c.groups = maps.Collect(maps.All(c.groups))
+		c.groups.follow(moved)
+	}
+	if c.follower != nil {
+		c.follower.follow(moved)
 	}
 }
 
+// followed returns the new refs of those cells that are still there.
+func followed(refs, moved []ref) (kept []ref) {
+	for _, r := range refs {
+		if moved[r] != 0 {
+			kept = append(kept, moved[r])
+		}
+	}
+	return kept
+}
+
 func (c *cache[T]) shrink() bool {
-	if 2*c.unwritten <= len(c.all) {
+	if 2*c.unwritten <= c.cells.used {
 		return c.evict()
 	}
 	if c.task.isFrozen.Load() {
@@ -115,10 +175,10 @@ func (c *cache[T]) shrink() bool {
 func (c *cache[T]) spill() bool {
 	before := c.bytes
 	for range min(stepCells, len(c.dirty)) {
-		e := c.dirty[0]
-		c.dirty[0], c.dirty = nil, c.dirty[1:]
+		e := c.cells.at(c.dirty[0])
+		c.dirty = c.dirty[1:]
 		if e.turn == c.task.turn {
-			c.dirty = append(c.dirty, e)
+			c.dirty = append(c.dirty, e.own)
 			continue
 		}
 		c.write(e)
@@ -134,13 +194,11 @@ func (c *cache[T]) spill() bool {
 // evict drops written cells that have not been used since the hand last passed them, and reports whether there were any.
 func (c *cache[T]) evict() bool {
 	before := c.bytes
-	for dropped := 0; dropped < stepCells && before-c.bytes < stepBytes && c.unwritten < len(c.all); c.hand++ {
-		if c.hand >= len(c.all) {
-			c.hand = 0
-		}
-		if e := c.all[c.hand]; e.isRecent {
+	for dropped := 0; dropped < stepCells && before-c.bytes < stepBytes && c.unwritten < c.cells.used; {
+		c.hand = c.hand%c.cells.last + 1
+		if e := c.cells.at(c.hand); e.isRecent {
 			e.isRecent = false
-		} else if e.epoch == 0 {
+		} else if e.own != 0 && e.epoch == 0 {
 			c.drop(e)
 			dropped++
 		}

@@ -52,7 +52,7 @@ func (t *Task) writeRetries(retries []Retry) {
 		t.loadRetries()
 	}
 	for _, key := range t.retries {
-		t.write(store.Entry{Key: key, Deleted: true})
+		t.write(&store.Entry{Key: key, Deleted: true}, store.Unknown)
 	}
 	t.retries = nil
 	for _, retry := range retries {
@@ -61,7 +61,7 @@ func (t *Task) writeRetries(retries []Retry) {
 			key.Hash = own.First
 		}
 		stored := binary.BigEndian.AppendUint64(nil, uint64(retry.Watermark))
-		t.write(store.Entry{Key: key, Value: append(stored, retry.Data...)})
+		t.write(&store.Entry{Key: key, Value: append(stored, retry.Data...)}, store.Unknown)
 		t.retries = append(t.retries, key)
 	}
 }

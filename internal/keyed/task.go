@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/keyspace"
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/store"
@@ -23,7 +22,7 @@ var errClosed = errors.New("state was used after its task had stopped: a key or 
 type Task struct {
 	setup     store.TaskSetup
 	store     *store.Task
-	account   *budget.Account
+	worker    *Worker
 	isChecked bool
 	// restored is the number of the checkpoint that the run began with, and watermark the component's in it.
 	restored, watermark int64
@@ -33,6 +32,8 @@ type Task struct {
 	timers []*timers
 	tables []tableState
 
+	// held is the task's part of the worker's account.
+	held              atomic.Int64
 	edits             atomic.Uint64
 	isDirty, isFrozen atomic.Bool
 	isClosed          atomic.Bool
@@ -47,6 +48,8 @@ type Task struct {
 	// epoch is that of the dirty cells. It starts at 1, and grows at each barrier.
 	epoch uint32
 	turn  uint32
+	// period starts at 1, and grows at each seal.
+	period uint32
 	// seal is what will complete the checkpoint, while isFrozen.
 	seal seal
 	// unsettled is the memory that the account has not been told of.
@@ -76,13 +79,15 @@ type keyedState interface {
 	endTurn()
 	// shrink takes a step towards using less memory, and reports whether it could.
 	shrink() bool
+	// evict is such a step that writes nothing, and so runs none of the user's code.
+	evict() bool
 	compact()
 	memory() int64
 }
 
-func newTask(s Setup, setup store.TaskSetup, account *budget.Account) *Task {
+func newTask(s Setup, setup store.TaskSetup, w *Worker) *Task {
 	t := &Task{
-		setup: setup, store: s.Store.Task(setup.ID), account: account, isChecked: s.Program.IsChecked, epoch: 1, turn: 1,
+		setup: setup, store: s.Store.Task(setup.ID), worker: w, isChecked: s.Program.IsChecked, epoch: 1, turn: 1, period: 1,
 		restored: s.Restored.Number, watermark: s.Restored.Components[setup.Component].Watermark,
 	}
 	for _, d := range s.Program.Declarations[setup.Component] {
@@ -126,6 +131,9 @@ func (t *Task) Freeze(checkpoint, watermark int64, retries []Retry) {
 	_ = t.do(func() {
 		t.finish()
 		t.endTurn()
+		for _, s := range t.states {
+			s.compact()
+		}
 		t.writeRetries(retries)
 		t.seal = seal{checkpoint, watermark, t.takeTableChanges()}
 		for _, s := range t.states {
@@ -182,6 +190,7 @@ func (t *Task) writeFrozen() bool {
 	}
 	t.store.Seal(t.seal.checkpoint, t.seal.watermark, t.seal.values)
 	t.seal = seal{}
+	t.period++
 	t.isFrozen.Store(false)
 	return false
 }
@@ -280,7 +289,9 @@ func (t *Task) partOf(d *Declaration) any {
 		t.setup.Component, d.Name()))
 }
 
-func (t *Task) write(entry store.Entry) { t.must(entry.State, t.store.Write([]store.Entry{entry})) }
+func (t *Task) write(entry *store.Entry, past store.Past) {
+	t.must(entry.State, t.store.Put(entry, past))
+}
 
 // appendSerial adds 16 bytes that sort after all that this task has made, and after all in the checkpoint that it began with:
 // those were made by runs that began with earlier ones.

@@ -3,7 +3,6 @@ package keyed
 import (
 	"bytes"
 	"cmp"
-	"container/heap"
 	"math"
 	"time"
 
@@ -16,14 +15,14 @@ const pageEntries = 64
 
 // timers are one task's timers of one name. The store has each twice: by key, like a value, and in an index by time.
 //
-// The first timer is therefore either the first of the unwritten cells, which are in a heap, or the first entry of the
-// index whose key has no unwritten cell.
+// The first timer is therefore either the first of the cells, which are in a heap, or the first entry of the index whose
+// key has no cell. So while all timers fit in memory, the index is not read.
 type timers struct {
 	*cache[alarm]
 	clock Clock
 	heap  alarms
 
-	// Entries of the index before floor are deleted, or hidden by an unwritten cell, so no scan passes them again. If
+	// Entries of the index before floor are deleted, or hidden by a cell, so no scan passes them again. If
 	// isExhausted, all entries are.
 	floor       position
 	isExhausted bool
@@ -57,7 +56,7 @@ func (p position) isBefore(q position) bool {
 }
 
 func positionOf(e *cell[alarm]) position {
-	return position{order: e.value.order, hash: e.hash, key: e.idBytes()}
+	return position{order: e.value.order, hash: e.hash, key: e.id()}
 }
 
 const signBit = 1 << 63
@@ -80,7 +79,7 @@ func timeOf(order uint64) time.Time { return time.Unix(0, int64(order^signBit)).
 func newTimers(t *Task, d *Declaration, clock Clock) *timers {
 	times, _ := schema.For[time.Time]() // a time can be stored
 	s := &timers{cache: newCache(t, d, alarmCodec{times}), clock: clock}
-	s.beforeWrite, s.afterClean = s.writing, s.cleaned
+	s.follower, s.heap.cells, s.isExhausted = s, &s.cells, s.isWhole
 	t.timers = append(t.timers, s)
 	return s
 }
@@ -91,11 +90,8 @@ func (s *timers) schedule(e *cell[alarm], at time.Time) {
 	}
 	s.touch(e)
 	e.isPresent, e.value.at, e.value.order = true, at, orderOf(at)
-	if e.value.rank == 0 {
-		heap.Push(&s.heap, e)
-	} else {
-		heap.Fix(&s.heap, e.value.rank-1)
-	}
+	s.heap.remove(e)
+	s.heap.add(e)
 }
 
 func (s *timers) cancel(e *cell[alarm]) {
@@ -103,55 +99,56 @@ func (s *timers) cancel(e *cell[alarm]) {
 		return
 	}
 	s.touch(e)
-	s.leaveHeap(e)
+	s.heap.remove(e)
 	e.isPresent, e.value.order = false, 0
 }
 
-func (s *timers) leaveHeap(e *cell[alarm]) {
-	if e.value.rank != 0 {
-		heap.Remove(&s.heap, e.value.rank-1)
-	}
-}
+func (s *timers) loaded(e *cell[alarm]) { s.heap.add(e) }
+
+func (s *timers) follow(moved []ref) { s.heap.follow(moved) }
 
 // writing brings the index up to date with e.
 func (s *timers) writing(e *cell[alarm]) {
-	key := s.storeKey(e.hash, e.idBytes())
-	if old := e.value.indexed; old != 0 && old != e.value.order {
-		key.Order = old
-		s.task.write(store.Entry{Key: key, Deleted: true})
+	old, order := e.value.indexed, e.value.order
+	entry := store.Entry{Key: s.storeKey(e.hash, e.id())}
+	if old != 0 && old != order {
+		entry.Order, entry.Deleted = old, true
+		s.task.write(&entry, store.Unknown)
 	}
-	if e.isPresent {
-		key.Order = e.value.order
-		s.task.write(store.Entry{Key: key, Value: s.encode(&e.value)})
+	if e.isPresent && old != order {
+		entry.Order, entry.Deleted, entry.Value = order, false, s.encode(&e.value)
+		s.task.write(&entry, store.Absent)
+	} else if e.isPresent {
+		entry.Order, entry.Value = order, s.encode(&e.value) // times beyond the range of orders differ only in this
+		s.task.write(&entry, store.Unknown)
 	}
-	e.value.indexed = e.value.order
+	e.value.indexed = order
 }
 
-// cleaned hands e over from the heap to the index.
-func (s *timers) cleaned(e *cell[alarm]) {
-	s.leaveHeap(e)
+// dropping hands e over from the heap to the index.
+func (s *timers) dropping(e *cell[alarm]) {
+	s.heap.remove(e)
 	s.page, s.isLastPage = nil, false
 	if own := positionOf(e); e.isPresent && (s.isExhausted || own.isBefore(s.floor)) {
+		own.key = bytes.Clone(own.key)
 		s.floor, s.isExhausted = own, false
 	}
 }
 
+// first returns the timer that is due first. If it has a cell, the key is that cell's own.
 func (s *timers) first() (position, bool) {
 	indexed, isIndexed := s.firstIndexed()
-	if len(s.heap) == 0 {
-		return indexed, isIndexed
+	if e := s.heap.first(); e != nil && (!isIndexed || e.value.order <= indexed.order) {
+		return positionOf(e), true
 	}
-	if unwritten := positionOf(s.heap[0]); !isIndexed || unwritten.isBefore(indexed) {
-		return unwritten, true
-	}
-	return indexed, true
+	return indexed, isIndexed
 }
 
 func (s *timers) firstIndexed() (position, bool) {
 	for !s.isExhausted {
 		for ; len(s.page) > 0; s.page = s.page[1:] {
 			s.floor = s.page[0]
-			if e := s.cells[string(s.floor.key)]; e == nil || e.epoch == 0 {
+			if s.lookUp(s.floor.key) == nil {
 				return s.floor, true
 			}
 		}
@@ -179,15 +176,13 @@ func (s *timers) readPage() {
 
 // pop deletes the timer that [timers.first] has just returned.
 func (s *timers) pop(first position) Firing {
-	e := s.cells[string(first.key)]
-	if e == nil {
+	e := s.heap.first()
+	if first.stored != nil {
 		// The index says all that the entry by key would.
-		e = s.add(first.hash, first.key)
-		s.task.must(s.Name(), s.codec.Decode(first.stored, &e.value))
-		e.isPresent, e.mayBeStored = true, true
+		e = s.addStored(first.hash, first.key, first.stored, 0)
 	}
 	s.cancel(e)
-	return Firing{Name: s.Name(), Hash: e.hash, Key: e.idBytes(), At: e.value.at}
+	return Firing{Name: s.Name(), Hash: e.hash, Key: bytes.Clone(e.id()), At: e.value.at}
 }
 
 // alarmCodec stores an alarm as its time.
@@ -202,33 +197,6 @@ func (c alarmCodec) Decode(data []byte, a *alarm) error {
 	return err
 }
 
-// Measure counts the alarm's place in the heap.
-func (alarmCodec) Measure(*alarm) (bytes, steps int) { return 8, 0 }
+func (alarmCodec) Measure(*alarm) (bytes, steps int) { return 0, 0 }
 func (alarmCodec) IsFlat() bool                      { return true }
 func (alarmCodec) IsFixed() bool                     { return true }
-
-// alarms is a [heap.Interface].
-type alarms []*cell[alarm]
-
-func (h *alarms) Len() int           { return len(*h) }
-func (h *alarms) Less(i, j int) bool { return positionOf((*h)[i]).isBefore(positionOf((*h)[j])) }
-
-func (h *alarms) Swap(i, j int) {
-	cells := *h
-	cells[i], cells[j] = cells[j], cells[i]
-	cells[i].value.rank, cells[j].value.rank = i+1, j+1
-}
-
-func (h *alarms) Push(added any) {
-	e := added.(*cell[alarm])
-	*h = append(*h, e)
-	e.value.rank = len(*h)
-}
-
-func (h *alarms) Pop() any {
-	last := len(*h) - 1
-	e := (*h)[last]
-	e.value.rank = 0
-	*h = fillGap(*h, int32(last))
-	return e
-}

@@ -112,7 +112,7 @@ func (t *Task) rewrite(ctx context.Context, state string, convert converter) err
 		if err != nil {
 			return err
 		}
-		if err := t.store.Write([]store.Entry{entry}); err != nil {
+		if err := t.store.Put(&entry, store.Unknown); err != nil {
 			return err
 		}
 	}

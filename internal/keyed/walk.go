@@ -11,70 +11,121 @@ import (
 
 // A find is an entry that a walk has come to.
 type find[T any] struct {
-	hash uint64
-	id   []byte
+	name
 	// cell is nil if the entry is not in the cache. Then stored is its value.
 	cell   *cell[T]
 	stored []byte
 }
 
+// A name is a copy of what identifies a cell. A walk holds these, since cells are moved and used again meanwhile.
+type name struct {
+	hash uint64
+	id   []byte
+}
+
+// names gathers those of cells, with few allocations.
+type names struct {
+	all []name
+	ids []byte
+}
+
+func (n *names) add(hash uint64, id []byte) {
+	if len(id) > cap(n.ids)-len(n.ids) {
+		n.ids = make([]byte, 0, max(2*len(id), min(2*cap(n.ids), chunkBytes)))
+	}
+	n.ids = append(n.ids, id...)
+	n.all = append(n.all, name{hash, slices.Clip(n.ids[len(n.ids)-len(id):])})
+}
+
+// fewItems is how many of a key's written cells are worth sorting to spare a scan of the store. A loop may want only the first.
+const fewItems = 128
+
 // items yields the entries of one key of a collection, in order of subkey. The loop's body may change the state.
 func (c *cache[T]) items(key Key) iter.Seq[find[T]] {
-	var unwritten []*cell[T]
-	if g := c.groups[string(key.Bytes)]; g != nil {
-		unwritten = slices.Clone(g.cells)
+	var cached names
+	hasAll, written := c.isWhole, 0
+	first := c.groups.first(key.Bytes)
+	for e := first; e != nil; {
+		if e.epoch == 0 {
+			written++
+		}
+		if written > fewItems || written > 0 && !hasAll {
+			hasAll = false
+			break
+		}
+		cached.add(e.hash, e.id())
+		if e.next == first.own {
+			break
+		}
+		e = c.cells.at(e.next)
 	}
-	return c.merge(unwritten, c.task.store.ScanKey(store.Key{State: c.Name(), Hash: key.Hash, Key: key.Bytes}))
+	if hasAll {
+		return c.merge(cached.all, nil)
+	}
+	return c.merge(cached.all, c.task.store.ScanKey(store.Key{State: c.Name(), Hash: key.Hash, Key: key.Bytes}))
 }
 
 // entries yields all of the task's entries, in order of hash. The loop's body may change the state.
 func (c *cache[T]) entries() iter.Seq[find[T]] {
-	unwritten := slices.Clone(c.dirty)
-	for _, e := range c.frozen {
-		if c.isFrozen(e) {
-			unwritten = append(unwritten, e)
+	unwritten := names{all: make([]name, 0, c.unwritten)}
+	for _, r := range c.dirty {
+		e := c.cells.at(r)
+		unwritten.add(e.hash, e.id())
+	}
+	for _, r := range c.frozen {
+		if e := c.cells.at(r); c.isFrozen(e) {
+			unwritten.add(e.hash, e.id())
 		}
 	}
-	return c.merge(unwritten, c.task.store.Scan(store.Key{State: c.Name()}))
+	return c.merge(unwritten.all, c.task.store.Scan(store.Key{State: c.Name()}))
 }
 
-// merge yields the live entries among some unwritten cells and the store's entries. It adds nothing to the cache.
-func (c *cache[T]) merge(unwritten []*cell[T], stored iter.Seq2[store.Entry, error]) iter.Seq[find[T]] {
-	slices.SortFunc(unwritten, func(a, b *cell[T]) int { return c.compare(a, b.hash, b.idBytes()) })
+// merge yields the live entries among some cells and the store's entries, which may be nil. It adds nothing to the cache.
+func (c *cache[T]) merge(cached []name, stored iter.Seq2[store.Entry, error]) iter.Seq[find[T]] {
+	slices.SortFunc(cached, c.compare)
 	writes := c.writes
+	if stored == nil {
+		return func(yield func(find[T]) bool) { c.visitAll(cached, yield) }
+	}
 	return func(yield func(find[T]) bool) {
-		visit := func(f find[T], isCurrent bool) bool {
-			c.task.admit()
-			return !c.resolve(&f, isCurrent && c.writes == writes) || yield(f)
-		}
+		rest := cached
 		for entry, err := range stored {
 			c.task.must(c.Name(), err)
 			if entry.Order != 0 {
 				break // a timer's index follows its entries
 			}
-			f := find[T]{hash: entry.Hash, id: entry.Key.Key, stored: entry.Value}
+			f := find[T]{name: name{entry.Hash, entry.Key.Key}, stored: entry.Value}
 			if c.groups != nil {
 				f.id = itemID(entry.Key.Key, entry.Subkey)
 			}
-			for ; len(unwritten) > 0; unwritten = unwritten[1:] {
-				order := c.compare(unwritten[0], f.hash, f.id)
+			for ; len(rest) > 0; rest = rest[1:] {
+				order := c.compare(rest[0], f.name)
 				if order > 0 {
 					break
 				}
-				if order < 0 && !visit(unwritten[0].find(), false) {
+				if order < 0 && !c.visitAll(rest[:1], yield) {
 					return
 				}
 			}
-			if !visit(f, true) {
+			c.task.admit()
+			if c.resolve(&f, c.writes == writes) && !yield(f) {
 				return
 			}
 		}
-		for _, e := range unwritten {
-			if !visit(e.find(), false) {
-				return
-			}
+		c.visitAll(rest, yield)
+	}
+}
+
+// visitAll yields those of the entries that are live, and reports whether the loop goes on.
+func (c *cache[T]) visitAll(entries []name, yield func(find[T]) bool) bool {
+	for _, n := range entries {
+		c.task.admit()
+		f := find[T]{name: n}
+		if c.resolve(&f, false) && !yield(f) {
+			return false
 		}
 	}
+	return true
 }
 
 func itemID(key, subkey []byte) []byte {
@@ -82,21 +133,19 @@ func itemID(key, subkey []byte) []byte {
 	return endID(append(append(id, key...), subkey...), key)
 }
 
-func (e *cell[T]) find() find[T] { return find[T]{hash: e.hash, id: e.idBytes()} }
-
-// compare orders a cell and an entry as the store does.
-func (c *cache[T]) compare(e *cell[T], hash uint64, id []byte) int {
-	if e.hash != hash {
-		return cmp.Compare(e.hash, hash)
+// compare orders entries as the store does.
+func (c *cache[T]) compare(a, b name) int {
+	if a.hash != b.hash {
+		return cmp.Compare(a.hash, b.hash)
 	}
-	ownKey, ownSubkey := c.split(e.idBytes())
-	key, subkey := c.split(id)
-	return cmp.Or(bytes.Compare(ownKey, key), bytes.Compare(ownSubkey, subkey))
+	aKey, aSubkey := c.split(a.id)
+	bKey, bSubkey := c.split(b.id)
+	return cmp.Or(bytes.Compare(aKey, bKey), bytes.Compare(aSubkey, bSubkey))
 }
 
 // resolve completes f with the entry as it is now, and reports whether it is live. IsCurrent says that the store still has f.stored.
 func (c *cache[T]) resolve(f *find[T], isCurrent bool) bool {
-	f.cell = c.cells[string(f.id)]
+	f.cell = c.lookUp(f.id)
 	if f.cell != nil {
 		return f.cell.isLive()
 	}

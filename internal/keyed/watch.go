@@ -65,6 +65,15 @@ func (w *watcher[T]) verify(id string) {
 	}
 }
 
+// leaving keeps watch on a value whose cell is about to be used for another.
+func (w *watcher[T]) leaving(id string, value *T) {
+	if s := w.seen[id]; s.value == value {
+		copied := *value
+		s.value = &copied
+		w.seen[id] = s
+	}
+}
+
 func (w *watcher[T]) endTurn() {
 	for _, id := range w.recent {
 		w.verify(id)

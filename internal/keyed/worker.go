@@ -9,7 +9,8 @@
 // address the user has been given is pinned in the cache until the turn ends.
 //
 //   - task.go is what the engine calls, with retries.go, and memory.go keeps the task within its budget
-//   - cache.go holds one state's cells, walk.go merges them with the store's entries, and watch.go checks their use in tests
+//   - cache.go holds one state's cells: in the slab of cell.go, found through index.go, and by key through groups.go
+//   - walk.go merges the cells with the store's entries, and watch.go checks their use in tests
 //   - value.go, collection.go, timer.go and table.go are what topology/state calls
 //   - declaration.go says what a component keeps, and upgrade.go converts what an earlier program stored
 package keyed
@@ -17,10 +18,8 @@ package keyed
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/galestream/gale/internal/budget"
-	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/store"
 )
@@ -48,23 +47,25 @@ type Setup struct {
 }
 
 // A Worker is the state of one run of one worker.
-type Worker struct{ tasks map[int]*Task }
+type Worker struct {
+	tasks map[int]*Task
+	// keyed are the tasks that have caches, which all share the account.
+	keyed   []*Task
+	account *budget.Account
+}
 
 // Open readies the tasks' state. It reads only what it must upgrade.
 func Open(ctx context.Context, s Setup) (*Worker, error) {
 	if s.Restored == nil {
 		s.Restored = &manifest.Manifest{}
 	}
-	keyedTasks := 0
+	w := &Worker{tasks: map[int]*Task{}, account: s.Budget.Open(budget.Third)}
 	for _, task := range s.Tasks {
-		if slices.ContainsFunc(task.States, func(state graph.State) bool { return state.Kind.IsKeyed() }) {
-			keyedTasks++
-		}
-	}
-	w := &Worker{tasks: map[int]*Task{}}
-	for _, task := range s.Tasks {
-		t := newTask(s, task, s.Budget.Open(budget.Third.Among(max(keyedTasks, 1))))
+		t := newTask(s, task, w)
 		w.tasks[task.ID] = t
+		if len(t.states) > 0 {
+			w.keyed = append(w.keyed, t)
+		}
 		if err := t.restore(ctx, s.Restored.Components[task.Component], s.Upgraded); err != nil {
 			w.Close()
 			return nil, fmt.Errorf("restoring the state of %q: %w", task.Component, err)
@@ -83,6 +84,6 @@ func (w *Worker) Task(id int) *Task { return w.tasks[id] }
 func (w *Worker) Close() {
 	for _, t := range w.tasks {
 		t.isClosed.Store(true)
-		t.account.Close()
 	}
+	w.account.Close()
 }

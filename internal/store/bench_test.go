@@ -75,7 +75,7 @@ func BenchmarkWriteSortAndFlush(b *testing.B) {
 
 func BenchmarkMergeFourTables(b *testing.B) {
 	w, _ := benchStack(b, 4)
-	all := round{merges: []merge{{stack: w.stacks[0], layers: w.stacks[0].snapshot(), toBottom: true}}}
+	all := round{merges: []*merge{newMerge(w.stacks[0], w.stacks[0].snapshot(), true)}}
 	for b.Loop() {
 		written, err := w.writeRound(all)
 		must(b, err)

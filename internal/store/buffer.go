@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/galestream/gale/internal/store/table"
@@ -11,7 +10,7 @@ const (
 	smallestChunk = 512
 	largestChunk  = 256 << 10
 	// entryOverhead is what an entry may cost beside its bytes: its slot, and its place in the indexes.
-	entryOverhead = 64
+	entryOverhead = 48
 )
 
 // A buffer is a log of writes to one state, in the order in which they came. It has next to no pointers, so it costs the
@@ -23,6 +22,8 @@ type buffer struct {
 	chunks [][]byte
 	slots  []slot
 	bytes  int64
+	// hiding counts the entries that may hide an older one.
+	hiding int64
 
 	latest  map[uint64]int // by fingerprint, the place in slots
 	indexed int            // how many slots latest covers
@@ -53,9 +54,6 @@ func (b *buffer) add(e *Entry) int64 {
 	return added
 }
 
-// stored returns about how many bytes b will take in a table.
-func (b *buffer) stored() int64 { return b.bytes - int64(len(b.slots))*entryOverhead }
-
 func (b *buffer) decode(s slot, e *Entry) { table.Decode(b.chunks[s.chunk][s.offset:], e) }
 
 // get returns the last write to a key, which may be a tombstone.
@@ -77,27 +75,6 @@ func (b *buffer) get(key *Key, fingerprint uint64) (Entry, bool) {
 		}
 	}
 	return Entry{}, false
-}
-
-// compare orders slots by key, and those of one key from the newest.
-func (b *buffer) compare(x, y slot) int {
-	if x.order != y.order {
-		return cmp.Compare(x.order, y.order)
-	}
-	if x.hash != y.hash {
-		return cmp.Compare(x.hash, y.hash)
-	}
-	var ex, ey Entry
-	b.decode(x, &ex)
-	b.decode(y, &ey)
-	return cmp.Or(table.Compare(&ex.Key, &ey.Key), cmp.Compare(y.chunk, x.chunk), cmp.Compare(y.offset, x.offset))
-}
-
-// sort returns a sorted copy of slots.
-func (b *buffer) sort(slots []slot) []slot {
-	sorted := slices.Clone(slots)
-	slices.SortFunc(sorted, b.compare)
-	return sorted
 }
 
 // cursors returns a few cursors which together cover the log, the newest first. Later writes do not disturb them.
@@ -134,6 +111,18 @@ type bufferCursor struct {
 	buffer *buffer
 	rest   []slot
 	at     Entry
+	// fetched is only there so that the reads of fetchAhead are not optimised away.
+	fetched byte
+}
+
+// fetchedAhead is how many entries a cursor has the processor fetch at once.
+const fetchedAhead = 16
+
+// fetchAhead reads a byte of each of the next entries. They are all over the log, and this way their cache misses overlap.
+func (c *bufferCursor) fetchAhead() {
+	for _, s := range c.rest[:fetchedAhead] {
+		c.fetched += c.buffer.chunks[s.chunk][s.offset]
+	}
 }
 
 func (c *bufferCursor) entry() *Entry { return &c.at }
@@ -150,6 +139,9 @@ func (c *bufferCursor) seek(key *Key) (bool, error) {
 func (c *bufferCursor) next() (bool, error) {
 	if len(c.rest) == 0 {
 		return false, nil
+	}
+	if len(c.rest)%fetchedAhead == 0 {
+		c.fetchAhead()
 	}
 	c.buffer.decode(c.rest[0], &c.at)
 	c.rest = c.rest[1:]

@@ -54,9 +54,8 @@ func (w *Worker) flush(due []flush) error {
 	}
 	var written *output
 	err := w.retry(w.ctx, "writing state to the disk", func() (err error) {
-		walks := make([]*walk, len(due))
+		walks := make([]walk, len(due))
 		for i, f := range due {
-			walks[i] = &walk{}
 			walks[i].add(&bufferCursor{buffer: f.layer.buffer, rest: sorted[i]}, &Key{})
 		}
 		written, err = w.writeLayers(walks, func(int, *Entry) bool { return true })
@@ -68,7 +67,9 @@ func (w *Worker) flush(due []flush) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i, f := range due {
-		f.stack.replace([]*layer{f.layer}, written.layer(i, f.layer.after))
+		stored := *f.layer
+		stored.buffer, stored.pieces = nil, written.pieces(i)
+		f.stack.replace([]*layer{f.layer}, &stored)
 		w.queued -= f.layer.buffer.bytes
 	}
 	w.changed.Broadcast()

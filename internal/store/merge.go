@@ -16,6 +16,9 @@ const mergers = 2
 // expiryCheck is how often an idle worker looks for tables that have expired.
 const expiryCheck = 10 * time.Second
 
+// idleAfter is how long a stack must be unchanged before even a little waste in it is worth a merge.
+const idleAfter = 10 * time.Second
+
 // merges is what the mergers share. Worker.mu guards it.
 type merges struct {
 	// hasLong is set during a long merge. One at a time bounds the disk that holds both inputs and output.
@@ -24,17 +27,9 @@ type merges struct {
 	next int
 }
 
-// A merge replaces neighbouring layers of a stack with one.
-type merge struct {
-	stack  *stack
-	layers []*layer
-	// toBottom is set if no layer is older, so that there is nothing for a tombstone to hide.
-	toBottom bool
-}
-
 // A round is merges whose outputs share files: one large one, or many small ones.
 type round struct {
-	merges []merge
+	merges []*merge
 	isLong bool
 	// setsPace is set if the round is long, or frees space in a large state.
 	setsPace bool
@@ -82,7 +77,8 @@ func (w *Worker) planRound() round {
 	var r round
 	fileBytes, now := w.limits.fileBytes, w.now()
 	long := 2 * fileBytes
-	p := policy{slack: fileBytes / 2 / int64(max(len(w.stacks), 1)), small: fileBytes / 1024, most: math.MaxInt64}
+	slack := fileBytes / 2 / int64(max(w.stacksInUse(), 1))
+	p := policy{small: fileBytes / 1024, large: 16 * fileBytes, most: math.MaxInt64}
 	if w.merges.hasLong {
 		p.most = long
 	}
@@ -91,19 +87,31 @@ func (w *Worker) planRound() round {
 		s := w.stacks[(w.merges.next+i)%len(w.stacks)]
 		layers := s.snapshot()
 		shapes := w.shapesOf(layers, now)
-		p.mayReclaim = s.freedBy <= w.committed
+		p.mayReclaim, p.slack = s.freedBy <= w.committed, slack
+		if now-s.changedAt >= idleAfter.Milliseconds() {
+			p.slack = min(slack, p.small)
+		}
 		chosen, found := p.choose(shapes)
 		if !found {
 			continue
 		}
-		r.merges = append(r.merges, merge{s, layers[chosen.first:chosen.end], chosen.end == len(layers)})
+		r.merges = append(r.merges, newMerge(s, layers[chosen.first:chosen.end], chosen.end == len(layers)))
 		total += chosen.bytes(shapes)
 		p.most = fileBytes/2 - total // the others must fit in the same file
 	}
 	r.isLong = total > long
-	reclaims := slices.ContainsFunc(r.merges, func(m merge) bool { return m.toBottom })
+	reclaims := slices.ContainsFunc(r.merges, func(m *merge) bool { return m.toBottom })
 	r.setsPace = r.isLong || reclaims && w.isLarge()
 	return r
+}
+
+func (w *Worker) stacksInUse() (n int) {
+	for _, s := range w.stacks {
+		if len(s.snapshot()) > 0 {
+			n++
+		}
+	}
+	return n
 }
 
 func (w *Worker) shapesOf(layers []*layer, now int64) []shape {
@@ -114,12 +122,14 @@ func (w *Worker) shapesOf(layers []*layer, now int64) []shape {
 		for _, p := range l.pieces {
 			s.bytes += p.Bytes
 			s.entries += p.Entries
+			s.isIndexed = s.isIndexed || !p.isInHashOrder()
 			if p.Stale != 0 && p.Stale <= now {
 				s.expired += p.Expiring
 			}
 			unused := p.file.size - p.file.used
 			s.sparse = s.sparse || unused > p.file.size/3 && unused > w.limits.fileBytes/1024
 		}
+		s.hiding = min(l.hiding, s.entries)
 	}
 	return shapes
 }
@@ -138,8 +148,20 @@ func (w *Worker) beginRound(r round) {
 	}
 }
 
-// runRound writes and keeps the merged layers, and only then puts them in their stacks, so that no checkpoint waits for them.
 func (w *Worker) runRound(r round) error {
+	// A merge that is large enough for steps is alone in its round.
+	for first := r.merges[0]; len(first.layers) > 0; {
+		first.planStep(2 * w.limits.fileBytes)
+		if err := w.runStep(r); err != nil {
+			return err
+		}
+	}
+	w.endRound(r)
+	return nil
+}
+
+// runStep writes and keeps the merged tables, and only then puts them in their stacks, so that no checkpoint waits for them.
+func (w *Worker) runStep(r round) error {
 	var written *output
 	err := w.retry(w.ctx, "merging the state's files", func() (err error) {
 		written, err = w.writeRound(r)
@@ -163,17 +185,13 @@ func (w *Worker) runRound(r round) error {
 	if freesNamed {
 		w.setup.Changed()
 	}
-	w.endRound(r)
 	return nil
 }
 
 func (w *Worker) writeRound(r round) (*output, error) {
-	walks := make([]*walk, len(r.merges))
+	walks := make([]walk, len(r.merges))
 	for i, m := range r.merges {
-		walks[i] = &walk{}
-		for _, p := range m.pieces() {
-			walks[i].addPiece(p, &Key{})
-		}
+		walks[i] = m.walk()
 	}
 	began := w.now()
 	now := func() int64 { return began }
@@ -190,23 +208,12 @@ func (w *Worker) writeRound(r round) (*output, error) {
 	})
 }
 
-// pieces returns the merge's inputs, the newest first.
-func (m merge) pieces() []*piece {
-	var pieces []*piece
-	for _, l := range m.layers {
-		pieces = append(pieces, l.pieces...)
-	}
-	return pieces
-}
-
 // install returns the files that are no longer used, and whether a checkpoint has named any of them.
 func (w *Worker) install(r round, written *output) (unused []*file, freesNamed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i, m := range r.merges {
-		after := m.layers[0].after
-		m.stack.replace(m.layers, written.layer(i, after))
-		unused = append(unused, w.dropPieces(m.pieces())...)
+		unused = append(unused, w.dropPieces(m.endStep(written.pieces(i)))...)
 		if m.toBottom {
 			m.stack.freedBy = w.collected + 1
 		}

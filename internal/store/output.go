@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/store/table"
@@ -20,8 +21,12 @@ func createFile(path string) (writable, error) {
 // expirySample is one in how many expiries a table's Stale is estimated from.
 const expirySample = 16
 
-// An output writes layers one after another into as few files as the limit on their size allows. Only a single entry that
-// is larger than the limit makes a larger file.
+// sharedFilePart is the part of a full file, as a divisor, from which on it takes no further layer. Layers that share a file
+// end at different times, and the one that is left must be written again to free the file.
+const sharedFilePart = 16
+
+// An output writes layers one after another into few files. Only a single entry that is larger than the limit on their size
+// makes a larger file.
 type output struct {
 	worker *Worker
 	files  []*file
@@ -39,7 +44,7 @@ type output struct {
 
 // writeLayers writes a layer for each walk. Before an entry is written, keep may change it or leave it out. After an error,
 // nothing is left of the files.
-func (w *Worker) writeLayers(walks []*walk, keep func(layer int, e *Entry) bool) (*output, error) {
+func (w *Worker) writeLayers(walks []walk, keep func(layer int, e *Entry) bool) (*output, error) {
 	o := &output{worker: w}
 	err := o.writeAll(walks, keep)
 	if err == nil {
@@ -57,12 +62,18 @@ type readError struct{ error }
 
 func (e readError) Unwrap() error { return e.error }
 
-func (o *output) writeAll(walks []*walk, keep func(layer int, e *Entry) bool) error {
+func (o *output) writeAll(walks []walk, keep func(layer int, e *Entry) bool) error {
+	turn := courtesy{worker: o.worker, began: time.Now()}
 	for i, entries := range walks {
+		if o.size >= o.worker.limits.fileBytes/sharedFilePart {
+			if err := o.endFile(); err != nil {
+				return err
+			}
+		}
 		o.layers = append(o.layers, nil)
 		var writeErr error
 		readErr := entries.each(func(e *Entry) bool {
-			writeErr = o.worker.ctx.Err()
+			writeErr = turn.wrote(table.LeastSize(e))
 			if writeErr == nil && keep(i, e) {
 				writeErr = o.add(e)
 			}
@@ -156,7 +167,11 @@ func (o *output) nextFile() error {
 		return err
 	}
 	o.files = append(o.files, f)
-	o.out, o.buffered, o.size = out, bufio.NewWriterSize(out, 64<<10), 0
+	if o.buffered == nil {
+		o.buffered = bufio.NewWriterSize(out, int(min(w.limits.fileBytes, 256<<10)))
+	}
+	o.buffered.Reset(out)
+	o.out, o.size = out, 0
 	return nil
 }
 
@@ -179,11 +194,10 @@ func (o *output) endFile() error {
 	return closeErr
 }
 
-// layer returns one of the layers that o has written, for a stack. The caller holds the lock.
-func (o *output) layer(place int, after int64) *layer {
-	l := &layer{after: after}
-	for _, t := range o.layers[place] {
-		l.pieces = append(l.pieces, o.worker.files[t.File].addPiece(t))
+// pieces returns one of the layers that o has written, for a stack. The caller holds the lock.
+func (o *output) pieces(layer int) (pieces []*piece) {
+	for _, t := range o.layers[layer] {
+		pieces = append(pieces, o.worker.files[t.File].addPiece(t))
 	}
-	return l
+	return pieces
 }

@@ -1,16 +1,20 @@
 package store
 
+import "slices"
+
 const (
 	// tier is how many layers of like size are worth a merge.
-	tier = 4
+	tier = 6
 	// crowd is how many neighbouring layers are too many, whatever their sizes. It is well below maxLayers divided by the
 	// number of groups that a stack can have, so a writer that waits always has a merge to wait for.
-	crowd = 12
+	crowd = 15
 )
 
 // A shape is what planning knows of a layer.
 type shape struct {
 	bytes, entries int64
+	// hiding counts the entries that may hide an older one.
+	hiding int64
 	// expired estimates the bytes that have.
 	expired int64
 	// group is the same in layers between which no checkpoint is still to be collected.
@@ -19,6 +23,8 @@ type shape struct {
 	taken bool
 	// sparse is set if the layer keeps alive a file of which much is no longer used.
 	sparse bool
+	// isIndexed is set if it has an index by time, so that it cannot be merged in steps.
+	isIndexed bool
 }
 
 // A window is the layers from first up to, but not including, end. Layers are counted from the newest.
@@ -30,6 +36,8 @@ type policy struct {
 	slack int64
 	// small is the size below which layers count as alike.
 	small int64
+	// large is the size from which a merge in steps frees most of its input before it ends.
+	large int64
 	// most limits the bytes of a merge.
 	most int64
 	// mayReclaim allows merging a whole stack for the space that this frees.
@@ -87,17 +95,26 @@ func freeStretches(layers []shape) []window {
 	return stretches
 }
 
-// isWasteful reports whether what may be dead in the oldest layers is more than a third of what may be live in the very oldest.
-// So they take at most 1⅓ times the live state, and 2⅓ while they are merged.
+// isWasteful reports whether what may be dead in the oldest layers is more than a third of what is live. So they take at most
+// 1⅓ times the live state, and 2⅓ while they are merged. Large ones need less room for that, and may waste three quarters.
 func (p policy) isWasteful(layers []shape) bool {
 	oldest := layers[len(layers)-1]
-	meanEntry := oldest.bytes / max(oldest.entries, 1)
-	waste := oldest.expired
-	for _, l := range layers[:len(layers)-1] {
-		waste += max(l.bytes, l.entries*meanEntry) // a small tombstone may hide a large value
+	older, waste := oldest, oldest.expired
+	for _, l := range slices.Backward(layers[:len(layers)-1]) {
+		// A small tombstone may hide a large value.
+		waste += l.expired + l.hiding*max(l.meanEntry(), older.meanEntry(), oldest.meanEntry())
+		older.bytes += l.bytes
+		older.entries += l.entries
+		older.isIndexed = older.isIndexed || l.isIndexed
 	}
-	return waste > oldest.bytes/3+p.slack
+	live := older.bytes - waste
+	if live > p.large && !older.isIndexed {
+		return waste > live*3/4
+	}
+	return waste > max(live, 0)/3+p.slack
 }
+
+func (s shape) meanEntry() int64 { return s.bytes / max(s.entries, 1) }
 
 // tiers returns the windows in which no layer is larger than the newer ones together.
 func (p policy) tiers(layers []shape, stretch window) []window {

@@ -1,14 +1,13 @@
 package store
 
 import (
-	"container/heap"
 	"iter"
 	"slices"
 
 	"github.com/galestream/gale/internal/store/table"
 )
 
-// A cursor walks entries in order of key. It seeks once, before all else. The bytes of an entry stay valid after it has moved.
+// A cursor walks entries in order of key. It seeks once, before all else.
 type cursor interface {
 	seek(key *Key) (bool, error)
 	next() (bool, error)
@@ -48,84 +47,8 @@ func (c *pieceCursor) skipOthers(found bool, err error) (bool, error) {
 	return found, err
 }
 
-// A source is one of the cursors of a walk.
-type source struct {
-	cursor cursor
-	age    int // the lower one hides the higher
-	// key is the cursor's. Until it has been started, key is one that its first is not before, so that a table is not read
-	// before the walk gets to it.
-	key     *Key
-	started bool
-}
-
-// A walk joins cursors into one order. It is a heap.
-type walk []*source
-
-func (w walk) Len() int      { return len(w) }
-func (w walk) Swap(i, j int) { w[i], w[j] = w[j], w[i] }
-func (w *walk) Push(s any)   { *w = append(*w, s.(*source)) }
-
-func (w *walk) Pop() any {
-	last := (*w)[len(*w)-1]
-	*w = (*w)[:len(*w)-1]
-	return last
-}
-
-func (w walk) Less(i, j int) bool {
-	order := table.Compare(w[i].key, w[j].key)
-	return order < 0 || order == 0 && w[i].age < w[j].age
-}
-
-// add makes a cursor part of the walk from a key on. It must be older than those added before.
-func (w *walk) add(c cursor, from *Key) {
-	heap.Push(w, &source{cursor: c, age: len(*w), key: from})
-}
-
-func (w *walk) addPiece(p *piece, from *Key) {
-	if p.To.Compare(positionOf(from)) < 0 {
-		return
-	}
-	if p.From.Compare(positionOf(from)) > 0 {
-		from = &Key{Order: p.From.Order, Hash: p.From.Hash}
-	}
-	w.add(&pieceCursor{piece: p, table: p.reader.Cursor()}, from)
-}
-
-// each visits the newest entry of every key, tombstones too, until visit returns false. It uses the walk up.
-func (w *walk) each(visit func(e *Entry) bool) error {
-	var e Entry
-	for hasVisited := false; len(*w) > 0; {
-		top := (*w)[0]
-		if top.started && (!hasVisited || table.Compare(top.key, &e.Key) != 0) {
-			e, hasVisited = *top.cursor.entry(), true
-			if !visit(&e) {
-				return nil
-			}
-		}
-		found, err := top.advance()
-		switch {
-		case err != nil:
-			return err
-		case found:
-			heap.Fix(w, 0)
-		default:
-			heap.Pop(w)
-		}
-	}
-	return nil
-}
-
-func (s *source) advance() (bool, error) {
-	if s.started {
-		return s.cursor.next()
-	}
-	from := s.key
-	s.key, s.started = &s.cursor.entry().Key, true
-	return s.cursor.seek(from)
-}
-
 // walkFrom returns a walk of the stack. With oneKey, it leaves out the tables that do not have from's key.
-func (s *stack) walkFrom(layers []*layer, from *Key, oneKey bool) (*walk, error) {
+func (s *stack) walkFrom(layers []*layer, from *Key, oneKey bool) (walk, error) {
 	var w walk
 	addBuffer := func(b *buffer) {
 		if b != nil {
@@ -138,7 +61,7 @@ func (s *stack) walkFrom(layers []*layer, from *Key, oneKey bool) (*walk, error)
 	for _, l := range layers {
 		addBuffer(l.buffer)
 		for _, p := range l.pieces {
-			wanted := !oneKey || p.mayHold(from)
+			wanted := p.To.Compare(positionOf(from)) >= 0 && (!oneKey || p.mayHold(from))
 			if wanted && oneKey {
 				var err error
 				wanted, err = p.reader.MayHaveKey(from)
@@ -147,11 +70,11 @@ func (s *stack) walkFrom(layers []*layer, from *Key, oneKey bool) (*walk, error)
 				}
 			}
 			if wanted {
-				w.addPiece(p, from)
+				w.addPiece(p, p.reader.Cursor(), from)
 			}
 		}
 	}
-	return &w, nil
+	return w, nil
 }
 
 // scan yields the values from a key on: to the end of the state, or with oneKey to the end of that key's subkeys.

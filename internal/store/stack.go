@@ -25,12 +25,27 @@ func (p *piece) mayHold(k *Key) bool {
 	return p.Counts(k.Hash) && p.From.Compare(positionOf(k)) <= 0 && p.To.Compare(positionOf(k)) >= 0
 }
 
+func (p *piece) isInHashOrder() bool { return p.To.Order == 0 }
+
+// cut returns p as it counts within r, or nil. The two share their reader.
+func (p *piece) cut(r keyspace.Range) *piece {
+	t, counts := p.Cut(r)
+	if !counts {
+		return nil
+	}
+	return &piece{Table: t, file: p.file, reader: p.reader}
+}
+
 // A layer is a buffer, or else pieces that have no key in common.
 type layer struct {
 	buffer *buffer
 	pieces []*piece
 	// after is the last checkpoint that does not include the layer.
 	after int64
+	// since is the after of the oldest layer that has been merged into this one, or else its own.
+	since int64
+	// hiding is at least the number of its entries that hide an older one.
+	hiding int64
 	// merging is guarded by Worker.mu. The rest never changes.
 	merging bool
 }
@@ -46,7 +61,11 @@ func layersOf(tables []manifest.Table, r keyspace.Range, open func(manifest.Tabl
 	}
 	var layers []*layer
 	for _, height := range slices.Backward(slices.Sorted(maps.Keys(byHeight))) {
-		layers = append(layers, &layer{pieces: byHeight[height], after: math.MinInt64})
+		l := &layer{pieces: byHeight[height], after: math.MinInt64, since: math.MinInt64}
+		for _, p := range l.pieces {
+			l.hiding += p.Entries
+		}
+		layers = append(layers, l)
 	}
 	return layers
 }
@@ -60,6 +79,14 @@ type stack struct {
 	filling *buffer
 	// freedBy is the checkpoint whose commit frees the inputs of the last merge of the whole stack. Worker.mu guards it.
 	freedBy int64
+	// changedAt is when the stack was restored or last got a buffer, in Unix milliseconds. Worker.mu guards it.
+	changedAt int64
+
+	// These belong to the task. They count its writes since the last seal, how many of those were [WrittenLast], and its
+	// writes between the last two seals.
+	writes, rewrites, lastWrites int
+	// lastSlots is how many entries the last buffer had. The next one starts with room for as many.
+	lastSlots int
 }
 
 func newStack(state string, layers []*layer) *stack {
@@ -72,15 +99,11 @@ func (s *stack) snapshot() []*layer { return *s.layers.Load() }
 
 func (s *stack) set(layers []*layer) { s.layers.Store(&layers) }
 
-// replace puts a layer in the place of neighbouring ones. If it has no pieces, nothing takes their place.
-func (s *stack) replace(old []*layer, with *layer) {
+// replace puts layers in the place of neighbouring ones.
+func (s *stack) replace(old []*layer, with ...*layer) {
 	layers := s.snapshot()
 	first := slices.Index(layers, old[0])
-	middle := []*layer{with}
-	if len(with.pieces) == 0 {
-		middle = nil
-	}
-	s.set(slices.Concat(layers[:first], middle, layers[first+len(old):]))
+	s.set(slices.Concat(layers[:first], with, layers[first+len(old):]))
 }
 
 // isGone reports whether e stands for no value. The clock is read only if it matters.

@@ -4,9 +4,10 @@
 // is written as tables, and is later merged with its neighbours. Tasks only append to buffers. One goroutine sorts and writes
 // them, and two merge.
 //
-//   - task.go is what a task calls, and buffer.go where its writes go
-//   - stack.go and scan.go read the layers, and reader.go does so for tools
-//   - flush.go and merge.go write files through output.go, plan.go decides what to merge, and pace.go when tasks wait for it
+//   - task.go is what a task calls, buffer.go where its writes go, and sort.go how they get in order
+//   - stack.go, scan.go and walk.go read the layers, and reader.go does so for tools
+//   - flush.go and merge.go write files through output.go, plan.go decides what to merge, and step.go how much at a time
+//   - pace.go decides when tasks wait for that work, and when it gives way to them
 //   - collect.go makes the worker's part of a checkpoint
 //   - file.go opens, repairs and forgets files, and retry.go outlasts a full disk
 //
@@ -25,6 +26,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -116,6 +118,8 @@ type Worker struct {
 	// A third of the memory is for the cache, a third for buffers that wait to be written, and the rest is shared among
 	// the buffers that tasks are filling.
 	queueLimit, taskLimit int64
+	// waitingTasks counts those that wait for writing or merging.
+	waitingTasks atomic.Int64
 
 	mu        sync.Mutex
 	changed   *sync.Cond // of anything below, or of ctx

@@ -112,11 +112,16 @@ func appendBytes(data, field []byte) []byte {
 
 // Decode sets e to the entry at the start of data, which it aliases, and returns that entry's size. It returns 0 if there is none.
 func Decode(data []byte, e *Entry) int {
-	if len(data) < 9 {
+	if len(data) <= keyLengthAt {
 		return 0
 	}
 	flags := data[0]
 	e.Hash = binary.LittleEndian.Uint64(data[1:])
+	if valueLengthAt, size := plainSize(data); size > 0 {
+		e.Order, e.Subkey, e.Expires, e.Deleted = 0, nil, 0, false
+		e.Key.Key, e.Value = data[keyLengthAt+1:valueLengthAt:valueLengthAt], data[valueLengthAt+1:size:size]
+		return size
+	}
 	e.Order, e.Subkey, e.Value, e.Expires = 0, nil, nil, 0
 	e.Deleted = flags&isDeleted != 0
 	d := decoder{data: data, at: 9}
@@ -139,16 +144,31 @@ func Decode(data []byte, e *Entry) int {
 	return d.at
 }
 
-// skipBelow returns data without the first entries whose hashes are below the given one, as far as they are of the plainest
-// kind: without flags, and with a short key and value. That is several times faster than decoding them.
+// keyLengthAt is where an entry without an order has the length of its key.
+const keyLengthAt = 9
+
+// plainSize returns the size of the entry at the start of data if it is of the plainest kind: without flags, and with a short
+// key and value. Otherwise that is 0. Such entries are the most common, and are read several times faster this way.
+func plainSize(data []byte) (valueLengthAt, size int) {
+	valueLengthAt = keyLengthAt + 1 + int(data[keyLengthAt])
+	if data[0] != 0 || valueLengthAt >= len(data) || data[keyLengthAt]|data[valueLengthAt] >= 0x80 {
+		return 0, 0
+	}
+	size = valueLengthAt + 1 + int(data[valueLengthAt])
+	if size > len(data) {
+		return 0, 0
+	}
+	return valueLengthAt, size
+}
+
+// skipBelow returns data without the first entries whose hashes are below the given one, as far as they are plain.
 func skipBelow(data []byte, hash uint64) []byte {
-	const keyLengthAt = 9
-	for len(data) > keyLengthAt && data[0] == 0 && binary.LittleEndian.Uint64(data[1:]) < hash && data[keyLengthAt] < 0x80 {
-		valueLengthAt := keyLengthAt + 1 + int(data[keyLengthAt])
-		if valueLengthAt >= len(data) || data[valueLengthAt] >= 0x80 {
+	for len(data) > keyLengthAt && binary.LittleEndian.Uint64(data[1:]) < hash {
+		_, size := plainSize(data)
+		if size == 0 {
 			break
 		}
-		data = data[min(valueLengthAt+1+int(data[valueLengthAt]), len(data)):]
+		data = data[size:]
 	}
 	return data
 }

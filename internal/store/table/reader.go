@@ -52,8 +52,12 @@ func (r *Reader) Get(key *Key, fingerprint uint64) (Entry, bool, error) {
 	if len(sections) == 0 {
 		return Entry{}, false, err
 	}
+	filter, err := r.filterOf(sections[0])
+	if err != nil || !filter.mayHave(fingerprint) {
+		return Entry{}, false, err
+	}
 	summary, err := r.summaryOf(sections[0])
-	if err != nil || !summary.filter.mayHave(fingerprint) {
+	if err != nil {
 		return Entry{}, false, err
 	}
 	var e Entry
@@ -79,11 +83,11 @@ func (r *Reader) MayHaveKey(from *Key) (bool, error) {
 	if len(sections) == 0 {
 		return false, err
 	}
-	summary, err := r.summaryOf(sections[0])
+	filter, err := r.filterOf(sections[0])
 	if err != nil {
 		return false, err
 	}
-	return summary.filter.mayHave(KeyFingerprint(from)), nil
+	return filter.mayHave(KeyFingerprint(from)), nil
 }
 
 // seek sets e to the first entry of a block that is not before key, and returns what follows that entry.
@@ -148,9 +152,19 @@ func (r *Reader) loadSections() ([]*section, error) {
 	}
 }
 
-func (r *Reader) summaryOf(s *section) (*summary, error) {
+func (r *Reader) filterOf(s *section) (filter, error) {
 	if cached := s.summary.Load(); cached != nil {
-		s.used.Store(true)
+		s.markUsed()
+		return cached.filter, nil
+	}
+	loaded, err := r.summaryOf(s)
+	return loaded.filter, err
+}
+
+// summaryOf returns one that has its index.
+func (r *Reader) summaryOf(s *section) (*summary, error) {
+	if cached := s.summary.Load(); cached != nil && cached.index != nil {
+		s.markUsed()
 		return cached, nil
 	}
 	loaded, err := r.readSummary(s)
@@ -192,11 +206,16 @@ func (r *Reader) readChecked(s span, buffer []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	end := len(block) - checksumSize
-	if crc32.Checksum(block[:end], castagnoli) != binary.LittleEndian.Uint32(block[end:]) {
+	payload, isWhole := payloadOf(block)
+	if !isWhole {
 		return nil, fmt.Errorf("%w: the block at byte %d has the wrong checksum", ErrDamaged, r.offset+s.offset)
 	}
-	return block[:end], nil
+	return payload, nil
+}
+
+func payloadOf(block []byte) (payload []byte, isWhole bool) {
+	end := len(block) - checksumSize
+	return block[:end], crc32.Checksum(block[:end], castagnoli) == binary.LittleEndian.Uint32(block[end:])
 }
 
 func (r *Reader) readSpan(s span, buffer []byte) ([]byte, error) {

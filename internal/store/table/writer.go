@@ -31,6 +31,7 @@ type Writer struct {
 	blocks       int // in index
 	fingerprints []uint64
 	sections     []byte
+	checksum     [checksumSize]byte
 }
 
 // NewWriter begins a table at out's present position. Out should be buffered.
@@ -95,7 +96,8 @@ type span struct{ offset, size int64 }
 
 // appendPointer adds to an index an entry that leads from the last key to the block at s.
 func (w *Writer) appendPointer(index []byte, s span) []byte {
-	value := binary.AppendUvarint(binary.AppendUvarint(nil, uint64(s.offset)), uint64(s.size))
+	var room [2 * binary.MaxVarintLen64]byte
+	value := binary.AppendUvarint(binary.AppendUvarint(room[:0], uint64(s.offset)), uint64(s.size))
 	return Append(index, &Entry{Key: w.last.Key, Value: value})
 }
 
@@ -109,8 +111,9 @@ func spanOf(pointer *Entry) span {
 
 func (w *Writer) writeBlock(payload []byte) span {
 	s := span{w.written, int64(len(payload) + checksumSize)}
+	binary.LittleEndian.PutUint32(w.checksum[:], crc32.Checksum(payload, castagnoli))
 	w.write(payload)
-	w.write(binary.LittleEndian.AppendUint32(nil, crc32.Checksum(payload, castagnoli)))
+	w.write(w.checksum[:])
 	return s
 }
 
