@@ -22,7 +22,7 @@ func (s *stateCommands) get() *cobra.Command {
 		Short: "Show what the last checkpoint holds",
 		Long: `Show what the last checkpoint holds. It stops no task, and works for a killed topology too.
 Give one KEY for each field of the grouping, or the name of a table's entry. A KEY is read as JSON if it can be, so write
-'"42"' for the text 42. Put -- before a negative number.`,
+'"42"' for the text 42. Write a time, bytes or a struct as the listing shows it. Put -- before a negative number.`,
 		Example: "  storm state get demo count counts storm",
 		Args: func(command *cobra.Command, arguments []string) error {
 			if query.Limit < 1 || query.Limit > thriftapi.MaxStateEntries {

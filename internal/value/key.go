@@ -3,16 +3,20 @@ package value
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/fxamacker/cbor/v2"
 )
 
 var errNoKey = errors.New("the bytes are not a key")
 
 // DescribeKey returns the fields of a key that [AppendKey] wrote, in types that JSON can show. A time is in UTC.
-// An object, and text that is not UTF-8, are given as bytes.
+// Text that is not UTF-8, and an object that JSON cannot show, are given as bytes.
 func DescribeKey(key []byte) ([]any, error) {
 	fields := []any{}
 	for v := Value(key); len(v) > 0; v = v.Next() {
@@ -35,7 +39,9 @@ func describeField(v Value) (any, error) {
 		return DescribeKey(payload)
 	case kind == Map:
 		return describeMap(payload)
-	case kind == Object || kind == Bytes || kind == String && !utf8.Valid(payload):
+	case kind == Object:
+		return describeObject(payload), nil
+	case kind == Bytes || kind == String && !utf8.Valid(payload):
 		return bytes.Clone(payload), nil
 	case kind == Float && len(payload) == 0:
 		return 0.0, nil
@@ -48,6 +54,19 @@ func describeField(v Value) (any, error) {
 		return v.Any(), nil
 	}
 	return nil, errNoKey
+}
+
+var objectDescriber = must(cbor.DecOptions{DefaultMapType: reflect.TypeFor[map[string]any]()}.DecMode())
+
+func describeObject(payload []byte) any {
+	var object any
+	if objectDescriber.Unmarshal(payload, &object) != nil {
+		return bytes.Clone(payload)
+	}
+	if _, err := json.Marshal(object); err != nil {
+		return bytes.Clone(payload)
+	}
+	return object
 }
 
 func describeFloat(f float64) any {

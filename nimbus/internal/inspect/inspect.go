@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -125,20 +126,61 @@ func (s *search) addTable(id string, state graph.State, values map[string][]byte
 }
 
 func (s *search) addKeyed(id string, state graph.State, reader *store.Reader) error {
-	entries := reader.Scan(store.Key{State: state.Name})
-	if len(s.query.Key) > 0 {
-		key, hash, err := encodeKey(s.query.Key)
-		if err != nil {
+	all := reader.Scan(store.Key{State: state.Name})
+	if len(s.query.Key) == 0 {
+		return s.addEntries(id, state, all, anyKey)
+	}
+	wanted, err := parseKey(s.query.Key)
+	if err != nil {
+		return err
+	}
+	readings, err := wanted.readings()
+	if err != nil {
+		return err
+	}
+	before := len(s.entries)
+	for _, key := range readings {
+		key.State = state.Name
+		if err := s.addEntries(id, state, reader.ScanKey(key), anyKey); err != nil {
 			return err
 		}
-		entries = reader.ScanKey(store.Key{State: state.Name, Hash: hash, Key: key})
 	}
+	if len(s.entries) > before || !mustBeSearched(all) {
+		return nil
+	}
+	return s.addEntries(id, state, reader.Scan(store.Key{State: state.Name}), wanted.matches)
+}
+
+// sampledEntries is how many of a state's entries are taken to show the types of all its keys.
+const sampledEntries = 100
+
+// mustBeSearched reports whether a state has keys that only a search can find.
+func mustBeSearched(entries iter.Seq2[store.Entry, error]) bool {
+	sampled := 0
+	for stored, err := range entries {
+		if err != nil || !canBeComputed(stored.Key.Key) { // the search reports the error
+			return true
+		}
+		sampled++
+		if sampled == sampledEntries {
+			break
+		}
+	}
+	return false
+}
+
+func anyKey([]byte) bool { return true }
+
+func (s *search) addEntries(id string, state graph.State, entries iter.Seq2[store.Entry, error], isWanted func(key []byte) bool) error {
 	for stored, err := range entries {
 		if err != nil {
 			return err
 		}
 		if stored.Order > 0 { // the rest only indexes the timers by time
 			return nil
+		}
+		if !isWanted(stored.Key.Key) {
+			continue
 		}
 		e, err := show(state, stored)
 		if err != nil {
