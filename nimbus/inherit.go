@@ -42,9 +42,9 @@ func (d *daemon) inherit(ctx context.Context, s thriftapi.Submission, running *z
 	hasState := continues || record.Committed != nil
 	switch {
 	case s.State.Fresh:
-		_, forgotten, err := d.survey(ctx)
-		fresh := hasState || s.Topology.Checkpointed() || len(forgotten[s.Name]) > 0
-		return inheritance{basis: record, fresh: fresh, forgotten: forgotten[s.Name]}, err
+		found, err := d.survey(ctx)
+		fresh := hasState || s.Topology.Checkpointed() || len(found.forgotten[s.Name]) > 0
+		return inheritance{basis: record, fresh: fresh, forgotten: found.forgotten[s.Name]}, err
 	case s.State.Drop && !s.Topology.Checkpointed():
 		return inheritance{basis: record, fresh: hasState}, nil
 	case !hasState && s.Topology.Checkpointed():
@@ -94,12 +94,17 @@ func (d *daemon) checkNoneForgotten(ctx context.Context, s thriftapi.Submission,
 	if record.ID == "" && len(cluster.Supervisors) == 0 {
 		return fmt.Errorf("%w: no supervisor is running, so nimbus cannot tell whether %s has state: start them, or add --fresh", thriftapi.ErrInvalidTopology, s.Name)
 	}
-	_, forgotten, err := d.survey(ctx)
-	if err != nil || len(forgotten[s.Name]) == 0 {
+	found, err := d.survey(ctx)
+	switch {
+	case err != nil:
 		return err
+	case len(found.forgotten[s.Name]) > 0:
+		return refuseState(s, fmt.Errorf("supervisors know of it, but ZooKeeper has forgotten it: run `storm state restore %[1]s` and submit again, "+
+			"or delete it with `storm state drop %[1]s`", s.Name))
+	case record.ID == "" && found.silence != nil:
+		return fmt.Errorf("nimbus cannot tell whether %s has state: submit again once all supervisors answer, or add --fresh: %w", s.Name, found.silence)
 	}
-	return refuseState(s, fmt.Errorf("supervisors hold it, but ZooKeeper has forgotten it: run `storm state restore %[1]s` and submit again, "+
-		"or delete it with `storm state drop %[1]s`", s.Name))
+	return nil
 }
 
 // legacies describes the last checkpoint, and what the running topology may commit before it stops.

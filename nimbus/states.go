@@ -24,33 +24,39 @@ var _ thriftapi.States = (*daemon)(nil)
 // maxSavepoints is for one name. All are in the record that each commit writes.
 const maxSavepoints = 100
 
-// survey returns the states that ZooKeeper knows, and the ids of those that only supervisors do, both by name.
-// A supervisor that does not answer is left out.
-func (d *daemon) survey(ctx context.Context) (records map[string]zkstate.StateRecord, forgotten map[string][]string, _ error) {
+// A survey is what the cluster knows of all states, by name.
+type survey struct {
+	records map[string]zkstate.StateRecord
+	// forgotten has the ids of the states that only supervisors know.
+	forgotten map[string][]string
+	// silence, unless nil, says which of the live supervisors did not answer.
+	silence error
+}
+
+func (d *daemon) survey(ctx context.Context) (survey, error) {
 	// In this order, since a record is written before its files.
-	holdings, err := d.vault.States(ctx)
-	if err != nil {
-		d.log.Warn("cannot list all the state that supervisors hold", "error", err)
+	holdings, silence := d.vault.States(ctx)
+	if silence != nil {
+		d.log.Warn("cannot list all the state that supervisors hold", "error", silence)
 	}
 	if err := d.catchUp(ctx); err != nil {
-		return nil, nil, err
+		return survey{}, err
 	}
-	records, err = d.state.States(ctx)
+	records, err := d.state.States(ctx)
 	if err != nil {
-		return nil, nil, err
+		return survey{}, err
 	}
-	forgotten = map[string][]string{}
+	forgotten := map[string][]string{}
 	for _, h := range holdings {
-		record := records[h.Name]
-		if h.Files > 0 && h.ID != record.ID && !record.IsDropped(h.ID) && !slices.Contains(forgotten[h.Name], h.ID) {
+		if records[h.Name].HasForgotten(h.ID) && !slices.Contains(forgotten[h.Name], h.ID) {
 			forgotten[h.Name] = append(forgotten[h.Name], h.ID)
 		}
 	}
-	return records, forgotten, nil
+	return survey{records, forgotten, silence}, nil
 }
 
 func (d *daemon) States(ctx context.Context) ([]thriftapi.StateSummary, error) {
-	records, forgotten, err := d.survey(ctx)
+	found, err := d.survey(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -58,18 +64,18 @@ func (d *daemon) States(ctx context.Context) ([]thriftapi.StateSummary, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := slices.AppendSeq(slices.Collect(maps.Keys(records)), maps.Keys(forgotten))
+	names := slices.AppendSeq(slices.Collect(maps.Keys(found.records)), maps.Keys(found.forgotten))
 	slices.Sort(names)
 	isAdmin := access.From(ctx).Check(access.Admins, "") == nil
 	summaries := []thriftapi.StateSummary{}
 	for _, name := range slices.Compact(names) {
-		record, running := records[name], cluster.ByName(name)
+		record, running := found.records[name], cluster.ByName(name)
 		isCheckpointed := running != nil && running.Topology.Origin != nil
-		if !isCheckpointed && !holdsAnything(record) && len(forgotten[name]) == 0 {
+		if !isCheckpointed && !record.HasCheckpoints() && len(found.forgotten[name]) == 0 {
 			continue
 		}
 		summary := summaryOf(record, isAdmin)
-		summary.Name, summary.Forgotten = name, slices.Sorted(slices.Values(forgotten[name]))
+		summary.Name, summary.Forgotten = name, slices.Sorted(slices.Values(found.forgotten[name]))
 		if running != nil {
 			summary.TopologyID = running.ID
 		}
@@ -95,8 +101,6 @@ func summaryOf(record zkstate.StateRecord, isAdmin bool) thriftapi.StateSummary 
 	}
 	return summary
 }
-
-func holdsAnything(r zkstate.StateRecord) bool { return r.Committed != nil || len(r.Pins()) > 0 }
 
 // pick returns a savepoint, or with "" the last checkpoint.
 func pick(r zkstate.StateRecord, name, savepoint string) (manifest.Checkpoint, error) {
@@ -244,16 +248,16 @@ func (d *daemon) dropSavepoint(ctx context.Context, name, savepoint string) erro
 }
 
 func (d *daemon) dropAll(ctx context.Context, name string) error {
-	records, forgotten, err := d.survey(ctx)
+	found, err := d.survey(ctx)
 	if err != nil {
 		return err
 	}
 	// A record that holds nothing may still have files: those of a last savepoint, or of a run that never committed.
-	if records[name].ID == "" && len(forgotten[name]) == 0 {
+	if found.records[name].ID == "" && len(found.forgotten[name]) == 0 {
 		return errors.New("there is none: `storm state list` shows the names that have state")
 	}
 	return d.editUnusedState(ctx, name, func(r *zkstate.StateRecord) error {
-		r.MarkDropped(forgotten[name]...)
+		r.MarkDropped(found.forgotten[name]...)
 		r.Drop()
 		return nil
 	})

@@ -69,11 +69,11 @@ func (d *daemon) checkHeld(ctx context.Context, state vault.State, m *manifest.M
 const unseenRuns = 1000
 
 func (d *daemon) restoreForgotten(ctx context.Context, name, id string) (manifest.Checkpoint, error) {
-	_, forgotten, err := d.survey(ctx)
+	found, err := d.survey(ctx)
 	if err != nil {
 		return manifest.Checkpoint{}, err
 	}
-	switch ids := forgotten[name]; {
+	switch ids := found.forgotten[name]; {
 	case len(ids) == 0:
 		return manifest.Checkpoint{}, errors.New("no live supervisor holds any that ZooKeeper has forgotten: start them, or name a savepoint or an exported folder")
 	case id == "" && len(ids) == 1:

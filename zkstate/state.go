@@ -61,8 +61,13 @@ func (r StateRecord) Pins() []manifest.Checkpoint {
 	return pins
 }
 
-// IsDropped reports whether the files with this ID are to be deleted. An ID that is neither dropped nor the record's own
-// is of a state that ZooKeeper has forgotten, whose files must stay.
+// HasCheckpoints reports whether there is a committed checkpoint, or a pinned one.
+func (r StateRecord) HasCheckpoints() bool { return r.Committed != nil || len(r.Pins()) > 0 }
+
+// HasForgotten reports whether an ID is neither the record's own nor dropped. The files of such a state must stay.
+func (r StateRecord) HasForgotten(id string) bool { return id != r.ID && !r.IsDropped(id) }
+
+// IsDropped reports whether the files with this ID are to be deleted.
 func (r StateRecord) IsDropped(id string) bool { return slices.Contains(r.Dropped, id) }
 
 // StartFrom makes the next run restore a checkpoint, or with nil start empty. Savepoints stay. It ends the latest run,
@@ -166,21 +171,22 @@ func (l *Leader) EditState(ctx context.Context, name string, edit func(*StateRec
 	return l.writeWithState(ctx, name, edit)
 }
 
-// RemoveKilled is [Leader.Remove]. If the topology was killed on trial, the same write fails that trial.
+// RemoveKilled is [Leader.Remove]. The same write ends the topology's last run, so that the files which that had not
+// committed are swept. If the topology was killed on trial, it also fails that trial.
 func (l *Leader) RemoveKilled(ctx context.Context, t TopologyState) error {
 	stored, err := l.link.readState(ctx, t.Topology.Name)
 	if errors.Is(err, ErrUnavailable) {
 		return err
 	}
-	if err != nil || stored.record == nil || stored.record.Trial == nil { // a record that cannot be read keeps no topology alive
+	if err != nil || stored.record == nil { // a record that cannot be read keeps no topology alive
 		return l.Remove(ctx, t.ID)
 	}
-	failTrial := func(r *StateRecord) error {
+	endRun := func(r *StateRecord) error {
 		r.FailTrial()
-		r.Run++ // so that the trial's files are swept
+		r.Run++
 		return nil
 	}
-	return goneIfAbsent(l.writeWithState(ctx, t.Topology.Name, failTrial, l.removal(t.ID)...))
+	return goneIfAbsent(l.writeWithState(ctx, t.Topology.Name, endRun, l.removal(t.ID)...))
 }
 
 // writeWithState applies ops and an edit of a name's record, if there is one, in one write.

@@ -132,6 +132,22 @@ func TestATopologyThatIsKilledOnTrialCommitsNothing(t *testing.T) {
 	}
 }
 
+func TestAKillEndsTheLastRunSoThatItsFilesAreSwept(t *testing.T) {
+	conf := startZooKeeper(t)
+	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
+	topology.Topology.Name = "counts"
+	must(t, leader.Create(t.Context(), topology))
+	claim, claimed := claimState(t, c, topology)
+	must(t, claim.Commit(t.Context(), manifest.Checkpoint{Number: 7}))
+	must(t, leader.RemoveKilled(t.Context(), topology))
+	last := committed(t, c)
+	record, err := c.ReadState(t.Context(), "counts")
+	must(t, err)
+	if last.Number != 7 || record.Run <= claimed.Run || record.Lineage != claimed.Lineage {
+		t.Errorf("run %d left %+v", claimed.Run, record)
+	}
+}
+
 func TestATopologyWhoseRecordIsGoneDoesNotStartEmpty(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)

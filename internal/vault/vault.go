@@ -96,7 +96,7 @@ type Held struct {
 	SHA256 string `json:"sha256,omitempty"`
 }
 
-// A Holding is how much of a state is in one place.
+// A Holding is how much of a state is in one place. It has no files if a supervisor only knows that the state exists.
 type Holding struct {
 	State
 	Files int   `json:"files"`

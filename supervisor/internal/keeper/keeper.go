@@ -58,6 +58,9 @@ func (k *Keeper) Run(ctx context.Context) {
 	loops.Go(func() {
 		k.repeat(ctx, config.StateRepairInterval.Get(k.Config), "cannot give every file of state its copies", repairs.pass)
 	})
+	loops.Go(func() {
+		k.repeat(ctx, config.StateSweepInterval.Get(k.Config), "cannot note which states the cluster has", k.updateKnown)
+	})
 	if k.shared != nil {
 		loops.Go(func() {
 			k.repeat(ctx, config.StateRepairInterval.Get(k.Config), "cannot delete all old files in the shared store", sharedSweep.passIfChosen)

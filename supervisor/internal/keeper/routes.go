@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,6 +68,13 @@ func (k *Keeper) serveStates(r *http.Request) ([]vault.Holding, error) {
 		return nil, err
 	}
 	all, err := t.shelf.listAll(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	known, err := readKnown(k.Dir)
+	if err != nil {
+		return nil, err
+	}
 	holdings := []vault.Holding{}
 	for state, files := range all {
 		holding := vault.Holding{State: state, Files: len(files)}
@@ -79,8 +85,13 @@ func (k *Keeper) serveStates(r *http.Request) ([]vault.Holding, error) {
 			holdings = append(holdings, holding)
 		}
 	}
-	slices.SortFunc(holdings, func(a, b vault.Holding) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
-	return holdings, err
+	for _, state := range known {
+		if len(all[state]) == 0 {
+			holdings = append(holdings, vault.Holding{State: state})
+		}
+	}
+	slices.SortFunc(holdings, func(a, b vault.Holding) int { return compareStates(a.State, b.State) })
+	return holdings, nil
 }
 
 func (k *Keeper) serveList(r *http.Request) ([]vault.Held, error) {

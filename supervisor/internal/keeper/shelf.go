@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/vault"
@@ -42,8 +41,8 @@ func sumOf(ctx context.Context, s shelf, state vault.State, name string) (manife
 
 func isSame(a, b manifest.File) bool { return a.Size == b.Size && a.SHA256 == b.SHA256 }
 
-// abandonedAfter is far longer than any writer waits for its next byte.
-const abandonedAfter = 10 * time.Minute
+// abandonedAfter is longer than any writer waits for its next byte, and too short for a crash loop to fill the disk.
+const abandonedAfter = 2 * readTimeout
 
 // A disk is a shelf in a folder, with each file at {name}/{id}/{file}.
 type disk struct {

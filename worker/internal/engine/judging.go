@@ -236,7 +236,7 @@ func (f *checkpointedFeed) logIfNamed(r *retry) {
 
 // describeRetry names a tuple that keeps failing, and what the user can do about it.
 func (f *checkpointedFeed) describeRetry(r *retry) string {
-	tuple := r.tuple.Save().Describe()
+	tuple := fmt.Sprintf("%.160s", r.tuple.Save().Describe()) // so that a warning has room for the rest
 	if r.isPoison() {
 		return fmt.Sprintf("%s is poison, and is tried for ever; mend the bolt, or give it FailuresTo. Its error: %s", tuple, r.reason)
 	}
