@@ -38,6 +38,11 @@ func (d *daemon) inherit(ctx context.Context, s thriftapi.Submission, running *z
 	if err != nil {
 		return inheritance{}, err
 	}
+	if running == nil && !s.State.DiscardRows { // a replace is judged when its drain has ended
+		if err := record.Committed.CheckRowsKept(heirsOf(s)...); err != nil {
+			return inheritance{}, refuseState(s, err)
+		}
+	}
 	continues := running != nil && running.Topology.Origin != nil
 	hasState := continues || record.Committed != nil
 	switch {
@@ -66,6 +71,14 @@ func (d *daemon) inherit(ctx context.Context, s thriftapi.Submission, running *z
 	}
 	// What a tracked topology left behind would be out of date by the time that another resumed it.
 	return inheritance{basis: record, fresh: !s.Topology.Checkpointed(), homes: homes}, nil
+}
+
+// heirsOf returns the sinks that would take over their undelivered rows.
+func heirsOf(s thriftapi.Submission) []string {
+	if s.State.Fresh {
+		return nil
+	}
+	return s.Topology.Sinks()
 }
 
 func refuseState(s thriftapi.Submission, reason error) error {

@@ -35,6 +35,7 @@ func (d *daemon) replace(ctx context.Context, term *leader.Term, running zkstate
 	}
 	p.Replace, p.DistributeFirst = true, true
 	p.Fresh, p.Forgotten = inherited.fresh, inherited.forgotten
+	p.Heirs, p.DiscardsRows = heirsOf(s), s.State.DiscardRows
 	revision, err := d.beginRevision(ctx, term, running, p, d.draftOf(s))
 	if err != nil {
 		return err

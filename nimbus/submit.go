@@ -62,8 +62,10 @@ func (d *daemon) submit(ctx context.Context, s thriftapi.Submission) error {
 	running := cluster.ByName(s.Name)
 	wait, waitErr := replaceWait(s.Config)
 	setsWorkers := s.Config[config.Workers.Name] != nil
+	s.State.DiscardRows = config.DiscardRows.Get(s.Config)
 	s.Config = topologyConfig(d.conf, s.Config)
 	delete(s.Config, config.ReplaceWait.Name)
+	delete(s.Config, config.DiscardRows.Name)
 	if running != nil && s.Replace && !setsWorkers { // nimbus's own topology.workers is only for new topologies
 		s.Config[config.Workers.Name] = running.Topology.WantedWorkers
 	}

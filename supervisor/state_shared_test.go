@@ -89,6 +89,7 @@ func testSharedStore(t *testing.T, c *cluster, conf config.Config) {
 	}
 	holdings, err := reader.States(t.Context())
 	must(t, err)
+	holdings = slices.DeleteFunc(holdings, func(h vault.Holding) bool { return h.Files == 0 })
 	if len(holdings) != 1 || holdings[0].State != k.State || holdings[0].Holder != config.StateURL.Get(conf) {
 		t.Errorf("the holdings are %v", holdings)
 	}

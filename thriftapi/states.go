@@ -37,6 +37,8 @@ type StateChoice struct {
 	Fresh bool
 	// Drop gives up those parts of it that the topology no longer declares.
 	Drop bool
+	// DiscardRows also gives up rows that a sink has yet to write. It travels in the configuration, where nimbus finds it.
+	DiscardRows bool
 }
 
 // A StateSummary describes the state of one name.

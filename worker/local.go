@@ -68,7 +68,7 @@ func OpenLocal(name string, plan *program.Plan, conf config.Config, log *slog.Lo
 	})
 	l = &Local{name: name, grace: config.ShutdownGrace.Get(conf), quiet: drain.QuietPeriod(plan.Graph, conf), hopeless: make(chan error, 1)}
 	if plan.Graph.Checkpointed() {
-		l.storage, err = openLocalStorage(plan.Graph, options, log)
+		l.storage, err = openLocalStorage(plan.Graph, conf, options, log)
 		if err != nil {
 			return nil, err
 		}

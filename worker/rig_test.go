@@ -36,13 +36,19 @@ func (l *logLines) Write(line []byte) (int, error) {
 
 func startRig(t *testing.T, build func(b *topology.Builder)) *rig {
 	t.Helper()
+	return startRigIn(t, "", build)
+}
+
+// startRigIn keeps the state in a folder, unless that is "".
+func startRigIn(t *testing.T, dir string, build func(b *topology.Builder)) *rig {
+	t.Helper()
 	definition := topology.Define("test", func(b *topology.Builder, _ struct{}) error { build(b); return nil })
 	plan, err := (*program.Bound)(definition.With(struct{}{})).Plan()
 	testenv.Must(t, err)
 	testenv.Must(t, graph.Validate(plan.Graph, plan.Defaults))
 	r := &rig{t: t}
 	plan.Probe.Reported = func(_, text string) { r.errors.Add(text) }
-	r.Local, err = OpenLocal("test", plan, plan.Defaults, slog.New(slog.NewTextHandler(&r.log, nil)), LocalOptions{})
+	r.Local, err = OpenLocal("test", plan, plan.Defaults, slog.New(slog.NewTextHandler(&r.log, nil)), LocalOptions{StateDir: dir})
 	testenv.Must(t, err)
 	t.Cleanup(func() { testenv.Must(t, r.Abort()) })
 	return r

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/store"
@@ -29,6 +30,9 @@ type localStorage struct {
 	folder      *vault.Local
 	origin      *graph.Origin
 	resume      bool
+	// sinks take over their undelivered rows. Those of any other sink stop the start, unless discardsRows.
+	sinks        []string
+	discardsRows bool
 	// hasOrigin says that originFile describes this topology.
 	hasOrigin bool
 	// hasClaimed says that this process has begun a run. Its runs delete their own leftovers.
@@ -36,8 +40,9 @@ type localStorage struct {
 	log        *slog.Logger
 }
 
-func openLocalStorage(g *graph.Topology, options LocalOptions, log *slog.Logger) (s *localStorage, err error) {
+func openLocalStorage(g *graph.Topology, conf config.Config, options LocalOptions, log *slog.Logger) (s *localStorage, err error) {
 	s = &localStorage{dir: options.StateDir, isTemporary: options.StateDir == "", origin: g.Origin(), resume: options.Resume, log: log}
+	s.sinks, s.discardsRows = g.Sinks(), config.DiscardRows.Get(conf)
 	if s.isTemporary {
 		s.dir, err = os.MkdirTemp("", "gale-state-")
 		if err != nil {
@@ -55,6 +60,9 @@ func (s *localStorage) Claim(context.Context) (runner.Claim, error) {
 	record, err := s.folder.Claim()
 	if err == nil && record.Committed != nil && !s.hasOrigin {
 		err = s.checkOrigin()
+	}
+	if err == nil && !s.discardsRows {
+		err = record.Committed.CheckRowsKept(s.sinks...)
 	}
 	if err == nil && !s.hasClaimed {
 		s.hasClaimed = true

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/galestream/gale/cmd/storm/internal/export"
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/thriftapi"
@@ -99,6 +100,11 @@ func (s *stateCommands) list() *cobra.Command {
 					printState(w, state)
 				}
 			})
+			for _, state := range states {
+				if state.TopologyID == "" {
+					noteUndelivered(state.Name, state.Committed)
+				}
+			}
 			return nil
 		}),
 	}
@@ -156,8 +162,11 @@ No topology may have the name.`,
 			}
 			return takes(1, 2)(command, arguments)
 		},
-		RunE: s.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, arguments []string) (err error) {
+		RunE: s.withCluster(func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, arguments []string) (err error) {
 			name, savepoint := arguments[0], optionalArgument(arguments, 1)
+			if err := checkNoRowsLost(ctx, conf, nimbus, name); err != nil {
+				return fmt.Errorf("cannot restore the state of %s: %w", name, err)
+			}
 			var restored manifest.Checkpoint
 			if folder != "" {
 				restored, err = export.Restore(ctx, nimbus, name, folder)
@@ -202,8 +211,13 @@ func (s *stateCommands) drop() *cobra.Command {
 		Use:   "drop NAME [SAVEPOINT]",
 		Short: "Delete one savepoint, or all the state of a name that no topology has",
 		Args:  takes(1, 2),
-		RunE: s.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, arguments []string) error {
+		RunE: s.withCluster(func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, arguments []string) error {
 			outcome := stateOutcome{Name: arguments[0], Savepoint: optionalArgument(arguments, 1)}
+			if outcome.Savepoint == "" {
+				if err := checkNoRowsLost(ctx, conf, nimbus, outcome.Name); err != nil {
+					return fmt.Errorf("cannot drop the state of %s: %w", outcome.Name, err)
+				}
+			}
 			if err := nimbus.DropState(ctx, outcome.Name, outcome.Savepoint); err != nil {
 				return err
 			}

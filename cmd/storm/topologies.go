@@ -103,11 +103,13 @@ func (a *app) kill() *cobra.Command {
 		if command.Flags().Changed("wait") {
 			wait = new(time.Duration(seconds) * time.Second)
 		}
+		var killed []string
 		var failures []error
 		for _, name := range names {
 			err := nimbus.Kill(ctx, name, wait)
 			if err == nil {
 				fmt.Println("Killed topology:", name)
+				killed = append(killed, name)
 				continue
 			}
 			failures = append(failures, err)
@@ -115,6 +117,7 @@ func (a *app) kill() *cobra.Command {
 				break
 			}
 		}
+		noteUndeliveredAfterKill(ctx, nimbus, killed)
 		return errors.Join(failures...)
 	})
 	command.Flags().VarP(&seconds, "wait", "w", "wait `SECS` between stopping the spouts and removing the topology")

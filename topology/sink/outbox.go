@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/keyed"
 	"github.com/galestream/gale/internal/value"
 )
@@ -22,9 +23,9 @@ const (
 
 // All keyed state is under the writer's name, at a hash that the writer's task owned.
 var (
-	headers = keyed.NewMap[int64, header]("sink.batches")
-	chunks  = keyed.NewMap[chunkID, []byte]("sink.rows")
-	eras    = keyed.NewTable[era]("sink.era")
+	headers = keyed.NewMap[int64, header](graph.SinkBatches)
+	chunks  = keyed.NewMap[chunkID, []byte](graph.SinkRows)
+	eras    = keyed.NewTable[era](graph.SinkEra)
 )
 
 // A header describes a stored batch.

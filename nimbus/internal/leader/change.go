@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/nimbus/internal/scheduler"
@@ -70,7 +71,8 @@ func (t *Term) spreadOut(ctx context.Context, topology zkstate.TopologyState) er
 
 func (t *Term) advance(ctx context.Context, topology zkstate.TopologyState, facts lifecycle.Facts) error {
 	err := t.update(ctx, topology, t.rules.Advance(topology, facts))
-	if errors.Is(err, zkstate.ErrTooLarge) && !topology.Topology.OnTrial() {
+	isRefused := errors.Is(err, zkstate.ErrTooLarge) || errors.Is(err, manifest.ErrUndelivered)
+	if isRefused && !topology.Topology.OnTrial() {
 		return t.update(ctx, topology, lifecycle.Abandon(topology, err.Error()))
 	}
 	return err

@@ -22,9 +22,9 @@ type Proposal struct {
 	Wait *time.Duration
 	// DistributeFirst keeps the spouts running until the supervisors have the files.
 	DistributeFirst bool
-	// Automatic, Replace, Fresh and Forgotten are as in [zkstate.Change].
-	Automatic, Replace, Fresh bool
-	Forgotten                 []string
+	// The rest is as in [zkstate.Change].
+	Automatic, Replace, Fresh, DiscardsRows bool
+	Forgotten, Heirs                        []string
 }
 
 // Unchanged proposes only that t be placed afresh.
@@ -66,7 +66,7 @@ func (r Rules) Begin(t zkstate.TopologyState, p Proposal, now time.Time) (zkstat
 	t.Assignment.Alternate = &zkstate.Alternate{Revision: p.Revision, Files: p.Files}
 	change := zkstate.Change{
 		Stage: zkstate.Distributing, Alternate: p.Shape, Automatic: p.Automatic, Replace: p.Replace, Fresh: p.Fresh,
-		Forgotten: p.Forgotten, Pause: new(pauseFor(t.Topology, p.Wait)),
+		Forgotten: p.Forgotten, Heirs: p.Heirs, DiscardsRows: p.DiscardsRows, Pause: new(pauseFor(t.Topology, p.Wait)),
 	}
 	t.Topology.Change, t.Topology.Pending = &change, after(r.Launch, now)
 	if !p.DistributeFirst {

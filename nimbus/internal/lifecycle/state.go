@@ -20,6 +20,12 @@ func StateEdit(before, next zkstate.TopologyState) func(*zkstate.StateRecord) er
 			r.FailTrial()
 			return nil
 		}
+		if swapped && change.Replace && !change.DiscardsRows {
+			// Only now is it known what the drain has left, and this write keeps the former code from committing more.
+			if err := r.Committed.CheckRowsKept(change.Heirs...); err != nil {
+				return err
+			}
+		}
 		if swapped {
 			beginTrial(r, change.Fresh)
 		}

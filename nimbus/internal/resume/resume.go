@@ -14,7 +14,8 @@ import (
 	"github.com/galestream/gale/internal/schema"
 )
 
-// A Legacy describes the state that a checkpoint holds, or that a running topology may yet commit.
+// A Legacy describes the state that a checkpoint holds, or that a running topology may yet commit. It leaves out sinks'
+// rows, which are judged by their number.
 type Legacy struct {
 	// States are by component. One that is listed with none has only tuples that await a retry.
 	States map[string][]graph.State
@@ -26,9 +27,12 @@ type Legacy struct {
 func Stored(m *manifest.Manifest, origin *graph.Origin) Legacy {
 	legacy := Legacy{States: map[string][]graph.State{}, Origin: origin}
 	for id, c := range m.Components {
-		hasTables := slices.ContainsFunc(slices.Collect(maps.Values(c.Tables)), func(tables []manifest.Table) bool { return len(tables) > 0 })
-		if len(c.States) > 0 || hasTables {
-			legacy.States[id] = c.States
+		states, hasTables := graph.WithoutSinkStates(c.States), false
+		for name, tables := range c.Tables {
+			hasTables = hasTables || len(tables) > 0 && !graph.IsSinkState(name)
+		}
+		if len(states) > 0 || hasTables {
+			legacy.States[id] = states
 		}
 	}
 	return legacy
@@ -38,8 +42,8 @@ func Stored(m *manifest.Manifest, origin *graph.Origin) Legacy {
 func Running(t *graph.Topology) Legacy {
 	legacy := Legacy{States: map[string][]graph.State{}, Origin: t.Origin()}
 	for _, c := range t.Components {
-		if c.HasState() {
-			legacy.States[c.ID] = c.States
+		if states := graph.WithoutSinkStates(c.States); len(states) > 0 {
+			legacy.States[c.ID] = states
 		}
 	}
 	return legacy

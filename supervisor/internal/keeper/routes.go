@@ -86,7 +86,7 @@ func (k *Keeper) serveStates(r *http.Request) ([]vault.Holding, error) {
 		}
 	}
 	for _, state := range known {
-		if len(all[state]) == 0 {
+		if len(all[state]) == 0 && t.shelf == k.own {
 			holdings = append(holdings, vault.Holding{State: state})
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/sink"
 	"github.com/galestream/gale/topology/state"
 )
 
@@ -23,6 +24,7 @@ type params struct {
 	Tracked  bool   `help:"Keep no state."`
 	Relay    bool   `help:"Add a bolt before the one with state, which moves every task's id."`
 	Ordinary bool   `help:"Use a spout that keeps no position, and emits again what fails."`
+	Sink     string `help:"Also write each amount with a sink, to a file for each batch in this folder."`
 	Upgrade  string `help:"With --wide, double each stored total: after a pause of this length, or with 'panic' never."`
 }
 
@@ -71,6 +73,9 @@ var tally = topology.Define("tally", func(b *topology.Builder, p params) error {
 		bolt.Keeps(wideTotals)
 	default:
 		bolt.Keeps(totals)
+	}
+	if p.Sink != "" {
+		b.Bolt("out", sink.Bolt(func() sink.Sink[int64] { return folder(p.Sink) }, amountOf)).ShuffleGrouping(feeder)
 	}
 	if !p.Ordinary {
 		spout.Keeps(position)

@@ -137,7 +137,11 @@ func checkRestorable(restored *manifest.Manifest, g *graph.Topology, mayDrop boo
 	declared := manifest.StatesOf(g)
 	var problems []error
 	for _, id := range slices.Sorted(maps.Keys(restored.Components)) {
-		if err := check(restored.Components[id].States, declared[id]); err != nil {
+		stored := restored.Components[id].States
+		if !slices.Contains(g.Sinks(), id) { // the rows of a sink that has gone are judged by their number, before any run
+			stored = graph.WithoutSinkStates(stored)
+		}
+		if err := check(stored, declared[id]); err != nil {
 			problems = append(problems, fmt.Errorf("component %q: %w", id, err))
 		}
 	}
