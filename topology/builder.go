@@ -29,6 +29,7 @@ type component struct {
 	checker Checker
 	// optionalKeeper is asked once it is known whether the topology is checkpointed.
 	optionalKeeper OptionalKeeper
+	deadLetters    DeadLetterSpout
 	// groupers are the custom groupings, by their input's place.
 	groupers map[int]func(tasks []int) Grouper
 }
@@ -108,6 +109,7 @@ func add[C interface{ Outputs() []Stream }](b *Builder, id string, newInstance f
 		c.keep(keeper.Keeps())
 	}
 	c.optionalKeeper, _ = any(instance).(OptionalKeeper)
+	c.deadLetters, _ = any(instance).(DeadLetterSpout)
 	c.checker, _ = any(instance).(Checker)
 	if configurer, ok := any(instance).(Configurer); ok {
 		maps.Copy(c.Config, configurer.Config())
@@ -129,6 +131,7 @@ func (c *component) problem(text string) {
 func (b *Builder) finish() {
 	b.keepOptionalState()
 	b.check()
+	b.addDeadLetterBolts()
 	b.plan.Graph.Components = b.declared()
 	for _, c := range b.components {
 		for i, newGrouper := range c.groupers {

@@ -68,9 +68,14 @@ func (t *Task) IsLocal() bool { return t.surroundings().IsLocal }
 // IsCheckpointed reports whether the topology recovers from checkpoints, and not by tracking trees.
 func (t *Task) IsCheckpointed() bool { return t.surroundings().Layout.Checkpointed }
 
-// IsFresh reports whether a checkpointed topology's state began with --fresh. A spout that has no position in state should
-// then ignore any that its source remembers.
-func (t *Task) IsFresh() bool { return t.surroundings().Run().IsFresh }
+// FreshStart names the start with --fresh that a checkpointed topology's state comes from, and is empty if there was none.
+// A spout with no position in state should then ignore any that its source remembers from before that start.
+func (t *Task) FreshStart() string {
+	if run := t.surroundings().Run(); run.IsFresh {
+		return run.Lineage
+	}
+	return ""
+}
 
 // WantCheckpoint asks for a checkpoint now, or as soon as the open one is committed. It is for a spout whose callers wait
 // for their acks. In a tracked topology it does nothing.

@@ -102,14 +102,21 @@ func bytesOf(in *topology.Tuple, field string) ([]byte, error) {
 	if in.Index(field) < 0 {
 		return nil, nil
 	}
-	switch v := in.Value(in.Index(field)).(type) {
-	case nil:
-		return nil, nil
-	case string:
-		return []byte(v), nil
-	case []byte:
-		return v, nil
-	default:
+	v := in.Value(in.Index(field))
+	data, ok := asBytes(v)
+	if !ok {
 		return nil, fmt.Errorf("field %q of %q holds a %T: emit a string or a []byte, or set Encode", field, in.Source(), v)
+	}
+	return data, nil
+}
+
+func asBytes(value any) (data []byte, ok bool) {
+	switch v := value.(type) {
+	case string:
+		return []byte(v), true
+	case []byte:
+		return v, true
+	default:
+		return nil, v == nil
 	}
 }

@@ -1,5 +1,8 @@
-// Package kafka reads topics into a topology, at least once with [Spout] or in replayable batches with
-// [Transactional], and writes tuples to them with [Bolt].
+// Package kafka reads and writes Kafka topics.
+//
+// A stream reads with [Source] and [Table], and writes with [Sink]. For tuples there are [Spout] and [SinkBolt]. In a
+// checkpointed topology, these count and write each record exactly once. [Bolt] writes sooner, but at least once, and
+// [Transactional] reads in replayable batches.
 package kafka
 
 import (

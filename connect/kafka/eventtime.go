@@ -36,32 +36,44 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-// timeOf outlives a panic, since a rebuilt spout would meet the same record again.
 func (c *SpoutConfig) timeOf(r Record) (t time.Time, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
+	defer recoverAs(&err)
 	return c.EventTime(r), nil
 }
 
-// stamp gives a record its event time, and decides what that counts as. isLast says that its partition has no later one.
-func (f *feed) stamp(p *partition, a *arrival, now time.Time, isLast bool) {
+// stamp gives a record that has just been fetched its event time, if that can be known before it is emitted.
+func (f *feed) stamp(p *partition, a *arrival) {
 	f.time.quiet, f.time.still, f.time.drainedAt = 0, 0, time.Time{}
+	if f.settings.EventTime == nil {
+		return
+	}
 	t, err := f.settings.timeOf(a.Record)
 	if err != nil {
 		a.untimed = true
 		return
 	}
+	f.count(p, a, t)
+}
+
+// stampTaken is for a stream, which tells a record's event time only once that has been emitted.
+func (f *feed) stampTaken(a *arrival, t time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p := f.partitions[a.slot]
+	f.count(p, a, t)
+	p.clock = later(p.clock, a.counts)
+}
+
+// count gives a record its event time, and decides what that counts as.
+func (f *feed) count(p *partition, a *arrival, t time.Time) {
 	a.Time = t
-	a.early = t.After(now.Add(f.settings.OutOfOrder))
+	a.early = t.After(a.fetched.Add(f.settings.OutOfOrder))
 	switch {
 	case !a.early:
 		a.counts = t
-	case isLast:
+	case a.isLast:
 		// Its producer's clock is wrong, so all that it shows is that the partition has reached the present.
-		a.counts = now.Add(-f.settings.OutOfOrder)
+		a.counts = a.fetched.Add(-f.settings.OutOfOrder)
 	}
 	f.time.read = later(f.time.read, a.counts)
 	if f.time.listed && a.Offset < p.log.written {

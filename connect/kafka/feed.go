@@ -65,10 +65,14 @@ func (f *feed) openings() (waiting []opening) {
 	return waiting
 }
 
-func (f *feed) start(id partitionID, at position) {
+// start has a partition read from at. The clock is the event time that it had reached there, or zero.
+func (f *feed) start(id partitionID, at position, clock time.Time) bookmark {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.restart(f.byID[id], at)
+	p := f.byID[id]
+	p.clock = later(p.clock, clock)
+	f.restart(p, at)
+	return p.untaken()
 }
 
 // restart has p read from at, at first or after a cut in its log.
@@ -88,6 +92,10 @@ type progress struct {
 	end int64
 	// originals is as in a [logView].
 	originals int32
+	// clock is the event time that the partition has reached.
+	clock time.Time
+	// interim, if it has a move, is what the group is to have in the place of resume.
+	interim commit
 }
 
 // progress counts every record that has been taken as done.
@@ -96,7 +104,7 @@ func (f *feed) progress() (all []progress) {
 	defer f.mu.Unlock()
 	for _, p := range f.partitions {
 		if p.started() && !p.gone {
-			all = append(all, progress{p.id, p.slot, p.untaken(), p.end, p.log.originals})
+			all = append(all, progress{id: p.id, slot: p.slot, resume: p.untaken(), end: p.end, originals: p.log.originals, clock: p.clock})
 		}
 	}
 	return all
@@ -127,10 +135,17 @@ func (f *feed) take(hasRoom func(slot int) bool) (a arrival, ok bool, err error)
 	return p.pop(), true, err
 }
 
+// putBack undoes the latest take.
+func (f *feed) putBack(a arrival) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.partitions[a.slot].unpop(a)
+}
+
 // choose returns the partition to take from, or nil if a fetch must come first. With event time that is the one
 // furthest behind, so that catching up fills few windows at once.
 func (f *feed) choose(hasRoom func(slot int) bool) (chosen *partition) {
-	timed := f.settings.EventTime != nil
+	timed := f.settings.isTimed()
 	for _, p := range f.partitions {
 		hasRecords := len(p.queue) > 0 || timed && p.behind()
 		isBetter := chosen == nil || timed && p.clock.Before(chosen.clock)
@@ -222,8 +237,9 @@ func (f *feed) enqueue(p *partition, fetched kgo.FetchPartition) {
 		}
 		a := arrival{Record: recordOf(r), slot: p.slot, mark: bookmark{at, p.stretch}}
 		a.bytes = recordOverhead + a.size()
-		if f.settings.EventTime != nil {
-			f.stamp(p, &a, now, r == newest)
+		if f.settings.isTimed() {
+			a.fetched, a.isLast = now, r == newest
+			f.stamp(p, &a)
 		}
 		p.push(a)
 		bytes += a.bytes

@@ -16,6 +16,16 @@ import (
 // claimPause is how long a task waits after claiming a partition, before it looks whether the claim has stood.
 const claimPause = 100 * time.Millisecond
 
+// A bookkeeper tells a [committer] where partitions begin, and how far they are done.
+type bookkeeper interface {
+	// beginningOf changes nothing. It is asked again until the group has the claim that it returns.
+	beginningOf(o opening, stored commits) beginning
+	// begin starts the partition in the feed.
+	begin(o opening, b beginning)
+	// progress returns positions that the topology will never go back behind.
+	progress() []progress
+}
+
 // A committer keeps a task's positions in its group. It starts each of the feed's partitions once the group has a
 // position for it under the spout's own name, and from then on commits the progress. It is for one goroutine.
 type committer struct {
@@ -23,7 +33,9 @@ type committer struct {
 	task     *topology.Task
 	admin    *kadm.Client
 	feed     *feed
-	tracker  *tracker
+	books    bookkeeper
+	// tracker is nil in a checkpointed topology.
+	tracker *tracker
 
 	signature note
 	lease     leaseWatch
@@ -40,10 +52,14 @@ type committer struct {
 	refusal string
 }
 
-func newCommitter(settings *SpoutConfig, task *topology.Task, source *feed, records *tracker) *committer {
-	signature := noteOf(task)
+func newCommitter(source *feed, books bookkeeper) *committer {
+	signature := noteOf(source.task)
+	records, _ := books.(*tracker)
+	if records == nil {
+		signature.Fresh = source.task.FreshStart()
+	}
 	return &committer{
-		settings: settings, task: task, admin: kadm.NewClient(source.client), feed: source, tracker: records,
+		settings: source.settings, task: source.task, admin: kadm.NewClient(source.client), feed: source, books: books, tracker: records,
 		signature: signature, lease: leaseWatch{owner: signature.Owner}, hearsay: map[partitionID]hearsay{},
 		written: map[partitionID]position{}, overtaken: map[partitionID]bookmark{},
 	}
@@ -74,18 +90,18 @@ func (c *committer) round(ctx context.Context) error {
 	wanted := c.positions(stored)
 	claims := 0
 	for _, o := range c.feed.openings() {
-		from := stored.startOf(o, c.settings.Reset)
-		previous, isStored := stored[o.id]
-		if isStored && !sameTopic(previous.topicID, from.topicID) {
-			c.task.ReportError(madeAnewError(o.id))
+		b := c.books.beginningOf(o, stored)
+		if b.surprise != nil {
+			c.task.ReportError(b.surprise)
 		}
-		if previous.note.Owner == c.signature.Owner {
-			c.written[o.id] = from
-			c.feed.start(o.id, from)
+		claim := c.sign(b.claim, stored, o.id, o.log.originals)
+		if stored[o.id].note.sameClaim(claim.note) {
+			c.written[o.id] = claim.position
+			c.books.begin(o, b)
 		} else {
 			claims++
 		}
-		wanted[o.id] = c.sign(from, stored.originals(o.id.topic, o.log.topicID, o.log.originals))
+		wanted[o.id] = claim
 	}
 	if time.Since(c.beat) < beatInterval && !differ(wanted, stored) {
 		return nil
@@ -97,12 +113,13 @@ func (c *committer) round(ctx context.Context) error {
 
 // close makes the last commit, which lets another topology have the group at once.
 func (c *committer) close(ctx context.Context) error {
-	hasProgress := slices.ContainsFunc(c.tracker.progress(), func(p progress) bool { return p.resume.position() != c.written[p.id] })
-	if hasProgress {
+	hasProgress := slices.ContainsFunc(c.books.progress(), func(p progress) bool { return p.resume.position() != c.written[p.id] })
+	if hasProgress && c.tracker != nil {
 		return c.release(ctx)
 	}
 	if len(c.written) > 0 {
-		// Nothing but a lease is at stake, which ends by itself. That is not worth holding up the worker for.
+		// Nothing is at stake but a lease, which ends by itself, and offsets that a checkpoint has too. That is not worth
+		// holding up the worker for.
 		brief, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		_ = c.release(brief)
@@ -128,7 +145,9 @@ func (c *committer) look(ctx context.Context) (stored commits, mayCommit bool, e
 	}
 	c.lease.look(stored, time.Now())
 	c.feed.hear(c.lease.newest())
-	c.passOnAcks(stored, began)
+	if c.tracker != nil {
+		c.passOnAcks(stored, began)
+	}
 
 	rival, hasRival := c.lease.rival()
 	switch {
@@ -154,26 +173,39 @@ func (c *committer) refuse(owner note, outlook string) {
 	}
 }
 
-// positions returns what to commit for the partitions that have been started. It never takes an offset back behind
-// one that another instance of the task has reached.
+// positions returns what to commit for the partitions that have been started.
 func (c *committer) positions(stored commits) commits {
 	wanted := commits{}
-	for _, p := range c.tracker.progress() {
-		at, found := p.resume.position(), stored[p.id]
-		if found.note.Owner == c.signature.Owner && found.position != c.written[p.id] && found.topicID == at.topicID {
-			c.overtaken[p.id] = p.resume.moveTo(found.position)
+	for _, p := range c.books.progress() {
+		at := commit{position: p.resume.position()}
+		switch {
+		case c.tracker != nil:
+			at.position = c.furthest(p, stored[p.id])
+		case p.interim.note.Move != move{}:
+			at = p.interim
 		}
-		if other, exists := c.overtaken[p.id]; exists && other.position().offset > at.offset {
-			at = other.position()
-		}
-		wanted[p.id] = c.sign(at, stored.originals(p.id.topic, at.topicID, p.originals))
+		wanted[p.id] = c.sign(at, stored, p.id, p.originals)
 	}
 	return wanted
 }
 
-func (c *committer) sign(at position, originals int32) commit {
-	signed := commit{at, c.signature}
-	signed.note.Originals = originals
+// furthest never takes an offset back behind one that another instance of a tracked task has reached.
+func (c *committer) furthest(p progress, found commit) position {
+	at := p.resume.position()
+	if found.note.Owner == c.signature.Owner && found.position != c.written[p.id] && found.topicID == at.topicID {
+		c.overtaken[p.id] = p.resume.moveTo(found.position)
+	}
+	if other, exists := c.overtaken[p.id]; exists && other.position().offset > at.offset {
+		return other.position()
+	}
+	return at
+}
+
+// sign completes the note of a commit, which has at most a move. seen is as for [commits.originals].
+func (c *committer) sign(unsigned commit, stored commits, id partitionID, seen int32) commit {
+	signed := commit{unsigned.position, c.signature}
+	signed.note.Move = unsigned.note.Move
+	signed.note.Originals = stored.since(c.signature.Fresh).originals(id.topic, unsigned.topicID, seen)
 	signed.note.Newest = c.feed.newestRead().UTC()
 	return signed
 }
@@ -182,7 +214,7 @@ func (c *committer) sign(at position, originals int32) commit {
 func differ(wanted, stored commits) bool {
 	for id, w := range wanted {
 		s := stored[id]
-		if w.position != s.position || w.note.Owner != s.note.Owner || s.note.Closed || !w.note.Newest.Equal(s.note.Newest) {
+		if w.position != s.position || !w.note.sameClaim(s.note) || s.note.Closed || !w.note.Newest.Equal(s.note.Newest) {
 			return true
 		}
 	}
@@ -211,7 +243,11 @@ func (c *committer) write(ctx context.Context, wanted commits) error {
 	if len(wanted) == 0 {
 		return nil
 	}
-	now, acked := time.Now(), fitAcked(c.tracker.news())
+	now := time.Now()
+	var acked []string
+	if c.tracker != nil {
+		acked = fitAcked(c.tracker.news())
+	}
 	var offsets kadm.Offsets
 	for id, w := range wanted {
 		w.note.Beat, w.note.Acked = now.UnixMilli(), acked

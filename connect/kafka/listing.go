@@ -37,6 +37,8 @@ type logView struct {
 	written int64
 	// originals is how many partitions the topic had when the feed was made. The others were added since.
 	originals int32
+	// partitions is how many it has now.
+	partitions int32
 }
 
 // at returns the position of an offset that is in the log now.
@@ -86,7 +88,7 @@ func listLogs(ctx context.Context, client *kgo.Client, topics map[string]topicLi
 			if byNode[l.node] == nil {
 				byNode[l.node] = map[partitionID]logView{}
 			}
-			byNode[l.node][partitionID{topic, number}] = logView{leader: l, topicID: listing.id}
+			byNode[l.node][partitionID{topic, number}] = logView{leader: l, topicID: listing.id, partitions: int32(len(listing.leaders))}
 		}
 	}
 	nodes := slices.Sorted(maps.Keys(byNode))
@@ -110,7 +112,11 @@ type offsetQuery struct {
 	isolation int8
 }
 
-const readCommitted = 1
+// Kafka's isolation levels.
+const (
+	readUncommitted = 0
+	readCommitted   = 1
+)
 
 var (
 	startOfLog     = offsetQuery{timestamp: -2}

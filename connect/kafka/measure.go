@@ -5,20 +5,21 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/galestream/gale/topology"
 )
 
 // keepMeasuring keeps the metric kafka.lag, and tells of records that hold the task up, until ctx ends.
 func (t *tracker) keepMeasuring(ctx context.Context) {
 	stall := stallWatch{patience: t.task.MessageTimeout()}
 	everyRound(ctx, t.task, func(context.Context) error {
-		t.measureLag()
+		measureLag(t.task, t.progress())
 		t.task.SetWarning("retries", t.describeRetries())
 		return t.checkForStall(&stall)
 	})
 }
 
-func (t *tracker) measureLag() {
-	partitions := t.progress()
+func measureLag(task *topology.Task, partitions []progress) {
 	if len(partitions) == 0 {
 		return // a lag of 0 would claim more than is known
 	}
@@ -26,7 +27,7 @@ func (t *tracker) measureLag() {
 	for _, p := range partitions {
 		lag += max(0, p.end-p.resume.position().offset)
 	}
-	t.task.Gauge("kafka.lag").Set(float64(lag))
+	task.Gauge("kafka.lag").Set(float64(lag))
 }
 
 // describeRetries names the record that has been failing for longest, if that is for long.

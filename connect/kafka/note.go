@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -31,6 +32,12 @@ type note struct {
 	Newest time.Time `json:"newest,omitzero"`
 	// Acked names the components that have acked for the task since it drew up its previous note, for the other tasks.
 	Acked []string `json:"acked,omitempty"`
+
+	// The rest is written only in a checkpointed topology.
+
+	// Fresh names the start with --fresh that the topology's state comes from, if there was one.
+	Fresh string `json:"fresh,omitempty"`
+	Move  move   `json:"move,omitzero"`
 }
 
 // noteOf returns the part of a note that says who wrote it.
@@ -42,6 +49,11 @@ func noteOf(task *topology.Task) note {
 		Topology: fmt.Sprintf("%.100s", conf["topology.name"]),
 		Spout:    fmt.Sprintf("%.100s", task.Component()),
 	}
+}
+
+// sameClaim reports whether two notes would have a partition started by the same spout in the same way.
+func (n note) sameClaim(other note) bool {
+	return n.Owner == other.Owner && n.Fresh == other.Fresh && n.Move == other.Move
 }
 
 func (n note) String() string {
@@ -74,6 +86,16 @@ func (c commit) toWrite(id partitionID) kadm.Offset {
 
 // commits are a group's, in the topics of one spout.
 type commits map[partitionID]commit
+
+// since returns those that were written since a start with --fresh, or all if fresh is empty.
+func (all commits) since(fresh string) commits {
+	if fresh == "" {
+		return all
+	}
+	kept := maps.Clone(all)
+	maps.DeleteFunc(kept, func(_ partitionID, c commit) bool { return c.note.Fresh != fresh })
+	return kept
+}
 
 // originals returns how many partitions a topic had when the group began to read it. seen is how many it had when the
 // task first looked. An offset of an earlier topic shows that the group began before this one was made. One without a

@@ -1,6 +1,9 @@
 package kafka
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // recordOverhead is what a record in memory is reckoned to take beside its bytes.
 const recordOverhead = 400
@@ -14,6 +17,9 @@ type arrival struct {
 	// bytes are counted in the task's memory from the fetch on. Whoever takes the record from the feed gives them back.
 	bytes int64
 
+	// With event time, fetched is when it came, and isLast says that its partition then had no later record.
+	fetched time.Time
+	isLast  bool
 	// counts is the time that the record moves its partition's clock to, or zero.
 	counts time.Time
 	// early says that its event time was more than OutOfOrder in the future, and untimed that EventTime panicked.
@@ -51,6 +57,10 @@ type partition struct {
 
 	// clock is the event time that it has reached: no record still to be taken is more than OutOfOrder older.
 	clock time.Time
+	// clockBeforePop is what the clock was when the latest record was taken.
+	clockBeforePop time.Time
+	// firstEnd is the offset after the last record that had been written when the partition was started.
+	firstEnd int64
 }
 
 func (p *partition) started() bool { return p.stretch != nil }
@@ -86,6 +96,8 @@ func (p *partition) begin(from position) {
 	fresh := &stretch{from: from}
 	if p.started() {
 		p.stretch.next.Store(fresh)
+	} else {
+		p.firstEnd = p.log.written
 	}
 	p.stretch, p.next, p.beforeSurvey = fresh, from, from.offset
 	p.end, p.outOfRange, p.forgotten = p.log.end, false, false
@@ -102,8 +114,16 @@ func (p *partition) pop() arrival {
 	p.queue[0] = arrival{}
 	p.queue = p.queue[1:]
 	p.queuedBytes -= a.bytes
+	p.clockBeforePop = p.clock
 	p.windClock()
 	return a
+}
+
+// unpop takes the clock back too, since the record could be late for the time that those behind it have.
+func (p *partition) unpop(a arrival) {
+	p.queue = slices.Insert(p.queue, 0, a)
+	p.queuedBytes += a.bytes
+	p.clock = p.clockBeforePop
 }
 
 // windClock counts the record that is to be taken next, so that a partition that has jumped ahead waits for the others.

@@ -1,79 +1,105 @@
 package kafka
 
 import (
-	"cmp"
-	"slices"
+	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/stream"
 )
 
-// A SpoutConfig says what a [Spout] reads.
-type SpoutConfig struct {
+// A SourceConfig says what a [Source] reads. Its fields are those of a [SpoutConfig].
+type SourceConfig struct {
 	Cluster Cluster
 	Topics  []string
-	// Group is where the offsets are committed. The spout deals the partitions to its tasks itself and does not join
-	// the group, which must have no members. While one spout uses a group for a topic, any other is refused.
+	// Group is where the offsets of committed checkpoints are shown, and where a topology with no state starts.
 	Group string
 	Reset Reset
-
-	// Decode makes the tuples, which have these Fields. An error counts as a failure of the record. Without Decode,
-	// the fields are topic, partition, offset, key, value and time. The key and the value are []byte or nil.
-	Decode Decoder
-	Fields []string
-
-	// DeadLetters is the topic for a record that has failed in each of its Attempts, 10 unless set. After the first, a
-	// failure counts only if the bolt that failed it has acked another tuple since, or calls its error
-	// [topology.Permanent], so an outage makes no dead letters. Without that topic, a record is retried for ever.
-	DeadLetters string
-	Attempts    int
-	// Backoff is the pause before the first retry, 100 ms unless set. It doubles, up to 100 times that.
-	Backoff time.Duration
-	// MaxUncommitted is how far a partition is read past its first record that is not done: a million records unless set.
-	// A task also stops reading once the records that are not done fill its [topology.Memory].
-	MaxUncommitted int
-
-	// EventTime gives the spout watermarks. It returns a record's time, or zero if it has none: see also [Timestamp].
-	// A record is late only if one that is more than OutOfOrder newer had been written before it, to any partition.
-	// A panic counts as a failure of the record, and so does a time more than an hour in the future.
-	EventTime func(r Record) time.Time
-	// OutOfOrder is how far a record's time can be behind that of one that was written before it.
-	OutOfOrder time.Duration
-	// IdleTimeout, if set, lets the clock move the watermark once nothing has been written for that long, so that the
-	// last window fires. What a stalled producer delivers after that can be late. If it is negative, a partition follows
-	// only its own records: it may lag the others by any time, and holds back the watermark while it is quiet.
+	// IdleTimeout, if set, lets the clock move the watermark once nothing has been written for that long.
 	IdleTimeout time.Duration
 }
 
-// Timestamp is an EventTime that takes Kafka's own timestamp.
-func Timestamp(r Record) time.Time { return r.Time }
+// ErrSkip is what the decode of a [Source] or a [Table] returns to pass over a record.
+var ErrSkip = errors.New("the record is skipped")
 
-// Spout makes a spout, for [topology.Builder.Spout], that emits each record at least once. It commits a partition's
-// offset only up to the first record that is not acked, and keeps the metric kafka.lag.
-func Spout(settings SpoutConfig) func() topology.Spout {
-	settings.Topics = slices.Compact(slices.Sorted(slices.Values(settings.Topics)))
-	settings.Attempts, settings.Backoff = cmp.Or(settings.Attempts, 10), cmp.Or(settings.Backoff, 100*time.Millisecond)
-	settings.MaxUncommitted = cmp.Or(settings.MaxUncommitted, 1_000_000)
-	return func() topology.Spout {
-		if settings.EventTime != nil {
-			return &timedSpout{spout: &spout{SpoutConfig: settings}}
-		}
-		return &spout{SpoutConfig: settings}
-	}
+// Source reads topics into a stream, for [stream.From], and each record counts exactly once. If the stream is timed,
+// each partition has an event time of its own, so a backlog in one makes nothing late.
+//
+// decode makes a T of a record: see [FromJSON]. If it fails, the record is a bad one, which is named by its topic,
+// partition and offset.
+func Source[T any](settings SourceConfig, decode func(r Record) (T, error)) func() stream.Source[T] {
+	reading := SpoutConfig{
+		Cluster: settings.Cluster, Topics: settings.Topics, Group: settings.Group, Reset: settings.Reset, IdleTimeout: settings.IdleTimeout,
+	}.withDefaults()
+	return func() stream.Source[T] { return &source[T]{settings: reading, decode: decode} }
 }
 
-func (s *spout) Outputs() []topology.Stream { return s.Decode.outputs(s.Fields) }
+const needsDecode = "needs a function that decodes a record, such as kafka.FromJSON"
 
-func (s *spout) Check(topology.Node, map[string]topology.Node) []string {
-	problems := checkReading(s.Cluster, s.Topics, s.Fields, s.Decode)
-	if s.Group == "" {
-		problems = append(problems, "needs a Group to commit its offsets to")
-	}
-	if s.Attempts < 0 || s.Backoff < 0 || s.MaxUncommitted < 0 || s.OutOfOrder < 0 {
-		problems = append(problems, "has a negative Attempts, Backoff, MaxUncommitted or OutOfOrder")
-	}
-	if slices.Contains(s.Topics, s.DeadLetters) {
-		problems = append(problems, "reads its own DeadLetters topic, and would never be rid of a bad record")
+type source[T any] struct {
+	topology.BaseSpout
+	*reader
+	settings SpoutConfig
+	decode   func(Record) (T, error)
+	out      stream.Output[T]
+	watch    watermarkWatch
+}
+
+func (*source[T]) Keeps() []topology.State { return []topology.State{places} }
+
+func (s *source[T]) UseEventTime(disorder time.Duration) {
+	s.settings.timedByStream, s.settings.OutOfOrder = true, disorder
+}
+
+func (s *source[T]) Check(topology.Node, map[string]topology.Node) []string {
+	problems := s.settings.check()
+	if s.decode == nil {
+		problems = append(problems, needsDecode)
 	}
 	return problems
+}
+
+func (s *source[T]) Open(ctx context.Context, task *topology.Task, out stream.Output[T]) (err error) {
+	s.out = out
+	s.reader, err = openReader(ctx, &s.settings, task)
+	return err
+}
+
+func (s *source[T]) Close(ctx context.Context) error { return s.reader.Close(ctx) }
+
+func (s *source[T]) Next(ctx context.Context) error { return s.read(ctx, s.emit) }
+
+func (s *source[T]) emit(a *arrival) (emitted bool, err error) {
+	record, err := decodeSafely(s.decode, a)
+	if err != nil {
+		return reject(s.out, a, err)
+	}
+	at := s.out.Emit(record)
+	if !at.IsZero() && s.settings.timedByStream {
+		s.feed.stampTaken(a, at)
+	}
+	return true, nil
+}
+
+func (s *source[T]) Watermark(context.Context) (watermark time.Time, idle bool) {
+	watermark, idle = s.feed.watermark()
+	s.feed.task.SetWarning("watermark", s.watch.warning(watermark, idle, s.feed.holdup))
+	return watermark, idle
+}
+
+func decodeSafely[T any](decode func(Record) (T, error), a *arrival) (decoded T, err error) {
+	defer recoverAs(&err)
+	return decode(a.Record)
+}
+
+// reject passes on a record that could not be decoded, unless it is only skipped.
+func reject[T any](out stream.Output[T], a *arrival, cause error) (emitted bool, err error) {
+	if errors.Is(cause, ErrSkip) {
+		return false, nil
+	}
+	where := fmt.Sprintf("topic %s, partition %d, offset %d", a.Topic, a.Partition, a.Offset)
+	err = out.Reject(stream.BadRecord{Place: where, Raw: a.Value, Cause: cause})
+	return err == nil, err
 }

@@ -20,6 +20,11 @@ const (
 	failureReportInterval = 5 * time.Second
 )
 
+// pauseAfter returns the pause before a retry of a record that had failed so many times before its latest failure.
+func (c *SpoutConfig) pauseAfter(failures int) time.Duration {
+	return c.Backoff * time.Duration(min(1<<min(failures, 7), maxBackoffs))
+}
+
 // A tracker follows each record from when it is taken from the feed until it is done: acked, skipped or written as a
 // dead letter. It is safe for concurrent use. It calls the feed with its lock held, and the feed never calls it.
 type tracker struct {
@@ -47,9 +52,15 @@ type tracker struct {
 	longestFailing *entry
 }
 
-func newTracker(settings *SpoutConfig, task *topology.Task, source *feed) *tracker {
-	return &tracker{settings: settings, task: task, memory: task.Memory(), feed: source, witness: newWitness(task)}
+func newTracker(source *feed) *tracker {
+	return &tracker{settings: source.settings, task: source.task, memory: source.memory, feed: source, witness: newWitness(source.task)}
 }
+
+func (t *tracker) beginningOf(o opening, stored commits) beginning {
+	return stored.beginningOf(o, t.settings.Reset)
+}
+
+func (t *tracker) begin(o opening, b beginning) { t.feed.start(o.id, b.from, time.Time{}) }
 
 // next returns a record to emit, or nil. It can return an error as well.
 func (t *tracker) next() (*entry, error) {
@@ -162,7 +173,7 @@ func (t *tracker) fail(e *entry, cause error, hadTuple bool) {
 	if t.mayBeBystander(f) && !f.replayed.IsZero() {
 		f.slowest = max(f.slowest, now.Sub(f.replayed))
 	}
-	pause := t.settings.Backoff * time.Duration(min(1<<min(f.count, 7), maxBackoffs))
+	pause := t.settings.pauseAfter(f.count)
 	if !errors.Is(cause, topology.ErrWorkerLost) {
 		f.due = now.Add(pause)
 		f.count++

@@ -20,7 +20,7 @@ const probeBytes = 1 << 20
 // With an error it returns how far it has got.
 func passUnreadable(ctx context.Context, client *kgo.Client, id partitionID, log logView, from int64) (int64, error) {
 	for from < log.end {
-		answer, err := fetchOnce(ctx, client, id, log, from)
+		answer, err := fetchOnce(ctx, client, id, log, from, readCommitted)
 		if err != nil {
 			return from, fmt.Errorf("fetching offset %d of %s: %w", from, id, err)
 		}
@@ -42,12 +42,12 @@ func passUnreadable(ctx context.Context, client *kgo.Client, id partitionID, log
 }
 
 // fetchOnce is refused if the log has got another leader, or the topic another id.
-func fetchOnce(ctx context.Context, client *kgo.Client, id partitionID, log logView, from int64) (*kmsg.FetchResponseTopicPartition, error) {
+func fetchOnce(ctx context.Context, client *kgo.Client, id partitionID, log logView, from int64, isolation int8) (*kmsg.FetchResponseTopicPartition, error) {
 	asked := kmsg.NewFetchRequestTopicPartition()
 	asked.Partition, asked.FetchOffset, asked.CurrentLeaderEpoch, asked.PartitionMaxBytes = id.number, from, log.epoch, probeBytes
 	request := kmsg.NewPtrFetchRequest()
 	request.ReplicaID, request.SessionEpoch = -1, -1 // a consumer, without a session
-	request.IsolationLevel, request.MaxBytes = readCommitted, probeBytes
+	request.IsolationLevel, request.MaxBytes = isolation, probeBytes
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: id.topic, TopicID: log.topicID, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
 	response, err := request.RequestWith(ctx, client.Broker(int(log.node)))
 	if err != nil {

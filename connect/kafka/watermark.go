@@ -12,37 +12,41 @@ const warnAfter = 5 * time.Second
 // A timedSpout is a spout with EventTime.
 type timedSpout struct {
 	*spout
-	// highest is the latest watermark so far, and moved is when it came.
-	highest, moved time.Time
+	watch watermarkWatch
 }
 
 func (s *timedSpout) Watermark(context.Context) (watermark time.Time, idle bool) {
 	watermark, idle = s.feed.watermark()
-	replayTime, replay := s.tracker.earliestReplay()
-	heldByReplay := replay != "" && (idle && watermark.IsZero() || replayTime.Before(watermark))
-	if heldByReplay {
-		watermark = replayTime
+	holdup := s.feed.holdup
+	if s.tracked != nil {
+		replayTime, replay := s.tracked.tracker.earliestReplay()
+		if replay != "" && (idle && watermark.IsZero() || replayTime.Before(watermark)) {
+			watermark = replayTime
+			holdup = func() string { return fmt.Sprintf("%s, which has failed and will be retried", replay) }
+		}
+		idle = idle && replay == ""
 	}
-	idle = idle && replay == ""
-
-	if idle || s.moved.IsZero() || watermark.After(s.highest) {
-		s.highest, s.moved = later(s.highest, watermark), time.Now()
-	}
-	switch {
-	case time.Since(s.moved) < warnAfter:
-		s.task.SetWarning("watermark", "")
-	case heldByReplay:
-		s.warnOfStanding(fmt.Sprintf("%s, which has failed and will be retried", replay))
-	default:
-		s.warnOfStanding(s.feed.holdup())
-	}
+	s.feed.task.SetWarning("watermark", s.watch.warning(watermark, idle, holdup))
 	return watermark, idle
 }
 
-func (s *timedSpout) warnOfStanding(holdup string) {
-	standing := "there is no watermark yet"
-	if !s.highest.IsZero() {
-		standing = "the watermark stands at " + s.highest.UTC().Format(time.RFC3339)
+// A watermarkWatch notices a watermark that stands.
+type watermarkWatch struct {
+	// highest is the latest watermark so far, and moved is when it came.
+	highest, moved time.Time
+}
+
+// warning takes the task's next watermark, and returns nothing unless that has stood for long.
+func (w *watermarkWatch) warning(watermark time.Time, idle bool, holdup func() string) string {
+	if idle || w.moved.IsZero() || watermark.After(w.highest) {
+		w.highest, w.moved = later(w.highest, watermark), time.Now()
 	}
-	s.task.SetWarning("watermark", standing+": it waits for "+holdup)
+	if time.Since(w.moved) < warnAfter {
+		return ""
+	}
+	standing := "there is no watermark yet"
+	if !w.highest.IsZero() {
+		standing = "the watermark stands at " + w.highest.UTC().Format(time.RFC3339)
+	}
+	return standing + ": it waits for " + holdup()
 }

@@ -38,6 +38,16 @@ func (c *Collector) EmitFromInput(values []any) { c.emit(c.input[:], nil, values
 // Emit emits a tuple in the trees of anchors, if any. Unless the task is a spout, it may wait for credit.
 func (c *Collector) Emit(anchors []*Tuple, values []any) { c.emit(anchors, nil, values, nil) }
 
+// TryEmit is [Collector.Emit] for a spout, which never waits. It returns why the emit was refused, and tells nobody else.
+func (c *Collector) TryEmit(values []any) error {
+	var extra *routing
+	if c.stream.isInspected {
+		extra = &routing{chosen: c.inspect(values)}
+	}
+	_, err := c.write(nil, nil, values, extra)
+	return err
+}
+
 // EmitTracked emits the root of a tree, whose outcome will carry id.
 func (c *Collector) EmitTracked(id any, values []any) { c.emit(nil, &id, values, nil) }
 

@@ -124,7 +124,9 @@ func NewLayout(t *graph.Topology, conf config.Config, concurrency map[string]int
 func (l *Layout) markWaysToState() {
 	var stateful []string
 	for _, c := range l.Components {
-		if c.Declared.HasState() {
+		// Only poison goes to dead letters. If they counted, a bolt that merely has them would have its tuples' retries
+		// turned into rollbacks.
+		if c.Declared.HasState() && !c.Declared.TakesDeadLetters() {
 			stateful = append(stateful, c.ID)
 		}
 	}

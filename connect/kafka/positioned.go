@@ -1,0 +1,42 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/galestream/gale/topology"
+)
+
+// A positionedSpout is the spout in a checkpointed topology. It is done with a record once it has emitted it.
+type positionedSpout struct {
+	*reader
+	out *topology.SpoutCollector
+}
+
+func (s *positionedSpout) NextTuple(ctx context.Context) error { return s.read(ctx, s.emit) }
+
+func (s *positionedSpout) emit(a *arrival) (emitted bool, err error) {
+	settings := s.feed.settings
+	if settings.DeadLetters != "" && a.isFromTheFuture() {
+		return s.reject(a, errFuture)
+	}
+	values, err := settings.decode(a)
+	if err == nil && values != nil {
+		err = s.out.TryEmit(values...)
+	}
+	if err != nil {
+		return s.reject(a, err)
+	}
+	return values != nil, nil
+}
+
+func (s *positionedSpout) reject(a *arrival, cause error) (emitted bool, err error) {
+	if s.feed.settings.DeadLetters == "" {
+		return false, fmt.Errorf("decoding %s; to get past it, set DeadLetters or have Decode skip it: %w", a.place(), cause)
+	}
+	err = s.out.Stream(topology.DeadLetterStream).TryEmit(cause.Error(), s.feed.task.Component(), "", rejectedValues(&a.Record))
+	if err != nil {
+		return false, fmt.Errorf("making a dead letter of %s: %w", a.place(), err)
+	}
+	return true, nil
+}

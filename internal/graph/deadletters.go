@@ -1,0 +1,11 @@
+package graph
+
+import "slices"
+
+// DeadLetterStream is the stream that Gale adds to carry poison to the dead letters of a spout.
+const DeadLetterStream = "gale-dead-letters"
+
+// TakesDeadLetters reports whether c is the bolt that Gale has added to read that stream.
+func (c *Component) TakesDeadLetters() bool {
+	return len(c.Inputs) > 0 && !slices.ContainsFunc(c.Inputs, func(in Input) bool { return in.Stream != DeadLetterStream })
+}
