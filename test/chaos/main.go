@@ -31,6 +31,7 @@ type options struct {
 	Clusters int      `help:"How many independent clusters share the faults." default:"4"`
 	Rate     int      `help:"Messages a second in each cluster." default:"200"`
 	Stateful bool     `help:"Run the checkpointed topology, with its own faults too, and check its state after each."`
+	Large    bool     `help:"With --stateful, also keep 256 MB of state in workers of 64 MB. Each cluster's disks then take a few GB of memory."`
 	Short    bool     `help:"Shorten the timeouts of Gale and ZooKeeper, for a quick round."`
 	Flaw     string   `help:"Give each replacement a bolt or a spout that is wrong, to see the suite fail." enum:"none,bolt,spout" default:"none"`
 
@@ -46,6 +47,8 @@ func (o *options) Validate() error {
 		return errors.New("--faults cannot be negative")
 	case o.Clusters < 1 || o.Clusters > maxClusters:
 		return fmt.Errorf("--clusters must be from 1 to %d", maxClusters)
+	case o.Large && !o.Stateful:
+		return errors.New("--large needs --stateful")
 	case o.Rate < 100:
 		return errors.New("--rate must be 100 or more, so that every fault finds messages in flight")
 	}

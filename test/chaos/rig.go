@@ -17,6 +17,7 @@ import (
 	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/internal/testenv/zktest"
 	"github.com/galestream/gale/test/internal/ledger"
+	"github.com/galestream/gale/test/internal/tally"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -130,6 +131,12 @@ func (t *trial) start() {
 	if t.Stateful {
 		t.stateID = t.stateRecord().ID
 	}
+	if t.Large {
+		t.hold(time.Until(t.source.Start.Add(tally.Pages * time.Second / time.Duration(t.Rate))))
+		t.await("every page to be written", func() error {
+			return unless(t.checker.Position() >= tally.Pages, "%d are", t.checker.Position())
+		})
+	}
 }
 
 // workload returns the arguments of storm jar that submit the present edition of the topology.
@@ -140,7 +147,7 @@ func (r *rig) workload() []string {
 	}
 	return []string{
 		r.Bundle, definition, topologyName, "--dir", r.dir, "--flaw", r.Flaw, "--edition", strconv.Itoa(r.edition),
-		"--start", r.source.Start.Format(time.RFC3339Nano), "--rate", strconv.Itoa(r.source.Rate),
+		"--start", r.source.Start.Format(time.RFC3339Nano), "--rate", strconv.Itoa(r.source.Rate), "--large=" + strconv.FormatBool(r.Large),
 	}
 }
 

@@ -87,7 +87,11 @@ func (t *trial) exportState() tally.State {
 	position, emitted := int(exported.Position()), t.checker.Emitted()
 	t.expect(committed <= position && position <= emitted,
 		"the checkpoint covers %d messages, but %d were committed and %d emitted", position, committed, emitted)
-	t.check(exported.Check())
+	if t.Large {
+		t.check(exported.CheckLarge())
+	} else {
+		t.check(exported.Check())
+	}
 	t.exactStates++
 	return exported
 }

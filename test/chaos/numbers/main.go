@@ -17,6 +17,7 @@ type params struct {
 	Source  ledger.Source `embed:""`
 	Edition int           `help:"Tells a replacement from what it replaced."`
 	Broken  bool          `help:"Keep the sink from starting."`
+	Large   bool          `help:"Keep more state than fits in memory."`
 	Flaw    string        `help:"The component that is wrong on purpose, from edition 1 on." enum:"none,bolt,spout" default:"none"`
 }
 

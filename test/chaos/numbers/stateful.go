@@ -35,6 +35,8 @@ var (
 	byEvent = state.NewTimer("event", state.EventTime)
 
 	rung = state.NewValue[bucket]("rung")
+
+	pages = state.NewValue[tally.Page]("pages")
 )
 
 // stateful is the checkpointed topology. Package tally says what its state must be.
@@ -43,12 +45,16 @@ var stateful = topology.Define("stateful", func(b *topology.Builder, p params) e
 	b.Workers(workers)
 	b.Checkpoints(checkpointInterval)
 	b.Spout("source", func() topology.Spout { return &positionedSpout{params: p} }).Keeps(position)
-	b.BasicBolt("relay", topology.Func(relay, "number", "account")).Parallelism(workers).FieldsGrouping("source", "lane")
+	b.BasicBolt("relay", topology.Func(relay, "number", "account", "page")).Parallelism(workers).FieldsGrouping("source", "lane")
 	b.BasicBolt("account", func() topology.BasicBolt { return &accountant{sink{params: p}} }).
 		Parallelism(workers).FieldsGrouping("relay", "account").Keeps(totals, recent, flags)
 	b.BasicBolt("hold", func() topology.BasicBolt { return &timekeeper{sink{params: p}} }).
 		Parallelism(workers).FieldsGrouping("relay", "number").Keeps(held, byClock, byEvent)
 	b.BasicBolt("sink", topology.Func(addToBucket)).Parallelism(workers).FieldsGrouping("hold", "bucket").Keeps(rung)
+	if p.Large {
+		b.Set("topology.worker.max.heap.size.mb", tally.WorkerMB)
+		b.BasicBolt("book", topology.Func(addToPage)).Parallelism(workers).FieldsGrouping("relay", "page").Keeps(pages)
+	}
 	return nil
 })
 
@@ -56,7 +62,7 @@ var stateful = topology.Define("stateful", func(b *topology.Builder, p params) e
 func eventTime(number int64) time.Time { return time.Unix(1+number, 0) }
 
 func relay(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
-	out.Emit(in.Int(0), in.Int(0)%tally.Accounts)
+	out.Emit(in.Int(0), in.Int(0)%tally.Accounts, in.Int(0)%tally.Pages)
 	return nil
 }
 
@@ -115,5 +121,10 @@ func addToBucket(_ context.Context, in *topology.Tuple, _ *topology.BasicCollect
 	b := rung.Edit(state.KeyOf(in))
 	b.Count++
 	b.Sum += in.Int(1)
+	return nil
+}
+
+func addToPage(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+	pages.Edit(state.KeyOf(in)).Add(in.Int(0))
 	return nil
 }

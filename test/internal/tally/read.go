@@ -57,7 +57,7 @@ func Read(dir string) (State, error) {
 
 // add joins the values of one name, which are a list's items, or else an entry that is there twice.
 func (s State) add(name string, value []byte) {
-	s[name] = strings.TrimSpace(s[name] + " " + string(value))
+	s[name] = strings.TrimSpace(s[name] + " " + abridge(value))
 }
 
 func (s State) readTable(prefix string, declared graph.State, values map[string][]byte) error {

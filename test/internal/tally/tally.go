@@ -53,8 +53,20 @@ func (s State) OldestHeld() int64 {
 
 // Check fails unless s is exactly the effect of the messages below its position, each once and in order. Only the moment
 // at which a timer rings is left open: a message is either still held with its timer, or counted in its bucket.
-func (s State) Check() error {
-	want := Compute(s.Position(), func(number int64) bool { return s[fmt.Sprint(heldPrefix, number)] != "" })
+func (s State) Check() error { return s.compare(s.expected()) }
+
+// CheckLarge is [State.Check] for a run with pages.
+func (s State) CheckLarge() error {
+	want := s.expected()
+	want.addPages(s.Position())
+	return s.compare(want)
+}
+
+func (s State) expected() State {
+	return Compute(s.Position(), func(number int64) bool { return s[fmt.Sprint(heldPrefix, number)] != "" })
+}
+
+func (s State) compare(want State) error {
 	all := maps.Clone(want)
 	maps.Copy(all, s)
 	var wrong []string

@@ -1,6 +1,8 @@
 package tally
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -48,5 +50,26 @@ func TestCheckFindsEachKindOfDamage(t *testing.T) {
 		if err := s.Check(); err == nil || !strings.Contains(err.Error(), c.blamed) {
 			t.Errorf("%s: got %v; want an error that names %s", damage, err, c.blamed)
 		}
+	}
+}
+
+func TestCheckLargeFindsAMissingPageAndAChangedByte(t *testing.T) {
+	s := Compute(3, func(int64) bool { return false })
+	store := func(index int64, damage byte) {
+		var page Page
+		page.Add(index)
+		page.Filler[PageBytes-1] ^= damage
+		text, _ := json.Marshal(page)
+		s[fmt.Sprint("book/pages/", index)] = abridge(text)
+	}
+	store(0, 0)
+	store(1, 1)
+	if err := s.CheckLarge(); err == nil || !strings.Contains(err.Error(), "book/pages/1") || !strings.Contains(err.Error(), "book/pages/2") {
+		t.Errorf("got %v; want an error that names two pages", err)
+	}
+	store(1, 0)
+	store(2, 0)
+	if err := s.CheckLarge(); err != nil {
+		t.Error(err)
 	}
 }
