@@ -30,6 +30,7 @@ type snapshot struct {
 	name string
 	// facts maps a phrase such as "tasks of count" to its value.
 	facts map[string]string
+	graph *graph.Topology
 }
 
 // TakeSnapshots records those of the names that are running. A failure is logged and stops nothing: a topology whose
@@ -49,7 +50,7 @@ func TakeSnapshots(ctx context.Context, nimbus *thriftapi.Client, names []string
 			slog.Warn("Cannot show what the replace changes in "+t.Name, "error", err)
 			continue
 		}
-		snapshots[t.ID] = snapshot{t.Name, factsOf(stored, conf)}
+		snapshots[t.ID] = snapshot{t.Name, factsOf(stored, conf), stored}
 	}
 	return snapshots
 }
@@ -65,7 +66,28 @@ func (s Snapshots) LogDifferences(ctx context.Context, nimbus *thriftapi.Client)
 		for _, line := range differences(s[id].facts, factsOf(stored, conf)) {
 			slog.Info("Changed in " + s[id].name + ": " + line)
 		}
+		if windows := windowsMovedToState(s[id].graph, stored); len(windows) > 0 {
+			slog.Warn(fmt.Sprintf("The windows of %q in %s are now kept in state. The former code stored no watermark, "+
+				"so a window that had fired may fire once more, in part, with the records that its spout replays", windows, s[id].name))
+		}
 	}
+}
+
+// windowPrefix starts the name of each state of package window.
+const windowPrefix = "window-"
+
+// windowsMovedToState returns the bolts that have windows in state, and that a tracked topology had before.
+func windowsMovedToState(before, after *graph.Topology) (ids []string) {
+	if before.Checkpointed() {
+		return nil
+	}
+	isWindow := func(s graph.State) bool { return strings.HasPrefix(s.Name, windowPrefix) }
+	for _, c := range after.Components {
+		if before.Component(c.ID) != nil && slices.ContainsFunc(c.States, isWindow) {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
 }
 
 func factsOf(t *graph.Topology, conf config.Config) map[string]string {
