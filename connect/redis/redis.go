@@ -1,4 +1,5 @@
-// Package redis connects a topology to Redis, and keeps counts there to which each transaction is added exactly once.
+// Package redis connects a topology to Redis. It has a sink that runs each row's commands exactly once, and a store of
+// counts to which each transaction is added exactly once.
 package redis
 
 import (
