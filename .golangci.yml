@@ -162,10 +162,10 @@ linters:
             - github.com/galestream/gale/zkstate
             - github.com/galestream/gale/thriftapi
             - github.com/galestream/gale/internal
-        # Connectors, windows and transactions use only the public API, so that anybody can write their equal.
+        # Connectors and transactions use only the public API, so that anybody can write their equal.
         connectors:
           list-mode: lax
-          files: ["${base-path}/connect/*/**", "${base-path}/topology/window/**", "!$test"]
+          files: ["${base-path}/connect/*/**", "!$test"]
           deny: &machinery
             - {pkg: github.com/galestream/gale/internal, desc: what a connector needs becomes a documented part of topology}
             - {pkg: github.com/galestream/gale/zkstate, desc: a connector keeps its state in a topology.Journal}

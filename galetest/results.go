@@ -22,10 +22,12 @@ func (r *Run) Tuples(component, stream string) []*topology.Tuple {
 	return read(r.record, func() []*topology.Tuple { return r.record.streams[streamID{component, stream}] })
 }
 
-// Acked returns the ids of a spout's, or a fed component's, acked trees in the order of their acks.
+// Acked returns the ids of a spout's, or a fed component's, acked trees in the order of their acks. If only windows make the
+// topology checkpointed, it first takes a checkpoint, since that is what acks their tuples.
 func (r *Run) Acked(spout string) []any {
 	r.t.Helper()
 	r.checkSpout(spout)
+	r.ackWindowedTuples()
 	return read(r.record, func() []any { return r.record.acked[spout] })
 }
 

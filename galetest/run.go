@@ -197,7 +197,8 @@ func (r *Run) Advance(d time.Duration) {
 	r.settle()
 }
 
-// Drain lets time pass until all input has been emitted, and every tuple processed and its tree acked or failed.
+// Drain lets time pass until all input has been emitted, and every tuple processed and its tree acked or failed,
+// and until the open windows by the clock have fired.
 // It deactivates the spouts, until the next Emit or Advance. It ends the test after ten message timeouts in vain.
 func (r *Run) Drain() {
 	r.t.Helper()
@@ -212,11 +213,20 @@ func (r *Run) Drain() {
 			}
 		}
 	}
+	r.awaitIdle(patience)
+	for next, isOpen := r.nextWindowByClock(); isOpen; next, isOpen = r.nextWindowByClock() {
+		time.Sleep(max(time.Until(next), time.Millisecond))
+		r.settle()
+		r.awaitIdle(patience)
+	}
+}
+
+func (r *Run) awaitIdle(patience time.Duration) {
+	r.t.Helper()
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
 	defer cancel()
 	if errors.Is(r.local.AwaitIdle(ctx), context.DeadlineExceeded) {
-		r.t.Fatalf("tuples are still in flight after %v: does a spout replay one for ever, is a bolt stuck, "+
-			"or does a window wait for a watermark or for more tuples?", patience)
+		r.t.Fatalf("tuples are still in flight after %v: does a spout replay one for ever, or is a bolt stuck?", patience)
 	}
 	r.settle()
 }

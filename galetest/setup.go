@@ -128,10 +128,14 @@ func (s Setup) definedPlan() (*program.Plan, error) {
 		return nil
 	})
 	plan, err := (*program.Bound)(definition.With(struct{}{})).Plan()
-	if err == nil && s.key == nil && plan.Graph.Component(Subject).HasKeyedState() {
+	if err != nil {
+		return nil, err
+	}
+	subject := plan.Graph.Component(Subject)
+	if s.key == nil && subject.HasKeyedState() && config.TaskKeys.Get(subject.Config) == "" {
 		return nil, errors.New("the bolt keeps state for each key: name the key's fields with KeyedBy")
 	}
-	return plan, err
+	return plan, nil
 }
 
 // Feed replaces spouts or bolts with the test's own input: see [Run.Emit]. Each becomes a spout with one task and the

@@ -30,12 +30,19 @@ type component struct {
 	// optionalKeeper is asked once it is known whether the topology is checkpointed.
 	optionalKeeper OptionalKeeper
 	deadLetters    DeadLetterSpout
+	// placed is asked once the groupings are known.
+	placed placedComponent
 	// groupers are the custom groupings, by their input's place.
 	groupers map[int]func(tasks []int) Grouper
 }
 
 // A shellComponent is what package shell makes. A child process runs it, and the worker makes no instance.
 type shellComponent interface{ ShellCode() graph.Code }
+
+// A placedComponent is what package window makes. Its settings and its state depend on how its inputs are grouped.
+type placedComponent interface {
+	Place(self Node) (Config, []State)
+}
 
 // Set gives a key of the topology's configuration a default, which the submitter can override.
 func (b *Builder) Set(key string, value any) { b.plan.Defaults[key] = value }
@@ -110,6 +117,7 @@ func add[C interface{ Outputs() []Stream }](b *Builder, id string, newInstance f
 	}
 	c.optionalKeeper, _ = any(instance).(OptionalKeeper)
 	c.deadLetters, _ = any(instance).(DeadLetterSpout)
+	c.placed, _ = any(instance).(placedComponent)
 	c.checker, _ = any(instance).(Checker)
 	if configurer, ok := any(instance).(Configurer); ok {
 		maps.Copy(c.Config, configurer.Config())
@@ -129,6 +137,13 @@ func (c *component) problem(text string) {
 
 // finish completes the plan. The checkers come first, since they may add groupings.
 func (b *Builder) finish() {
+	for _, c := range b.components {
+		if c.placed != nil {
+			conf, states := c.placed.Place(nodeOf(c.Component))
+			maps.Copy(c.Config, conf)
+			c.keep(states)
+		}
+	}
 	b.keepOptionalState()
 	b.check()
 	b.addDeadLetterBolts()

@@ -51,6 +51,8 @@ var (
 	HoldsFor      = durationKey("gale.component.holds.secs", 0, time.Second)
 	// TaskKeys says that a bolt's keyed state belongs to its tasks, and not to its tuples' keys, so any grouping will do.
 	TaskKeys = optionalKey("gale.component.task.keys", "", text)
+	// OneTask marks a bolt whose results would be wrong with more.
+	OneTask = optionalKey("gale.component.one.task", false, boolean)
 	// Buffers marks a topology.CheckpointBolt, and Loads a topology.LoadingSpout.
 	Buffers = optionalKey("gale.component.buffers", false, boolean)
 	Loads   = optionalKey("gale.component.loads", false, boolean)

@@ -11,6 +11,8 @@ type Collector struct {
 	isDirect bool
 	// isForPoison marks the engine's own collector for [Collector.EmitPoison].
 	isForPoison bool
+	// needsNoAck is set only within [Collector.EmitResult].
+	needsNoAck bool
 	// input is the anchor of a basic bolt's emits.
 	input [1]*Tuple
 }

@@ -188,7 +188,7 @@ func (c *Collector) looseLineage() lineage {
 	if c.stream.declared.feedsState && t.Input != nil && !c.isForPoison {
 		t.Input.custody.looseEmits++
 	}
-	if c.isForPoison || t.component.Remembers {
+	if c.isForPoison || t.component.Remembers && !c.needsNoAck {
 		return t.Tracker.countedLineage()
 	}
 	return lineage{}

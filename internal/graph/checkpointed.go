@@ -108,13 +108,8 @@ func (v *validator) checkFailuresTo(c Component) {
 
 // checkNeedsNoTrees refuses the components that recover by having their tuples replayed one by one.
 func (v *validator) checkNeedsNoTrees(c Component) {
-	_, holdsForTime := c.Config[config.HoldsFor.Name]
-	_, holdsByCount := c.Config[config.HoldsTuples.Name]
-	switch {
-	case config.NeedsTracking.Get(c.Config):
-		v.problem("%s needs tracking, as a transactional spout does, and a topology with state or checkpoints has none: put it in a topology of its own", describe(c))
-	case holdsForTime || holdsByCount:
-		v.problem("%s has a window, which cannot run beside state or checkpoints: keep its totals in state with a timer, or put it in a topology of its own", describe(c))
+	if config.NeedsTracking.Get(c.Config) {
+		v.problem("%s needs tracking, as a transactional spout does, and a topology with state, windows or checkpoints has none: put it in a topology of its own", describe(c))
 	}
 }
 

@@ -50,8 +50,6 @@ func TestTheRulesOfCheckpointedTopologies(t *testing.T) {
 		{"an unknown kind", "unknown kind", func(_, b *Component) { b.States[0].Kind = "heap" }},
 		{"failures when tracked", "needs a checkpointed topology", func(_, b *Component) { b.States, b.FailuresTo = nil, "rules" }},
 		{"failures to other fields", "must be a plain stream with the fields", func(_, b *Component) { b.FailuresTo = "rules" }},
-		{"a window by time", "has a window", func(_, b *Component) { b.Config = config.Config{config.HoldsFor.Name: 1.0} }},
-		{"a window by count", "has a window", func(_, b *Component) { b.Config = config.Config{config.HoldsTuples.Name: 5} }},
 		{"transactions", "needs tracking", func(s, _ *Component) { s.Config = config.Config{config.NeedsTracking.Name: true} }},
 	} {
 		topology, spout, bolt := counting()

@@ -23,7 +23,8 @@ func (t *Topology) Timed(paths Paths) map[string]bool {
 	return timed
 }
 
-// CheckHolding refuses a valid topology whose bolts hold tuples for longer, or in greater number, than conf allows.
+// CheckHolding refuses a valid topology whose bolts hold tuples for longer, or in greater number, than conf allows, or
+// which it gives more tasks than they can work with.
 // Unlike [Validate] it needs the whole configuration, with the cluster's defaults.
 func CheckHolding(t *Topology, conf config.Config) error {
 	var problems []error
@@ -32,6 +33,10 @@ func CheckHolding(t *Topology, conf config.Config) error {
 	for _, c := range components {
 		if config.NeedsTracking.Get(c.Config) && config.Ackers.Get(conf) == 0 {
 			problems = append(problems, fmt.Errorf("%s cannot work without tracking: remove %s: 0", describe(c), config.Ackers.Name))
+		}
+		if tasks := c.taskCount(conf); tasks > 1 && config.OneTask.Get(c.Config) {
+			problems = append(problems, fmt.Errorf("%s has %d tasks, and tuples with equal keys could reach different ones: "+
+				"give each input a FieldsGrouping on its key, or the bolt Tasks(1)", describe(c), tasks))
 		}
 		if config.Ackers.Get(conf) == 0 {
 			continue

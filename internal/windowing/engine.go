@@ -43,8 +43,8 @@ type Engine[R, A any] struct {
 
 	// These are scratch space. A total on the stack would move to the heap when the fold is given its address.
 	idBytes, encoded []byte
-	trial entry[A]
-	merged A
+	trial            entry[A]
+	merged           A
 }
 
 // A step folds the record in hand, or a partial total, into a total. IsNew says that this is still zero.

@@ -77,7 +77,9 @@ func (e *RecordEngine[R]) Add(key keyed.Key, at int64, record R) (isLate bool, e
 }
 
 // Ring is [Engine.Ring].
-func (e *RecordEngine[R]) Ring(timer *flow.Timer) (isOwn bool, err error) { return e.ranges.Ring(timer) }
+func (e *RecordEngine[R]) Ring(timer *flow.Timer) (isOwn bool, err error) {
+	return e.ranges.Ring(timer)
+}
 
 // Advance is [Engine.Advance].
 func (e *RecordEngine[R]) Advance(watermark time.Time) { e.ranges.Advance(watermark) }

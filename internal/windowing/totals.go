@@ -7,7 +7,7 @@ import (
 
 // How the names of two timers end.
 const (
-	earlyName = "early"
+	earlyName     = "early"
 	clockEndsName = "clock-ends"
 )
 

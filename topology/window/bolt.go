@@ -4,217 +4,135 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"time"
 
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/value"
+	"github.com/galestream/gale/internal/windowing"
 	"github.com/galestream/gale/topology"
 )
 
-// What a held tuple is reckoned to take, beside what it pins, in each of its windows; and what each key's window takes.
-const (
-	memberOverhead = 16
-	paneOverhead   = 160
-)
+// trackedEntry is the one entry of a placement's table.
+const trackedEntry = "tracked"
 
-var errFull = errors.New("the windows of this worker are full: raise topology.worker.max.heap.size.mb, add workers or shorten the window")
+// A bolt is one instance of any of this package's bolts.
+type bolt struct {
+	*recipe
+	placement *placement
+	id        string
+	task      *topology.Task
+	out       *topology.Collector
+	state     *keyed.Task
+	engine    engine
+	guard     *windowing.Guard
+	grid      *windowing.Grid
 
-type bolt[A any] struct {
-	spec   Spec
-	add    func(A, *topology.Tuple) (A, error)
-	fire   func(context.Context, Window, A, *Collector) error
-	fields []string
-	// sides are a join's two inputs.
-	sides []Side
-
-	task *topology.Task
-	out  *topology.Collector
-	// byTime is for windows by time, and byCount, by key, for the others.
-	byTime  timeline[A]
-	byCount map[string]*timeline[A]
-	key     []byte
-
-	// started anchors processing time, which then follows the monotonic clock.
-	started time.Time
-	timeout time.Duration
-	// renewed is when timeouts were last reset, and moved when the watermark last did or nothing waited for it.
-	renewed, moved time.Time
-
-	memory *topology.Memory
-	// tuples counts those that are held.
-	tuples int
+	// ctx is that of the call in hand, for the windows that it fires.
+	ctx context.Context
+	// ownHash starts the keys of windows that belong to the task, and is their hash.
+	ownHash  uint64
+	keyBytes []byte
+	// isTracked repeats the placement's table.
+	isTracked bool
 }
 
-func (b *bolt[A]) Prepare(_ context.Context, task *topology.Task, out *topology.Collector) error {
-	b.task, b.out, b.byCount, b.byTime.reached = task, out, map[string]*timeline[A]{}, math.MinInt64
-	b.started = time.Now()
-	b.renewed, b.moved = b.started, b.started
-	b.timeout = task.MessageTimeout()
-	b.memory = task.Memory()
+func (r *recipe) newBolt() topology.Bolt { return &bolt{recipe: r} }
+
+func (b *bolt) Prepare(ctx context.Context, task *topology.Task, out *topology.Collector) error {
+	own := program.TaskFrom(ctx)
+	component := own.Surroundings().Layout.ComponentOf(own.Surroundings().ID)
+	b.placement = b.placementOf(component.Declared)
+	if b.placement == nil {
+		return topology.Permanent(errors.New("a window must be a bolt of its own, and cannot be wrapped in another: give it to Builder.Bolt"))
+	}
+	b.id, b.task, b.out, b.state, b.ownHash = component.ID, task, out, windowing.TaskOf(ctx), own.OwnHash()
+	b.guard, b.grid = windowing.NewGuard(ctx, b.spec.Shape), b.spec.Shape.Grid()
+	b.engine = b.placement.open(b)
+	b.isTracked, _ = b.placement.tracked.Get(b.state, trackedEntry)
 	return nil
 }
 
-func (*bolt[A]) Cleanup(context.Context) error { return nil }
+func (*bolt) Cleanup(context.Context) error { return nil }
 
-func (b *bolt[A]) Execute(ctx context.Context, in *topology.Tuple) {
-	if b.spec.onClock() {
-		b.advance(ctx, &b.byTime, b.started.Add(time.Since(b.started)).UnixMilli())
-	}
+func (b *bolt) Execute(ctx context.Context, in *topology.Tuple) {
 	if in.IsTick() {
-		b.tend()
 		return
 	}
-	if err := b.place(ctx, in); err != nil {
-		b.out.Fail(in, err)
-		b.task.ReportError(err)
+	b.ctx = ctx
+	var err error
+	if timer := (*flow.Tuple)(in).Timer(); timer != nil {
+		_, err = b.engine.ring(timer)
+	} else {
+		err = b.add(in)
 	}
-}
-
-func (b *bolt[A]) Watermark(ctx context.Context, watermark time.Time) {
-	if b.spec.timeField != "" {
-		b.moved = time.Now()
-		b.advance(ctx, &b.byTime, watermark.UnixMilli())
-	}
-}
-
-func (b *bolt[A]) place(ctx context.Context, in *topology.Tuple) error {
-	b.key = appendKey(b.key[:0], in, b.spec.key)
-	switch {
-	case b.spec.counted:
-		return b.count(ctx, in)
-	case b.spec.onClock():
-		return b.hold(&b.byTime, b.byTime.reached, in)
-	}
-	position, err := eventTime(in, b.spec.timeField)
 	if err != nil {
-		return topology.Permanent(err)
-	}
-	if _, last := b.spec.ends(position); last > b.byTime.reached {
-		return b.hold(&b.byTime, position, in)
-	}
-	b.task.Counter("window.late").Add(1)
-	if stream := b.spec.late.stream; stream != "" {
-		b.out.Stream(stream).Emit(in, in.Source(), time.UnixMilli(position).UTC(), in.Values())
+		b.out.Fail(in, topology.Permanent(err))
+		b.task.ReportError(err)
+		return
 	}
 	b.out.Ack(in)
-	return nil
 }
 
-func (b *bolt[A]) count(ctx context.Context, in *topology.Tuple) error {
-	line := b.byCount[string(b.key)]
-	if line == nil {
-		line = new(timeline[A])
+func (b *bolt) Watermark(_ context.Context, watermark time.Time) { b.engine.advance(watermark) }
+
+// HoldBack keeps the watermark that is sent on behind the windows that may still fire, so that no result is late downstream.
+func (b *bolt) HoldBack(heard time.Time) time.Time {
+	shape := b.spec.Shape
+	held := shape.HoldBack(heard)
+	if !shape.ByEventTime || shape.Kind == windowing.Session || b.spec.IsTimedByEnd {
+		return held
 	}
-	if err := b.hold(line, line.reached, in); err != nil {
-		return err
-	}
-	if b.advance(ctx, line, line.reached+1); len(line.slots) == 0 {
-		delete(b.byCount, string(b.key))
-	} else if line.reached == 1 {
-		b.byCount[string(b.key)] = line
-	}
-	return nil
+	return b.grid.EarliestStart(held)
 }
 
-// hold adds in to those of its windows that are open, of which there is at least one.
-func (b *bolt[A]) hold(line *timeline[A], position int64, in *topology.Tuple) (err error) {
-	if b.memory.Full() {
-		return errFull
-	}
-	in = b.memory.Hold(in)
-	var latest *pane[A]
-	for end, last := b.spec.ends(position); end <= last; end += b.spec.slide {
-		if end <= line.reached {
-			continue
-		}
-		if latest, err = line.slot(end).add(b.key, in, b.fold); err != nil {
-			b.memory.Release(in)
+func (b *bolt) add(in *topology.Tuple) (err error) {
+	var at int64
+	if b.spec.Shape.ByEventTime {
+		at, err = eventTime(in, b.spec.TimeField)
+		if err != nil {
 			return err
 		}
-		b.memory.Add(paneBytes(len(latest.members)) - paneBytes(len(latest.members)-1))
 	}
-	latest.leaving = append(latest.leaving, in)
-	b.tuples++
-	return nil
+	needsAck, wasTracked := (*flow.Tuple)(in).Tracked(), b.isTracked
+	b.isTracked = wasTracked || needsAck
+	isLate, err := b.engine.add(b.keyOf(in), at, in)
+	if err != nil {
+		b.isTracked = wasTracked
+		return err
+	}
+	// The table is edited last, since a failure after an edit would cost a rollback.
+	if b.isTracked && !wasTracked {
+		b.placement.tracked.Set(b.state, trackedEntry, true)
+	}
+	if !isLate {
+		return nil
+	}
+
+	b.task.Counter("window.late").Add(1)
+	if b.spec.Late.Stream == "" {
+		return nil
+	}
+	late := (*flow.Collector)(b.out).OnStream(b.spec.Late.Stream)
+	return late.EmitResult(needsAck, []any{in.Source(), time.UnixMilli(at).UTC(), value.Items((*flow.Tuple)(in).Values())})
 }
 
-// fold calls the user's add, and blames the tuple if that fails. The spout could not work that out: a window acks
-// nothing while a replay holds back the watermark, and so looks as if it were down.
-func (b *bolt[A]) fold(total A, in *topology.Tuple) (A, error) {
-	defer func() {
-		if crash := recover(); crash != nil {
-			b.out.Fail(in, topology.Permanent(fmt.Errorf("panic: %v", crash)))
-			panic(crash) // the totals may be half changed, so the task needs a new instance
-		}
-	}()
-	total, err := b.add(total, in)
-	return total, topology.Permanent(err)
-}
-
-// paneBytes is what one key's window with that many tuples is reckoned to take.
-func paneBytes(members int) int64 {
-	if members == 0 {
-		return 0
+// keyOf returns the key of a tuple's windows. It is good until the next call.
+func (b *bolt) keyOf(in *topology.Tuple) keyed.Key {
+	key := keyed.Key{Task: b.state, Bytes: b.keyBytes[:0]}
+	if b.placement.owner == ownedByTask {
+		key.Hash, key.Bytes = b.ownHash, value.AppendInt(key.Bytes, int64(b.ownHash))
 	}
-	return paneOverhead + memberOverhead*int64(members)
-}
-
-func (b *bolt[A]) advance(ctx context.Context, line *timeline[A], position int64) {
-	line.advance(position, func(end int64, p *pane[A]) {
-		var w Window
-		if !b.spec.counted {
-			w.Start, w.End = time.UnixMilli(end-b.spec.length).UTC(), time.UnixMilli(end).UTC()
-		}
-		for _, field := range b.spec.key {
-			w.Key = append(w.Key, p.members[0].Value(p.members[0].Index(field)))
-		}
-		if err := b.fire(ctx, w, p.total, &Collector{b.out, p.members}); err != nil {
-			cause := errors.New(err.Error()) // never permanent, since no one tuple is known to be at fault
-			for _, member := range p.members {
-				b.out.Fail(member, cause)
-			}
-			b.task.ReportError(err)
-		}
-		for _, member := range p.leaving {
-			b.out.Ack(member)
-			b.memory.Release(member)
-		}
-		b.tuples -= len(p.leaving)
-		b.memory.Add(-paneBytes(len(p.members)))
-	})
-}
-
-// tend keeps the held tuples from timing out, since nobody can promise when a watermark or an nth tuple will come.
-func (b *bolt[A]) tend() {
-	b.task.Gauge("window.held").Set(float64(b.tuples))
-	now := time.Now()
-	if b.tuples == 0 || b.spec.timeField == "" {
-		b.moved = now
-	} else if now.Sub(b.moved) >= b.timeout {
-		b.moved = now
-		b.task.ReportError(fmt.Errorf("%d tuples wait for the watermark, which has not moved for %v: "+
-			"a spout is stuck, is retrying a tuple, or has reached its pending limit", b.tuples, b.timeout))
-	}
-	if now.Sub(b.renewed) < b.timeout/4 {
-		return
-	}
-	b.renewed = now
-	for tuple := range b.byTime.held {
-		b.out.ResetTimeout(tuple)
-	}
-	for _, line := range b.byCount {
-		for tuple := range line.held {
-			b.out.ResetTimeout(tuple)
-		}
-	}
-}
-
-func (s *Spec) onClock() bool { return !s.counted && s.timeField == "" }
-
-func appendKey(key []byte, in *topology.Tuple, fields []string) []byte {
+	fields, tuple := b.windowKey(in.Source(), in.Stream()), (*flow.Tuple)(in)
 	for _, field := range fields {
-		key = in.AppendKey(key, in.Index(field))
+		key.Bytes = value.AppendKey(key.Bytes, tuple.Value(in.Index(field)))
 	}
+	for _, place := range b.placement.hashed {
+		key.Hash = value.Hash(key.Hash, tuple.Value(in.Index(fields[place])))
+	}
+	b.keyBytes = key.Bytes
 	return key
 }
 
@@ -233,4 +151,39 @@ func eventTime(in *topology.Tuple, field string) (milliseconds int64, err error)
 		return 0, fmt.Errorf("field %q of %q holds %d, which is not a time in milliseconds", field, in.Source(), milliseconds)
 	}
 	return milliseconds, nil
+}
+
+// guarded returns what the engine calls to fire a window. That deals with a failure itself, and so returns none.
+func guarded[A any](b *bolt, fire fireFunc[A]) windowing.FireFunc[A] {
+	return func(key keyed.Key, fired windowing.Window, contents A) error {
+		w := b.describe(key, fired)
+		out := &Collector{(*flow.Collector)(b.out), &firing{needsAck: b.isTracked}}
+		givenUp := b.guard.Fire(b.ctx, key, fired, func() error {
+			err := fire(b.ctx, w, contents, out)
+			return errors.Join(err, out.firing.refusal)
+		})
+		if givenUp != nil {
+			b.giveUp(b.describe(key, fired), givenUp)
+		}
+		return nil
+	}
+}
+
+func (b *bolt) describe(key keyed.Key, fired windowing.Window) Window {
+	w := Window{Timing: Timing(fired.Timing)}
+	w.Start, w.End = b.spec.Shape.Times(fired)
+	if len(b.spec.Key) > 0 {
+		values := value.FromKey(key.Bytes)
+		if b.placement.owner == ownedByTask {
+			values = values.Next()
+		}
+		w.Key = values.All()
+	}
+	return w
+}
+
+// giveUp sends a window that cannot fire to the bolt's FailuresTo.
+func (b *bolt) giveUp(w Window, cause error) {
+	b.task.ReportError(fmt.Errorf("a window is given up, and goes to FailuresTo: %w", cause))
+	b.out.Stream(b.guard.FailuresTo()).Emit(nil, cause.Error(), b.id, "", append([]any{w.Start, w.End}, w.Key...))
 }

@@ -46,7 +46,6 @@ func Example() {
 			return nil
 		})
 	definition := topology.Define("gusts", func(b *topology.Builder, _ struct{}) error {
-		b.MessageTimeout(3 * time.Minute)
 		b.Spout("gusts", func() topology.Spout { return new(gusts) })
 		b.Bolt("strongest", strongest).GlobalGrouping("gusts")
 		return nil

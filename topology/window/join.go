@@ -20,7 +20,7 @@ func (s Side) is(source, stream string) bool {
 	return s.Source == source && cmp.Or(s.Stream, topology.DefaultStream) == stream
 }
 
-// A JoinFunc is given a pair of tuples, and emits tuples that are anchored to both. An error fails all the window's.
+// A JoinFunc is given a pair of tuples, and emits what comes of it. An error fails the firing, as in [Aggregate].
 type JoinFunc func(ctx context.Context, w Window, left, right *topology.Tuple, out *Collector) error
 
 // InnerJoin makes a bolt, for [topology.Builder.Bolt], that calls join for each pair in a window with equal keys.
@@ -41,9 +41,9 @@ type joiner struct {
 }
 
 func (j joiner) bolt(spec Spec, fields []string) func() topology.Bolt {
-	return func() topology.Bolt {
-		return &bolt[[]*topology.Tuple]{spec: spec, add: gather, fire: j.fire, fields: fields, sides: []Side{j.left, j.right}}
-	}
+	r := collecting(spec, j.fire, fields)
+	r.sides = []Side{j.left, j.right}
+	return r.newBolt
 }
 
 func (j joiner) fire(ctx context.Context, w Window, tuples []*topology.Tuple, out *Collector) error {
@@ -66,10 +66,17 @@ func (j joiner) fire(ctx context.Context, w Window, tuples []*topology.Tuple, ou
 			matches = []*topology.Tuple{nil}
 		}
 		for _, right := range matches {
-			if err := j.join(ctx, w, left, right, &Collector{out.out, []*topology.Tuple{left, right}}); err != nil {
+			if err := j.join(ctx, w, left, right, out); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+func appendKey(key []byte, in *topology.Tuple, fields []string) []byte {
+	for _, field := range fields {
+		key = in.AppendKey(key, in.Index(field))
+	}
+	return key
 }

@@ -154,7 +154,7 @@ func TestWindowsMatchABruteForceModel(t *testing.T) {
 					groups[key] = append(groups[key], in)
 				}
 				var want []string
-				wantLate, wantHeld := 0, 0
+				wantLate := 0
 				for key, group := range groups {
 					windows, late := bruteForce(k, group)
 					for end, members := range windows {
@@ -164,16 +164,11 @@ func TestWindowsMatchABruteForceModel(t *testing.T) {
 						}
 						want = append(want, k.span(end)+key+" "+fmt.Sprint(ids))
 					}
-					if wantLate += len(late); k.axis == count {
-						wantHeld += min(len(group), len(group)%k.slide+k.length-k.slide)
-					}
+					wantLate += len(late)
 				}
 				expectLines(t, run, want)
 				if k.axis == event && (wantLate == 0 || len(run.Tuples("window", "late")) != wantLate) {
 					t.Errorf("got %d late tuples; want %d", len(run.Tuples("window", "late")), wantLate)
-				}
-				if held := len(inputs) - len(run.Acked("left")) - len(run.Acked("right")); held != wantHeld {
-					t.Errorf("%d tuples are not acked; want %d", held, wantHeld)
 				}
 			})
 		})

@@ -2,7 +2,6 @@ package window_test
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -58,7 +57,7 @@ func withSink(newBolt func() topology.Bolt) galetest.Setup {
 
 var tenSeconds = window.Tumbling(10*time.Second).EventTime("time", window.LateTo("late"))
 
-func TestAResultCanTakeANamedStreamAndOnlySomeAnchors(t *testing.T) {
+func TestAResultCanTakeANamedStreamAndIsAckedBeforeItsTuples(t *testing.T) {
 	first := func(_ context.Context, _ window.Window, tuples []*topology.Tuple, out *window.Collector) error {
 		out.Stream("firsts").EmitAnchored(tuples[:1], tuples[0].Int(0))
 		return nil
@@ -70,9 +69,13 @@ func TestAResultCanTakeANamedStreamAndOnlySomeAnchors(t *testing.T) {
 		b.BasicBolt("sink", topology.Func(nil)).ShuffleGrouping("window").OnStream("firsts")
 	})).Feed("in").Hold("sink").Test(t, func(t *testing.T, run *galetest.Run) {
 		run.Emit("in", 7, "a", at(0))
-		second := run.Emit("in", 8, "a", at(0))
-		if held, acked := run.Held(), run.Acked("in"); len(held) != 1 || held[0].Int(0) != 7 || !slices.Equal(acked, []any{second}) {
-			t.Errorf("got the results %v and the acks %v", held, acked)
+		run.Emit("in", 8, "a", at(0))
+		if held, acked := run.Held(), run.Acked("in"); len(held) != 1 || held[0].Int(0) != 7 || len(acked) > 0 {
+			t.Fatalf("got the results %v and the acks %v", held, acked)
+		}
+		run.Ack(run.Held()...)
+		if acked := run.Acked("in"); len(acked) != 2 {
+			t.Errorf("got the acks %v", acked)
 		}
 	})
 }
@@ -121,81 +124,6 @@ func TestAnUnsteadyTimerPutsEachTupleInOneWindow(t *testing.T) {
 	})
 }
 
-func TestATupleIsAckedWhenTheResultOfItsLastWindowIs(t *testing.T) {
-	withSink(listing(window.SlidingCount(2, 1))).Test(t, func(t *testing.T, run *galetest.Run) {
-		for id := range 4 {
-			run.Emit("in", id, nil, nil)
-		}
-		results := run.Held() // of 0, 0 1, 1 2 and 2 3
-		if run.Ack(results[0]); len(run.Acked("in")) > 0 {
-			t.Fatal("a tuple was acked before its second result")
-		}
-		run.Ack(results[1])
-		run.Fail(results[2], errors.New("no"))
-		if acked, failed := run.Acked("in"), run.Failed("in"); !slices.Equal(acked, []any{0}) || len(failed) != 2 {
-			t.Errorf("got acks %v and failures %v", acked, failed)
-		}
-	})
-}
-
-func TestHeldTuplesOutliveTheTimeoutAndAStuckWatermarkIsReported(t *testing.T) {
-	withSink(listing(tenSeconds)).Test(t, func(t *testing.T, run *galetest.Run) {
-		run.Emit("in", 1, nil, at(5).UnixMilli())
-		run.Advance(100 * time.Second)
-		if reported := run.Errors(); len(reported) != 3 || !strings.Contains(reported[0].Error(), "1 tuples wait for the watermark") {
-			t.Errorf("got %v", reported)
-		}
-		run.Watermark("in", at(10))
-		if run.Ack(run.Held()...); len(run.Acked("in")) != 1 {
-			t.Errorf("got failures %v", run.Failed("in"))
-		}
-	})
-}
-
-func TestErrorsFailTheirTuples(t *testing.T) {
-	add := func(n int, in *topology.Tuple) (int, error) {
-		_, err := topology.Get[string](in, "key")
-		return n + 1, err
-	}
-	refuse := func(context.Context, window.Window, int, *window.Collector) error {
-		return topology.Permanent(errors.New("no room"))
-	}
-	withSink(window.Aggregate(tenSeconds, add, refuse, "n")).Test(t, func(t *testing.T, run *galetest.Run) {
-		run.Emit("in", 0, "a", "noon")
-		run.Emit("in", 1, "a", at(1).UnixNano())
-		run.Emit("in", 2, 5, at(1))
-		run.Emit("in", 3, "a", at(1))
-		run.Watermark("in", at(10))
-		for i, want := range []string{"holds a string", "not a time in milliseconds", "no string", "no room"} {
-			if failed := run.Failed("in"); len(failed) != 4 || !strings.Contains(failed[i].Cause.Error(), want) {
-				t.Fatalf("got %v; want %q", failed, want)
-			}
-			if failure := run.Failed("in")[i]; isPermanent(failure) != (want != "no room") {
-				t.Errorf("whether %v is permanent: %v", failure.Cause, isPermanent(failure))
-			}
-		}
-	})
-}
-
-func isPermanent(failure galetest.Failure) bool {
-	cause, ok := errors.AsType[*topology.ComponentError](failure.Cause)
-	return ok && cause.Permanent
-}
-
-func TestFullWindowsFailTuplesUntilTheyHaveFired(t *testing.T) {
-	withSink(listing(tenSeconds)).Set("topology.worker.max.heap.size.mb", 64).Test(t, func(t *testing.T, run *galetest.Run) {
-		large := make([]byte, 11<<20)
-		for id := range 4 {
-			run.Emit("in", id, large, at(1))
-		}
-		run.Watermark("in", at(10))
-		run.Emit("in", 4, large, at(11))
-		if failed := run.Failed("in"); len(failed) != 1 || isPermanent(failed[0]) || !strings.Contains(failed[0].Cause.Error(), "raise topology.worker.max.heap.size.mb") {
-			t.Errorf("got %v", failed)
-		}
-	})
-}
-
 func TestKeysAreEqualAsInAFieldsGrouping(t *testing.T) {
 	withSink(listing(window.TumblingCount(2).By("key"))).Test(t, func(t *testing.T, run *galetest.Run) {
 		for id, key := range []any{[]any{at(1)}, "1", int8(1), []any{at(1).In(time.FixedZone("", 3600))}, 1.0, uint(1)} {
@@ -212,21 +140,24 @@ func TestAWindowThatCannotWorkIsRefusedWithTheFix(t *testing.T) {
 	cluster := gale.NewLocalCluster()
 	defer cluster.Close()
 	for want, newBolt := range map[string]func() topology.Bolt{
-		"set topology.message.timeout.secs to 40 or more": listing(window.Tumbling(20 * time.Second)),
-		"set topology.max.spout.pending to 200 or more":   listing(window.TumblingCount(100)),
-		"whole milliseconds":                              listing(window.Tumbling(10)),
-		"slide must be above 0":                           listing(window.SlidingCount(2, 3)),
-		"at most 1000 windows":                            listing(window.SlidingCount(1001, 1)),
-		"needs a window":                                  listing(window.Spec{}),
-		"window.DropLate()":                               listing(window.Tumbling(time.Second).EventTime("time", window.Late{})),
-		"cannot use event time":                           listing(window.TumblingCount(1).EventTime("time", window.DropLate())),
-		`"plain" sends no watermarks`:                     listing(tenSeconds),
-		`reads the field "user"`:                          listing(window.Tumbling(time.Second).By("user")),
-		"FieldsGrouping on its key":                       listing(window.Tumbling(time.Second).By("id")),
-		"remove topology.max.spout.pending":               listing(window.TumblingCount(2).By("key")),
-		"neither side":                                    window.InnerJoin(window.TumblingCount(2), side("timed", "key"), side("other", "key"), nil),
-		"same number of fields":                           window.InnerJoin(window.TumblingCount(2), side("timed", "key"), side("plain"), nil),
-		"could reach different ones":                      window.LeftJoin(window.TumblingCount(2), side("timed", "key", "id"), side("plain", "id", "key"), nil),
+		"whole milliseconds":                 listing(window.Tumbling(10)),
+		"slide must be above 0":              listing(window.SlidingCount(2, 3)),
+		"more than 1000 windows":             listing(window.SlidingCount(1001, 1)),
+		"use window.Combine":                 listing(window.Session(time.Second)),
+		"sessions with a gap of 30ns":        window.Collect(window.Session(30), nil),
+		`"Berlin", which is no time zone`:    listing(window.Daily("Berlin")),
+		"same on every machine":              listing(window.Daily("Local")),
+		"only a window by event time":        listing(window.Tumbling(time.Second).AllowLateness(time.Second)),
+		"early results at an interval of 0s": listing(window.Tumbling(time.Second).EarlyEvery(0)),
+		"needs a window":                     listing(window.Spec{}),
+		"window.DropLate()":                  listing(window.Tumbling(time.Second).EventTime("time", window.Late{})),
+		"cannot use event time":              listing(window.TumblingCount(1).EventTime("time", window.DropLate())),
+		`"plain" sends no watermarks`:        listing(tenSeconds),
+		`reads the field "user"`:             listing(window.Tumbling(time.Second).By("user")),
+		"FieldsGrouping on its key":          listing(window.Tumbling(time.Second).By("id")),
+		"neither side":                       window.InnerJoin(window.TumblingCount(2), side("timed", "key"), side("other", "key"), nil),
+		"same number of fields":              window.InnerJoin(window.TumblingCount(2), side("timed", "key"), side("plain"), nil),
+		"could reach different ones":         window.LeftJoin(window.TumblingCount(2), side("timed", "key", "id"), side("plain", "id", "key"), nil),
 	} {
 		err := cluster.Submit(t.Context(), "refused", define(func(b *topology.Builder) {
 			b.Spout("timed", newTimedSpout).MaxPending(50)

@@ -12,7 +12,6 @@ import (
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/shell"
-	"github.com/galestream/gale/topology/window"
 )
 
 // A dial is a watermark that a test sets, in seconds.
@@ -128,29 +127,6 @@ func TestANewWorkerIsToldTheStandingMark(t *testing.T) {
 	_ = r.worker(1).stop()
 	r.restart(1)
 	r.await("the mark has come again", func() bool { return slices.Equal(marks.All(), []int64{30, 30}) })
-}
-
-func TestALateTupleReachesAnotherWorker(t *testing.T) {
-	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
-		var clock dial
-		var late testenv.List[[]any]
-		clock.set(30, false)
-		numbers := &source{count: 1, emit: func(out *topology.SpoutCollector, n int) {
-			time.AfterFunc(time.Second, func() { out.EmitTracked(n, time.Unix(5, 0)) })
-		}}
-		r := simulate(t, func(b *topology.Builder) {
-			b.Workers(workers)
-			b.Spout("numbers", marked(numbers, clock.read)).MaxPending(20).Set(onWorker, 0)
-			b.Bolt("window", window.Collect(window.Tumbling(10*time.Second).EventTime("n", window.LateTo("late")), nil)).
-				Set(onWorker, 0).ShuffleGrouping("numbers")
-			b.BasicBolt("late", basic(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) { late.Add(in.Values()) })).
-				Set(onWorker, workers-1).ShuffleGrouping("window").OnStream("late")
-		})
-		r.await("the tuple is acked", numbers.eachAckedOnce)
-		if got := late.All(); len(got) != 1 || got[0][2].([]any)[0].(time.Time).Unix() != 5 {
-			t.Errorf("got %v", got)
-		}
-	})
 }
 
 func TestMarksWaitForAChildProcess(t *testing.T) {
