@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/zkstate"
 )
 
 func TestAFullDiskStopsCommitsAndSaysSoUntilThereIsRoom(t *testing.T) {
@@ -134,4 +136,35 @@ func TestTheStateCommandsWorkOnASharedStore(t *testing.T) {
 	o.order(7, 100)
 	o.succeeds(o.tally("other", "--resume"))
 	o.awaitTally("other", 7, 115)
+}
+
+func TestALineageLastsUntilAFreshStartOrARestore(t *testing.T) {
+	o := startCluster(t, 1)
+	client, err := zkstate.Connect(o.Context(), o.Config, testenv.Logger(t))
+	o.check(err)
+	defer client.Close()
+	var last string
+	expect := func(step string, isNew, fresh bool) {
+		t.Helper()
+		o.check(client.Sync(o.Context()))
+		record, err := client.ReadState(o.Context(), "t")
+		o.check(err)
+		o.equal("whether the lineage is new, and fresh, after "+step, []bool{record.Lineage != last, record.Fresh}, []bool{isNew, fresh})
+		last = record.Lineage
+	}
+	o.order(5, 1)
+	o.succeeds(o.tally("t", "--fresh"))
+	expect("--fresh under a new name", true, true)
+	o.awaitTally("t", 5, 5)
+	o.succeeds(o.storm("state", "save", "t", "five"))
+	o.killAndAwait("t")
+	o.succeeds(o.tally("t"))
+	expect("a kill and a submit", false, true)
+	o.killAndAwait("t")
+	o.succeeds(o.storm("state", "restore", "t", "five"))
+	expect("a restore", true, false)
+	o.succeeds(o.tally("t", "--tracked", "--drop-state"))
+	expect("a tracked topology", true, false)
+	o.succeeds(o.tally("t", "--replace", "--fresh"))
+	expect("a fresh replace of that", true, true)
 }

@@ -19,13 +19,15 @@ func TestWaitingForTheStoreIsNoTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pages := state.NewList[string]("pages")
 		var written testenv.List[int64]
-		const count = 60
+		const count = 2
 		r := startRig(t, func(b *topology.Builder) {
 			b.Set(config.WorkerMemoryMB.Name, 64)
 			b.Checkpoints(time.Hour)
 			(&tape{count: count, pause: time.Millisecond}).addPositioned(b, "numbers")
 			b.BasicBolt("hoard", topology.Func(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
-				pages.Append(state.KeyOf(in), strings.Repeat("x", 1<<20))
+				for range 30 { // more than fits in memory, so the task waits within this call
+					pages.Append(state.KeyOf(in), strings.Repeat("x", 1<<20))
+				}
 				written.Add(in.Int(1))
 				return nil
 			})).FieldsGrouping("numbers", "key").Keeps(pages)

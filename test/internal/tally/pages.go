@@ -16,10 +16,12 @@ const (
 	WorkerMB = 64
 )
 
-// A Page is what a large run keeps of some messages. A lost or repeated one changes all of it.
+// A Page is what a large run keeps of some messages. A lost or repeated one changes all of it. Its fields are in order
+// of name, as a checkpoint shows them.
 type Page struct {
-	Count, Sum int64
-	Filler     []byte
+	Count  int64
+	Filler []byte
+	Sum    int64
 }
 
 // Add counts a message.
