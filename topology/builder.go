@@ -18,10 +18,14 @@ import (
 // panic, and once while building, only to ask for the instance's outputs and configuration, and to
 // call it if it is a [Checker].
 type Builder struct {
+	compilerSlot
 	plan       *program.Plan
 	components []*component
 	problems   []error
 }
+
+// compilerSlot is embedded under this name, so that it is no exported field.
+type compilerSlot = program.CompilerSlot
 
 type component struct {
 	graph.Component
@@ -137,6 +141,9 @@ func (c *component) problem(text string) {
 
 // finish completes the plan. The checkers come first, since they may add groupings.
 func (b *Builder) finish() {
+	if streams := *program.CompilerOf(b); streams != nil {
+		b.problems = append(b.problems, streams.Compile(b.plan)...)
+	}
 	for _, c := range b.components {
 		if c.placed != nil {
 			conf, states := c.placed.Place(nodeOf(c.Component))

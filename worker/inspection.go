@@ -17,6 +17,7 @@ import (
 
 	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/nodeapi"
+	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/worker/internal/engine"
 )
@@ -100,7 +101,9 @@ func serveProfile(w http.ResponseWriter, r *http.Request) error {
 	if pprof.StartCPUProfile(&profile) != nil {
 		return errors.New("another CPU profile is being taken: wait for it")
 	}
+	program.IsProfiling.Store(true)
 	_ = wait.For(r.Context(), time.Duration(seconds)*time.Second) // a caller that hangs up only ends it early
+	program.IsProfiling.Store(false)
 	pprof.StopCPUProfile()
 	_, err := profile.WriteTo(w)
 	return err

@@ -11,6 +11,7 @@ import (
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/secret"
+	"github.com/galestream/gale/internal/value"
 	"github.com/galestream/gale/worker/internal/multilang"
 )
 
@@ -78,6 +79,9 @@ func showValues(s flow.Sample) json.RawMessage {
 			v = string(data) // a Kafka record, most likely
 		}
 		text, err := multilang.AppendValue(nil, v)
+		if record, isRecord := v.(value.JSON); isRecord {
+			text, err = []byte(record), nil
+		}
 		if err != nil || !json.Valid(text) {
 			text, _ = json.Marshal(fmt.Sprint(v))
 		}

@@ -35,6 +35,7 @@
 //	runs.go      emptying the data plane between two runs
 //	saved.go     tuples that come from no queue: retries and timers
 //	key.go       a tuple's key, for state
+//	encoded.go   the emits and figures of typed streams
 //
 // # Locks
 //

@@ -17,6 +17,8 @@ type Output struct {
 	streams []*outStream
 	backlog backlog
 	taps    []*Tap
+	// isTapped says, without the lock, that there are taps.
+	isTapped atomic.Bool
 	// open lists the lanes that have started a batch since the last flush, and spare has buffers for the next ones.
 	open  []*lane
 	spare [][]byte

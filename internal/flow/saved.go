@@ -20,7 +20,7 @@ func (t *Tuple) Save() Saved {
 	saved := value.AppendString(nil, t.delivery.source.ID)
 	saved = value.AppendString(saved, t.Stream().ID)
 	saved, _ = value.Append(saved, t.Tracked()) // a bool cannot be refused
-	return append(saved, t.Values()...)
+	return append(saved, value.Unpacked(t.Values())...)
 }
 
 // Describe gives the tuple's origin and the start of its values, for messages.
@@ -92,7 +92,7 @@ func (in *Input) OpenTimer(timer Timer, now time.Duration) []Tuple {
 func (c *Collector) EmitPoison(stream string, t *Tuple, reason string) error {
 	out := c.OnStream(stream)
 	out.isForPoison = true
-	values := []any{reason, t.delivery.source.ID, t.Stream().ID, value.Items(t.Values())}
+	values := []any{reason, t.delivery.source.ID, t.Stream().ID, value.Items(value.Shown(t.Values()))}
 	extra := new(routing)
 	if out.stream.isInspected {
 		extra.chosen = out.inspect(values)

@@ -66,10 +66,12 @@ func (t *Task) AddTap(tap *Tap) (remove func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	*taps = append(*taps, tap)
+	t.Output.isTapped.Store(len(t.Output.taps) > 0)
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		*taps = slices.DeleteFunc(*taps, func(other *Tap) bool { return other == tap })
+		t.Output.isTapped.Store(len(t.Output.taps) > 0)
 	}
 }
 

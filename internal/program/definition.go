@@ -131,6 +131,7 @@ type Plan struct {
 	// Journals outlast the topology in local mode, if set.
 	Journals *MemoryJournals
 	Probe    Probe
+	Ports    Ports
 }
 
 // checkConcurrency keeps a task's state to one goroutine. The graph does not say which bolts are concurrent.

@@ -110,7 +110,7 @@ func encodesItself(t, coder reflect.Type) bool {
 // storedFields returns those of a struct's fields that are stored, in order of name.
 func storedFields(t reflect.Type) (fields []reflect.StructField) {
 	for field := range t.Fields() {
-		if field.Name != "_" && field.Tag.Get("cbor") != "-" {
+		if IsStored(field) {
 			fields = append(fields, field)
 		}
 	}

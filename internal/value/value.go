@@ -31,7 +31,7 @@ const (
 )
 
 var kindNames = [1 << kindBits]string{
-	"nil", "a bool", "an integer", "an integer above int64", "a float", "a string", "a []byte", "a time", "a list", "a map", "an object",
+	"nil", "a bool", "an integer", "an integer above int64", "a float", "a string", "a []byte", "a time", "a list", "a map", "an object", "a record",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -125,6 +125,8 @@ func (v Value) Any() any {
 		return entries
 	case Object:
 		return Encoded{data: bytes.Clone(v.Payload())}
+	case Packed:
+		return v.json()
 	default:
 		return nil
 	}

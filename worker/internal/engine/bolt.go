@@ -62,10 +62,18 @@ type basicBolt struct {
 	bolt topology.BasicBolt
 }
 
-func (b *basicBolt) open(ctx context.Context) error { return b.bolt.Prepare(ctx, b.public()) }
+func (b *basicBolt) open(ctx context.Context) error {
+	if chain, isChain := b.bolt.(program.Chain); isChain {
+		chain.Attach(b.out)
+	}
+	return b.bolt.Prepare(ctx, b.public())
+}
 
 // process acks the tuples together, which is cheaper than one by one. A tick needs no ack, and the debug log shows each.
 func (b *basicBolt) process(ctx context.Context, st *step) error {
+	if st.checkpoint != 0 {
+		return b.buffering.BeforeCheckpoint(ctx, st.checkpoint)
+	}
 	if st.tuples[0].IsTick() || b.debug {
 		b.execute(ctx, st.take(), b.out)
 		return nil
@@ -108,7 +116,12 @@ func (b *basicBolt) fail(ctx context.Context, t *flow.Tuple, err error) {
 	}
 }
 
-func (*basicBolt) advance(_ context.Context, heard flow.Watermark) flow.Watermark { return heard }
+func (b *basicBolt) advance(_ context.Context, heard flow.Watermark) flow.Watermark {
+	if chain, isChain := b.bolt.(program.Chain); isChain {
+		return chain.Advance(heard)
+	}
+	return heard
+}
 
 func (*basicBolt) quiesce() error { return nil }
 

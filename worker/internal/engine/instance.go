@@ -58,6 +58,7 @@ func (i *instance) newAdapter() adapter {
 		if i.component.Concurrency > 1 {
 			return &concurrentBolt{basicBolt: basic}
 		}
+		i.buffering, _ = basic.bolt.(topology.CheckpointBolt)
 		return &basic
 	default:
 		panic(fmt.Sprintf("component %q has a factory of type %T", i.component.ID, factory))

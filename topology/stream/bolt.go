@@ -1,0 +1,86 @@
+package stream
+
+import (
+	"context"
+	"time"
+
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/topology"
+)
+
+// A handler is a head's code in one task.
+type handler struct {
+	// execute takes a tuple or a timer. An error fails it, so nothing may have been passed on by then.
+	execute func(in *flow.Tuple) error
+	// advance, unless nil, is told the task's watermark, and returns the one to send on.
+	advance func(watermark time.Time) time.Time
+}
+
+// runAsBolt makes n a head, which keeps those states.
+func (n *node) runAsBolt(states []topology.State, open func(t *task) handler) {
+	n.declare = func(c *component) { c.wire(c.addBolt(open).Keeps(states...)) }
+}
+
+func (c *component) addBolt(open func(t *task) handler) *topology.BoltDeclarer {
+	return c.head.pipeline.builder.BasicBolt(c.head.name, func() topology.BasicBolt { return &bolt{component: c, open: open} })
+}
+
+// A bolt runs a head that is not a source, and the operators that are fused into it. It is a basic bolt, since those are
+// acked by the batch.
+type bolt struct {
+	topology.BaseBasicBolt
+	component *component
+	open      func(t *task) handler
+
+	out  *flow.Collector
+	task *task
+	head handler
+}
+
+var (
+	_ program.Chain           = (*bolt)(nil)
+	_ topology.CheckpointBolt = (*bolt)(nil)
+)
+
+func (b *bolt) Outputs() []topology.Stream { return b.component.outputs() }
+
+func (b *bolt) Check(self topology.Node, graph map[string]topology.Node) []string {
+	if b.component.head.role == tuplesRole {
+		return checkTuples(b.component, self, graph)
+	}
+	return nil
+}
+
+func (b *bolt) Attach(out *flow.Collector) { b.out = out }
+
+func (b *bolt) Prepare(ctx context.Context, public *topology.Task) error {
+	b.task = newTask(ctx, b.component, public, b.out)
+	b.head = b.open(b.task)
+	return nil
+}
+
+func (b *bolt) Execute(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+	if in.IsTick() {
+		return nil
+	}
+	return b.head.execute((*flow.Tuple)(in))
+}
+
+func (b *bolt) Advance(heard flow.Watermark) flow.Watermark {
+	if heard.Micros == 0 {
+		b.task.advance(noTime, heard.Idle)
+		return heard
+	}
+	if b.head.advance != nil {
+		own := flow.NewWatermark(b.head.advance(heard.Time()), heard.Idle)
+		heard.Micros = max(own.Micros, 0)
+	}
+	b.task.advance(heard.Time().UnixMilli(), heard.Idle)
+	return heard
+}
+
+func (b *bolt) BeforeCheckpoint(context.Context, int64) error {
+	b.task.flush()
+	return nil
+}

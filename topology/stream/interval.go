@@ -1,0 +1,111 @@
+package stream
+
+import (
+	"math"
+	"time"
+
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/topology"
+)
+
+// IntervalJoin makes a record of each pair with one key whose right record's event time is from before earlier than the
+// left one's to after later, both included. It does so as soon as it has both, and the result has the later of their times.
+//
+// Both streams must be timed. A record from before the watermark is late, since its partners may have been forgotten.
+func IntervalJoin[K comparable, L, R, U any](
+	left *Keyed[K, L], right *Keyed[K, R], id string, before, after time.Duration, join func(L, R) U,
+) *Stream[U] {
+	j := newJoining[K, L, R, U](left, right, id, callSite())
+	n := j.node
+	n.lateTo = n.late.Stream
+	n.needFunction(join == nil)
+	n.needMillis("a before", before)
+	n.needMillis("an after", after)
+	if !n.isTimed {
+		n.problem("joins by event time, but its streams are not timed: call Timed after From")
+	}
+	lefts := intervalSide[L]{left.stream, keyed.NewMap[int64, []L]("left"), before.Milliseconds(), after.Milliseconds()}
+	rights := intervalSide[R]{right.stream, keyed.NewMap[int64, []R]("right"), after.Milliseconds(), before.Milliseconds()}
+	forget := keyed.NewTimer("forget", keyed.ByEventTime)
+
+	n.runAsBolt([]topology.State{lefts.records, rights.records, forget}, func(t *task) handler {
+		k, leftStream := newKeyedTask(t, left.keys), j.leftLink.stream()
+		emit := j.emitter(t, func(l *L, r *R) U { return join(*l, *r) })
+		emitSwapped := func(r *R, l *L) { emit(l, r) }
+		l, r := new(L), new(R)
+		return handler{advance: k.hear, execute: func(in *flow.Tuple) error {
+			if timer := in.Timer(); timer != nil {
+				k.takeTimer(timer)
+				next := min(lefts.forgetUpTo(k.key, t.at), rights.forgetUpTo(k.key, t.at))
+				if next != math.MaxInt64 {
+					forget.Set(k.key, time.UnixMilli(max(next, t.at+(lefts.back+lefts.ahead)/sweepsPerInterval)))
+				}
+				return nil
+			}
+			if in.Stream().ID == leftStream {
+				return meet(k, in, l, lefts, rights, forget, emit)
+			}
+			return meet(k, in, r, rights, lefts, forget, emitSwapped)
+		}}
+	})
+	return j.out
+}
+
+// sweepsPerInterval limits how often a busy key's timer rings. A record is then kept that fraction of the interval too long.
+const sweepsPerInterval = 8
+
+// An intervalSide is one side's records, by their event times.
+type intervalSide[T any] struct {
+	stream  *Stream[T]
+	records keyed.Map[int64, []T]
+	// A record's partners are from back milliseconds before it to ahead after it.
+	back, ahead int64
+}
+
+// expiry returns the first watermark at which no partner of a record with that time can still come.
+func (s intervalSide[T]) expiry(at int64) int64 { return at + s.ahead + 1 }
+
+// forgetUpTo deletes the key's records that have expired by a watermark, and returns the expiry of the next.
+func (s intervalSide[T]) forgetUpTo(key keyed.Key, watermark int64) (next int64) {
+	for at := range s.records.All(key) {
+		if s.expiry(at) > watermark {
+			return s.expiry(at)
+		}
+		s.records.Delete(key, at)
+	}
+	return math.MaxInt64
+}
+
+// meet pairs a tuple's record with those of the other side so far, and keeps it for those to come.
+func meet[K comparable, T, O any](
+	k *keyedTask[K], in *flow.Tuple, record *T, own intervalSide[T], other intervalSide[O], forget keyed.Timer, emit func(*T, *O),
+) error {
+	if err := take(k, in, own.stream.codec, record); err != nil {
+		return err
+	}
+	at := k.at
+	if at < k.heard {
+		return dropLate(k, own.stream, record)
+	}
+	for partnersAt, partners := range other.records.All(k.key) {
+		if partnersAt > at+own.ahead {
+			break
+		}
+		if partnersAt < at-own.back {
+			continue
+		}
+		k.at = max(at, partnersAt)
+		for i := range partners {
+			emit(record, &partners[i])
+		}
+	}
+
+	kept := own.records.Edit(k.key, at)
+	*kept = append(*kept, *record)
+	expiry := time.UnixMilli(own.expiry(at))
+	if due, isSet := forget.When(k.key); !isSet || due.After(expiry) {
+		forget.Set(k.key, expiry)
+	}
+	return nil
+}

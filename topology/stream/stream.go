@@ -1,0 +1,227 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/galestream/gale/internal/windowing"
+	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/stream/internal/pack"
+	"github.com/galestream/gale/topology/window"
+)
+
+// A Stream is the records that an operator makes. Any number of operators may read it, and each gets every record.
+//
+// Records that go from one component to another are copied, with their unexported fields, so T must then be a type that
+// state can hold: one with no function, channel or interface in it.
+type Stream[T any] struct {
+	node *node
+	// codec is nil if records of this type cannot leave their task, and unsendable then says why.
+	codec      *pack.Codec[T]
+	unsendable error
+}
+
+func newStream[T any](n *node) *Stream[T] {
+	s := &Stream[T]{node: n}
+	s.codec, s.unsendable = pack.For[T]()
+	n.newHop = func(name string) *node { return newHop(s, name) }
+	n.newLink = func() *link { return laneLink(s, n) }
+	return s
+}
+
+// needCodec refuses the topology, in the name of a node, if s's records cannot be sent.
+func (s *Stream[T]) needCodec(reader *node) {
+	if s.unsendable != nil {
+		reader.problem("needs its records to be sent between tasks, but %v", s.unsendable)
+	}
+}
+
+// Named names the operator that makes s, in place of a name such as map-2. It returns s.
+func (s *Stream[T]) Named(name string) *Stream[T] {
+	if s.node.isHead() {
+		s.node.problem("already has its id as its name")
+		return s
+	}
+	s.node.name = name
+	return s
+}
+
+// Parallelism sets the number of tasks of the operator that makes s, and so of those that follow until one sets its own.
+// A source has 1 unless it is set. It returns s.
+func (s *Stream[T]) Parallelism(tasks int) *Stream[T] {
+	n := s.node
+	if n.stamp != nil {
+		n = n.inputs[0].from // Timed cannot leave its source
+	}
+	n.setParallelism(tasks)
+	return s
+}
+
+// fuse adds an operator that has no state. Open returns its code in a task, which gives its records to next.
+func fuse[T, U any](in *Stream[T], kind, place string, open func(c *caller, next func(*U)) func(*T)) *Stream[U] {
+	p := in.node.pipeline
+	n := p.add(p.nameFor(kind), place)
+	n.timing = in.node.timing
+	n.read(in.node, new(link))
+	out := newStream[U](n)
+	n.fuse = func(t *task) any { return open(t.caller(n), output(t, out)) }
+	return out
+}
+
+// Map turns each record into another. For a function that can fail use [FlatMap], and for one that waits, [MapConcurrent].
+func Map[T, U any](in *Stream[T], convert func(T) U) *Stream[U] {
+	out := fuse(in, "map", callSite(), func(c *caller, next func(*U)) func(*T) {
+		result := new(U)
+		return func(record *T) {
+			if attempt(c, in, record, func() error { *result = convert(*record); return nil }) {
+				next(result)
+			}
+		}
+	})
+	out.node.needFunction(convert == nil)
+	return out
+}
+
+// maxKeptResults is the longest buffer of results that an operator keeps for its next record.
+const maxKeptResults = 4096
+
+// results gathers what one call emits, so that none of it goes on if the call then fails.
+type results[U any] struct{ all []U }
+
+func (r *results[U]) add(result U) { r.all = append(r.all, result) }
+
+func (r *results[U]) discard() {
+	clear(r.all)
+	r.all = r.all[:0]
+	if cap(r.all) > maxKeptResults {
+		r.all = nil
+	}
+}
+
+func (r *results[U]) passTo(next func(*U)) {
+	for i := range r.all {
+		next(&r.all[i])
+	}
+	r.discard()
+}
+
+// FlatMap turns each record into any number of others. They go on once expand has returned nil, and are in memory until
+// then. After an error it is tried twice more, and the record then goes to [Failures].
+func FlatMap[T, U any](in *Stream[T], expand func(record T, emit func(U)) error) *Stream[U] {
+	out := fuse(in, "flat-map", callSite(), func(c *caller, next func(*U)) func(*T) {
+		emitted := new(results[U])
+		emit := emitted.add
+		return func(record *T) {
+			if attempt(c, in, record, func() error { emitted.discard(); return expand(*record, emit) }) {
+				emitted.passTo(next)
+			}
+		}
+	})
+	out.node.multiplies = true
+	out.node.needFunction(expand == nil)
+	return out
+}
+
+// Filter keeps the records for which keep is true.
+func (s *Stream[T]) Filter(keep func(T) bool) *Stream[T] {
+	return s.filter("filter", callSite(), keep, true)
+}
+
+// Branch divides the records by a test, which it may call twice for each.
+func (s *Stream[T]) Branch(test func(T) bool) (passed, failed *Stream[T]) {
+	place := callSite()
+	return s.filter("branch", place, test, true), s.filter("branch", place, test, false)
+}
+
+func (s *Stream[T]) filter(kind, place string, test func(T) bool, wanted bool) *Stream[T] {
+	out := fuse(s, kind, place, func(c *caller, next func(*T)) func(*T) {
+		return func(record *T) {
+			var result bool
+			if attempt(c, s, record, func() error { result = test(*record); return nil }) && result == wanted {
+				next(record)
+			}
+		}
+	})
+	out.node.needFunction(test == nil)
+	return out
+}
+
+// Peek shows each record to a function, and passes it on. After a fault it sees some again, so results belong in [Stream.To].
+func (s *Stream[T]) Peek(look func(T)) *Stream[T] {
+	out := s.filter("peek", callSite(), func(record T) bool { look(record); return true }, true)
+	out.node.needFunction(look == nil)
+	return out
+}
+
+// Merge joins streams into one. Each keeps its order, and they interleave freely. All must be timed, or none.
+func Merge[T any](first *Stream[T], others ...*Stream[T]) *Stream[T] {
+	out := fuse(first, "merge", callSite(), func(_ *caller, next func(*T)) func(*T) { return next })
+	for _, other := range others {
+		out.node.read(other.node, new(link))
+		out.node.needSameTiming(first.node, other.node)
+	}
+	return out
+}
+
+func (n *node) needSameTiming(a, b *node) {
+	switch {
+	case a.isTimed != b.isTimed:
+		n.problem("reads %q and %q, of which only one is timed: call Timed on both", a.name, b.name)
+	case a.late != b.late:
+		n.problem("reads %q and %q, which differ in what becomes of late records: give Timed the same on both", a.name, b.name)
+	}
+}
+
+// A stamp is what a source must know of its Timed.
+type stamp struct{ disorder time.Duration }
+
+// The years in which state can tell times apart.
+var (
+	earliestTime = time.Date(1679, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
+	latestTime   = time.Date(2262, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
+
+	errNoTime = errors.New("it has no event time")
+)
+
+// Timed gives each record its event time: when it happened, to the millisecond. Windows, joins and timers downstream then
+// go by those times, and not by the clock. Call it once for a source, before any operator that has an id.
+//
+// Disorder is how much older a record may be than one that was read before it. A window waits that long for stragglers,
+// and late says what becomes of a record that misses it all the same: [window.DropLate], or [window.LateTo] with [Late].
+// A record whose time is zero goes to [Failures].
+func (s *Stream[T]) Timed(timeOf func(T) time.Time, disorder time.Duration, late window.Late) *Stream[T] {
+	out := fuse(s, "timed", callSite(), func(c *caller, next func(*T)) func(*T) {
+		t := c.task
+		return func(record *T) {
+			var at int64
+			if attempt(c, s, record, func() (err error) { at, err = eventTime(timeOf(*record)); return err }) {
+				t.at, t.latest = at, max(t.latest, at)
+				next(record)
+			}
+		}
+	})
+	n := out.node
+	n.stamp = &stamp{disorder}
+	n.timing = timing{true, windowing.RevealLate(windowing.HiddenLate(late))}
+	n.needFunction(timeOf == nil)
+	if disorder < 0 || disorder%time.Millisecond != 0 {
+		n.problem("has a disorder of %v, which must be 0 or more whole milliseconds: write a unit, as in 5*time.Second", disorder)
+	}
+	if n.late == (windowing.Late{}) {
+		n.problem("must say what becomes of late records: window.DropLate() or window.LateTo(name)")
+	}
+	return out
+}
+
+func eventTime(t time.Time) (millis int64, err error) {
+	millis = t.UnixMilli()
+	switch {
+	case millis >= earliestTime && millis < latestTime:
+		return millis, nil
+	case t.IsZero():
+		return 0, topology.Permanent(errNoTime)
+	default:
+		return 0, topology.Permanent(fmt.Errorf("its event time, %v, is not from 1679 to 2261", t))
+	}
+}

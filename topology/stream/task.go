@@ -1,0 +1,161 @@
+package stream
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/value"
+	"github.com/galestream/gale/topology"
+)
+
+// noTime is before every event time.
+const noTime = math.MinInt64
+
+// A task runs one instance of a component's operators, on one goroutine.
+//
+// Each operator is a func(*T), which calls the next. The record is good only during the call, and lives in the memory of
+// the operator that made it, so passing it on allocates nothing. What travels beside a record is kept here.
+type task struct {
+	ctx       context.Context
+	public    *topology.Task
+	out       *flow.Collector
+	component *component
+
+	// at is the event time of the record in hand, in Unix milliseconds. It means nothing on a stream that is not timed.
+	at int64
+	// lane stands for the record's key, if the component has lanes. See [laneLink].
+	lane int64
+	// id is an ordinary source's for the record, until a tuple has been emitted with it.
+	id *any
+
+	// latest is the highest time that the task's Timed has given.
+	latest int64
+	// watermark is the highest that the task has sent on, or is about to.
+	watermark int64
+	isIdle    bool
+
+	// entries has the func(*T) of each fused node, which several may call.
+	entries  map[*node]any
+	outlets  []*outlet
+	folds    []folder
+	catchers map[string]func(*Failure) error
+	// encoded is scratch space for a tuple's values.
+	encoded []byte
+}
+
+func newTask(ctx context.Context, c *component, public *topology.Task, out *flow.Collector) *task {
+	t := &task{
+		ctx: ctx, public: public, out: out, component: c, at: noTime, latest: noTime, watermark: noTime,
+		entries: map[*node]any{}, catchers: map[string]func(*Failure) error{},
+	}
+	for name, catcher := range c.catchers {
+		t.catchers[name] = openCatcher(t, catcher)
+	}
+	return t
+}
+
+// An outlet counts an operator's records, and shows them to taps.
+type outlet struct {
+	stream flow.Collector
+	// unpublished is not yet part of the task's statistics.
+	unpublished int64
+}
+
+// publishEvery bounds how far an operator's figures lag between checkpoints.
+const publishEvery = 1024
+
+func (o *outlet) publish() {
+	if o.unpublished > 0 {
+		o.stream.CountEmits(o.unpublished)
+		o.unpublished = 0
+	}
+}
+
+// output returns the function to which an operator gives its records.
+func output[T any](t *task, s *Stream[T]) func(*T) {
+	next := consumersOf[T](t, s.node)
+	o := &outlet{stream: t.out.OnStream(s.node.name)}
+	t.outlets = append(t.outlets, o)
+	return func(record *T) {
+		o.unpublished++
+		if o.unpublished == publishEvery {
+			o.publish()
+		}
+		if o.stream.IsWatched() {
+			o.stream.Show(s.sample(record))
+		}
+		next(record)
+	}
+}
+
+// consumersOf returns a function that gives a record to all that read a node.
+func consumersOf[T any](t *task, n *node) func(*T) {
+	var consumers []func(*T)
+	for _, l := range n.consumers {
+		consumers = append(consumers, t.open(l).(func(*T)))
+	}
+	if len(consumers) == 1 {
+		return consumers[0]
+	}
+	return func(record *T) {
+		for _, consume := range consumers {
+			consume(record)
+		}
+	}
+}
+
+func (t *task) open(l *link) any {
+	if l.to.isHead() {
+		return l.open(t, l)
+	}
+	if t.entries[l.to] == nil {
+		t.entries[l.to] = l.to.fuse(t)
+	}
+	return t.entries[l.to]
+}
+
+// sample returns a record as the value that a tap or a test is shown.
+func (s *Stream[T]) sample(record *T) []byte {
+	if s.codec != nil {
+		if encoded, err := s.codec.Append(nil, record, 0); err == nil {
+			return encoded
+		}
+	}
+	return value.AppendString(nil, s.show(record))
+}
+
+// show returns a record as text for people.
+func (s *Stream[T]) show(record *T) string {
+	if s.codec == nil {
+		return fmt.Sprintf("%+v", *record)
+	}
+	return s.codec.Show(record)
+}
+
+// publish brings the operators' figures up to date.
+func (t *task) publish() {
+	for _, o := range t.outlets {
+		o.publish()
+	}
+}
+
+// flush sends all that the task has folded. It comes before each barrier, and before the end.
+func (t *task) flush() {
+	for _, f := range t.folds {
+		f.flush()
+	}
+	t.publish()
+}
+
+// advance sends the folded totals that a watermark is about to make due. An idle task holds back no window, so it keeps none.
+func (t *task) advance(watermark int64, isIdle bool) {
+	t.watermark, t.isIdle = max(t.watermark, watermark), isIdle
+	for _, f := range t.folds {
+		if isIdle || f.firstEnd() <= t.watermark {
+			f.flush()
+		}
+	}
+	t.publish()
+}

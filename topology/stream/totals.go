@@ -1,0 +1,203 @@
+package stream
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/windowing"
+	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/stream/internal/pack"
+	"github.com/galestream/gale/topology/window"
+)
+
+// A fold makes a total of type A from records of type T, and in the end a value of type V.
+type fold[T, A, V any] struct {
+	add func(total *A, record T)
+	// merge may be nil.
+	merge  func(total *A, other A)
+	finish func(total A) V
+	// isSmall says that one record's total is cheaper to send than the record, and that the zero total is neutral to merge.
+	isSmall bool
+	// isAtomic says that add, if it panics, has changed nothing, and that a total shares no memory with its records.
+	isAtomic bool
+}
+
+// A totals is the operator behind Count, Sum, Reduce, Aggregate and TopN.
+type totals[K comparable, T, A, V any] struct {
+	in   *Keyed[K, T]
+	out  *Stream[Result[K, V]]
+	fold fold[T, A, V]
+	// partials is nil unless the tasks before it send totals, and not records. See fold.go.
+	partials *pack.Codec[partial[A]]
+}
+
+func aggregate[K comparable, T, A, V any](in *Keyed[K, T], id, place string, over window.Spec, f fold[T, A, V]) *Stream[Result[K, V]] {
+	n := in.head(id, place)
+	needStorable[A](n)
+	o := &totals[K, T, A, V]{in: in, out: newStream[Result[K, V]](n), fold: f}
+	if reflect.ValueOf(over).IsZero() {
+		o.feed(n, windowing.Shape{})
+		kept := keyed.NewValue[A]("total")
+		n.runAsBolt([]topology.State{kept}, func(t *task) handler { return o.running(t, kept) })
+		return o.out
+	}
+
+	shape, ok := n.useWindows(over, f.merge != nil)
+	o.feed(n, shape)
+	var windows *windowing.Totals[T, A]
+	var states []topology.State
+	if ok {
+		windows = windowing.NewTotals("windows", shape, windowing.Fold[T, A]{Add: f.add, Merge: f.merge})
+		states = asStates(windows.States())
+	}
+	n.runAsBolt(states, func(t *task) handler { return o.windowed(t, shape, windows) })
+	return o.out
+}
+
+// useWindows checks a head's windows, and gives it the timing that follows from them.
+func (n *node) useWindows(over window.Spec, canMerge bool) (shape windowing.Shape, ok bool) {
+	spec := windowing.RevealSpec(windowing.HiddenSpec(over))
+	shape = spec.Shape
+	shape.ByEventTime = n.isTimed && shape.Kind != windowing.Counted
+	if shape.ByEventTime {
+		n.lateTo = n.late.Stream
+	}
+	problems := spec.Problems
+	if len(problems) == 0 {
+		problems = shape.Problems(canMerge)
+	}
+	if len(spec.Key) > 0 || spec.TimeField != "" {
+		problems = append(problems, "has a window with By or EventTime, which name the fields of tuples: a stream has KeyBy and Timed instead")
+	}
+	for _, problem := range problems {
+		n.problem("%s", problem)
+	}
+	return shape, len(problems) == 0
+}
+
+func asStates(declared []keyed.Declarer) (states []topology.State) {
+	for _, d := range declared {
+		states = append(states, d)
+	}
+	return states
+}
+
+// feed chooses what the tasks before the operator send it.
+func (o *totals[K, T, A, V]) feed(n *node, shape windowing.Shape) {
+	partials, err := pack.For[partial[A]]()
+	// A late record can be passed on only if it was sent whole.
+	maySendTotals := err == nil && o.fold.merge != nil && n.lateTo == "" && (partials.IsFlat() || o.fold.isAtomic)
+	// In other windows, the moment at which each record arrives shows in the results.
+	mayFold := shape.ByEventTime && shape.Kind != windowing.Session && shape.Early == 0 && shape.Lateness == 0
+	if !maySendTotals || !mayFold && !o.fold.isSmall {
+		o.in.feed(n, "")
+		return
+	}
+	o.partials = partials
+	n.read(o.in.stream.node, &link{open: func(t *task, l *link) any {
+		f := newPrefold(t, l, o.in, o.fold.add, partials)
+		if !mayFold || !t.component.canHoldTotals() {
+			return f.sendAlone
+		}
+		f.grid = shape.Grid()
+		t.folds = append(t.folds, f)
+		return f.add
+	}})
+}
+
+func (o *totals[K, T, A, V]) running(t *task, kept keyed.Value[A]) handler {
+	k, next := newKeyedTask(t, o.in.keys), output(t, o.out)
+	record, part, result := new(T), new(partial[A]), new(Result[K, V])
+	return handler{execute: func(in *flow.Tuple) error {
+		var total *A
+		if o.partials != nil {
+			if err := take(k, in, o.partials, part); err != nil {
+				return err
+			}
+			total = kept.Edit(k.key)
+			o.fold.merge(total, part.Total)
+		} else {
+			if err := take(k, in, o.in.stream.codec, record); err != nil {
+				return err
+			}
+			total = kept.Edit(k.key)
+			o.fold.add(total, *record)
+		}
+		k.keys.Decode(k.key.Bytes, &result.Key)
+		result.Value = o.fold.finish(*total)
+		next(result)
+		return nil
+	}}
+}
+
+func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *windowing.Totals[T, A]) handler {
+	k, next := newKeyedTask(t, o.in.keys), output(t, o.out)
+	record, part, result := new(T), new(partial[A]), new(Result[K, V])
+	engine := windows.Open(k.state, func(key keyed.Key, w windowing.Window, total A) error {
+		k.keys.Decode(key.Bytes, &result.Key)
+		result.Value, result.Timing = o.fold.finish(total), window.Timing(w.Timing)
+		result.Start, result.End = shape.Times(w)
+		t.enterWindow(shape, key, w)
+		next(result)
+		return nil
+	})
+
+	addPartial := func(in *flow.Tuple) error {
+		if err := take(k, in, o.partials, part); err != nil {
+			return err
+		}
+		isLate, err := engine.AddPartial(k.key, t.at, part.Total)
+		if isLate {
+			k.countLate(part.Records)
+		}
+		return err
+	}
+	addRecord := func(in *flow.Tuple) error {
+		if err := take(k, in, o.in.stream.codec, record); err != nil {
+			return err
+		}
+		isLate, err := engine.Add(k.key, t.at, *record)
+		if isLate {
+			return dropLate(k, o.in.stream, record)
+		}
+		return err
+	}
+	if o.partials != nil {
+		return windowHandler(engine, shape, addPartial)
+	}
+	return windowHandler(engine, shape, addRecord)
+}
+
+// enterWindow gives the results of a window their lane and their event time.
+func (t *task) enterWindow(shape windowing.Shape, key keyed.Key, w windowing.Window) {
+	t.lane = int64(key.Hash)
+	if shape.ByEventTime {
+		t.at = w.End - 1
+	}
+}
+
+// A windowEngine is what package windowing's engines have in common.
+type windowEngine interface {
+	Ring(timer *flow.Timer) (isOwn bool, err error)
+	Advance(watermark time.Time)
+}
+
+// windowHandler gives an engine its timers and watermarks, and add the other tuples.
+func windowHandler(engine windowEngine, shape windowing.Shape, add func(in *flow.Tuple) error) handler {
+	return handler{
+		execute: func(in *flow.Tuple) error {
+			timer := in.Timer()
+			if timer == nil {
+				return add(in)
+			}
+			_, err := engine.Ring(timer)
+			return err
+		},
+		advance: func(watermark time.Time) time.Time {
+			engine.Advance(watermark)
+			return shape.HoldBack(watermark)
+		},
+	}
+}
