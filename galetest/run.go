@@ -30,6 +30,9 @@ type Run struct {
 	local   *worker.Local
 	record  *record
 	feeders map[string]*feeder
+	// captures are by sink, and ports are those of the latest plan.
+	captures map[string]*capture
+	ports    program.Ports
 
 	setup  Setup
 	conf   config.Config
@@ -60,7 +63,7 @@ func (s Setup) Test(t *testing.T, test func(t *testing.T, run *Run)) {
 
 func (s Setup) start(t *testing.T) *Run {
 	t.Helper()
-	r := &Run{t: t, record: newRecord(), feeders: map[string]*feeder{}}
+	r := &Run{t: t, record: newRecord(), feeders: map[string]*feeder{}, captures: map[string]*capture{}}
 	if err := r.open(s); err != nil {
 		t.Fatal(err)
 	}
@@ -90,6 +93,9 @@ func (r *Run) open(s Setup) error {
 	for _, id := range s.holding {
 		replaceWithHolder(plan, plan.Graph.Component(id), r.record)
 	}
+	if err := r.usePorts(plan, s); err != nil {
+		return err
+	}
 	watchSpouts(plan, r.record)
 	if isCheckpointed && r.stateDir == "" {
 		r.stateDir = r.t.TempDir()
@@ -100,6 +106,7 @@ func (r *Run) open(s Setup) error {
 		return err
 	}
 	r.setup, r.graph, r.conf, r.doubts, r.local = s, plan.Graph, conf, doubts, local
+	r.ports = plan.Ports
 	r.timeout = config.MessageTimeout.Get(conf)
 	return nil
 }
@@ -167,6 +174,9 @@ func (r *Run) EmitOn(component, stream string, values ...any) (id int) {
 	}
 	if r.feeders[component] == nil {
 		r.t.Fatalf("the test cannot emit for %q: give that id to the setup's Feed", component)
+	}
+	if _, isTyped := r.ports.Sources[component]; isTyped {
+		r.t.Fatalf("%q is the source of a typed stream: use galetest.Send", component)
 	}
 	r.keepSeeds()
 	id = r.feeders[component].push(stream, slices.Clone(values))

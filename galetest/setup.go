@@ -42,6 +42,7 @@ type Setup struct {
 	alone        func(*topology.Builder, Setup)
 	settings     config.Config
 	fed, holding []string
+	captured     []string
 	// kept and key are the subject's. The key is nil unless it has been given.
 	kept []topology.State
 	key  []string
@@ -139,7 +140,7 @@ func (s Setup) definedPlan() (*program.Plan, error) {
 }
 
 // Feed replaces spouts or bolts with the test's own input: see [Run.Emit]. Each becomes a spout with one task and the
-// same streams. What fed a replaced bolt still runs, unless it is replaced too.
+// same streams. What fed a replaced bolt still runs, unless it is replaced too. For a typed stream's source, see [Send].
 func (s Setup) Feed(components ...string) Setup {
 	s.fed = slices.Concat(s.fed, components)
 	return s

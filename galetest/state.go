@@ -134,7 +134,7 @@ func (r *Run) Rescale(component string, tasks int) {
 func (r *Run) Replace(t *topology.Topology) (refusal error) {
 	r.t.Helper()
 	old, next := r.setup, Topology(t)
-	next.settings, next.fed, next.holding = old.settings, old.fed, old.holding
+	next.settings, next.fed, next.holding, next.captured = old.settings, old.fed, old.holding, old.captured
 	r.await("Replace", func(ctx context.Context) error {
 		if err := r.local.Checkpoint(ctx); err != nil {
 			return err

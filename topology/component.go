@@ -103,7 +103,7 @@ type CheckpointSpout interface {
 	AfterCommit(ctx context.Context, checkpoint int64)
 }
 
-// A CheckpointBolt is a [Bolt] that acks tuples at once, and keeps what came of them in memory for a moment, as one that
+// A CheckpointBolt is a [Bolt] or a [BasicBolt] that acks tuples at once, and keeps what came of them in memory for a moment, as one that
 // adds them up before a shuffle does. It is exact if it has emitted all of that by each checkpoint. Everything that it
 // emits needs an ack.
 type CheckpointBolt interface {

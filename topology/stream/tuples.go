@@ -12,7 +12,7 @@ import (
 //
 // The result can be timed only if watermarks reach it from a [topology.WatermarkSpout]. Those allow for disorder already,
 // so give [Stream.Timed] a disorder of 0.
-func FromTuples[T any](b *topology.Builder, id, component, stream string, read func(*topology.Tuple) (T, error)) *Stream[T] {
+func FromTuples[T any](b *topology.Builder, id, source, stream string, read func(*topology.Tuple) (T, error)) *Stream[T] {
 	n := pipelineOf(b).add(id, callSite())
 	n.role = tuplesRole
 	n.needFunction(read == nil)
@@ -32,7 +32,7 @@ func FromTuples[T any](b *topology.Builder, id, component, stream string, read f
 			return nil
 		}}
 	}
-	n.declare = func(c *component) { c.wire(c.addBolt(open).ShuffleGrouping(component).OnStream(stream)) }
+	n.declare = func(c *component) { c.wire(c.addBolt(open).ShuffleGrouping(source).OnStream(stream)) }
 	return out
 }
 
