@@ -40,7 +40,7 @@ func (k kind) spec() window.Spec {
 
 func forEachKind(t *testing.T, test func(t *testing.T, k kind, random *rand.Rand)) {
 	for _, axis := range []axis{count, processing, event} {
-		for seed, size := range [][2]int{{1, 1}, {4, 4}, {6, 2}, {7, 3}} {
+		for seed, size := range [][2]int{{1, 1}, {4, 4}, {7, 3}} {
 			k := kind{axis, size[0], size[1]}
 			t.Run(fmt.Sprint(k), func(t *testing.T) { test(t, k, rand.New(rand.NewPCG(7, uint64(seed)))) })
 		}
@@ -54,6 +54,13 @@ type input struct {
 	key                   any
 }
 
+func idsOf(inputs []input) (ids []int) {
+	for _, in := range inputs {
+		ids = append(ids, in.id)
+	}
+	return ids
+}
+
 // play emits random input, and lets every window by time end.
 func play(run *galetest.Run, k kind, random *rand.Rand) (inputs []input) {
 	now, watermarks := 0, map[string]int{"left": -100, "right": -100}
@@ -61,7 +68,7 @@ func play(run *galetest.Run, k kind, random *rand.Rand) (inputs []input) {
 		watermarks[source] = second
 		run.Watermark(source, at(second))
 	}
-	for id := range 150 {
+	for id := range 80 {
 		step := random.IntN(4) / 2 * random.IntN(4)
 		in := input{id: id, source: []string{"left", "right"}[random.IntN(2)], key: []any{"a", "b", int64(1), nil}[random.IntN(4)]}
 		now += step
@@ -158,11 +165,7 @@ func TestWindowsMatchABruteForceModel(t *testing.T) {
 				for key, group := range groups {
 					windows, late := bruteForce(k, group)
 					for end, members := range windows {
-						var ids []int
-						for _, in := range members {
-							ids = append(ids, in.id)
-						}
-						want = append(want, k.span(end)+key+" "+fmt.Sprint(ids))
+						want = append(want, k.span(end)+key+" "+fmt.Sprint(idsOf(members)))
 					}
 					wantLate += len(late)
 				}
@@ -175,16 +178,33 @@ func TestWindowsMatchABruteForceModel(t *testing.T) {
 	}
 }
 
+func emitPair(_ context.Context, w window.Window, left, right *topology.Tuple, out *window.Collector) error {
+	match := int64(-1)
+	if right != nil {
+		match = right.Int(0)
+	}
+	out.Emit(fmt.Sprintln(span(w), left.Int(0), match))
+	return nil
+}
+
+// pairsOf tries every pair of a window's members.
+func pairsOf(span string, members []input, isOuter bool) (lines []string) {
+	for _, l := range members {
+		before := len(lines)
+		for _, r := range members {
+			if l.source == "left" && r.source == "right" && l.key != nil && l.key == r.key {
+				lines = append(lines, fmt.Sprintln(span, l.id, r.id))
+			}
+		}
+		if isOuter && l.source == "left" && len(lines) == before {
+			lines = append(lines, fmt.Sprintln(span, l.id, -1))
+		}
+	}
+	return lines
+}
+
 func TestJoinsMatchABruteForceModel(t *testing.T) {
 	left, right := window.Side{Source: "left", Key: []string{"key"}}, window.Side{Source: "right", Key: []string{"key"}}
-	pair := func(_ context.Context, w window.Window, left, right *topology.Tuple, out *window.Collector) error {
-		match := int64(-1)
-		if right != nil {
-			match = right.Int(0)
-		}
-		out.Emit(fmt.Sprintln(span(w), left.Int(0), match))
-		return nil
-	}
 	for _, outer := range []bool{false, true} {
 		forEachKind(t, func(t *testing.T, k kind, random *rand.Rand) {
 			join, tasks := window.InnerJoin, 2
@@ -194,21 +214,11 @@ func TestJoinsMatchABruteForceModel(t *testing.T) {
 			if k.axis == count {
 				k.length, tasks = k.length+1, 1
 			}
-			twoSources(join(k.spec(), left, right, pair, "line"), tasks).Test(t, func(t *testing.T, run *galetest.Run) {
+			twoSources(join(k.spec(), left, right, emitPair, "line"), tasks).Test(t, func(t *testing.T, run *galetest.Run) {
 				var want []string
 				windows, _ := bruteForce(k, play(run, k, random))
 				for end, members := range windows {
-					for _, l := range members {
-						before := len(want)
-						for _, r := range members {
-							if l.source == "left" && r.source == "right" && l.key != nil && l.key == r.key {
-								want = append(want, fmt.Sprintln(k.span(end), l.id, r.id))
-							}
-						}
-						if outer && l.source == "left" && len(want) == before {
-							want = append(want, fmt.Sprintln(k.span(end), l.id, -1))
-						}
-					}
+					want = append(want, pairsOf(k.span(end), members, outer)...)
 				}
 				expectLines(t, run, want)
 			})

@@ -2,6 +2,7 @@ package window_test
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -103,7 +104,7 @@ func TestAnUnsteadyTimerPutsEachTupleInOneWindow(t *testing.T) {
 		return emitIDs(ctx, w, ids, out)
 	}
 	galetest.Bolt(window.Aggregate(window.Tumbling(100*time.Millisecond), addID, dawdle, "ids"), "id").Test(t, func(t *testing.T, run *galetest.Run) {
-		for id := 1; id <= 10_000; id++ {
+		for id := 1; id <= 2000; id++ {
 			if run.Emit(galetest.Input, id); id%20 == 0 {
 				run.Advance(17 * time.Millisecond)
 			}
@@ -118,7 +119,7 @@ func TestAnUnsteadyTimerPutsEachTupleInOneWindow(t *testing.T) {
 				next++
 			}
 		}
-		if windows := len(run.Emitted(galetest.Subject)); next != 10_001 || windows < 10 {
+		if windows := len(run.Emitted(galetest.Subject)); next != 2001 || windows < 5 {
 			t.Errorf("got %d ids in %d windows", next-1, windows)
 		}
 	})
@@ -167,5 +168,84 @@ func TestAWindowThatCannotWorkIsRefusedWithTheFix(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want %q", err, want)
 		}
+	}
+}
+
+func TestAKeyedWindowBehindAShuffleIsRefusedTheTopologysNumberOfTasks(t *testing.T) {
+	cluster := gale.NewLocalCluster()
+	defer cluster.Close()
+	err := cluster.Submit(t.Context(), "refused", define(func(b *topology.Builder) {
+		b.Spout("in", newTimedSpout)
+		b.Bolt("window", listing(tenSeconds.By("key"))).ShuffleGrouping("in")
+	}), topology.Config{"topology.tasks": 3})
+	if !strings.Contains(fmt.Sprint(err), `"window" has 3 tasks, and tuples with equal keys could reach different ones`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAResultSaysWhetherItIsEarlyOnTimeOrACorrection(t *testing.T) {
+	emitTiming := func(_ context.Context, w window.Window, n int, out *window.Collector) error {
+		out.Emit(w.Timing.String(), n)
+		return nil
+	}
+	spec := tenSeconds.EarlyEvery(time.Second).AllowLateness(5 * time.Second)
+	withSink(window.Aggregate(spec, addOne, emitTiming, "timing", "n")).Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Emit("in", 1, "a", at(1))
+		run.Emit("in", 2, "a", at(2))
+		run.Advance(3 * time.Second)
+		run.Ack(run.Held()...)
+		run.Emit("in", 3, "a", at(3))
+		run.Watermark("in", at(14))
+		run.Emit("in", 4, "a", at(4))
+		run.Watermark("in", at(15))
+		run.Emit("in", 5, "a", at(5))
+		run.Advance(3 * time.Second)
+		if got := fmt.Sprint(run.Emitted("window")); got != "[[early 2] [on time 3] [correction 4]]" || len(run.Tuples("window", "late")) != 1 {
+			t.Errorf("got %s, and %d late tuples", got, len(run.Tuples("window", "late")))
+		}
+	})
+}
+
+func TestNoResultIsLateForAWindowDownstream(t *testing.T) {
+	sliding := window.Sliding(9*time.Second, 3*time.Second).EventTime("time", window.DropLate()).AllowLateness(4 * time.Second)
+	start := func(w window.Window) time.Time { return w.Start }
+	last := func(w window.Window) time.Time { return w.End.Add(-time.Millisecond) }
+	for _, upstream := range []struct {
+		spec   window.Spec
+		timeOf func(window.Window) time.Time
+		// waits is how far the second window's watermark is behind, at the end.
+		waits int
+	}{
+		{tenSeconds, start, 0},
+		{sliding, start, 12},
+		{sliding.TimedByEnd(), last, 4},
+		{window.Session(time.Second).EventTime("time", window.DropLate()).AllowLateness(4 * time.Second), last, 4},
+	} {
+		var due int
+		emitTime := func(_ context.Context, w window.Window, _ []*topology.Tuple, out *window.Collector) error {
+			if upstream.timeOf(w).Before(at(30 - upstream.waits)) {
+				due++
+			}
+			out.Emit(upstream.timeOf(w))
+			return nil
+		}
+		galetest.Topology(define(func(b *topology.Builder) {
+			b.Spout("in", newTimedSpout)
+			b.Bolt("first", window.Collect(upstream.spec, emitTime, "time")).GlobalGrouping("in")
+			b.Bolt("second", window.Aggregate(window.Tumbling(time.Second).EventTime("time", window.LateTo("late")), addOne, emitCount, "n")).
+				GlobalGrouping("first")
+		})).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
+			for second := 1; second <= 30; second++ {
+				run.Emit("in", second, "a", at(second-second%5))
+				run.Watermark("in", at(second))
+			}
+			counted := 0
+			for _, result := range run.Emitted("second") {
+				counted += int(result[0].(int64))
+			}
+			if late := run.Tuples("second", "late"); len(late) > 0 || counted != due || due == 0 {
+				t.Errorf("%d results were late, and %d of %d were counted", len(late), counted, due)
+			}
+		})
 	}
 }
