@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
@@ -24,6 +25,14 @@ func (b *bench) measureCost(ctx context.Context, keys int64) error {
 				return err
 			}
 			b.noteState(title+"tuples/s without checkpoints", "", bare)
+			if err := j.drain(ctx); err != nil {
+				return err
+			}
+			r, err := j.latencyAt(ctx, bare/2)
+			if err != nil {
+				return err
+			}
+			b.noteState(title+"p99 ms at half of that rate, without checkpoints", "", float64(r.micros[1])/1000)
 			return j.drain(ctx)
 		})
 		if err != nil {
@@ -52,15 +61,9 @@ func (j *stateJob) measureCheckpoints(ctx context.Context, title string, bare fl
 	j.noteState(title+"checkpoints taken in that run", "", float64(last.Number))
 	j.noteState(title+"% of the rate that they cost", map[int64]string{10_000: "under 5", 1_000_000: "under 20"}[j.keys], 100*(1-rate/bare))
 
-	// The second phase forgets the latencies of the first, in which the job settles.
-	var r reading
-	for _, d := range []time.Duration{time.Second, j.Sizes.Measure} {
-		if err := j.meter.setRate(ctx, int(rate/2)); err != nil {
-			return err
-		}
-		if r, err = j.meter.after(ctx, d); err != nil {
-			return err
-		}
+	r, err := j.latencyAt(ctx, rate/2)
+	if err != nil {
+		return err
 	}
 	if _, err := j.verify(ctx); err != nil {
 		return err
@@ -68,6 +71,21 @@ func (j *stateJob) measureCheckpoints(ctx context.Context, title string, bare fl
 	j.noteState(title+"p50 ms at half of that rate", "", float64(r.micros[0])/1000)
 	j.noteState(title+"p99 ms at half of that rate", "under 10", float64(r.micros[1])/1000)
 	return nil
+}
+
+// latencyAt returns a reading of the latencies at that many tuples a second.
+func (j *stateJob) latencyAt(ctx context.Context, rate float64) (r reading, err error) {
+	log.Printf("measuring latency for %v", time.Second+j.Sizes.Measure)
+	// The second phase forgets the latencies of the first, in which the job settles.
+	for _, d := range []time.Duration{time.Second, j.Sizes.Measure} {
+		if err := j.meter.setRate(ctx, int(rate)); err != nil {
+			return r, err
+		}
+		if r, err = j.meter.after(ctx, d); err != nil {
+			return r, err
+		}
+	}
+	return r, nil
 }
 
 // fullRate returns the tuples a second at full speed, once every key has state.
@@ -78,6 +96,7 @@ func (j *stateJob) fullRate(ctx context.Context) (float64, error) {
 	if err := j.awaitFill(ctx, nil); err != nil {
 		return 0, err
 	}
+	log.Printf("measuring full speed for %v", costWarmUp+j.Sizes.Measure)
 	before, err := j.meter.after(ctx, costWarmUp)
 	if err != nil {
 		return 0, err

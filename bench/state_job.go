@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -57,6 +58,7 @@ func (b *bench) withStateJob(ctx context.Context, shape stateShape, measure func
 	if err := j.jar(ctx); err != nil {
 		return err
 	}
+	log.Printf("the job is submitted; for its workers' CPU profile, run: %s", g.cluster.Storm(ctx, "profile", "job", "--seconds", "5"))
 	return measure(j)
 }
 
@@ -68,9 +70,17 @@ func (j *stateJob) jar(ctx context.Context, flags ...string) error {
 	return execute(j.cluster.Storm(ctx, "jar", slices.Concat(args, j.args, flags)...))
 }
 
+const progressInterval = 5 * time.Second
+
 // awaitFill waits for as long as the fill gets on, and calls any watch at each look.
 func (j *stateJob) awaitFill(ctx context.Context, watch func()) error {
+	reportedAt, reported := time.Now(), int64(0)
 	for seen := int64(0); seen < j.fill; {
+		if since := time.Since(reportedAt); since >= progressInterval {
+			log.Printf("%d of %d tuples, at %s a second; the fuller host has %d MB of files",
+				seen, j.fill, number(float64(seen-reported)/since.Seconds()), j.fullestDisk()/1e6)
+			reportedAt, reported = time.Now(), seen
+		}
 		r, err := j.meter.await(ctx, "the state has grown", func(r reading) bool {
 			if watch != nil {
 				watch()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"maps"
 	"os"
 	"path/filepath"
@@ -35,6 +36,7 @@ func (b *bench) measureLarge(ctx context.Context) error {
 			return err
 		}
 		b.noteState(title+"tuples/s while writing it", "", float64(j.fill)/time.Since(began).Seconds())
+		log.Print("waiting for the merges and sweeps to end")
 		if err := j.awaitRest(ctx, watch); err != nil {
 			return err
 		}

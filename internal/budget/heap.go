@@ -12,6 +12,9 @@ import (
 // this much": a high value would also multiply a large heap.
 var ballast []byte
 
+// programBytes is set aside for the pages of the program itself, which are resident but outside Go's limit.
+const programBytes = 32 << 20
+
 // WorkerBytes returns the memory that a topology's worker is meant to stay within.
 func WorkerBytes(conf config.Config) int64 { return int64(config.WorkerMemoryMB.Get(conf) * (1 << 20)) }
 
@@ -23,7 +26,7 @@ func SizeHeap(conf config.Config) {
 		ballast = make([]byte, memory/24)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memory + int64(len(ballast)))
+		debug.SetMemoryLimit(memory - min(programBytes, memory/5) + int64(len(ballast)))
 	}
 }
 

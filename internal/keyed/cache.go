@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/schema"
 	"github.com/galestream/gale/internal/store"
 )
 
@@ -28,7 +29,7 @@ func Reveal(hidden HiddenKey) Key { return hidden.key }
 type codec[T any] interface {
 	Append(dst []byte, v *T) ([]byte, error)
 	Decode(data []byte, v *T) error
-	Measure(v *T) (bytes, steps int)
+	MeasureWith(r *schema.Ruler, v *T) (bytes, steps int)
 	IsFlat() bool
 	IsFixed() bool
 }

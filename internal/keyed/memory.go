@@ -98,7 +98,7 @@ func (c *cache[T]) grow(bytes int64) {
 
 // measure counts the memory that e has now.
 func (c *cache[T]) measure(e *cell[T]) {
-	referred, steps := c.codec.Measure(&e.value)
+	referred, steps := c.codec.MeasureWith(&c.task.ruler, &e.value)
 	c.count(e, referred)
 	e.patience, e.mayBeMismeasured = uint16(min(steps/stepsPerTurn, math.MaxUint16)), false
 }

@@ -4,12 +4,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/galestream/gale/internal/keyspace"
 	"github.com/galestream/gale/internal/manifest"
+	"github.com/galestream/gale/internal/schema"
 	"github.com/galestream/gale/internal/store"
 )
 
@@ -52,13 +54,17 @@ type Task struct {
 	period uint32
 	// seal is what will complete the checkpoint, while isFrozen.
 	seal seal
+	// slicedAt is when frozen cells were last written between batches, and unyielded how long that has taken since the task gave way.
+	slicedAt  time.Time
+	unyielded time.Duration
 	// unsettled is the memory that the account has not been told of.
 	unsettled  int64
 	serial     uint64
 	retries    []store.Key
 	hasRetries bool // that retries lists all that the store has
-	// encoded and id are scratch space.
+	// These are scratch space.
 	encoded, id []byte
+	ruler       schema.Ruler
 }
 
 type kept struct {
@@ -149,19 +155,43 @@ func (t *Task) Freeze(checkpoint, watermark int64, retries []Retry) {
 	})
 }
 
-// Work is called between batches. It writes frozen cells for about as long as limit, and keeps the task within its memory.
-// More says that frozen cells are left.
+// Work is called between batches. It writes some frozen cells, and keeps the task within its memory. More says that frozen
+// cells are left.
+//
+// It writes for half as long as the task has worked since the last call, and at most for about limit. So tuples keep two
+// thirds of the task's time, however small their batches are, and an idle task looks at its input every few microseconds.
 func (t *Task) Work(limit time.Duration) (more bool, err error) {
+	mustYield := false
 	err = t.do(func() {
 		t.endTurn()
 		if t.isFrozen.Load() {
-			for start := time.Now(); t.writeFrozen() && time.Since(start) < limit; {
-				continue
-			}
+			mustYield = t.writeSlice(limit)
 		}
 		t.relieve()
 	})
+	if mustYield {
+		runtime.Gosched()
+	}
 	return err == nil && t.isFrozen.Load(), err
+}
+
+// longestTurn is how long a task that writes frozen cells keeps its processor from other goroutines.
+const longestTurn = 500 * time.Microsecond
+
+// writeSlice writes frozen cells for a while, and reports whether it is other goroutines' turn.
+func (t *Task) writeSlice(limit time.Duration) (mustYield bool) {
+	start := time.Now()
+	limit = min(limit, start.Sub(t.slicedAt)/2)
+	for t.writeFrozen() && time.Since(start) < limit {
+		continue
+	}
+	t.slicedAt = time.Now()
+	t.unyielded += t.slicedAt.Sub(start)
+	if t.unyielded < longestTurn {
+		return false
+	}
+	t.unyielded = 0
+	return true
 }
 
 // Finish writes all that is frozen. Any goroutine may call it, also during a user's call.

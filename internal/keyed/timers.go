@@ -197,6 +197,6 @@ func (c alarmCodec) Decode(data []byte, a *alarm) error {
 	return err
 }
 
-func (alarmCodec) Measure(*alarm) (bytes, steps int) { return 0, 0 }
-func (alarmCodec) IsFlat() bool                      { return true }
-func (alarmCodec) IsFixed() bool                     { return true }
+func (alarmCodec) MeasureWith(*schema.Ruler, *alarm) (bytes, steps int) { return 0, 0 }
+func (alarmCodec) IsFlat() bool                                         { return true }
+func (alarmCodec) IsFixed() bool                                        { return true }

@@ -56,19 +56,27 @@ func (c *Codec[T]) Decode(data []byte, v *T) error {
 
 // Measure estimates the bytes of memory that *v refers to, apart from its own. Steps says how much work that was.
 func (c *Codec[T]) Measure(v *T) (bytes, steps int) {
+	r := rulers.Get().(*Ruler)
+	defer rulers.Put(r)
+	return c.MeasureWith(r, v)
+}
+
+// A Ruler is scratch space for measuring, for one goroutine at a time. Its zero value is ready.
+type Ruler struct{ measurement measurement }
+
+var rulers = sync.Pool{New: func() any { return new(Ruler) }}
+
+// MeasureWith is [Codec.Measure], and faster.
+func (c *Codec[T]) MeasureWith(r *Ruler, v *T) (bytes, steps int) {
 	if c.root.measure == nil {
 		return 0, 0
 	}
-	m := measurements.Get().(*measurement)
+	m := &r.measurement
 	c.root.measure(m, unsafe.Pointer(v))
 	bytes, steps = m.bytes, m.steps
 	*m = measurement{}
-	measurements.Put(m)
 	return bytes, steps
 }
-
-// measurements spare each edit of a string or a slice an allocation.
-var measurements = sync.Pool{New: func() any { return new(measurement) }}
 
 // A coder handles the values of one type, given their addresses. Addresses reach unexported fields, which reflection
 // alone cannot set.

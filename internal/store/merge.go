@@ -13,11 +13,11 @@ import (
 // There are two mergers so that short merges go on beside a long one.
 const mergers = 2
 
-// expiryCheck is how often an idle worker looks for tables that have expired.
-const expiryCheck = 10 * time.Second
+// idleCheck is how often an idle worker looks for merges that time alone has made due.
+const idleCheck = 2 * time.Second
 
 // idleAfter is how long a stack must be unchanged before even a little waste in it is worth a merge.
-const idleAfter = 10 * time.Second
+const idleAfter = 3 * time.Second
 
 // merges is what the mergers share. Worker.mu guards it.
 type merges struct {
@@ -66,8 +66,8 @@ func (w *Worker) fail(cause error) {
 	}
 }
 
-func (w *Worker) watchExpiry() {
-	for wait.For(w.ctx, expiryCheck) == nil {
+func (w *Worker) watchTime() {
+	for wait.For(w.ctx, idleCheck) == nil {
 		w.wake()
 	}
 }
@@ -83,11 +83,12 @@ func (w *Worker) planRound() round {
 		p.most = long
 	}
 	var total int64
+	hasRoom := w.hasRoomToReclaim()
 	for i := range w.stacks {
 		s := w.stacks[(w.merges.next+i)%len(w.stacks)]
 		layers := s.snapshot()
 		shapes := w.shapesOf(layers, now)
-		p.mayReclaim, p.slack = s.freedBy <= w.committed, slack
+		p.mayReclaim, p.slack = hasRoom && s.freedBy <= w.committed, slack
 		if now-s.changedAt >= idleAfter.Milliseconds() {
 			p.slack = min(slack, p.small)
 		}
@@ -103,6 +104,20 @@ func (w *Worker) planRound() round {
 	reclaims := slices.ContainsFunc(r.merges, func(m *merge) bool { return m.toBottom })
 	r.setsPace = r.isLong || reclaims && w.isLarge()
 	return r
+}
+
+// hasRoomToReclaim reports false while a third of a large state is on the disk twice, because it is being merged whole, or
+// has been and no commit has freed the input yet.
+func (w *Worker) hasRoomToReclaim() bool {
+	var all, twice int64
+	for _, s := range w.stacks {
+		bytes := s.bytes()
+		all += bytes
+		if s.freedBy > w.committed {
+			twice += bytes
+		}
+	}
+	return twice <= all/3 || !w.isLarge()
 }
 
 func (w *Worker) stacksInUse() (n int) {
@@ -142,6 +157,9 @@ func (w *Worker) beginRound(r round) {
 	}
 	w.merges.hasLong = w.merges.hasLong || r.isLong
 	for _, m := range r.merges {
+		if m.toBottom {
+			m.stack.freedBy = math.MaxInt64
+		}
 		for _, l := range m.layers {
 			l.merging = true
 		}
@@ -214,7 +232,7 @@ func (w *Worker) install(r round, written *output) (unused []*file, freesNamed b
 	defer w.mu.Unlock()
 	for i, m := range r.merges {
 		unused = append(unused, w.dropPieces(m.endStep(written.pieces(i)))...)
-		if m.toBottom {
+		if m.toBottom && len(m.layers) == 0 {
 			m.stack.freedBy = w.collected + 1
 		}
 	}

@@ -321,7 +321,7 @@ func isQuiet(w *Worker) bool {
 func (r *rig) awaitQuiet() {
 	r.t.Helper()
 	for _, w := range r.workers {
-		w.wake() // as watchExpiry would
+		w.wake() // as watchTime would
 		eventually(r.t, "the merges end", func() bool { return isQuiet(w) })
 	}
 }

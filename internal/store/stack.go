@@ -77,7 +77,8 @@ type stack struct {
 	layers atomic.Pointer[[]*layer]
 	// filling is newer than all layers, and belongs to the task. It may be nil.
 	filling *buffer
-	// freedBy is the checkpoint whose commit frees the inputs of the last merge of the whole stack. Worker.mu guards it.
+	// freedBy is the checkpoint whose commit frees the inputs of the last merge of the whole stack. It is the highest number
+	// during such a merge. Worker.mu guards it.
 	freedBy int64
 	// changedAt is when the stack was restored or last got a buffer, in Unix milliseconds. Worker.mu guards it.
 	changedAt int64
@@ -162,4 +163,14 @@ func (s *stack) depth() int {
 		}
 	}
 	return depth
+}
+
+// bytes returns how much of the files counts for s.
+func (s *stack) bytes() (sum int64) {
+	for _, l := range s.snapshot() {
+		for _, p := range l.pieces {
+			sum += p.Bytes
+		}
+	}
+	return sum
 }

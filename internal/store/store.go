@@ -150,7 +150,7 @@ func open(ctx context.Context, s Setup, l limits) (*Worker, error) {
 	for range mergers {
 		w.running.Go(w.mergeLoop)
 	}
-	w.running.Go(w.watchExpiry)
+	w.running.Go(w.watchTime)
 	return w, nil
 }
 

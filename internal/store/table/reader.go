@@ -29,7 +29,26 @@ type Reader struct {
 	source       Source
 	offset, size int64
 	cache        *Cache
-	sections     atomic.Pointer[[]*section]
+	sections     atomic.Pointer[sectionList]
+}
+
+// A sectionList is a table's sections, in order.
+type sectionList struct {
+	all []*section
+	// ends repeats the start of each one's last key, so that a search reads little memory.
+	ends []position
+}
+
+type position struct{ order, hash uint64 }
+
+// firstFrom returns the place of the first section that does not end before key.
+func (l *sectionList) firstFrom(key *Key) int {
+	return sort.Search(len(l.ends), func(i int) bool {
+		if end := l.ends[i]; end.order == key.Order && end.hash != key.Hash {
+			return end.hash > key.Hash
+		}
+		return Compare(&l.all[i].last, key) >= 0
+	})
 }
 
 // NewReader returns a reader of the table at that place in source.
@@ -40,7 +59,7 @@ func NewReader(source Source, offset, size int64, cache *Cache) *Reader {
 // Release gives back r's share of the cache.
 func (r *Reader) Release() {
 	if sections := r.sections.Load(); sections != nil {
-		r.cache.forget(*sections)
+		r.cache.forget(sections.all)
 	}
 }
 
@@ -112,14 +131,13 @@ func (r *Reader) sectionsFrom(key *Key) ([]*section, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.sections.CompareAndSwap(nil, &loaded)
+		r.sections.CompareAndSwap(nil, loaded)
 	}
-	sections := *r.sections.Load()
-	first := sort.Search(len(sections), func(i int) bool { return Compare(&sections[i].last, key) >= 0 })
-	return sections[first:], nil
+	sections := r.sections.Load()
+	return sections.all[sections.firstFrom(key):], nil
 }
 
-func (r *Reader) loadSections() ([]*section, error) {
+func (r *Reader) loadSections() (*sectionList, error) {
 	var list []byte
 	err := r.source.Try(func() error {
 		end := r.size - int64(footerSize)
@@ -140,14 +158,15 @@ func (r *Reader) loadSections() ([]*section, error) {
 	if err != nil {
 		return nil, err
 	}
-	var sections []*section
+	sections := new(sectionList)
 	for {
 		var pointer Entry
 		size := Decode(list, &pointer)
 		if size == 0 {
 			return sections, nil
 		}
-		sections = append(sections, &section{last: pointer.Key, span: spanOf(&pointer)})
+		sections.all = append(sections.all, &section{last: pointer.Key, span: spanOf(&pointer)})
+		sections.ends = append(sections.ends, position{pointer.Order, pointer.Hash})
 		list = list[size:]
 	}
 }

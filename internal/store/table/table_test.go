@@ -50,8 +50,7 @@ func openTable(data []byte, size int, cache int64) (*Reader, *memory) {
 	return NewReader(source, 0, int64(size), NewCache(cache)), source
 }
 
-func count(r *Reader) (int, error) {
-	c := r.Cursor()
+func count(c *Cursor) (int, error) {
 	n := 0
 	found, err := c.Seek(&Key{})
 	for ; found; found, err = c.Next() {
@@ -67,10 +66,10 @@ func TestEveryEntryOfManySectionsIsFound(t *testing.T) {
 	const entries = 10_000
 	data := build(t, entries)
 	r, _ := openTable(data, len(data), 9<<10) // which holds two summaries
-	if n, err := count(r); n != entries || err != nil {
+	if n, err := count(r.Cursor()); n != entries || err != nil {
 		t.Fatalf("a walk has %d entries, %v", n, err)
 	}
-	if sections := len(*r.sections.Load()); sections < 4 {
+	if sections := len(r.sections.Load().all); sections < 4 {
 		t.Fatalf("there are only %d sections", sections)
 	}
 	for n := range entries {
@@ -92,6 +91,32 @@ func TestEveryEntryOfManySectionsIsFound(t *testing.T) {
 	r.Release()
 	if cached := r.cache.Bytes(); cached != 0 {
 		t.Errorf("%d bytes stay in the cache", cached)
+	}
+}
+
+func TestAStreamReadsManyBlocksAtOnce(t *testing.T) {
+	const entries = 10_000
+	data := build(t, entries)
+	r, source := openTable(data, len(data), 1<<20)
+	if n, err := count(r.Stream()); n != entries || err != nil || source.reads > len(data)/blockSize/8 {
+		t.Errorf("it has %d entries after %d reads, %v", n, source.reads, err)
+	}
+}
+
+func TestASmallCacheKeepsFiltersBeforeIndexes(t *testing.T) {
+	const entries = 10_000
+	data := build(t, entries)
+	r, source := openTable(data, len(data), 16<<10) // which is too small for all summaries
+	for _, isWarm := range []bool{false, true} {
+		source.reads = 0
+		for n := range entries {
+			if _, err := r.MayHaveKey(&nth(n * 7919 % entries).Key); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if isWarm && (source.reads > 0 || r.cache.filters.bytes == 0) {
+			t.Errorf("there were %d reads, with %d bytes of filters alone", source.reads, r.cache.filters.bytes)
+		}
 	}
 }
 
@@ -117,8 +142,10 @@ func TestEveryChangedByteAndEveryCutIsDetected(t *testing.T) {
 		changed[i] ^= 1 << (i % 8)
 		for damage, damaged := range map[string][]byte{"a change": changed, "a cut": data[:i]} {
 			r, _ := openTable(damaged, len(data), 1<<20)
-			if _, err := count(r); !errors.Is(err, ErrDamaged) {
-				t.Fatalf("%s at byte %d gives %v", damage, i, err)
+			for _, c := range []*Cursor{r.Cursor(), r.Stream()} {
+				if _, err := count(c); !errors.Is(err, ErrDamaged) {
+					t.Fatalf("%s at byte %d gives %v", damage, i, err)
+				}
 			}
 		}
 	}

@@ -5,6 +5,7 @@ package keeper
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -49,11 +50,13 @@ func New(s Setup) (*Keeper, error) {
 // Run sweeps and repairs until ctx ends. Each has its own goroutine, so that a long repair does not let a disk fill.
 func (k *Keeper) Run(ctx context.Context) {
 	defer k.remote.Close()
-	ownSweep, sharedSweep := &sweeper{Keeper: k, shelf: k.own}, &sweeper{Keeper: k, shelf: k.shared}
+	ownSweep := &growthWatch{list: k.own.listAll, sweep: (&sweeper{Keeper: k, shelf: k.own}).pass}
+	sharedSweep := &sweeper{Keeper: k, shelf: k.shared}
 	repairs := &repairer{Keeper: k}
 	var loops sync.WaitGroup
 	loops.Go(func() {
-		k.repeat(ctx, config.StateSweepInterval.Get(k.Config), "cannot delete all old files of state", ownSweep.pass)
+		look := max(config.StateSweepInterval.Get(k.Config)/looksPerSweep, time.Millisecond)
+		k.repeat(ctx, look, "cannot delete all old files of state", ownSweep.look)
 	})
 	loops.Go(func() {
 		k.repeat(ctx, config.StateRepairInterval.Get(k.Config), "cannot give every file of state its copies", repairs.pass)
@@ -90,6 +93,9 @@ func (k *Keeper) repeat(ctx context.Context, interval time.Duration, warning str
 		passing, cancel := context.WithTimeout(ctx, passTimeout)
 		err := pass(passing)
 		cancel()
+		if errors.Is(err, errNotDue) {
+			continue
+		}
 		if err == nil {
 			warned = time.Time{}
 		} else if hadFailed && ctx.Err() == nil && time.Since(warned) > warningInterval {
