@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -100,5 +102,44 @@ func TestALittleDeletedDataLeavesTheDiskOnceTheStateIsIdle(t *testing.T) {
 	r.settle()
 	if len(r.committed.Files) > 0 {
 		t.Errorf("%d bytes are left", r.committed.Bytes())
+	}
+}
+
+// BenchmarkBytesWritten has the proportions of 5 GB in a worker of 768 MB, which is written once and then twice again.
+func BenchmarkBytesWritten(b *testing.B) {
+	const keys, valueBytes = 10_000, 1000
+	for b.Loop() {
+		r := newRig(b)
+		r.limits.fileBytes, r.limits.openFiles, r.memory = 128<<10, 256, 192<<10
+		var written atomic.Int64
+		r.disks.setHook(func(_ context.Context, step, name string) error {
+			if step != "keep" {
+				return nil
+			}
+			info, err := os.Stat(filepath.Join(r.disks.local, name))
+			if err == nil {
+				written.Add(info.Size())
+			}
+			return err
+		})
+		r.start(2)
+		var depth, depths, peak int64
+		for n := range 3 * keys {
+			e, past := Entry{Key: keyOf("a", n%keys), Value: make([]byte, valueBytes)}, Unknown
+			if n < keys {
+				past = Absent
+			}
+			must(b, r.owner(e.Key).Put(&e, past))
+			if n%200 == 0 {
+				r.checkpoint()
+				r.awaitQuiet()
+				depth += int64(r.tasks[0].stacks["a"].depth())
+				depths++
+				peak = max(peak, r.committed.Bytes())
+			}
+		}
+		b.ReportMetric(float64(written.Load())/(3*keys*valueBytes), "copied/put")
+		b.ReportMetric(float64(peak)/(keys*valueBytes), "peak/live")
+		b.ReportMetric(float64(depth)/float64(depths), "layers")
 	}
 }
