@@ -58,16 +58,33 @@ func (t *Tuple) Key() (key []byte, hash uint64, ok bool) {
 }
 
 func keyOf(values value.Value, places []int) (key []byte, hash uint64) {
-	if len(places) == 1 {
-		// A string or an integer is its own key, which spares the usual tuple a copy.
-		if v := values.At(places[0]); v.Kind() == value.String || v.Kind() == value.Int {
-			size := len(v) - len(v.Next())
-			return v[:size:size], value.Hash(0, v)
-		}
+	if key, hash, ok := keyInPlace(values, places); ok {
+		return key, hash
 	}
+	key = make([]byte, 0, min(len(values), usualKeyBytes))
 	for _, place := range places {
 		v := values.At(place)
 		key, hash = value.AppendKey(key, v), value.Hash(hash, v)
 	}
 	return key, hash
+}
+
+// usualKeyBytes is the room with which a copied key starts.
+const usualKeyBytes = 64
+
+// keyInPlace spares the usual tuple a copy. Strings and integers that follow one another are their own key.
+func keyInPlace(values value.Value, places []int) (key []byte, hash uint64, ok bool) {
+	if len(places) == 0 {
+		return nil, 0, true
+	}
+	first := values.At(places[0])
+	rest := first
+	for i, place := range places {
+		if place != places[0]+i || rest.Kind() != value.String && rest.Kind() != value.Int {
+			return nil, 0, false
+		}
+		hash, rest = value.Hash(hash, rest), rest.Next()
+	}
+	size := len(first) - len(rest)
+	return first[:size:size], hash, true
 }
