@@ -161,6 +161,28 @@ func (c *cache[T]) load(hash uint64, id []byte) *cell[T] {
 	return c.addStored(hash, id, entry.Value, entry.Expires)
 }
 
+// loadIfAny is [cache.load] for a caller that creates nothing. It returns nil if the entry is known not to exist, which
+// needs no cell to remember.
+func (c *cache[T]) loadIfAny(hash uint64, id []byte) *cell[T] {
+	if !c.isWhole {
+		return c.load(hash, id)
+	}
+	e := c.lookUp(id)
+	if e != nil {
+		e.isRecent = true
+	}
+	return e
+}
+
+// delete removes an entry without reading the store.
+func (c *cache[T]) delete(hash uint64, id []byte) {
+	if c.isWhole {
+		c.remove(c.lookUp(id))
+	} else {
+		c.remove(c.overwrite(hash, id))
+	}
+}
+
 // overwrite returns an entry's cell without reading the store, for a caller that will set or remove it.
 func (c *cache[T]) overwrite(hash uint64, id []byte) *cell[T] {
 	e := c.lookUp(id)
@@ -179,9 +201,9 @@ func (e *cell[T]) isLive() bool {
 
 func (c *cache[T]) isFrozen(e *cell[T]) bool { return e.epoch != 0 && e.epoch != c.task.epoch }
 
-// read returns e's value for the user.
+// read returns e's value for the user. The cell may be nil.
 func (c *cache[T]) read(e *cell[T]) (value T, ok bool) {
-	if !e.isLive() {
+	if e == nil || !e.isLive() {
 		return value, false
 	}
 	if !c.isFlat && c.isFrozen(e) {
@@ -255,9 +277,9 @@ func (c *cache[T]) set(e *cell[T], value T) {
 	}
 }
 
-// remove deletes e's entry, and returns the value that it had.
+// remove deletes e's entry, and returns the value that it had. The cell may be nil.
 func (c *cache[T]) remove(e *cell[T]) (value T) {
-	if !e.isPresent && !e.mayBeStored {
+	if e == nil || !e.isPresent && !e.mayBeStored {
 		return value
 	}
 	c.touch(e)

@@ -9,7 +9,7 @@ import (
 type ref uint32
 
 // shortID is the longest id that is kept within its cell.
-const shortID = 26
+const shortID = 34
 
 // A cell is one entry of a state: a key's value or timer, or one item of its list or map.
 type cell[T any] struct {

@@ -59,7 +59,7 @@ func (l List[T]) Take(key Key) (items []T) {
 		if item, ok := c.valueOf(f); ok {
 			items = append(items, item)
 		}
-		c.remove(c.overwrite(f.hash, f.id))
+		c.delete(f.hash, f.id)
 	}
 	return items
 }
@@ -104,7 +104,7 @@ func (m Map[K, V]) Get(key Key, k K) (V, bool) {
 	t, c := key.Task, cacheOf[V](m.Handle, key.Task)
 	t.enter()
 	defer t.leave()
-	return c.read(c.load(key.Hash, m.id(key, k)))
+	return c.read(c.loadIfAny(key.Hash, m.id(key, k)))
 }
 
 // Edit returns the address of the value for k in key's map, which is good until the turn ends.
@@ -128,7 +128,7 @@ func (m Map[K, V]) Take(key Key, k K) V {
 	t, c := key.Task, cacheOf[V](m.Handle, key.Task)
 	t.enter()
 	defer t.leave()
-	return c.remove(c.load(key.Hash, m.id(key, k)))
+	return c.remove(c.loadIfAny(key.Hash, m.id(key, k)))
 }
 
 // Delete deletes k from key's map.
@@ -136,7 +136,7 @@ func (m Map[K, V]) Delete(key Key, k K) {
 	t, c := key.Task, cacheOf[V](m.Handle, key.Task)
 	t.enter()
 	defer t.leave()
-	c.remove(c.overwrite(key.Hash, m.id(key, k)))
+	c.delete(key.Hash, m.id(key, k))
 }
 
 // All yields the pairs of key's map.

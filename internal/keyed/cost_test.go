@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 )
@@ -142,6 +143,49 @@ func TestATaskMayUseTheMemoryThatOthersDoNotUntilTheyNeedIt(t *testing.T) {
 	for k := range 60_000 {
 		if key := r.key(k); key.Task == r.tasks[0] && first(theCounts.Get(key)) != 1 {
 			t.Fatalf("key %d has lost its count", k)
+		}
+	}
+}
+
+func TestAskingForWhatAWholeCacheLacksTakesNoMemory(t *testing.T) {
+	r := newRig(t, ample, theCounts, theMaps, theTimer)
+	key := r.key(1)
+	theCounts.Get(key)
+	theCounts.Take(key)
+	theMaps.Delete(key, 1)
+	theTimer.When(key)
+	theTimer.Cancel(key)
+	r.work()
+	wantText(t, r.worker.account.Used(), "0")
+}
+
+func TestTasksTakeRoomFromOneAnotherWhileTheyRun(t *testing.T) {
+	const keys = 6000
+	r := newRig(t, 600<<10, theLists, theCounts).restart(3)
+	for round := range 3 {
+		var running sync.WaitGroup
+		for _, task := range r.tasks[round%2:] {
+			running.Go(func() {
+				for k := range keys {
+					if key := r.key(k); key.Task == task {
+						count := theCounts.Edit(key)
+						theLists.Append(key, round)
+						*count++
+						_, _ = task.Work(0) // the checkpoint reports a failure
+					}
+				}
+			})
+		}
+		running.Wait()
+		r.checkpoint()
+	}
+	for k := range keys {
+		key, want := r.key(k), []int{0, 1, 2}
+		if key.Task == r.tasks[0] {
+			want = []int{0, 2}
+		}
+		if count, items := first(theCounts.Get(key)), theLists.Take(key); count != len(want) || !slices.Equal(items, want) {
+			t.Fatalf("key %d has %d and %v", k, count, items)
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (t *Task) settle() bool {
 // makeRoom takes a step towards an account that is not full, and reports whether it could.
 //
 // A task with less than an equal part takes room from the one with most. If that is busy, it will shrink by itself, and
-// if it has only unwritten cells, it can after the next checkpoint. Until then a task may keep half of an equal part.
+// if it has only unwritten cells, it can after the next checkpoint. Until then a task may keep a quarter of an equal part.
 func (t *Task) makeRoom() bool {
 	if len(t.states) == 0 {
 		return false
@@ -57,7 +57,7 @@ func (t *Task) makeRoom() bool {
 	if held < equalPart && w.largest().yieldRoom() {
 		return true
 	}
-	return held >= equalPart/2 && t.shrink()
+	return held >= equalPart/4 && t.shrink()
 }
 
 func (w *Worker) largest() *Task {

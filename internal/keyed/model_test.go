@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -47,16 +48,18 @@ type trial struct {
 	random                *rand.Rand
 	keys                  int
 	now, frozen, restored model
-	isOpen                bool
+	isOpen, mayRestart    bool
 }
 
 const subkeys = 5
+
+var seeds = flag.Int("seeds", 9, "how many seeds to compare with a plain model")
 
 func TestStateMatchesAPlainModel(t *testing.T) {
 	// Small steps leave cells frozen for long enough to meet every operation.
 	defer func(usual int) { stepCells = usual }(stepCells)
 	stepCells = 2
-	for seed := range uint64(9) {
+	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				memory := []int64{4 << 10, 200 << 10, ample}[seed%3]
@@ -65,7 +68,9 @@ func TestStateMatchesAPlainModel(t *testing.T) {
 					random: rand.New(rand.NewPCG(seed, 1)), keys: []int{8, 100, 1500}[seed/3%3], now: newModel(), restored: newModel(),
 				}
 				tr.isChecked = seed%2 == 0
-				for range 30 {
+				for round := range 30 {
+					// A cache holds its whole state only until the first restart.
+					tr.mayRestart = round >= 15 || seed%4 < 2
 					for range tr.random.IntN(1500) {
 						tr.operate()
 					}
@@ -189,7 +194,7 @@ func (tr *trial) pop(task *Task, upTo int64) {
 
 func (tr *trial) disturb() {
 	switch choice := tr.random.IntN(6); {
-	case choice == 0:
+	case choice == 0 && tr.mayRestart:
 		tr.restart(1 + tr.random.IntN(4))
 		tr.now, tr.isOpen = tr.restored.clone(), false
 		tr.compareAll()

@@ -57,7 +57,7 @@ func (tm Timer) When(key Key) (time.Time, bool) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	alarm, ok := s.read(s.load(key.Hash, key.Bytes))
+	alarm, ok := s.read(s.loadIfAny(key.Hash, key.Bytes))
 	return alarm.at, ok
 }
 
@@ -67,7 +67,7 @@ func (tm Timer) Cancel(key Key) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	s.cancel(s.load(key.Hash, key.Bytes))
+	s.cancel(s.loadIfAny(key.Hash, key.Bytes))
 }
 
 // Keys yields a task's keys whose timers are set.

@@ -95,7 +95,7 @@ func (s *timers) schedule(e *cell[alarm], at time.Time) {
 }
 
 func (s *timers) cancel(e *cell[alarm]) {
-	if !e.isPresent {
+	if e == nil || !e.isPresent {
 		return
 	}
 	s.touch(e)

@@ -26,7 +26,7 @@ func (v Value[T]) Get(key Key) (T, bool) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	return c.read(c.load(key.Hash, key.Bytes))
+	return c.read(c.loadIfAny(key.Hash, key.Bytes))
 }
 
 // Edit returns the address of key's value, which is good until the turn ends.
@@ -53,7 +53,7 @@ func (v Value[T]) Take(key Key) T {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	return c.remove(c.load(key.Hash, key.Bytes))
+	return c.remove(c.loadIfAny(key.Hash, key.Bytes))
 }
 
 // Delete deletes key's value.
@@ -62,7 +62,7 @@ func (v Value[T]) Delete(key Key) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	c.remove(c.overwrite(key.Hash, key.Bytes))
+	c.delete(key.Hash, key.Bytes)
 }
 
 // All yields a task's keys with their values.

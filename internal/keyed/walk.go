@@ -29,9 +29,15 @@ type names struct {
 	ids []byte
 }
 
+// firstNames is how many there is room for at first.
+const firstNames = 4
+
 func (n *names) add(hash uint64, id []byte) {
 	if len(id) > cap(n.ids)-len(n.ids) {
-		n.ids = make([]byte, 0, max(2*len(id), min(2*cap(n.ids), chunkBytes)))
+		n.ids = make([]byte, 0, max(len(id), min(max(2*cap(n.ids), firstNames*len(id)), chunkBytes)))
+	}
+	if n.all == nil {
+		n.all = make([]name, 0, firstNames)
 	}
 	n.ids = append(n.ids, id...)
 	n.all = append(n.all, name{hash, slices.Clip(n.ids[len(n.ids)-len(id):])})
@@ -202,6 +208,6 @@ func (c *cache[T]) clear(key Key) {
 	defer t.leave()
 	t.admit()
 	for f := range c.items(key) {
-		c.remove(c.overwrite(f.hash, f.id))
+		c.delete(f.hash, f.id)
 	}
 }

@@ -33,6 +33,8 @@ type round struct {
 	isLong bool
 	// setsPace is set if the round is long, or frees space in a large state.
 	setsPace bool
+	// isLarge is set if it has so many steps that it frees the disk while it runs.
+	isLarge bool
 }
 
 // mergeLoop ends with the run. It ends the run itself if it finds damage that cannot be repaired.
@@ -101,6 +103,7 @@ func (w *Worker) planRound() round {
 		p.most = fileBytes/2 - total // the others must fit in the same file
 	}
 	r.isLong = total > long
+	r.isLarge = total > p.large/2 && r.merges[0].isInHashOrder()
 	reclaims := slices.ContainsFunc(r.merges, func(m *merge) bool { return m.toBottom })
 	r.setsPace = r.isLong || reclaims && w.isLarge()
 	return r

@@ -51,6 +51,9 @@ func (w *Worker) advance(r round, bytes int64) {
 	if !r.setsPace {
 		return
 	}
+	if r.isLarge {
+		bytes *= 2 // it needs little room itself, so tasks may add twice as much
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	wasOutrun := w.isOutrun()

@@ -38,19 +38,20 @@ func (m *merge) pieces() []*piece {
 	return pieces
 }
 
+func (m *merge) isInHashOrder() bool {
+	return !slices.ContainsFunc(m.pieces(), func(p *piece) bool { return !p.isInHashOrder() })
+}
+
 // planStep chooses the hashes that have about that many bytes, or all if the tables are not in order of hash.
 func (m *merge) planStep(bytes int64) {
 	m.upTo = math.MaxUint64
 	var total int64
 	first, last := uint64(math.MaxUint64), uint64(0)
 	for _, p := range m.pieces() {
-		if !p.isInHashOrder() {
-			return
-		}
 		total += p.Bytes
 		first, last = min(first, p.FirstHash), max(last, p.LastHash)
 	}
-	if steps := total / bytes; steps > 1 {
+	if steps := total / bytes; steps > 1 && m.isInHashOrder() {
 		m.upTo = first + (last-first)/uint64(steps)
 	}
 }
