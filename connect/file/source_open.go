@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 )
 
 // errFileChanged says that a file is no longer as it was listed, so the files must be listed again.
@@ -50,8 +51,17 @@ func openFound(ctx context.Context, found *foundFile, options *readOptions) (*op
 		}
 		// Half a UTF-16 character at the end is decoded as U+FFFD, and will not stay so.
 		f.head = bytes.TrimRight(f.head, "\ufffd")
+		if isHalfASignature(f.head) {
+			f.head = nil
+		}
 	}
 	return f, nil
+}
+
+// isHalfASignature is true for the first bytes of a file that cannot yet be told from text, and will not stay text.
+func isHalfASignature(head []byte) bool {
+	signatures := []string{gzipSignature, string(byteOrderMark), "\xff\xfe", "\xfe\xff"}
+	return slices.ContainsFunc(signatures, func(signature string) bool { return strings.HasPrefix(signature, string(head)) })
 }
 
 func (f *openFile) close() { _ = f.handle.Close() } // nothing was written

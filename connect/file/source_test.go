@@ -203,6 +203,9 @@ func TestAFollowedFolderGoesOnPastAFileThatItCannotRead(t *testing.T) {
 	folder := newInputFolder(t)
 	r := newRig(Follow(folder.path("drop"), CSV[stockItem](), Whole()))
 	r.test(t, func(t *testing.T) {
+		folder.write("drop/empty.gz", gzipText("")[:1])
+		r.poll()
+		folder.write("drop/empty.gz", gzipText(""))
 		folder.write("drop/a.xlsx", "PK\x03\x04")
 		folder.write("drop/b.csv", "name,unit price\ntea,1")
 		r.expect(t, "{tea 1}")
