@@ -154,7 +154,7 @@ func (e *ComponentError) Error() string {
 // not permanent. The result has err's text, wraps err and may itself be wrapped. It is nil if err is.
 //
 // The spout finds the mark in [ComponentError], and may then give the tuple up. The mark is dropped for a tuple that is
-// in several trees, such as a window's result, since it cannot tell which of them is at fault.
+// in several trees, such as a batch's summary, since it cannot tell which of them is at fault.
 //
 // From Open, Prepare or NextTuple, the mark says that trying again cannot help, as when a file is missing. A program in
 // local mode then exits with that error. A cluster reports it and keeps trying.

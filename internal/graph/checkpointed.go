@@ -53,7 +53,7 @@ func (v *validator) checkNoCycles(t *Topology, components []Component) {
 			continue
 		}
 		reported[cycle] = true
-		v.problem("%s is on a cycle, which a checkpoint cannot pass: remove the input that leads back, or close the loop through a queue such as Kafka", describe(c))
+		v.problem("%s is on a cycle, which a checkpoint cannot pass, and state and windows need checkpoints: remove the input that leads back, or close the loop through a queue such as Kafka", describe(c))
 	}
 }
 

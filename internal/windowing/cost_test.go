@@ -127,3 +127,28 @@ func BenchmarkAdd(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkShortLivedKeys gives each key 16 records and then no more, so most of its time goes to making and firing windows.
+func BenchmarkShortLivedKeys(b *testing.B) {
+	for _, shape := range []Shape{commonShapes[0], commonShapes[1], commonShapes[3]} {
+		b.Run(fmt.Sprint(shape), func(b *testing.B) {
+			r := rigOfSums(b, shape, ample, new(tally))
+			var key keyed.Key
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				if i%16 == 0 {
+					key, _ = r.key(i)
+				}
+				at := int64(i / 10)
+				_, err := r.instances[0].Add(key, at, 1)
+				r.check(err)
+				if i%512 == 0 {
+					r.advance(at)
+				}
+				if i%(1<<20) == 0 {
+					r.checkpoint()
+				}
+			}
+		})
+	}
+}

@@ -44,11 +44,15 @@ func (twoSidedSpout) Outputs() []topology.Stream {
 }
 
 func twoStreams(newBolt func() topology.Bolt, tasks int) galetest.Setup {
-	return galetest.Topology(define(func(b *topology.Builder) {
+	return galetest.Topology(twoStreamsInto(newBolt, tasks)).Feed("in")
+}
+
+func twoStreamsInto(newBolt func() topology.Bolt, tasks int) *topology.Topology {
+	return define(func(b *topology.Builder) {
 		b.Spout("in", func() topology.Spout { return twoSidedSpout{} })
 		b.Bolt("window", newBolt).Parallelism(tasks).FieldsGrouping("in", "key").OnStream("left").FieldsGrouping("in", "key").OnStream("right")
 		keepResultsOf(b, "window")
-	})).Feed("in")
+	})
 }
 
 // playWithFaults emits input that is out of order but never late, since a replay may bring a watermark at another moment.
@@ -405,10 +409,39 @@ func TestAWindowMayOutlastTheTimeoutAndHoldMoreThanItsSpoutMayHavePending(t *tes
 		b.Bolt("window", counting(window.Tumbling(time.Hour).EventTime("time", window.DropLate()))).ShuffleGrouping("in")
 		keepResultsOf(b, "window")
 	})).Test(t, func(t *testing.T, run *galetest.Run) {
-		run.Advance(time.Minute)
+		run.Advance(40 * time.Second)
 		expectResults(t, run, "3600", "3600")
 		if acked := run.Acked("in"); len(acked) != 7200 {
 			t.Errorf("%d tuples were acked", len(acked))
+		}
+	})
+}
+
+// A replayer is an ordinary spout, which goes back to the earliest tuple that fails.
+type replayer struct{ backlog }
+
+func (s *replayer) Fail(_ context.Context, id any, _ error) { s.next = min(s.next, id.(int)) }
+
+func TestWindowsBehindAnOrdinarySpoutAreExactThroughRollbacks(t *testing.T) {
+	slowly := func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
+		time.Sleep(100 * time.Millisecond)
+		out.Emit(in.Values()...)
+		return nil
+	}
+	galetest.Topology(define(func(b *topology.Builder) {
+		b.Spout("in", func() topology.Spout { return &replayer{backlog{length: 50, isTracked: true}} }).MaxPending(16)
+		b.BasicBolt("slow", topology.Func(slowly, "id", "key", "time")).ShuffleGrouping("in")
+		b.Bolt("window", counting(tenSeconds)).ShuffleGrouping("slow")
+		keepResultsOf(b, "window")
+	})).Test(t, func(t *testing.T, run *galetest.Run) {
+		for range 3 {
+			run.Advance(1300 * time.Millisecond)
+			run.CrashTask()
+		}
+		run.Advance(15 * time.Second)
+		expectResults(t, run, "10", "10", "10", "10", "10")
+		if len(run.Failed("in")) == 0 {
+			t.Error("no tuple had to be replayed")
 		}
 	})
 }

@@ -124,7 +124,7 @@ func twoSources(newBolt func() topology.Bolt, tasks int) galetest.Setup {
 		b.Spout("left", newTimedSpout)
 		b.Spout("right", newTimedSpout)
 		b.Bolt("window", newBolt).Parallelism(tasks).FieldsGrouping("left", "key").FieldsGrouping("right", "key")
-	})).Feed("left", "right")
+	})).Feed("left", "right").Set("topology.state.checkpoint.interval.ms", 60_000)
 }
 
 func expectLines(t *testing.T, run *galetest.Run, want []string) {

@@ -3,6 +3,7 @@ package window_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"reflect"
 	"runtime"
 	"strings"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/galetest"
+	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/window"
@@ -41,6 +44,30 @@ func TestStoredTuplesComeBackWholeAfterACrash(t *testing.T) {
 			t.Errorf("got %v and %v", p, err)
 		}
 	})
+}
+
+// Running programs have stored their windows under these names, and their tuples in this form.
+func TestNamesAndTuplesAreStoredAsInTheSample(t *testing.T) {
+	var got strings.Builder
+	left, right := window.Side{Source: "in", Stream: "left", Key: []string{"key"}}, window.Side{Source: "in", Stream: "right", Key: []string{"key"}}
+	for _, newBolt := range []func() topology.Bolt{
+		counting(tenSeconds.By("key")), counting(window.TumblingCount(5)), window.InnerJoin(window.Daily("Etc/GMT+1"), left, right, nil),
+	} {
+		plan, err := (*program.Bound)(twoStreamsInto(newBolt, 1)).Plan()
+		testenv.Must(t, err)
+		for _, state := range plan.Graph.Component("window").States {
+			fmt.Fprintln(&got, state.Kind, state.Name)
+		}
+	}
+	twoStreams(counting(tenSeconds), 1).Test(t, func(_ *testing.T, run *galetest.Run) {
+		run.EmitOn("in", "left", 7, "a", 1000)
+		fmt.Fprintf(&got, "tuple %x\n", flow.NewShelf().Put((*flow.Tuple)(run.Tuples("in", "left")[0])))
+	})
+	want, err := os.ReadFile("testdata/stored.txt")
+	testenv.Must(t, err)
+	if got.String() != string(want) {
+		t.Errorf("got:\n%s", got.String())
+	}
 }
 
 // A ranking has each of its scores under two pointers, which state would not give back as one.
