@@ -47,5 +47,23 @@ func TestBrokerScenarios(t *testing.T) {
 
 		aStandingWatermarkSaysWhatItWaitsFor,
 		aRecordThatKeepsFailingIsNamedInAWarning,
+
+		aCopyIsExactThroughCrashesAndRescales,
+		aCheckpointedTopologyGoesOnFromATrackedOne,
+		anEmptyPartitionAtLatestLosesNothingAcrossARestart,
+		aCheckpointHasThePlaceOfAPartitionThatGaveNothing,
+		aCheckpointOfAnEarlierTopicIsNotResumed,
+		movedOffsetsAreFollowedOnce,
+		badRecordsAndPoisonBecomeDeadLetters,
+
+		aBatchIsWrittenOnceWhoeverTriesIt,
+		aTransactionThatTimesOutLosesNothing,
+		aReceiptIsFoundBehindOtherWriters,
+		aNewStateSkipsNoBatch,
+		rowsThatTheBrokerWillNeverTakeAreRefused,
+		theSinkFitsATopicWithALowLimit,
+		aMissingTopicIsNoRefusal,
+		aReceiptsTopicThatForgetsIsRefused,
+		theSinkKeepsEmptyValuesApartFromTombstones,
 	)
 }
