@@ -129,16 +129,21 @@ func TestBrokerCrashLosesNoLaterRecordAndMakesNoneLate(t *testing.T) {
 	t.Parallel()
 	broker := startServer(t)
 	running, stopped, timed := newSite(t, broker), newSite(t, broker), newSite(t, broker)
+	checkpointed, stateDir := newSite(t, broker), t.TempDir()
 	jobs, keptBytes := map[*site]*job{}, map[*site]int64{}
-	for _, s := range []*site{running, stopped} {
+	for _, s := range []*site{running, stopped, checkpointed} {
 		s.create(s.in, 1)
 		s.produce(0, labelled("kept", 5)...)
 		log, err := os.Stat(broker.logFile(s.in))
 		testenv.Must(t, err)
 		keptBytes[s] = log.Size()
 		s.produce(0, labelled("lost", 5)...)
-		jobs[s] = consume(t, s.source(), ack)
 	}
+	jobs[running], jobs[stopped] = consume(t, running.source(), ack), consume(t, stopped.source(), ack)
+	jobs[checkpointed] = resume(t, stateDir, often, watching(checkpointed.source(), ack))
+	checkpointed.awaitCommit(0, 10)
+	jobs[checkpointed].crash()
+	checkpointed.forgetOffsets()
 	timed.create(timed.in, 1)
 	timed.produce(0, stamped(time.Unix(100, 0), 1)...)
 	punctual := timed.consumePunctually(1, 0)
@@ -156,6 +161,7 @@ func TestBrokerCrashLosesNoLaterRecordAndMakesNoneLate(t *testing.T) {
 	broker.recover(func() {
 		running.produce(0, labelled("new", 8)...)
 		stopped.produce(0, labelled("new", 8)...)
+		checkpointed.produce(0, labelled("new", 8)...)
 	})
 
 	t.Run("while the spout ran", func(t *testing.T) {
@@ -166,6 +172,9 @@ func TestBrokerCrashLosesNoLaterRecordAndMakesNoneLate(t *testing.T) {
 	t.Run("while the spout was down", func(t *testing.T) {
 		stopped.store(stopped.group, resumeFrom) // this broker's short retention may have passed
 		consume(t, stopped.source(), ack).expectValues(labelled("new", 8))
+	})
+	t.Run("after a checkpoint", func(t *testing.T) {
+		resume(t, stateDir, often, watching(checkpointed.source(), ack)).expectValues(labelled("new", 8))
 	})
 	running.awaitCommit(0, 13)
 	stopped.awaitCommit(0, 13)

@@ -61,6 +61,7 @@ func TestBrokerScenarios(t *testing.T) {
 		aReceiptIsFoundBehindOtherWriters,
 		aNewStateSkipsNoBatch,
 		rowsThatTheBrokerWillNeverTakeAreRefused,
+		aRecordThatItsTopicFindsInvalidIsRefused,
 		theSinkFitsATopicWithALowLimit,
 		aMissingTopicIsNoRefusal,
 		aReceiptsTopicThatForgetsIsRefused,

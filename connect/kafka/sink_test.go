@@ -83,8 +83,8 @@ func (s *site) leaveOpen(writer string, number int, timeout time.Duration) {
 
 func aTransactionThatTimesOutLosesNothing(t *testing.T, s *site) {
 	s.create(s.out, 1)
-	deliver(t, openSink(t, s.sinkConfig(), asValue), s.group, 1, "a")
-	s.leaveOpen(s.group, 2, time.Second)
+	deliver(t, openSink(t, s.sinkConfig(), asValue), s.group+"-other", 1, "a")
+	s.leaveOpen(s.group, 2, 3*time.Second)
 	testenv.Must(t, s.connect().ProduceSync(t.Context(), &kgo.Record{Topic: s.out, Value: []byte("timed out")}).FirstErr())
 	s.committedValues("timed out") // which can be read only once the broker has aborted what is before it
 
@@ -159,6 +159,29 @@ func rowsThatTheBrokerWillNeverTakeAreRefused(t *testing.T, s *site) {
 	}
 	deliver(t, to, s.group, 1, "a", "b", "c", "d", "end")
 	expectEqual(t, s.committedValues("end"), []string{"a", "b", "c", "d"})
+}
+
+func aRecordThatItsTopicFindsInvalidIsRefused(t *testing.T, s *site) {
+	s.create(s.out, 1, "cleanup.policy=compact")
+	if fake, isFake := s.server.(*fakeServer); isFake { // it would take a record without a key, so it is told to refuse that one by its size
+		isInvalid := func(r kmsg.Request) bool {
+			return slices.ContainsFunc(r.(*kmsg.ProduceRequest).Topics, func(topic kmsg.ProduceRequestTopic) bool {
+				return len(topic.Partitions[0].Records) > 1000
+			})
+		}
+		fake.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: s.out, Err: kerr.InvalidRecord, When: isInvalid, Count: -1})
+	}
+	to := openSink(t, s.sinkConfig(), func(key string) (kafka.Record, error) {
+		if key == "" {
+			return kafka.Record{Value: noise(1, 1000)[0].Value}, nil
+		}
+		return kafka.Record{Key: []byte(key), Value: []byte(key)}, nil
+	})
+	if refused := deliver(t, to, s.group, 1, "a", "b", "", "c"); !slices.Equal(refused, []int{2}) {
+		t.Errorf("refused the rows %v", refused)
+	}
+	deliver(t, to, s.group, 1, "a", "b", "c", "end")
+	expectEqual(t, s.committedValues("end"), []string{"a", "b", "c"})
 }
 
 func theSinkFitsATopicWithALowLimit(t *testing.T, s *site) {

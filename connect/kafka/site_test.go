@@ -26,6 +26,7 @@ import (
 // A site is one scenario's share of a server: a topic to read, one to write, and a group.
 type site struct {
 	t              *testing.T
+	server         server
 	address        string
 	in, out, group string
 	admin          *kadm.Client
@@ -47,7 +48,7 @@ func runScenarios(t *testing.T, scenarios ...func(*testing.T, *site)) {
 
 func newSite(t *testing.T, at server) *site {
 	id := rand.Text()[:8]
-	s := &site{t: t, address: at.address(), in: "in-" + id, out: "out-" + id, group: "group-" + id}
+	s := &site{t: t, server: at, address: at.address(), in: "in-" + id, out: "out-" + id, group: "group-" + id}
 	s.admin = kadm.NewClient(s.connect())
 	return s
 }
