@@ -22,6 +22,14 @@ func replaceWithHolder(plan *program.Plan, c *graph.Component, r *record) {
 	delete(plan.Concurrency, c.ID)
 }
 
+// dropDeadLetters keeps a spout that has been replaced from writing to the place that it had for poison.
+func dropDeadLetters(plan *program.Plan, spout string) {
+	c := plan.Graph.Component(spout + graph.DeadLetterSuffix)
+	if c != nil && c.TakesDeadLetters() {
+		plan.Factories[c.ID] = topology.Func(func(context.Context, *topology.Tuple, *topology.BasicCollector) error { return nil })
+	}
+}
+
 func (h *holder) Prepare(_ context.Context, _ *topology.Task, out *topology.Collector) error {
 	h.out = out
 	return nil

@@ -89,6 +89,7 @@ func (r *Run) open(s Setup) error {
 			r.feeders[id] = &feeder{changed: make(chan time.Time, 1)}
 		}
 		r.feeders[id].replace(plan, plan.Graph.Component(id), timed[id], isCheckpointed)
+		dropDeadLetters(plan, id)
 	}
 	for _, id := range s.holding {
 		replaceWithHolder(plan, plan.Graph.Component(id), r.record)

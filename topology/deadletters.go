@@ -47,7 +47,7 @@ func (b *Builder) addDeadLetterBolts() {
 		if newBolt == nil {
 			continue
 		}
-		box := letterbox{spout: c, bolt: b.Bolt(c.ID+"-dead-letters", newBolt), reaches: paths.Downstream(c.ID)}
+		box := letterbox{spout: c, bolt: b.Bolt(c.ID+graph.DeadLetterSuffix, newBolt), reaches: paths.Downstream(c.ID)}
 		box.reaches[c.ID] = true
 		c.declare([]Stream{{ID: DeadLetterStream, Fields: graph.FailureFields}})
 		box.bolt.GlobalGrouping(c.ID).OnStream(DeadLetterStream)

@@ -89,7 +89,22 @@ func (s *site) committedValues(last string) (values []string) {
 	return values
 }
 
-func (s *site) committedRecords(last string) (records []*kgo.Record) {
+func (s *site) committedRecords(last string) []*kgo.Record {
+	s.t.Helper()
+	records := s.readCommitted(func(r *kgo.Record, _ int) bool { return string(r.Value) == last })
+	return records[:len(records)-1]
+}
+
+// awaitCommitted returns the first count values of the topic out.
+func (s *site) awaitCommitted(count int) (values []string) {
+	s.t.Helper()
+	for _, r := range s.readCommitted(func(_ *kgo.Record, read int) bool { return read == count }) {
+		values = append(values, string(r.Value))
+	}
+	return values
+}
+
+func (s *site) readCommitted(isLast func(r *kgo.Record, read int) bool) (records []*kgo.Record) {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(s.t.Context(), testenv.Patience)
 	defer cancel()
@@ -99,10 +114,10 @@ func (s *site) committedRecords(last string) (records []*kgo.Record) {
 		fetches := client.PollFetches(ctx)
 		testenv.Must(s.t, fetches.Err())
 		for _, r := range fetches.Records() {
-			if string(r.Value) == last {
+			records = append(records, r)
+			if isLast(r, len(records)) {
 				return records
 			}
-			records = append(records, r)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -44,8 +45,8 @@ func openReader(ctx context.Context, settings *SpoutConfig, task *topology.Task)
 	return r, nil
 }
 
-// read gives pass the next few records. If that returns an error, the record's partition waits, and the record is
-// given again after a pause. The other partitions go on.
+// read gives pass the next few records. If that returns an error, so does read. The record's partition then waits,
+// and the record is given again after a pause. The other partitions go on.
 func (r *reader) read(ctx context.Context, pass func(*arrival) (emitted bool, err error)) (problem error) {
 	r.pace.release(r.feed)
 	emits, bytes := 0, int64(0)
@@ -58,7 +59,8 @@ func (r *reader) read(ctx context.Context, pass func(*arrival) (emitted bool, er
 		emitted, err := pass(&r.current)
 		if err != nil {
 			r.holdBack(err)
-			continue
+			problem = errors.Join(problem, err)
+			break
 		}
 		if r.pace.passed(&r.current) {
 			r.warnOfHeldBack()
@@ -81,7 +83,6 @@ func (r *reader) read(ctx context.Context, pass func(*arrival) (emitted bool, er
 func (r *reader) holdBack(cause error) {
 	r.feed.putBack(r.current)
 	r.pace.failed(r.current.slot, cause)
-	r.feed.task.ReportError(cause)
 	r.warnOfHeldBack()
 }
 

@@ -56,6 +56,10 @@ func TestBrokerScenarios(t *testing.T) {
 		movedOffsetsAreFollowedOnce,
 		badRecordsAndPoisonBecomeDeadLetters,
 
+		aStreamsWindowsAreExactOverSkewedPartitions,
+		aTableIsLoadedFirstAndWholeAfterARestart,
+		aTableForgetsTheRowsOfAnEarlierTopic,
+
 		aBatchIsWrittenOnceWhoeverTriesIt,
 		aTransactionThatTimesOutLosesNothing,
 		aReceiptIsFoundBehindOtherWriters,
