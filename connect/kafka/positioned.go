@@ -13,7 +13,13 @@ type positionedSpout struct {
 	out *topology.SpoutCollector
 }
 
-func (s *positionedSpout) NextTuple(ctx context.Context) error { return s.read(ctx, s.emit) }
+// NextTuple reports errors itself. One that it returned would pause all the partitions for one's bad record.
+func (s *positionedSpout) NextTuple(ctx context.Context) error {
+	if err := s.read(ctx, s.emit); err != nil {
+		s.feed.task.ReportError(err)
+	}
+	return nil
+}
 
 func (s *positionedSpout) emit(a *arrival) (emitted bool, err error) {
 	settings := s.feed.settings

@@ -49,6 +49,7 @@ func openReader(ctx context.Context, settings *SpoutConfig, task *topology.Task)
 // and the record is given again after a pause. The other partitions go on.
 func (r *reader) read(ctx context.Context, pass func(*arrival) (emitted bool, err error)) (problem error) {
 	r.pace.release(r.feed)
+	var refusal error
 	emits, bytes := 0, int64(0)
 	for takes := 0; takes < maxTakes && emits < maxEmits && problem == nil; takes++ {
 		var ok bool
@@ -59,8 +60,8 @@ func (r *reader) read(ctx context.Context, pass func(*arrival) (emitted bool, er
 		emitted, err := pass(&r.current)
 		if err != nil {
 			r.holdBack(err)
-			problem = errors.Join(problem, err)
-			break
+			refusal = err
+			continue
 		}
 		if r.pace.passed(&r.current) {
 			r.warnOfHeldBack()
@@ -77,7 +78,7 @@ func (r *reader) read(ctx context.Context, pass func(*arrival) (emitted bool, er
 		r.lastSave = time.Now()
 		r.save(ctx)
 	}
-	return problem
+	return errors.Join(problem, refusal)
 }
 
 func (r *reader) holdBack(cause error) {

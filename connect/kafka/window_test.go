@@ -67,9 +67,9 @@ func TestARecordThatAWindowRejectsBecomesADeadLetter(t *testing.T) {
 
 func TestAFedSpoutWritesNoDeadLetters(t *testing.T) {
 	broker := startBroker(t, 1)
+	source := broker.source()
+	source.EventTime, source.DeadLetters = kafka.Timestamp, "dead"
 	definition := topology.Define("fed", func(b *topology.Builder, _ struct{}) error {
-		source := broker.source()
-		source.EventTime, source.DeadLetters = kafka.Timestamp, "dead"
 		b.Spout("kafka", kafka.Spout(source))
 		add := func(int, *topology.Tuple) (int, error) { return 0, errors.New("a bad record") }
 		fire := func(context.Context, window.Window, int, *window.Collector) error { return nil }
