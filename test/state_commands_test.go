@@ -59,10 +59,11 @@ func (o *operator) killAndAwait(name string) {
 	o.awaitNoTrace()
 }
 
-func (o *operator) stateFolders(name string) (folders []string) {
+// stateFolders lists those of the name "t" on all supervisors.
+func (o *operator) stateFolders() (folders []string) {
 	o.Helper()
 	for _, node := range o.Supervisors {
-		folders = append(folders, o.list(node.LocalDir, "supervisor", "state", name)...)
+		folders = append(folders, o.list(node.LocalDir, "supervisor", "state", "t")...)
 	}
 	return folders
 }
@@ -282,9 +283,9 @@ func TestStateIsSavedExportedDroppedAndRestored(t *testing.T) {
 	o.check(json.Unmarshal([]byte(o.succeeds(o.storm("state", "list", "--json"))), &states))
 	o.equal("states and savepoints", []int{len(states), len(states[0].Savepoints)}, []int{1, 1})
 
-	o.equal("copies of the state", len(o.stateFolders("t")), 2)
+	o.equal("copies of the state", len(o.stateFolders()), 2)
 	o.succeeds(o.storm("state", "drop", "t"))
-	o.eventually("the files to go", func() bool { return len(o.stateFolders("t")) == 0 })
+	o.eventually("the files to go", func() bool { return len(o.stateFolders()) == 0 })
 	o.mentions(o.fails(o.storm("state", "get", "t")), "no committed checkpoint")
 
 	o.succeeds(o.storm("state", "restore", "other", "--from", folder))

@@ -91,14 +91,14 @@ func TestAFreshReplaceDeletesForgottenState(t *testing.T) {
 	o.succeeds(o.tally("t"))
 	o.awaitTally("t", 5, 5)
 	o.killAndAwait("t")
-	forgotten := o.stateFolders("t")[0]
+	forgotten := o.stateFolders()[0]
 	o.check(o.zooKeeper.Delete("/storm/states/t", -1))
 
 	o.succeeds(o.tally("t", "--tracked"))
 	o.order(6, 10)
 	o.succeeds(o.tally("t", "--replace", "--fresh"))
 	o.awaitTally("t", 6, 60)
-	o.eventually("the forgotten state to go", func() bool { return !slices.Contains(o.stateFolders("t"), forgotten) })
+	o.eventually("the forgotten state to go", func() bool { return !slices.Contains(o.stateFolders(), forgotten) })
 	if listed := o.succeeds(o.storm("state", "list")); strings.Contains(listed, "forgotten") {
 		t.Errorf("--fresh left state behind:\n%s", listed)
 	}

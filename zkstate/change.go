@@ -16,8 +16,8 @@ type Change struct {
 	Fresh bool `json:"fresh,omitempty"`
 	// Heirs are the sinks that take over their undelivered rows. The rows of any other keep a replace from going on, unless
 	// it DiscardsRows.
-	Heirs []string `json:"heirs,omitempty"`
-	DiscardsRows bool `json:"discards_rows,omitempty"`
+	Heirs        []string `json:"heirs,omitempty"`
+	DiscardsRows bool     `json:"discards_rows,omitempty"`
 	// Forgotten has the ids of the states that only supervisors know, which are dropped once a fresh start has passed its trial.
 	Forgotten []string `json:"forgotten,omitempty"`
 	// Pause is how long the spouts are to rest. If it is nil, they rest until the topology has drained.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/windowing"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -73,15 +74,12 @@ func (s Snapshots) LogDifferences(ctx context.Context, nimbus *thriftapi.Client)
 	}
 }
 
-// windowPrefix starts the name of each state of package window.
-const windowPrefix = "window-"
-
 // windowsMovedToState returns the bolts that have windows in state, and that a tracked topology had before.
 func windowsMovedToState(before, after *graph.Topology) (ids []string) {
 	if before.Checkpointed() {
 		return nil
 	}
-	isWindow := func(s graph.State) bool { return strings.HasPrefix(s.Name, windowPrefix) }
+	isWindow := func(s graph.State) bool { return strings.HasPrefix(s.Name, windowing.BoltPrefix) }
 	for _, c := range after.Components {
 		if before.Component(c.ID) != nil && slices.ContainsFunc(c.States, isWindow) {
 			ids = append(ids, c.ID)
