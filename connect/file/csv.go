@@ -116,6 +116,27 @@ func (s *cellSplitter) split(row []byte) []string {
 	return cells
 }
 
+// trimPadding takes the spaces off the unquoted cells of the row that was last split. Spaces that only follow a value are
+// part of it, since programs write such a value without quotes; unless the file's columns are lined up with spaces.
+func (s *cellSplitter) trimPadding(row []byte, cells []string, isLinedUp bool) {
+	var lines [][]byte
+	for i, cell := range cells {
+		if !strings.HasPrefix(cell, " ") && !strings.HasSuffix(cell, " ") {
+			continue
+		}
+		if lines == nil {
+			lines = bytes.Split(row, []byte("\n"))
+		}
+		firstLine, _ := s.reader.FieldPos(0)
+		line, column := s.reader.FieldPos(i)
+		before, from := lines[line-firstLine][:column-1], lines[line-firstLine][column-1:]
+		isIndented := from[0] == ' ' || bytes.HasSuffix(before, []byte(" "))
+		if from[0] != '"' && (isIndented || isLinedUp) {
+			cells[i] = strings.Trim(cell, " ")
+		}
+	}
+}
+
 // A cellFeed gives a [csvutil.Decoder] the row that was last put in it.
 type cellFeed struct{ cells []string }
 
@@ -132,7 +153,7 @@ type rowDecoder[T any] struct {
 
 func newRowDecoder[T any](header csvHeader, options *readOptions) (*rowDecoder[T], error) {
 	d := &rowDecoder[T]{header: header, splitter: newCellSplitter(header.separator)}
-	d.values = cellValues{options: options, separator: header.separator, isPadded: header.isPadded}
+	d.values = cellValues{options: options, separator: header.separator}
 	structs, err := csvutil.NewDecoder(&d.feed, header.fields...)
 	if err != nil {
 		return nil, err
@@ -160,6 +181,7 @@ func (d *rowDecoder[T]) decode(row []byte) (T, error) {
 	if len(cells) < d.header.named {
 		return record, fmt.Errorf("the row has %d cells, and the header %d: complete the row, or remove it if it is a note", len(cells), d.header.named)
 	}
+	d.splitter.trimPadding(row, cells, d.header.isPadded)
 	d.feed.cells = cells
 	d.values.problem = nil
 	err := d.structs.Decode(&record)

@@ -28,7 +28,6 @@ var (
 type cellValues struct {
 	options   *readOptions
 	separator rune
-	isPadded  bool
 	// problem is the first in the row, which the decoder's hook has no way to return.
 	problem error
 }
@@ -47,7 +46,7 @@ func (v *cellValues) respell(cell string, zero any) (string, error) {
 		cell = cell[1:]
 	}
 	fieldType := reflect.TypeOf(zero)
-	if fieldType.Kind() == reflect.String && !v.isPadded {
+	if fieldType.Kind() == reflect.String {
 		return cell, nil
 	}
 	cell = strings.TrimSpace(cell)
@@ -57,7 +56,13 @@ func (v *cellValues) respell(cell string, zero any) (string, error) {
 	if fieldType.Kind() < reflect.Int || fieldType.Kind() > reflect.Float64 || parsesItself(fieldType) {
 		return cell, nil
 	}
-	return v.number(cell)
+	number, err := v.number(strings.Replace(cell, "\u2212", "-", 1))
+	// Tools that keep all numbers as floats write 12 as 12.0. But 12.000 may be twelve thousand.
+	whole, fraction, _ := strings.Cut(number, ".")
+	if fieldType.Kind() < reflect.Float32 && (fraction == "0" || fraction == "00") {
+		return whole, err
+	}
+	return number, err
 }
 
 func parsesItself(t reflect.Type) bool {
@@ -103,12 +108,17 @@ func (v *cellValues) time(cell string) (string, error) {
 		return t.Format(time.RFC3339Nano), nil
 	}
 	cell = strings.Replace(cell, " ", "T", 1)
-	_, err := time.Parse(time.RFC3339, cell)
-	if err != nil {
-		return "", errors.New("a time must be written like 2025-01-31T09:30:00Z, unless file.TimeLayout gives its layout and its zone")
+	for _, layout := range zonedLayouts {
+		t, err := time.Parse(layout, cell)
+		if err == nil {
+			return t.Format(time.RFC3339Nano), nil
+		}
 	}
-	return cell, nil
+	return "", errors.New("a time must be written like 2025-01-31T09:30:00Z, unless file.TimeLayout gives its layout and its zone")
 }
+
+// zonedLayouts are RFC 3339, and the same with the shorter offsets that Java and PostgreSQL write.
+var zonedLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"}
 
 var errEmptyCell = errors.New("it needs a value: fill it in, or make the field a pointer")
 

@@ -115,6 +115,8 @@ func TestCSVThatIsWrongOrAmbiguousIsNamed(t *testing.T) {
 		"point or thousands":  {text: "name;unit price\na;1.234\n", want: "line 2: …decimals or thousands…"},
 		"said to be a point":  {text: "name;unit price\na;1.234\nb;1,234.5\nc;1,5\n", want: "{a 1.234}|{b 1234.5}|line 4: …", options: []Option{Decimal('.')}},
 		"said to be a comma":  {text: "name;unit price\na;1.234\nb;-1 234,5\nc;1.5\n", want: "{a 1234}|{b -1234.5}|line 4: …decimal point…", options: []Option{Decimal(',')}},
+		"spaces":              {text: header + " a ,1\nb ,2\n\" c\n \" ,3\n \" d \",4\n", want: "{a 1}|{b  2}|line 4: …|line 5: …|{ d  4}"},
+		"spaces after breaks": {text: "x,name,unit price\n\"a\r\nb\", c ,\u22121\n", want: "{c -1}"},
 		"guarded formula":     {text: header + "'=A1,1\n'tis,2\n", want: "{=A1 1}|{'tis 2}"},
 		"missing column":      {text: "Stock\nname,cost\na,1\n", want: `cannot read it: its header, on line 2, lacks the columns ["unit price"]…`},
 		"repeated column":     {text: "name,Name,unit price\n", want: `cannot read it: …"Name" more than once…`},
@@ -139,6 +141,15 @@ func TestCSVTimesNeedAZone(t *testing.T) {
 	const text = "at,score\n2025-01-02 03:04:05Z,\n02/01/2025,\n"
 	expectParts(t, parseText(t, text, CSV[visit]()), "{2025-01-02 03:04:05 +0000 UTC <nil> }|line 3: …file.TimeLayout…")
 	expectParts(t, parseText(t, text, CSV[visit](), TimeLayout("02/01/2006", time.FixedZone("", 5400))), "line 2: …|{2025-01-02 00:00:00 +0130…")
+}
+
+func TestCSVFromOtherToolsKeepsItsValues(t *testing.T) {
+	type visit struct {
+		At    time.Time
+		Count int
+	}
+	got := parseText(t, "at,count\n2025-01-02 03:04:05.5+0130,12.0\n2025-01-02 03:04:05+00,12.000\n", CSV[visit]())
+	expectParts(t, got, "{2025-01-02 03:04:05.5 +0130… 12}|line 3: column \"Count\"…")
 }
 
 func TestJSONLinesRefusesADocument(t *testing.T) {

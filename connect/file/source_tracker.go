@@ -232,6 +232,9 @@ func (k *tracker) admitNew(ctx context.Context, m *matcher) error {
 		if f.problem != nil && !k.isFollowed {
 			return topology.Permanent(cannotRead(f.path, f.problem))
 		}
+		if len(f.head) == 0 && !k.isFollowed && k.task.Index() == 0 {
+			k.task.Logger().Warn("a file is empty", "file", f.path)
+		}
 		if f.problem != nil || len(f.head) == 0 {
 			continue
 		}
