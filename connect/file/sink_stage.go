@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 )
 
@@ -76,7 +78,7 @@ func (s *stage) publish(root string) error {
 			changed[dir] = true
 		}
 	}
-	for dir := range changed {
+	for _, dir := range slices.Sorted(maps.Keys(changed)) {
 		err := syncFolders(filepath.Join(root, dir))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) { // a reader may have taken the whole folder
 			return err
@@ -123,7 +125,7 @@ func writeSynced(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	return f.Sync()
+	return syncFile(f)
 }
 
 func syncFolders(dirs ...string) error {
@@ -133,7 +135,7 @@ func syncFolders(dirs ...string) error {
 		if err != nil {
 			return err
 		}
-		err = errors.Join(f.Sync(), f.Close())
+		err = errors.Join(syncFile(f), f.Close())
 		if err != nil {
 			return err
 		}
@@ -141,5 +143,8 @@ func syncFolders(dirs ...string) error {
 	return nil
 }
 
-// beforeDiskStep lets a test stop a writer, or run another, between any two changes to the disk.
-var beforeDiskStep = func(string) {}
+// Tests replace these, to stop a writer or run another between any two changes to the disk, and to see what is synced.
+var (
+	beforeDiskStep = func(string) {}
+	syncFile       = (*os.File).Sync
+)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -181,14 +182,22 @@ func (c *Commands) fields(record any) (pairs, missing []string) {
 
 // hashFields returns the fields that are stored, with those of embedded structs, under their names in Redis.
 func hashFields(t reflect.Type) (fields []reflect.StructField) {
+	var skipped []int
 	for _, field := range reflect.VisibleFields(t) {
 		name, _, _ := strings.Cut(field.Tag.Get("redis"), ",")
+		if len(skipped) > 0 && len(field.Index) > len(skipped) && slices.Equal(field.Index[:len(skipped)], skipped) {
+			continue // it follows the embedded struct that was left out, and belongs to it
+		}
+		if name == "-" {
+			skipped = field.Index
+			continue
+		}
 		inner := field.Type
 		if inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
 		}
 		isFlattened := field.Anonymous && inner.Kind() == reflect.Struct && inner != reflect.TypeFor[time.Time]()
-		if field.IsExported() && !isFlattened && name != "-" {
+		if field.IsExported() && !isFlattened {
 			field.Name = cmp.Or(name, field.Name)
 			fields = append(fields, field)
 		}

@@ -182,7 +182,10 @@ func (s *commandSink[T]) run(ctx context.Context, batch *sink.Batch[T], parts ma
 			if err != nil {
 				return err
 			}
-			if answer[0] == "failed" {
+			switch answer[0] {
+			case "unable":
+				return fmt.Errorf("%s. The user needs that command, and the server must be new enough to have it", answer[1])
+			case "failed":
 				return fmt.Errorf("the batch is stored, but without a command that failed though it had been rehearsed: %s", answer[1])
 			}
 			mu.Lock()

@@ -4,7 +4,8 @@
 -- KEYS: the markers, a scratch key, and then every key of the commands.
 -- ARGV: the writer, the batch's number, "apply" or "rehearse", and then for each command its row, its name, its key's
 -- place in KEYS, the number of its other arguments, and those.
--- It returns "done"; "refused" and then each bad row and its error; or "failed" and an error that was not foreseen.
+-- It returns "done"; "refused" and then each bad row and its error; "unable" and why a command cannot be run at all; or
+-- "failed" and an error that was not foreseen.
 local markers, scratch = KEYS[1], KEYS[2]
 local writer, number, mode = ARGV[1], ARGV[2], ARGV[3]
 
@@ -25,13 +26,19 @@ while at <= #ARGV do
 	at = at + 4 + count
 end
 
+-- Redis applies its memory limit only to a script's first write, and never to a DEL.
+redis.call('SET', scratch, '')
+
 -- A command that the user may not run, or that the server lacks, ends the script here. That is no row's fault.
 local tried = {}
 for _, command in ipairs(commands) do
 	if not tried[command.name] then
 		tried[command.name] = true
 		redis.call('DEL', scratch)
-		redis.call(command.name, scratch, unpack(command.args))
+		local reply = redis.pcall(command.name, scratch, unpack(command.args))
+		if type(reply) == 'table' and reply.err then
+			return {'unable', command.name .. ': ' .. reply.err}
+		end
 	end
 end
 redis.call('DEL', scratch)

@@ -73,7 +73,7 @@ func parseColumn(name, declared string, notNull bool) column {
 		c.holds = intervals
 	case "character", "char", "varchar":
 		c.holds, c.size = texts, length
-	case "bytea", "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "bit":
+	case "bytea", "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
 		c.holds = binary
 	}
 	if (c.holds == singles || c.holds == doubles) && parts[3] != "" { // MySQL's FLOAT(7,2)

@@ -27,7 +27,7 @@ import (
 // A Database says how to reach a database. As a parameter tagged `embed:"" prefix:"db-"`, it gives a topology the flags
 // --db-driver, --db-dsn and --db-file.
 type Database struct {
-	Driver string          `help:"Driver that the program imports: pgx, postgres, mysql or sqlite." required:"" placeholder:"NAME"`
+	Driver string          `help:"Driver that the program imports: pgx, mysql or sqlite." required:"" placeholder:"NAME"`
 	DSN    topology.Secret `help:"Where a worker finds the connection string: file:PATH or env:NAME." placeholder:"SECRET"`
 	File   string          `help:"SQLite's file, in place of a connection string." placeholder:"FILE"`
 }
@@ -47,14 +47,12 @@ func (d Database) dialect() (*dialect, error) {
 	switch d.Driver {
 	case "pgx", "pgx/v5":
 		found, driverPackage = postgres, "github.com/jackc/pgx/v5/stdlib"
-	case "postgres":
-		found, driverPackage = postgres, "github.com/lib/pq"
 	case "mysql":
 		found, driverPackage = mysql, "github.com/go-sql-driver/mysql"
 	case "sqlite":
 		found, driverPackage = sqlite, "modernc.org/sqlite"
 	default:
-		return nil, errors.New("the database's Driver must be pgx or postgres for PostgreSQL, mysql for MySQL and MariaDB, or sqlite")
+		return nil, errors.New("the database's Driver must be pgx for PostgreSQL, mysql for MySQL and MariaDB, or sqlite")
 	}
 	_, referenceErr := d.DSN.MarshalText()
 	switch {

@@ -33,7 +33,7 @@ func Table[K comparable, V any](database Database, query string, keyOf func(V) K
 	}
 }
 
-// readings has the number of the latest reading that was begun, which is the Version of its rows. It must outlive a
+// readings has the Version of the latest reading that was begun. It must outlive a
 // restart, or a later reading would not delete an earlier one's rows.
 var readings = state.NewTable[int64]("sql-readings")
 
@@ -87,7 +87,8 @@ func (s *tableSource[K, V]) Next(ctx context.Context) error {
 		if time.Now().Before(s.due) {
 			return nil
 		}
-		s.version = readings.Get(ctx, latestReading) + 1
+		// The clock keeps versions rising for a source that has lost its state by being renamed, while its table has not.
+		s.version = max(readings.Get(ctx, latestReading)+1, time.Now().UnixMilli())
 		readings.Set(ctx, latestReading, s.version)
 		s.reading = s.reader.start(ctx)
 	}

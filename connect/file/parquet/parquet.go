@@ -19,7 +19,14 @@ import (
 // Sink is a [file.Sink] of Parquet files, which are compressed with Snappy. T is a struct, with the tags that
 // [parquetgo.SchemaOf] describes, such as `parquet:"at,timestamp(microsecond)"`.
 func Sink[T any](to file.Target, folders ...file.Folder[T]) func() sink.Sink[T] {
-	return file.Sink(to, file.Encoding[T]{Extension: ".parquet", NewEncoder: newEncoder[T]}, folders...)
+	mistake := checkType[T]()
+	newEncoder := func(w io.Writer) (file.Encoder[T], error) {
+		if mistake != nil {
+			return nil, mistake
+		}
+		return &encoder[T]{writer: parquetgo.NewGenericWriter[T](w, parquetgo.Compression(&parquetgo.Snappy))}, nil
+	}
+	return file.Sink(to, file.Encoding[T]{Extension: ".parquet", NewEncoder: newEncoder}, folders...)
 }
 
 // rowsAtOnce is how many rows parquet-go is given in one call, since it works a column at a time.
@@ -32,21 +39,19 @@ type encoder[T any] struct {
 	err error
 }
 
-func newEncoder[T any](to io.Writer) (made file.Encoder[T], err error) {
+// checkType writes a row, since parquet-go finds some of a type's faults only then.
+func checkType[T any]() (err error) {
 	t := reflect.TypeFor[T]()
 	if t.Kind() != reflect.Struct {
-		return nil, fmt.Errorf("a Parquet row must be a struct with a field for each column, and %v is not", t)
+		return fmt.Errorf("a Parquet row must be a struct with a field for each column, and %v is not", t)
 	}
 	defer func() {
 		if cause := recover(); cause != nil { // parquet-go's way to refuse a type or a tag
 			err = fmt.Errorf("%v cannot be written as Parquet: %v", t, cause)
 		}
 	}()
-	writer := parquetgo.NewGenericWriter[T](to, parquetgo.Compression(&parquetgo.Snappy))
-	if len(writer.Schema().Columns()) == 0 {
-		return nil, fmt.Errorf("%v has no exported field, so it has no columns", t)
-	}
-	return &encoder[T]{writer: writer}, nil
+	_, err = parquetgo.NewGenericWriter[T](io.Discard).Write(make([]T, 1))
+	return err
 }
 
 func (e *encoder[T]) Encode(row T) error {
