@@ -205,7 +205,7 @@ linters:
           list-mode: lax
           files:
             - ${base-path}/internal/**
-            - "!${base-path}/internal/{flow,program,submit,testenv}/**"
+            - "!${base-path}/internal/{flow,program,submit,testenv,windowing}/**"
             - "!$test"
           deny:
             - {pkg: github.com/galestream/gale/internal/flow, desc: only program and the rows above it use the data plane}

@@ -186,6 +186,7 @@ func (p partials) Add(key keyed.Key, at int64, record int) (isLate bool, err err
 
 // rigOfLayout keeps the ids of each window's records in one of four ways. Firings change what they are given, as users may.
 func rigOfLayout(t *testing.T, layout string, shape Shape, memory int64, lines *[]string) *rig {
+	//nolint:unparam // it must have that type
 	fire := func(key keyed.Key, w Window, ids []int) error {
 		if layout == "merged" || layout == "partials" {
 			slices.Sort(ids)

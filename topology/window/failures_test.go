@@ -100,6 +100,7 @@ func TestAWindowThatCannotFireGoesToFailuresToAndTheNextOnesFire(t *testing.T) {
 		"error":     func(*window.Collector) error { return errors.New("no") },
 		"permanent": func(*window.Collector) error { return topology.Permanent(errors.New("no")) },
 		"panic":     func(*window.Collector) error { panic("no") },
+		//nolint:unparam // it must have that type
 		"bad emit": func(out *window.Collector) error {
 			out.Emit(1, 2)
 			return nil
@@ -133,7 +134,7 @@ func TestAWindowThatCannotFireGoesToFailuresToAndTheNextOnesFire(t *testing.T) {
 
 func TestAFiringThatFailsInAnOutageIsExactAfterIt(t *testing.T) {
 	var isDown atomic.Bool
-	fire := func(ctx context.Context, w window.Window, n int, out *window.Collector) error {
+	fire := func(_ context.Context, _ window.Window, n int, out *window.Collector) error {
 		if out.Emit(n); isDown.Load() {
 			return errors.New("the store is down")
 		}

@@ -378,6 +378,7 @@ func (s *backlog) Watermark(context.Context) (time.Time, bool) { return at(s.nex
 
 func TestACrashWhileCatchingUpLosesNoTuple(t *testing.T) {
 	var hasCrashed atomic.Bool
+	//nolint:unparam // it must have that type
 	crashOnce := func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
 		if in.Int(0)%500 == 0 {
 			time.Sleep(400 * time.Millisecond) // so that checkpoints and watermarks fall among the tuples

@@ -177,10 +177,12 @@ func TestWindowsOfManyKeysStayWithinTheWorkersMemory(t *testing.T) {
 	const keys, workerMB, totalBytes = 40_000, 16, 1024
 	var mayEnd atomic.Bool
 	var added, fired atomic.Int64
+	//nolint:unparam // it must have that type
 	add := func([]byte, *topology.Tuple) ([]byte, error) {
 		added.Add(1)
 		return make([]byte, totalBytes), nil
 	}
+	//nolint:unparam // it must have that type
 	fire := func(_ context.Context, _ window.Window, total []byte, _ *window.Collector) error {
 		fired.Add(int64(len(total)))
 		return nil

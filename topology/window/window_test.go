@@ -222,6 +222,7 @@ func TestNoResultIsLateForAWindowDownstream(t *testing.T) {
 		{window.Session(time.Second).EventTime("time", window.DropLate()).AllowLateness(4 * time.Second), last, 4},
 	} {
 		var due int
+		//nolint:unparam // it must have that type
 		emitTime := func(_ context.Context, w window.Window, _ []*topology.Tuple, out *window.Collector) error {
 			if upstream.timeOf(w).Before(at(30 - upstream.waits)) {
 				due++
