@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -187,5 +188,22 @@ func TestTasksTakeRoomFromOneAnotherWhileTheyRun(t *testing.T) {
 		if count, items := first(theCounts.Get(key)), theLists.Take(key); count != len(want) || !slices.Equal(items, want) {
 			t.Fatalf("key %d has %d and %v", k, count, items)
 		}
+	}
+}
+
+func TestIDsOfAnyLengthAreKeptWhole(t *testing.T) {
+	names := NewMap[string, int]("names")
+	r := newRig(t, ample, names)
+	want := map[string]int{}
+	for length := range 2 * fewItems {
+		name := strings.Repeat("x", length)
+		want[name] = length
+		names.Set(r.key(1), name, length)
+	}
+	for _, then := range []func() *rig{r.checkpoint, func() *rig { return r.restart(1) }, r.checkpoint} {
+		if got := maps.Collect(names.All(r.key(1))); !maps.Equal(got, want) {
+			t.Fatalf("got %v", got)
+		}
+		then()
 	}
 }
