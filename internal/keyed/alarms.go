@@ -6,7 +6,7 @@ const fanOut = 4
 // alarms is a heap of the cells of timers that are set. Equal times are not ordered, so that many timers of one time, as
 // at the end of a window, are added and removed without moving any other.
 type alarms struct {
-	cells *slab[alarm]
+	cells *slab
 	nodes []alarmNode
 }
 
@@ -17,26 +17,26 @@ type alarmNode struct {
 }
 
 // first returns nil if there is none.
-func (h *alarms) first() *cell[alarm] {
+func (h *alarms) first() *cell {
 	if len(h.nodes) == 0 {
 		return nil
 	}
 	return h.cells.at(h.nodes[0].ref)
 }
 
-func (h *alarms) add(e *cell[alarm]) {
-	n := alarmNode{e.value.order, e.own}
+func (h *alarms) add(e *cell) {
+	n := alarmNode{alarmIn(e).order, e.own}
 	h.nodes = append(h.nodes, n)
 	h.put(h.raiseGap(len(h.nodes)-1, n.order), n)
 }
 
 // remove does nothing if e is not in h.
-func (h *alarms) remove(e *cell[alarm]) {
-	if e.value.rank == 0 {
+func (h *alarms) remove(e *cell) {
+	if alarmIn(e).rank == 0 {
 		return
 	}
-	gap, last := e.value.rank-1, h.nodes[len(h.nodes)-1]
-	e.value.rank = 0
+	gap, last := alarmIn(e).rank-1, h.nodes[len(h.nodes)-1]
+	alarmIn(e).rank = 0
 	h.nodes = h.nodes[:len(h.nodes)-1]
 	if gap < len(h.nodes) {
 		gap = h.raiseGap(gap, last.order)
@@ -46,7 +46,7 @@ func (h *alarms) remove(e *cell[alarm]) {
 
 func (h *alarms) put(place int, n alarmNode) {
 	h.nodes[place] = n
-	h.cells.at(n.ref).value.rank = place + 1
+	alarmIn(h.cells.at(n.ref)).rank = place + 1
 }
 
 // raiseGap moves an empty place up past the nodes that are later than order, and returns where it then is.

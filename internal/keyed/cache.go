@@ -3,9 +3,9 @@ package keyed
 import (
 	"bytes"
 	"time"
+	"unsafe"
 
 	"github.com/galestream/gale/internal/graph"
-	"github.com/galestream/gale/internal/schema"
 	"github.com/galestream/gale/internal/store"
 )
 
@@ -25,26 +25,17 @@ func Hide(key Key) HiddenKey { return HiddenKey{key} }
 // Reveal reverses [Hide].
 func Reveal(hidden HiddenKey) Key { return hidden.key }
 
-// A codec is a [schema.Codec], or that of timers.
-type codec[T any] interface {
-	Append(dst []byte, v *T) ([]byte, error)
-	Decode(data []byte, v *T) error
-	MeasureWith(r *schema.Ruler, v *T) (bytes, steps int)
-	IsFlat() bool
-	IsFixed() bool
-}
-
 // A cache is one task's cells of one state. The task's mu guards it.
-type cache[T any] struct {
+type cache struct {
 	*Declaration
 	task            *Task
-	codec           codec[T]
+	codec           codec
 	isFlat, isFixed bool
 
-	cells slab[T]
+	cells slab
 	byID  index
 	// groups is nil unless the state is a collection.
-	groups *groups[T]
+	groups *groups
 	// isWhole is set while every entry in the store has a cell, so that the store need not be read.
 	isWhole bool
 	// hand is the cell that eviction has last looked at.
@@ -53,7 +44,7 @@ type cache[T any] struct {
 	dirty, frozen []ref
 	unwritten     int
 	// pinned are the cells of this turn whose values must be looked at when it ends.
-	pinned []*cell[T]
+	pinned []*cell
 	// pinnedIn is the last turn in which any cell was pinned.
 	pinnedIn uint32
 	bytes    int64
@@ -61,34 +52,34 @@ type cache[T any] struct {
 	writes uint64
 
 	// follower is set only for timers.
-	follower follower[T]
+	follower follower
 	// watcher is nil unless the task is checked.
-	watcher *watcher[T]
+	watcher *watcher
 }
 
 // A follower keeps another order of a cache's cells.
-type follower[T any] interface {
-	loaded(*cell[T])
-	writing(*cell[T])
-	dropping(*cell[T])
+type follower interface {
+	loaded(*cell)
+	writing(*cell)
+	dropping(*cell)
 	// follow takes the refs that [slab.pack] has returned.
 	follow(moved []ref)
 }
 
-func newCache[T any](t *Task, d *Declaration, codec codec[T]) *cache[T] {
-	c := &cache[T]{
+func newCache(t *Task, d *Declaration, values valueType, codec codec) *cache {
+	c := &cache{
 		Declaration: d, task: t, codec: codec, isFlat: codec.IsFlat(), isFixed: codec.IsFixed(),
-		cells: newSlab[T](), byID: newIndex(), isWhole: t.store.IsEmpty(d.Name()),
+		cells: newSlab(values), byID: newIndex(), isWhole: t.store.IsEmpty(d.Name()),
 	}
 	if d.state.Kind == graph.ListState || d.state.Kind == graph.MapState {
-		c.groups = &groups[T]{cells: &c.cells, firsts: newIndex()}
+		c.groups = &groups{cells: &c.cells, firsts: newIndex()}
 	}
 	t.states = append(t.states, c)
 	return c
 }
 
 // watched turns on the checks of a test.
-func (c *cache[T]) watched() *cache[T] {
+func (c *cache) watched() *cache {
 	if c.task.isChecked {
 		c.watcher = newWatcher(c.task, c.Name(), c.codec)
 	}
@@ -96,20 +87,20 @@ func (c *cache[T]) watched() *cache[T] {
 }
 
 // split returns the parts of an id.
-func (c *cache[T]) split(id []byte) (key, subkey []byte) {
+func (c *cache) split(id []byte) (key, subkey []byte) {
 	if c.groups == nil {
 		return id, nil
 	}
 	return splitItemID(id)
 }
 
-func (c *cache[T]) storeKey(hash uint64, id []byte) store.Key {
+func (c *cache) storeKey(hash uint64, id []byte) store.Key {
 	key, subkey := c.split(id)
 	return store.Key{State: c.Name(), Hash: hash, Key: key, Subkey: subkey}
 }
 
 // lookUp returns an entry's cell, or nil.
-func (c *cache[T]) lookUp(id []byte) *cell[T] {
+func (c *cache) lookUp(id []byte) *cell {
 	tag := tagOf(id)
 	for place, r := c.byID.seek(tag, tag); r != 0; place, r = c.byID.seek(tag, place+1) {
 		if e := c.cells.at(r); bytes.Equal(e.id(), id) {
@@ -120,7 +111,7 @@ func (c *cache[T]) lookUp(id []byte) *cell[T] {
 }
 
 // add makes a cell for an entry that is not in the cache. It is absent until the caller says otherwise.
-func (c *cache[T]) add(hash uint64, id []byte) *cell[T] {
+func (c *cache) add(hash uint64, id []byte) *cell {
 	e := c.cells.take()
 	e.hash = hash
 	e.setID(id)
@@ -133,9 +124,9 @@ func (c *cache[T]) add(hash uint64, id []byte) *cell[T] {
 }
 
 // addStored makes a cell for an entry that has been read from the store.
-func (c *cache[T]) addStored(hash uint64, id, value []byte, expires int64) *cell[T] {
+func (c *cache) addStored(hash uint64, id, value []byte, expires int64) *cell {
 	e := c.add(hash, id)
-	c.task.must(c.Name(), c.codec.Decode(value, &e.value))
+	c.task.must(c.Name(), c.codec.DecodeInto(value, c.cells.valueOf(e)))
 	e.isPresent, e.mayBeStored, e.expires = true, true, expires
 	c.remeasure(e)
 	if c.follower != nil {
@@ -145,7 +136,7 @@ func (c *cache[T]) addStored(hash uint64, id, value []byte, expires int64) *cell
 }
 
 // load returns an entry's cell, reading it from the store if need be.
-func (c *cache[T]) load(hash uint64, id []byte) *cell[T] {
+func (c *cache) load(hash uint64, id []byte) *cell {
 	if e := c.lookUp(id); e != nil {
 		e.isRecent = true
 		return e
@@ -163,7 +154,7 @@ func (c *cache[T]) load(hash uint64, id []byte) *cell[T] {
 
 // loadIfAny is [cache.load] for a caller that creates nothing. It returns nil if the entry is known not to exist, which
 // needs no cell to remember.
-func (c *cache[T]) loadIfAny(hash uint64, id []byte) *cell[T] {
+func (c *cache) loadIfAny(hash uint64, id []byte) *cell {
 	if !c.isWhole {
 		return c.load(hash, id)
 	}
@@ -175,7 +166,7 @@ func (c *cache[T]) loadIfAny(hash uint64, id []byte) *cell[T] {
 }
 
 // delete removes an entry without reading the store.
-func (c *cache[T]) delete(hash uint64, id []byte) {
+func (c *cache) delete(hash uint64, id []byte) {
 	if c.isWhole {
 		c.remove(c.lookUp(id))
 	} else {
@@ -184,7 +175,7 @@ func (c *cache[T]) delete(hash uint64, id []byte) {
 }
 
 // overwrite returns an entry's cell without reading the store, for a caller that will set or remove it.
-func (c *cache[T]) overwrite(hash uint64, id []byte) *cell[T] {
+func (c *cache) overwrite(hash uint64, id []byte) *cell {
 	e := c.lookUp(id)
 	if e == nil {
 		e = c.add(hash, id)
@@ -195,16 +186,16 @@ func (c *cache[T]) overwrite(hash uint64, id []byte) *cell[T] {
 	return e
 }
 
-func (e *cell[T]) isLive() bool {
+func (e *cell) isLive() bool {
 	return e.isPresent && (e.expires == 0 || e.expires > time.Now().UnixMilli())
 }
 
-func (c *cache[T]) isFrozen(e *cell[T]) bool { return e.epoch != 0 && e.epoch != c.task.epoch }
+func (c *cache) isFrozen(e *cell) bool { return e.epoch != 0 && e.epoch != c.task.epoch }
 
-// read returns e's value for the user. The cell may be nil.
-func (c *cache[T]) read(e *cell[T]) (value T, ok bool) {
+// read returns the address of e's value, for the user to be given a copy, or nil. The cell may be nil.
+func (c *cache) read(e *cell) unsafe.Pointer {
 	if e == nil || !e.isLive() {
-		return value, false
+		return nil
 	}
 	if !c.isFlat && c.isFrozen(e) {
 		// The user may change what the value refers to, and only then set it.
@@ -212,22 +203,23 @@ func (c *cache[T]) read(e *cell[T]) (value T, ok bool) {
 		c.clean(e)
 	}
 	if c.watcher != nil && e.turn != c.task.turn {
-		c.watcher.reading(string(e.id()), &e.value)
+		c.watcher.reading(string(e.id()), c.cells.valueOf(e))
 	}
 	if !c.isFlat && c.task.noteSharedRead() {
-		return c.copyOf(&e.value), true
+		return c.decode(c.encode(c.cells.valueOf(e)))
 	}
-	return e.value, true
+	return c.cells.valueOf(e)
 }
 
-func (c *cache[T]) copyOf(value *T) T {
-	copied := new(T)
-	c.task.must(c.Name(), c.codec.Decode(c.encode(value), copied))
-	return *copied
+// decode returns the address of a new value.
+func (c *cache) decode(data []byte) unsafe.Pointer {
+	value := c.cells.values.newValue()
+	c.task.must(c.Name(), c.codec.DecodeInto(data, value))
+	return value
 }
 
 // touch makes e dirty. It comes before any change, so that a frozen value is written as it was.
-func (c *cache[T]) touch(e *cell[T]) {
+func (c *cache) touch(e *cell) {
 	c.task.edited()
 	if e.epoch != c.task.epoch {
 		if e.epoch != 0 {
@@ -243,19 +235,19 @@ func (c *cache[T]) touch(e *cell[T]) {
 }
 
 // renew makes e present, for as long as the declaration says.
-func (c *cache[T]) renew(e *cell[T]) {
+func (c *cache) renew(e *cell) {
 	e.isPresent, e.expires = true, 0
 	if c.lifetime > 0 {
 		e.expires = time.Now().UnixMilli() + c.lifetime
 	}
 }
 
-// edit returns the address of e's value, which is zero if there was none, and pins e.
-func (c *cache[T]) edit(e *cell[T]) *T {
+// edit pins e, and makes its value zero if there was none. It returns e.
+func (c *cache) edit(e *cell) *cell {
 	c.touch(e)
 	if !e.isLive() {
-		var zero T
-		e.value, e.patience = zero, 0
+		c.cells.values.zero(c.cells.valueOf(e))
+		e.patience = 0
 	}
 	c.renew(e)
 	if e.turn != c.task.turn {
@@ -264,36 +256,31 @@ func (c *cache[T]) edit(e *cell[T]) *T {
 			c.pinned = append(c.pinned, e)
 		}
 	}
-	return &e.value
+	return e
 }
 
-func (c *cache[T]) set(e *cell[T], value T) {
-	c.touch(e)
-	e.value = value
+// replaced is called once e has been touched and given a new value.
+func (c *cache) replaced(e *cell) {
 	c.renew(e)
 	c.remeasure(e)
 	if c.watcher != nil && e.turn != c.task.turn {
-		c.watcher.reading(string(e.id()), &e.value)
+		c.watcher.reading(string(e.id()), c.cells.valueOf(e))
 	}
 }
 
-// remove deletes e's entry, and returns the value that it had. The cell may be nil.
-func (c *cache[T]) remove(e *cell[T]) (value T) {
+// remove deletes e's entry. The cell may be nil.
+func (c *cache) remove(e *cell) {
 	if e == nil || !e.isPresent && !e.mayBeStored {
-		return value
+		return
 	}
 	c.touch(e)
-	if e.isLive() {
-		value = e.value
-	}
-	var zero T
-	e.value, e.isPresent, e.expires, e.patience = zero, false, 0, 0
+	c.cells.values.zero(c.cells.valueOf(e))
+	e.isPresent, e.expires, e.patience = false, 0, 0
 	c.remeasure(e)
-	return value
 }
 
 // write gives the store e as it is now.
-func (c *cache[T]) write(e *cell[T]) {
+func (c *cache) write(e *cell) {
 	t := c.task
 	if c.follower != nil {
 		c.follower.writing(e)
@@ -308,7 +295,7 @@ func (c *cache[T]) write(e *cell[T]) {
 		if c.watcher != nil {
 			c.watcher.verifyEarlier(string(e.id()))
 		}
-		entry.Value = c.encode(&e.value)
+		entry.Value = c.encode(c.cells.valueOf(e))
 		if e.mayBeMismeasured {
 			c.measure(e)
 		}
@@ -318,7 +305,7 @@ func (c *cache[T]) write(e *cell[T]) {
 	c.writes++
 }
 
-func (c *cache[T]) pastOf(e *cell[T]) store.Past {
+func (c *cache) pastOf(e *cell) store.Past {
 	switch {
 	case e.writtenIn != 0 && e.writtenIn == c.task.period-1:
 		return store.WrittenLast
@@ -330,9 +317,9 @@ func (c *cache[T]) pastOf(e *cell[T]) store.Past {
 }
 
 // encode returns bytes that last until the next call.
-func (c *cache[T]) encode(value *T) []byte {
+func (c *cache) encode(value unsafe.Pointer) []byte {
 	t := c.task
-	encoded, err := c.codec.Append(t.encoded[:0], value)
+	encoded, err := c.codec.AppendFrom(t.encoded[:0], value)
 	t.must(c.Name(), err)
 	if cap(encoded) <= stepBytes {
 		t.encoded = encoded
@@ -341,7 +328,7 @@ func (c *cache[T]) encode(value *T) []byte {
 }
 
 // join counts e among the unwritten cells.
-func (c *cache[T]) join(e *cell[T]) {
+func (c *cache) join(e *cell) {
 	c.unwritten++
 	if c.groups != nil {
 		c.groups.makeFirst(e)
@@ -349,7 +336,7 @@ func (c *cache[T]) join(e *cell[T]) {
 }
 
 // clean reverses [cache.join], once e has been written.
-func (c *cache[T]) clean(e *cell[T]) {
+func (c *cache) clean(e *cell) {
 	e.epoch = 0
 	c.unwritten--
 	if c.groups != nil {
@@ -358,12 +345,12 @@ func (c *cache[T]) clean(e *cell[T]) {
 }
 
 // drop takes a written cell out of the cache.
-func (c *cache[T]) drop(e *cell[T]) {
+func (c *cache) drop(e *cell) {
 	if c.follower != nil {
 		c.follower.dropping(e)
 	}
 	if c.watcher != nil {
-		c.watcher.leaving(string(e.id()), &e.value)
+		c.watcher.leaving(string(e.id()), c.cells.valueOf(e), c.cells.values)
 	}
 	if c.groups != nil {
 		c.groups.remove(e)
@@ -374,9 +361,10 @@ func (c *cache[T]) drop(e *cell[T]) {
 	c.cells.giveBack(e)
 }
 
-func (c *cache[T]) freeze() { c.frozen, c.dirty = c.dirty, c.frozen[:0] }
+func (c *cache) freeze() { c.frozen, c.dirty = c.dirty, c.frozen[:0] }
 
-func (c *cache[T]) writeFrozen() bool {
+// writeFrozen writes a few frozen cells, and reports whether there were any.
+func (c *cache) writeFrozen() bool {
 	had := len(c.frozen)
 	for bytes := 0; len(c.frozen) > max(had-stepCells, 0) && bytes < stepBytes; {
 		last := len(c.frozen) - 1
@@ -395,11 +383,11 @@ func (c *cache[T]) writeFrozen() bool {
 	return had > 0
 }
 
-func (c *cache[T]) endTurn() {
+func (c *cache) endTurn() {
 	for _, e := range c.pinned {
 		c.remeasure(e)
 		if c.watcher != nil && e.isPresent {
-			c.watcher.remember(string(e.id()), &e.value)
+			c.watcher.remember(string(e.id()), c.cells.valueOf(e))
 		}
 	}
 	if c.watcher != nil {

@@ -11,9 +11,8 @@ type ref uint32
 // shortID is the longest id that is kept within its cell.
 const shortID = 34
 
-// A cell is one entry of a state: a key's value or timer, or one item of its list or map.
-type cell[T any] struct {
-	value T
+// A cell is one entry of a state: a key's value or timer, or one item of its list or map. Its value follows it, as in a [typedCell].
+type cell struct {
 	// epoch is the task's if the cell is dirty, an earlier one if it is frozen, and 0 if it is written.
 	epoch uint32
 	// turn is the last in which the user was given the value's address.
@@ -45,14 +44,14 @@ type cell[T any] struct {
 
 // id returns e's key. In a collection the subkey follows, and then the key's length in idSuffix bytes. The bytes are e's
 // own, and change once e has been dropped.
-func (e *cell[T]) id() []byte {
+func (e *cell) id() []byte {
 	if e.long != nil {
 		return unsafe.Slice(e.long, e.idLen)
 	}
 	return e.short[:e.idLen]
 }
 
-func (e *cell[T]) setID(id []byte) {
+func (e *cell) setID(id []byte) {
 	e.idLen = uint32(len(id))
 	if len(id) > shortID {
 		e.long = unsafe.SliceData(make([]byte, len(id)))
@@ -64,8 +63,12 @@ func (e *cell[T]) setID(id []byte) {
 const chunkBytes = 16 << 10
 
 // A slab holds cells in chunks, so that adding one seldom allocates, and none moves.
-type slab[T any] struct {
-	chunks [][]cell[T]
+type slab struct {
+	values valueType
+	// chunks has the first cell of each.
+	chunks []unsafe.Pointer
+	// cellBytes is the size of a cell with its value, and valueAt where in that the value is.
+	cellBytes, valueAt uintptr
 	// shift is the logarithm of the cells in a chunk.
 	shift uint
 	// last is the highest ref that has been given out, and free the first of those that were given back.
@@ -73,18 +76,21 @@ type slab[T any] struct {
 	used       int
 }
 
-func newSlab[T any]() slab[T] {
-	fitting := max(chunkBytes/unsafe.Sizeof(*(*cell[T])(nil)), 1)
-	return slab[T]{shift: uint(bits.Len(uint(fitting)) - 1)}
+func newSlab(values valueType) slab {
+	cellBytes, valueAt := values.layout()
+	fitting := max(chunkBytes/cellBytes, 1)
+	return slab{values: values, cellBytes: cellBytes, valueAt: valueAt, shift: uint(bits.Len(uint(fitting)) - 1)}
 }
 
-func (s *slab[T]) at(r ref) *cell[T] {
-	place := uint(r - 1)
-	return &s.chunks[place>>s.shift][place&(1<<s.shift-1)]
+func (s *slab) at(r ref) *cell {
+	place := uintptr(r - 1)
+	return (*cell)(unsafe.Add(s.chunks[place>>s.shift], place&(1<<s.shift-1)*s.cellBytes))
 }
+
+func (s *slab) valueOf(e *cell) unsafe.Pointer { return unsafe.Add(unsafe.Pointer(e), s.valueAt) }
 
 // take returns a cell that is zero, but for its ref.
-func (s *slab[T]) take() *cell[T] {
+func (s *slab) take() *cell {
 	s.used++
 	if r := s.free; r != 0 {
 		e := s.at(r)
@@ -93,7 +99,7 @@ func (s *slab[T]) take() *cell[T] {
 		return e
 	}
 	if int(s.last) == len(s.chunks)<<s.shift {
-		s.chunks = append(s.chunks, make([]cell[T], 1<<s.shift))
+		s.chunks = append(s.chunks, s.values.newCells(1<<s.shift))
 	}
 	s.last++
 	e := s.at(s.last)
@@ -101,28 +107,30 @@ func (s *slab[T]) take() *cell[T] {
 	return e
 }
 
-func (s *slab[T]) giveBack(e *cell[T]) {
+func (s *slab) giveBack(e *cell) {
 	r := e.own
-	*e = cell[T]{next: s.free}
+	*e = cell{next: s.free}
+	s.values.zero(s.valueOf(e))
 	s.free = r
 	s.used--
 }
 
 // isSparse reports whether over half of s is free, and that is more than a few chunks.
-func (s *slab[T]) isSparse() bool {
+func (s *slab) isSparse() bool {
 	free := int(s.last) - s.used
 	return free > s.used && free > 2<<s.shift
 }
 
 // pack moves the cells into as few chunks as will hold them. It returns their new refs, by their old ones.
-func (s *slab[T]) pack() []ref {
-	packed, moved := newSlab[T](), make([]ref, s.last+1)
+func (s *slab) pack() []ref {
+	packed, moved := newSlab(s.values), make([]ref, s.last+1)
 	for r := ref(1); r <= s.last; r++ {
 		if from := s.at(r); from.own != 0 {
 			to := packed.take()
 			moved[r] = to.own
 			*to = *from
 			to.own = moved[r]
+			s.values.assign(s.valueOf(to), s.valueOf(from))
 		}
 	}
 	*s = packed

@@ -1,8 +1,9 @@
 package keyed
 
 import (
-	"bytes"
 	"iter"
+	"reflect"
+	"unsafe"
 
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/schema"
@@ -14,61 +15,41 @@ type List[T any] struct{ Handle }
 // NewList declares a list.
 func NewList[T any](name string, options ...Option) List[T] {
 	d := declare(name, graph.ListState)
-	codec := holding[T](d, options, asItIs)
-	d.open = func(t *Task) any { return newCache(t, d, codec).watched() }
+	d.caching(typeOf[T]{}, d.holding(reflect.TypeFor[T](), options, asItIs))
 	return List[T]{Handle{d}}
 }
 
 // Append adds an item to key's list, without reading it.
 func (l List[T]) Append(key Key, item T) {
-	t, c := key.Task, cacheOf[T](l.Handle, key.Task)
+	t, c := key.Task, l.cacheIn(key.Task)
 	t.enter()
 	defer t.leave()
 	t.admit()
 	t.id = endID(t.appendSerial(append(t.id[:0], key.Bytes...)), key.Bytes)
-	c.set(c.add(key.Hash, t.id), item)
+	setIn(c, c.add(key.Hash, t.id), item)
 }
 
 // All yields the items that key's list has when the loop begins.
 func (l List[T]) All(key Key) iter.Seq[T] {
-	t, c := key.Task, cacheOf[T](l.Handle, key.Task)
+	c := l.cacheIn(key.Task)
 	return func(yield func(T) bool) {
-		t.enter()
-		defer t.leave()
-		t.admit()
-		end := t.appendSerial(nil)
-		for f := range c.items(key) {
-			if _, serial := c.split(f.id); bytes.Compare(serial, end) > 0 {
-				return
-			}
-			item, ok := c.valueOf(f)
-			if ok && !t.outside(func() bool { return yield(item) }) {
-				return
-			}
-		}
+		item := new(T)
+		c.eachItem(key, unsafe.Pointer(item), func([]byte) bool { return yield(*item) })
 	}
 }
 
 // Take deletes key's list, and returns it.
 func (l List[T]) Take(key Key) (items []T) {
-	t, c := key.Task, cacheOf[T](l.Handle, key.Task)
-	t.enter()
-	defer t.leave()
-	t.admit()
-	for f := range c.items(key) {
-		if item, ok := c.valueOf(f); ok {
-			items = append(items, item)
-		}
-		c.delete(f.hash, f.id)
-	}
+	item := new(T)
+	l.cacheIn(key.Task).clear(key, unsafe.Pointer(item), func() { items = append(items, *item) })
 	return items
 }
 
 // Clear deletes key's list.
-func (l List[T]) Clear(key Key) { cacheOf[T](l.Handle, key.Task).clear(key) }
+func (l List[T]) Clear(key Key) { l.cacheIn(key.Task).clear(key, nil, nil) }
 
 // Keys yields a task's keys whose lists are not empty.
-func (l List[T]) Keys(t *Task) iter.Seq[Key] { return cacheOf[T](l.Handle, t).keys }
+func (l List[T]) Keys(t *Task) iter.Seq[Key] { return l.cacheIn(t).keys }
 
 // A Map is a state that has a map from K to V for each key. Each pair is an entry, whose subkey is its K.
 type Map[K comparable, V any] struct {
@@ -84,8 +65,7 @@ func NewMap[K comparable, V any](name string, options ...Option) Map[K, V] {
 		d.refuse(err)
 		return Map[K, V]{Handle: Handle{d}}
 	}
-	codec := holding[V](d, options, subkeys.MapSchema)
-	d.open = func(t *Task) any { return newCache(t, d, codec).watched() }
+	d.caching(typeOf[V]{}, d.holding(reflect.TypeFor[V](), options, subkeys.MapSchema))
 	return Map[K, V]{Handle{d}, subkeys}
 }
 
@@ -101,39 +81,39 @@ func (m Map[K, V]) id(key Key, k K) []byte {
 
 // Get returns the value for k in key's map.
 func (m Map[K, V]) Get(key Key, k K) (V, bool) {
-	t, c := key.Task, cacheOf[V](m.Handle, key.Task)
+	t, c := key.Task, m.cacheIn(key.Task)
 	t.enter()
 	defer t.leave()
-	return c.read(c.loadIfAny(key.Hash, m.id(key, k)))
+	return getFrom[V](c, c.loadIfAny(key.Hash, m.id(key, k)))
 }
 
 // Edit returns the address of the value for k in key's map, which is good until the turn ends.
 func (m Map[K, V]) Edit(key Key, k K) *V {
-	t, c := key.Task, cacheOf[V](m.Handle, key.Task)
+	t, c := key.Task, m.cacheIn(key.Task)
 	t.enter()
 	defer t.leave()
-	return c.edit(c.load(key.Hash, m.id(key, k)))
+	return valueIn[V](c.edit(c.load(key.Hash, m.id(key, k))))
 }
 
 // Set replaces the value for k in key's map.
 func (m Map[K, V]) Set(key Key, k K, value V) {
-	t, c := key.Task, cacheOf[V](m.Handle, key.Task)
+	t, c := key.Task, m.cacheIn(key.Task)
 	t.enter()
 	defer t.leave()
-	c.set(c.overwrite(key.Hash, m.id(key, k)), value)
+	setIn(c, c.overwrite(key.Hash, m.id(key, k)), value)
 }
 
 // Take deletes k from key's map, and returns its value.
 func (m Map[K, V]) Take(key Key, k K) V {
-	t, c := key.Task, cacheOf[V](m.Handle, key.Task)
+	t, c := key.Task, m.cacheIn(key.Task)
 	t.enter()
 	defer t.leave()
-	return c.remove(c.loadIfAny(key.Hash, m.id(key, k)))
+	return takeFrom[V](c, c.loadIfAny(key.Hash, m.id(key, k)))
 }
 
 // Delete deletes k from key's map.
 func (m Map[K, V]) Delete(key Key, k K) {
-	t, c := key.Task, cacheOf[V](m.Handle, key.Task)
+	t, c := key.Task, m.cacheIn(key.Task)
 	t.enter()
 	defer t.leave()
 	c.delete(key.Hash, m.id(key, k))
@@ -141,25 +121,21 @@ func (m Map[K, V]) Delete(key Key, k K) {
 
 // All yields the pairs of key's map.
 func (m Map[K, V]) All(key Key) iter.Seq2[K, V] {
-	t, c := key.Task, cacheOf[V](m.Handle, key.Task)
+	c := m.cacheIn(key.Task)
 	return func(yield func(K, V) bool) {
-		t.enter()
-		defer t.leave()
-		t.admit()
-		for f := range c.items(key) {
-			_, subkey := c.split(f.id)
+		value := new(V)
+		c.eachItem(key, unsafe.Pointer(value), func(subkey []byte) bool {
 			k, err := m.subkeys.Decode(subkey)
-			t.must(c.Name(), err)
-			value, ok := c.valueOf(f)
-			if ok && !t.outside(func() bool { return yield(k, value) }) {
-				return
+			if err != nil {
+				c.failOutside(err)
 			}
-		}
+			return yield(k, *value)
+		})
 	}
 }
 
 // Clear deletes key's map.
-func (m Map[K, V]) Clear(key Key) { cacheOf[V](m.Handle, key.Task).clear(key) }
+func (m Map[K, V]) Clear(key Key) { m.cacheIn(key.Task).clear(key, nil, nil) }
 
 // Keys yields a task's keys whose maps are not empty.
-func (m Map[K, V]) Keys(t *Task) iter.Seq[Key] { return cacheOf[V](m.Handle, t).keys }
+func (m Map[K, V]) Keys(t *Task) iter.Seq[Key] { return m.cacheIn(t).keys }

@@ -23,7 +23,7 @@ type Declaration struct {
 	// upgrades go with state.Upgrades.
 	upgrades []converter
 	problems []error
-	// open makes a task's part of the state: a keyedState, or a *table.
+	// open makes a task's part of the state: a *cache, *timers or *table.
 	open func(*Task) any
 }
 
@@ -78,10 +78,10 @@ func declare(name string, kind graph.StateKind) *Declaration {
 
 func (d *Declaration) refuse(problem error) { d.problems = append(d.problems, problem) }
 
-// holding completes d for values of type T. Wrap turns the schema of a value into that of the state. If T cannot be stored
-// the codec is nil, and no topology that keeps d can be built.
-func holding[T any](d *Declaration, options []Option, wrap func(json.RawMessage) json.RawMessage) *schema.Codec[T] {
-	codec, err := schema.For[T]()
+// holding completes d for values of a type. Wrap turns the schema of a value into that of the state. If the type cannot be
+// stored the codec is nil, and no topology that keeps d can be built.
+func (d *Declaration) holding(held reflect.Type, options []Option, wrap func(json.RawMessage) json.RawMessage) *schema.Base {
+	codec, err := schema.BaseFor(held)
 	if err != nil {
 		d.refuse(err)
 		return nil
@@ -92,10 +92,15 @@ func holding[T any](d *Declaration, options []Option, wrap func(json.RawMessage)
 			d.setLifetime(*option.expiry)
 		}
 		if option.upgrade != nil {
-			d.addUpgrade(option.upgrade, reflect.TypeFor[T](), wrap)
+			d.addUpgrade(option.upgrade, held, wrap)
 		}
 	}
 	return codec
+}
+
+// caching makes d a state that is kept in a cache.
+func (d *Declaration) caching(values valueType, codec codec) {
+	d.open = func(t *Task) any { return newCache(t, d, values, codec).watched() }
 }
 
 func asItIs(schema json.RawMessage) json.RawMessage { return schema }

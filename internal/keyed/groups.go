@@ -17,19 +17,19 @@ func splitItemID(id []byte) (key, subkey []byte) {
 }
 
 // groups link the cells of each key of a collection into a ring, in which the unwritten ones come first.
-type groups[T any] struct {
-	cells *slab[T]
+type groups struct {
+	cells *slab
 	// firsts has the first cell of each ring, by key.
 	firsts index
 }
 
 // first returns the first of a key's cells, or nil.
-func (g *groups[T]) first(key []byte) *cell[T] {
+func (g *groups) first(key []byte) *cell {
 	_, first := g.seek(tagOf(key), key)
 	return first
 }
 
-func (g *groups[T]) seek(tag uint32, key []byte) (place uint32, first *cell[T]) {
+func (g *groups) seek(tag uint32, key []byte) (place uint32, first *cell) {
 	for place, r := g.firsts.seek(tag, tag); r != 0; place, r = g.firsts.seek(tag, place+1) {
 		first = g.cells.at(r)
 		if own, _ := splitItemID(first.id()); bytes.Equal(own, key) {
@@ -40,7 +40,7 @@ func (g *groups[T]) seek(tag uint32, key []byte) (place uint32, first *cell[T]) 
 }
 
 // seekRingOf returns the first cell of e's key, or nil, and where in firsts that is.
-func (g *groups[T]) seekRingOf(e *cell[T]) (tag, place uint32, first *cell[T]) {
+func (g *groups) seekRingOf(e *cell) (tag, place uint32, first *cell) {
 	key, _ := splitItemID(e.id())
 	tag = tagOf(key)
 	place, first = g.seek(tag, key)
@@ -48,7 +48,7 @@ func (g *groups[T]) seekRingOf(e *cell[T]) (tag, place uint32, first *cell[T]) {
 }
 
 // add makes e the last of its key's cells.
-func (g *groups[T]) add(e *cell[T]) {
+func (g *groups) add(e *cell) {
 	tag, _, first := g.seekRingOf(e)
 	if first != nil {
 		g.linkBefore(first, e)
@@ -58,7 +58,7 @@ func (g *groups[T]) add(e *cell[T]) {
 	g.firsts.add(tag, e.own)
 }
 
-func (g *groups[T]) remove(e *cell[T]) {
+func (g *groups) remove(e *cell) {
 	_, place, first := g.seekRingOf(e)
 	if e.next == e.own {
 		g.firsts.remove(place)
@@ -70,14 +70,14 @@ func (g *groups[T]) remove(e *cell[T]) {
 	g.unlink(e)
 }
 
-func (g *groups[T]) makeFirst(e *cell[T]) {
+func (g *groups) makeFirst(e *cell) {
 	if e.next != e.own {
 		place := g.moveBeforeFirst(e)
 		g.firsts.slots[place].ref = e.own
 	}
 }
 
-func (g *groups[T]) makeLast(e *cell[T]) {
+func (g *groups) makeLast(e *cell) {
 	if e.next != e.own {
 		place := g.moveBeforeFirst(e)
 		g.firsts.slots[place].ref = e.next
@@ -85,7 +85,7 @@ func (g *groups[T]) makeLast(e *cell[T]) {
 }
 
 // moveBeforeFirst puts e between the last and the first of its key's other cells, and returns the ring's place in firsts.
-func (g *groups[T]) moveBeforeFirst(e *cell[T]) (place uint32) {
+func (g *groups) moveBeforeFirst(e *cell) (place uint32) {
 	_, place, first := g.seekRingOf(e)
 	if e != first {
 		g.unlink(e)
@@ -94,19 +94,19 @@ func (g *groups[T]) moveBeforeFirst(e *cell[T]) (place uint32) {
 	return place
 }
 
-func (g *groups[T]) linkBefore(next, e *cell[T]) {
+func (g *groups) linkBefore(next, e *cell) {
 	e.previous, e.next = next.previous, next.own
 	g.cells.at(e.previous).next = e.own
 	next.previous = e.own
 }
 
-func (g *groups[T]) unlink(e *cell[T]) {
+func (g *groups) unlink(e *cell) {
 	g.cells.at(e.previous).next = e.next
 	g.cells.at(e.next).previous = e.previous
 }
 
 // follow takes the refs that [slab.pack] has returned.
-func (g *groups[T]) follow(moved []ref) {
+func (g *groups) follow(moved []ref) {
 	g.firsts.follow(moved)
 	for r := ref(1); r <= g.cells.last; r++ {
 		e := g.cells.at(r)

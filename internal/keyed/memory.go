@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"unsafe"
 )
 
 const (
@@ -70,7 +69,7 @@ func (t *Task) yieldRoom() bool {
 		return false
 	}
 	defer t.mu.Unlock()
-	if t.problem() != nil || !slices.ContainsFunc(t.states, keyedState.evict) {
+	if t.problem() != nil || !slices.ContainsFunc(t.states, (*cache).evict) {
 		return false
 	}
 	for _, s := range t.states {
@@ -85,27 +84,25 @@ func (t *Task) shrink() bool {
 	for _, s := range t.states {
 		s.compact()
 	}
-	slices.SortFunc(t.states, func(a, b keyedState) int { return cmp.Compare(b.memory(), a.memory()) })
-	return slices.ContainsFunc(t.states, keyedState.shrink)
+	slices.SortFunc(t.states, func(a, b *cache) int { return cmp.Compare(b.bytes, a.bytes) })
+	return slices.ContainsFunc(t.states, (*cache).shrink)
 }
 
-func (c *cache[T]) memory() int64 { return c.bytes }
-
-func (c *cache[T]) grow(bytes int64) {
+func (c *cache) grow(bytes int64) {
 	c.bytes += bytes
 	c.task.unsettled += bytes
 }
 
 // measure counts the memory that e has now.
-func (c *cache[T]) measure(e *cell[T]) {
-	referred, steps := c.codec.MeasureWith(&c.task.ruler, &e.value)
+func (c *cache) measure(e *cell) {
+	referred, steps := c.codec.MeasureAt(&c.task.ruler, c.cells.valueOf(e))
 	c.count(e, referred)
 	e.patience, e.mayBeMismeasured = uint16(min(steps/stepsPerTurn, math.MaxUint16)), false
 }
 
 // count is given the memory that e's value refers to.
-func (c *cache[T]) count(e *cell[T], referred int) {
-	size := int(unsafe.Sizeof(*e)) + cellOverhead + referred
+func (c *cache) count(e *cell, referred int) {
+	size := int(c.cells.cellBytes) + cellOverhead + referred
 	if e.long != nil {
 		size += roundUp(int(e.idLen))
 	}
@@ -124,7 +121,7 @@ func (c *cache[T]) count(e *cell[T], referred int) {
 func roundUp(bytes int) int { return (bytes + bytes/32 + 15) &^ 15 }
 
 // remeasure is called when e's value may have changed in size.
-func (c *cache[T]) remeasure(e *cell[T]) {
+func (c *cache) remeasure(e *cell) {
 	if e.patience > 0 {
 		e.patience--
 		e.mayBeMismeasured = true
@@ -134,7 +131,7 @@ func (c *cache[T]) remeasure(e *cell[T]) {
 }
 
 // compact frees the room of cells that are gone, which is not counted. It moves the others, so none may be in hand.
-func (c *cache[T]) compact() {
+func (c *cache) compact() {
 	if !c.cells.isSparse() || c.pinnedIn == c.task.turn {
 		return
 	}
@@ -159,7 +156,8 @@ func followed(refs, moved []ref) (kept []ref) {
 	return kept
 }
 
-func (c *cache[T]) shrink() bool {
+// shrink takes a step towards using less memory, and reports whether it could.
+func (c *cache) shrink() bool {
 	if 2*c.unwritten <= c.cells.used {
 		return c.evict()
 	}
@@ -172,7 +170,7 @@ func (c *cache[T]) shrink() bool {
 }
 
 // spill writes and evicts the cells that have been dirty for longest, and reports whether any was not pinned.
-func (c *cache[T]) spill() bool {
+func (c *cache) spill() bool {
 	before := c.bytes
 	for range min(stepCells, len(c.dirty)) {
 		e := c.cells.at(c.dirty[0])
@@ -192,7 +190,8 @@ func (c *cache[T]) spill() bool {
 }
 
 // evict drops written cells that have not been used since the hand last passed them, and reports whether there were any.
-func (c *cache[T]) evict() bool {
+// It runs none of the user's code.
+func (c *cache) evict() bool {
 	before := c.bytes
 	for dropped := 0; dropped < stepCells && before-c.bytes < stepBytes && c.unwritten < c.cells.used; {
 		c.hand = c.hand%c.cells.last + 1

@@ -5,12 +5,13 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/manifest"
-	"github.com/galestream/gale/internal/schema"
 )
 
 // A Table is a state of named values, which every task of the component gets whole at a restore.
@@ -19,48 +20,43 @@ type Table[T any] struct{ Handle }
 // NewTable declares a table.
 func NewTable[T any](name string, options ...Option) Table[T] {
 	d := declare(name, graph.TableState)
-	codec := holding[T](d, options, asItIs)
+	d.tabling(typeOf[T]{}, d.holding(reflect.TypeFor[T](), options, asItIs))
+	return Table[T]{Handle{d}}
+}
+
+// tabling makes d a state that is kept in a table.
+func (d *Declaration) tabling(values valueType, codec codec) {
 	d.open = func(t *Task) any {
-		rows := &table[T]{Declaration: d, task: t, codec: codec, rows: map[string]*row[T]{}}
+		rows := &table{Declaration: d, task: t, values: values, codec: codec, rows: map[string]*row{}}
 		if t.isChecked {
 			rows.watcher = newWatcher(t, d.Name(), codec)
 		}
 		t.tables = append(t.tables, rows)
 		return rows
 	}
-	return Table[T]{Handle{d}}
-}
-
-// A tableState is a task's copy of one table, whatever its type.
-type tableState interface {
-	Name() string
-	restore(stored map[string][]byte, convert converter) error
-	// takeChanges returns the writes since it was last called.
-	takeChanges() map[string][]byte
-	size() int
-	verify()
 }
 
 // A table is guarded by its task's mu. Its values are encoded as they are set, since they are few and small.
-type table[T any] struct {
+type table struct {
 	*Declaration
 	task    *Task
-	codec   *schema.Codec[T]
-	watcher *watcher[T]
+	values  valueType
+	codec   codec
+	watcher *watcher
 
-	rows    map[string]*row[T]
+	rows    map[string]*row
 	changes map[string][]byte
 	bytes   int
 }
 
-type row[T any] struct {
+type row struct {
 	encoded []byte
 	// value is nil until it is first read.
-	value *T
+	value unsafe.Pointer
 }
 
-func (tb Table[T]) use(t *Task, call func(*table[T])) {
-	rows := t.partOf(tb.hidden).(*table[T])
+func (h Handle) useTable(t *Task, call func(*table)) {
+	rows := t.partOf(h.hidden).(*table)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err := t.problem(); err != nil {
@@ -71,40 +67,64 @@ func (tb Table[T]) use(t *Task, call func(*table[T])) {
 
 // Get returns the value called name.
 func (tb Table[T]) Get(t *Task, name string) (value T, ok bool) {
-	tb.use(t, func(s *table[T]) {
+	if found := tb.readRow(t, name); found != nil {
+		return *(*T)(found), true
+	}
+	return value, false
+}
+
+// Set replaces the value called name.
+func (tb Table[T]) Set(t *Task, name string, value T) { tb.setRow(t, name, unsafe.Pointer(&value)) }
+
+// Delete deletes the value called name, also one that this task has not seen.
+func (tb Table[T]) Delete(t *Task, name string) { tb.deleteRow(t, name) }
+
+// All yields the values in order of name.
+func (tb Table[T]) All(t *Task) iter.Seq2[string, T] {
+	return func(yield func(string, T) bool) {
+		for _, name := range tb.rowNames(t) {
+			if value, ok := tb.Get(t, name); ok && !yield(name, value) {
+				return
+			}
+		}
+	}
+}
+
+// readRow returns the address of a value, which the table never changes, or nil.
+func (h Handle) readRow(t *Task, name string) (value unsafe.Pointer) {
+	h.useTable(t, func(s *table) {
 		r := s.rows[name]
 		if r == nil {
 			return
 		}
 		mustCopy := !s.codec.IsFlat() && t.noteSharedRead()
 		if r.value == nil || mustCopy {
-			r.value = new(T)
-			t.must(s.Name(), s.codec.Decode(r.encoded, r.value))
+			r.value = s.values.newValue()
+			t.must(s.Name(), s.codec.DecodeInto(r.encoded, r.value))
 		}
 		if s.watcher != nil {
 			s.watcher.reading(name, r.value)
 		}
-		value, ok = *r.value, true
+		value = r.value
 		if mustCopy {
 			r.value = nil // the user's alone
 		}
 	})
-	return value, ok
+	return value
 }
 
-// Set replaces the value called name.
-func (tb Table[T]) Set(t *Task, name string, value T) {
-	tb.use(t, func(s *table[T]) {
+func (h Handle) setRow(t *Task, name string, value unsafe.Pointer) {
+	h.useTable(t, func(s *table) {
 		if !utf8.ValidString(name) {
 			panic(fmt.Sprintf("table %q cannot have the name %.100q, which is not UTF-8", s.Name(), name))
 		}
-		encoded, err := s.codec.Append(nil, &value)
+		encoded, err := s.codec.AppendFrom(nil, value)
 		if err != nil {
 			panic(fmt.Errorf("table %q: %w", s.Name(), err))
 		}
 		total := len(name) + len(encoded) - s.sizeOf(name)
 		for _, other := range t.tables {
-			total += other.size()
+			total += other.bytes
 		}
 		if total > manifest.MaxValueBytes {
 			panic(fmt.Sprintf("setting %.100q in table %q would make the tables hold %d bytes, and the limit is %d: use keyed state",
@@ -114,31 +134,20 @@ func (tb Table[T]) Set(t *Task, name string, value T) {
 	})
 }
 
-// Delete deletes the value called name, also one that this task has not seen.
-func (tb Table[T]) Delete(t *Task, name string) {
-	tb.use(t, func(s *table[T]) {
+func (h Handle) deleteRow(t *Task, name string) {
+	h.useTable(t, func(s *table) {
 		if utf8.ValidString(name) {
 			s.change(name, nil)
 		}
 	})
 }
 
-// All yields the values in order of name.
-func (tb Table[T]) All(t *Task) iter.Seq2[string, T] {
-	return func(yield func(string, T) bool) {
-		var names []string
-		tb.use(t, func(s *table[T]) { names = slices.Sorted(maps.Keys(s.rows)) })
-		for _, name := range names {
-			if value, ok := tb.Get(t, name); ok && !yield(name, value) {
-				return
-			}
-		}
-	}
+func (h Handle) rowNames(t *Task) (names []string) {
+	h.useTable(t, func(s *table) { names = slices.Sorted(maps.Keys(s.rows)) })
+	return names
 }
 
-func (s *table[T]) size() int { return s.bytes }
-
-func (s *table[T]) sizeOf(name string) int {
+func (s *table) sizeOf(name string) int {
 	if r := s.rows[name]; r != nil {
 		return len(name) + len(r.encoded)
 	}
@@ -146,17 +155,17 @@ func (s *table[T]) sizeOf(name string) int {
 }
 
 // put deletes the row if encoded is nil.
-func (s *table[T]) put(name string, encoded []byte) {
+func (s *table) put(name string, encoded []byte) {
 	s.bytes -= s.sizeOf(name)
 	if encoded == nil {
 		delete(s.rows, name)
 	} else {
-		s.rows[name] = &row[T]{encoded: encoded}
+		s.rows[name] = &row{encoded: encoded}
 	}
 	s.bytes += s.sizeOf(name)
 }
 
-func (s *table[T]) change(name string, encoded []byte) {
+func (s *table) change(name string, encoded []byte) {
 	if s.watcher != nil {
 		s.watcher.editing(name)
 	}
@@ -168,7 +177,7 @@ func (s *table[T]) change(name string, encoded []byte) {
 	s.changes[name] = encoded
 }
 
-func (s *table[T]) restore(stored map[string][]byte, convert converter) error {
+func (s *table) restore(stored map[string][]byte, convert converter) error {
 	for name, encoded := range stored {
 		if convert == nil {
 			s.put(name, encoded)
@@ -188,13 +197,14 @@ func (s *table[T]) restore(stored map[string][]byte, convert converter) error {
 	return nil
 }
 
-func (s *table[T]) takeChanges() map[string][]byte {
+// takeChanges returns the writes since it was last called.
+func (s *table) takeChanges() map[string][]byte {
 	changes := s.changes
 	s.changes = nil
 	return changes
 }
 
-func (s *table[T]) verify() { s.watcher.endTurn() }
+func (s *table) verify() { s.watcher.endTurn() }
 
 func (t *Task) takeTableChanges() (all manifest.ValueChanges) {
 	for _, table := range t.tables {

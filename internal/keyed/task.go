@@ -30,9 +30,9 @@ type Task struct {
 	restored, watermark int64
 
 	kept   []kept
-	states []keyedState
+	states []*cache
 	timers []*timers
-	tables []tableState
+	tables []*table
 
 	// held is the task's part of the worker's account.
 	held              atomic.Int64
@@ -75,20 +75,6 @@ type kept struct {
 type seal struct {
 	checkpoint, watermark int64
 	values                manifest.ValueChanges
-}
-
-// A keyedState is a task's cache of one state, whatever its type.
-type keyedState interface {
-	freeze()
-	// writeFrozen writes a few frozen cells, and reports whether there were any.
-	writeFrozen() bool
-	endTurn()
-	// shrink takes a step towards using less memory, and reports whether it could.
-	shrink() bool
-	// evict is such a step that writes nothing, and so runs none of the user's code.
-	evict() bool
-	compact()
-	memory() int64
 }
 
 func newTask(s Setup, setup store.TaskSetup, w *Worker) *Task {

@@ -57,7 +57,7 @@ func (tm Timer) When(key Key) (time.Time, bool) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	alarm, ok := s.read(s.loadIfAny(key.Hash, key.Bytes))
+	alarm, ok := getFrom[alarm](s.cache, s.loadIfAny(key.Hash, key.Bytes))
 	return alarm.at, ok
 }
 

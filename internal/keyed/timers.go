@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 	"time"
+	"unsafe"
 
 	"github.com/galestream/gale/internal/schema"
 	"github.com/galestream/gale/internal/store"
@@ -18,7 +19,7 @@ const pageEntries = 64
 // The first timer is therefore either the first of the cells, which are in a heap, or the first entry of the index whose
 // key has no cell. So while all timers fit in memory, the index is not read.
 type timers struct {
-	*cache[alarm]
+	*cache
 	clock Clock
 	heap  alarms
 
@@ -40,6 +41,8 @@ type alarm struct {
 	rank int
 }
 
+func alarmIn(e *cell) *alarm { return valueIn[alarm](e) }
+
 // A position is a place in the index.
 type position struct {
 	order, hash uint64
@@ -55,8 +58,8 @@ func (p position) isBefore(q position) bool {
 	return cmp.Or(cmp.Compare(p.hash, q.hash), bytes.Compare(p.key, q.key)) < 0
 }
 
-func positionOf(e *cell[alarm]) position {
-	return position{order: e.value.order, hash: e.hash, key: e.id()}
+func positionOf(e *cell) position {
+	return position{order: alarmIn(e).order, hash: e.hash, key: e.id()}
 }
 
 const signBit = 1 << 63
@@ -78,55 +81,55 @@ func timeOf(order uint64) time.Time { return time.Unix(0, int64(order^signBit)).
 
 func newTimers(t *Task, d *Declaration, clock Clock) *timers {
 	times, _ := schema.For[time.Time]() // a time can be stored
-	s := &timers{cache: newCache(t, d, alarmCodec{times}), clock: clock}
+	s := &timers{cache: newCache(t, d, typeOf[alarm]{}, alarmCodec{times}), clock: clock}
 	s.follower, s.heap.cells, s.isExhausted = s, &s.cells, s.isWhole
 	t.timers = append(t.timers, s)
 	return s
 }
 
-func (s *timers) schedule(e *cell[alarm], at time.Time) {
-	if e.isPresent && e.value.at.Equal(at) {
+func (s *timers) schedule(e *cell, at time.Time) {
+	if e.isPresent && alarmIn(e).at.Equal(at) {
 		return
 	}
 	s.touch(e)
-	e.isPresent, e.value.at, e.value.order = true, at, orderOf(at)
+	e.isPresent, alarmIn(e).at, alarmIn(e).order = true, at, orderOf(at)
 	s.heap.remove(e)
 	s.heap.add(e)
 }
 
-func (s *timers) cancel(e *cell[alarm]) {
+func (s *timers) cancel(e *cell) {
 	if e == nil || !e.isPresent {
 		return
 	}
 	s.touch(e)
 	s.heap.remove(e)
-	e.isPresent, e.value.order = false, 0
+	e.isPresent, alarmIn(e).order = false, 0
 }
 
-func (s *timers) loaded(e *cell[alarm]) { s.heap.add(e) }
+func (s *timers) loaded(e *cell) { s.heap.add(e) }
 
 func (s *timers) follow(moved []ref) { s.heap.follow(moved) }
 
 // writing brings the index up to date with e.
-func (s *timers) writing(e *cell[alarm]) {
-	old, order := e.value.indexed, e.value.order
+func (s *timers) writing(e *cell) {
+	old, order := alarmIn(e).indexed, alarmIn(e).order
 	entry := store.Entry{Key: s.storeKey(e.hash, e.id())}
 	if old != 0 && old != order {
 		entry.Order, entry.Deleted = old, true
 		s.task.write(&entry, store.Unknown)
 	}
 	if e.isPresent && old != order {
-		entry.Order, entry.Deleted, entry.Value = order, false, s.encode(&e.value)
+		entry.Order, entry.Deleted, entry.Value = order, false, s.encode(s.cells.valueOf(e))
 		s.task.write(&entry, store.Absent)
 	} else if e.isPresent {
-		entry.Order, entry.Value = order, s.encode(&e.value) // times beyond the range of orders differ only in this
+		entry.Order, entry.Value = order, s.encode(s.cells.valueOf(e)) // times beyond the range of orders differ only in this
 		s.task.write(&entry, store.Unknown)
 	}
-	e.value.indexed = order
+	alarmIn(e).indexed = order
 }
 
 // dropping hands e over from the heap to the index.
-func (s *timers) dropping(e *cell[alarm]) {
+func (s *timers) dropping(e *cell) {
 	s.heap.remove(e)
 	s.page, s.isLastPage = nil, false
 	if own := positionOf(e); e.isPresent && (s.isExhausted || own.isBefore(s.floor)) {
@@ -138,7 +141,7 @@ func (s *timers) dropping(e *cell[alarm]) {
 // first returns the timer that is due first. If it has a cell, the key is that cell's own.
 func (s *timers) first() (position, bool) {
 	indexed, isIndexed := s.firstIndexed()
-	if e := s.heap.first(); e != nil && (!isIndexed || e.value.order <= indexed.order) {
+	if e := s.heap.first(); e != nil && (!isIndexed || alarmIn(e).order <= indexed.order) {
 		return positionOf(e), true
 	}
 	return indexed, isIndexed
@@ -182,21 +185,24 @@ func (s *timers) pop(first position) Firing {
 		e = s.addStored(first.hash, first.key, first.stored, 0)
 	}
 	s.cancel(e)
-	return Firing{Name: s.Name(), Hash: e.hash, Key: bytes.Clone(e.id()), At: e.value.at}
+	return Firing{Name: s.Name(), Hash: e.hash, Key: bytes.Clone(e.id()), At: alarmIn(e).at}
 }
 
 // alarmCodec stores an alarm as its time.
 type alarmCodec struct{ times *schema.Codec[time.Time] }
 
-func (c alarmCodec) Append(dst []byte, a *alarm) ([]byte, error) { return c.times.Append(dst, &a.at) }
+func (c alarmCodec) AppendFrom(dst []byte, value unsafe.Pointer) ([]byte, error) {
+	return c.times.Append(dst, &(*alarm)(value).at)
+}
 
-func (c alarmCodec) Decode(data []byte, a *alarm) error {
+func (c alarmCodec) DecodeInto(data []byte, value unsafe.Pointer) error {
+	a := (*alarm)(value)
 	err := c.times.Decode(data, &a.at)
 	a.order = orderOf(a.at)
 	a.indexed = a.order
 	return err
 }
 
-func (alarmCodec) MeasureWith(*schema.Ruler, *alarm) (bytes, steps int) { return 0, 0 }
-func (alarmCodec) IsFlat() bool                                         { return true }
-func (alarmCodec) IsFixed() bool                                        { return true }
+func (alarmCodec) MeasureAt(*schema.Ruler, unsafe.Pointer) (bytes, steps int) { return 0, 0 }
+func (alarmCodec) IsFlat() bool                                               { return true }
+func (alarmCodec) IsFixed() bool                                              { return true }

@@ -74,8 +74,8 @@ func (t *Task) restore(ctx context.Context, stored manifest.Component, upgraded 
 			t.isDirty.Store(true)
 			convert = convert.followedBy(upgraded)
 		}
-		if table, isTable := k.part.(tableState); isTable {
-			err = table.restore(stored.Values[k.Name()], convert)
+		if rows, isTable := k.part.(*table); isTable {
+			err = rows.restore(stored.Values[k.Name()], convert)
 		} else if convert != nil {
 			err = t.rewrite(ctx, k.Name(), convert)
 		}

@@ -5,15 +5,17 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"unsafe"
 
+	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/store"
 )
 
 // A find is an entry that a walk has come to.
-type find[T any] struct {
+type find struct {
 	name
 	// cell is nil if the entry is not in the cache. Then stored is its value.
-	cell   *cell[T]
+	cell   *cell
 	stored []byte
 }
 
@@ -47,7 +49,7 @@ func (n *names) add(hash uint64, id []byte) {
 const fewItems = 128
 
 // items yields the entries of one key of a collection, in order of subkey. The loop's body may change the state.
-func (c *cache[T]) items(key Key) iter.Seq[find[T]] {
+func (c *cache) items(key Key) iter.Seq[find] {
 	var cached names
 	hasAll, written := c.isWhole, 0
 	first := c.groups.first(key.Bytes)
@@ -72,7 +74,7 @@ func (c *cache[T]) items(key Key) iter.Seq[find[T]] {
 }
 
 // entries yields all of the task's entries, in order of hash. The loop's body may change the state.
-func (c *cache[T]) entries() iter.Seq[find[T]] {
+func (c *cache) entries() iter.Seq[find] {
 	unwritten := names{all: make([]name, 0, c.unwritten)}
 	for _, r := range c.dirty {
 		e := c.cells.at(r)
@@ -87,20 +89,20 @@ func (c *cache[T]) entries() iter.Seq[find[T]] {
 }
 
 // merge yields the live entries among some cells and the store's entries, which may be nil. It adds nothing to the cache.
-func (c *cache[T]) merge(cached []name, stored iter.Seq2[store.Entry, error]) iter.Seq[find[T]] {
+func (c *cache) merge(cached []name, stored iter.Seq2[store.Entry, error]) iter.Seq[find] {
 	slices.SortFunc(cached, c.compare)
 	writes := c.writes
 	if stored == nil {
-		return func(yield func(find[T]) bool) { c.visitAll(cached, yield) }
+		return func(yield func(find) bool) { c.visitAll(cached, yield) }
 	}
-	return func(yield func(find[T]) bool) {
+	return func(yield func(find) bool) {
 		rest := cached
 		for entry, err := range stored {
 			c.task.must(c.Name(), err)
 			if entry.Order != 0 {
 				break // a timer's index follows its entries
 			}
-			f := find[T]{name: name{entry.Hash, entry.Key.Key}, stored: entry.Value}
+			f := find{name: name{entry.Hash, entry.Key.Key}, stored: entry.Value}
 			if c.groups != nil {
 				f.id = itemID(entry.Key.Key, entry.Subkey)
 			}
@@ -123,10 +125,10 @@ func (c *cache[T]) merge(cached []name, stored iter.Seq2[store.Entry, error]) it
 }
 
 // visitAll yields those of the entries that are live, and reports whether the loop goes on.
-func (c *cache[T]) visitAll(entries []name, yield func(find[T]) bool) bool {
+func (c *cache) visitAll(entries []name, yield func(find) bool) bool {
 	for _, n := range entries {
 		c.task.admit()
-		f := find[T]{name: n}
+		f := find{name: n}
 		if c.resolve(&f, false) && !yield(f) {
 			return false
 		}
@@ -140,7 +142,7 @@ func itemID(key, subkey []byte) []byte {
 }
 
 // compare orders entries as the store does.
-func (c *cache[T]) compare(a, b name) int {
+func (c *cache) compare(a, b name) int {
 	if a.hash != b.hash {
 		return cmp.Compare(a.hash, b.hash)
 	}
@@ -150,7 +152,7 @@ func (c *cache[T]) compare(a, b name) int {
 }
 
 // resolve completes f with the entry as it is now, and reports whether it is live. IsCurrent says that the store still has f.stored.
-func (c *cache[T]) resolve(f *find[T], isCurrent bool) bool {
+func (c *cache) resolve(f *find, isCurrent bool) bool {
 	f.cell = c.lookUp(f.id)
 	if f.cell != nil {
 		return f.cell.isLive()
@@ -164,26 +166,71 @@ func (c *cache[T]) resolve(f *find[T], isCurrent bool) bool {
 	return isStored
 }
 
-// valueOf returns a find's value for the user. It is not ok if the entry has expired just now.
-func (c *cache[T]) valueOf(f find[T]) (value T, ok bool) {
+// copyValue puts a find's value where the user will get it. It is not ok if the entry has expired just now.
+func (c *cache) copyValue(to unsafe.Pointer, f find) (ok bool) {
+	var value unsafe.Pointer
 	if f.cell != nil {
-		return c.read(f.cell)
+		value = c.read(f.cell)
+	} else {
+		value = c.decode(f.stored)
+		if c.watcher != nil {
+			c.watcher.reading(string(f.id), value)
+		}
 	}
-	decoded := new(T)
-	c.task.must(c.Name(), c.codec.Decode(f.stored, decoded))
-	if c.watcher != nil {
-		c.watcher.reading(string(f.id), decoded)
+	if value != nil {
+		c.cells.values.assign(to, value)
 	}
-	return *decoded, true
+	return value != nil
 }
 
-func (c *cache[T]) keyOf(f find[T]) Key {
+// eachValue calls a user's yield for each of the task's entries, having copied its value to an address.
+func (c *cache) eachValue(value unsafe.Pointer, yield func(Key) bool) {
+	t := c.task
+	t.enter()
+	defer t.leave()
+	t.admit()
+	for f := range c.entries() {
+		if c.copyValue(value, f) && !t.outside(func() bool { return yield(c.keyOf(f)) }) {
+			return
+		}
+	}
+}
+
+// eachItem is as [cache.eachValue] for the items of one key. A list's loop does not get to those that it appends.
+func (c *cache) eachItem(key Key, value unsafe.Pointer, yield func(subkey []byte) bool) {
+	t := c.task
+	t.enter()
+	defer t.leave()
+	t.admit()
+	var end []byte
+	if c.state.Kind == graph.ListState {
+		end = t.appendSerial(nil)
+	}
+	for f := range c.items(key) {
+		_, subkey := c.split(f.id)
+		if end != nil && bytes.Compare(subkey, end) > 0 {
+			return
+		}
+		if c.copyValue(value, f) && !t.outside(func() bool { return yield(subkey) }) {
+			return
+		}
+	}
+}
+
+// failOutside is [Task.must] for the body of a loop, which does not hold the lock.
+func (c *cache) failOutside(err error) {
+	c.task.mu.Lock()
+	defer c.task.mu.Unlock()
+	c.task.must(c.Name(), err)
+}
+
+func (c *cache) keyOf(f find) Key {
 	key, _ := c.split(f.id)
 	return Key{c.task, f.hash, key}
 }
 
 // keys yields to a user each key that has a live entry.
-func (c *cache[T]) keys(yield func(Key) bool) {
+func (c *cache) keys(yield func(Key) bool) {
 	t := c.task
 	t.enter()
 	defer t.leave()
@@ -201,13 +248,16 @@ func (c *cache[T]) keys(yield func(Key) bool) {
 	}
 }
 
-// clear deletes all of a key's items, for a user.
-func (c *cache[T]) clear(key Key) {
+// clear deletes all of a key's items, for a user. Unless taken is nil, it is called for each, once that has been copied to value.
+func (c *cache) clear(key Key, value unsafe.Pointer, taken func()) {
 	t := c.task
 	t.enter()
 	defer t.leave()
 	t.admit()
 	for f := range c.items(key) {
+		if taken != nil && c.copyValue(value, f) {
+			taken()
+		}
 		c.delete(f.hash, f.id)
 	}
 }

@@ -11,7 +11,7 @@
 //   - task.go is what the engine calls, with retries.go, and memory.go keeps the task within its budget
 //   - cache.go holds one state's cells: in the slab of cell.go, found through index.go, and by key through groups.go
 //   - walk.go merges the cells with the store's entries, and watch.go checks their use in tests
-//   - value.go, collection.go, timer.go and table.go are what topology/state calls
+//   - value.go, collection.go, timer.go and table.go are what topology/state calls, and typed.go the little that knows their types
 //   - declaration.go says what a component keeps, and upgrade.go converts what an earlier program stored
 package keyed
 

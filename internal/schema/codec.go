@@ -9,56 +9,74 @@ import (
 )
 
 // A Codec stores values of type T. It is safe for concurrent use.
-type Codec[T any] struct {
-	described *description
-	root      *coder
-}
+type Codec[T any] struct{ *Base }
 
 // For returns T's codec. It refuses, by field, a type that cannot be stored whole.
 func For[T any]() (*Codec[T], error) {
-	t := reflect.TypeFor[T]()
-	described, err := describe(t)
+	base, err := BaseFor(reflect.TypeFor[T]())
 	if err != nil {
 		return nil, err
 	}
-	return &Codec[T]{described, compiler{}.compile(t)}, nil
+	return &Codec[T]{base}, nil
 }
-
-// Schema describes T, for [graph.State.Schema]. Types that are stored alike have equal bytes.
-func (c *Codec[T]) Schema() json.RawMessage { return c.described.json() }
-
-// IsFlat reports whether a copy of a T shares nothing with it that could be changed.
-func (c *Codec[T]) IsFlat() bool { return !c.root.isShared }
-
-// IsFixed reports whether [Codec.Measure] always returns 0.
-func (c *Codec[T]) IsFixed() bool { return c.root.measure == nil }
 
 // Append adds the encoding of *v to dst. It fails if v contains itself, or a type's own marshalling fails.
 func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
-	dst, err := c.root.encode(dst, unsafe.Pointer(v), 0)
-	if err != nil {
-		return nil, fmt.Errorf("cannot store a %s: %w", reflect.TypeFor[T](), err)
-	}
-	return dst, nil
+	return c.AppendFrom(dst, unsafe.Pointer(v))
 }
 
 // Decode replaces *v with the value in data, which it does not keep. Fields that data lacks are zero.
 func (c *Codec[T]) Decode(data []byte, v *T) error {
 	var zero T
 	*v = zero
-	r := reader{data: data}
-	c.root.decode(&r, unsafe.Pointer(v))
-	if err := r.end(); err != nil {
-		return fmt.Errorf("cannot read a %s: %w", reflect.TypeFor[T](), err)
-	}
-	return nil
+	return c.DecodeInto(data, unsafe.Pointer(v))
 }
 
 // Measure estimates the bytes of memory that *v refers to, apart from its own. Steps says how much work that was.
-func (c *Codec[T]) Measure(v *T) (bytes, steps int) {
-	r := rulers.Get().(*Ruler)
-	defer rulers.Put(r)
-	return c.MeasureWith(r, v)
+func (c *Codec[T]) Measure(v *T) (bytes, steps int) { return c.measureAlone(unsafe.Pointer(v)) }
+
+// A Base is the part of a [Codec] that is compiled only once, since it knows values by their addresses.
+type Base struct {
+	stored    reflect.Type
+	described *description
+	root      *coder
+}
+
+// BaseFor is [For] for a type that is known by reflection.
+func BaseFor(t reflect.Type) (*Base, error) {
+	described, err := describe(t)
+	if err != nil {
+		return nil, err
+	}
+	return &Base{t, described, compiler{}.compile(t)}, nil
+}
+
+// Schema describes the type, for [graph.State.Schema]. Types that are stored alike have equal bytes.
+func (b *Base) Schema() json.RawMessage { return b.described.json() }
+
+// IsFlat reports whether a copy of a value shares nothing with it that could be changed.
+func (b *Base) IsFlat() bool { return !b.root.isShared }
+
+// IsFixed reports whether [Codec.Measure] always returns 0.
+func (b *Base) IsFixed() bool { return b.root.measure == nil }
+
+// AppendFrom is [Codec.Append].
+func (b *Base) AppendFrom(dst []byte, value unsafe.Pointer) ([]byte, error) {
+	dst, err := b.root.encode(dst, value, 0)
+	if err != nil {
+		return nil, fmt.Errorf("cannot store a %s: %w", b.stored, err)
+	}
+	return dst, nil
+}
+
+// DecodeInto is [Codec.Decode], for the address of a zero value.
+func (b *Base) DecodeInto(data []byte, value unsafe.Pointer) error {
+	r := reader{data: data}
+	b.root.decode(&r, value)
+	if err := r.end(); err != nil {
+		return fmt.Errorf("cannot read a %s: %w", b.stored, err)
+	}
+	return nil
 }
 
 // A Ruler is scratch space for measuring, for one goroutine at a time. Its zero value is ready.
@@ -66,13 +84,22 @@ type Ruler struct{ measurement measurement }
 
 var rulers = sync.Pool{New: func() any { return new(Ruler) }}
 
-// MeasureWith is [Codec.Measure], and faster.
-func (c *Codec[T]) MeasureWith(r *Ruler, v *T) (bytes, steps int) {
-	if c.root.measure == nil {
+func (b *Base) measureAlone(value unsafe.Pointer) (bytes, steps int) {
+	if b.IsFixed() {
+		return 0, 0
+	}
+	r := rulers.Get().(*Ruler)
+	defer rulers.Put(r)
+	return b.MeasureAt(r, value)
+}
+
+// MeasureAt is [Codec.Measure], and faster.
+func (b *Base) MeasureAt(r *Ruler, value unsafe.Pointer) (bytes, steps int) {
+	if b.IsFixed() {
 		return 0, 0
 	}
 	m := &r.measurement
-	c.root.measure(m, unsafe.Pointer(v))
+	b.root.measure(m, value)
 	bytes, steps = m.bytes, m.steps
 	*m = measurement{}
 	return bytes, steps
