@@ -1,0 +1,103 @@
+package stream_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/stream"
+	"github.com/galestream/gale/topology/window"
+	"github.com/galestream/gale/worker"
+)
+
+type bid struct {
+	Auction, Price int64
+	At             time.Time
+}
+
+func bids(b *topology.Builder, n int) *stream.Stream[bid] {
+	all := func(yield func(bid) bool) {
+		for i := range int64(n) {
+			if !yield(bid{Auction: i * 7919 % 1000, Price: i, At: time.UnixMilli(epoch.UnixMilli() + i/1000).UTC()}) {
+				return
+			}
+		}
+	}
+	return stream.From(b, "bids", stream.Seq(all)).Timed(func(b bid) time.Time { return b.At }, 0, window.DropLate())
+}
+
+func byAuction(b *topology.Builder, n int) *stream.Keyed[int64, bid] {
+	return stream.KeyBy(bids(b, n), func(b bid) int64 { return b.Auction })
+}
+
+// jobs each handle n records.
+var jobs = map[string]func(b *topology.Builder, n int){
+	"fused": func(b *topology.Builder, n int) {
+		twice := stream.FlatMap(bids(b, n), func(b bid, emit func(bid)) error { emit(b); emit(b); return nil })
+		stream.Map(twice.Filter(func(b bid) bool { return b.Price%2 == 0 }), func(b bid) int64 { return b.Price })
+	},
+	"folded": func(b *topology.Builder, n int) {
+		stream.Count(byAuction(b, n), "count", window.Sliding(10*time.Second, 2*time.Second))
+	},
+	"shuffled": func(b *topology.Builder, n int) {
+		stream.Reduce(byAuction(b, n), "latest", stream.Running(), func(_, b bid) bid { return b })
+	},
+	"words": func(b *topology.Builder, n int) {
+		var words []string
+		for i := range 1000 {
+			words = append(words, fmt.Sprint("word", i))
+		}
+		stream.Count(stream.KeyBy(bids(b, n), func(b bid) string { return words[b.Auction] }), "count", stream.Running())
+	},
+}
+
+// runToEnd runs a job in local mode, outside galetest, which would record every operator's output.
+func runToEnd(tb testing.TB, job func(b *topology.Builder, n int), n int) {
+	tb.Helper()
+	plan, err := (*program.Bound)(define(func(b *topology.Builder) { job(b, n) })).Plan()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	local, err := worker.OpenLocal("test", plan, plan.Defaults, slog.New(slog.DiscardHandler), worker.LocalOptions{StateDir: tb.TempDir()})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	defer local.Abort()
+	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
+	defer cancel()
+	select {
+	case <-local.Finished():
+	case <-ctx.Done():
+		tb.Fatal("the job has not ended")
+	}
+	if emitted := local.Stats()["bids"][0].Outputs[0]; emitted.Emitted != int64(n) {
+		tb.Errorf("the source's figures are %+v, want %d records", emitted, n)
+	}
+}
+
+func TestRecordsCostNoAllocations(t *testing.T) {
+	const records = 400_000
+	for _, name := range []string{"fused", "folded", "shuffled"} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		runToEnd(t, jobs[name], records)
+		runtime.ReadMemStats(&after)
+		if each := float64(after.Mallocs-before.Mallocs) / records; each > 0.2 {
+			t.Errorf("%s: %.2f allocations for each record, want only those of batches and checkpoints", name, each)
+		}
+	}
+}
+
+func BenchmarkJobs(b *testing.B) {
+	for name, job := range jobs {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			runToEnd(b, job, b.N)
+		})
+	}
+}
