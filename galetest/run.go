@@ -21,6 +21,9 @@ import (
 // drainTimeouts is how many message timeouts [Run.Drain] lets pass without progress.
 const drainTimeouts = 10
 
+// drainRollbacks is how many rollbacks [Run.Drain] sits through.
+const drainRollbacks = 100
+
 // A Run is a topology under test. Each method that acts on it returns once all has been done that can be done without
 // time passing. They are for the test's own goroutine, and end the test if they are misused.
 type Run struct {
@@ -215,6 +218,32 @@ func (r *Run) Drain() {
 	r.t.Helper()
 	r.keepSeeds()
 	patience := drainTimeouts * r.timeout
+	// A rollback on the way makes the feeders start again from its checkpoint.
+	for rollbacks := 0; rollbacks == 0 || r.hasUnsent(); rollbacks++ {
+		if rollbacks == drainRollbacks {
+			r.t.Fatalf("the topology has rolled back %d times while draining: is a tuple poison?", rollbacks)
+		}
+		r.awaitFeeders(patience)
+		r.awaitIdle(patience)
+	}
+	for next, isOpen := r.nextWindowByClock(); isOpen; next, isOpen = r.nextWindowByClock() {
+		time.Sleep(max(time.Until(next), time.Millisecond))
+		r.settle()
+		r.awaitIdle(patience)
+	}
+}
+
+func (r *Run) hasUnsent() bool {
+	for _, f := range r.feeders {
+		if f.unsent() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Run) awaitFeeders(patience time.Duration) {
+	r.t.Helper()
 	for id, f := range r.feeders {
 		for unsent, since := f.unsent(), time.Now(); unsent > 0; {
 			if r.Advance(10 * time.Millisecond); f.unsent() < unsent {
@@ -223,12 +252,6 @@ func (r *Run) Drain() {
 				r.t.Fatalf("%q still has %d tuples to emit after %v: is a bolt stuck?", id, unsent, patience)
 			}
 		}
-	}
-	r.awaitIdle(patience)
-	for next, isOpen := r.nextWindowByClock(); isOpen; next, isOpen = r.nextWindowByClock() {
-		time.Sleep(max(time.Until(next), time.Millisecond))
-		r.settle()
-		r.awaitIdle(patience)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/secret"
@@ -57,7 +58,9 @@ func (i inspector) serveTap(w http.ResponseWriter, r *http.Request) error {
 
 // newTap makes the tap that a request asks for. One on a bolt that emits nothing shows what that receives.
 func newTap(request nodeapi.TapRequest, component *flow.Component) (*flow.Tap, error) {
-	inputs := request.Inputs || len(component.Streams) == 0
+	// A stream's sink declares only the ways out for its failures.
+	isSink := component.Declared.FailuresTo != "" && config.TaskKeys.Get(component.Declared.Config) == config.MovableTaskKeys
+	inputs := request.Inputs || len(component.Streams) == 0 || isSink && request.Stream == ""
 	streams := component.StreamIDs(inputs)
 	if len(streams) == 0 {
 		return nil, fmt.Errorf("%q has no such tuples", component.ID)

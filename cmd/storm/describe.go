@@ -74,6 +74,13 @@ func printDiagnosis(info thriftapi.TopologyInfo, t diagnosis.Topology) {
 				figure(c.Rate.Failed), 100*c.Busy, 100*c.Blocked, figure(c.ExecuteMillis), c.Queued, unacked, c.Skew, c.Restarts)
 		}
 	})
+	printTable("OPERATOR\tCOMPONENT\tRECORDS/S\tTOTAL", func(w io.Writer) {
+		for _, c := range t.Components {
+			for _, o := range c.Operators {
+				fmt.Fprintf(w, "%s\t%s\t%s\t%.0f\n", printable(o.Name), printable(c.ID), figure(o.Rate), o.Total)
+			}
+		}
+	})
 	printTable("FAILURE\tTREES/S\tTOTAL", func(w io.Writer) {
 		for _, f := range t.Failures {
 			fmt.Fprintf(w, "%s\t%s\t%d\n", printable(f.Cause), figure(f.Rate), f.Total)

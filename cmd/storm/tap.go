@@ -22,7 +22,7 @@ func (a *app) tap() *cobra.Command {
 		Use:   "tap NAME COMPONENT",
 		Short: "Print a sample of a component's live tuples, until Ctrl-C",
 		Long: `Print a sample of the tuples that a component emits or, if it emits none, receives. Tasks never wait for a tap: what
-is above the rate, or what this command is too slow for, is left out.`,
+is above the rate, or what this command is too slow for, is left out. For a typed stream, COMPONENT may be any operator.`,
 		Args: func(_ *cobra.Command, arguments []string) error {
 			if len(arguments) != 2 {
 				return errors.New("tap needs a topology's name and a component's id")
@@ -32,6 +32,7 @@ is above the rate, or what this command is too slow for, is left out.`,
 			return err
 		},
 		RunE: a.withCluster(func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, arguments []string) error {
+			aimAtOperator(ctx, nimbus, arguments[0], &request)
 			workers, err := findWorkers(ctx, nimbus, arguments[0], request.Component)
 			if err != nil {
 				return err
@@ -65,6 +66,25 @@ is above the rate, or what this command is too slow for, is left out.`,
 	flags.IntVarP(&count, "count", "n", 0, "stop after `N` tuples")
 	flags.BoolVar(&asJSON, "json", false, "print each tuple as a line of JSON")
 	return command
+}
+
+// aimAtOperator makes a request that names an operator of a typed stream ask for that one's records. It leaves any other as
+// it is, and any failure to the calls that follow.
+func aimAtOperator(ctx context.Context, nimbus *thriftapi.Client, name string, request *nodeapi.TapRequest) {
+	if request.Inputs || request.Stream != "" {
+		return
+	}
+	info, err := nimbus.TopologyInfoByName(ctx, name)
+	if err != nil {
+		return
+	}
+	graph, _, err := nimbus.Stored(ctx, info.ID)
+	if err != nil {
+		return
+	}
+	if c := graph.Running(request.Component); c != nil {
+		request.Component, request.Stream = c.ID, request.Component
+	}
 }
 
 // findWorkers returns those that run a component of a topology, or with "" all. There is at least one.

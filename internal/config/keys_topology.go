@@ -53,6 +53,8 @@ var (
 	TaskKeys = optionalKey("gale.component.task.keys", "", text)
 	// OneTask marks a bolt whose results would be wrong with more.
 	OneTask = optionalKey("gale.component.one.task", false, boolean)
+	// Operators names those of a typed stream that the component runs.
+	Operators = optionalKey("gale.component.operators", nil, listOf(text))
 	// Buffers marks a topology.CheckpointBolt, and Loads a topology.LoadingSpout.
 	Buffers = optionalKey("gale.component.buffers", false, boolean)
 	Loads   = optionalKey("gale.component.loads", false, boolean)

@@ -45,6 +45,8 @@ type Component struct {
 	Skew      float64 `json:"skew"`
 	TaskCount int     `json:"task_count"`
 	Tasks     []Task  `json:"tasks,omitempty"`
+	// Operators are those of a typed stream that the component runs.
+	Operators []Operator `json:"operators,omitempty"`
 }
 
 // A Task is one of a component's.
@@ -91,6 +93,7 @@ func Of(t *graph.Topology, readings []Reading) Topology {
 		}
 	}
 	view.Figures, view.Failures, view.Bottleneck = figuresOf(spouts...), failuresOf(spouts), findBottleneck(view.Components, paths)
+	view.Rate.Emitted, view.Total.Emitted = spoutsEmits(view.Components)
 	view.Guarantee, view.Checkpoints = guaranteeOf(t, paths, byComponent), checkpointsOf(readings)
 	if view.Checkpoints != nil {
 		view.Warnings = append(view.Warnings, view.Checkpoints.Problems...)
@@ -106,10 +109,11 @@ func downwards(t *graph.Topology, paths graph.Paths) []graph.Component {
 }
 
 func describe(c graph.Component, readings []Reading) Component {
-	described := Component{ID: c.ID, Spout: c.Spout, Figures: figuresOf(readings...), TaskCount: len(readings)}
+	described := Component{ID: c.ID, Spout: c.Spout, Figures: componentFigures(c, readings...), TaskCount: len(readings)}
+	described.Operators = operatorsOf(c, readings...)
 	var most float64
 	for _, r := range readings {
-		task := Task{r, figuresOf(r)}
+		task := Task{r, componentFigures(c, r)}
 		described.Tasks, most = append(described.Tasks, task), max(most, task.Throughput(c.Spout))
 	}
 	if most > 0 {

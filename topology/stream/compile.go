@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/topology"
 )
@@ -246,7 +247,7 @@ func (p *pipeline) checkStamps(components []*component) {
 			case c.head.role != sourceRole && c.head.role != tuplesRole:
 				n.problem("must run inside the source, which makes the watermarks, but follows %q: call Timed straight after From", c.head.name)
 			case first != nil:
-				n.problem("gives the records of %q a second time, after the one at %s: call Timed once, before the stream forks", c.head.name, first.place)
+				n.problem("times the records of %q a second time, after the one at %s: call Timed once, before the stream forks", c.head.name, first.place)
 			default:
 				first = n
 			}
@@ -262,14 +263,21 @@ func (c *component) stampNode() *node {
 	return nil
 }
 
+// operators returns the names of those of c's nodes that make records.
+func (c *component) operators() (names []string) {
+	if c.head.role != hopRole && c.head.role != sinkRole {
+		names = append(names, c.head.name)
+	}
+	for _, n := range c.fused {
+		names = append(names, n.name)
+	}
+	return names
+}
+
 // outputs declares a stream for each operator, on which nothing is sent. It gives the operator its figures and its tap.
 func (c *component) outputs() (streams []topology.Stream) {
-	operators := c.fused
-	if c.head.role != hopRole {
-		operators = append([]*node{c.head}, operators...)
-	}
-	for _, n := range operators {
-		streams = append(streams, topology.Stream{ID: n.name, Fields: []string{recordField}})
+	for _, name := range c.operators() {
+		streams = append(streams, topology.Stream{ID: name, Fields: []string{recordField}})
 	}
 	for _, l := range c.exits {
 		streams = append(streams, topology.Stream{ID: l.stream(), Fields: linkFields})
@@ -291,6 +299,9 @@ func (c *component) catcherStreams() (streams []topology.Stream) {
 // wire subscribes c's bolt to its feeders, and gives it its way out.
 func (c *component) wire(bolt *topology.BoltDeclarer) {
 	bolt.Parallelism(c.parallelism)
+	if names := c.operators(); len(names) > 0 {
+		bolt.Set(config.Operators.Name, names)
+	}
 	for _, f := range c.feeders {
 		if f.link.isBroadcast {
 			bolt.AllGrouping(f.from.head.name)

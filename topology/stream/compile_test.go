@@ -101,7 +101,7 @@ func TestMistakesAreRefusedWithTheirLine(t *testing.T) {
 		"keeps the top 0":                 func(b *topology.Builder) { stream.TopN(keyed(b), "top", minute, 0, largestFirst) },
 		"which no component declares":     func(b *topology.Builder) { stream.FromTuples(b, "in", "nobody", "default", readNothing) },
 		"merges two totals": func(b *topology.Builder) {
-			stream.Aggregate(keyed(b), "visits", window.Session(time.Minute), func(*int, event) {}, nil)
+			stream.Aggregate(keyed(b), "visits", window.Session(time.Minute), func(*int64, event) {}, nil)
 		},
 		"must run inside the source": func(b *topology.Builder) {
 			stream.Distinct(keyed(b), "unique", time.Hour).Timed(timeOf, 0, window.DropLate())

@@ -165,7 +165,7 @@ func TestNewCodeReadsARecordThatAwaitsARetry(t *testing.T) {
 		Added int32
 		Name  string
 	}
-	seen := state.NewValue[int]("seen")
+	seen := state.NewValue[int64]("seen")
 	before := define(func(b *topology.Builder) {
 		records := stream.Map(fed[string](b, "in"), func(name string) first { return first{name} })
 		fail := func(c *stream.Call[string, string], _ first) error {

@@ -74,6 +74,7 @@ const (
 	sourceRole
 	tuplesRole
 	keyedRole
+	sinkRole
 	// relayRole is that of a head whose output keeps the lanes of its input: see [laneLink].
 	relayRole
 	// hopRole is relayRole for a head that only carries records to the nodes fused into it.

@@ -32,7 +32,7 @@ func (s *Stream[T]) To(id string, newSink func() sink.Sink[T]) *End {
 func (s *Stream[T]) to(id, place string, newSink func() sink.Sink[T]) *End {
 	p := s.node.pipeline
 	n := p.add(id, place)
-	n.keepsOrder = true
+	n.role, n.keepsOrder = sinkRole, true
 	checkSink(n, newSink)
 	n.read(s.node, laneLink(s, n))
 	n.declare = func(c *component) {

@@ -45,7 +45,7 @@ var jobs = map[string]func(b *topology.Builder, n int){
 		stream.Count(byAuction(b, n), "count", window.Sliding(10*time.Second, 2*time.Second))
 	},
 	"shuffled": func(b *topology.Builder, n int) {
-		stream.Reduce(byAuction(b, n), "latest", stream.Running(), func(_, b bid) bid { return b })
+		stream.Aggregate(byAuction(b, n), "highest", stream.Running(), func(price *int64, b bid) { *price = max(*price, b.Price) }, nil)
 	},
 	"words": func(b *topology.Builder, n int) {
 		var words []string
@@ -81,7 +81,7 @@ func runToEnd(tb testing.TB, job func(b *topology.Builder, n int), n int) {
 }
 
 func TestRecordsCostNoAllocations(t *testing.T) {
-	const records = 400_000
+	const records = 600_000
 	for _, name := range []string{"fused", "folded", "shuffled"} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

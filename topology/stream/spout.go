@@ -45,7 +45,8 @@ func from[T any](b *topology.Builder, id, place string, newSource func() Source[
 				return instance
 			}
 		}
-		b.Spout(id, factoryOf(newSource)).Parallelism(c.parallelism).Set(config.Watermarks.Name, c.stampNode() != nil)
+		declarer := b.Spout(id, factoryOf(newSource)).Parallelism(c.parallelism)
+		declarer.Set(config.Watermarks.Name, c.stampNode() != nil).Set(config.Operators.Name, c.operators())
 		n.pipeline.plan.Ports.Sources[id] = program.SourcePort{Type: reflect.TypeFor[T](), Replace: func(standIn program.StandIn) any {
 			return factoryOf(func() Source[T] { return &fedSource[T]{standIn: standIn} })
 		}}
@@ -154,9 +155,17 @@ type tracked struct {
 	latestBefore int64
 }
 
+// track gives an id to the next tuple.
+func (s *spout[T]) track(id any) {
+	if !s.component.head.isOrdinary {
+		panic("a source that keeps its position in state gets no acks: use Emit and Reject, and AfterCommit to learn what is safe")
+	}
+	s.task.id = new(any(tracked{id, s.task.latest}))
+}
+
 func (s *spout[T]) EmitTracked(id any, record T) time.Time {
 	t := s.task
-	t.id = new(any(tracked{id, t.latest}))
+	s.track(id)
 	at := s.Emit(record)
 	if t.id != nil && t.ctx.Err() == nil {
 		_ = s.dropped.EmitEncoded(nil, 0, t.id) // an empty tuple is never refused
@@ -176,7 +185,7 @@ func (s *spout[T]) Reject(bad BadRecord) error {
 }
 
 func (s *spout[T]) RejectTracked(id any, bad BadRecord) error {
-	s.task.id = new(any(tracked{id, s.task.latest}))
+	s.track(id)
 	err := s.Reject(bad)
 	s.task.id = nil
 	return err

@@ -46,10 +46,12 @@ func aggregate[K comparable, T, A, V any](in *Keyed[K, T], id, place string, ove
 
 	shape, ok := n.useWindows(over, f.merge != nil)
 	o.feed(n, shape)
-	var windows *windowing.Totals[T, A]
+	var windows *windowing.Totals[*T, A]
 	var states []topology.State
 	if ok {
-		windows = windowing.NewTotals("windows", shape, windowing.Fold[T, A]{Add: f.add, Merge: f.merge})
+		// All pointers share their generic code, so the engine is compiled once for each A, whatever the T.
+		add := func(total *A, record *T) { f.add(total, *record) }
+		windows = windowing.NewTotals("windows", shape, windowing.Fold[*T, A]{Add: add, Merge: f.merge})
 		states = asStates(windows.States())
 	}
 	n.runAsBolt(states, func(t *task) handler { return o.windowed(t, shape, windows) })
@@ -132,7 +134,7 @@ func (o *totals[K, T, A, V]) running(t *task, kept keyed.Value[A]) handler {
 	}}
 }
 
-func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *windowing.Totals[T, A]) handler {
+func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *windowing.Totals[*T, A]) handler {
 	k, next := newKeyedTask(t, o.in.keys), output(t, o.out)
 	record, part, result := new(T), new(partial[A]), new(Result[K, V])
 	engine := windows.Open(k.state, func(key keyed.Key, w windowing.Window, total A) error {
@@ -158,7 +160,7 @@ func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *w
 		if err := take(k, in, o.in.stream.codec, record); err != nil {
 			return err
 		}
-		isLate, err := engine.Add(k.key, t.at, *record)
+		isLate, err := engine.Add(k.key, t.at, record)
 		if isLate {
 			return dropLate(k, o.in.stream, record)
 		}

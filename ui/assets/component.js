@@ -28,6 +28,13 @@ function streams(t, c) {
   ]);
 }
 
+function operators(c) {
+  if (!c.operators?.length) return nothing;
+  return section("Operators", table("operators", c.operators, [
+    words("Operator", (o) => o.name), numbers("Records/s", (o) => o.rate, figure), numbers("Total", (o) => o.total, count, "Since its workers started"),
+  ]));
+}
+
 export const component = {
   trail: (id, name) => [[nameOf(id), "topology", id], [name]],
   load,
@@ -46,6 +53,7 @@ export const component = {
         ["Skew", c.skew ? c.skew.toFixed(1) + "×" : "–"],
       ])}
       ${charts(t.history, c.spout ? [spoutChart, latencyChart, loadChart, failureChart] : [boltChart, executeChart, loadChart, failureChart])}
+      ${operators(c)}
       ${section("Tasks", tasks(t, c))}
       <div class="pair">${errors(t)}${section("Streams", streams(t, c))}</div>
       ${metrics([c])}
