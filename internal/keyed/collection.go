@@ -21,7 +21,7 @@ func NewList[T any](name string, options ...Option) List[T] {
 
 // Append adds an item to key's list, without reading it.
 func (l List[T]) Append(key Key, item T) {
-	t, c := key.Task, l.cacheIn(key.Task)
+	t, c := key.Task, cacheOf(l.Handle, key.Task)
 	t.enter()
 	defer t.leave()
 	t.admit()
@@ -31,7 +31,7 @@ func (l List[T]) Append(key Key, item T) {
 
 // All yields the items that key's list has when the loop begins.
 func (l List[T]) All(key Key) iter.Seq[T] {
-	c := l.cacheIn(key.Task)
+	c := cacheOf(l.Handle, key.Task)
 	return func(yield func(T) bool) {
 		item := new(T)
 		c.eachItem(key, unsafe.Pointer(item), func([]byte) bool { return yield(*item) })
@@ -41,15 +41,15 @@ func (l List[T]) All(key Key) iter.Seq[T] {
 // Take deletes key's list, and returns it.
 func (l List[T]) Take(key Key) (items []T) {
 	item := new(T)
-	l.cacheIn(key.Task).clear(key, unsafe.Pointer(item), func() { items = append(items, *item) })
+	cacheOf(l.Handle, key.Task).clear(key, unsafe.Pointer(item), func() { items = append(items, *item) })
 	return items
 }
 
 // Clear deletes key's list.
-func (l List[T]) Clear(key Key) { l.cacheIn(key.Task).clear(key, nil, nil) }
+func (l List[T]) Clear(key Key) { cacheOf(l.Handle, key.Task).clear(key, nil, nil) }
 
 // Keys yields a task's keys whose lists are not empty.
-func (l List[T]) Keys(t *Task) iter.Seq[Key] { return l.cacheIn(t).keys }
+func (l List[T]) Keys(t *Task) iter.Seq[Key] { return cacheOf(l.Handle, t).keys }
 
 // A Map is a state that has a map from K to V for each key. Each pair is an entry, whose subkey is its K.
 type Map[K comparable, V any] struct {
@@ -81,7 +81,7 @@ func (m Map[K, V]) id(key Key, k K) []byte {
 
 // Get returns the value for k in key's map.
 func (m Map[K, V]) Get(key Key, k K) (V, bool) {
-	t, c := key.Task, m.cacheIn(key.Task)
+	t, c := key.Task, cacheOf(m.Handle, key.Task)
 	t.enter()
 	defer t.leave()
 	return getFrom[V](c, c.loadIfAny(key.Hash, m.id(key, k)))
@@ -89,7 +89,7 @@ func (m Map[K, V]) Get(key Key, k K) (V, bool) {
 
 // Edit returns the address of the value for k in key's map, which is good until the turn ends.
 func (m Map[K, V]) Edit(key Key, k K) *V {
-	t, c := key.Task, m.cacheIn(key.Task)
+	t, c := key.Task, cacheOf(m.Handle, key.Task)
 	t.enter()
 	defer t.leave()
 	return valueIn[V](c.edit(c.load(key.Hash, m.id(key, k))))
@@ -97,7 +97,7 @@ func (m Map[K, V]) Edit(key Key, k K) *V {
 
 // Set replaces the value for k in key's map.
 func (m Map[K, V]) Set(key Key, k K, value V) {
-	t, c := key.Task, m.cacheIn(key.Task)
+	t, c := key.Task, cacheOf(m.Handle, key.Task)
 	t.enter()
 	defer t.leave()
 	setIn(c, c.overwrite(key.Hash, m.id(key, k)), value)
@@ -105,7 +105,7 @@ func (m Map[K, V]) Set(key Key, k K, value V) {
 
 // Take deletes k from key's map, and returns its value.
 func (m Map[K, V]) Take(key Key, k K) V {
-	t, c := key.Task, m.cacheIn(key.Task)
+	t, c := key.Task, cacheOf(m.Handle, key.Task)
 	t.enter()
 	defer t.leave()
 	return takeFrom[V](c, c.loadIfAny(key.Hash, m.id(key, k)))
@@ -113,7 +113,7 @@ func (m Map[K, V]) Take(key Key, k K) V {
 
 // Delete deletes k from key's map.
 func (m Map[K, V]) Delete(key Key, k K) {
-	t, c := key.Task, m.cacheIn(key.Task)
+	t, c := key.Task, cacheOf(m.Handle, key.Task)
 	t.enter()
 	defer t.leave()
 	c.delete(key.Hash, m.id(key, k))
@@ -121,7 +121,7 @@ func (m Map[K, V]) Delete(key Key, k K) {
 
 // All yields the pairs of key's map.
 func (m Map[K, V]) All(key Key) iter.Seq2[K, V] {
-	c := m.cacheIn(key.Task)
+	c := cacheOf(m.Handle, key.Task)
 	return func(yield func(K, V) bool) {
 		value := new(V)
 		c.eachItem(key, unsafe.Pointer(value), func(subkey []byte) bool {
@@ -135,7 +135,7 @@ func (m Map[K, V]) All(key Key) iter.Seq2[K, V] {
 }
 
 // Clear deletes key's map.
-func (m Map[K, V]) Clear(key Key) { m.cacheIn(key.Task).clear(key, nil, nil) }
+func (m Map[K, V]) Clear(key Key) { cacheOf(m.Handle, key.Task).clear(key, nil, nil) }
 
 // Keys yields a task's keys whose maps are not empty.
-func (m Map[K, V]) Keys(t *Task) iter.Seq[Key] { return m.cacheIn(t).keys }
+func (m Map[K, V]) Keys(t *Task) iter.Seq[Key] { return cacheOf(m.Handle, t).keys }

@@ -55,7 +55,7 @@ type row struct {
 	value unsafe.Pointer
 }
 
-func (h Handle) useTable(t *Task, call func(*table)) {
+func useTable(h Handle, t *Task, call func(*table)) {
 	rows := t.partOf(h.hidden).(*table)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -67,22 +67,24 @@ func (h Handle) useTable(t *Task, call func(*table)) {
 
 // Get returns the value called name.
 func (tb Table[T]) Get(t *Task, name string) (value T, ok bool) {
-	if found := tb.readRow(t, name); found != nil {
+	if found := readRow(tb.Handle, t, name); found != nil {
 		return *(*T)(found), true
 	}
 	return value, false
 }
 
 // Set replaces the value called name.
-func (tb Table[T]) Set(t *Task, name string, value T) { tb.setRow(t, name, unsafe.Pointer(&value)) }
+func (tb Table[T]) Set(t *Task, name string, value T) {
+	setRow(tb.Handle, t, name, unsafe.Pointer(&value))
+}
 
 // Delete deletes the value called name, also one that this task has not seen.
-func (tb Table[T]) Delete(t *Task, name string) { tb.deleteRow(t, name) }
+func (tb Table[T]) Delete(t *Task, name string) { deleteRow(tb.Handle, t, name) }
 
 // All yields the values in order of name.
 func (tb Table[T]) All(t *Task) iter.Seq2[string, T] {
 	return func(yield func(string, T) bool) {
-		for _, name := range tb.rowNames(t) {
+		for _, name := range rowNames(tb.Handle, t) {
 			if value, ok := tb.Get(t, name); ok && !yield(name, value) {
 				return
 			}
@@ -91,8 +93,8 @@ func (tb Table[T]) All(t *Task) iter.Seq2[string, T] {
 }
 
 // readRow returns the address of a value, which the table never changes, or nil.
-func (h Handle) readRow(t *Task, name string) (value unsafe.Pointer) {
-	h.useTable(t, func(s *table) {
+func readRow(h Handle, t *Task, name string) (value unsafe.Pointer) {
+	useTable(h, t, func(s *table) {
 		r := s.rows[name]
 		if r == nil {
 			return
@@ -113,8 +115,8 @@ func (h Handle) readRow(t *Task, name string) (value unsafe.Pointer) {
 	return value
 }
 
-func (h Handle) setRow(t *Task, name string, value unsafe.Pointer) {
-	h.useTable(t, func(s *table) {
+func setRow(h Handle, t *Task, name string, value unsafe.Pointer) {
+	useTable(h, t, func(s *table) {
 		if !utf8.ValidString(name) {
 			panic(fmt.Sprintf("table %q cannot have the name %.100q, which is not UTF-8", s.Name(), name))
 		}
@@ -134,16 +136,16 @@ func (h Handle) setRow(t *Task, name string, value unsafe.Pointer) {
 	})
 }
 
-func (h Handle) deleteRow(t *Task, name string) {
-	h.useTable(t, func(s *table) {
+func deleteRow(h Handle, t *Task, name string) {
+	useTable(h, t, func(s *table) {
 		if utf8.ValidString(name) {
 			s.change(name, nil)
 		}
 	})
 }
 
-func (h Handle) rowNames(t *Task) (names []string) {
-	h.useTable(t, func(s *table) { names = slices.Sorted(maps.Keys(s.rows)) })
+func rowNames(h Handle, t *Task) (names []string) {
+	useTable(h, t, func(s *table) { names = slices.Sorted(maps.Keys(s.rows)) })
 	return names
 }
 

@@ -18,12 +18,12 @@ func NewValue[T any](name string, options ...Option) Value[T] {
 	return Value[T]{Handle{d}}
 }
 
-// cacheIn returns a task's cache of the state.
-func (h Handle) cacheIn(t *Task) *cache { return t.partOf(h.hidden).(*cache) }
+// cacheOf returns a task's cache of the state.
+func cacheOf(h Handle, t *Task) *cache { return t.partOf(h.hidden).(*cache) }
 
 // Get returns key's value.
 func (v Value[T]) Get(key Key) (T, bool) {
-	t, c := key.Task, v.cacheIn(key.Task)
+	t, c := key.Task, cacheOf(v.Handle, key.Task)
 	t.enter()
 	defer t.leave()
 	t.admit()
@@ -32,7 +32,7 @@ func (v Value[T]) Get(key Key) (T, bool) {
 
 // Edit returns the address of key's value, which is good until the turn ends.
 func (v Value[T]) Edit(key Key) *T {
-	t, c := key.Task, v.cacheIn(key.Task)
+	t, c := key.Task, cacheOf(v.Handle, key.Task)
 	t.enter()
 	defer t.leave()
 	t.admit()
@@ -41,7 +41,7 @@ func (v Value[T]) Edit(key Key) *T {
 
 // Set replaces key's value.
 func (v Value[T]) Set(key Key, value T) {
-	t, c := key.Task, v.cacheIn(key.Task)
+	t, c := key.Task, cacheOf(v.Handle, key.Task)
 	t.enter()
 	defer t.leave()
 	t.admit()
@@ -50,7 +50,7 @@ func (v Value[T]) Set(key Key, value T) {
 
 // Take deletes key's value, and returns it.
 func (v Value[T]) Take(key Key) T {
-	t, c := key.Task, v.cacheIn(key.Task)
+	t, c := key.Task, cacheOf(v.Handle, key.Task)
 	t.enter()
 	defer t.leave()
 	t.admit()
@@ -59,7 +59,7 @@ func (v Value[T]) Take(key Key) T {
 
 // Delete deletes key's value.
 func (v Value[T]) Delete(key Key) {
-	t, c := key.Task, v.cacheIn(key.Task)
+	t, c := key.Task, cacheOf(v.Handle, key.Task)
 	t.enter()
 	defer t.leave()
 	t.admit()
@@ -68,7 +68,7 @@ func (v Value[T]) Delete(key Key) {
 
 // All yields a task's keys with their values.
 func (v Value[T]) All(t *Task) iter.Seq2[Key, T] {
-	c := v.cacheIn(t)
+	c := cacheOf(v.Handle, t)
 	return func(yield func(Key, T) bool) {
 		value := new(T)
 		c.eachValue(unsafe.Pointer(value), func(key Key) bool { return yield(key, *value) })

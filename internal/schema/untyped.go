@@ -12,7 +12,9 @@ type Untyped struct{ root *coder }
 func ForType(t reflect.Type) Untyped { return Untyped{compiler{}.compile(t)} }
 
 // Append is [Codec.Append].
-func (u Untyped) Append(dst []byte, p unsafe.Pointer) ([]byte, error) { return u.root.encode(dst, p, 0) }
+func (u Untyped) Append(dst []byte, p unsafe.Pointer) ([]byte, error) {
+	return u.root.encode(dst, p, 0)
+}
 
 // Decode is [Codec.Decode], for the address of a zero value.
 func (u Untyped) Decode(data []byte, p unsafe.Pointer) error {
@@ -31,4 +33,6 @@ func HasOwnForm(t reflect.Type) bool {
 }
 
 // IsStored reports whether a struct's field is part of its stored form.
-func IsStored(field reflect.StructField) bool { return field.Name != "_" && field.Tag.Get("cbor") != "-" }
+func IsStored(field reflect.StructField) bool {
+	return field.Name != "_" && field.Tag.Get("cbor") != "-"
+}
