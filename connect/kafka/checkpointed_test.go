@@ -134,16 +134,16 @@ func aCopyIsExactThroughCrashesAndRescales(t *testing.T, s *site) {
 	s.create(s.in, partitions)
 	s.create(s.out, 1)
 	var passed atomic.Int64
-	pass := func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
+	pass := topology.Func(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
 		passed.Add(1)
 		out.Emit(in.Bytes(4))
 		return nil
-	}
+	}, "value")
 	dir, want := t.TempDir(), make([][]string, partitions)
 	start := func(tasks int) *job {
 		return resume(t, dir, often, func(b *topology.Builder, _ *job) {
 			b.Spout("kafka", kafka.Spout(s.source())).Parallelism(tasks)
-			b.BasicBolt("pass", topology.Func(pass, "value")).GlobalGrouping("kafka")
+			b.BasicBolt("pass", pass).GlobalGrouping("kafka")
 			b.Bolt("copy", kafka.SinkBolt(s.sinkConfig(), nil)).GlobalGrouping("pass")
 		})
 	}
@@ -328,7 +328,7 @@ func TestNothingIsLateUnderReplay(t *testing.T) {
 	const count = 3000
 	broker := startBroker(t, 3)
 	broker.write(0, upTo(count)...)
-	broker.write(1, upTo(count / 10)...)
+	broker.write(1, upTo(count/10)...)
 	broker.write(2, count/2, count)
 	source := broker.source()
 	source.EventTime = kafka.Timestamp
@@ -384,18 +384,18 @@ func TestBackPressureMakesNoPartitionIdle(t *testing.T) {
 	source := broker.source()
 	source.EventTime, source.IdleTimeout = kafka.Timestamp, time.Millisecond
 	gate := make(chan struct{})
-	wait := func(ctx context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
+	wait := topology.Func(func(ctx context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
 		select {
 		case <-gate:
 		case <-ctx.Done():
 		}
 		out.Emit(in.Time(5))
 		return nil
-	}
+	}, "time")
 	j := resume(t, t.TempDir(), often, func(b *topology.Builder, j *job) {
 		b.Set(config.QueueTuples.Name, 4)
 		b.Spout("kafka", kafka.Spout(source)).Parallelism(2)
-		b.BasicBolt("slow", topology.Func(wait, "time")).GlobalGrouping("kafka")
+		b.BasicBolt("slow", wait).GlobalGrouping("kafka")
 		b.Bolt("sink", j.sink(func(in *topology.Tuple, out *topology.Collector) {
 			if in.Time(0).Before(j.watermark) {
 				t.Errorf("the record of %v came after the watermark %v", in.Time(0), j.watermark)
@@ -528,5 +528,32 @@ func TestPoisonGoesToTheDeadLettersOfItsOwnSpout(t *testing.T) {
 	testenv.Must(t, j.AwaitIdle(t.Context()))
 	if count := j.metric("first-dead-letters", "kafka.dead.letters"); count != 0 {
 		t.Errorf("the other spout has %v letters", count)
+	}
+}
+
+// The bolt that writes the letters has state, and follows every other. That must not make their emits count as edits.
+func TestDeadLettersTurnNoRetryIntoARollback(t *testing.T) {
+	t.Parallel()
+	broker := startBroker(t, 1)
+	broker.write(0, 1)
+	source := broker.source()
+	source.DeadLetters = "dead"
+	var hasFailed atomic.Bool
+	flaky := topology.Func(func(_ context.Context, _ *topology.Tuple, out *topology.BasicCollector) error {
+		out.Emit("sent")
+		if !hasFailed.Swap(true) {
+			return errors.New("a passing fault")
+		}
+		return nil
+	}, "word")
+	j := resume(t, t.TempDir(), often, func(b *topology.Builder, j *job) {
+		b.Spout("kafka", kafka.Spout(source))
+		b.BasicBolt("flaky", flaky).GlobalGrouping("kafka")
+		b.Bolt("sink", j.sink(ack)).GlobalGrouping("flaky")
+	})
+	broker.awaitCommit(0, 1)
+	j.seen(2)
+	if j.hasError("rolls back") {
+		t.Error("the failure has cost a rollback")
 	}
 }

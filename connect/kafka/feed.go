@@ -225,6 +225,7 @@ func (f *feed) enqueue(p *partition, fetched kgo.FetchPartition) {
 		return
 	}
 	now, newest := time.Now(), lastWritten(fetched)
+	p.queue = slices.Grow(p.queue, len(fetched.Records))
 	var bytes int64
 	for _, r := range fetched.Records {
 		if r.Offset < p.next.offset {

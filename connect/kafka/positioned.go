@@ -22,18 +22,26 @@ func (s *positionedSpout) NextTuple(ctx context.Context) error {
 }
 
 func (s *positionedSpout) emit(a *arrival) (emitted bool, err error) {
-	settings := s.feed.settings
-	if settings.DeadLetters != "" && a.isFromTheFuture() {
+	if s.feed.settings.DeadLetters != "" && a.isFromTheFuture() {
 		return s.reject(a, errFuture)
 	}
-	values, err := settings.decode(a)
-	if err == nil && values != nil {
-		err = s.out.TryEmit(values...)
-	}
+	emitted, err = s.emitTuple(a)
 	if err != nil {
 		return s.reject(a, err)
 	}
-	return values != nil, nil
+	return emitted, nil
+}
+
+func (s *positionedSpout) emitTuple(a *arrival) (emitted bool, err error) {
+	if s.feed.settings.Decode == nil && !a.untimed {
+		// These are what decode would return, but values that are never returned need no allocation.
+		return true, s.out.TryEmit(a.Topic, a.Partition, a.Offset, orNil(a.Key), orNil(a.Value), a.Time)
+	}
+	values, err := s.feed.settings.decode(a)
+	if err != nil || values == nil {
+		return false, err
+	}
+	return true, s.out.TryEmit(values...)
 }
 
 func (s *positionedSpout) reject(a *arrival, cause error) (emitted bool, err error) {

@@ -70,7 +70,9 @@ func aStreamsWindowsAreExactOverSkewedPartitions(t *testing.T, s *site) {
 				Timed(func(p payment) time.Time { return p.At }, disorder*time.Second, window.DropLate())
 			byCard := stream.KeyBy(payments, func(p payment) string { return p.Card })
 			totals := stream.Sum(byCard, "totals", window.Tumbling(time.Minute), func(p payment) int64 { return p.Cents })
-			lines := stream.Map(totals, func(r stream.Result[string, int64]) string { return fmt.Sprint(r.Key, " ", r.Start.Unix(), " ", r.Value) })
+			lines := stream.Map(totals, func(r stream.Result[string, int64]) string {
+				return fmt.Sprint(r.Key, " ", r.Start.Unix(), " ", r.Value)
+			})
 			lines.To("out", kafka.Sink(s.sinkConfig(), asValue))
 			bad := stream.Map(stream.Failures(b), func(f stream.Failure) string { return f.Place + ": " + f.Record })
 			bad.To("bad", kafka.Sink(s.sinkConfig(), asValue))
