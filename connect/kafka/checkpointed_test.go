@@ -342,7 +342,9 @@ func TestNothingIsLateUnderReplay(t *testing.T) {
 				if at := in.Time(5); at.Before(running.watermark) || at.Before(highest) {
 					t.Errorf("a record of %v came after the watermarks %v and %v", at, running.watermark, highest)
 				}
-				time.Sleep(100 * time.Microsecond) // so that checkpoints fall within the backlog
+				if len(running.tuples)%50 == 0 {
+					time.Sleep(5 * time.Millisecond) // so that checkpoints fall within the backlog
+				}
 				out.Ack(in)
 			})).GlobalGrouping("kafka")
 		})
@@ -353,7 +355,7 @@ func TestNothingIsLateUnderReplay(t *testing.T) {
 		var before time.Time
 		j.await("a later watermark", func() bool {
 			before = j.watermark
-			return before.After(highest) || before.Equal(time.Unix(count, 0))
+			return before.After(highest) && len(j.tuples) > 0 || before.Equal(time.Unix(count, 0))
 		})
 		j.checkpoint()
 		j.crash()
