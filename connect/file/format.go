@@ -91,7 +91,7 @@ func checkIsJSONLines[T any](start []byte) error {
 		first = bytes.TrimSpace(start[:end])
 	}
 	if string(first) == "{" {
-		return errors.New("its JSON is spread over several lines, but JSON Lines has each record on one: convert it with jq -c .")
+		return errors.New("its JSON is spread over several lines, but JSON Lines has each record on one: convert it with jq -c '.'")
 	}
 	kind := reflect.TypeFor[T]().Kind()
 	isObject := kind == reflect.Struct || kind == reflect.Map || kind == reflect.Pointer
