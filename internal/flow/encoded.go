@@ -107,11 +107,15 @@ func (c *Collector) Show(values []byte) {
 	c.task.Output.sample(c.stream.declared, values)
 }
 
-// CountEmits adds to the statistics of c's stream, for records that were passed on by plain calls.
+// CountEmits adds to the statistics of c's stream, for records that were passed on by plain calls. A spout has then moved,
+// and is due a checkpoint, even if no tuple has left it.
 func (c *Collector) CountEmits(n int64) {
 	c.task.mu.Lock()
 	defer c.task.mu.Unlock()
 	c.stream.emitted += n
+	if c.task.component.Spout {
+		c.task.Tracker.noteChange()
+	}
 }
 
 // ResetTimeouts gives a full timeout to every tuple that a checkpointed bolt has in hand. It does nothing for a spout.

@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// A Packed value is a typed stream's record, in a layout that only the running program can read. Its payload is the id of
+// Packed is the kind of a typed stream's record, in a layout that only the running program can read. Its payload is the id of
 // its [Layout], the hash by which it was routed, and the record. It is never stored: see [Unpacked].
 const Packed = Object + 1
 

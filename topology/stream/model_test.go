@@ -211,14 +211,14 @@ func TestJoinsMatchAModel(t *testing.T) {
 func TestDistinctAndProcessMatchAModel(t *testing.T) {
 	const quiet = 20 * time.Second
 	spent, closing := state.NewValue[int64]("spent"), state.NewTimer("closing", state.EventTime)
-	onRecord := func(c *stream.Call[string, string], e event) error {
+	onRecord := func(c *stream.Call[string, string], e event) error { //nolint:unparam // Process asks for an error
 		*spent.Edit(c.State()) += e.amount
 		if due, isSet := closing.When(c.State()); !isSet || due.Before(c.Time().Add(time.Hour)) {
 			closing.Set(c.State(), c.Time().Add(time.Hour))
 		}
 		return nil
 	}
-	onTimer := func(c *stream.Call[string, string], timer *state.Timer) error {
+	onTimer := func(c *stream.Call[string, string], timer *state.Timer) error { //nolint:unparam // Process asks for an error
 		c.Emit(fmt.Sprint(c.Key(), spent.Take(c.State()), c.Time(), timer == closing))
 		return nil
 	}

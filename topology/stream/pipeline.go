@@ -69,7 +69,8 @@ type node struct {
 type role int
 
 const (
-	otherRole role = iota
+	// The zero role is that of a fused node, and of the heads of Failures and Late.
+	_ role = iota
 	// sourceRole and tuplesRole are those of the heads that records enter by.
 	sourceRole
 	tuplesRole

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -119,6 +120,49 @@ func TestABadRecordWithNoWayOutStopsTheSource(t *testing.T) {
 		run.Advance(time.Second)
 		wantInOrder(t, "in", galetest.Records[int](run, "in"), []int{1})
 		wantError(t, run, `queue:1 is a bad record: no number. It starts "x"`, "stream.Failures")
+	})
+}
+
+// A counter emits one number, and stores its position only before a checkpoint.
+type counter struct {
+	topology.BaseSpout
+	out       stream.Output[int]
+	next      int
+	committed *atomic.Bool
+}
+
+func (*counter) Keeps() []topology.State { return []topology.State{tablePosition} }
+
+func (c *counter) Open(_ context.Context, _ *topology.Task, out stream.Output[int]) error {
+	c.out = out
+	return nil
+}
+
+func (c *counter) Next(context.Context) error {
+	if c.next == 0 && time.Now().Second() == 30 {
+		c.out.Emit(c.next)
+		c.next++
+	}
+	return nil
+}
+
+func (c *counter) BeforeCheckpoint(ctx context.Context, _ int64) error {
+	tablePosition.Set(ctx, "next", c.next)
+	return nil
+}
+
+func (c *counter) AfterCommit(context.Context, int64) { c.committed.Store(c.next > 0) }
+
+func TestASourceWhoseRecordsAreAllDroppedStillGetsCheckpoints(t *testing.T) {
+	var committed atomic.Bool
+	job := define(func(b *topology.Builder) {
+		stream.From(b, "in", func() stream.Source[int] { return &counter{committed: &committed} }).Filter(func(int) bool { return false })
+	})
+	galetest.Topology(job).Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Advance(35 * time.Second)
+		if !committed.Load() {
+			t.Error("no checkpoint covers the record")
+		}
 	})
 }
 

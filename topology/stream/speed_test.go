@@ -67,7 +67,7 @@ func runToEnd(tb testing.TB, job func(b *topology.Builder, n int), n int) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	defer local.Abort()
+	defer func() { _ = local.Abort() }() // the job is over, or the test has failed
 	ctx, cancel := context.WithTimeout(tb.Context(), time.Minute)
 	defer cancel()
 	select {
