@@ -157,7 +157,7 @@ func (s *session) discard() {
 	_ = s.conn.Raw(func(any) error { return driver.ErrBadConn })
 }
 
-func (s *session) exec(ctx context.Context, statement string, args ...any) (sql.Result, error) {
+func (s *session) exec(ctx context.Context, statement string, args ...any) (sql.Result, error) { //nolint:unparam // claim reads the result
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	return s.conn.ExecContext(ctx, statement, args...)

@@ -61,7 +61,7 @@ func (r *reader[V]) start(ctx context.Context) *reading[V] {
 // stop returns when the reading's goroutine has no more to do.
 func (r *reading[V]) stop() {
 	r.cancel(nil)
-	for range r.rows { //nolint:revive // it is only drained
+	for range r.rows {
 	}
 }
 

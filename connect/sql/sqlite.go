@@ -59,7 +59,7 @@ func affinityOf(declared string) holding {
 		return texts
 	case has("blob") || declared == "":
 		return anything
-	case has("real", "floa", "doub"):
+	case has("real", "floa", "doub"): //nolint:misspell // SQLite looks for these four letters
 		return doubles
 	}
 	return integersOrDoubles
