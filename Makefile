@@ -26,8 +26,9 @@ test-race: ## Run the packages' own tests under the race detector; needs a C com
 test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.js; needs a JDK, Maven, Python and Node.js
 	go test -count=1 -tags clients ./test/clients ./test/multilang
 
-test-pipelines: ## Test Kafka, Redis and S3 on real servers; needs a JDK, Maven, redis-server and SeaweedFS
-	go test -count=1 -tags pipelines -skip Killed ./test/pipelines
+test-pipelines: ## Test the connectors and S3 on real servers; needs a JDK, Maven, PostgreSQL, MariaDB, redis-server and SeaweedFS
+	go test -count=1 -timeout=30m -p 1 -tags pipelines -skip Killed ./test/pipelines ./test/payments ./test/stores
+	go test -count=1 -tags pipelines -run Real ./connect/redis
 	go test -count=1 -tags pipelines -run S3 ./supervisor
 	GALE_TEST_KAFKA=real go test -count=1 -run TestBroker ./connect/kafka
 
