@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// writeChart draws each system's best p50 and p99 against the rate, on logarithmic axes.
+// writeChart draws each system's p50 and p99 against the rate, on logarithmic axes.
 func (r results) writeChart(path string) error {
 	x := func(rate int) float64 { return 70 + 160*math.Log10(float64(rate)/float64(chartRates[0])) }
 	y := func(millis float64) float64 { return 260 - 70*math.Log10(min(max(millis, 0.01), 1000)/0.1) + 30 }
@@ -28,7 +28,7 @@ func (r results) writeChart(path string) error {
 		for _, line := range []struct{ percentile, dashes string }{{"p99", "5 4"}, {"p50", "none"}} {
 			var points []string
 			for _, rate := range chartRates {
-				if latency := r.lowest(system.name, latencyMetric(rate, line.percentile)); latency != nil {
+				if latency := r[key{system.name, curveJob.name, latencyMetric(rate, line.percentile)}]; latency != nil {
 					points = append(points, fmt.Sprintf("%.0f,%.0f", x(rate), y(latency.median())))
 				}
 			}

@@ -2,122 +2,127 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log"
 	"slices"
-	"time"
+	"strings"
 )
 
-// The systems' names, in the order of the table's columns.
-const (
-	gale  = "Gale"
-	storm = "Storm"
-	flink = "Flink"
-)
-
-var (
-	throughputJobs = []job{
-		{name: "word count, 1 worker", definition: "wordcount", workers: 1, seenPerTuple: wordsPerLine},
-		{name: "word count, 2 workers", definition: "wordcount", workers: 2, seenPerTuple: wordsPerLine},
-		{name: "relay, 1 worker", definition: "relay", workers: 1, seenPerTuple: 1},
-		{name: "relay, 2 workers", definition: "relay", workers: 2, seenPerTuple: 1},
+// compare runs the chosen rows and reports them. A job that fails does not stop the others.
+func (b *bench) compare(ctx context.Context) error {
+	for name := range strings.SplitSeq(b.Only, ",") {
+		if b.Only != "" && !slices.Contains(strings.Split(rowNames(), ", "), name) {
+			return fmt.Errorf("--only %s picks no row: they are %s", name, rowNames())
+		}
 	}
-	// latencyJob is the last of those again, with a peer's other settings. Gale has only the one kind.
-	latencyJob = job{name: "relay, 2 workers, set for latency", definition: "relay", workers: 2, seenPerTuple: 1, lowLatency: true}
-
-	tableRates = []int{10_000, 100_000}
-	chartRates = []int{1_000, 10_000, 100_000, 1_000_000}
-)
-
-// jobsFor returns a system's jobs. Storm cannot keep up with the chart's last rate.
-func jobsFor(name string) []job {
-	jobs := append(slices.Clone(throughputJobs), latencyJob)
-	last, lowLatency := &jobs[len(jobs)-2], &jobs[len(jobs)-1]
-	switch name {
-	case gale:
-		last.rates, last.idle = chartRates, true
-		return jobs[:len(jobs)-1]
-	case storm:
-		last.rates, lowLatency.rates, lowLatency.idle = tableRates, chartRates[:len(chartRates)-1], true
-	default:
-		lowLatency.rates = chartRates
+	// Gale and Flink take turns at each job, so that the machine's drift falls on both. Storm comes after them, since its
+	// daemons use the processor even when idle.
+	err := b.measureInTurn(ctx, gale, flink, flinkRocks)
+	if ctx.Err() == nil {
+		err = errors.Join(err, b.measureInTurn(ctx, storm))
 	}
-	return jobs
+	return errors.Join(err, b.report())
 }
 
-func (b *bench) compare(ctx context.Context) error {
-	g, err := b.startGale(ctx, []int{2})
+// picks reports whether the options have a system run a job.
+func (b *bench) picks(system string, j job) bool {
+	if !slices.Contains(j.systems, system) || !b.picksSystem(system, j) {
+		return false
+	}
+	if b.Only == "" {
+		needsJava := j.id == kafkaJob.id
+		return (j.isQuick || !b.Quick) && (!needsJava || slices.Contains(b.Peers, "flink"))
+	}
+	only := strings.Split(b.Only, ",")
+	// Storm has no such state, so its peer of the example is its tracked word count.
+	standsIn := system == storm && j.id == wordCountOnTwo.id && slices.Contains(only, exampleJob.id)
+	return slices.Contains(only, j.id) || slices.Contains(only, j.group) || standsIn
+}
+
+func (b *bench) picksSystem(system string, j job) bool {
+	if system == gale {
+		return !b.PeersOnly
+	}
+	if system == storm {
+		return slices.Contains(b.Peers, "storm")
+	}
+	hasChoice := slices.Contains(j.systems, flink) && slices.Contains(j.systems, flinkRocks)
+	backend := map[string]string{flink: "heap", flinkRocks: "rocksdb"}[system]
+	return slices.Contains(b.Peers, "flink") && (!hasChoice || slices.Contains(b.Backends, backend))
+}
+
+func (b *bench) measureInTurn(ctx context.Context, names ...string) (err error) {
+	systems, err := b.startSystems(ctx, names)
+	defer func() {
+		for _, s := range systems {
+			err = errors.Join(err, s.close())
+		}
+	}()
 	if err != nil {
 		return err
 	}
-	if err := b.measure(ctx, gale, g, b.galeTiming(), jobsFor(gale)); err != nil {
-		return err
+	for _, j := range allJobs {
+		picked := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !b.picks(name, j) })
+		if len(picked) > 0 && ctx.Err() == nil {
+			err = errors.Join(err, b.measureJob(ctx, j, picked, systems))
+		}
 	}
-	for _, peer := range []struct {
-		flag, name string
-		start      func(context.Context) (system, error)
-	}{{"storm", storm, b.startStorm}, {"flink", flink, b.startFlink}} {
-		if !slices.Contains(b.Peers, peer.flag) {
+	return err
+}
+
+// startSystems starts those that have a job to run. It returns them also with an error.
+func (b *bench) startSystems(ctx context.Context, names []string) (map[string]system, error) {
+	systems := map[string]system{}
+	flinkHome := ""
+	for _, name := range names {
+		if !slices.ContainsFunc(allJobs, func(j job) bool { return b.picks(name, j) }) {
 			continue
 		}
-		s, err := peer.start(ctx)
+		log.Printf("starting %s", name)
+		var s system
+		var err error
+		switch name {
+		case gale:
+			s, err = b.startGale(ctx, []int{1, 1}) // with two hosts, each checkpoint is copied
+		case storm:
+			s, err = b.startStorm(ctx)
+		default:
+			if flinkHome == "" {
+				flinkHome, err = b.buildPeer(ctx, "flink")
+			}
+			s = &flinkSystem{bench: b, home: flinkHome, hasRocksDB: name == flinkRocks}
+		}
 		if err != nil {
-			return err
+			return systems, err
 		}
-		if err := b.measure(ctx, peer.name, s, timing{b.WarmUp, time.Second, 8 * time.Second}, jobsFor(peer.name)); err != nil {
-			return err
-		}
+		systems[name] = s
 	}
-	printTable(b.results.comparison())
-	if b.Chart != "" {
-		return b.results.writeChart(b.Chart)
-	}
-	return nil
+	return systems, nil
 }
 
-// lowest returns a metric from whichever of a system's jobs did best in it.
-func (r results) lowest(system, metric string) (best runs) {
-	for k, candidate := range r {
-		if k.system == system && k.metric == metric && (best == nil || candidate.median() < best.median()) {
-			best = candidate
+func (b *bench) measureJob(ctx context.Context, j job, names []string, systems map[string]system) (err error) {
+	if err := b.runBareLoop(j); err != nil {
+		return err
+	}
+	if j.id == kafkaJob.id {
+		k, unstarted := b.startKafka(ctx)
+		if unstarted != nil {
+			return unstarted
+		}
+		defer func() { err = errors.Join(err, k.close()) }()
+		j.procedure = k.measure
+	}
+	for run := 1; run <= b.Runs; run++ {
+		for _, name := range names {
+			if ctx.Err() != nil {
+				return errors.Join(err, ctx.Err())
+			}
+			if failure := b.measure(ctx, name, systems[name], j.on(name), run); failure != nil {
+				log.Print("FAILED: ", failure)
+				err = errors.Join(err, failure)
+			}
 		}
 	}
-	return best
-}
-
-func (r results) comparison() [][]string {
-	rows := [][]string{{"", gale, storm, flink, "Gale beats Storm", "Gale beats Flink"}}
-	add := func(label string, higherWins bool, figure func(system string) runs) {
-		row := []string{label, figure(gale).String(), figure(storm).String(), figure(flink).String()}
-		for _, peer := range []string{storm, flink} {
-			row = append(row, ratio(figure(gale), figure(peer), higherWins))
-		}
-		rows = append(rows, row)
-	}
-	for _, j := range throughputJobs {
-		add(j.name+": tuples/s", true, func(s string) runs { return r[key{s, j.name, metricRate}] })
-	}
-	for _, rate := range tableRates {
-		for _, percentile := range percentiles {
-			add(fmt.Sprintf("relay, 2 workers, at %d/s: %s, ms", rate, percentile), false,
-				func(s string) runs { return r.lowest(s, latencyMetric(rate, percentile)) })
-		}
-	}
-	for _, j := range throughputJobs {
-		add(j.name+": resident MB", false, func(s string) runs { return r[key{s, j.name, metricMemory}] })
-	}
-	add("nimbus and a supervisor: resident MB", false, func(s string) runs { return r.lowest(s, metricDaemons) })
-	add("idle on 2 workers: % of a core", false, func(s string) runs { return r.lowest(s, metricIdle).times(100) })
-	add("submit to first ack, 2 workers: s", false, func(s string) runs { return r[key{s, throughputJobs[3].name, metricFirstAck}] })
-	return rows
-}
-
-// ratio says how many times better Gale's median is.
-func ratio(ours, theirs runs, higherWins bool) string {
-	if len(ours) == 0 || len(theirs) == 0 {
-		return "–"
-	}
-	if higherWins {
-		ours, theirs = theirs, ours
-	}
-	return fmt.Sprintf("%.1f×", theirs.median()/ours.median())
+	return err
 }

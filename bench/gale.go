@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"log/slog"
 	"os/exec"
+	"path/filepath"
 	"slices"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
-// galeSystem is nimbus and one supervisor, with default settings.
+// galeSystem is nimbus and its supervisors, with default settings.
 type galeSystem struct {
 	*bench
 	cluster *cluster.Cluster
@@ -28,9 +30,9 @@ func (b *bench) startGale(ctx context.Context, slots []int) (*galeSystem, error)
 }
 
 func (g *galeSystem) submit(ctx context.Context, j job, meterDir string) (kill func() error, err error) {
-	args := slices.Concat([]string{g.bundle, j.definition, "job", "--meter", meterDir, "-c", fmt.Sprint("topology.workers=", j.workers)}, j.args)
-	if input, reads := g.inputs[j.definition]; reads {
-		args = append(args, "--input", input)
+	args, err := g.arguments(ctx, j, meterDir)
+	if err != nil {
+		return nil, err
 	}
 	return func() error {
 		if err := execute(g.cluster.Storm(ctx, "kill", "job", "-w", "0")); err != nil {
@@ -43,14 +45,48 @@ func (g *galeSystem) submit(ctx context.Context, j job, meterDir string) (kill f
 	}, execute(g.cluster.Storm(ctx, "jar", args...))
 }
 
-func (g *galeSystem) daemons() (pids []int, err error) {
-	processes, err := cluster.Processes(g.cluster.Dir)
-	for _, p := range processes {
-		if p.Args[1] == "nimbus" || p.Args[1] == "supervisor" {
-			pids = append(pids, p.PID)
+// arguments returns those of storm jar.
+func (g *galeSystem) arguments(ctx context.Context, j job, meterDir string) ([]string, error) {
+	args := []string{g.bundle, j.definition, "job", "--meter", meterDir}
+	if input, reads := g.inputs[j.definition]; reads {
+		args = append(args, "--input", input)
+	}
+	if j.definition == "example" {
+		examples, err := g.workspace.Build(ctx, "examples")
+		if err != nil {
+			return nil, err
 		}
+		args = []string{examples, "wordcount", "job", "--input", filepath.Join(meterDir, examplePipe), "--output", meterDir}
+	}
+	args = append(args, "-c", fmt.Sprint("topology.workers=", j.workers))
+	if j.memoryMB > 0 {
+		args = append(args, "-c", fmt.Sprint(config.WorkerMemoryMB.Name, "=", j.memoryMB))
+	}
+	if j.isCheckpointed {
+		args = append(args, "--fresh")
+	}
+	if j.isCheckpointed && g.Quick {
+		args = append(args, "-c", config.CheckpointInterval.Name+"=100")
+	}
+	return slices.Concat(args, j.args), nil
+}
+
+// profile saves the workers' CPU profile of the time that a job is measured for.
+func (g *galeSystem) profile(ctx context.Context, j job) error {
+	seconds := fmt.Sprint(max(1, int(g.Measure.Seconds())))
+	return execute(g.cluster.Storm(ctx, "profile", "job", "--seconds", seconds, "-o", filepath.Join(g.Profiles, j.id+".pprof")))
+}
+
+func (g *galeSystem) workerPIDs() (pids []int, err error) {
+	workers, err := g.cluster.Workers()
+	for _, w := range workers {
+		pids = append(pids, w.PID)
 	}
 	return pids, err
+}
+
+func (g *galeSystem) daemons() ([]int, error) {
+	return []int{g.cluster.Nimbus.PID(), g.cluster.Supervisors[0].PID()}, nil
 }
 
 func (g *galeSystem) close() error { return g.cluster.Close() }

@@ -16,9 +16,8 @@ import (
 func (b *bench) buildPeer(ctx context.Context, peer string) (home string, err error) {
 	home = filepath.Join(b.workspace.Dir, peer)
 	source, lib, classes := filepath.Join(peersDir, peer), filepath.Join(home, "lib"), filepath.Join(home, "classes")
-	if err := execute(exec.CommandContext(ctx, "mvn", "-B", "-q", "-f", filepath.Join(source, "pom.xml"),
-		"dependency:copy-dependencies", "-DoutputDirectory="+lib)); err != nil {
-		return "", fmt.Errorf("the peers need Maven and Java 17; make bench PEERS= measures Gale alone: %w", err)
+	if err := fetchJars(ctx, filepath.Join(source, "pom.xml"), lib); err != nil {
+		return "", err
 	}
 	// Storm's dependencies bring a second logging back end. Neither pattern can be malformed.
 	secondLogger, _ := filepath.Glob(filepath.Join(lib, "*reload4j*"))
@@ -28,8 +27,15 @@ func (b *bench) buildPeer(ctx context.Context, peer string) (home string, err er
 	}
 	return home, errors.Join(err,
 		execute(exec.CommandContext(ctx, "javac", slices.Concat(
-			[]string{"-nowarn", "-encoding", "UTF-8", "-cp", lib + "/*", "-d", classes, filepath.Join(peersDir, "Meter.java")}, sources)...)),
+			[]string{"-nowarn", "-proc:none", "-encoding", "UTF-8", "-cp", lib + "/*", "-d", classes, filepath.Join(peersDir, "Meter.java")}, sources)...)),
 		execute(exec.CommandContext(ctx, "jar", "cf", filepath.Join(home, "job.jar"), "-C", classes, ".")))
+}
+
+func fetchJars(ctx context.Context, pom, into string) error {
+	if err := execute(exec.CommandContext(ctx, "mvn", "-B", "-q", "-f", pom, "dependency:copy-dependencies", "-DoutputDirectory="+into)); err != nil {
+		return fmt.Errorf("the peers and Kafka need Maven and Java 17; make bench PEERS= measures Gale alone: %w", err)
+	}
+	return nil
 }
 
 const peersDir = "bench/peers"

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -16,12 +18,15 @@ import (
 
 // A meter is the folder through which the runner steers a job and reads it, the same for every system.
 //
-// The runner writes "PHASE RATE" to the file control. Each of the job's processes reads it ten times a second, and
-// when its figures have changed, renames a line of the numbers in a [reading] to PID.meter. A new phase restarts the
-// clock of due times and the latencies.
+// The runner writes "PHASE RATE EVENT UNIX-NANOS" to the file control. Each of the job's processes reads it ten times a
+// second, and when its figures have changed, renames a line of the numbers in a [reading] to PID.meter. A new phase restarts
+// the clock of due times and the latencies. Sources of events instead share one clock, on which EVENT is due at UNIX-NANOS.
+// On being stopped, a process first writes "STRETCH ROWS HASH" to PID.digest, for each stretch of its results.
 type meter struct {
 	dir   string
 	phase int64
+	// checkAlive, if set, ends a wait for a job that has died.
+	checkAlive func() error
 }
 
 func newMeter(scratch string) (*meter, error) {
@@ -42,10 +47,20 @@ type reading struct {
 	millis, phase, firstMillis   int64
 	emitted, acked, failed, seen int64
 	// micros are the latency's percentiles, each from the process in which it is worst.
-	micros [len(percentiles)]int64
+	micros  [len(percentiles)]int64
+	sources []sourceReading
+	// spoutPID is a process that has a spout or a source.
+	spoutPID int
 }
 
-var percentiles = [...]string{"p50", "p99", "p99.9"}
+// A sourceReading is how far one task of a source of events had got, at a time.
+type sourceReading struct {
+	millis, next int64
+	// settled is its position at the last checkpoint but one. Its earlier events have had all their effects, watermarks included.
+	settled int64
+}
+
+var percentiles = [...]string{"p50", "p99", "p99.9", "p99.99"}
 
 func (m *meter) read() (reading, error) {
 	sum := reading{phase: m.phase}
@@ -54,17 +69,15 @@ func (m *meter) read() (reading, error) {
 		return sum, err
 	}
 	for _, file := range files {
-		line, err := os.ReadFile(file)
+		r, err := readProcess(file)
 		if err != nil {
-			return sum, err
-		}
-		var r reading
-		var pid int
-		if _, err := fmt.Sscanf(filepath.Base(file)+" "+string(line), "%d.meter %d %d %d %d %d %d %d %d %d %d", &pid, &r.millis, &r.phase,
-			&r.firstMillis, &r.emitted, &r.acked, &r.failed, &r.seen, &r.micros[0], &r.micros[1], &r.micros[2]); err != nil {
 			return sum, fmt.Errorf("%s: %w", file, err)
 		}
-		sum.pids, sum.phase, sum.seen = append(sum.pids, pid), min(sum.phase, r.phase), sum.seen+r.seen
+		sum.pids, sum.phase, sum.seen = append(sum.pids, r.pids...), min(sum.phase, r.phase), sum.seen+r.seen
+		sum.sources = append(sum.sources, r.sources...)
+		if r.emitted > 0 || len(r.sources) > 0 {
+			sum.spoutPID = r.pids[0]
+		}
 		for i, micros := range r.micros {
 			sum.micros[i] = max(sum.micros[i], micros)
 		}
@@ -76,12 +89,36 @@ func (m *meter) read() (reading, error) {
 	return sum, nil
 }
 
+func readProcess(file string) (r reading, err error) {
+	line, err := os.ReadFile(file)
+	if err != nil {
+		return r, err
+	}
+	pid, err := strconv.Atoi(strings.TrimSuffix(filepath.Base(file), ".meter"))
+	if err != nil {
+		return r, err
+	}
+	r.pids = []int{pid}
+	figures := strings.NewReader(strings.TrimSpace(string(line)))
+	_, err = fmt.Fscan(figures, &r.millis, &r.phase, &r.firstMillis, &r.emitted, &r.acked, &r.failed, &r.seen,
+		&r.micros[0], &r.micros[1], &r.micros[2], &r.micros[3])
+	for err == nil && figures.Len() > 0 {
+		source := sourceReading{millis: r.millis}
+		_, err = fmt.Fscan(figures, &source.next, &source.settled)
+		r.sources = append(r.sources, source)
+	}
+	return r, err
+}
+
 const patience = 3 * time.Minute
 
 // await returns the first reading that satisfies done.
 func (m *meter) await(ctx context.Context, what string, done func(reading) bool) (reading, error) {
 	for deadline := time.Now().Add(patience); ; {
 		r, err := m.read()
+		if err == nil && m.checkAlive != nil {
+			err = m.checkAlive()
+		}
 		if err != nil || done(r) {
 			return r, err
 		}
@@ -96,8 +133,13 @@ func (m *meter) await(ctx context.Context, what string, done func(reading) bool)
 
 // setRate starts a phase, and returns once every running process has seen it.
 func (m *meter) setRate(ctx context.Context, rate int) error {
+	return m.setSchedule(ctx, rate, 0, time.Now())
+}
+
+// setSchedule is setRate for sources of events. Those before the given one are due at once.
+func (m *meter) setSchedule(ctx context.Context, rate int, event int64, due time.Time) error {
 	m.phase++
-	if err := renameio.WriteFile(filepath.Join(m.dir, "control"), fmt.Appendln(nil, m.phase, rate), 0o600); err != nil {
+	if err := renameio.WriteFile(filepath.Join(m.dir, "control"), fmt.Appendln(nil, m.phase, rate, event, due.UnixNano()), 0o600); err != nil {
 		return err
 	}
 	_, err := m.await(ctx, "the job has its new rate", func(r reading) bool { return r.phase == m.phase })

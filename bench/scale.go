@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -10,7 +11,7 @@ import (
 // shapedJob is the relay with the given arguments; see bench/jobs/shaped.go.
 func shapedJob(name string, workers int, fanOut int64, args string) job {
 	return job{
-		name: name, definition: "shaped", workers: workers, seenPerTuple: fanOut,
+		id: strings.ReplaceAll(name, " ", "-"), name: name, definition: "shaped", workers: workers, seenPerTuple: fanOut,
 		args: append(strings.Fields(args), fmt.Sprint("--fan-out=", fanOut)),
 	}
 }
@@ -43,18 +44,34 @@ var scaleJobs = []job{
 // linkDelays are one way. The first shows what the proxy itself costs.
 var linkDelays = []time.Duration{0, 5 * time.Millisecond}
 
+// measureAll runs the jobs whose names hold the text of --only in turn, and again for each further run. It then closes s.
+func (b *bench) measureAll(ctx context.Context, name string, s system, jobs []job) (err error) {
+	defer func() { err = errors.Join(err, s.close()) }()
+	for run := 1; run <= b.Runs; run++ {
+		for _, j := range jobs {
+			if !strings.Contains(j.name, b.Only) {
+				continue
+			}
+			if err := b.measure(ctx, name, s, j, run); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func (b *bench) scale(ctx context.Context) error {
 	g, err := b.startGale(ctx, []int{20})
 	if err != nil {
 		return err
 	}
 	jobs := scaleJobs
-	if err := b.measure(ctx, gale, g, b.galeTiming(), jobs); err != nil {
+	if err := b.measureAll(ctx, gale, g, jobs); err != nil {
 		return err
 	}
 	for _, delay := range linkDelays {
 		var delayed []job
-		for _, j := range []job{throughputJobs[1], throughputJobs[3]} {
+		for _, j := range []job{wordCountOnTwo, relayOnTwo} {
 			j.name = fmt.Sprintf("%s, through a proxy with %v of delay", j.name, delay)
 			delayed = append(delayed, j)
 		}
@@ -62,7 +79,7 @@ func (b *bench) scale(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := b.measure(ctx, gale, s, b.galeTiming(), delayed); err != nil {
+		if err := b.measureAll(ctx, gale, s, delayed); err != nil {
 			return err
 		}
 		jobs = append(jobs, delayed...)

@@ -27,7 +27,7 @@ func (b *bench) soak(ctx context.Context) (err error) {
 		return err
 	}
 	gauges := gauges{g.cluster, ui, series{levels: map[string]runs{}}}
-	t := trial{job: throughputJobs[1], tracks: true}
+	t := trial{job: wordCountOnTwo, tracks: true}
 	if t.meter, err = newMeter(b.workspace.Dir); err != nil {
 		return err
 	}

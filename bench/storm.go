@@ -153,6 +153,14 @@ func (s *stormSystem) submit(ctx context.Context, j job, meterDir string) (kill 
 
 func (s *stormSystem) workersDir() string { return filepath.Join(s.home, "lib-worker") }
 
+func (s *stormSystem) workerPIDs() (pids []int, err error) {
+	workers, err := cluster.Processes(s.workersDir())
+	for _, w := range workers {
+		pids = append(pids, w.PID)
+	}
+	return pids, err
+}
+
 func (s *stormSystem) daemons() ([]int, error) { return s.pids, nil }
 
 func (s *stormSystem) close() (err error) {

@@ -12,6 +12,7 @@ import (
 
 	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
 
+	"github.com/galestream/gale/bench/workload"
 	"github.com/galestream/gale/topology"
 )
 
@@ -33,6 +34,20 @@ func (c *count) load() int64 { return atomic.LoadInt64(&c.n) }
 type phase struct {
 	number, rate int64
 	start        time.Duration
+	// Event number from is due at fromTime, in every process.
+	from     int64
+	fromTime time.Duration
+}
+
+// dueTime is for a phase that has a rate.
+func (p *phase) dueTime(event int64) time.Duration {
+	return p.fromTime + time.Duration(float64(event-p.from)*float64(time.Second)/float64(p.rate))
+}
+
+// A progress is how far one task of a source of events has got.
+type progress struct {
+	next    count
+	settled atomic.Int64
 }
 
 // A meter is one process's side of the files that bench/meter.go describes.
@@ -48,6 +63,8 @@ type meter struct {
 
 	mu      sync.Mutex
 	sinks   []*count
+	sources []*progress
+	results *workload.Digest
 	latency *hdrhistogram.Histogram
 }
 
@@ -90,6 +107,15 @@ func (m *meter) newSink() *count {
 	return m.sinks[len(m.sinks)-1]
 }
 
+// newSource also names the digest that the process's results go to.
+func (m *meter) newSource(results *workload.Digest) *progress {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.results = results
+	m.sources = append(m.sources, new(progress))
+	return m.sources[len(m.sources)-1]
+}
+
 // arrived measures from when a tuple was due, so that a stalled spout cannot hide its stall.
 func (m *meter) arrived(due time.Duration) {
 	m.mu.Lock()
@@ -105,19 +131,38 @@ func (m *meter) exchange() error {
 		return err
 	}
 	asked := phase{start: now()}
-	if _, err := fmt.Sscan(string(control), &asked.number, &asked.rate); err != nil {
+	var fromNanos int64
+	if _, err := fmt.Sscan(string(control), &asked.number, &asked.rate, &asked.from, &fromNanos); err != nil {
 		return err
+	}
+	asked.fromTime = time.Unix(0, fromNanos).Sub(started)
+	stem := filepath.Join(m.dir, fmt.Sprint(os.Getpid()))
+	if asked.number != m.phase.Load().number && asked.rate < 0 {
+		if err := os.WriteFile(stem+".digest", m.digest(), 0o600); err != nil {
+			return err
+		}
 	}
 	figures := m.figures(&asked)
 	if figures == m.reported {
 		return nil
 	}
 	m.reported = figures
-	stem := filepath.Join(m.dir, fmt.Sprint(os.Getpid()))
 	if err := os.WriteFile(stem+".draft", fmt.Appendln(nil, time.Now().UnixMilli(), figures), 0o600); err != nil {
 		return err
 	}
 	return os.Rename(stem+".draft", stem+".meter")
+}
+
+func (m *meter) digest() (lines []byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.results == nil {
+		return nil
+	}
+	for stretch, sum := range m.results.Sums() {
+		lines = fmt.Appendln(lines, stretch, sum.Rows, sum.Hash)
+	}
+	return lines
 }
 
 func (m *meter) figures(asked *phase) string {
@@ -131,9 +176,16 @@ func (m *meter) figures(asked *phase) string {
 	for _, sink := range m.sinks {
 		seen += sink.load()
 	}
-	var p50, p99, p999 int64
-	if m.latency.TotalCount() > 0 {
-		p50, p99, p999 = m.latency.ValueAtPercentile(50), m.latency.ValueAtPercentile(99), m.latency.ValueAtPercentile(99.9)
+	figures := []any{asked.number, m.firstMillis.Load(), m.emitted.load(), m.acked.load(), m.failed.load(), seen}
+	for _, percentile := range []float64{50, 99, 99.9, 99.99} {
+		var micros int64
+		if m.latency.TotalCount() > 0 {
+			micros = m.latency.ValueAtPercentile(percentile)
+		}
+		figures = append(figures, micros)
 	}
-	return fmt.Sprint(asked.number, m.firstMillis.Load(), m.emitted.load(), m.acked.load(), m.failed.load(), seen, p50, p99, p999)
+	for _, source := range m.sources {
+		figures = append(figures, source.next.load(), source.settled.Load())
+	}
+	return fmt.Sprint(figures...)
 }

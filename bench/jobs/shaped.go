@@ -29,11 +29,11 @@ type event struct {
 var shaped = topology.Define("shaped", func(b *topology.Builder, p shape) error {
 	shared, text, each := shareMeter(p.Meter), strings.Repeat("x", p.Size), p.Tasks/2
 	b.Spout("events", func() topology.Spout {
-		return &pacedSpout{shared: shared, fields: []string{"key", "body"}, emit: func(out *topology.SpoutCollector, id any, n int64) {
+		return &pacedSpout{shared: shared, fields: []string{"key", "body"}, emit: func(out *topology.SpoutCollector, n int64, _ time.Duration) {
 			if key := n % max(1, p.Keys); p.Object {
-				out.EmitTracked(id, key, topology.Object(event{key, text}))
+				out.EmitTracked(n, key, topology.Object(event{key, text}))
 			} else {
-				out.EmitTracked(id, key, text)
+				out.EmitTracked(n, key, text)
 			}
 		}}
 	})

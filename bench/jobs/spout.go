@@ -7,17 +7,20 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-// A pacedSpout emits at the rate that the meter asks for. A tuple's id is when it was due, or 0 without a rate.
+// A pacedSpout emits at the rate that the meter asks for. A tuple's id is its number.
 type pacedSpout struct {
 	topology.BaseSpout
 	shared sharedMeter
 	fields []string
-	emit   func(out *topology.SpoutCollector, id any, n int64)
+	emit   func(out *topology.SpoutCollector, n int64, due time.Duration)
+	// isTimedAtSink says that latency is not measured to the ack.
+	isTimedAtSink bool
 
 	out   *topology.SpoutCollector
 	meter *meter
 	phase *phase
-	sent  int64
+	// first is the number of the phase's first tuple.
+	first, next int64
 }
 
 func (s *pacedSpout) Outputs() []topology.Stream { return topology.Fields(s.fields...) }
@@ -30,18 +33,23 @@ func (s *pacedSpout) Open(ctx context.Context, _ *topology.Task, out *topology.S
 
 func (s *pacedSpout) NextTuple(context.Context) error {
 	if current := s.meter.phase.Load(); current != s.phase {
-		s.phase, s.sent = current, 0
+		s.phase, s.first = current, s.next
 	}
-	var due time.Duration
-	if s.phase.rate > 0 {
-		due = s.phase.start + time.Duration(s.sent*int64(time.Second)/s.phase.rate)
-	}
+	due := s.dueTime(s.next)
 	if s.phase.rate == 0 || s.phase.rate > 0 && due <= now() {
 		s.meter.emitted.add()
-		s.emit(s.out, due, s.sent)
-		s.sent++
+		s.emit(s.out, s.next, due)
+		s.next++
 	}
 	return nil
+}
+
+// dueTime returns when tuple n is due, or 0 if the phase has no rate or began after it.
+func (s *pacedSpout) dueTime(n int64) time.Duration {
+	if s.phase.rate <= 0 || n < s.first {
+		return 0
+	}
+	return s.phase.start + time.Duration((n-s.first)*int64(time.Second)/s.phase.rate)
 }
 
 func (s *pacedSpout) Ack(_ context.Context, id any) {
@@ -49,7 +57,8 @@ func (s *pacedSpout) Ack(_ context.Context, id any) {
 	if s.meter.acked.n == 1 {
 		s.meter.firstMillis.Store(time.Now().UnixMilli())
 	}
-	if due, _ := id.(time.Duration); due != 0 {
+	n, _ := id.(int64)
+	if due := s.dueTime(n); due != 0 && !s.isTimedAtSink {
 		s.meter.arrived(due)
 	}
 }

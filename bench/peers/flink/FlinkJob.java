@@ -1,113 +1,51 @@
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
-import java.util.List;
-import java.util.concurrent.locks.LockSupport;
-import org.apache.flink.api.common.functions.FlatMapFunction;
-import org.apache.flink.api.common.functions.OpenContext;
-import org.apache.flink.api.common.typeinfo.Types;
-import org.apache.flink.api.java.tuple.Tuple2;
+import java.util.Map;
 import org.apache.flink.configuration.Configuration;
-import org.apache.flink.core.execution.CheckpointingMode;
-import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.streaming.api.functions.sink.legacy.RichSinkFunction;
-import org.apache.flink.streaming.api.functions.source.legacy.ParallelSourceFunction;
-import org.apache.flink.util.Collector;
 
-/** Usage: FlinkJob wordcount|relay INPUT METER-DIR TASK-MANAGERS throughput|latency. Flink acks nothing; the sinks count. */
-public class FlinkJob {
-    static List<String> lines;
-    static Meter meter;
-
-    static class Lines implements ParallelSourceFunction<Tuple2<String, Long>> {
-        private volatile boolean running = true;
-
-        @Override public void run(SourceContext<Tuple2<String, Long>> out) {
-            Meter.Phase phase = null;
-            for (long sent = 0; running; ) {
-                if (phase != meter.phase) {
-                    phase = meter.phase;
-                    sent = 0;
-                }
-                long rate = phase.rate(), start = phase.startNanos();
-                long due = rate == 0 ? Long.MAX_VALUE : rate < 0 ? 0 : (System.nanoTime() - start) * rate / 1_000_000_000L + 1;
-                if (due <= sent) {
-                    LockSupport.parkNanos(rate < 0 ? 10_000_000 : 100_000);
-                }
-                synchronized (out.getCheckpointLock()) {
-                    for (long end = Math.min(due, sent + 100); sent < end; sent++) {
-                        meter.emitted.add();
-                        out.collect(Tuple2.of(lines.get((int) (sent % lines.size())), rate == 0 ? 0 : start + sent * 1_000_000_000L / rate));
-                    }
-                }
-            }
+/** Usage: FlinkJob JOB KEY=VALUE.... Keys that start with -- are the job's. The rest are Flink's, and bench/flink.go chooses them. */
+public final class FlinkJob {
+    static Map<String, String> settings(String[] args) {
+        Map<String, String> settings = new HashMap<>();
+        for (int i = 1; i < args.length; i++) {
+            String[] pair = args[i].split("=", 2);
+            settings.put(pair[0], pair[1]);
         }
-
-        @Override public void cancel() { running = false; }
+        return settings;
     }
 
-    static class Split implements FlatMapFunction<Tuple2<String, Long>, String> {
-        @Override public void flatMap(Tuple2<String, Long> in, Collector<String> out) {
-            for (String word : in.f0.split(" ")) {
-                out.collect(word);
-            }
-        }
-    }
-
-    abstract static class Sink<T> extends RichSinkFunction<T> {
-        private transient Meter.Count seen;
-
-        @Override public void open(OpenContext context) { seen = meter.newSink(); }
-
-        void saw() {
-            if (seen.getPlain() == 0) {
-                meter.markFirst();
-            }
-            seen.add();
-        }
-    }
-
-    /** Counts in a plain map, as the Storm bolt does: keyed state would cost Flink more. */
-    static class Count extends Sink<String> {
-        private final HashMap<String, long[]> counts = new HashMap<>();
-
-        @Override public void invoke(String word, Context context) {
-            counts.computeIfAbsent(word, w -> new long[1])[0]++;
-            saw();
-        }
-    }
-
-    static class Drop extends Sink<Tuple2<String, Long>> {
-        @Override public void invoke(Tuple2<String, Long> in, Context context) {
-            meter.arrived(in.f1);
-            saw();
-        }
+    private static String[] lines(Map<String, String> settings) throws IOException {
+        return Files.readAllLines(Path.of(settings.get("--input"))).toArray(String[]::new);
     }
 
     public static void main(String[] args) throws Exception {
-        lines = Files.readAllLines(Path.of(args[1]));
-        meter = Meter.of(args[2]);
-
-        Configuration conf = new Configuration();
-        conf.setString("minicluster.number-of-taskmanagers", args[3]); // two of them talk over TCP
-        conf.setString("taskmanager.numberOfTaskSlots", String.valueOf(2 / Integer.parseInt(args[3])));
-        for (String key : List.of("rest.bind-address", "jobmanager.bind-host", "taskmanager.bind-host", "taskmanager.host")) {
-            conf.setString(key, "127.0.0.1");
+        Map<String, String> s = settings(args);
+        StreamExecutionEnvironment env = new StreamExecutionEnvironment(Configuration.fromMap(s));
+        String meter = s.get("--meter");
+        switch (args[0]) {
+            case "wordcount", "relay", "timedrelay" -> Untracked.define(env, args[0], meter, lines(s));
+            case "example" -> WordCount.define(env, meter, lines(s));
+            case "words" -> Windows.words(new Nexmark(env, meter, true), lines(s));
+            case "q1" -> new Nexmark(env, meter, false).q1();
+            case "q2" -> new Nexmark(env, meter, false).q2();
+            case "q3" -> Joins.q3(new Nexmark(env, meter, false));
+            case "q5" -> Windows.q5(new Nexmark(env, meter, true));
+            case "q7" -> Windows.q7(new Nexmark(env, meter, true));
+            case "q8" -> Windows.q8(new Nexmark(env, meter, true));
+            case "q11" -> Windows.q11(new Nexmark(env, meter, true));
+            case "q20" -> Joins.q20(new Nexmark(env, meter, false));
+            case "stateful" -> Stateful.define(env, meter, Long.parseLong(s.get("--keys")), Integer.parseInt(s.get("--size")), Long.parseLong(s.get("--fill")));
+            case "kafka" -> KafkaToKafka.define(env, s.get("--broker"), s.get("--from"), s.get("--to"));
+            default -> throw new IllegalArgumentException("there is no job " + args[0]);
         }
-        conf.setString("pipeline.object-reuse", "true");
-        if (args[4].equals("latency")) {
-            conf.setString("execution.buffer-timeout.interval", "1 ms");
+        try {
+            env.execute();
+        } catch (Exception e) {
+            e.printStackTrace();
+            System.exit(1); // the meter's thread would keep the process alive
         }
-        StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(2, conf);
-        env.enableCheckpointing(5000, CheckpointingMode.AT_LEAST_ONCE);
-
-        DataStream<Tuple2<String, Long>> source = env.addSource(new Lines()).setParallelism(1).rebalance();
-        if (args[0].equals("wordcount")) {
-            source.flatMap(new Split()).keyBy(word -> word, Types.STRING).addSink(new Count());
-        } else {
-            source.map(in -> in).returns(Types.TUPLE(Types.STRING, Types.LONG)).rebalance().addSink(new Drop());
-        }
-        env.execute();
     }
 }
