@@ -35,7 +35,7 @@ func (g *galeSystem) submit(ctx context.Context, j job, meterDir string) (kill f
 		return nil, err
 	}
 	return func() error {
-		if err := execute(g.cluster.Storm(ctx, "kill", "job", "-w", "0")); err != nil {
+		if err := execute(g.cluster.Storm(ctx, "kill", j.topologyName(), "-w", "0")); err != nil {
 			return err
 		}
 		return testenv.Poll(ctx, func() bool {
@@ -45,9 +45,17 @@ func (g *galeSystem) submit(ctx context.Context, j job, meterDir string) (kill f
 	}, execute(g.cluster.Storm(ctx, "jar", args...))
 }
 
+// topologyName keeps tracked jobs apart from checkpointed ones, whose state outlives them.
+func (j job) topologyName() string {
+	if j.isCheckpointed {
+		return "checkpointed"
+	}
+	return "job"
+}
+
 // arguments returns those of storm jar.
 func (g *galeSystem) arguments(ctx context.Context, j job, meterDir string) ([]string, error) {
-	args := []string{g.bundle, j.definition, "job", "--meter", meterDir}
+	args := []string{g.bundle, j.definition, j.topologyName(), "--meter", meterDir}
 	if input, reads := g.inputs[j.definition]; reads {
 		args = append(args, "--input", input)
 	}
@@ -56,7 +64,7 @@ func (g *galeSystem) arguments(ctx context.Context, j job, meterDir string) ([]s
 		if err != nil {
 			return nil, err
 		}
-		args = []string{examples, "wordcount", "job", "--input", filepath.Join(meterDir, examplePipe), "--output", meterDir}
+		args = []string{examples, "wordcount", j.topologyName(), "--input", filepath.Join(meterDir, examplePipe), "--output", meterDir}
 	}
 	args = append(args, "-c", fmt.Sprint("topology.workers=", j.workers))
 	if j.memoryMB > 0 {
@@ -74,7 +82,7 @@ func (g *galeSystem) arguments(ctx context.Context, j job, meterDir string) ([]s
 // profile saves the workers' CPU profile of the time that a job is measured for.
 func (g *galeSystem) profile(ctx context.Context, j job) error {
 	seconds := fmt.Sprint(max(1, int(g.Measure.Seconds())))
-	return execute(g.cluster.Storm(ctx, "profile", "job", "--seconds", seconds, "-o", filepath.Join(g.Profiles, j.id+".pprof")))
+	return execute(g.cluster.Storm(ctx, "profile", j.topologyName(), "--seconds", seconds, "-o", filepath.Join(g.Profiles, j.id+".pprof")))
 }
 
 func (g *galeSystem) workerPIDs() (pids []int, err error) {
