@@ -3,7 +3,6 @@ package kafka_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/internal/testenv/kafkatest"
 )
 
 // A server is one Kafka broker that keeps its logs on disk and soon forgets offsets.
@@ -65,72 +65,22 @@ func (s *fakeServer) recover(write func()) {
 	write()
 }
 
-const realServerSettings = `process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:%[1]d
-controller.listener.names=CONTROLLER
-listeners=CONTROLLER://127.0.0.1:%[1]d,PLAINTEXT://127.0.0.1:%[2]d
-log.dirs=data
-auto.create.topics.enable=false
-offsets.topic.replication.factor=1
-offsets.topic.num.partitions=1
-offsets.retention.minutes=1
-offsets.retention.check.interval.ms=1000
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
-transaction.state.log.num.partitions=1
-group.initial.rebalance.delay.ms=0
-broker.session.timeout.ms=6000
-broker.heartbeat.interval.ms=500
-log.cleaner.dedupe.buffer.size=2000000
-`
-
-type realServer struct {
-	t              *testing.T
-	dir, classPath string
-	port           int
-	process        *testenv.Command
-}
+type realServer struct{ broker *kafkatest.Broker }
 
 func startRealServer(t *testing.T) *realServer {
-	pom, err := filepath.Abs("../../test/pipelines/testdata/kafka/pom.xml")
-	testenv.Must(t, err)
-	s := &realServer{t: t, dir: t.TempDir(), classPath: testenv.ClassPath(t, pom), port: testenv.FreePort(t)}
-	settings := fmt.Appendf(nil, realServerSettings, testenv.FreePort(t), s.port)
-	testenv.Must(t, os.WriteFile(filepath.Join(s.dir, "server.properties"), settings, 0o600))
-	s.java("kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", "Z2FsZS1waXBlbGluZXMtMQ").Expect(0)
-	s.start()
-	return s
+	const shortRetention = "offsets.retention.minutes=1\noffsets.retention.check.interval.ms=1000\n"
+	return &realServer{kafkatest.Start(t, kafkatest.Options{Settings: shortRetention})}
 }
 
-func (s *realServer) java(args ...string) *testenv.Command {
-	command := exec.Command("java", append([]string{
-		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-cp", s.classPath,
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
-	}, args...)...)
-	command.Dir = s.dir
-	return testenv.StartCommand(s.t, command)
-}
-
-func (s *realServer) start() {
-	process := s.java("kafka.Kafka", "server.properties")
-	s.process = process
-	s.t.Cleanup(func() { process.Signal(os.Kill) })
-	process.Await("Kafka Server started")
-}
-
-func (s *realServer) address() string { return fmt.Sprint("127.0.0.1:", s.port) }
+func (s *realServer) address() string { return s.broker.Address }
 
 func (s *realServer) logFile(topic string) string {
-	return filepath.Join(s.dir, "data", topic+"-0", "00000000000000000000.log")
+	return filepath.Join(s.broker.Dir, "data", topic+"-0", "00000000000000000000.log")
 }
 
-func (s *realServer) crash() {
-	s.process.Signal(os.Kill)
-	s.process.Wait()
-}
+func (s *realServer) crash() { s.broker.Crash() }
 
 func (s *realServer) recover(write func()) {
-	s.start()
+	s.broker.Start()
 	write()
 }

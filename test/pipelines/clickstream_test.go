@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path"
 	"path/filepath"
 	"strconv"
@@ -77,9 +76,8 @@ func TestClickstreamCatchesUpExactlyThoughTheBrokerIsRestarted(t *testing.T) {
 	started := time.Now()
 
 	awaitProgress(t, "look-ups", int64(*clicks/4), lookups.Load)
-	s.broker.Signal(os.Kill)
-	s.broker.Wait()
-	s.startBroker()
+	s.broker.Crash()
+	s.broker.Start()
 	awaitProgress(t, "look-ups", int64(*clicks-bad), lookups.Load)
 	awaitProgress(t, "committed offsets", int64(*clicks), func() int64 { return s.committedClicks("clicks") })
 	t.Logf("caught up on %d clicks in %v, with up to %d look-ups at once", *clicks, time.Since(started).Round(time.Second), most.Load())
@@ -126,7 +124,7 @@ func expectKeysToBePartitionedAsInJava(t *testing.T, s *servers) {
 
 	source, err := filepath.Abs("testdata/Partitions.java")
 	testenv.Must(t, err)
-	want := strings.Fields(s.java(append([]string{source}, keys...)...).Expect(0).Stdout())
+	want := strings.Fields(s.broker.Java(append([]string{source}, keys...)...).Expect(0).Stdout())
 	for _, r := range s.read("keyed", len(keys)) {
 		if i, _ := strconv.Atoi(string(r.Value)); fmt.Sprint(r.Partition) != want[i] {
 			t.Errorf("key %q went to partition %d, and Java's goes to %s", r.Key, r.Partition, want[i])

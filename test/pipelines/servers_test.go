@@ -23,49 +23,38 @@ import (
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/internal/testenv/kafkatest"
 )
 
 var workspace *cluster.Workspace
 
 func TestMain(m *testing.M) { os.Exit(cluster.RunTests(m, &workspace)) }
 
-const brokerSettings = `process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:%[1]d
-controller.listener.names=CONTROLLER
-listeners=CONTROLLER://127.0.0.1:%[1]d,PLAINTEXT://127.0.0.1:%[2]d,SASL_SSL://127.0.0.1:%[3]d
-listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL
-log.dirs=data
-auto.create.topics.enable=false
-offsets.topic.replication.factor=1
-offsets.topic.num.partitions=1
+const brokerSettings = `listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL
 broker.session.timeout.ms=3000
-broker.heartbeat.interval.ms=500
-log.cleaner.dedupe.buffer.size=2000000
 ssl.keystore.type=PEM
-ssl.keystore.location=%[4]s
+ssl.keystore.location=%s
 sasl.enabled.mechanisms=SCRAM-SHA-512
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 `
 
 // servers are Kafka and Redis. The test reaches both in the clear, and a topology with TLS and a password.
 type servers struct {
-	t         *testing.T
-	dir       string
-	classPath string
-	broker    *testenv.Command
-	address   string
-	kafka     *kgo.Client
-	admin     *kadm.Client
-	redis     *goredis.Client
+	t       *testing.T
+	dir     string
+	broker  *kafkatest.Broker
+	address string
+	kafka   *kgo.Client
+	admin   *kadm.Client
+	redis   *goredis.Client
 	// flags are for an example.
 	flags []string
 }
 
 func startServers(t *testing.T, topics ...string) *servers {
-	s := &servers{t: t, dir: t.TempDir(), classPath: testenv.ClassPath(t, "testdata/kafka/pom.xml")}
+	s := &servers{t: t, dir: t.TempDir()}
 	certificate, password := s.write("both.pem", selfSigned(t)), s.write("password", []byte("force8\n"))
-	plainPort, securePort, redisPort, secureRedisPort := testenv.FreePort(t), testenv.FreePort(t), testenv.FreePort(t), testenv.FreePort(t)
+	securePort, redisPort, secureRedisPort := testenv.FreePort(t), testenv.FreePort(t), testenv.FreePort(t)
 	s.flags = []string{
 		"--kafka-brokers", loopback(securePort), "--kafka-ca-file", certificate,
 		"--kafka-sasl", "SCRAM-SHA-512", "--kafka-user", "gale", "--kafka-password", "file:" + password,
@@ -78,11 +67,11 @@ func startServers(t *testing.T, topics ...string) *servers {
 	s.redis = goredis.NewClient(&goredis.Options{Addr: loopback(redisPort), Password: "force8"})
 	t.Cleanup(func() { _ = s.redis.Close() })
 
-	s.write("server.properties", fmt.Appendf(nil, brokerSettings, testenv.FreePort(t), plainPort, securePort, certificate))
-	s.java("kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", "Z2FsZS1waXBlbGluZXMtMQ",
-		"--add-scram", "SCRAM-SHA-512=[name=gale,password=force8]").Expect(0)
-	s.startBroker()
-	s.address = loopback(plainPort)
+	s.broker = kafkatest.Start(t, kafkatest.Options{
+		Listener: "SASL_SSL://" + loopback(securePort), Settings: fmt.Sprintf(brokerSettings, certificate),
+		Format: []string{"--add-scram", "SCRAM-SHA-512=[name=gale,password=force8]"},
+	})
+	s.address = s.broker.Address
 	s.kafka = s.connect()
 	s.admin = kadm.NewClient(s.kafka)
 	created, err := s.admin.CreateTopics(t.Context(), 8, 1, map[string]*string{"retention.ms": new("-1")}, topics...)
@@ -106,22 +95,6 @@ func (s *servers) write(name string, content []byte) string {
 	file := filepath.Join(s.dir, name)
 	testenv.Must(s.t, os.WriteFile(file, content, 0o600))
 	return file
-}
-
-func (s *servers) java(args ...string) *testenv.Command {
-	command := exec.Command("java", append([]string{
-		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-cp", s.classPath,
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
-	}, args...)...)
-	command.Dir, command.Env = s.dir, append(command.Environ(), "LC_ALL=C.UTF-8")
-	return testenv.StartCommand(s.t, command)
-}
-
-func (s *servers) startBroker() {
-	broker := s.java("kafka.Kafka", "server.properties")
-	s.broker = broker
-	s.t.Cleanup(func() { broker.Signal(os.Kill) })
-	broker.Await("Kafka Server started")
 }
 
 func (s *servers) connect(options ...kgo.Opt) *kgo.Client {

@@ -132,12 +132,11 @@ func testBatchesOfCutLogs(t *testing.T, s *servers) {
 	jobs[open].Stop()
 	offeredBefore := len(open.list.Offered())
 
-	s.broker.Signal(os.Kill)
-	s.broker.Wait()
+	s.broker.Crash()
 	cuts[running]()
 	cuts[stopped]()
 	cuts[open]()
-	s.startBroker()
+	s.broker.Start()
 	for _, b := range []*batchTopic{running, stopped, open, whole} {
 		b.write("fresh", 8)
 	}
