@@ -42,9 +42,22 @@ func (p *process) parse(arguments []string) (*commandLine, error) {
 		fmt.Println(p.usage())
 		return nil, errHelped
 	case len(arguments) == 0 || strings.HasPrefix(arguments[0], "-"):
+		if len(p.definitions) == 1 && p.client == nil {
+			return p.parseForOnly(arguments)
+		}
 		return nil, usageError{fmt.Errorf("the first argument must name a definition\n\n%s", p.usage())}
 	}
 	return nil, usageError{fmt.Errorf("this program has no definition called %q\n\n%s", arguments[0], p.usage())}
+}
+
+// parseForOnly parses a command line that leaves out the program's only definition. It never submits, since a word after
+// the flags may as well be a misplaced definition as a topology's name.
+func (p *process) parseForOnly(arguments []string) (*commandLine, error) {
+	command, err := p.parseFor(p.definitions[0], arguments)
+	if err == nil && command.Name != nil {
+		return nil, usageError{fmt.Errorf("to submit %q, the first argument must name a definition\n\n%s", *command.Name, p.usage())}
+	}
+	return command, err
 }
 
 func (p *process) parseFor(definition *program.Definition, arguments []string) (*commandLine, error) {

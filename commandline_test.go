@@ -33,3 +33,18 @@ func TestAParameterThatAFlagOfGalesWouldHideIsRefused(t *testing.T) {
 		t.Errorf("got %v, %v", command, err)
 	}
 }
+
+func TestTheOnlyDefinitionMayBeLeftOutToRunItHere(t *testing.T) {
+	p := &process{definitions: []*program.Definition{taking[struct{ Knots int }]()}}
+	for line, want := range map[string]string{"": `{"Knots":0}`, "--knots 5": `{"Knots":5}`} {
+		command, err := p.parse(strings.Fields(line))
+		if err != nil || command.Name != nil || string(command.parameters) != want {
+			t.Errorf("%q gave %+v, %v", line, command, err)
+		}
+	}
+	for _, line := range []string{"coast", "--knots 5 coast", "--knots 5 test"} {
+		if _, err := p.parse(strings.Fields(line)); err == nil || !strings.Contains(err.Error(), "definition") {
+			t.Errorf("%q gave %v", line, err)
+		}
+	}
+}

@@ -18,6 +18,8 @@ import (
 // one it runs the topology in this process, until Ctrl-C or SIGTERM, or until all the spouts of a checkpointed topology
 // have ended. Its state is then in a temporary folder, unless --gale-state DIR names one that is kept.
 //
+// To run a program's only definition in this process, DEFINITION may be left out.
+//
 // The flags --resume, --fresh and --drop-state are those of [SubmitOptions].
 //
 // Each field of the definition's parameters is a flag, described by the struct tags of
