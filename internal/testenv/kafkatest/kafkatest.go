@@ -3,10 +3,13 @@
 package kafkatest
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/galestream/gale/internal/network"
@@ -86,7 +89,16 @@ func (b *Broker) Start() {
 	process := b.Java("kafka.Kafka", "server.properties")
 	b.process = process
 	b.t.Cleanup(func() { process.Signal(os.Kill) })
-	process.Await("Kafka Server started")
+
+	// On a loaded machine a JVM needs more than the usual patience. Await then explains a broker that has not started.
+	const started = "Kafka Server started"
+	ctx, cancel := context.WithTimeout(b.t.Context(), 4*testenv.Patience)
+	defer cancel()
+	_ = testenv.Poll(ctx, func() bool {
+		hasExited := syscall.Kill(process.Pid(), 0) != nil
+		return hasExited || strings.Contains(process.Output(), started)
+	})
+	process.Await(started)
 }
 
 // Crash kills the broker, and waits until it has ended.
