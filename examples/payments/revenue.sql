@@ -1,0 +1,1 @@
+CREATE TABLE revenue (merchant TEXT, hour TIMESTAMPTZ, cents BIGINT NOT NULL, PRIMARY KEY (merchant, hour));
