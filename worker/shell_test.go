@@ -103,17 +103,18 @@ func (c child) bolt(dir string) {
 	}
 }
 
-func TestStateIsExactBehindShellComponents(t *testing.T) {
+func childCommand(t *testing.T, role string) shell.Command {
 	self, err := os.Executable()
 	testenv.Must(t, err)
-	command := func(role string) shell.Command {
-		return shell.Command{Args: []string{self, childFlag, role, t.TempDir()}, Outputs: topology.Fields("key", "n")}
-	}
+	return shell.Command{Args: []string{self, childFlag, role, t.TempDir()}, Outputs: topology.Fields("key", "n")}
+}
+
+func TestStateIsExactBehindShellComponents(t *testing.T) {
 	count := &counter{showsAlways: true}
 	r := startRig(t, func(b *topology.Builder) {
 		b.Checkpoints(20 * time.Millisecond)
-		b.Spout("numbers", shell.Spout(command("spout")))
-		b.Bolt("relay", shell.Bolt(command("bolt"))).ShuffleGrouping("numbers").Parallelism(2)
+		b.Spout("numbers", shell.Spout(childCommand(t, "spout")))
+		b.Bolt("relay", shell.Bolt(childCommand(t, "bolt"))).ShuffleGrouping("numbers").Parallelism(2)
 		count.add(b, "relay")
 	})
 	testenv.Eventually(t, "every ack", func() bool {

@@ -131,9 +131,10 @@ func (in *Input) lineOf(source *Component) *line {
 
 // Next takes the next event, if there is one; [Task.Wake] signals when there may be again. One goroutine at a time may
 // call it. A batch must go to [Input.Open]. A watermark comes out as the task's own, which follows from all its senders'.
+// So does an end carry the task's own, since a sender that has ended counts as idle.
 func (in *Input) Next() (e Event, ok bool) {
 	e, ok = in.pop()
-	if ok && e.Kind == KindWatermark {
+	if ok && (e.Kind == KindWatermark || e.Kind == KindEnd) {
 		e.Watermark = in.watermarks.update(in.task, e)
 	}
 	return e, ok

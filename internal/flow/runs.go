@@ -118,9 +118,7 @@ func (t *Task) End(status *SpoutStatus) {
 	if !t.isCurrent(status) {
 		return
 	}
-	if t.component.Timed {
-		t.Output.announce(Event{Kind: KindWatermark, Watermark: Watermark{t.Output.watermark.Micros, true}})
-	}
+	t.Output.watermark.Idle = true // for [Output.Reached]. Receivers learn it from the end itself
 	t.Output.announce(Event{Kind: KindEnd})
 	t.wiring.Notify(SpoutEnded)
 }

@@ -39,16 +39,27 @@ func combine(a, b Watermark) Watermark {
 // It is nil until the first watermark comes.
 type senderWatermarks []Watermark
 
-// update takes a sender's watermark, and returns the task's own.
+// update takes a sender's watermark or its end, and returns the task's own watermark.
 func (s *senderWatermarks) update(t *Task, e Event) Watermark {
 	senders := t.component.watermarkSenders
+	if senders == 0 {
+		return Watermark{}
+	}
 	if *s == nil {
 		*s = make(senderWatermarks, 2*senders)
 	}
 	nodes := *s
 	source := t.layout.ComponentOf(e.From)
-	node := senders + t.component.watermarkPlaces[source] + e.From - source.Tasks.First
-	nodes[node] = e.Watermark
+	place, isHeard := t.component.watermarkPlaces[source]
+	if !isHeard {
+		return nodes[1]
+	}
+	node := senders + place + e.From - source.Tasks.First
+	if e.Kind == KindEnd {
+		nodes[node].Idle = true
+	} else {
+		nodes[node] = e.Watermark
+	}
 	for node /= 2; node > 0; node /= 2 {
 		nodes[node] = combine(nodes[2*node], nodes[2*node+1])
 	}

@@ -216,7 +216,7 @@ func (f *checkpointedFeed) takeEvent() bool {
 	case e.Kind == flow.KindBarrier:
 		f.takeBarrier(e)
 	case e.Kind == flow.KindEnd:
-		f.endedSenders++
+		f.takeEnd(e.Watermark)
 	}
 	return ok
 }

@@ -56,7 +56,7 @@ func (f *checkpointedFeed) eventTimeStep() (*step, error) {
 			f.heard = w
 		}
 	}
-	if f.endedSenders == f.component.Senders && len(f.retries.all) == 0 {
+	if f.endedSenders == f.component.Senders && len(f.retries.all) == 0 && f.heard == f.told {
 		f.heard = endOfTime
 	}
 	reached := flow.Watermark{Micros: max(f.heard.Micros, f.eventTime)}
@@ -98,6 +98,16 @@ func (f *checkpointedFeed) timerStep(clock keyed.Clock, upTo time.Time) (*step, 
 		f.input.SetAside(tuples)
 	}
 	return nil, nil
+}
+
+// takeEnd counts a sender that has ended, and takes the watermark that follows from that. A task whose senders have all
+// ended is not idle: its last timers have yet to ring, and other inputs must not make their results late downstream.
+func (f *checkpointedFeed) takeEnd(w flow.Watermark) {
+	f.endedSenders++
+	if f.endedSenders == f.component.Senders {
+		w.Idle = false
+	}
+	f.incoming.add(f.progress.Taken, w)
 }
 
 // sendEnd passes on the end of the input, once the bolt has dealt with the end of time, and a sink has delivered.
