@@ -28,6 +28,8 @@ type Task struct {
 	isChecked bool
 	// restored is the number of the checkpoint that the run began with, and watermark the component's in it.
 	restored, watermark int64
+	// lags are the component's in that checkpoint.
+	lags []manifest.Lag
 
 	kept   []kept
 	states []*cache
@@ -81,6 +83,7 @@ func newTask(s Setup, setup store.TaskSetup, w *Worker) *Task {
 	t := &Task{
 		setup: setup, store: s.Store.Task(setup.ID), worker: w, isChecked: s.Program.IsChecked, epoch: 1, turn: 1, period: 1,
 		restored: s.Restored.Number, watermark: s.Restored.Components[setup.Component].Watermark,
+		lags: s.Restored.Components[setup.Component].Lags,
 	}
 	for _, d := range s.Program.Declarations[setup.Component] {
 		t.kept = append(t.kept, kept{d, d.open(t)})

@@ -147,6 +147,7 @@ func combineComponent(before Component, states []graph.State, tasks []TaskPart) 
 			}
 		}
 	}
+	c.Lags = lagsBehind(c.Watermark, before, tasks)
 	for _, state := range states {
 		state.Upgrades = nil // they belong to the program, not to what is stored
 		c.States = append(c.States, state)

@@ -43,6 +43,8 @@ type Component struct {
 	Tables map[string][]Table `json:"tables,omitempty"`
 	// Watermark is the highest that any of the tasks has reached.
 	Watermark int64 `json:"watermark,omitempty"`
+	// Lags are the hashes that no task has taken as far as that. They are in order, and do not overlap.
+	Lags []Lag `json:"lags,omitempty"`
 	// Values are the entries of each state.Table: by the state's name, and then by the entry's.
 	Values map[string]map[string][]byte `json:"values,omitempty"`
 }

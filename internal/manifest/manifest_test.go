@@ -64,7 +64,8 @@ func TestVersion1Opens(t *testing.T) {
 		t.Fatal(err)
 	}
 	header, parts := example()
-	if diff := cmp.Diff(combine(t, nil, header, parts), got, cmpopts.EquateEmpty()); diff != "" {
+	isOptional := cmpopts.IgnoreFields(Component{}, "Lags")
+	if diff := cmp.Diff(combine(t, nil, header, parts), got, cmpopts.EquateEmpty(), isOptional); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -32,8 +32,13 @@ type Engine[R, A any] struct {
 	// expire, unless nil, is told of each window that will never fire again.
 	expire func(key keyed.Key, w Window, total A)
 
-	// watermark stays noWatermark unless the windows go by event time.
-	watermark int64
+	// heard is the bolt's watermark, and watermark that of the record in hand's key. Both stay noWatermark unless the
+	// windows go by event time.
+	heard, watermark int64
+	// A key's is later only while heard is before restoredHighest: a retry then holds the task back, and the key may have
+	// come from a task that had got further.
+	restoredHighest int64
+	restoredAt      func(hash uint64) (micros int64)
 	// clock is the latest time that was read or has rung, so that the clock never seems to go back.
 	clock int64
 	// endTimer is ends or clockEnds.
@@ -53,7 +58,9 @@ type step[A any] func(total *A, isNew bool) error
 
 // Open starts an instance on a task that keeps d's states. See [TaskOf].
 func (d *Totals[R, A]) Open(task *keyed.Task, fire FireFunc[A]) *Engine[R, A] {
-	e := &Engine[R, A]{Totals: d, task: task, grid: d.shape.Grid(), fire: fire, watermark: noWatermark, endTimer: d.ends}
+	e := &Engine[R, A]{Totals: d, task: task, grid: d.shape.Grid(), fire: fire, heard: noWatermark, watermark: noWatermark, endTimer: d.ends}
+	highest, at := task.RestoredWatermarks()
+	e.restoredHighest, e.restoredAt = positionOf(highest), at
 	if d.shape.isByClock() {
 		e.endTimer = d.clockEnds
 	}
@@ -96,8 +103,18 @@ func (e *Engine[R, A]) place(key keyed.Key, at int64, apply step[A]) (isLate boo
 	case !e.shape.ByEventTime:
 		e.clock = max(e.clock, time.Now().UnixMilli())
 		at = e.clock
+	case e.heard < e.restoredHighest:
+		e.watermark = max(e.heard, positionOf(e.restoredAt(key.Hash)))
 	}
 	return e.placeAt(key, at, apply)
+}
+
+// positionOf converts a watermark that was stored.
+func positionOf(micros int64) int64 {
+	if micros <= 0 {
+		return noWatermark
+	}
+	return flow.Watermark{Micros: micros}.Time().UnixMilli()
 }
 
 func (e *Engine[R, A]) placeAt(key keyed.Key, position int64, apply step[A]) (isLate bool, err error) {
@@ -166,7 +183,8 @@ func (e *Engine[R, A]) Ring(timer *flow.Timer) (isOwn bool, err error) {
 // Advance takes the bolt's watermark. The timers up to it have rung, or will before the next record.
 func (e *Engine[R, A]) Advance(watermark time.Time) {
 	if e.shape.ByEventTime {
-		e.watermark = max(e.watermark, watermark.UnixMilli())
+		e.heard = max(e.heard, watermark.UnixMilli())
+		e.watermark = e.heard
 	} else if e.shape.isByClock() && !watermark.Before(endOfInput) {
 		e.stopWaitingForClock()
 	}
