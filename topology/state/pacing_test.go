@@ -9,6 +9,7 @@ import (
 
 	"github.com/galestream/gale/galetest"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/sink"
 	"github.com/galestream/gale/topology/state"
 )
 
@@ -112,6 +113,27 @@ func TestASourceThatRunsAheadWaitsForTheSlowest(t *testing.T) {
 			})
 		})
 	}
+}
+
+type discardingSink struct{}
+
+func (discardingSink) Write(context.Context, *sink.Batch[string]) error { return nil }
+
+func TestASourceWaitsForNoneThatOnlySharesItsSink(t *testing.T) {
+	const records = 1500
+	newSink := func() sink.Sink[string] { return discardingSink{} }
+	nameOf := func(in *topology.Tuple) (string, error) { return in.String(0), nil }
+	galetest.Topology(topology.Define("sharing", func(b *topology.Builder, _ struct{}) error {
+		b.Spout("busy", copiesOf(newPacedSource("busy", records)))
+		b.Spout("quiet", copiesOf(newPacedSource("quiet", 5)))
+		b.Bolt("out", sink.Bolt(newSink, nameOf)).ShuffleGrouping("busy").ShuffleGrouping("quiet")
+		return nil
+	}).With(struct{}{})).Set("gale.spout.lead.mb", 5).Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Advance(25 * time.Second)
+		if got := run.Metric("out", "sink.written"); got != records+5 {
+			t.Errorf("%v rows were written, want %d", got, records+5)
+		}
+	})
 }
 
 func TestOtherSpoutsWaitUntilATableHasLoaded(t *testing.T) {

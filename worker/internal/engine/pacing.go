@@ -9,6 +9,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/manifest"
 )
 
@@ -64,11 +65,15 @@ func (t trail) isLongerThan(limit int64) bool {
 	return len(t) > leastLeadCheckpoints && t[len(t)-1].sentBytes-t[0].sentBytes > limit
 }
 
-// peersOf returns the spouts, itself included, that feed a bolt with state which this one feeds too.
+// peersOf returns the spouts, itself included, that feed a bolt with state which this one feeds too. A sink does not
+// count, since its rows wait for no other spout.
 func peersOf(layout *flow.Layout, spout *flow.Component) (peers []*flow.Component) {
-	stateless := func(id string, _ bool) bool { return !layout.Component(id).Declared.HasState() }
+	gathersNothing := func(id string, _ bool) bool {
+		declared := layout.Component(id).Declared
+		return len(graph.WithoutSinkStates(declared.States)) == 0
+	}
 	fed := layout.Paths.Downstream(spout.ID)
-	maps.DeleteFunc(fed, stateless)
+	maps.DeleteFunc(fed, gathersNothing)
 	feeders := layout.Paths.Upstream(slices.Collect(maps.Keys(fed))...)
 	for _, c := range layout.Components {
 		if c.Spout && (feeders[c.ID] || c == spout) {
