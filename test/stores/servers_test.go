@@ -44,6 +44,7 @@ func TestPostgres(t *testing.T) {
 	t.Parallel()
 	server := dbtest.StartPostgres(t)
 	testServer(t, server, server.DSNFor("gale", server.Address)+"&timezone=Asia/Tokyo&deadlock_timeout=50ms")
+	t.Run("the manual's own sink", func(t *testing.T) { testManualsSink(t, &database{db: server.DB}) })
 }
 
 func TestMariaDB(t *testing.T) {
