@@ -29,6 +29,18 @@ func TestANewProjectPassesItsTestsAndSubmits(t *testing.T) {
 	o.eventually("a count in the log", func() bool { return strings.Contains(o.logs(), "word=rain") })
 }
 
+func TestANewStreamProjectPassesItsTestsAndSubmits(t *testing.T) {
+	o := startCluster(t, 1)
+	dir := filepath.Join(o.ownFolder(), "shops")
+	o.mentions(o.succeeds(o.storm("new", dir, "--stream", "--gale", "..")), "go test .", "storm jar . revenue shops")
+	test := exec.CommandContext(o.deadline(), "go", "test", "-vet=off", "-v", ".")
+	test.Dir, test.Env = dir, append(test.Environ(), "CGO_ENABLED=0", "GOWORK=off")
+	o.mentions(o.succeeds(test), "PASS: TestEachSaleCountsOnceThroughACrash")
+
+	o.succeeds(o.storm("jar", dir, "revenue", "shops"))
+	o.eventually("a total in the log", func() bool { return strings.Contains(o.logs(), "bakery 650") })
+}
+
 func TestANewProjectOverwritesNothingAndNeedsARealClone(t *testing.T) {
 	t.Parallel()
 	u, dir := user{t}, t.TempDir()

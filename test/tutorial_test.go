@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -106,4 +107,18 @@ func TestTheTutorialWorksAsPrinted(t *testing.T) {
 	compile.Dir, compile.Env = r.dir, r.environment
 	r.mentions(r.succeeds(compile), "watch")
 	r.leaveRunning("go run . watch", "new record")()
+}
+
+func TestTheTutorialsStreamWorksAsPrinted(t *testing.T) {
+	t.Parallel()
+	r := newReader(t)
+	r.succeeds(r.command("storm new"))
+	r.dir = filepath.Join(r.dir, "shops")
+	program, err := os.ReadFile(filepath.Join(r.dir, "main.go"))
+	r.check(err)
+	r.mentions(string(program), r.find("(?s)```go\n(var revenue.*?)```"))
+
+	printed := testenv.StartCommand(t, r.command("go run . --window")).Expect(0).Stdout()
+	promised := r.find("(?s)```\n(totals: .*?)```")
+	r.equal("the totals", slices.Sorted(strings.Lines(printed)), slices.Sorted(strings.Lines(promised)))
 }

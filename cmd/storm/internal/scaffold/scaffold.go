@@ -4,7 +4,7 @@ package scaffold
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,21 +23,36 @@ const Gale = "github.com/galestream/gale"
 // goVersion is the oldest Go that Gale builds with.
 const goVersion = "1.26.0"
 
-var (
-	//go:embed starter/main.go
-	program []byte
-	//go:embed starter/main_test.go
-	test []byte
+// A Starter is a kind of project. It names the folder that has the project's code.
+type Starter string
+
+// The starters.
+const (
+	SpoutsAndBolts Starter = "starter"
+	Streams        Starter = "streamstarter"
 )
+
+//go:embed starter/*.go streamstarter/*.go
+var starters embed.FS
+
+func (s Starter) files() (map[string][]byte, error) {
+	program, programErr := starters.ReadFile(string(s) + "/main.go")
+	test, testErr := starters.ReadFile(string(s) + "/main_test.go")
+	return map[string][]byte{"main.go": program, "main_test.go": test}, errors.Join(programErr, testErr)
+}
 
 // Write makes a project in dir, and returns the names of its files. It overwrites nothing.
 // Given the folder of a clone of Gale, the project builds as it stands.
-func Write(ctx context.Context, dir, clone string) ([]string, error) {
+func Write(ctx context.Context, starter Starter, dir, clone string) ([]string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	files, module := map[string][]byte{"main.go": program, "main_test.go": test}, new(modfile.File)
+	files, err := starter.files()
+	if err != nil {
+		return nil, err
+	}
+	module := new(modfile.File)
 	if err := errors.Join(module.AddModuleStmt(modulePath(dir)), module.AddGoStmt(goVersion)); err != nil {
 		return nil, err
 	}
