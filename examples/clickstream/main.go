@@ -1,11 +1,11 @@
-// Clickstream counts clicks by campaign and minute, from Kafka into Redis:
+// Clickstream counts each campaign's clicks by minute and by hour, from Kafka into Redis. Each click counts exactly once:
 //
 //	storm jar ./examples/clickstream clickstream clicks --kafka-brokers localhost:9092 \
 //		--redis-address localhost:6379 --lookup http://localhost:8000/ads
 //
 // A click is JSON, such as {"ad": "a17", "time": "2026-03-01T12:00:05Z"}, and GET {lookup}/{ad} answers with the ad's
-// campaign. The counts of a campaign are the sorted set clicks:{campaign}, with a member for each minute. A minute
-// is stored once a click from 5 s after its end has come.
+// campaign. The counts of a campaign are two sorted sets: clicks:{campaign} has a member for each minute, and
+// hourly:{campaign} for each hour. A count is stored once a click from 5 s after its end has come.
 package main
 
 import (
@@ -15,13 +15,13 @@ import (
 	"fmt"
 	"time"
 
-	goredis "github.com/redis/go-redis/v9"
 	"github.com/tidwall/gjson"
 
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/connect/kafka"
 	"github.com/galestream/gale/connect/redis"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/sink"
 	"github.com/galestream/gale/topology/window"
 )
 
@@ -34,7 +34,6 @@ type params struct {
 }
 
 var clickstream = topology.Define("clickstream", func(b *topology.Builder, p params) error {
-	b.MessageTimeout(3 * time.Minute)
 	b.Spout("clicks", kafka.Spout(kafka.SpoutConfig{
 		Cluster: p.Kafka, Topics: []string{p.Topic}, Group: "clickstream-" + p.Topic, DeadLetters: p.DeadLetters,
 		EventTime:  func(r kafka.Record) time.Time { return gjson.GetBytes(r.Value, "time").Time() },
@@ -47,9 +46,11 @@ var clickstream = topology.Define("clickstream", func(b *topology.Builder, p par
 	minutes := window.Tumbling(time.Minute).By("campaign").EventTime("time", window.LateTo("late"))
 	b.Bolt("count", window.Aggregate(minutes, addOne, emitCount, "campaign", "minute", "clicks")).
 		Parallelism(2).FieldsGrouping("lookup", "campaign")
-	b.BasicBolt("store", topology.Func(storeIn(p.Redis.Share()))).ShuffleGrouping("count")
+	hours := window.Tumbling(time.Hour).By("campaign").EventTime("minute", window.DropLate()) // no minute can be late
+	b.Bolt("sum", window.Aggregate(hours, addMinute, emitCount, "campaign", "hour", "clicks")).FieldsGrouping("count", "campaign")
 
-	b.Bolt("dead-letters", kafka.Bolt(kafka.BoltConfig{Cluster: p.Kafka, Topic: p.DeadLetters, Encode: deadLetter})).
+	b.Bolt("store", sink.Bolt(redis.Sink(p.Redis, store), toTotal)).ShuffleGrouping("count").ShuffleGrouping("sum")
+	b.Bolt("dead-letters", kafka.SinkBolt(kafka.SinkConfig{Cluster: p.Kafka, Topic: p.DeadLetters}, deadLetter)).
 		ShuffleGrouping("parse").OnStream("bad").ShuffleGrouping("count").OnStream("late")
 	return nil
 })
@@ -81,15 +82,27 @@ func emitCount(_ context.Context, w window.Window, clicks int, out *window.Colle
 	return nil
 }
 
-// storeIn only ever raises a count: after a restart, the tail of a minute that was stored can be counted again.
-func storeIn(shared *topology.Shared[*goredis.Client]) func(context.Context, *topology.Tuple, *topology.BasicCollector) error {
-	return func(ctx context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
-		client, err := shared.Get(ctx)
-		if err != nil {
-			return err
-		}
-		return client.ZAddGT(ctx, "clicks:"+in.String(0), goredis.Z{Member: in.Time(1).Format(time.RFC3339), Score: in.Float(2)}).Err()
+func addMinute(clicks int, minute *topology.Tuple) (int, error) {
+	return clicks + int(minute.Int(2)), nil
+}
+
+// A total is the clicks of one minute or hour, and the sorted set that it belongs in.
+type total struct {
+	Set    string
+	Start  time.Time
+	Clicks int64
+}
+
+func toTotal(in *topology.Tuple) (total, error) {
+	prefix := "clicks:"
+	if in.Source() == "sum" {
+		prefix = "hourly:"
 	}
+	return total{Set: prefix + in.String(0), Start: in.Time(1), Clicks: in.Int(2)}, nil
+}
+
+func store(c *redis.Commands, t total) {
+	c.ZAdd(t.Set, float64(t.Clicks), t.Start.Format(time.RFC3339))
 }
 
 func deadLetter(in *topology.Tuple) (kafka.Record, error) {

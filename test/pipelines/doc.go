@@ -1,3 +1,3 @@
-// Package pipelines runs the Kafka examples on a cluster, with a real broker and a real Redis. Its tests need the
-// build tag pipelines, a JDK, Maven and redis-server.
+// Package pipelines runs topologies on a cluster, between real servers. Its tests need the build tag pipelines, a JDK,
+// Maven, redis-server, PostgreSQL and MariaDB.
 package pipelines

@@ -20,7 +20,8 @@ import (
 
 func TestWordCountIsExactThoughWorkersAreKilled(t *testing.T) {
 	const kills, workers = 20, 3
-	s := startServers(t, "lines")
+	s := startServers(t)
+	s.createTopics("lines")
 	random, counts := rand.New(rand.NewPCG(3, 4)), map[string]int{}
 	write := func(lines int) {
 		var records []*kgo.Record

@@ -29,15 +29,17 @@ func awaitDescribed(t *testing.T, c *cluster.Cluster, name, part string) {
 	})
 }
 
-// Its clicks are all bad, so that no window keeps them from being committed.
-func expectAGroupToServeOneTopologyAtATime(t *testing.T, s *servers, c *cluster.Cluster) {
+// Its clicks are all bad, so that it needs no service for look-ups.
+func testAGroupServesOneTopologyAtATime(t *testing.T, s *servers) {
+	s.createTopics("shared", "shared.dead")
+	c := workspace.StartForTest(t, cluster.Options{Slots: []int{2}})
 	submit := func(args ...string) {
-		s.submit(c, "examples/clickstream", append(args, "--topic", "shared", "--lookup", "unused")...)
+		s.submit(c, clickstreamProgram, append(args, "--topic", "shared", "--dead-letters", "shared.dead", "--lookup", "unused")...)
 	}
 	var written int64
 	expectToBeRead := func() {
 		t.Helper()
-		for partition := range int32(8) {
+		for partition := range int32(partitions) {
 			s.produce([]*kgo.Record{{Topic: "shared", Partition: partition, Value: []byte("bad")}})
 			written++
 		}

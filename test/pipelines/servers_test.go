@@ -13,6 +13,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -30,6 +32,29 @@ var workspace *cluster.Workspace
 
 func TestMain(m *testing.M) { os.Exit(cluster.RunTests(m, &workspace)) }
 
+// These share a broker, which is slow to start. Some of them crash it, so they take turns.
+func TestOnARealBroker(t *testing.T) {
+	t.Parallel()
+	var builds sync.WaitGroup
+	defer builds.Wait()
+	builds.Go(func() {
+		for _, program := range []string{"cmd/storm", everySinkProgram, clickstreamProgram, "examples/exactlyonce"} {
+			_, _ = workspace.Build(t.Context(), program) // the test that needs it gets the error
+		}
+	})
+	s := startServers(t)
+	s.run("keys are partitioned as in Java", testKeysArePartitionedAsInJava)
+	s.run("results are exact through faults", testResultsAreExactThroughFaults)
+	s.run("a group serves one topology at a time", testAGroupServesOneTopologyAtATime)
+	s.run("a word count goes on across releases and past a loss", testWordCountAcrossReleases)
+	s.run("batches of a topic that is made anew", testBatchesOfANewTopic)
+	s.run("a stuck batch is compacted", testBatchThatIsCompacted)
+	s.run("batches of logs that are cut back", testBatchesOfCutLogs)
+}
+
+// partitions is how many a topic has.
+const partitions = 8
+
 const brokerSettings = `listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL
 broker.session.timeout.ms=3000
 ssl.keystore.type=PEM
@@ -40,19 +65,22 @@ listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.se
 
 // servers are Kafka and Redis. The test reaches both in the clear, and a topology with TLS and a password.
 type servers struct {
-	t       *testing.T
-	dir     string
-	broker  *kafkatest.Broker
-	address string
-	kafka   *kgo.Client
-	admin   *kadm.Client
-	redis   *goredis.Client
+	// t is the test that uses the servers now, and owner the one with which they end.
+	t, owner     *testing.T
+	dir          string
+	broker       *kafkatest.Broker
+	address      string
+	kafka        *kgo.Client
+	admin        *kadm.Client
+	redis        *goredis.Client
+	redisArgs    []string
+	redisProcess *testenv.Command
 	// flags are for an example.
 	flags []string
 }
 
-func startServers(t *testing.T, topics ...string) *servers {
-	s := &servers{t: t, dir: t.TempDir()}
+func startServers(t *testing.T) *servers {
+	s := &servers{t: t, owner: t, dir: t.TempDir()}
 	certificate, password := s.write("both.pem", selfSigned(t)), s.write("password", []byte("force8\n"))
 	securePort, redisPort, secureRedisPort := testenv.FreePort(t), testenv.FreePort(t), testenv.FreePort(t)
 	s.flags = []string{
@@ -61,9 +89,12 @@ func startServers(t *testing.T, topics ...string) *servers {
 		"--redis-address", loopback(secureRedisPort), "--redis-ca-file", certificate, "--redis-password", "file:" + password,
 	}
 
-	testenv.StartCommand(t, exec.Command("redis-server", "--bind", "127.0.0.1", "--port", strconv.Itoa(redisPort), "--save", "", "--dir", s.dir,
+	s.redisArgs = []string{
+		"--bind", "127.0.0.1", "--port", strconv.Itoa(redisPort), "--dir", s.dir, "--requirepass", "force8",
+		"--save", "", "--appendonly", "yes", "--appendfsync", "no", // which keeps every write through a crash of the process
 		"--tls-port", strconv.Itoa(secureRedisPort), "--tls-cert-file", certificate, "--tls-key-file", certificate, "--tls-auth-clients", "no",
-		"--requirepass", "force8")).Await("Ready to accept connections")
+	}
+	s.startRedis()
 	s.redis = goredis.NewClient(&goredis.Options{Addr: loopback(redisPort), Password: "force8"})
 	t.Cleanup(func() { _ = s.redis.Close() })
 
@@ -74,9 +105,21 @@ func startServers(t *testing.T, topics ...string) *servers {
 	s.address = s.broker.Address
 	s.kafka = s.connect()
 	s.admin = kadm.NewClient(s.kafka)
-	created, err := s.admin.CreateTopics(t.Context(), 8, 1, map[string]*string{"retention.ms": new("-1")}, topics...)
-	testenv.Must(t, errors.Join(err, created.Error()))
 	return s
+}
+
+// run lends the servers to a subtest.
+func (s *servers) run(name string, test func(*testing.T, *servers)) {
+	s.owner.Run(name, func(t *testing.T) {
+		s.t = t
+		test(t, s)
+	})
+}
+
+func (s *servers) createTopics(topics ...string) {
+	s.t.Helper()
+	created, err := s.admin.CreateTopics(s.t.Context(), partitions, 1, map[string]*string{"retention.ms": new("-1")}, topics...)
+	testenv.Must(s.t, errors.Join(err, created.Error()))
 }
 
 func loopback(port int) string { return network.Address("127.0.0.1", port) }
@@ -95,6 +138,17 @@ func (s *servers) write(name string, content []byte) string {
 	file := filepath.Join(s.dir, name)
 	testenv.Must(s.t, os.WriteFile(file, content, 0o600))
 	return file
+}
+
+func (s *servers) startRedis() {
+	process := testenv.StartCommand(s.owner, exec.Command("redis-server", s.redisArgs...))
+	s.redisProcess = process
+	await(s.t, "Redis to start", func() bool { return strings.Contains(process.Output(), "Ready to accept connections") })
+}
+
+func (s *servers) crashRedis() {
+	s.redisProcess.Signal(os.Kill)
+	s.redisProcess.Wait()
 }
 
 func (s *servers) connect(options ...kgo.Opt) *kgo.Client {
@@ -122,6 +176,19 @@ func (s *servers) read(topic string, count int) (records []*kgo.Record) {
 	return records
 }
 
+// patience allows for a broker, two databases and a cluster that share a loaded machine.
+const patience = 3 * testenv.Patience
+
+// await is [testenv.Eventually] with more patience.
+func await(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	if testenv.Poll(ctx, holds) != nil {
+		t.Fatalf("gave up after %v waiting for %s", patience, what)
+	}
+}
+
 // awaitProgress waits until a figure that only grows reaches want, for as long as it keeps growing.
 func awaitProgress(t *testing.T, what string, want int64, figure func() int64) {
 	t.Helper()
@@ -130,9 +197,9 @@ func awaitProgress(t *testing.T, what string, want int64, figure func() int64) {
 	}
 }
 
-func (s *servers) submit(c *cluster.Cluster, example string, args ...string) {
+func (s *servers) submit(c *cluster.Cluster, example string, args ...string) *testenv.Command {
 	s.t.Helper()
 	bundle, err := workspace.Build(s.t.Context(), example)
 	testenv.Must(s.t, err)
-	testenv.StartCommand(s.t, c.Storm(s.t.Context(), "jar", append(append([]string{bundle}, args...), s.flags...)...)).Expect(0)
+	return testenv.StartCommand(s.t, c.Storm(s.t.Context(), "jar", append(append([]string{bundle}, args...), s.flags...)...)).Expect(0)
 }

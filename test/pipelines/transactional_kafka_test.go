@@ -56,17 +56,10 @@ func (b *batchTopic) write(prefix string, count int) []string {
 
 // markEnd returns a function that cuts the log back to its present end. The broker must be down by then.
 func (b *batchTopic) markEnd() (cut func()) {
-	segment := filepath.Join(b.servers.dir, "data", b.name+"-0", fmt.Sprintf("%020d.log", 0))
+	segment := filepath.Join(b.servers.broker.Dir, "data", b.name+"-0", fmt.Sprintf("%020d.log", 0))
 	info, err := os.Stat(segment)
 	testenv.Must(b.t, err)
 	return func() { testenv.Must(b.t, os.Truncate(segment, info.Size())) }
-}
-
-func TestBatchesOnARealBroker(t *testing.T) {
-	s := startServers(t, "unused")
-	t.Run("a topic is made anew", func(t *testing.T) { testBatchesOfANewTopic(t, s) })
-	t.Run("a stuck batch is compacted", func(t *testing.T) { testBatchThatIsCompacted(t, s) })
-	t.Run("logs are cut back", func(t *testing.T) { testBatchesOfCutLogs(t, s) })
 }
 
 func testBatchesOfANewTopic(t *testing.T, s *servers) {

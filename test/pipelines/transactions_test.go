@@ -16,8 +16,9 @@ import (
 
 // The example of the first release and today's take turns on one record and one store. Then a commit is held up while
 // some of its records expire, and at last the count starts over.
-func TestAWordCountGoesOnAcrossReleasesAndPastALoss(t *testing.T) {
-	s, ctx := startServers(t, "lines"), t.Context()
+func testWordCountAcrossReleases(t *testing.T, s *servers) {
+	ctx := t.Context()
+	s.createTopics("lines")
 	c := workspace.StartForTest(t, cluster.Options{Slots: []int{1}})
 	released, err := workspace.BuildRelease(ctx, "e52fd6d", "examples/exactlyonce")
 	testenv.Must(t, err)
