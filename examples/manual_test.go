@@ -20,7 +20,7 @@ func TestTheManualQuotesTheExamplesAsTheyAre(t *testing.T) {
 	var sources []byte
 	for _, source := range []string{
 		"wordcount.go", "clickstream/main.go", "exactlyonce/main.go", "../topology/shell/example_test.go", "../topology/transactional/example_test.go",
-		"../connect/kafka/example_test.go",
+		"../connect/kafka/example_test.go", "../connect/redis/example_test.go", "../topology/window/example_kinds_test.go",
 	} {
 		sources = append(sources, read(source)...)
 	}
