@@ -64,7 +64,7 @@ func (b *bench) startKafka(ctx context.Context) (*broker, error) {
 }
 
 func (k *broker) start(ctx context.Context, home string) error {
-	if err := fetchJars(ctx, "test/pipelines/testdata/kafka/pom.xml", filepath.Join(home, "lib")); err != nil {
+	if err := fetchJars(ctx, "internal/testenv/kafkatest/pom.xml", filepath.Join(home, "lib")); err != nil {
 		return err
 	}
 	k.stops = append(k.stops, func() error { return os.RemoveAll(home) })
