@@ -129,9 +129,11 @@ func aNewStateSkipsNoBatch(t *testing.T, s *site) {
 	}
 	s.produce(0, labelled("first", 1)...)
 	s.committedValues("first0")
-	s.awaitCommit(0, 1)
 	testenv.Must(t, j.Close())
 
+	// An empty state starts from the group's offsets, which this broker soon forgets. So it gets a topic of its own.
+	s.in += "-next"
+	s.create(s.in, 1)
 	s.produce(0, labelled("second", 2)...)
 	resume(t, t.TempDir(), often, copying)
 	expectEqual(t, s.committedValues("second1"), []string{"first0", "second0"})
