@@ -2,6 +2,7 @@ package stream
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/flow"
@@ -25,11 +26,11 @@ func IntervalJoin[K comparable, L, R, U any](
 	if !n.isTimed {
 		n.problem("joins by event time, but its streams are not timed: call Timed after From")
 	}
-	lefts := intervalSide[L]{left.stream, keyed.NewMap[int64, []L]("left"), before.Milliseconds(), after.Milliseconds()}
-	rights := intervalSide[R]{right.stream, keyed.NewMap[int64, []R]("right"), after.Milliseconds(), before.Milliseconds()}
+	lefts := newIntervalSide("left", left.stream, before, after)
+	rights := newIntervalSide("right", right.stream, after, before)
 	forget := keyed.NewTimer("forget", keyed.ByEventTime)
 
-	n.runAsBolt([]topology.State{lefts.records, rights.records, forget}, func(t *task) handler {
+	n.runAsBolt([]topology.State{lefts.records, lefts.times, rights.records, rights.times, forget}, func(t *task) handler {
 		k, leftStream := newKeyedTask(t, left.keys), j.leftLink.stream()
 		emit := j.emitter(t, func(l *L, r *R) U { return join(*l, *r) })
 		emitSwapped := func(r *R, l *L) { emit(l, r) }
@@ -59,8 +60,26 @@ const sweepsPerInterval = 8
 type intervalSide[T any] struct {
 	stream  *Stream[T]
 	records keyed.Map[int64, []T]
+	// times are those of records, in order. A map can only be walked from its start, and a side that is read ahead of the
+	// other has far more records than are in one interval.
+	times keyed.Value[[]int64]
 	// A record's partners are from back milliseconds before it to ahead after it.
 	back, ahead int64
+}
+
+func newIntervalSide[T any](name string, s *Stream[T], back, ahead time.Duration) intervalSide[T] {
+	return intervalSide[T]{
+		stream: s, records: keyed.NewMap[int64, []T](name), times: keyed.NewValue[[]int64](name + "-times"),
+		back: back.Milliseconds(), ahead: ahead.Milliseconds(),
+	}
+}
+
+// timesBetween returns the times of the key's records from first to last, both included.
+func (s intervalSide[T]) timesBetween(key keyed.Key, first, last int64) []int64 {
+	times, _ := s.times.Get(key)
+	from, _ := slices.BinarySearch(times, first)
+	to, _ := slices.BinarySearch(times, last+1)
+	return times[from:to]
 }
 
 // expiry returns the first watermark at which no partner of a record with that time can still come.
@@ -68,13 +87,23 @@ func (s intervalSide[T]) expiry(at int64) int64 { return at + s.ahead + 1 }
 
 // forgetUpTo deletes the key's records that have expired by a watermark, and returns the expiry of the next.
 func (s intervalSide[T]) forgetUpTo(key keyed.Key, watermark int64) (next int64) {
-	for at := range s.records.All(key) {
-		if s.expiry(at) > watermark {
-			return s.expiry(at)
-		}
-		s.records.Delete(key, at)
+	times, hasRecords := s.times.Get(key)
+	if !hasRecords {
+		return math.MaxInt64
 	}
-	return math.MaxInt64
+	expired := 0
+	for expired < len(times) && s.expiry(times[expired]) <= watermark {
+		s.records.Delete(key, times[expired])
+		expired++
+	}
+	if expired == len(times) {
+		s.times.Delete(key)
+		return math.MaxInt64
+	}
+	if expired > 0 {
+		s.times.Set(key, times[expired:])
+	}
+	return s.expiry(times[expired])
 }
 
 // meet pairs a tuple's record with those of the other side so far, and keeps it for those to come.
@@ -88,13 +117,8 @@ func meet[K comparable, T, O any](
 	if at < k.heard {
 		return dropLate(k, own.stream, record)
 	}
-	for partnersAt, partners := range other.records.All(k.key) {
-		if partnersAt > at+own.ahead {
-			break
-		}
-		if partnersAt < at-own.back {
-			continue
-		}
+	for _, partnersAt := range other.timesBetween(k.key, at-own.back, at+own.ahead) {
+		partners, _ := other.records.Get(k.key, partnersAt)
 		k.at = max(at, partnersAt)
 		for i := range partners {
 			emit(record, &partners[i])
@@ -103,6 +127,8 @@ func meet[K comparable, T, O any](
 
 	kept := own.records.Edit(k.key, at)
 	*kept = append(*kept, *record)
+	times := own.times.Edit(k.key)
+	*times = insertInOrder(*times, at)
 	expiry := time.UnixMilli(own.expiry(at))
 	if due, isSet := forget.When(k.key); !isSet || due.After(expiry) {
 		forget.Set(k.key, expiry)
