@@ -58,10 +58,9 @@ type Component struct {
 	Subscribers []*Component
 
 	inputs []*Stream
-	// A bolt numbers the tasks that send it watermarks from 0. watermarkPlaces has the number of each source's first
-	// task, and watermarkSenders how many there are in all.
-	watermarkPlaces  map[*Component]int
-	watermarkSenders int
+	// timedSources send a bolt watermarks, and watermarkPlaces has the place of each among them.
+	timedSources    []timedSource
+	watermarkPlaces map[*Component]int
 }
 
 // A Stream is one output of a [Component].
@@ -117,6 +116,7 @@ func NewLayout(t *graph.Topology, conf config.Config, concurrency map[string]int
 		}
 	}
 	l.markWaysToState()
+	l.findFollowers()
 	return l
 }
 
@@ -169,8 +169,8 @@ func (c *Component) subscribe(source *Component, input graph.Input) {
 		if c.watermarkPlaces == nil {
 			c.watermarkPlaces = map[*Component]int{}
 		}
-		c.watermarkPlaces[source] = c.watermarkSenders
-		c.watermarkSenders += source.Tasks.Len()
+		c.watermarkPlaces[source] = len(c.timedSources)
+		c.timedSources = append(c.timedSources, timedSource{component: source})
 	}
 }
 

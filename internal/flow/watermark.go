@@ -1,6 +1,9 @@
 package flow
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Watermark is a task's word that it expects to send no more tuples from before a time.
 type Watermark struct {
@@ -34,34 +37,112 @@ func combine(a, b Watermark) Watermark {
 	return Watermark{Micros: min(a.Micros, b.Micros)}
 }
 
-// senderWatermarks combines the latest watermarks of the n tasks that one task hears them from, in log n steps for each.
-// It is a binary tree in an array: node i combines nodes 2i and 2i+1, the senders are the last n, and the root is 1.
-// It is nil until the first watermark comes.
-type senderWatermarks []Watermark
+// combineWithinBolt is [combine] for two tasks of one bolt. Both hear the same senders, so if only one is idle, it has yet
+// to hear that they have woken, and may have their tuples in its queue.
+func combineWithinBolt(a, b Watermark) Watermark {
+	return Watermark{min(a.Micros, b.Micros), a.Idle && b.Idle}
+}
+
+// A timedSource is a component from which a bolt hears watermarks.
+type timedSource struct {
+	component *Component
+	// followers are the places, among the bolt's other timed sources, of those that hear every spout which this one does.
+	// Whatever wakes this one is on its way through them too, so it counts for no more than they do, even if they are idle.
+	followers []int
+}
+
+// findFollowers relates the timed sources of every bolt, once all have subscribed.
+func (l *Layout) findFollowers() {
+	spouts := map[*Component][]*Component{}
+	for _, bolt := range l.Components {
+		for i := range bolt.timedSources {
+			source := &bolt.timedSources[i]
+			own := timedSpoutsOf(source.component, spouts)
+			for place, other := range bolt.timedSources {
+				others := timedSpoutsOf(other.component, spouts)
+				hearsAll := !slices.ContainsFunc(own, func(spout *Component) bool { return !slices.Contains(others, spout) })
+				if place != i && hearsAll {
+					source.followers = append(source.followers, place)
+				}
+			}
+		}
+	}
+}
+
+// timedSpoutsOf returns the spouts whose watermarks c sends on. Known has the answers so far.
+func timedSpoutsOf(c *Component, known map[*Component][]*Component) []*Component {
+	if c.Spout {
+		return []*Component{c}
+	}
+	spouts, isKnown := known[c]
+	if isKnown {
+		return spouts
+	}
+	for _, source := range c.timedSources {
+		for _, spout := range timedSpoutsOf(source.component, known) {
+			if !slices.Contains(spouts, spout) {
+				spouts = append(spouts, spout)
+			}
+		}
+	}
+	known[c] = spouts
+	return spouts
+}
+
+// sourceWatermarks has the latest watermarks of the n tasks of one timed source.
+type sourceWatermarks struct {
+	// tree is a binary tree in an array: node i combines nodes 2i and 2i+1, the tasks are the last n, and the root is 1.
+	tree []Watermark
+	// running counts the tasks that have not ended.
+	running int
+}
+
+// take notes a task's watermark or its end, in log n steps. A task that has ended is idle at its last watermark.
+func (s *sourceWatermarks) take(source *Component, e Event) {
+	node := source.Tasks.Len() + e.From - source.Tasks.First
+	if e.Kind == KindEnd {
+		s.tree[node].Idle = true
+		s.running--
+	} else {
+		s.tree[node] = e.Watermark
+	}
+	merge := combineWithinBolt
+	if source.Spout {
+		merge = combine
+	}
+	for node /= 2; node > 0; node /= 2 {
+		s.tree[node] = merge(s.tree[2*node], s.tree[2*node+1])
+	}
+}
+
+// senderWatermarks has an item for each of a task's timed sources. It is nil until the first watermark or end comes.
+type senderWatermarks []sourceWatermarks
 
 // update takes a sender's watermark or its end, and returns the task's own watermark.
 func (s *senderWatermarks) update(t *Task, e Event) Watermark {
-	senders := t.component.watermarkSenders
-	if senders == 0 {
-		return Watermark{}
-	}
+	sources := t.component.timedSources
 	if *s == nil {
-		*s = make(senderWatermarks, 2*senders)
+		for _, source := range sources {
+			tasks := source.component.Tasks.Len()
+			*s = append(*s, sourceWatermarks{tree: make([]Watermark, 2*tasks), running: tasks})
+		}
 	}
-	nodes := *s
-	source := t.layout.ComponentOf(e.From)
-	place, isHeard := t.component.watermarkPlaces[source]
-	if !isHeard {
-		return nodes[1]
+	heard := *s
+	sender := t.layout.ComponentOf(e.From)
+	place, isTimed := t.component.watermarkPlaces[sender]
+	if isTimed {
+		heard[place].take(sender, e)
 	}
-	node := senders + place + e.From - source.Tasks.First
-	if e.Kind == KindEnd {
-		nodes[node].Idle = true
-	} else {
-		nodes[node] = e.Watermark
+
+	own := Watermark{Idle: len(sources) > 0}
+	for i, source := range sources {
+		w := heard[i].tree[1]
+		for _, follower := range source.followers {
+			if heard[follower].running > 0 {
+				w.Micros = min(w.Micros, heard[follower].tree[1].Micros)
+			}
+		}
+		own = combine(own, w)
 	}
-	for node /= 2; node > 0; node /= 2 {
-		nodes[node] = combine(nodes[2*node], nodes[2*node+1])
-	}
-	return nodes[1]
+	return own
 }
