@@ -101,9 +101,9 @@ func (v *cellValues) time(cell string) (string, error) {
 		return "", errEmptyCell
 	}
 	if v.options.timeLayout != "" {
-		t, err := time.ParseInLocation(v.options.timeLayout, cell, v.options.timeZone)
+		t, err := parseLocalTime(v.options.timeLayout, cell, v.options.timeZone)
 		if err != nil {
-			return "", fmt.Errorf("it does not fit the TimeLayout %q", v.options.timeLayout)
+			return "", err
 		}
 		return t.Format(time.RFC3339Nano), nil
 	}
