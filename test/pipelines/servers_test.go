@@ -41,6 +41,7 @@ func TestOnARealBroker(t *testing.T) {
 		for _, program := range []string{"cmd/storm", everySinkProgram, clickstreamProgram, "examples/exactlyonce"} {
 			_, _ = workspace.Build(t.Context(), program) // the test that needs it gets the error
 		}
+		_, _ = workspace.BuildRelease(t.Context(), firstRelease, "examples/exactlyonce")
 	})
 	s := startServers(t)
 	s.run("keys are partitioned as in Java", testKeysArePartitionedAsInJava)

@@ -14,13 +14,15 @@ import (
 	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
+const firstRelease = "e52fd6d"
+
 // The example of the first release and today's take turns on one record and one store. Then a commit is held up while
 // some of its records expire, and at last the count starts over.
 func testWordCountAcrossReleases(t *testing.T, s *servers) {
 	ctx := t.Context()
 	s.createTopics("lines")
 	c := workspace.StartForTest(t, cluster.Options{Slots: []int{1}})
-	released, err := workspace.BuildRelease(ctx, "e52fd6d", "examples/exactlyonce")
+	released, err := workspace.BuildRelease(ctx, firstRelease, "examples/exactlyonce")
 	testenv.Must(t, err)
 	present, err := workspace.Build(ctx, "examples/exactlyonce")
 	testenv.Must(t, err)
