@@ -83,6 +83,10 @@ func (s *localStorage) checkOrigin() error {
 		return fmt.Errorf("cannot read %s in %s: %w", originFile, s.dir, err)
 	}
 	for bolt, was := range stored.KeyFields {
+		err = stored.CheckKeyType(bolt, s.origin.KeyTypes[bolt])
+		if err != nil {
+			return err
+		}
 		if now, isKept := s.origin.KeyFields[bolt]; isKept && now != was {
 			return fmt.Errorf("the state of %q in %s has keys of %d fields, and its grouping now has %d: change that back, or use an empty folder to start afresh",
 				bolt, s.dir, was, now)

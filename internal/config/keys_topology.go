@@ -55,6 +55,8 @@ var (
 	OneTask = optionalKey("gale.component.one.task", false, boolean)
 	// Operators names those of a typed stream that the component runs.
 	Operators = optionalKey("gale.component.operators", nil, listOf(text))
+	// KeyType describes the key of a typed stream's operator, which is one field of its tuples whatever its type.
+	KeyType = optionalKey("gale.component.key.type", "", text)
 	// Buffers marks a topology.CheckpointBolt, and Loads a topology.LoadingSpout.
 	Buffers = optionalKey("gale.component.buffers", false, boolean)
 	Loads   = optionalKey("gale.component.loads", false, boolean)

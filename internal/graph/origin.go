@@ -5,6 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
+
+	"github.com/galestream/gale/internal/config"
 )
 
 // An Origin says what sort of topology wrote a checkpoint, so that nimbus can judge whether another may resume it.
@@ -13,6 +16,18 @@ type Origin struct {
 	Parameters string `json:"parameters"`
 	// KeyFields has [Component.KeyFields] for each bolt with keyed state.
 	KeyFields map[string]int `json:"key_fields,omitempty"`
+	// KeyTypes has [config.KeyType] for those of them that are a typed stream's operators.
+	KeyTypes map[string]string `json:"key_types,omitempty"`
+}
+
+// CheckKeyType refuses a bolt whose stored keys it could no longer find, since the next topology gives them another type.
+func (o *Origin) CheckKeyType(bolt, next string) error {
+	was := o.KeyTypes[bolt]
+	if was == "" || next == "" || was == next {
+		return nil
+	}
+	return fmt.Errorf("the state of %q has keys of type %s, and its KeyBy now gives %s: key as before, or give the operator a new id and add --drop-state",
+		bolt, was, next)
 }
 
 // Origin describes a valid topology. It is nil for a tracked one.
@@ -30,6 +45,14 @@ func (t *Topology) Origin() *Origin {
 			origin.KeyFields = map[string]int{}
 		}
 		origin.KeyFields[c.ID] = c.KeyFields()
+		keyType := config.KeyType.Get(c.Config)
+		if keyType == "" {
+			continue
+		}
+		if origin.KeyTypes == nil {
+			origin.KeyTypes = map[string]string{}
+		}
+		origin.KeyTypes[c.ID] = keyType
 	}
 	return origin
 }

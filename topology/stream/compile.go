@@ -302,6 +302,9 @@ func (c *component) wire(bolt *topology.BoltDeclarer) {
 	if names := c.operators(); len(names) > 0 {
 		bolt.Set(config.Operators.Name, names)
 	}
+	if c.head.keyType != "" {
+		bolt.Set(config.KeyType.Name, c.head.keyType)
+	}
 	for _, f := range c.feeders {
 		if f.link.isBroadcast {
 			bolt.AllGrouping(f.from.head.name)

@@ -59,6 +59,28 @@ func TestStateIsFoundAfterAMapIsAddedBeforeIt(t *testing.T) {
 	})
 }
 
+func countBy[K comparable](keyOf func(string) K) *topology.Topology {
+	return define(func(b *topology.Builder) {
+		asText(stream.Count(stream.KeyBy(fed[string](b, "in"), keyOf), "count", stream.Running()), "out")
+	})
+}
+
+func TestAKeyOfAnotherTypeIsRefusedUnlessItFindsTheState(t *testing.T) {
+	galetest.Topology(countBy(func(word string) int32 { return int32(len(word)) })).Feed("in").Capture("out").Test(t, func(t *testing.T, run *galetest.Run) {
+		galetest.Send(run, "in", "wind")
+		err := run.Replace(countBy(same))
+		if err == nil || !strings.Contains(err.Error(), `"count" has keys of type integer, and its KeyBy now gives string`) {
+			t.Fatalf("got %v", err)
+		}
+		err = run.Replace(countBy(func(word string) int64 { return int64(len(word)) }))
+		if err != nil {
+			t.Fatal(err)
+		}
+		galetest.Send(run, "in", "rain")
+		wantInOrder(t, "out", galetest.Written[string](run, "out"), []string{"4 1", "4 2"})
+	})
+}
+
 func TestStreamsAndBoltsFeedEachOther(t *testing.T) {
 	shout := func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) error {
 		out.Emit(strings.ToUpper(in.String(0)), in.Int(1))

@@ -38,6 +38,9 @@ func KeyBy[K comparable, T any](in *Stream[T], keyOf func(T) K) *Keyed[K, T] {
 func (k *Keyed[K, T]) head(id, place string) *node {
 	n := k.stream.node.pipeline.add(id, place)
 	n.role, n.timing = keyedRole, k.stream.node.timing
+	if k.keys != nil {
+		n.keyType = k.keys.Type()
+	}
 	return n
 }
 

@@ -59,6 +59,8 @@ type node struct {
 	multiplies bool
 	// keepsOrder says that each sender's records must reach one task of this head, however many it has.
 	keepsOrder bool
+	// keyType describes a keyed head's key.
+	keyType string
 	// lateTo is the stream that takes this head's late records, or "".
 	lateTo string
 	// stamp is set for a Timed.

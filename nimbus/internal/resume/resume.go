@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/schema"
@@ -107,6 +108,10 @@ func (l Legacy) conflicts(next *graph.Topology) (problems []string) {
 func (l Legacy) keyConflict(c *graph.Component) []string {
 	if l.Origin == nil {
 		return nil
+	}
+	err := l.Origin.CheckKeyType(c.ID, config.KeyType.Get(c.Config))
+	if err != nil {
+		return []string{err.Error()}
 	}
 	was, isKnown := l.Origin.KeyFields[c.ID]
 	if !isKnown || was == c.KeyFields() {

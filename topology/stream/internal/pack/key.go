@@ -27,6 +27,8 @@ type keyPart struct {
 	offset, size uintptr
 	isSigned     bool
 	parts        []keyPart
+	// field is its name in a struct, or "".
+	field string
 }
 
 // ForKey returns K's codec. It refuses a type whose equal values could differ in their bytes.
@@ -71,9 +73,34 @@ func (c *KeyCodec[K]) describe(t reflect.Type, offset uintptr) (part keyPart, ok
 		if !ok {
 			return part, false
 		}
+		described.field = field.Name
 		part.parts = append(part.parts, described)
 	}
 	return part, true
+}
+
+// Type describes K, as "{City string, Day integer}". Types that find each other's state, as int and int64 do, get the same text.
+func (c *KeyCodec[K]) Type() string { return c.root.typeName() }
+
+func (p keyPart) typeName() string {
+	switch p.kind {
+	case value.Time:
+		return "time"
+	case value.String:
+		return "string"
+	case value.Bool:
+		return "boolean"
+	case value.Int:
+		return "integer"
+	case value.Bytes:
+		return fmt.Sprintf("[%d]byte", p.size)
+	default:
+		var inner []string
+		for _, part := range p.parts {
+			inner = append(inner, strings.TrimSpace(part.field+" "+part.typeName()))
+		}
+		return "{" + strings.Join(inner, ", ") + "}"
+	}
 }
 
 // IsOwnStateKey reports whether an encoded key is already what [value.AppendKey] would make of it.
