@@ -8,6 +8,8 @@ type Standing struct {
 	Watermark int64 `json:"watermark,omitempty"`
 	// IsLoading says that a task of the spout had yet to emit all that must come before other spouts' tuples.
 	IsLoading bool `json:"loading,omitempty"`
+	// EndedTasks counts the spout's tasks that had no more tuples.
+	EndedTasks int `json:"endedTasks,omitempty"`
 	// UndeliveredRows counts the rows that a sink had not been seen to deliver. OldestEra is that of the oldest, or 0.
 	UndeliveredRows int64 `json:"undeliveredRows,omitempty"`
 	OldestEra       int64 `json:"oldestEra,omitempty"`
@@ -26,6 +28,7 @@ func (all Standings) Add(component string, more Standing) {
 		s.OldestEra = more.OldestEra
 	}
 	s.IsLoading = s.IsLoading || more.IsLoading
+	s.EndedTasks += more.EndedTasks
 	s.UndeliveredRows += more.UndeliveredRows
 	if s != (Standing{}) {
 		all[component] = s

@@ -138,3 +138,22 @@ func TestDistinctKeepsTheRecordsOfASourceThatIsFarBehindAnother(t *testing.T) {
 		wantInOrder(t, "passed", galetest.Written[string](run, "out"), []string{"1000", "2000", "0", "60", "500", "1060", "2060"})
 	})
 }
+
+func TestATableThatNeverEndsHoldsBackNoWindowOfASourceThatHas(t *testing.T) {
+	events := []event{{Key: "k", At: at(0)}, {Key: "k", At: at(60)}}
+	job := define(func(b *topology.Builder) {
+		b.Checkpoints(time.Hour) // the end itself must bring the next one
+		table := stream.NewTable(b, "table", func() stream.TableSource[string, int] { return &slowTable{rows: []change{{Key: "k", Value: 7}}} })
+		in := stream.From(b, "in", stream.Slice(events)).Timed(timeOf, 0, window.DropLate())
+		rows := stream.Lookup(stream.KeyBy(in, keyOf), "look-up", table, func(_ event, row int, _ bool) int64 { return int64(row) })
+		sums := stream.Sum(wholeStream(rows), "sum", window.Tumbling(time.Minute), func(row int64) int64 { return row })
+		stream.Map(sums, func(r stream.Result[struct{}, int64]) int64 { return r.Value }).Print("out")
+	})
+	galetest.Topology(job).Capture("out").Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Advance(10 * time.Second)
+		wantInOrder(t, "sums", galetest.Written[int64](run, "out"), []int64{7, 7})
+		run.CrashWorker()
+		run.Advance(10 * time.Second)
+		wantInOrder(t, "sums after a crash", galetest.Written[int64](run, "out"), []int64{7, 7})
+	})
+}

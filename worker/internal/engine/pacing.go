@@ -24,6 +24,8 @@ type pacing struct {
 	isHeld atomic.Bool
 	// loadedIn is the run in which a LoadingSpout said that it was done, or 0.
 	loadedIn atomic.Int64
+	// endedIn is the run in which the spout ended, and unneededIn that in which a table's last reader did, or 0.
+	endedIn, unneededIn atomic.Int64
 
 	// The rest belongs to the goroutine that drives the runs.
 	peers []*flow.Component
@@ -135,6 +137,9 @@ func (e *Engine) Standings() manifest.Standings {
 func (t *task) spoutStanding() manifest.Standing {
 	p := &t.pacing
 	standing := manifest.Standing{IsLoading: p.wasLoading}
+	if p.endedIn.Load() == int64(t.flow.Run()) {
+		standing.EndedTasks = 1
+	}
 	watermark, sentBytes := t.flow.Output.Reached()
 	if !t.component.Timed || watermark.Idle {
 		p.trail = nil
@@ -155,6 +160,10 @@ func (e *Engine) HearStandings(all manifest.Standings) {
 	r := e.run.Load()
 	r.standings.Store(&all)
 	for _, t := range e.tasks {
+		if fillsTable(t.component) && haveSourcesEnded(e.layout, all) {
+			t.pacing.unneededIn.Store(int64(t.flow.Run()))
+			nudge(t.statusChanged)
+		}
 		if !t.component.Spout || t.loads {
 			continue
 		}
@@ -166,6 +175,26 @@ func (e *Engine) HearStandings(all manifest.Standings) {
 			r.Events.Changed() // only another commit can set it free
 		}
 	}
+}
+
+// fillsTable reports whether c is the source of a typed stream's table. Its tuples make no result by themselves.
+func fillsTable(c *flow.Component) bool {
+	return c.Spout && loads(c) && len(c.Declared.Operators()) > 0
+}
+
+// haveSourcesEnded reports whether there are spouts other than those of tables, and all their tasks have ended.
+func haveSourcesEnded(layout *flow.Layout, all manifest.Standings) bool {
+	hasSource := false
+	for _, c := range layout.Components {
+		if !c.Spout || fillsTable(c) {
+			continue
+		}
+		if all[c.ID].EndedTasks < c.Tasks.Len() {
+			return false
+		}
+		hasSource = true
+	}
+	return hasSource
 }
 
 // whyHeld returns "" if the spout's task may go on.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/flow"
@@ -43,8 +44,6 @@ type spoutFeed struct {
 	failures  failureLog
 	current   step
 	asking    step
-	// endedIn is the run in which the spout said that it has no more, or 0.
-	endedIn int
 	// toldCommitted is the last commit that a positioned spout has heard of.
 	toldCommitted int64
 
@@ -97,7 +96,15 @@ func (f *spoutFeed) next(ctx context.Context) *step {
 	return nil
 }
 
-func (f *spoutFeed) hasEnded() bool { return f.endedIn != 0 && f.endedIn == f.status.Run }
+func (f *spoutFeed) hasEnded() bool { return f.isThisRun(f.pacing.endedIn.Load()) }
+
+// isUnneeded reports whether the spout fills a table in which no more records will be looked up. It must then end, or the
+// windows behind the look-up would wait for it for ever.
+func (f *spoutFeed) isUnneeded() bool {
+	return f.isThisRun(f.pacing.unneededIn.Load()) && !f.hasEnded() && !f.isLoadingIn(f.status.Run)
+}
+
+func (f *spoutFeed) isThisRun(run int64) bool { return run != 0 && run == int64(f.status.Run) }
 
 // poll updates the spout's status, and learns from the calls since the last poll how much to ask of it.
 func (f *spoutFeed) poll() {
@@ -146,9 +153,12 @@ func (f *spoutFeed) processed(st *step) {
 	if f.run != nil {
 		f.finishPositionedTurn(st.checkpoints)
 	}
-	if st.hasEnded && f.layout.Checkpointed {
-		f.endedIn = f.status.Run
+	if st.hasEnded && f.layout.Checkpointed || f.isUnneeded() {
+		f.pacing.endedIn.Store(int64(f.status.Run))
 		f.flow.End(&f.status)
+		if slices.ContainsFunc(f.layout.Components, fillsTable) {
+			f.wantCheckpoint() // tables hear of the end with a commit
+		}
 	}
 	if st.hasNews && !st.active && f.layout.Checkpointed && f.flow.HasUnsealed() {
 		f.engine.run.Load().Events.Wanted() // for what it emitted as it was being paused
