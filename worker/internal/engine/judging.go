@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/flow"
@@ -30,10 +29,9 @@ func (f *checkpointedFeed) review(last *flow.Tuple) error {
 			return err
 		}
 	}
-	for _, r := range slices.Clone(f.retries.all) {
-		if r.attempt != nil && f.input.HasSucceeded(r.attempt) {
-			f.dropRetry(r)
-		}
+	hasSucceeded := func(r *retry) bool { return r.attempt != nil && f.input.HasSucceeded(r.attempt) }
+	for r := f.retries.find(hasSucceeded); r != nil; r = f.retries.find(hasSucceeded) {
+		f.dropRetry(r)
 	}
 	return nil
 }
