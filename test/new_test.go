@@ -76,8 +76,12 @@ func TestANewProjectRequiresWhatATopologyCanLinkAndNothingElse(t *testing.T) {
 
 	// The go command refuses to list a package whose module go.mod leaves out.
 	imports := []byte("package main\n")
-	for _, pkg := range []string{"galetest", "connect/kafka", "connect/redis", "topology/shell", "topology/transactional", "topology/window"} {
-		imports = fmt.Appendf(imports, "import _ %q\n", "github.com/galestream/gale/"+pkg)
+	public := exec.CommandContext(u.deadline(), "go", "list", "./galetest", "./connect/...", "./topology/...")
+	public.Dir = testenv.Root()
+	for pkg := range strings.FieldsSeq(u.succeeds(public)) {
+		if !strings.Contains(pkg, "/internal/") {
+			imports = fmt.Appendf(imports, "import _ %q\n", pkg)
+		}
 	}
 	u.check(os.WriteFile(filepath.Join(dir, "imports.go"), imports, 0o600))
 	var linked []string
