@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/galestream/gale/bench/workload"
+	"github.com/galestream/gale/bench/internal/workload"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/wait"

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/galestream/gale/bench/workload"
+	"github.com/galestream/gale/bench/internal/workload"
 )
 
 // What can run a job. Flink keeps any state on its heap, unless the name says otherwise.

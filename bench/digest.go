@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/galestream/gale/bench/workload"
+	"github.com/galestream/gale/bench/internal/workload"
 )
 
 // digest sums the processes' results for each of the first stretches, as they were when the job was last stopped.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/galestream/gale/bench/workload"
+	"github.com/galestream/gale/bench/internal/workload"
 	"github.com/galestream/gale/internal/testenv"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/galestream/gale/bench/workload"
+	"github.com/galestream/gale/bench/internal/workload"
 )
 
 // leastEvents are enough for every job to have whole stretches with results.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/galestream/gale/bench/workload"
+	"github.com/galestream/gale/bench/internal/workload"
 )
 
 // writeInputs writes the lines that jobs loop over, and returns the files by definition.

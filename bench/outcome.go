@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/galestream/gale/bench/workload"
+	"github.com/galestream/gale/bench/internal/workload"
 )
 
 // An outcome is one run of one job on one system, and one line of the file of results.

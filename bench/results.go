@@ -35,13 +35,6 @@ func (r runs) String() string {
 	}
 }
 
-func (r runs) times(factor float64) (scaled runs) {
-	for _, figure := range r {
-		scaled = append(scaled, figure*factor)
-	}
-	return scaled
-}
-
 // number rounds to three figures.
 func number(n float64) string {
 	unit := ""

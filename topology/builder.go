@@ -18,14 +18,15 @@ import (
 // panic, and once while building, only to ask for the instance's outputs and configuration, and to
 // call it if it is a [Checker].
 type Builder struct {
-	compilerSlot
+	compilerSlot //nolint:unused // package program reaches it through its unexported method
+
 	plan       *program.Plan
 	components []*component
 	problems   []error
 }
 
 // compilerSlot is embedded under this name, so that it is no exported field.
-type compilerSlot = program.CompilerSlot
+type compilerSlot = program.CompilerSlot //nolint:unused // see the field
 
 type component struct {
 	graph.Component

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/galestream/gale/bench/workload"
+	"github.com/galestream/gale/bench/internal/workload"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/state"
 	"github.com/galestream/gale/topology/stream"

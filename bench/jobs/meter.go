@@ -12,7 +12,7 @@ import (
 
 	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
 
-	"github.com/galestream/gale/bench/workload"
+	"github.com/galestream/gale/bench/internal/workload"
 	"github.com/galestream/gale/topology"
 )
 

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/galestream/gale/bench/workload"
+	"github.com/galestream/gale/bench/internal/workload"
 	"github.com/galestream/gale/topology/stream"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/galestream/gale/bench/workload"
+	"github.com/galestream/gale/bench/internal/workload"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/stream"
 	"github.com/galestream/gale/topology/window"

@@ -30,7 +30,7 @@ final class Meter {
         volatile long next, settled;
     }
 
-    /** One task's results: the rows and the sum of their hashes, for each stretch. See bench/workload/digest.go. */
+    /** One task's results: the rows and the sum of their hashes, for each stretch. See bench/internal/workload/digest.go. */
     static final class Digest {
         static final int STRETCHES = 1 << 16;
         final long[] sums = new long[2 * STRETCHES];

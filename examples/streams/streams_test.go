@@ -45,7 +45,7 @@ func TestWordcountGivesEachWordsCountsInOrderThroughACrash(t *testing.T) {
 		want := map[string][]int64{}
 		for i, m := range someMessages() {
 			galetest.Send(run, "lines", strings.ToUpper(m.Text))
-			for _, word := range strings.Fields(m.Text) {
+			for word := range strings.FieldsSeq(m.Text) {
 				want[word] = append(want[word], int64(len(want[word])+1))
 			}
 			switch i {
@@ -72,7 +72,7 @@ func TestTopwordsRanksEveryWindowThroughACrash(t *testing.T) {
 		counts := map[string]int64{}
 		for _, m := range messages {
 			if m.At.Before(until) && until.Sub(m.At) <= 5*time.Minute {
-				for _, word := range strings.Fields(m.Text) {
+				for word := range strings.FieldsSeq(m.Text) {
 					counts[word]++
 				}
 			}

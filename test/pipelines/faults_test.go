@@ -68,9 +68,9 @@ type job struct {
 	storedMinutes func(context.Context) int64
 }
 
-func (j *job) storm(command string, args ...string) *testenv.Command {
+func (j *job) storm(command string, args ...string) {
 	j.t.Helper()
-	return testenv.StartCommand(j.t, j.cluster.Storm(j.t.Context(), command, args...)).Expect(0)
+	testenv.StartCommand(j.t, j.cluster.Storm(j.t.Context(), command, args...)).Expect(0)
 }
 
 func (j *job) submit(options ...string) *testenv.Command {

@@ -27,7 +27,7 @@ func (l ledger) Write(ctx context.Context, batch *sink.Batch[payment]) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback()
+	defer tx.Rollback() //nolint:errcheck // as the manual prints it
 	result, err := tx.ExecContext(ctx, `INSERT INTO batches VALUES ($1, $2)
 		ON CONFLICT (writer) DO UPDATE SET number = $2 WHERE batches.number < $2`, batch.Writer, batch.Number)
 	if err != nil {

@@ -26,10 +26,10 @@ func defined(build func(b *topology.Builder)) *topology.Topology {
 	}).With(struct{}{})
 }
 
-func into(newBolt func() topology.Bolt, tasks int) *topology.Topology {
+func into(newBolt func() topology.Bolt) *topology.Topology {
 	return defined(func(b *topology.Builder) {
 		b.Spout("in", newSource)
-		b.Bolt("out", newBolt).Parallelism(tasks).FieldsGrouping("in", "key")
+		b.Bolt("out", newBolt).FieldsGrouping("in", "key")
 	})
 }
 
@@ -103,7 +103,7 @@ func TestEachRowIsWrittenOnceAndInItsKeysOrderThroughAnyFault(t *testing.T) {
 
 func TestNothingIsWrittenBeforeTheCommit(t *testing.T) {
 	s := newStore()
-	galetest.Topology(into(boltOf(s), 1)).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
+	galetest.Topology(into(boltOf(s))).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
 		run.Emit("in", "a", 1)
 		run.Advance(500 * time.Millisecond)
 		wantRows(t, s, nil)
@@ -118,7 +118,7 @@ func TestNothingIsWrittenBeforeTheCommit(t *testing.T) {
 func TestAKeysOlderRowsAreWrittenFirstAfterARescale(t *testing.T) {
 	s := newStore()
 	s.downFor = func(writer string) bool { return strings.HasSuffix(writer, "-1of1") }
-	galetest.Topology(into(boltOf(s), 1)).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
+	galetest.Topology(into(boltOf(s))).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
 		run.Errors()
 		var want []entry
 		for round, tasks := range []int{4, 3, 3} {
@@ -139,7 +139,7 @@ func TestAKeysOlderRowsAreWrittenFirstAfterARescale(t *testing.T) {
 func TestAFreshStartSkipsNoBatch(t *testing.T) {
 	s := newStore()
 	for n := range 2 {
-		galetest.Topology(into(boltOf(s), 1)).Feed("in").Test(t, func(_ *testing.T, run *galetest.Run) {
+		galetest.Topology(into(boltOf(s))).Feed("in").Test(t, func(_ *testing.T, run *galetest.Run) {
 			run.Emit("in", "a", n)
 			run.Drain()
 		})
@@ -150,7 +150,7 @@ func TestAFreshStartSkipsNoBatch(t *testing.T) {
 func TestARefusedRowBlocksTheSinkUntilNewCodeGivesItAWayOut(t *testing.T) {
 	s, failures := newStore(), newStore()
 	s.refuses = func(row entry) bool { return row.N == 2 }
-	galetest.Topology(into(boltOf(s), 1)).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
+	galetest.Topology(into(boltOf(s))).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
 		for n := range 4 {
 			run.Emit("in", "a", n)
 		}
@@ -170,7 +170,7 @@ func TestARefusedRowBlocksTheSinkUntilNewCodeGivesItAWayOut(t *testing.T) {
 
 func TestARollerGetsBatchesBySizeOrAge(t *testing.T) {
 	s := newStore()
-	galetest.Topology(into(boltOf(roller{s, 1000, time.Minute}), 1)).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
+	galetest.Topology(into(boltOf(roller{s, 1000, time.Minute}))).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
 		wantSizes := func(want ...int) {
 			t.Helper()
 			if got := s.batchSizes(); !slices.Equal(got, want) {
@@ -262,9 +262,9 @@ func discarding[T any]() func() topology.Bolt {
 func TestNewCodeDoesNotMisreadUndeliveredRows(t *testing.T) {
 	s := newStore()
 	s.isDown = true
-	galetest.Topology(into(boltOf(s), 1)).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
+	galetest.Topology(into(boltOf(s))).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
 		run.Emit("in", "a", 1)
-		if err := run.Replace(into(discarding[renamedEntry](), 1)); err != nil {
+		if err := run.Replace(into(discarding[renamedEntry]())); err != nil {
 			t.Fatal(err)
 		}
 		if errs := fmt.Sprint(run.Errors()); !strings.Contains(errs, "undelivered rows") {
@@ -284,7 +284,7 @@ func TestASinkThatCannotWorkIsRefusedAtSubmit(t *testing.T) {
 		"needs a function": sink.Bolt[entry](nil, nil),
 	} {
 		cluster := gale.NewLocalCluster()
-		err := cluster.Submit(t.Context(), "refused", into(newBolt, 1), nil)
+		err := cluster.Submit(t.Context(), "refused", into(newBolt), nil)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
@@ -313,7 +313,7 @@ func (p panicky) Write(ctx context.Context, batch *sink.Batch[entry]) error {
 
 func TestAWriteThatPanicsOrHangsIsTriedAgain(t *testing.T) {
 	s := newStore()
-	galetest.Topology(into(boltOf(panicky{s, new(int)}), 1)).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
+	galetest.Topology(into(boltOf(panicky{s, new(int)}))).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
 		run.Emit("in", "a", 1)
 		run.Drain()
 		wantRows(t, s, []entry{{"a", 1}})

@@ -1,4 +1,4 @@
-/** The function from an event's number to the event. bench/workload computes the same one, and explains it. */
+/** The function from an event's number to the event. bench/internal/workload computes the same one, and explains it. */
 public final class Events {
     static final long ROUND = 50, START_MILLIS = 1_700_000_000_000L, EVENTS_PER_MILLI = 10, DISORDER_MILLIS = 4000;
 

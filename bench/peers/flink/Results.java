@@ -3,7 +3,7 @@ import org.apache.flink.api.connector.sink2.Sink;
 import org.apache.flink.api.connector.sink2.SinkWriter;
 import org.apache.flink.api.connector.sink2.WriterInitContext;
 
-/** A sink that adds each result to a digest, as bench/workload/digest.go does. */
+/** A sink that adds each result to a digest, as bench/internal/workload/digest.go does. */
 final class Results<T> implements Sink<T> {
     private static final long STRETCH_MILLIS = 10_000, HASH_BITS = -1L << 24;
 

@@ -20,8 +20,8 @@ type courierShare struct {
 	sealed atomic.Pointer[manifest.Standing]
 }
 
-// reset is for a new run. Until the task has read its state, any undelivered row of its component may be its own.
-func (c *courierShare) reset(restored manifest.Standing) {
+// resetCourier is for a new run. Until the task has read its state, any undelivered row of its component may be its own.
+func (c *courierShare) resetCourier(restored manifest.Standing) {
 	c.sealed.Store(nil)
 	c.hasRows.Store(restored.UndeliveredRows > 0)
 }

@@ -92,7 +92,7 @@ func (t *task) joinRun(r *engineRun) {
 	t.setWaiting("")
 	t.passed.Store(0)
 	t.lastHold.Store(0)
-	t.courierShare.reset(r.Standings[t.component.ID])
+	t.resetCourier(r.Standings[t.component.ID])
 	if t.component.Spout {
 		t.feed = newSpoutFeed(t)
 	} else {

@@ -82,8 +82,8 @@ func (c *KeyCodec[K]) describe(t reflect.Type, offset uintptr) (part keyPart, ok
 // Type describes K, as "{City string, Day integer}". Types that find each other's state, as int and int64 do, get the same text.
 func (c *KeyCodec[K]) Type() string { return c.root.typeName() }
 
-func (p keyPart) typeName() string {
-	switch p.kind {
+func (k *keyPart) typeName() string {
+	switch k.kind {
 	case value.Time:
 		return "time"
 	case value.String:
@@ -93,10 +93,10 @@ func (p keyPart) typeName() string {
 	case value.Int:
 		return "integer"
 	case value.Bytes:
-		return fmt.Sprintf("[%d]byte", p.size)
+		return fmt.Sprintf("[%d]byte", k.size)
 	default:
 		var inner []string
-		for _, part := range p.parts {
+		for _, part := range k.parts {
 			inner = append(inner, strings.TrimSpace(part.field+" "+part.typeName()))
 		}
 		return "{" + strings.Join(inner, ", ") + "}"
