@@ -223,9 +223,9 @@ func (s *fileSource[T]) Watermark(context.Context) (watermark time.Time, idle bo
 	case !earliest.IsZero():
 		return earliest.Add(-s.disorder), false
 	case !latest.IsZero():
-		return latest.Add(-s.disorder), true
+		return latest.Add(-s.disorder), s.options.mayBeIdle
 	}
-	return time.Time{}, true
+	return time.Time{}, s.options.mayBeIdle
 }
 
 func (s *fileSource[T]) Close(context.Context) error {

@@ -23,6 +23,7 @@ type readOptions struct {
 	encoding  encoding.Encoding
 	areWhole  bool
 	idleAfter time.Duration
+	mayBeIdle bool
 
 	// separator and decimal are 0, and timeLayout is "", unless they were given.
 	separator, decimal rune
@@ -40,8 +41,11 @@ func Charset(e encoding.Encoding) Option { return func(o *readOptions) { o.encod
 // then needs no line break.
 func Whole() Option { return func(o *readOptions) { o.areWhole = true } }
 
-// IdleAfter sets for how long a followed file that has nothing new holds back the watermark. It is 10 s unless set.
-func IdleAfter(d time.Duration) Option { return func(o *readOptions) { o.idleAfter = d } }
+// IdleAfter sets for how long a followed file that has nothing new holds back the source's other files. It is 10 s unless
+// set. If it is set, other sources stop waiting for this one too, once all its files have been quiet for that long.
+func IdleAfter(d time.Duration) Option {
+	return func(o *readOptions) { o.idleAfter, o.mayBeIdle = d, true }
+}
 
 // Separator sets what divides the cells of [CSV]. Unless it is set, each file's header shows whether that is a comma, a
 // semicolon, a tab or a vertical bar.

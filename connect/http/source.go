@@ -18,8 +18,6 @@ const (
 	recordsPerCall = 256
 	// listenInterval is how often a port that is in use is tried again.
 	listenInterval = 200 * time.Millisecond
-	// idleAfter is how long a task that gets no request holds back the watermark.
-	idleAfter = 10 * time.Second
 )
 
 // A receipt says which requests a checkpoint covers: those of one server, up to a number.
@@ -44,7 +42,6 @@ type source[T any] struct {
 	topology.BaseSpout
 	endpoint Endpoint
 	shared   *topology.Shared[*server]
-	disorder time.Duration
 
 	task *topology.Task
 	out  stream.Output[T]
@@ -53,16 +50,9 @@ type source[T any] struct {
 	nextListen time.Time
 	// emitted is the number of the last request that was emitted, and sealed of the last that checkpoint sealedIn covers.
 	emitted, sealed, sealedIn int64
-	// latest is the latest event time, and busyAt is when there last was a request.
-	latest, busyAt time.Time
-	// checkedAt is when the inbox was last seen to be empty.
-	checkedAt time.Time
 }
 
-var (
-	_ stream.TimedSource       = (*source[int])(nil)
-	_ topology.CheckpointSpout = (*source[int])(nil)
-)
+var _ topology.CheckpointSpout = (*source[int])(nil)
 
 func (*source[T]) Keeps() []topology.State { return []topology.State{receipts} }
 
@@ -71,7 +61,7 @@ func (s *source[T]) Check(topology.Node, map[string]topology.Node) []string {
 }
 
 func (s *source[T]) Open(ctx context.Context, task *topology.Task, out stream.Output[T]) error {
-	s.task, s.out, s.busyAt = task, out, time.Now()
+	s.task, s.out = task, out
 	shared, err := s.shared.Get(ctx)
 	if err != nil {
 		return topology.Permanent(err)
@@ -103,10 +93,9 @@ func (s *source[T]) Next(ctx context.Context) error {
 	for records := 0; records < recordsPerCall; {
 		next := s.server.inbox.takeAfter(s.emitted)
 		if next == nil {
-			s.checkedAt = time.Now()
 			break
 		}
-		count, err := decodeBody(next.body, s.emit)
+		count, err := decodeBody(next.body, func(record T) { s.out.Emit(record) })
 		if err != nil {
 			// Only a rollback undoes the records that came before.
 			panic(fmt.Errorf("a body that was good no longer is, so the record's UnmarshalJSON depends on more than its input: %w", err))
@@ -115,18 +104,10 @@ func (s *source[T]) Next(ctx context.Context) error {
 		s.emitted = next.number
 	}
 	if s.emitted > before {
-		s.busyAt = time.Now()
 		receipts.Set(ctx, s.receiptName(), receipt{Server: s.server.id, Request: s.emitted})
 		s.task.WantCheckpoint()
 	}
 	return nil
-}
-
-func (s *source[T]) emit(record T) {
-	eventTime := s.out.Emit(record)
-	if eventTime.After(s.latest) {
-		s.latest = eventTime
-	}
 }
 
 // listenIfDue opens the port. On a cluster it may be held by a worker that is being replaced, or by another on this machine.
@@ -158,14 +139,4 @@ func (s *source[T]) AfterCommit(_ context.Context, checkpoint int64) {
 	if s.server != nil && checkpoint >= s.sealedIn {
 		s.server.inbox.confirm(s.sealed)
 	}
-}
-
-func (s *source[T]) UseEventTime(disorder time.Duration) { s.disorder = disorder }
-
-// Watermark lets a task that no client uses stand aside for the others.
-func (s *source[T]) Watermark(context.Context) (watermark time.Time, idle bool) {
-	if !s.latest.IsZero() {
-		watermark = s.latest.Add(-s.disorder)
-	}
-	return watermark, s.server == nil || !s.server.isServing.Load() || s.checkedAt.Sub(s.busyAt) >= idleAfter
 }

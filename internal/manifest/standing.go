@@ -3,9 +3,11 @@ package manifest
 // A Standing is where a component's tasks stood at a checkpoint. Every worker hears it with the commit, so it is how a
 // task learns what those of other workers are waiting for.
 type Standing struct {
-	// HoldsTime says that a task of the spout sends watermarks and is not idle. Watermark is then the least of those.
+	// HoldsTime says that a task of the spout sends watermarks and is not idle. Watermark is then the least of those, and
+	// Highest the highest.
 	HoldsTime bool  `json:"holdsTime,omitempty"`
 	Watermark int64 `json:"watermark,omitempty"`
+	Highest   int64 `json:"highest,omitempty"`
 	// IsLoading says that a task of the spout had yet to emit all that must come before other spouts' tuples.
 	IsLoading bool `json:"loading,omitempty"`
 	// EndedTasks counts the spout's tasks that had no more tuples.
@@ -27,6 +29,7 @@ func (all Standings) Add(component string, more Standing) {
 	if more.OldestEra != 0 && (s.OldestEra == 0 || more.OldestEra < s.OldestEra) {
 		s.OldestEra = more.OldestEra
 	}
+	s.Highest = max(s.Highest, more.Highest)
 	s.IsLoading = s.IsLoading || more.IsLoading
 	s.EndedTasks += more.EndedTasks
 	s.UndeliveredRows += more.UndeliveredRows

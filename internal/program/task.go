@@ -37,6 +37,8 @@ type Surroundings struct {
 	WantCheckpoint, Rouse func()
 	// LoseRun reports a cause, and rolls a checkpointed topology back. It blames no tuple.
 	LoseRun func(cause error)
+	// LeadingWatermark returns the highest among a spout's tasks that were not idle, at the run's latest commit.
+	LeadingWatermark func() flow.Watermark
 	// IsLocal says that the whole topology is in this process, and that no cluster runs it.
 	IsLocal bool
 	// Claim takes over the journal of that name, and returns what it holds, or nil if it is new.

@@ -60,7 +60,8 @@ type BadRecord struct {
 // A TimedSource is a [Source] that makes its own watermarks, because one task reads several partitions or files, of
 // which some may be far behind the others. It keeps the latest time that [Output.Emit] has returned for each of them.
 //
-// For any other source, a task's watermark is the latest event time that it has seen, less the disorder.
+// For any other source, a task's watermark is the latest event time that it has seen, less the disorder. A task that has
+// had no record for a minute no longer holds back those of its source that are ahead.
 type TimedSource interface {
 	// UseEventTime is called before Open and Check, if the stream is timed. Within one partition, a record may be up to
 	// disorder older than an earlier one. Watermark is called only after this.

@@ -13,7 +13,7 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-// idleAfter is how long a task must have had no record, before it stops holding back the watermark.
+// idleAfter is how long a task must have had no record, before it stops holding back the source's other tasks.
 const idleAfter = time.Minute
 
 // From returns the stream of a source's records. The function makes an instance for each task.
@@ -204,7 +204,7 @@ func (s *spout[T]) Watermark(ctx context.Context) (watermark time.Time, idle boo
 	if s.task.latest != noTime {
 		watermark = time.UnixMilli(s.task.latest).Add(-s.disorder)
 	}
-	idle = !s.quietSince.IsZero() && time.Since(s.quietSince) >= idleAfter
+	idle = s.mayStandAside(watermark)
 	if s.timed != nil {
 		watermark, idle = s.timed.Watermark(ctx)
 	} else if fed, isFed := s.source.(*fedSource[T]); isFed {
@@ -212,6 +212,15 @@ func (s *spout[T]) Watermark(ctx context.Context) (watermark time.Time, idle boo
 	}
 	s.task.advance(watermark.UnixMilli(), idle)
 	return watermark, idle
+}
+
+// mayStandAside lets a quiet task be idle only while another of the source's tasks is ahead of it. So the source as a whole
+// never is, and no other source can move time past its open windows.
+func (s *spout[T]) mayStandAside(own time.Time) bool {
+	if s.quietSince.IsZero() || time.Since(s.quietSince) < idleAfter {
+		return false
+	}
+	return (*program.Task)(s.task.public).Surroundings().LeadingWatermark().Time().After(own)
 }
 
 func (s *spout[T]) BeforeCheckpoint(ctx context.Context, checkpoint int64) error {

@@ -157,3 +157,49 @@ func TestATableThatNeverEndsHoldsBackNoWindowOfASourceThatHas(t *testing.T) {
 		wantInOrder(t, "sums after a crash", galetest.Written[int64](run, "out"), []int64{7, 7})
 	})
 }
+
+// A plainSource makes no watermarks of its own. Only its first task has events, and it never ends.
+type plainSource struct {
+	topology.BaseSpout
+	scripted scriptedSource
+}
+
+func plain(b *topology.Builder, id string, script []cue) *stream.Stream[event] {
+	newSource := func() stream.Source[event] { return &plainSource{scripted: scriptedSource{script: script}} }
+	return stream.From(b, id, newSource).Parallelism(2).Timed(timeOf, 0, window.DropLate())
+}
+
+func (s *plainSource) Keeps() []topology.State { return s.scripted.Keeps() }
+
+func (s *plainSource) Open(ctx context.Context, task *topology.Task, out stream.Output[event]) error {
+	if task.Index() > 0 {
+		s.scripted.script = nil
+	}
+	return s.scripted.Open(ctx, task, out)
+}
+
+func (s *plainSource) Next(ctx context.Context) error {
+	if len(s.scripted.script) == 0 {
+		return nil
+	}
+	return s.scripted.Next(ctx)
+}
+
+func TestAQuietSourceIsWaitedForAndItsSilentTaskIsNot(t *testing.T) {
+	type count = stream.Result[string, int64]
+	quiet := []cue{{0, event{Key: "k", At: at(1)}}, {100 * time.Second, event{Key: "k", At: at(300)}}}
+	var busy []cue
+	for step := range 10 {
+		busy = append(busy, cue{time.Duration(step) * 10 * time.Second, event{Key: "k", At: at(60 * step)}})
+	}
+	job := define(func(b *topology.Builder) {
+		minutes := window.Tumbling(time.Minute)
+		few := stream.Count(stream.KeyBy(plain(b, "quiet", quiet), keyOf), "few", minutes)
+		many := stream.Count(stream.KeyBy(plain(b, "busy", busy), keyOf), "many", minutes)
+		stream.Join(wholeStream(few), wholeStream(many), "both", minutes, func(l, r count) int64 { return l.Value + r.Value }).Print("out")
+	})
+	galetest.Topology(job).Capture("out").Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Advance(105 * time.Second)
+		wantInOrder(t, "the first minute", galetest.Written[int64](run, "out"), []int64{2})
+	})
+}

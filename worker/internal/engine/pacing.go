@@ -145,10 +145,19 @@ func (t *task) spoutStanding() manifest.Standing {
 		p.trail = nil
 		return standing
 	}
-	standing.HoldsTime, standing.Watermark = true, watermark.Micros
+	standing.HoldsTime, standing.Watermark, standing.Highest = true, watermark.Micros, watermark.Micros
 	p.watermark = watermark.Micros
 	p.trail = p.trail.add(footprint{watermark.Micros, sentBytes}, t.leadLimit())
 	return standing
+}
+
+// leadingWatermark is the task's [program.Surroundings.LeadingWatermark].
+func (t *task) leadingWatermark() flow.Watermark {
+	r := t.engine.run.Load()
+	if r == nil || r.committed.Load() == 0 {
+		return flow.Watermark{} // no task need have got as far again as the restored standings say
+	}
+	return flow.Watermark{Micros: (*r.standings.Load())[t.component.ID].Highest}
 }
 
 func (t *task) leadLimit() int64 {

@@ -105,7 +105,8 @@ func newTask(e *Engine, id int) *task {
 	t.flow = e.exchange.AddTask(t.wiring())
 	t.handle = program.NewTask(program.Surroundings{
 		ID: id, Layout: e.layout, Log: t.log, Report: t.report, Shared: &e.shared, Claim: e.setup.Claim, AcksFrom: t.acksFrom,
-		State: t.currentState, LoseRun: t.loseRun, Run: t.runFacts, WantCheckpoint: t.wantCheckpoint, Rouse: t.flow.Rouse, IsLocal: e.setup.GiveUp != nil,
+		LeadingWatermark: t.leadingWatermark,
+		State:            t.currentState, LoseRun: t.loseRun, Run: t.runFacts, WantCheckpoint: t.wantCheckpoint, Rouse: t.flow.Rouse, IsLocal: e.setup.GiveUp != nil,
 	})
 	if component.Spout {
 		t.feed = newSpoutFeed(t)
