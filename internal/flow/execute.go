@@ -34,10 +34,16 @@ func (in *Input) open(d *Delivery, now time.Duration) []Tuple {
 // Executed counts neighbouring tuples of one batch, whose calls of Execute took busy in sum, and returns their credit.
 func (in *Input) Executed(tuples []Tuple, busy, now time.Duration) {
 	in.countExecuted(tuples, busy, now)
-	if tuples[0].delivery.origin != nil { // timers and retries come from no queue
-		in.observe(tuples, busy, now)
-		in.returnCredit(tuples)
+	d := tuples[0].delivery
+	if d.origin == nil {
+		return // timers and retries come from no queue
 	}
+	if in.entrance != nil && !d.source.SharesCycle(in.task.component) {
+		// The gate counts only what has been sent. Without this, a quick entrance could let any number in while it fills a batch.
+		in.task.Flush()
+	}
+	in.observe(tuples, busy, now)
+	in.returnCredit(tuples)
 }
 
 // observe tells the allowance how fast the task is.

@@ -8,6 +8,9 @@ import (
 
 // For returns nil after d, or why ctx has ended.
 func For(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return context.Cause(ctx)
+	}
 	select {
 	case <-time.After(d):
 	case <-ctx.Done():

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -29,6 +30,9 @@ func TestTuplesDoNotTimeOutOnTheirWayRoundACycle(t *testing.T) {
 					b.Spout("numbers", numbers.spout).Set(onWorker, 0)
 					b.BasicBolt("a", basic(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) {
 						time.Sleep(c.entrance)
+						if in.Int(0) == 0 {
+							runtime.Gosched() // so that the spout keeps up, and the entrance is never idle
+						}
 						out.Emit(in.Int(0) + 1)
 					})).ShuffleGrouping("numbers").ShuffleGrouping("b").Set(onWorker, 0)
 					b.BasicBolt("b", basic(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) {
