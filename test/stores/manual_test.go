@@ -1,5 +1,6 @@
 //go:build pipelines
 
+//nolint:errcheck // the sink below is as the manual prints it
 package stores
 
 import (
@@ -27,7 +28,7 @@ func (l ledger) Write(ctx context.Context, batch *sink.Batch[payment]) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // as the manual prints it
+	defer tx.Rollback()
 	result, err := tx.ExecContext(ctx, `INSERT INTO batches VALUES ($1, $2)
 		ON CONFLICT (writer) DO UPDATE SET number = $2 WHERE batches.number < $2`, batch.Writer, batch.Number)
 	if err != nil {
