@@ -33,14 +33,16 @@ func orphanCoordinator(t *trial) {
 }
 
 // wakeZombie freezes the coordinator when it is about to commit, and wakes it when its successor has committed others.
-// Its supervisor stays frozen for a while longer, or that would end it at once.
+// Any other worker of its machine is frozen with it. Its supervisor stays frozen for a while longer, or that would end it at once.
 func wakeZombie(t *trial) {
 	zombie := t.before.coordinator()
 	t.freezeBeforeCommit()
 	t.begin(zombie.slot())
 	revive := t.strike(syscall.SIGSTOP, zombie.host)
+	frozen := t.before.workersOn(zombie.host)
+	t.signalWorkers(syscall.SIGSTOP, frozen...)
 	t.expectMove(zombie.host, func() {
-		t.signalWorkers(syscall.SIGCONT, zombie)
+		t.signalWorkers(syscall.SIGCONT, frozen...)
 		t.hold(t.timeouts().session / 2)
 		revive()
 	})
