@@ -53,7 +53,11 @@ func rescale(t *trial) {
 	const mostTasks = 12
 	args := []string{topologyName}
 	tasks := 1 + 3 // the spout and the relay
-	for _, bolt := range []string{"account", "hold", "sink"} {
+	bolts := []string{"account", "hold", "sink"}
+	if t.Large {
+		bolts = append([]string{"book"}, bolts...)
+	}
+	for _, bolt := range bolts {
 		count := 1 + t.random.IntN(mostTasks)
 		if bolt == "sink" && tasks+count == t.before.topology.Assignment.Tasks() {
 			count++ // or the change might be none
