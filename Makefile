@@ -20,10 +20,18 @@ test: ## Run the tests; Go is all that they need
 	go test -count=1 -timeout=20m -p 4 ./test ./...
 
 # The suites below test/ run their daemons as separate processes, which the detector would not see, and the benchmark and the
-# examples only use the packages. Each test gets one processor: Go's detector crashes if two threads fire timers of a fake
-# clock at the same moment. It finds races by the order of events, so it needs no second one.
+# examples only use the packages.
+RACED = go list ./... | grep -vE '/gale/(test|bench|examples)(/|$$)|starter$$|/connect/kafka$$'
+# Go's detector crashes if two threads fire timers of a fake clock at the same moment, so these packages get one processor.
+# It finds races by the order of events, and needs no second one.
+FAKE_CLOCK = '/gale/(connect/file|galetest|internal/(flow|handshake|keyed|vault)|supervisor/internal/logs|topology|worker)(/|$$)'
+RACE = CGO_ENABLED=1 go test -count=1 -timeout=20m -race
+
+# Kafka's tests race the broker's real timeouts, so they have the machine to themselves.
 test-race: ## Run the packages' own tests under the race detector; needs a C compiler
-	CGO_ENABLED=1 go test -count=1 -timeout=20m -race -cpu 1 -p 4 $$(go list ./... | grep -vE '/gale/(test|bench|examples)(/|$$)|starter$$')
+	$(RACE) ./connect/kafka
+	$(RACE) $$($(RACED) | grep -vE $(FAKE_CLOCK))
+	$(RACE) -cpu 1 $$($(RACED) | grep -E $(FAKE_CLOCK))
 
 test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.js; needs a JDK, Maven, Python and Node.js
 	go test -count=1 -tags clients ./test/clients ./test/multilang
