@@ -27,11 +27,11 @@ RACED = go list ./... | grep -vE '/gale/(test|bench|examples)(/|$$)|starter$$|/c
 FAKE_CLOCK = '/gale/(connect/file|galetest|internal/(flow|handshake|keyed|vault)|supervisor/internal/logs|topology|worker)(/|$$)'
 RACE = CGO_ENABLED=1 go test -count=1 -timeout=20m -race
 
-# Kafka's tests race the broker's real timeouts, so they have the machine to themselves.
+# Kafka's tests race the broker's real timeouts, so they have the machine to themselves. The engine's take longest, and go first.
 test-race: ## Run the packages' own tests under the race detector; needs a C compiler
 	$(RACE) ./connect/kafka
 	$(RACE) $$($(RACED) | grep -vE $(FAKE_CLOCK))
-	$(RACE) -cpu 1 $$($(RACED) | grep -E $(FAKE_CLOCK))
+	$(RACE) -cpu 1 ./worker/internal/engine $$($(RACED) | grep -E $(FAKE_CLOCK))
 
 test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.js; needs a JDK, Maven, Python and Node.js
 	go test -count=1 -tags clients ./test/clients ./test/multilang
