@@ -18,7 +18,6 @@ import (
 
 	"github.com/galestream/gale/connect/kafka"
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/worker"
@@ -33,20 +32,11 @@ const (
 // resume starts a checkpointed topology on the state in dir.
 func resume(t *testing.T, dir string, every time.Duration, build func(*topology.Builder, *job)) *job {
 	t.Helper()
-	j := &job{t: t}
-	plan, err := planOf(func(b *topology.Builder) {
+	j, plan := planJob(t, func(b *topology.Builder, j *job) {
 		b.Checkpoints(every)
-		b.MessageTimeout(time.Hour)
-		b.Set(config.ErrorsPerInterval.Name, 1000)
 		build(b, j)
 	})
-	testenv.Must(t, err)
-	testenv.Must(t, graph.Validate(plan.Graph, plan.Defaults))
-	plan.Probe.Reported = func(_, text string) {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.errors = append(j.errors, text)
-	}
+	var err error
 	j.Local, err = worker.OpenLocal("job", plan, plan.Defaults, testenv.Logger(t), worker.LocalOptions{StateDir: dir})
 	testenv.Must(t, err)
 	t.Cleanup(func() { _ = j.Abort() })

@@ -114,7 +114,8 @@ func planOf(build func(*topology.Builder)) (*program.Plan, error) {
 	return (*program.Bound)(definition.With(struct{}{})).Plan()
 }
 
-func startJob(t *testing.T, build func(*topology.Builder, *job)) *job {
+// planJob returns a job that has not started, and its valid plan, whose errors the job records.
+func planJob(t *testing.T, build func(*topology.Builder, *job)) (*job, *program.Plan) {
 	t.Helper()
 	j := &job{t: t}
 	plan, err := planOf(func(b *topology.Builder) {
@@ -129,6 +130,12 @@ func startJob(t *testing.T, build func(*topology.Builder, *job)) *job {
 		defer j.mu.Unlock()
 		j.errors = append(j.errors, text)
 	}
+	return j, plan
+}
+
+func startJob(t *testing.T, build func(*topology.Builder, *job)) *job {
+	t.Helper()
+	j, plan := planJob(t, build)
 	j.Local = worker.StartLocal("job", plan, plan.Defaults, testenv.Logger(t))
 	t.Cleanup(func() { _ = j.Close() })
 	return j
