@@ -1,10 +1,7 @@
 package keyed
 
 import (
-	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +11,7 @@ import (
 	"github.com/galestream/gale/internal/keyspace"
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/store"
+	"github.com/galestream/gale/internal/testenv/storetest"
 	"github.com/galestream/gale/internal/value"
 )
 
@@ -22,25 +20,10 @@ const (
 	ample     = 1 << 30
 )
 
-// folder keeps files where they are.
-type folder string
-
-func (f folder) Dir() string                                  { return string(f) }
-func (f folder) Fetch(context.Context, manifest.File) error   { return nil }
-func (f folder) Refetch(context.Context, manifest.File) error { return os.ErrNotExist }
-
-func (f folder) Keep(_ context.Context, name string) (manifest.File, error) {
-	info, err := os.Stat(filepath.Join(string(f), name))
-	if err != nil {
-		return manifest.File{}, err
-	}
-	return manifest.File{Name: name, Size: info.Size()}, nil
-}
-
 // A rig is one component in one worker, over the real store.
 type rig struct {
 	t         testing.TB
-	files     folder
+	files     storetest.Folder
 	memory    int64
 	isChecked bool
 	declared  []*Declaration
@@ -53,7 +36,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB, memory int64, states ...Declarer) *rig {
-	r := &rig{t: t, files: folder(t.TempDir()), memory: memory, committed: &manifest.Manifest{}}
+	r := &rig{t: t, files: storetest.Folder(t.TempDir()), memory: memory, committed: &manifest.Manifest{}}
 	t.Cleanup(r.stop)
 	r.declare(states...)
 	return r.restart(1)

@@ -1,9 +1,6 @@
 package windowing
 
 import (
-	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +13,7 @@ import (
 	"github.com/galestream/gale/internal/keyspace"
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/store"
+	"github.com/galestream/gale/internal/testenv/storetest"
 	"github.com/galestream/gale/internal/value"
 )
 
@@ -23,21 +21,6 @@ const (
 	component = "bolt"
 	ample     = 1 << 30
 )
-
-// folder keeps files where they are.
-type folder string
-
-func (f folder) Dir() string                                { return string(f) }
-func (folder) Fetch(context.Context, manifest.File) error   { return nil }
-func (folder) Refetch(context.Context, manifest.File) error { return os.ErrNotExist }
-
-func (f folder) Keep(_ context.Context, name string) (manifest.File, error) {
-	info, err := os.Stat(filepath.Join(string(f), name))
-	if err != nil {
-		return manifest.File{}, err
-	}
-	return manifest.File{Name: name, Size: info.Size()}, nil
-}
 
 // An instance is an engine of either kind, whose records are numbers.
 type instance interface {
@@ -49,7 +32,7 @@ type instance interface {
 // A rig does for one bolt what a worker would, over the real store.
 type rig struct {
 	t         testing.TB
-	files     folder
+	files     storetest.Folder
 	memory    int64
 	program   keyed.Program
 	states    []graph.State
@@ -64,7 +47,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB, memory int64, states []keyed.Declarer, open func(*keyed.Task) instance) *rig {
-	r := &rig{t: t, files: folder(t.TempDir()), memory: memory, open: open, committed: &manifest.Manifest{}}
+	r := &rig{t: t, files: storetest.Folder(t.TempDir()), memory: memory, open: open, committed: &manifest.Manifest{}}
 	r.program.Declarations = map[string][]*keyed.Declaration{}
 	for _, s := range states {
 		declaration := keyed.DeclarationOf(s)
