@@ -25,6 +25,7 @@ import (
 // If a change is under way, a rebalance that sets a wait and asks for nothing new shortens that change's pause.
 func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalancing) error {
 	r.Config = topologyConfig(nil, r.Config)
+	r = withExecutorsForTasks(r)
 	return repeatIfOvertaken(func() error { return d.rebalance(ctx, name, r) }, leader.ErrOvertaken)
 }
 
@@ -82,7 +83,7 @@ func (d *daemon) rebalance(ctx context.Context, name string, r thriftapi.Rebalan
 
 // onlyShortens reports whether r sets a wait for the change of t that is under way, and asks for nothing that it lacks.
 func (d *daemon) onlyShortens(r thriftapi.Rebalancing, t zkstate.Topology) bool {
-	if r.Wait == nil || len(r.Config) > 0 || !lifecycle.CanShorten(t) {
+	if r.Wait == nil || len(r.Config) > 0 || len(r.Tasks) > 0 || !lifecycle.CanShorten(t) {
 		return false
 	}
 	coming := t.Change.Alternate
@@ -114,7 +115,7 @@ func (d *daemon) resize(shape zkstate.Shape, r thriftapi.Rebalancing) (zkstate.S
 // revise drafts a revision of the files with the configuration and the tasks that a rebalance asks for. It returns nil
 // if the files stay as they are.
 func (d *daemon) revise(ctx context.Context, running zkstate.TopologyState, r thriftapi.Rebalancing) (*draft, error) {
-	mayRescale := running.Topology.Origin != nil && len(r.Executors) > 0
+	mayRescale := len(r.Tasks) > 0 || running.Topology.Origin != nil && len(r.Executors) > 0
 	if len(r.Config) == 0 && !mayRescale {
 		return nil, nil
 	}
@@ -127,7 +128,7 @@ func (d *daemon) revise(ctx context.Context, running zkstate.TopologyState, r th
 	if err := checkReconfigured(topology, before, conf); err != nil {
 		return nil, fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, err)
 	}
-	next, invalid := rescaled(topology, conf, r.Executors)
+	next, invalid := rescaled(topology, conf, r)
 	if next != nil {
 		topology, invalid = next, d.checkTasks(next, conf)
 	}

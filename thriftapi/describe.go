@@ -66,5 +66,7 @@ func (info TopologyInfo) Diagnose(t *graph.Topology) diagnosis.Topology {
 			})
 		}
 	}
-	return diagnosis.Of(t, readings)
+	view := diagnosis.Of(t, readings)
+	view.Scaling = info.Scaling
+	return view
 }

@@ -52,6 +52,9 @@ func encodeInfoByTask(info TopologyInfo, errors int) (encoded *wire.TopologyInfo
 			return nil, err
 		}
 	}
+	if encoded.JSONScaling, err = encodeScaling(info.Scaling); err != nil {
+		return nil, err
+	}
 	return encoded, nil
 }
 
@@ -67,7 +70,9 @@ func decodeInfo(encoded *wire.TopologyInfo) (TopologyInfo, error) {
 	for component, reports := range encoded.Errors {
 		info.Errors[component] = convert(reports, decodeError)
 	}
-	return info, nil
+	var err error
+	info.Scaling, err = decodeScaling(encoded.JSONScaling)
+	return info, err
 }
 
 func encodeExecutor(e Executor, windows []time.Duration) *wire.ExecutorSummary {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/scaling"
 	"github.com/galestream/gale/internal/stats"
 )
 
@@ -80,7 +81,9 @@ type Rebalancing struct {
 	Workers int
 	// Executors is by component. It and Config are well-formed, but not validated.
 	Executors map[string]int
-	Config    config.Config
+	// Tasks is by component too. Each number is 1 or more.
+	Tasks  map[string]int
+	Config config.Config
 }
 
 // Cluster lists the daemons and the topologies.
@@ -144,6 +147,8 @@ type TopologyInfo struct {
 	Executors []Executor
 	// Errors holds each component's errors, newest first.
 	Errors map[string][]stats.ErrorReport
+	// Scaling is nil if nimbus is too old to size topologies.
+	Scaling *scaling.Report
 }
 
 // An Executor is a range of one component's tasks, and where it runs.

@@ -114,6 +114,7 @@ struct RebalanceOptions {
   2: optional i32 num_workers
   3: optional map<string, i32> num_executors
   5: optional string topology_conf_overrides
+  1000: optional map<string, i32> num_tasks
 }
 
 enum NumErrorsChoice { ALL = 0, NONE = 1, ONE = 2 }
@@ -249,6 +250,7 @@ struct TopologyInfo {
   514: optional string owner
   515: optional i32 replication_count
   1000: optional Wait wait
+  1010: optional string json_scaling
 }
 
 // ---- A topology's files ----

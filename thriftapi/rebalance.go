@@ -41,6 +41,15 @@ func decodeRebalancing(options *wire.RebalanceOptions) (r Rebalancing, _ error) 
 	for component, count := range options.NumExecutors {
 		r.Executors[component] = int(count)
 	}
+	if len(options.NumTasks) > 0 {
+		r.Tasks = map[string]int{}
+	}
+	for component, count := range options.NumTasks {
+		r.Tasks[component] = int(count)
+		if count < 1 {
+			problems = append(problems, fmt.Errorf("%.80q is given %d tasks, but needs 1 or more", component, count))
+		}
+	}
 	var confErr error
 	r.Config, confErr = decodeConfig("the configuration", options.GetTopologyConfOverrides())
 	return r, invalid(append(problems, confErr)...)
@@ -57,6 +66,12 @@ func (c *Client) Rebalance(ctx context.Context, name string, r Rebalancing) erro
 	}
 	for component, count := range r.Executors {
 		options.NumExecutors[component] = clamp32(count)
+	}
+	if len(r.Tasks) > 0 {
+		options.NumTasks = map[string]int32{}
+	}
+	for component, count := range r.Tasks {
+		options.NumTasks[component] = clamp32(count)
 	}
 	if len(r.Config) > 0 {
 		overrides, err := json.Marshal(r.Config)

@@ -10,6 +10,8 @@ type Change struct {
 	Alternate Shape `json:"standby"`
 	// Automatic says that nimbus began it, to use slots that had appeared.
 	Automatic bool `json:"automatic,omitempty"`
+	// Autoscaled says that it is a step of the autoscaler.
+	Autoscaled bool `json:"autoscaled,omitempty"`
 	// Replace says that it brings a new submission.
 	Replace bool `json:"replace,omitempty"`
 	// Fresh says that the new submission starts without the state.

@@ -7,6 +7,7 @@ import (
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/scaling"
 	"github.com/galestream/gale/internal/stats"
 )
 
@@ -41,6 +42,8 @@ type Topology struct {
 	Change *Change `json:"change,omitempty"`
 	// Abandoned is the latest change that was given up, until a user begins another.
 	Abandoned *Abandoned `json:"abandoned,omitempty"`
+	// Scaling is what the autoscaler has decided.
+	Scaling scaling.Record `json:"scaling,omitzero"`
 	Shape
 }
 

@@ -22,10 +22,10 @@ import (
 
 // rebalanceFlags are Storm's.
 type rebalanceFlags struct {
-	seconds         wholeSeconds
-	workers         int32
-	executors       []string
-	conf, resources string
+	seconds          wholeSeconds
+	workers          int32
+	executors, tasks []string
+	conf, resources  string
 }
 
 func (a *app) rebalance() *cobra.Command {
@@ -35,7 +35,7 @@ func (a *app) rebalance() *cobra.Command {
 		Short: "Spread a topology over the cluster afresh, with other sizes or settings if given",
 		Long: `Stop a topology's spouts, let its tuples finish, restart its workers wherever there is room, and return it to the
 status that it had. Keys given with -c override the topology's, as those of -t do.
-In a checkpointed topology -e also sets the tasks, and their state moves with them. In a tracked one they never change.
+In a checkpointed topology -e also sets the tasks, and their state moves with them. In a tracked one only --tasks does.
 While a rebalance or a replace is under way, -w alone shortens its wait.`,
 		Example: `  storm rebalance demo -n 4 -e count=8 -t '{"topology.max.spout.pending": 500}'`,
 		Args:    needs(aName, false),
@@ -44,6 +44,7 @@ While a rebalance or a replace is under way, -w alone shortens its wait.`,
 	flags.VarP(&given.seconds, "wait", "w", "pause the spouts for `SECS`, rather than until the topology has drained")
 	flags.Int32VarP(&given.workers, "num-workers", "n", 0, "run on `N` workers")
 	flags.StringArrayVarP(&given.executors, "executor", "e", nil, "set a component's executors, as `COMPONENT=N`; repeatable")
+	flags.StringArrayVar(&given.tasks, "tasks", nil, "set a component's tasks, and as many executors, as `COMPONENT=N`; repeatable")
 	flags.StringVarP(&given.conf, "topology-conf", "t", "", "override the topology's configuration with a `JSON` object")
 	flags.StringVarP(&given.resources, "resources", "r", "", "")
 	flags.Lookup("resources").Hidden = true
@@ -66,7 +67,7 @@ While a rebalance or a replace is under way, -w alone shortens its wait.`,
 }
 
 func (f rebalanceFlags) parse(flags *pflag.FlagSet) (thriftapi.Rebalancing, error) {
-	r := thriftapi.Rebalancing{Workers: int(f.workers), Executors: map[string]int{}}
+	r := thriftapi.Rebalancing{Workers: int(f.workers)}
 	var problems []error
 	if flags.Changed("wait") {
 		r.Wait = new(time.Duration(f.seconds) * time.Second)
@@ -74,15 +75,10 @@ func (f rebalanceFlags) parse(flags *pflag.FlagSet) (thriftapi.Rebalancing, erro
 	if flags.Changed("num-workers") && f.workers < 1 {
 		problems = append(problems, errors.New("-n must be 1 or more workers"))
 	}
-	for _, executor := range f.executors {
-		cut := strings.LastIndexByte(executor, '=')
-		count, err := strconv.Atoi(executor[cut+1:])
-		if cut < 1 || err != nil || count < 1 {
-			problems = append(problems, fmt.Errorf("-e %q: write COMPONENT=N, where N is 1 or more", executor))
-			continue
-		}
-		r.Executors[executor[:cut]] = count
-	}
+	var executorsErr, tasksErr error
+	r.Executors, executorsErr = parseCounts("-e", f.executors)
+	r.Tasks, tasksErr = parseCounts("--tasks", f.tasks)
+	problems = append(problems, executorsErr, tasksErr)
 	if err := exact.CheckJSON([]byte(f.conf)); err != nil {
 		problems = append(problems, fmt.Errorf("-t: %w", err))
 	} else if flags.Changed("topology-conf") && json.Unmarshal([]byte(f.conf), &r.Config) != nil {
@@ -92,6 +88,22 @@ func (f rebalanceFlags) parse(flags *pflag.FlagSet) (thriftapi.Rebalancing, erro
 		problems = append(problems, errors.New("-r is for Storm's resource-aware scheduler, and Gale schedules by slots: leave it out"))
 	}
 	return r, errors.Join(problems...)
+}
+
+// parseCounts reads the values of a flag that takes COMPONENT=N.
+func parseCounts(flag string, values []string) (map[string]int, error) {
+	counts := map[string]int{}
+	var problems []error
+	for _, value := range values {
+		cut := strings.LastIndexByte(value, '=')
+		count, err := strconv.Atoi(value[cut+1:])
+		if cut < 1 || err != nil || count < 1 {
+			problems = append(problems, fmt.Errorf("%s %q: write COMPONENT=N, where N is 1 or more", flag, value))
+			continue
+		}
+		counts[value[:cut]] = count
+	}
+	return counts, errors.Join(problems...)
 }
 
 func rebalance(ctx context.Context, conf config.Config, name string, r thriftapi.Rebalancing) error {
@@ -105,14 +117,17 @@ func rebalance(ctx context.Context, conf config.Config, name string, r thriftapi
 			fmt.Fprintln(os.Stderr, "warning:", warning)
 		}
 	}
-	if len(r.Executors) > 0 {
+	if len(r.Executors) > 0 || len(r.Tasks) > 0 {
 		info, err := nimbus.TopologyInfoByName(ctx, name)
 		if err != nil {
 			return err
 		}
+		if len(r.Tasks) > 0 && info.Scaling == nil {
+			return errors.New("this nimbus is too old for --tasks, and would ignore it: upgrade it, or use `storm jar --replace`")
+		}
 		// For a checkpointed topology nimbus adds the tasks, or says why it cannot.
 		if topology, _, err := nimbus.Stored(ctx, info.ID); err != nil || !topology.Checkpointed() {
-			warnOfTooFewTasks(info, r.Executors)
+			warnOfTooFewTasks(info, r)
 		}
 	}
 	if err := nimbus.Rebalance(ctx, name, r); err != nil {
@@ -122,14 +137,15 @@ func rebalance(ctx context.Context, conf config.Config, name string, r thriftapi
 	return nil
 }
 
-func warnOfTooFewTasks(info thriftapi.TopologyInfo, executors map[string]int) {
+func warnOfTooFewTasks(info thriftapi.TopologyInfo, r thriftapi.Rebalancing) {
 	tasks := map[string]int{}
 	for _, executor := range info.Executors {
 		tasks[executor.Component] += executor.Tasks.Len()
 	}
+	maps.Copy(tasks, r.Tasks)
 	for _, component := range slices.Sorted(maps.Keys(tasks)) {
-		if executors[component] > tasks[component] {
-			fmt.Fprintf(os.Stderr, "warning: %s gets only %d executors, one for each of its tasks: `storm jar --replace` can add tasks\n",
+		if r.Executors[component] > tasks[component] {
+			fmt.Fprintf(os.Stderr, "warning: %s gets only %d executors, one for each of its tasks: --tasks or `storm jar --replace` can add tasks\n",
 				component, tasks[component])
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/scaling"
 	"github.com/galestream/gale/internal/stats"
 )
 
@@ -34,6 +35,8 @@ type Topology struct {
 	// Guarantee is set for a checkpointed topology, and so is Checkpoints while its coordinator reports.
 	Guarantee   *Guarantee         `json:"guarantee,omitempty"`
 	Checkpoints *stats.Checkpoints `json:"checkpoints,omitempty"`
+	// Scaling comes from nimbus, and not from the heartbeats.
+	Scaling *scaling.Report `json:"scaling,omitempty"`
 }
 
 // A Component is a spout or a bolt.

@@ -59,6 +59,7 @@ func Validate(t *Topology, conf config.Config) error {
 		v.checkConfig(describe(c), c.Config)
 	}
 	v.checkSizes(components)
+	v.checkBounds(components)
 	v.checkCheckpoints(t, components)
 	return errors.Join(v.problems...)
 }

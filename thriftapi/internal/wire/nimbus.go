@@ -4804,12 +4804,15 @@ func (p *KillOptions) String() string {
 //   - NumWorkers
 //   - NumExecutors
 //   - TopologyConfOverrides
+//   - NumTasks
 type RebalanceOptions struct {
 	WaitSecs     *int32           `thrift:"wait_secs,1" db:"wait_secs" json:"wait_secs,omitempty"`
 	NumWorkers   *int32           `thrift:"num_workers,2" db:"num_workers" json:"num_workers,omitempty"`
 	NumExecutors map[string]int32 `thrift:"num_executors,3" db:"num_executors" json:"num_executors,omitempty"`
 	// unused field # 4
 	TopologyConfOverrides *string `thrift:"topology_conf_overrides,5" db:"topology_conf_overrides" json:"topology_conf_overrides,omitempty"`
+	// unused fields # 6 to 999
+	NumTasks map[string]int32 `thrift:"num_tasks,1000" db:"num_tasks" json:"num_tasks,omitempty"`
 }
 
 func NewRebalanceOptions() *RebalanceOptions {
@@ -4848,6 +4851,12 @@ func (p *RebalanceOptions) GetTopologyConfOverrides() string {
 	}
 	return *p.TopologyConfOverrides
 }
+
+var RebalanceOptions_NumTasks_DEFAULT map[string]int32
+
+func (p *RebalanceOptions) GetNumTasks() map[string]int32 {
+	return p.NumTasks
+}
 func (p *RebalanceOptions) IsSetWaitSecs() bool {
 	return p.WaitSecs != nil
 }
@@ -4862,6 +4871,10 @@ func (p *RebalanceOptions) IsSetNumExecutors() bool {
 
 func (p *RebalanceOptions) IsSetTopologyConfOverrides() bool {
 	return p.TopologyConfOverrides != nil
+}
+
+func (p *RebalanceOptions) IsSetNumTasks() bool {
+	return p.NumTasks != nil
 }
 
 func (p *RebalanceOptions) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -4911,6 +4924,16 @@ func (p *RebalanceOptions) Read(ctx context.Context, iprot thrift.TProtocol) err
 		case 5:
 			if fieldTypeId == thrift.STRING {
 				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1000:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField1000(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -4988,6 +5011,34 @@ func (p *RebalanceOptions) ReadField5(ctx context.Context, iprot thrift.TProtoco
 	return nil
 }
 
+func (p *RebalanceOptions) ReadField1000(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]int32, size)
+	p.NumTasks = tMap
+	for i := 0; i < size; i++ {
+		var _key23 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key23 = v
+		}
+		var _val24 int32
+		if v, err := iprot.ReadI32(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val24 = v
+		}
+		p.NumTasks[_key23] = _val24
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
 func (p *RebalanceOptions) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "RebalanceOptions"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -5003,6 +5054,9 @@ func (p *RebalanceOptions) Write(ctx context.Context, oprot thrift.TProtocol) er
 			return err
 		}
 		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1000(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -5086,6 +5140,32 @@ func (p *RebalanceOptions) writeField5(ctx context.Context, oprot thrift.TProtoc
 	return err
 }
 
+func (p *RebalanceOptions) writeField1000(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNumTasks() {
+		if err := oprot.WriteFieldBegin(ctx, "num_tasks", thrift.MAP, 1000); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1000:num_tasks: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.I32, len(p.NumTasks)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.NumTasks {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteI32(ctx, int32(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1000:num_tasks: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *RebalanceOptions) Equals(other *RebalanceOptions) bool {
 	if p == other {
 		return true
@@ -5112,8 +5192,8 @@ func (p *RebalanceOptions) Equals(other *RebalanceOptions) bool {
 		return false
 	}
 	for k, _tgt := range p.NumExecutors {
-		_src23 := other.NumExecutors[k]
-		if _tgt != _src23 {
+		_src25 := other.NumExecutors[k]
+		if _tgt != _src25 {
 			return false
 		}
 	}
@@ -5122,6 +5202,15 @@ func (p *RebalanceOptions) Equals(other *RebalanceOptions) bool {
 			return false
 		}
 		if (*p.TopologyConfOverrides) != (*other.TopologyConfOverrides) {
+			return false
+		}
+	}
+	if len(p.NumTasks) != len(other.NumTasks) {
+		return false
+	}
+	for k, _tgt := range p.NumTasks {
+		_src26 := other.NumTasks[k]
+		if _tgt != _src26 {
 			return false
 		}
 	}
@@ -5689,17 +5778,17 @@ func (p *LogConfig) ReadField2(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]*LogLevel, size)
 	p.NamedLoggerLevel = tMap
 	for i := 0; i < size; i++ {
-		var _key24 string
+		var _key27 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key24 = v
+			_key27 = v
 		}
-		_val25 := &LogLevel{}
-		if err := _val25.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val25), err)
+		_val28 := &LogLevel{}
+		if err := _val28.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val28), err)
 		}
-		p.NamedLoggerLevel[_key24] = _val25
+		p.NamedLoggerLevel[_key27] = _val28
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -5761,8 +5850,8 @@ func (p *LogConfig) Equals(other *LogConfig) bool {
 		return false
 	}
 	for k, _tgt := range p.NamedLoggerLevel {
-		_src26 := other.NamedLoggerLevel[k]
-		if !_tgt.Equals(_src26) {
+		_src29 := other.NamedLoggerLevel[k]
+		if !_tgt.Equals(_src29) {
 			return false
 		}
 	}
@@ -7554,11 +7643,11 @@ func (p *ClusterSummary) ReadField1(ctx context.Context, iprot thrift.TProtocol)
 	tSlice := make([]*SupervisorSummary, 0, size)
 	p.Supervisors = tSlice
 	for i := 0; i < size; i++ {
-		_elem27 := &SupervisorSummary{}
-		if err := _elem27.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem27), err)
+		_elem30 := &SupervisorSummary{}
+		if err := _elem30.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem30), err)
 		}
-		p.Supervisors = append(p.Supervisors, _elem27)
+		p.Supervisors = append(p.Supervisors, _elem30)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -7574,11 +7663,11 @@ func (p *ClusterSummary) ReadField3(ctx context.Context, iprot thrift.TProtocol)
 	tSlice := make([]*TopologySummary, 0, size)
 	p.Topologies = tSlice
 	for i := 0; i < size; i++ {
-		_elem28 := &TopologySummary{}
-		if err := _elem28.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem28), err)
+		_elem31 := &TopologySummary{}
+		if err := _elem31.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem31), err)
 		}
-		p.Topologies = append(p.Topologies, _elem28)
+		p.Topologies = append(p.Topologies, _elem31)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -7594,11 +7683,11 @@ func (p *ClusterSummary) ReadField4(ctx context.Context, iprot thrift.TProtocol)
 	tSlice := make([]*NimbusSummary, 0, size)
 	p.Nimbuses = tSlice
 	for i := 0; i < size; i++ {
-		_elem29 := &NimbusSummary{}
-		if err := _elem29.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem29), err)
+		_elem32 := &NimbusSummary{}
+		if err := _elem32.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem32), err)
 		}
-		p.Nimbuses = append(p.Nimbuses, _elem29)
+		p.Nimbuses = append(p.Nimbuses, _elem32)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -7703,8 +7792,8 @@ func (p *ClusterSummary) Equals(other *ClusterSummary) bool {
 		return false
 	}
 	for i, _tgt := range p.Supervisors {
-		_src30 := other.Supervisors[i]
-		if !_tgt.Equals(_src30) {
+		_src33 := other.Supervisors[i]
+		if !_tgt.Equals(_src33) {
 			return false
 		}
 	}
@@ -7712,8 +7801,8 @@ func (p *ClusterSummary) Equals(other *ClusterSummary) bool {
 		return false
 	}
 	for i, _tgt := range p.Topologies {
-		_src31 := other.Topologies[i]
-		if !_tgt.Equals(_src31) {
+		_src34 := other.Topologies[i]
+		if !_tgt.Equals(_src34) {
 			return false
 		}
 	}
@@ -7721,8 +7810,8 @@ func (p *ClusterSummary) Equals(other *ClusterSummary) bool {
 		return false
 	}
 	for i, _tgt := range p.Nimbuses {
-		_src32 := other.Nimbuses[i]
-		if !_tgt.Equals(_src32) {
+		_src35 := other.Nimbuses[i]
+		if !_tgt.Equals(_src35) {
 			return false
 		}
 	}
@@ -7886,35 +7975,35 @@ func (p *BoltStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]int64, size)
 	p.Acked = tMap
 	for i := 0; i < size; i++ {
-		var _key33 string
+		var _key36 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key33 = v
+			_key36 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]int64, size)
-		_val34 := tMap
+		_val37 := tMap
 		for i := 0; i < size; i++ {
-			_key35 := &GlobalStreamId{}
-			if err := _key35.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key35), err)
+			_key38 := &GlobalStreamId{}
+			if err := _key38.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key38), err)
 			}
-			var _val36 int64
+			var _val39 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val36 = v
+				_val39 = v
 			}
-			_val34[_key35] = _val36
+			_val37[_key38] = _val39
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Acked[_key33] = _val34
+		p.Acked[_key36] = _val37
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -7930,35 +8019,35 @@ func (p *BoltStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]int64, size)
 	p.Failed = tMap
 	for i := 0; i < size; i++ {
-		var _key37 string
+		var _key40 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key37 = v
+			_key40 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]int64, size)
-		_val38 := tMap
+		_val41 := tMap
 		for i := 0; i < size; i++ {
-			_key39 := &GlobalStreamId{}
-			if err := _key39.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key39), err)
+			_key42 := &GlobalStreamId{}
+			if err := _key42.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key42), err)
 			}
-			var _val40 int64
+			var _val43 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val40 = v
+				_val43 = v
 			}
-			_val38[_key39] = _val40
+			_val41[_key42] = _val43
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Failed[_key37] = _val38
+		p.Failed[_key40] = _val41
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -7974,35 +8063,35 @@ func (p *BoltStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]float64, size)
 	p.ProcessMsAvg = tMap
 	for i := 0; i < size; i++ {
-		var _key41 string
+		var _key44 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key41 = v
+			_key44 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]float64, size)
-		_val42 := tMap
+		_val45 := tMap
 		for i := 0; i < size; i++ {
-			_key43 := &GlobalStreamId{}
-			if err := _key43.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key43), err)
+			_key46 := &GlobalStreamId{}
+			if err := _key46.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key46), err)
 			}
-			var _val44 float64
+			var _val47 float64
 			if v, err := iprot.ReadDouble(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val44 = v
+				_val47 = v
 			}
-			_val42[_key43] = _val44
+			_val45[_key46] = _val47
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.ProcessMsAvg[_key41] = _val42
+		p.ProcessMsAvg[_key44] = _val45
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8018,35 +8107,35 @@ func (p *BoltStats) ReadField4(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]int64, size)
 	p.Executed = tMap
 	for i := 0; i < size; i++ {
-		var _key45 string
+		var _key48 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key45 = v
+			_key48 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]int64, size)
-		_val46 := tMap
+		_val49 := tMap
 		for i := 0; i < size; i++ {
-			_key47 := &GlobalStreamId{}
-			if err := _key47.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key47), err)
+			_key50 := &GlobalStreamId{}
+			if err := _key50.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key50), err)
 			}
-			var _val48 int64
+			var _val51 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val48 = v
+				_val51 = v
 			}
-			_val46[_key47] = _val48
+			_val49[_key50] = _val51
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Executed[_key45] = _val46
+		p.Executed[_key48] = _val49
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8062,35 +8151,35 @@ func (p *BoltStats) ReadField5(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]float64, size)
 	p.ExecuteMsAvg = tMap
 	for i := 0; i < size; i++ {
-		var _key49 string
+		var _key52 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key49 = v
+			_key52 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]float64, size)
-		_val50 := tMap
+		_val53 := tMap
 		for i := 0; i < size; i++ {
-			_key51 := &GlobalStreamId{}
-			if err := _key51.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key51), err)
+			_key54 := &GlobalStreamId{}
+			if err := _key54.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key54), err)
 			}
-			var _val52 float64
+			var _val55 float64
 			if v, err := iprot.ReadDouble(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val52 = v
+				_val55 = v
 			}
-			_val50[_key51] = _val52
+			_val53[_key54] = _val55
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.ExecuteMsAvg[_key49] = _val50
+		p.ExecuteMsAvg[_key52] = _val53
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8313,13 +8402,13 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Acked {
-		_src53 := other.Acked[k]
-		if len(_tgt) != len(_src53) {
+		_src56 := other.Acked[k]
+		if len(_tgt) != len(_src56) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src54 := _src53[k]
-			if _tgt != _src54 {
+			_src57 := _src56[k]
+			if _tgt != _src57 {
 				return false
 			}
 		}
@@ -8328,13 +8417,13 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Failed {
-		_src55 := other.Failed[k]
-		if len(_tgt) != len(_src55) {
+		_src58 := other.Failed[k]
+		if len(_tgt) != len(_src58) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src56 := _src55[k]
-			if _tgt != _src56 {
+			_src59 := _src58[k]
+			if _tgt != _src59 {
 				return false
 			}
 		}
@@ -8343,13 +8432,13 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 		return false
 	}
 	for k, _tgt := range p.ProcessMsAvg {
-		_src57 := other.ProcessMsAvg[k]
-		if len(_tgt) != len(_src57) {
+		_src60 := other.ProcessMsAvg[k]
+		if len(_tgt) != len(_src60) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src58 := _src57[k]
-			if _tgt != _src58 {
+			_src61 := _src60[k]
+			if _tgt != _src61 {
 				return false
 			}
 		}
@@ -8358,13 +8447,13 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Executed {
-		_src59 := other.Executed[k]
-		if len(_tgt) != len(_src59) {
+		_src62 := other.Executed[k]
+		if len(_tgt) != len(_src62) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src60 := _src59[k]
-			if _tgt != _src60 {
+			_src63 := _src62[k]
+			if _tgt != _src63 {
 				return false
 			}
 		}
@@ -8373,13 +8462,13 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 		return false
 	}
 	for k, _tgt := range p.ExecuteMsAvg {
-		_src61 := other.ExecuteMsAvg[k]
-		if len(_tgt) != len(_src61) {
+		_src64 := other.ExecuteMsAvg[k]
+		if len(_tgt) != len(_src64) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src62 := _src61[k]
-			if _tgt != _src62 {
+			_src65 := _src64[k]
+			if _tgt != _src65 {
 				return false
 			}
 		}
@@ -8502,37 +8591,37 @@ func (p *SpoutStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) err
 	tMap := make(map[string]map[string]int64, size)
 	p.Acked = tMap
 	for i := 0; i < size; i++ {
-		var _key63 string
+		var _key66 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key63 = v
+			_key66 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val64 := tMap
+		_val67 := tMap
 		for i := 0; i < size; i++ {
-			var _key65 string
+			var _key68 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key65 = v
+				_key68 = v
 			}
-			var _val66 int64
+			var _val69 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val66 = v
+				_val69 = v
 			}
-			_val64[_key65] = _val66
+			_val67[_key68] = _val69
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Acked[_key63] = _val64
+		p.Acked[_key66] = _val67
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8548,37 +8637,37 @@ func (p *SpoutStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) err
 	tMap := make(map[string]map[string]int64, size)
 	p.Failed = tMap
 	for i := 0; i < size; i++ {
-		var _key67 string
+		var _key70 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key67 = v
+			_key70 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val68 := tMap
+		_val71 := tMap
 		for i := 0; i < size; i++ {
-			var _key69 string
+			var _key72 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key69 = v
+				_key72 = v
 			}
-			var _val70 int64
+			var _val73 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val70 = v
+				_val73 = v
 			}
-			_val68[_key69] = _val70
+			_val71[_key72] = _val73
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Failed[_key67] = _val68
+		p.Failed[_key70] = _val71
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8594,37 +8683,37 @@ func (p *SpoutStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) err
 	tMap := make(map[string]map[string]float64, size)
 	p.CompleteMsAvg = tMap
 	for i := 0; i < size; i++ {
-		var _key71 string
+		var _key74 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key71 = v
+			_key74 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]float64, size)
-		_val72 := tMap
+		_val75 := tMap
 		for i := 0; i < size; i++ {
-			var _key73 string
+			var _key76 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key73 = v
+				_key76 = v
 			}
-			var _val74 float64
+			var _val77 float64
 			if v, err := iprot.ReadDouble(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val74 = v
+				_val77 = v
 			}
-			_val72[_key73] = _val74
+			_val75[_key76] = _val77
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.CompleteMsAvg[_key71] = _val72
+		p.CompleteMsAvg[_key74] = _val75
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8771,13 +8860,13 @@ func (p *SpoutStats) Equals(other *SpoutStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Acked {
-		_src75 := other.Acked[k]
-		if len(_tgt) != len(_src75) {
+		_src78 := other.Acked[k]
+		if len(_tgt) != len(_src78) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src76 := _src75[k]
-			if _tgt != _src76 {
+			_src79 := _src78[k]
+			if _tgt != _src79 {
 				return false
 			}
 		}
@@ -8786,13 +8875,13 @@ func (p *SpoutStats) Equals(other *SpoutStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Failed {
-		_src77 := other.Failed[k]
-		if len(_tgt) != len(_src77) {
+		_src80 := other.Failed[k]
+		if len(_tgt) != len(_src80) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src78 := _src77[k]
-			if _tgt != _src78 {
+			_src81 := _src80[k]
+			if _tgt != _src81 {
 				return false
 			}
 		}
@@ -8801,13 +8890,13 @@ func (p *SpoutStats) Equals(other *SpoutStats) bool {
 		return false
 	}
 	for k, _tgt := range p.CompleteMsAvg {
-		_src79 := other.CompleteMsAvg[k]
-		if len(_tgt) != len(_src79) {
+		_src82 := other.CompleteMsAvg[k]
+		if len(_tgt) != len(_src82) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src80 := _src79[k]
-			if _tgt != _src80 {
+			_src83 := _src82[k]
+			if _tgt != _src83 {
 				return false
 			}
 		}
@@ -9150,37 +9239,37 @@ func (p *ExecutorStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]map[string]int64, size)
 	p.Emitted = tMap
 	for i := 0; i < size; i++ {
-		var _key81 string
+		var _key84 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key81 = v
+			_key84 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val82 := tMap
+		_val85 := tMap
 		for i := 0; i < size; i++ {
-			var _key83 string
+			var _key86 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key83 = v
+				_key86 = v
 			}
-			var _val84 int64
+			var _val87 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val84 = v
+				_val87 = v
 			}
-			_val82[_key83] = _val84
+			_val85[_key86] = _val87
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Emitted[_key81] = _val82
+		p.Emitted[_key84] = _val85
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -9196,37 +9285,37 @@ func (p *ExecutorStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]map[string]int64, size)
 	p.Transferred = tMap
 	for i := 0; i < size; i++ {
-		var _key85 string
+		var _key88 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key85 = v
+			_key88 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val86 := tMap
+		_val89 := tMap
 		for i := 0; i < size; i++ {
-			var _key87 string
+			var _key90 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key87 = v
+				_key90 = v
 			}
-			var _val88 int64
+			var _val91 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val88 = v
+				_val91 = v
 			}
-			_val86[_key87] = _val88
+			_val89[_key90] = _val91
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Transferred[_key85] = _val86
+		p.Transferred[_key88] = _val89
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -9384,13 +9473,13 @@ func (p *ExecutorStats) Equals(other *ExecutorStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Emitted {
-		_src89 := other.Emitted[k]
-		if len(_tgt) != len(_src89) {
+		_src92 := other.Emitted[k]
+		if len(_tgt) != len(_src92) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src90 := _src89[k]
-			if _tgt != _src90 {
+			_src93 := _src92[k]
+			if _tgt != _src93 {
 				return false
 			}
 		}
@@ -9399,13 +9488,13 @@ func (p *ExecutorStats) Equals(other *ExecutorStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Transferred {
-		_src91 := other.Transferred[k]
-		if len(_tgt) != len(_src91) {
+		_src94 := other.Transferred[k]
+		if len(_tgt) != len(_src94) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src92 := _src91[k]
-			if _tgt != _src92 {
+			_src95 := _src94[k]
+			if _tgt != _src95 {
 				return false
 			}
 		}
@@ -9961,19 +10050,19 @@ func (p *ExecutorSummary) ReadField1001(ctx context.Context, iprot thrift.TProto
 	tMap := make(map[int32]string, size)
 	p.JSONTaskStats = tMap
 	for i := 0; i < size; i++ {
-		var _key93 int32
+		var _key96 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key93 = v
+			_key96 = v
 		}
-		var _val94 string
+		var _val97 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val94 = v
+			_val97 = v
 		}
-		p.JSONTaskStats[_key93] = _val94
+		p.JSONTaskStats[_key96] = _val97
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -10258,8 +10347,8 @@ func (p *ExecutorSummary) Equals(other *ExecutorSummary) bool {
 		return false
 	}
 	for k, _tgt := range p.JSONTaskStats {
-		_src95 := other.JSONTaskStats[k]
-		if _tgt != _src95 {
+		_src98 := other.JSONTaskStats[k]
+		if _tgt != _src98 {
 			return false
 		}
 	}
@@ -10655,6 +10744,7 @@ func (p *ErrorInfo) String() string {
 //   - Owner
 //   - ReplicationCount
 //   - Wait
+//   - JSONScaling
 type TopologyInfo struct {
 	ID         string                  `thrift:"id,1,required" db:"id" json:"id"`
 	Name       string                  `thrift:"name,2,required" db:"name" json:"name"`
@@ -10668,6 +10758,8 @@ type TopologyInfo struct {
 	ReplicationCount *int32  `thrift:"replication_count,515" db:"replication_count" json:"replication_count,omitempty"`
 	// unused fields # 516 to 999
 	Wait *Wait `thrift:"wait,1000" db:"wait" json:"wait,omitempty"`
+	// unused fields # 1001 to 1009
+	JSONScaling *string `thrift:"json_scaling,1010" db:"json_scaling" json:"json_scaling,omitempty"`
 }
 
 func NewTopologyInfo() *TopologyInfo {
@@ -10733,6 +10825,15 @@ func (p *TopologyInfo) GetWait() *Wait {
 	}
 	return p.Wait
 }
+
+var TopologyInfo_JSONScaling_DEFAULT string
+
+func (p *TopologyInfo) GetJSONScaling() string {
+	if !p.IsSetJSONScaling() {
+		return TopologyInfo_JSONScaling_DEFAULT
+	}
+	return *p.JSONScaling
+}
 func (p *TopologyInfo) IsSetSchedStatus() bool {
 	return p.SchedStatus != nil
 }
@@ -10747,6 +10848,10 @@ func (p *TopologyInfo) IsSetReplicationCount() bool {
 
 func (p *TopologyInfo) IsSetWait() bool {
 	return p.Wait != nil
+}
+
+func (p *TopologyInfo) IsSetJSONScaling() bool {
+	return p.JSONScaling != nil
 }
 
 func (p *TopologyInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -10876,6 +10981,16 @@ func (p *TopologyInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
 					return err
 				}
 			}
+		case 1010:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1010(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
 		default:
 			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 				return err
@@ -10944,11 +11059,11 @@ func (p *TopologyInfo) ReadField4(ctx context.Context, iprot thrift.TProtocol) e
 	tSlice := make([]*ExecutorSummary, 0, size)
 	p.Executors = tSlice
 	for i := 0; i < size; i++ {
-		_elem96 := &ExecutorSummary{}
-		if err := _elem96.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem96), err)
+		_elem99 := &ExecutorSummary{}
+		if err := _elem99.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem99), err)
 		}
-		p.Executors = append(p.Executors, _elem96)
+		p.Executors = append(p.Executors, _elem99)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -10973,29 +11088,29 @@ func (p *TopologyInfo) ReadField6(ctx context.Context, iprot thrift.TProtocol) e
 	tMap := make(map[string][]*ErrorInfo, size)
 	p.Errors = tMap
 	for i := 0; i < size; i++ {
-		var _key97 string
+		var _key100 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key97 = v
+			_key100 = v
 		}
 		_, size, err := iprot.ReadListBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading list begin: ", err)
 		}
 		tSlice := make([]*ErrorInfo, 0, size)
-		_val98 := tSlice
+		_val101 := tSlice
 		for i := 0; i < size; i++ {
-			_elem99 := &ErrorInfo{}
-			if err := _elem99.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem99), err)
+			_elem102 := &ErrorInfo{}
+			if err := _elem102.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem102), err)
 			}
-			_val98 = append(_val98, _elem99)
+			_val101 = append(_val101, _elem102)
 		}
 		if err := iprot.ReadListEnd(ctx); err != nil {
 			return thrift.PrependError("error reading list end: ", err)
 		}
-		p.Errors[_key97] = _val98
+		p.Errors[_key100] = _val101
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -11038,6 +11153,15 @@ func (p *TopologyInfo) ReadField1000(ctx context.Context, iprot thrift.TProtocol
 	return nil
 }
 
+func (p *TopologyInfo) ReadField1010(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1010: ", err)
+	} else {
+		p.JSONScaling = &v
+	}
+	return nil
+}
+
 func (p *TopologyInfo) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TopologyInfo"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -11071,6 +11195,9 @@ func (p *TopologyInfo) Write(ctx context.Context, oprot thrift.TProtocol) error 
 			return err
 		}
 		if err := p.writeField1000(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1010(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -11248,6 +11375,21 @@ func (p *TopologyInfo) writeField1000(ctx context.Context, oprot thrift.TProtoco
 	return err
 }
 
+func (p *TopologyInfo) writeField1010(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetJSONScaling() {
+		if err := oprot.WriteFieldBegin(ctx, "json_scaling", thrift.STRING, 1010); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1010:json_scaling: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.JSONScaling)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.json_scaling (1010) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1010:json_scaling: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 	if p == other {
 		return true
@@ -11267,8 +11409,8 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.Executors {
-		_src100 := other.Executors[i]
-		if !_tgt.Equals(_src100) {
+		_src103 := other.Executors[i]
+		if !_tgt.Equals(_src103) {
 			return false
 		}
 	}
@@ -11279,13 +11421,13 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.Errors {
-		_src101 := other.Errors[k]
-		if len(_tgt) != len(_src101) {
+		_src104 := other.Errors[k]
+		if len(_tgt) != len(_src104) {
 			return false
 		}
 		for i, _tgt := range _tgt {
-			_src102 := _src101[i]
-			if !_tgt.Equals(_src102) {
+			_src105 := _src104[i]
+			if !_tgt.Equals(_src105) {
 				return false
 			}
 		}
@@ -11316,6 +11458,14 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 	}
 	if !p.Wait.Equals(other.Wait) {
 		return false
+	}
+	if p.JSONScaling != other.JSONScaling {
+		if p.JSONScaling == nil || other.JSONScaling == nil {
+			return false
+		}
+		if (*p.JSONScaling) != (*other.JSONScaling) {
+			return false
+		}
 	}
 	return true
 }
@@ -11457,11 +11607,11 @@ func (p *SettableBlobMeta) ReadField1(ctx context.Context, iprot thrift.TProtoco
 	tSlice := make([]*AccessControl, 0, size)
 	p.Acl = tSlice
 	for i := 0; i < size; i++ {
-		_elem103 := &AccessControl{}
-		if err := _elem103.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem103), err)
+		_elem106 := &AccessControl{}
+		if err := _elem106.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem106), err)
 		}
-		p.Acl = append(p.Acl, _elem103)
+		p.Acl = append(p.Acl, _elem106)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -11518,8 +11668,8 @@ func (p *SettableBlobMeta) Equals(other *SettableBlobMeta) bool {
 		return false
 	}
 	for i, _tgt := range p.Acl {
-		_src104 := other.Acl[i]
-		if !_tgt.Equals(_src104) {
+		_src107 := other.Acl[i]
+		if !_tgt.Equals(_src107) {
 			return false
 		}
 	}
@@ -12319,52 +12469,32 @@ func (p *NimbusClient) SetLastResponseMeta_(meta thrift.ResponseMeta) {
 }
 
 func (p *NimbusClient) BeginFileUpload(ctx context.Context) (_r string, _err error) {
-	var _args105 NimbusBeginFileUploadArgs
-	var _result107 NimbusBeginFileUploadResult
-	var _meta106 thrift.ResponseMeta
-	_meta106, _err = p.Client_().Call(ctx, "beginFileUpload", &_args105, &_result107)
-	p.SetLastResponseMeta_(_meta106)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result107.Denied != nil:
-		return _r, _result107.Denied
-	}
-
-	return _result107.GetSuccess(), nil
-}
-
-// Parameters:
-//   - Location
-//   - Chunk
-func (p *NimbusClient) UploadChunk(ctx context.Context, location string, chunk []byte) (_err error) {
-	var _args108 NimbusUploadChunkArgs
-	_args108.Location = location
-	_args108.Chunk = chunk
-	var _result110 NimbusUploadChunkResult
+	var _args108 NimbusBeginFileUploadArgs
+	var _result110 NimbusBeginFileUploadResult
 	var _meta109 thrift.ResponseMeta
-	_meta109, _err = p.Client_().Call(ctx, "uploadChunk", &_args108, &_result110)
+	_meta109, _err = p.Client_().Call(ctx, "beginFileUpload", &_args108, &_result110)
 	p.SetLastResponseMeta_(_meta109)
 	if _err != nil {
 		return
 	}
 	switch {
 	case _result110.Denied != nil:
-		return _result110.Denied
+		return _r, _result110.Denied
 	}
 
-	return nil
+	return _result110.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Location
-func (p *NimbusClient) FinishFileUpload(ctx context.Context, location string) (_err error) {
-	var _args111 NimbusFinishFileUploadArgs
+//   - Chunk
+func (p *NimbusClient) UploadChunk(ctx context.Context, location string, chunk []byte) (_err error) {
+	var _args111 NimbusUploadChunkArgs
 	_args111.Location = location
-	var _result113 NimbusFinishFileUploadResult
+	_args111.Chunk = chunk
+	var _result113 NimbusUploadChunkResult
 	var _meta112 thrift.ResponseMeta
-	_meta112, _err = p.Client_().Call(ctx, "finishFileUpload", &_args111, &_result113)
+	_meta112, _err = p.Client_().Call(ctx, "uploadChunk", &_args111, &_result113)
 	p.SetLastResponseMeta_(_meta112)
 	if _err != nil {
 		return
@@ -12378,26 +12508,46 @@ func (p *NimbusClient) FinishFileUpload(ctx context.Context, location string) (_
 }
 
 // Parameters:
-//   - Key
-func (p *NimbusClient) GetBlobMeta(ctx context.Context, key string) (_r *ReadableBlobMeta, _err error) {
-	var _args114 NimbusGetBlobMetaArgs
-	_args114.Key = key
-	var _result116 NimbusGetBlobMetaResult
+//   - Location
+func (p *NimbusClient) FinishFileUpload(ctx context.Context, location string) (_err error) {
+	var _args114 NimbusFinishFileUploadArgs
+	_args114.Location = location
+	var _result116 NimbusFinishFileUploadResult
 	var _meta115 thrift.ResponseMeta
-	_meta115, _err = p.Client_().Call(ctx, "getBlobMeta", &_args114, &_result116)
+	_meta115, _err = p.Client_().Call(ctx, "finishFileUpload", &_args114, &_result116)
 	p.SetLastResponseMeta_(_meta115)
 	if _err != nil {
 		return
 	}
 	switch {
 	case _result116.Denied != nil:
-		return _r, _result116.Denied
-	case _result116.NotFound != nil:
-		return _r, _result116.NotFound
+		return _result116.Denied
 	}
 
-	if _ret117 := _result116.GetSuccess(); _ret117 != nil {
-		return _ret117, nil
+	return nil
+}
+
+// Parameters:
+//   - Key
+func (p *NimbusClient) GetBlobMeta(ctx context.Context, key string) (_r *ReadableBlobMeta, _err error) {
+	var _args117 NimbusGetBlobMetaArgs
+	_args117.Key = key
+	var _result119 NimbusGetBlobMetaResult
+	var _meta118 thrift.ResponseMeta
+	_meta118, _err = p.Client_().Call(ctx, "getBlobMeta", &_args117, &_result119)
+	p.SetLastResponseMeta_(_meta118)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result119.Denied != nil:
+		return _r, _result119.Denied
+	case _result119.NotFound != nil:
+		return _r, _result119.NotFound
+	}
+
+	if _ret120 := _result119.GetSuccess(); _ret120 != nil {
+		return _ret120, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getBlobMeta failed: unknown result")
 }
@@ -12405,24 +12555,24 @@ func (p *NimbusClient) GetBlobMeta(ctx context.Context, key string) (_r *Readabl
 // Parameters:
 //   - Key
 func (p *NimbusClient) BeginBlobDownload(ctx context.Context, key string) (_r *BeginDownloadResult_, _err error) {
-	var _args118 NimbusBeginBlobDownloadArgs
-	_args118.Key = key
-	var _result120 NimbusBeginBlobDownloadResult
-	var _meta119 thrift.ResponseMeta
-	_meta119, _err = p.Client_().Call(ctx, "beginBlobDownload", &_args118, &_result120)
-	p.SetLastResponseMeta_(_meta119)
+	var _args121 NimbusBeginBlobDownloadArgs
+	_args121.Key = key
+	var _result123 NimbusBeginBlobDownloadResult
+	var _meta122 thrift.ResponseMeta
+	_meta122, _err = p.Client_().Call(ctx, "beginBlobDownload", &_args121, &_result123)
+	p.SetLastResponseMeta_(_meta122)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result120.Denied != nil:
-		return _r, _result120.Denied
-	case _result120.NotFound != nil:
-		return _r, _result120.NotFound
+	case _result123.Denied != nil:
+		return _r, _result123.Denied
+	case _result123.NotFound != nil:
+		return _r, _result123.NotFound
 	}
 
-	if _ret121 := _result120.GetSuccess(); _ret121 != nil {
-		return _ret121, nil
+	if _ret124 := _result123.GetSuccess(); _ret124 != nil {
+		return _ret124, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "beginBlobDownload failed: unknown result")
 }
@@ -12430,31 +12580,11 @@ func (p *NimbusClient) BeginBlobDownload(ctx context.Context, key string) (_r *B
 // Parameters:
 //   - Session
 func (p *NimbusClient) DownloadBlobChunk(ctx context.Context, session string) (_r []byte, _err error) {
-	var _args122 NimbusDownloadBlobChunkArgs
-	_args122.Session = session
-	var _result124 NimbusDownloadBlobChunkResult
-	var _meta123 thrift.ResponseMeta
-	_meta123, _err = p.Client_().Call(ctx, "downloadBlobChunk", &_args122, &_result124)
-	p.SetLastResponseMeta_(_meta123)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result124.Denied != nil:
-		return _r, _result124.Denied
-	}
-
-	return _result124.GetSuccess(), nil
-}
-
-// Parameters:
-//   - Name
-func (p *NimbusClient) IsTopologyNameAllowed(ctx context.Context, name string) (_r bool, _err error) {
-	var _args125 NimbusIsTopologyNameAllowedArgs
-	_args125.Name = name
-	var _result127 NimbusIsTopologyNameAllowedResult
+	var _args125 NimbusDownloadBlobChunkArgs
+	_args125.Session = session
+	var _result127 NimbusDownloadBlobChunkResult
 	var _meta126 thrift.ResponseMeta
-	_meta126, _err = p.Client_().Call(ctx, "isTopologyNameAllowed", &_args125, &_result127)
+	_meta126, _err = p.Client_().Call(ctx, "downloadBlobChunk", &_args125, &_result127)
 	p.SetLastResponseMeta_(_meta126)
 	if _err != nil {
 		return
@@ -12469,32 +12599,22 @@ func (p *NimbusClient) IsTopologyNameAllowed(ctx context.Context, name string) (
 
 // Parameters:
 //   - Name
-//   - UploadedJarLocation
-//   - JsonConf
-//   - Topology
-func (p *NimbusClient) SubmitTopology(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology) (_err error) {
-	var _args128 NimbusSubmitTopologyArgs
+func (p *NimbusClient) IsTopologyNameAllowed(ctx context.Context, name string) (_r bool, _err error) {
+	var _args128 NimbusIsTopologyNameAllowedArgs
 	_args128.Name = name
-	_args128.UploadedJarLocation = uploadedJarLocation
-	_args128.JsonConf = jsonConf
-	_args128.Topology = topology
-	var _result130 NimbusSubmitTopologyResult
+	var _result130 NimbusIsTopologyNameAllowedResult
 	var _meta129 thrift.ResponseMeta
-	_meta129, _err = p.Client_().Call(ctx, "submitTopology", &_args128, &_result130)
+	_meta129, _err = p.Client_().Call(ctx, "isTopologyNameAllowed", &_args128, &_result130)
 	p.SetLastResponseMeta_(_meta129)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result130.Alive != nil:
-		return _result130.Alive
-	case _result130.Invalid != nil:
-		return _result130.Invalid
 	case _result130.Denied != nil:
-		return _result130.Denied
+		return _r, _result130.Denied
 	}
 
-	return nil
+	return _result130.GetSuccess(), nil
 }
 
 // Parameters:
@@ -12502,17 +12622,15 @@ func (p *NimbusClient) SubmitTopology(ctx context.Context, name string, uploaded
 //   - UploadedJarLocation
 //   - JsonConf
 //   - Topology
-//   - Options
-func (p *NimbusClient) SubmitTopologyWithOpts(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology, options *SubmitOptions) (_err error) {
-	var _args131 NimbusSubmitTopologyWithOptsArgs
+func (p *NimbusClient) SubmitTopology(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology) (_err error) {
+	var _args131 NimbusSubmitTopologyArgs
 	_args131.Name = name
 	_args131.UploadedJarLocation = uploadedJarLocation
 	_args131.JsonConf = jsonConf
 	_args131.Topology = topology
-	_args131.Options = options
-	var _result133 NimbusSubmitTopologyWithOptsResult
+	var _result133 NimbusSubmitTopologyResult
 	var _meta132 thrift.ResponseMeta
-	_meta132, _err = p.Client_().Call(ctx, "submitTopologyWithOpts", &_args131, &_result133)
+	_meta132, _err = p.Client_().Call(ctx, "submitTopology", &_args131, &_result133)
 	p.SetLastResponseMeta_(_meta132)
 	if _err != nil {
 		return
@@ -12531,19 +12649,29 @@ func (p *NimbusClient) SubmitTopologyWithOpts(ctx context.Context, name string, 
 
 // Parameters:
 //   - Name
-func (p *NimbusClient) KillTopology(ctx context.Context, name string) (_err error) {
-	var _args134 NimbusKillTopologyArgs
+//   - UploadedJarLocation
+//   - JsonConf
+//   - Topology
+//   - Options
+func (p *NimbusClient) SubmitTopologyWithOpts(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology, options *SubmitOptions) (_err error) {
+	var _args134 NimbusSubmitTopologyWithOptsArgs
 	_args134.Name = name
-	var _result136 NimbusKillTopologyResult
+	_args134.UploadedJarLocation = uploadedJarLocation
+	_args134.JsonConf = jsonConf
+	_args134.Topology = topology
+	_args134.Options = options
+	var _result136 NimbusSubmitTopologyWithOptsResult
 	var _meta135 thrift.ResponseMeta
-	_meta135, _err = p.Client_().Call(ctx, "killTopology", &_args134, &_result136)
+	_meta135, _err = p.Client_().Call(ctx, "submitTopologyWithOpts", &_args134, &_result136)
 	p.SetLastResponseMeta_(_meta135)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result136.NotAlive != nil:
-		return _result136.NotAlive
+	case _result136.Alive != nil:
+		return _result136.Alive
+	case _result136.Invalid != nil:
+		return _result136.Invalid
 	case _result136.Denied != nil:
 		return _result136.Denied
 	}
@@ -12553,14 +12681,12 @@ func (p *NimbusClient) KillTopology(ctx context.Context, name string) (_err erro
 
 // Parameters:
 //   - Name
-//   - Options
-func (p *NimbusClient) KillTopologyWithOpts(ctx context.Context, name string, options *KillOptions) (_err error) {
-	var _args137 NimbusKillTopologyWithOptsArgs
+func (p *NimbusClient) KillTopology(ctx context.Context, name string) (_err error) {
+	var _args137 NimbusKillTopologyArgs
 	_args137.Name = name
-	_args137.Options = options
-	var _result139 NimbusKillTopologyWithOptsResult
+	var _result139 NimbusKillTopologyResult
 	var _meta138 thrift.ResponseMeta
-	_meta138, _err = p.Client_().Call(ctx, "killTopologyWithOpts", &_args137, &_result139)
+	_meta138, _err = p.Client_().Call(ctx, "killTopology", &_args137, &_result139)
 	p.SetLastResponseMeta_(_meta138)
 	if _err != nil {
 		return
@@ -12577,12 +12703,14 @@ func (p *NimbusClient) KillTopologyWithOpts(ctx context.Context, name string, op
 
 // Parameters:
 //   - Name
-func (p *NimbusClient) Activate(ctx context.Context, name string) (_err error) {
-	var _args140 NimbusActivateArgs
+//   - Options
+func (p *NimbusClient) KillTopologyWithOpts(ctx context.Context, name string, options *KillOptions) (_err error) {
+	var _args140 NimbusKillTopologyWithOptsArgs
 	_args140.Name = name
-	var _result142 NimbusActivateResult
+	_args140.Options = options
+	var _result142 NimbusKillTopologyWithOptsResult
 	var _meta141 thrift.ResponseMeta
-	_meta141, _err = p.Client_().Call(ctx, "activate", &_args140, &_result142)
+	_meta141, _err = p.Client_().Call(ctx, "killTopologyWithOpts", &_args140, &_result142)
 	p.SetLastResponseMeta_(_meta141)
 	if _err != nil {
 		return
@@ -12599,12 +12727,12 @@ func (p *NimbusClient) Activate(ctx context.Context, name string) (_err error) {
 
 // Parameters:
 //   - Name
-func (p *NimbusClient) Deactivate(ctx context.Context, name string) (_err error) {
-	var _args143 NimbusDeactivateArgs
+func (p *NimbusClient) Activate(ctx context.Context, name string) (_err error) {
+	var _args143 NimbusActivateArgs
 	_args143.Name = name
-	var _result145 NimbusDeactivateResult
+	var _result145 NimbusActivateResult
 	var _meta144 thrift.ResponseMeta
-	_meta144, _err = p.Client_().Call(ctx, "deactivate", &_args143, &_result145)
+	_meta144, _err = p.Client_().Call(ctx, "activate", &_args143, &_result145)
 	p.SetLastResponseMeta_(_meta144)
 	if _err != nil {
 		return
@@ -12621,14 +12749,12 @@ func (p *NimbusClient) Deactivate(ctx context.Context, name string) (_err error)
 
 // Parameters:
 //   - Name
-//   - Options
-func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *RebalanceOptions) (_err error) {
-	var _args146 NimbusRebalanceArgs
+func (p *NimbusClient) Deactivate(ctx context.Context, name string) (_err error) {
+	var _args146 NimbusDeactivateArgs
 	_args146.Name = name
-	_args146.Options = options
-	var _result148 NimbusRebalanceResult
+	var _result148 NimbusDeactivateResult
 	var _meta147 thrift.ResponseMeta
-	_meta147, _err = p.Client_().Call(ctx, "rebalance", &_args146, &_result148)
+	_meta147, _err = p.Client_().Call(ctx, "deactivate", &_args146, &_result148)
 	p.SetLastResponseMeta_(_meta147)
 	if _err != nil {
 		return
@@ -12636,10 +12762,34 @@ func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *Reba
 	switch {
 	case _result148.NotAlive != nil:
 		return _result148.NotAlive
-	case _result148.Invalid != nil:
-		return _result148.Invalid
 	case _result148.Denied != nil:
 		return _result148.Denied
+	}
+
+	return nil
+}
+
+// Parameters:
+//   - Name
+//   - Options
+func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *RebalanceOptions) (_err error) {
+	var _args149 NimbusRebalanceArgs
+	_args149.Name = name
+	_args149.Options = options
+	var _result151 NimbusRebalanceResult
+	var _meta150 thrift.ResponseMeta
+	_meta150, _err = p.Client_().Call(ctx, "rebalance", &_args149, &_result151)
+	p.SetLastResponseMeta_(_meta150)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result151.NotAlive != nil:
+		return _result151.NotAlive
+	case _result151.Invalid != nil:
+		return _result151.Invalid
+	case _result151.Denied != nil:
+		return _result151.Denied
 	}
 
 	return nil
@@ -12649,13 +12799,13 @@ func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *Reba
 //   - Topology
 //   - Config
 func (p *NimbusClient) SetLogConfig(ctx context.Context, topology string, config *LogConfig) (_err error) {
-	var _args149 NimbusSetLogConfigArgs
-	_args149.Topology = topology
-	_args149.Config = config
-	var _result151 NimbusSetLogConfigResult
-	var _meta150 thrift.ResponseMeta
-	_meta150, _err = p.Client_().Call(ctx, "setLogConfig", &_args149, &_result151)
-	p.SetLastResponseMeta_(_meta150)
+	var _args152 NimbusSetLogConfigArgs
+	_args152.Topology = topology
+	_args152.Config = config
+	var _result154 NimbusSetLogConfigResult
+	var _meta153 thrift.ResponseMeta
+	_meta153, _err = p.Client_().Call(ctx, "setLogConfig", &_args152, &_result154)
+	p.SetLastResponseMeta_(_meta153)
 	if _err != nil {
 		return
 	}
@@ -12665,53 +12815,31 @@ func (p *NimbusClient) SetLogConfig(ctx context.Context, topology string, config
 // Parameters:
 //   - Topology
 func (p *NimbusClient) GetLogConfig(ctx context.Context, topology string) (_r *LogConfig, _err error) {
-	var _args152 NimbusGetLogConfigArgs
-	_args152.Topology = topology
-	var _result154 NimbusGetLogConfigResult
-	var _meta153 thrift.ResponseMeta
-	_meta153, _err = p.Client_().Call(ctx, "getLogConfig", &_args152, &_result154)
-	p.SetLastResponseMeta_(_meta153)
+	var _args155 NimbusGetLogConfigArgs
+	_args155.Topology = topology
+	var _result157 NimbusGetLogConfigResult
+	var _meta156 thrift.ResponseMeta
+	_meta156, _err = p.Client_().Call(ctx, "getLogConfig", &_args155, &_result157)
+	p.SetLastResponseMeta_(_meta156)
 	if _err != nil {
 		return
 	}
-	if _ret155 := _result154.GetSuccess(); _ret155 != nil {
-		return _ret155, nil
+	if _ret158 := _result157.GetSuccess(); _ret158 != nil {
+		return _ret158, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getLogConfig failed: unknown result")
 }
 
 func (p *NimbusClient) GetNimbusConf(ctx context.Context) (_r string, _err error) {
-	var _args156 NimbusGetNimbusConfArgs
-	var _result158 NimbusGetNimbusConfResult
-	var _meta157 thrift.ResponseMeta
-	_meta157, _err = p.Client_().Call(ctx, "getNimbusConf", &_args156, &_result158)
-	p.SetLastResponseMeta_(_meta157)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result158.Denied != nil:
-		return _r, _result158.Denied
-	}
-
-	return _result158.GetSuccess(), nil
-}
-
-// Parameters:
-//   - ID
-func (p *NimbusClient) GetTopologyConf(ctx context.Context, id string) (_r string, _err error) {
-	var _args159 NimbusGetTopologyConfArgs
-	_args159.ID = id
-	var _result161 NimbusGetTopologyConfResult
+	var _args159 NimbusGetNimbusConfArgs
+	var _result161 NimbusGetNimbusConfResult
 	var _meta160 thrift.ResponseMeta
-	_meta160, _err = p.Client_().Call(ctx, "getTopologyConf", &_args159, &_result161)
+	_meta160, _err = p.Client_().Call(ctx, "getNimbusConf", &_args159, &_result161)
 	p.SetLastResponseMeta_(_meta160)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result161.NotAlive != nil:
-		return _r, _result161.NotAlive
 	case _result161.Denied != nil:
 		return _r, _result161.Denied
 	}
@@ -12721,12 +12849,12 @@ func (p *NimbusClient) GetTopologyConf(ctx context.Context, id string) (_r strin
 
 // Parameters:
 //   - ID
-func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTopology, _err error) {
-	var _args162 NimbusGetTopologyArgs
+func (p *NimbusClient) GetTopologyConf(ctx context.Context, id string) (_r string, _err error) {
+	var _args162 NimbusGetTopologyConfArgs
 	_args162.ID = id
-	var _result164 NimbusGetTopologyResult
+	var _result164 NimbusGetTopologyConfResult
 	var _meta163 thrift.ResponseMeta
-	_meta163, _err = p.Client_().Call(ctx, "getTopology", &_args162, &_result164)
+	_meta163, _err = p.Client_().Call(ctx, "getTopologyConf", &_args162, &_result164)
 	p.SetLastResponseMeta_(_meta163)
 	if _err != nil {
 		return
@@ -12738,8 +12866,30 @@ func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTop
 		return _r, _result164.Denied
 	}
 
-	if _ret165 := _result164.GetSuccess(); _ret165 != nil {
-		return _ret165, nil
+	return _result164.GetSuccess(), nil
+}
+
+// Parameters:
+//   - ID
+func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTopology, _err error) {
+	var _args165 NimbusGetTopologyArgs
+	_args165.ID = id
+	var _result167 NimbusGetTopologyResult
+	var _meta166 thrift.ResponseMeta
+	_meta166, _err = p.Client_().Call(ctx, "getTopology", &_args165, &_result167)
+	p.SetLastResponseMeta_(_meta166)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result167.NotAlive != nil:
+		return _r, _result167.NotAlive
+	case _result167.Denied != nil:
+		return _r, _result167.Denied
+	}
+
+	if _ret168 := _result167.GetSuccess(); _ret168 != nil {
+		return _ret168, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopology failed: unknown result")
 }
@@ -12747,106 +12897,106 @@ func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTop
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetUserTopology(ctx context.Context, id string) (_r *StormTopology, _err error) {
-	var _args166 NimbusGetUserTopologyArgs
-	_args166.ID = id
-	var _result168 NimbusGetUserTopologyResult
-	var _meta167 thrift.ResponseMeta
-	_meta167, _err = p.Client_().Call(ctx, "getUserTopology", &_args166, &_result168)
-	p.SetLastResponseMeta_(_meta167)
+	var _args169 NimbusGetUserTopologyArgs
+	_args169.ID = id
+	var _result171 NimbusGetUserTopologyResult
+	var _meta170 thrift.ResponseMeta
+	_meta170, _err = p.Client_().Call(ctx, "getUserTopology", &_args169, &_result171)
+	p.SetLastResponseMeta_(_meta170)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result168.NotAlive != nil:
-		return _r, _result168.NotAlive
-	case _result168.Denied != nil:
-		return _r, _result168.Denied
+	case _result171.NotAlive != nil:
+		return _r, _result171.NotAlive
+	case _result171.Denied != nil:
+		return _r, _result171.Denied
 	}
 
-	if _ret169 := _result168.GetSuccess(); _ret169 != nil {
-		return _ret169, nil
+	if _ret172 := _result171.GetSuccess(); _ret172 != nil {
+		return _ret172, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getUserTopology failed: unknown result")
 }
 
 func (p *NimbusClient) GetLeader(ctx context.Context) (_r *NimbusSummary, _err error) {
-	var _args170 NimbusGetLeaderArgs
-	var _result172 NimbusGetLeaderResult
-	var _meta171 thrift.ResponseMeta
-	_meta171, _err = p.Client_().Call(ctx, "getLeader", &_args170, &_result172)
-	p.SetLastResponseMeta_(_meta171)
+	var _args173 NimbusGetLeaderArgs
+	var _result175 NimbusGetLeaderResult
+	var _meta174 thrift.ResponseMeta
+	_meta174, _err = p.Client_().Call(ctx, "getLeader", &_args173, &_result175)
+	p.SetLastResponseMeta_(_meta174)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result172.Denied != nil:
-		return _r, _result172.Denied
+	case _result175.Denied != nil:
+		return _r, _result175.Denied
 	}
 
-	if _ret173 := _result172.GetSuccess(); _ret173 != nil {
-		return _ret173, nil
+	if _ret176 := _result175.GetSuccess(); _ret176 != nil {
+		return _ret176, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getLeader failed: unknown result")
 }
 
 func (p *NimbusClient) GetClusterInfo(ctx context.Context) (_r *ClusterSummary, _err error) {
-	var _args174 NimbusGetClusterInfoArgs
-	var _result176 NimbusGetClusterInfoResult
-	var _meta175 thrift.ResponseMeta
-	_meta175, _err = p.Client_().Call(ctx, "getClusterInfo", &_args174, &_result176)
-	p.SetLastResponseMeta_(_meta175)
+	var _args177 NimbusGetClusterInfoArgs
+	var _result179 NimbusGetClusterInfoResult
+	var _meta178 thrift.ResponseMeta
+	_meta178, _err = p.Client_().Call(ctx, "getClusterInfo", &_args177, &_result179)
+	p.SetLastResponseMeta_(_meta178)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result176.Denied != nil:
-		return _r, _result176.Denied
+	case _result179.Denied != nil:
+		return _r, _result179.Denied
 	}
 
-	if _ret177 := _result176.GetSuccess(); _ret177 != nil {
-		return _ret177, nil
+	if _ret180 := _result179.GetSuccess(); _ret180 != nil {
+		return _ret180, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getClusterInfo failed: unknown result")
 }
 
 func (p *NimbusClient) GetTopologySummaries(ctx context.Context) (_r []*TopologySummary, _err error) {
-	var _args178 NimbusGetTopologySummariesArgs
-	var _result180 NimbusGetTopologySummariesResult
-	var _meta179 thrift.ResponseMeta
-	_meta179, _err = p.Client_().Call(ctx, "getTopologySummaries", &_args178, &_result180)
-	p.SetLastResponseMeta_(_meta179)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result180.Denied != nil:
-		return _r, _result180.Denied
-	}
-
-	return _result180.GetSuccess(), nil
-}
-
-// Parameters:
-//   - ID
-func (p *NimbusClient) GetTopologySummary(ctx context.Context, id string) (_r *TopologySummary, _err error) {
-	var _args181 NimbusGetTopologySummaryArgs
-	_args181.ID = id
-	var _result183 NimbusGetTopologySummaryResult
+	var _args181 NimbusGetTopologySummariesArgs
+	var _result183 NimbusGetTopologySummariesResult
 	var _meta182 thrift.ResponseMeta
-	_meta182, _err = p.Client_().Call(ctx, "getTopologySummary", &_args181, &_result183)
+	_meta182, _err = p.Client_().Call(ctx, "getTopologySummaries", &_args181, &_result183)
 	p.SetLastResponseMeta_(_meta182)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result183.NotAlive != nil:
-		return _r, _result183.NotAlive
 	case _result183.Denied != nil:
 		return _r, _result183.Denied
 	}
 
-	if _ret184 := _result183.GetSuccess(); _ret184 != nil {
-		return _ret184, nil
+	return _result183.GetSuccess(), nil
+}
+
+// Parameters:
+//   - ID
+func (p *NimbusClient) GetTopologySummary(ctx context.Context, id string) (_r *TopologySummary, _err error) {
+	var _args184 NimbusGetTopologySummaryArgs
+	_args184.ID = id
+	var _result186 NimbusGetTopologySummaryResult
+	var _meta185 thrift.ResponseMeta
+	_meta185, _err = p.Client_().Call(ctx, "getTopologySummary", &_args184, &_result186)
+	p.SetLastResponseMeta_(_meta185)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result186.NotAlive != nil:
+		return _r, _result186.NotAlive
+	case _result186.Denied != nil:
+		return _r, _result186.Denied
+	}
+
+	if _ret187 := _result186.GetSuccess(); _ret187 != nil {
+		return _ret187, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummary failed: unknown result")
 }
@@ -12854,24 +13004,24 @@ func (p *NimbusClient) GetTopologySummary(ctx context.Context, id string) (_r *T
 // Parameters:
 //   - Name
 func (p *NimbusClient) GetTopologySummaryByName(ctx context.Context, name string) (_r *TopologySummary, _err error) {
-	var _args185 NimbusGetTopologySummaryByNameArgs
-	_args185.Name = name
-	var _result187 NimbusGetTopologySummaryByNameResult
-	var _meta186 thrift.ResponseMeta
-	_meta186, _err = p.Client_().Call(ctx, "getTopologySummaryByName", &_args185, &_result187)
-	p.SetLastResponseMeta_(_meta186)
+	var _args188 NimbusGetTopologySummaryByNameArgs
+	_args188.Name = name
+	var _result190 NimbusGetTopologySummaryByNameResult
+	var _meta189 thrift.ResponseMeta
+	_meta189, _err = p.Client_().Call(ctx, "getTopologySummaryByName", &_args188, &_result190)
+	p.SetLastResponseMeta_(_meta189)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result187.NotAlive != nil:
-		return _r, _result187.NotAlive
-	case _result187.Denied != nil:
-		return _r, _result187.Denied
+	case _result190.NotAlive != nil:
+		return _r, _result190.NotAlive
+	case _result190.Denied != nil:
+		return _r, _result190.Denied
 	}
 
-	if _ret188 := _result187.GetSuccess(); _ret188 != nil {
-		return _ret188, nil
+	if _ret191 := _result190.GetSuccess(); _ret191 != nil {
+		return _ret191, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummaryByName failed: unknown result")
 }
@@ -12879,24 +13029,24 @@ func (p *NimbusClient) GetTopologySummaryByName(ctx context.Context, name string
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopologyInfo(ctx context.Context, id string) (_r *TopologyInfo, _err error) {
-	var _args189 NimbusGetTopologyInfoArgs
-	_args189.ID = id
-	var _result191 NimbusGetTopologyInfoResult
-	var _meta190 thrift.ResponseMeta
-	_meta190, _err = p.Client_().Call(ctx, "getTopologyInfo", &_args189, &_result191)
-	p.SetLastResponseMeta_(_meta190)
+	var _args192 NimbusGetTopologyInfoArgs
+	_args192.ID = id
+	var _result194 NimbusGetTopologyInfoResult
+	var _meta193 thrift.ResponseMeta
+	_meta193, _err = p.Client_().Call(ctx, "getTopologyInfo", &_args192, &_result194)
+	p.SetLastResponseMeta_(_meta193)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result191.NotAlive != nil:
-		return _r, _result191.NotAlive
-	case _result191.Denied != nil:
-		return _r, _result191.Denied
+	case _result194.NotAlive != nil:
+		return _r, _result194.NotAlive
+	case _result194.Denied != nil:
+		return _r, _result194.Denied
 	}
 
-	if _ret192 := _result191.GetSuccess(); _ret192 != nil {
-		return _ret192, nil
+	if _ret195 := _result194.GetSuccess(); _ret195 != nil {
+		return _ret195, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfo failed: unknown result")
 }
@@ -12905,25 +13055,25 @@ func (p *NimbusClient) GetTopologyInfo(ctx context.Context, id string) (_r *Topo
 //   - ID
 //   - Options
 func (p *NimbusClient) GetTopologyInfoWithOpts(ctx context.Context, id string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
-	var _args193 NimbusGetTopologyInfoWithOptsArgs
-	_args193.ID = id
-	_args193.Options = options
-	var _result195 NimbusGetTopologyInfoWithOptsResult
-	var _meta194 thrift.ResponseMeta
-	_meta194, _err = p.Client_().Call(ctx, "getTopologyInfoWithOpts", &_args193, &_result195)
-	p.SetLastResponseMeta_(_meta194)
+	var _args196 NimbusGetTopologyInfoWithOptsArgs
+	_args196.ID = id
+	_args196.Options = options
+	var _result198 NimbusGetTopologyInfoWithOptsResult
+	var _meta197 thrift.ResponseMeta
+	_meta197, _err = p.Client_().Call(ctx, "getTopologyInfoWithOpts", &_args196, &_result198)
+	p.SetLastResponseMeta_(_meta197)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result195.NotAlive != nil:
-		return _r, _result195.NotAlive
-	case _result195.Denied != nil:
-		return _r, _result195.Denied
+	case _result198.NotAlive != nil:
+		return _r, _result198.NotAlive
+	case _result198.Denied != nil:
+		return _r, _result198.Denied
 	}
 
-	if _ret196 := _result195.GetSuccess(); _ret196 != nil {
-		return _ret196, nil
+	if _ret199 := _result198.GetSuccess(); _ret199 != nil {
+		return _ret199, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoWithOpts failed: unknown result")
 }
@@ -12931,24 +13081,24 @@ func (p *NimbusClient) GetTopologyInfoWithOpts(ctx context.Context, id string, o
 // Parameters:
 //   - Name
 func (p *NimbusClient) GetTopologyInfoByName(ctx context.Context, name string) (_r *TopologyInfo, _err error) {
-	var _args197 NimbusGetTopologyInfoByNameArgs
-	_args197.Name = name
-	var _result199 NimbusGetTopologyInfoByNameResult
-	var _meta198 thrift.ResponseMeta
-	_meta198, _err = p.Client_().Call(ctx, "getTopologyInfoByName", &_args197, &_result199)
-	p.SetLastResponseMeta_(_meta198)
+	var _args200 NimbusGetTopologyInfoByNameArgs
+	_args200.Name = name
+	var _result202 NimbusGetTopologyInfoByNameResult
+	var _meta201 thrift.ResponseMeta
+	_meta201, _err = p.Client_().Call(ctx, "getTopologyInfoByName", &_args200, &_result202)
+	p.SetLastResponseMeta_(_meta201)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result199.NotAlive != nil:
-		return _r, _result199.NotAlive
-	case _result199.Denied != nil:
-		return _r, _result199.Denied
+	case _result202.NotAlive != nil:
+		return _r, _result202.NotAlive
+	case _result202.Denied != nil:
+		return _r, _result202.Denied
 	}
 
-	if _ret200 := _result199.GetSuccess(); _ret200 != nil {
-		return _ret200, nil
+	if _ret203 := _result202.GetSuccess(); _ret203 != nil {
+		return _ret203, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByName failed: unknown result")
 }
@@ -12957,54 +13107,34 @@ func (p *NimbusClient) GetTopologyInfoByName(ctx context.Context, name string) (
 //   - Name
 //   - Options
 func (p *NimbusClient) GetTopologyInfoByNameWithOpts(ctx context.Context, name string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
-	var _args201 NimbusGetTopologyInfoByNameWithOptsArgs
-	_args201.Name = name
-	_args201.Options = options
-	var _result203 NimbusGetTopologyInfoByNameWithOptsResult
-	var _meta202 thrift.ResponseMeta
-	_meta202, _err = p.Client_().Call(ctx, "getTopologyInfoByNameWithOpts", &_args201, &_result203)
-	p.SetLastResponseMeta_(_meta202)
+	var _args204 NimbusGetTopologyInfoByNameWithOptsArgs
+	_args204.Name = name
+	_args204.Options = options
+	var _result206 NimbusGetTopologyInfoByNameWithOptsResult
+	var _meta205 thrift.ResponseMeta
+	_meta205, _err = p.Client_().Call(ctx, "getTopologyInfoByNameWithOpts", &_args204, &_result206)
+	p.SetLastResponseMeta_(_meta205)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result203.NotAlive != nil:
-		return _r, _result203.NotAlive
-	case _result203.Denied != nil:
-		return _r, _result203.Denied
+	case _result206.NotAlive != nil:
+		return _r, _result206.NotAlive
+	case _result206.Denied != nil:
+		return _r, _result206.Denied
 	}
 
-	if _ret204 := _result203.GetSuccess(); _ret204 != nil {
-		return _ret204, nil
+	if _ret207 := _result206.GetSuccess(); _ret207 != nil {
+		return _ret207, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByNameWithOpts failed: unknown result")
 }
 
 func (p *NimbusClient) GetTransactionNames(ctx context.Context) (_r []string, _err error) {
-	var _args205 NimbusGetTransactionNamesArgs
-	var _result207 NimbusGetTransactionNamesResult
-	var _meta206 thrift.ResponseMeta
-	_meta206, _err = p.Client_().Call(ctx, "getTransactionNames", &_args205, &_result207)
-	p.SetLastResponseMeta_(_meta206)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result207.Denied != nil:
-		return _r, _result207.Denied
-	}
-
-	return _result207.GetSuccess(), nil
-}
-
-// Parameters:
-//   - Name
-func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_r *TransactionRecord, _err error) {
-	var _args208 NimbusGetTransactionRecordArgs
-	_args208.Name = name
-	var _result210 NimbusGetTransactionRecordResult
+	var _args208 NimbusGetTransactionNamesArgs
+	var _result210 NimbusGetTransactionNamesResult
 	var _meta209 thrift.ResponseMeta
-	_meta209, _err = p.Client_().Call(ctx, "getTransactionRecord", &_args208, &_result210)
+	_meta209, _err = p.Client_().Call(ctx, "getTransactionNames", &_args208, &_result210)
 	p.SetLastResponseMeta_(_meta209)
 	if _err != nil {
 		return
@@ -13014,8 +13144,28 @@ func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_
 		return _r, _result210.Denied
 	}
 
-	if _ret211 := _result210.GetSuccess(); _ret211 != nil {
-		return _ret211, nil
+	return _result210.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_r *TransactionRecord, _err error) {
+	var _args211 NimbusGetTransactionRecordArgs
+	_args211.Name = name
+	var _result213 NimbusGetTransactionRecordResult
+	var _meta212 thrift.ResponseMeta
+	_meta212, _err = p.Client_().Call(ctx, "getTransactionRecord", &_args211, &_result213)
+	p.SetLastResponseMeta_(_meta212)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result213.Denied != nil:
+		return _r, _result213.Denied
+	}
+
+	if _ret214 := _result213.GetSuccess(); _ret214 != nil {
+		return _ret214, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTransactionRecord failed: unknown result")
 }
@@ -13025,33 +13175,13 @@ func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_
 //   - Txid
 //   - OnlyMissing
 func (p *NimbusClient) SkipTransaction(ctx context.Context, name string, txid int64, onlyMissing bool) (_err error) {
-	var _args212 NimbusSkipTransactionArgs
-	_args212.Name = name
-	_args212.Txid = txid
-	_args212.OnlyMissing = onlyMissing
-	var _result214 NimbusSkipTransactionResult
-	var _meta213 thrift.ResponseMeta
-	_meta213, _err = p.Client_().Call(ctx, "skipTransaction", &_args212, &_result214)
-	p.SetLastResponseMeta_(_meta213)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result214.Denied != nil:
-		return _result214.Denied
-	}
-
-	return nil
-}
-
-// Parameters:
-//   - Name
-func (p *NimbusClient) ResetTransactions(ctx context.Context, name string) (_err error) {
-	var _args215 NimbusResetTransactionsArgs
+	var _args215 NimbusSkipTransactionArgs
 	_args215.Name = name
-	var _result217 NimbusResetTransactionsResult
+	_args215.Txid = txid
+	_args215.OnlyMissing = onlyMissing
+	var _result217 NimbusSkipTransactionResult
 	var _meta216 thrift.ResponseMeta
-	_meta216, _err = p.Client_().Call(ctx, "resetTransactions", &_args215, &_result217)
+	_meta216, _err = p.Client_().Call(ctx, "skipTransaction", &_args215, &_result217)
 	p.SetLastResponseMeta_(_meta216)
 	if _err != nil {
 		return
@@ -13064,33 +13194,31 @@ func (p *NimbusClient) ResetTransactions(ctx context.Context, name string) (_err
 	return nil
 }
 
-func (p *NimbusClient) GetStates(ctx context.Context) (_r string, _err error) {
-	var _args218 NimbusGetStatesArgs
-	var _result220 NimbusGetStatesResult
+// Parameters:
+//   - Name
+func (p *NimbusClient) ResetTransactions(ctx context.Context, name string) (_err error) {
+	var _args218 NimbusResetTransactionsArgs
+	_args218.Name = name
+	var _result220 NimbusResetTransactionsResult
 	var _meta219 thrift.ResponseMeta
-	_meta219, _err = p.Client_().Call(ctx, "getStates", &_args218, &_result220)
+	_meta219, _err = p.Client_().Call(ctx, "resetTransactions", &_args218, &_result220)
 	p.SetLastResponseMeta_(_meta219)
 	if _err != nil {
 		return
 	}
 	switch {
 	case _result220.Denied != nil:
-		return _r, _result220.Denied
+		return _result220.Denied
 	}
 
-	return _result220.GetSuccess(), nil
+	return nil
 }
 
-// Parameters:
-//   - Name
-//   - JsonQuery
-func (p *NimbusClient) GetStateEntries(ctx context.Context, name string, jsonQuery string) (_r string, _err error) {
-	var _args221 NimbusGetStateEntriesArgs
-	_args221.Name = name
-	_args221.JsonQuery = jsonQuery
-	var _result223 NimbusGetStateEntriesResult
+func (p *NimbusClient) GetStates(ctx context.Context) (_r string, _err error) {
+	var _args221 NimbusGetStatesArgs
+	var _result223 NimbusGetStatesResult
 	var _meta222 thrift.ResponseMeta
-	_meta222, _err = p.Client_().Call(ctx, "getStateEntries", &_args221, &_result223)
+	_meta222, _err = p.Client_().Call(ctx, "getStates", &_args221, &_result223)
 	p.SetLastResponseMeta_(_meta222)
 	if _err != nil {
 		return
@@ -13105,14 +13233,14 @@ func (p *NimbusClient) GetStateEntries(ctx context.Context, name string, jsonQue
 
 // Parameters:
 //   - Name
-//   - Savepoint
-func (p *NimbusClient) SaveState(ctx context.Context, name string, savepoint string) (_r string, _err error) {
-	var _args224 NimbusSaveStateArgs
+//   - JsonQuery
+func (p *NimbusClient) GetStateEntries(ctx context.Context, name string, jsonQuery string) (_r string, _err error) {
+	var _args224 NimbusGetStateEntriesArgs
 	_args224.Name = name
-	_args224.Savepoint = savepoint
-	var _result226 NimbusSaveStateResult
+	_args224.JsonQuery = jsonQuery
+	var _result226 NimbusGetStateEntriesResult
 	var _meta225 thrift.ResponseMeta
-	_meta225, _err = p.Client_().Call(ctx, "saveState", &_args224, &_result226)
+	_meta225, _err = p.Client_().Call(ctx, "getStateEntries", &_args224, &_result226)
 	p.SetLastResponseMeta_(_meta225)
 	if _err != nil {
 		return
@@ -13127,14 +13255,14 @@ func (p *NimbusClient) SaveState(ctx context.Context, name string, savepoint str
 
 // Parameters:
 //   - Name
-//   - JsonSource
-func (p *NimbusClient) RestoreState(ctx context.Context, name string, jsonSource string) (_r string, _err error) {
-	var _args227 NimbusRestoreStateArgs
+//   - Savepoint
+func (p *NimbusClient) SaveState(ctx context.Context, name string, savepoint string) (_r string, _err error) {
+	var _args227 NimbusSaveStateArgs
 	_args227.Name = name
-	_args227.JsonSource = jsonSource
-	var _result229 NimbusRestoreStateResult
+	_args227.Savepoint = savepoint
+	var _result229 NimbusSaveStateResult
 	var _meta228 thrift.ResponseMeta
-	_meta228, _err = p.Client_().Call(ctx, "restoreState", &_args227, &_result229)
+	_meta228, _err = p.Client_().Call(ctx, "saveState", &_args227, &_result229)
 	p.SetLastResponseMeta_(_meta228)
 	if _err != nil {
 		return
@@ -13149,21 +13277,43 @@ func (p *NimbusClient) RestoreState(ctx context.Context, name string, jsonSource
 
 // Parameters:
 //   - Name
-//   - Savepoint
-func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint string) (_err error) {
-	var _args230 NimbusDropStateArgs
+//   - JsonSource
+func (p *NimbusClient) RestoreState(ctx context.Context, name string, jsonSource string) (_r string, _err error) {
+	var _args230 NimbusRestoreStateArgs
 	_args230.Name = name
-	_args230.Savepoint = savepoint
-	var _result232 NimbusDropStateResult
+	_args230.JsonSource = jsonSource
+	var _result232 NimbusRestoreStateResult
 	var _meta231 thrift.ResponseMeta
-	_meta231, _err = p.Client_().Call(ctx, "dropState", &_args230, &_result232)
+	_meta231, _err = p.Client_().Call(ctx, "restoreState", &_args230, &_result232)
 	p.SetLastResponseMeta_(_meta231)
 	if _err != nil {
 		return
 	}
 	switch {
 	case _result232.Denied != nil:
-		return _result232.Denied
+		return _r, _result232.Denied
+	}
+
+	return _result232.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+//   - Savepoint
+func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint string) (_err error) {
+	var _args233 NimbusDropStateArgs
+	_args233.Name = name
+	_args233.Savepoint = savepoint
+	var _result235 NimbusDropStateResult
+	var _meta234 thrift.ResponseMeta
+	_meta234, _err = p.Client_().Call(ctx, "dropState", &_args233, &_result235)
+	p.SetLastResponseMeta_(_meta234)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result235.Denied != nil:
+		return _result235.Denied
 	}
 
 	return nil
@@ -13174,33 +13324,13 @@ func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint str
 //   - JsonFile
 //   - Offset
 func (p *NimbusClient) ReadStateFile(ctx context.Context, name string, jsonFile string, offset int64) (_r []byte, _err error) {
-	var _args233 NimbusReadStateFileArgs
-	_args233.Name = name
-	_args233.JsonFile = jsonFile
-	_args233.Offset = offset
-	var _result235 NimbusReadStateFileResult
-	var _meta234 thrift.ResponseMeta
-	_meta234, _err = p.Client_().Call(ctx, "readStateFile", &_args233, &_result235)
-	p.SetLastResponseMeta_(_meta234)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result235.Denied != nil:
-		return _r, _result235.Denied
-	}
-
-	return _result235.GetSuccess(), nil
-}
-
-// Parameters:
-//   - Name
-func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r int64, _err error) {
-	var _args236 NimbusBeginStateImportArgs
+	var _args236 NimbusReadStateFileArgs
 	_args236.Name = name
-	var _result238 NimbusBeginStateImportResult
+	_args236.JsonFile = jsonFile
+	_args236.Offset = offset
+	var _result238 NimbusReadStateFileResult
 	var _meta237 thrift.ResponseMeta
-	_meta237, _err = p.Client_().Call(ctx, "beginStateImport", &_args236, &_result238)
+	_meta237, _err = p.Client_().Call(ctx, "readStateFile", &_args236, &_result238)
 	p.SetLastResponseMeta_(_meta237)
 	if _err != nil {
 		return
@@ -13215,16 +13345,12 @@ func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r in
 
 // Parameters:
 //   - Name
-//   - File
-//   - Location
-func (p *NimbusClient) ImportStateFile(ctx context.Context, name string, file string, location string) (_r string, _err error) {
-	var _args239 NimbusImportStateFileArgs
+func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r int64, _err error) {
+	var _args239 NimbusBeginStateImportArgs
 	_args239.Name = name
-	_args239.File = file
-	_args239.Location = location
-	var _result241 NimbusImportStateFileResult
+	var _result241 NimbusBeginStateImportResult
 	var _meta240 thrift.ResponseMeta
-	_meta240, _err = p.Client_().Call(ctx, "importStateFile", &_args239, &_result241)
+	_meta240, _err = p.Client_().Call(ctx, "beginStateImport", &_args239, &_result241)
 	p.SetLastResponseMeta_(_meta240)
 	if _err != nil {
 		return
@@ -13235,6 +13361,30 @@ func (p *NimbusClient) ImportStateFile(ctx context.Context, name string, file st
 	}
 
 	return _result241.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+//   - File
+//   - Location
+func (p *NimbusClient) ImportStateFile(ctx context.Context, name string, file string, location string) (_r string, _err error) {
+	var _args242 NimbusImportStateFileArgs
+	_args242.Name = name
+	_args242.File = file
+	_args242.Location = location
+	var _result244 NimbusImportStateFileResult
+	var _meta243 thrift.ResponseMeta
+	_meta243, _err = p.Client_().Call(ctx, "importStateFile", &_args242, &_result244)
+	p.SetLastResponseMeta_(_meta243)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result244.Denied != nil:
+		return _r, _result244.Denied
+	}
+
+	return _result244.GetSuccess(), nil
 }
 
 type NimbusProcessor struct {
@@ -13257,49 +13407,49 @@ func (p *NimbusProcessor) ProcessorMap() map[string]thrift.TProcessorFunction {
 
 func NewNimbusProcessor(handler Nimbus) *NimbusProcessor {
 
-	self242 := &NimbusProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self242.processorMap["beginFileUpload"] = &nimbusProcessorBeginFileUpload{handler: handler}
-	self242.processorMap["uploadChunk"] = &nimbusProcessorUploadChunk{handler: handler}
-	self242.processorMap["finishFileUpload"] = &nimbusProcessorFinishFileUpload{handler: handler}
-	self242.processorMap["getBlobMeta"] = &nimbusProcessorGetBlobMeta{handler: handler}
-	self242.processorMap["beginBlobDownload"] = &nimbusProcessorBeginBlobDownload{handler: handler}
-	self242.processorMap["downloadBlobChunk"] = &nimbusProcessorDownloadBlobChunk{handler: handler}
-	self242.processorMap["isTopologyNameAllowed"] = &nimbusProcessorIsTopologyNameAllowed{handler: handler}
-	self242.processorMap["submitTopology"] = &nimbusProcessorSubmitTopology{handler: handler}
-	self242.processorMap["submitTopologyWithOpts"] = &nimbusProcessorSubmitTopologyWithOpts{handler: handler}
-	self242.processorMap["killTopology"] = &nimbusProcessorKillTopology{handler: handler}
-	self242.processorMap["killTopologyWithOpts"] = &nimbusProcessorKillTopologyWithOpts{handler: handler}
-	self242.processorMap["activate"] = &nimbusProcessorActivate{handler: handler}
-	self242.processorMap["deactivate"] = &nimbusProcessorDeactivate{handler: handler}
-	self242.processorMap["rebalance"] = &nimbusProcessorRebalance{handler: handler}
-	self242.processorMap["setLogConfig"] = &nimbusProcessorSetLogConfig{handler: handler}
-	self242.processorMap["getLogConfig"] = &nimbusProcessorGetLogConfig{handler: handler}
-	self242.processorMap["getNimbusConf"] = &nimbusProcessorGetNimbusConf{handler: handler}
-	self242.processorMap["getTopologyConf"] = &nimbusProcessorGetTopologyConf{handler: handler}
-	self242.processorMap["getTopology"] = &nimbusProcessorGetTopology{handler: handler}
-	self242.processorMap["getUserTopology"] = &nimbusProcessorGetUserTopology{handler: handler}
-	self242.processorMap["getLeader"] = &nimbusProcessorGetLeader{handler: handler}
-	self242.processorMap["getClusterInfo"] = &nimbusProcessorGetClusterInfo{handler: handler}
-	self242.processorMap["getTopologySummaries"] = &nimbusProcessorGetTopologySummaries{handler: handler}
-	self242.processorMap["getTopologySummary"] = &nimbusProcessorGetTopologySummary{handler: handler}
-	self242.processorMap["getTopologySummaryByName"] = &nimbusProcessorGetTopologySummaryByName{handler: handler}
-	self242.processorMap["getTopologyInfo"] = &nimbusProcessorGetTopologyInfo{handler: handler}
-	self242.processorMap["getTopologyInfoWithOpts"] = &nimbusProcessorGetTopologyInfoWithOpts{handler: handler}
-	self242.processorMap["getTopologyInfoByName"] = &nimbusProcessorGetTopologyInfoByName{handler: handler}
-	self242.processorMap["getTopologyInfoByNameWithOpts"] = &nimbusProcessorGetTopologyInfoByNameWithOpts{handler: handler}
-	self242.processorMap["getTransactionNames"] = &nimbusProcessorGetTransactionNames{handler: handler}
-	self242.processorMap["getTransactionRecord"] = &nimbusProcessorGetTransactionRecord{handler: handler}
-	self242.processorMap["skipTransaction"] = &nimbusProcessorSkipTransaction{handler: handler}
-	self242.processorMap["resetTransactions"] = &nimbusProcessorResetTransactions{handler: handler}
-	self242.processorMap["getStates"] = &nimbusProcessorGetStates{handler: handler}
-	self242.processorMap["getStateEntries"] = &nimbusProcessorGetStateEntries{handler: handler}
-	self242.processorMap["saveState"] = &nimbusProcessorSaveState{handler: handler}
-	self242.processorMap["restoreState"] = &nimbusProcessorRestoreState{handler: handler}
-	self242.processorMap["dropState"] = &nimbusProcessorDropState{handler: handler}
-	self242.processorMap["readStateFile"] = &nimbusProcessorReadStateFile{handler: handler}
-	self242.processorMap["beginStateImport"] = &nimbusProcessorBeginStateImport{handler: handler}
-	self242.processorMap["importStateFile"] = &nimbusProcessorImportStateFile{handler: handler}
-	return self242
+	self245 := &NimbusProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self245.processorMap["beginFileUpload"] = &nimbusProcessorBeginFileUpload{handler: handler}
+	self245.processorMap["uploadChunk"] = &nimbusProcessorUploadChunk{handler: handler}
+	self245.processorMap["finishFileUpload"] = &nimbusProcessorFinishFileUpload{handler: handler}
+	self245.processorMap["getBlobMeta"] = &nimbusProcessorGetBlobMeta{handler: handler}
+	self245.processorMap["beginBlobDownload"] = &nimbusProcessorBeginBlobDownload{handler: handler}
+	self245.processorMap["downloadBlobChunk"] = &nimbusProcessorDownloadBlobChunk{handler: handler}
+	self245.processorMap["isTopologyNameAllowed"] = &nimbusProcessorIsTopologyNameAllowed{handler: handler}
+	self245.processorMap["submitTopology"] = &nimbusProcessorSubmitTopology{handler: handler}
+	self245.processorMap["submitTopologyWithOpts"] = &nimbusProcessorSubmitTopologyWithOpts{handler: handler}
+	self245.processorMap["killTopology"] = &nimbusProcessorKillTopology{handler: handler}
+	self245.processorMap["killTopologyWithOpts"] = &nimbusProcessorKillTopologyWithOpts{handler: handler}
+	self245.processorMap["activate"] = &nimbusProcessorActivate{handler: handler}
+	self245.processorMap["deactivate"] = &nimbusProcessorDeactivate{handler: handler}
+	self245.processorMap["rebalance"] = &nimbusProcessorRebalance{handler: handler}
+	self245.processorMap["setLogConfig"] = &nimbusProcessorSetLogConfig{handler: handler}
+	self245.processorMap["getLogConfig"] = &nimbusProcessorGetLogConfig{handler: handler}
+	self245.processorMap["getNimbusConf"] = &nimbusProcessorGetNimbusConf{handler: handler}
+	self245.processorMap["getTopologyConf"] = &nimbusProcessorGetTopologyConf{handler: handler}
+	self245.processorMap["getTopology"] = &nimbusProcessorGetTopology{handler: handler}
+	self245.processorMap["getUserTopology"] = &nimbusProcessorGetUserTopology{handler: handler}
+	self245.processorMap["getLeader"] = &nimbusProcessorGetLeader{handler: handler}
+	self245.processorMap["getClusterInfo"] = &nimbusProcessorGetClusterInfo{handler: handler}
+	self245.processorMap["getTopologySummaries"] = &nimbusProcessorGetTopologySummaries{handler: handler}
+	self245.processorMap["getTopologySummary"] = &nimbusProcessorGetTopologySummary{handler: handler}
+	self245.processorMap["getTopologySummaryByName"] = &nimbusProcessorGetTopologySummaryByName{handler: handler}
+	self245.processorMap["getTopologyInfo"] = &nimbusProcessorGetTopologyInfo{handler: handler}
+	self245.processorMap["getTopologyInfoWithOpts"] = &nimbusProcessorGetTopologyInfoWithOpts{handler: handler}
+	self245.processorMap["getTopologyInfoByName"] = &nimbusProcessorGetTopologyInfoByName{handler: handler}
+	self245.processorMap["getTopologyInfoByNameWithOpts"] = &nimbusProcessorGetTopologyInfoByNameWithOpts{handler: handler}
+	self245.processorMap["getTransactionNames"] = &nimbusProcessorGetTransactionNames{handler: handler}
+	self245.processorMap["getTransactionRecord"] = &nimbusProcessorGetTransactionRecord{handler: handler}
+	self245.processorMap["skipTransaction"] = &nimbusProcessorSkipTransaction{handler: handler}
+	self245.processorMap["resetTransactions"] = &nimbusProcessorResetTransactions{handler: handler}
+	self245.processorMap["getStates"] = &nimbusProcessorGetStates{handler: handler}
+	self245.processorMap["getStateEntries"] = &nimbusProcessorGetStateEntries{handler: handler}
+	self245.processorMap["saveState"] = &nimbusProcessorSaveState{handler: handler}
+	self245.processorMap["restoreState"] = &nimbusProcessorRestoreState{handler: handler}
+	self245.processorMap["dropState"] = &nimbusProcessorDropState{handler: handler}
+	self245.processorMap["readStateFile"] = &nimbusProcessorReadStateFile{handler: handler}
+	self245.processorMap["beginStateImport"] = &nimbusProcessorBeginStateImport{handler: handler}
+	self245.processorMap["importStateFile"] = &nimbusProcessorImportStateFile{handler: handler}
+	return self245
 }
 
 func (p *NimbusProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -13312,12 +13462,12 @@ func (p *NimbusProcessor) Process(ctx context.Context, iprot, oprot thrift.TProt
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x243 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x246 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x243.Write(ctx, oprot)
+	x246.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x243
+	return false, x246
 
 }
 
@@ -13326,7 +13476,7 @@ type nimbusProcessorBeginFileUpload struct {
 }
 
 func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err244 error
+	var _write_err247 error
 	args := NimbusBeginFileUploadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13376,21 +13526,21 @@ func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc245 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginFileUpload: "+err2.Error())
+			_exc248 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginFileUpload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginFileUpload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err244 = thrift.WrapTException(err2)
+				_write_err247 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc245.Write(ctx, oprot); _write_err244 == nil && err2 != nil {
-				_write_err244 = thrift.WrapTException(err2)
+			if err2 := _exc248.Write(ctx, oprot); _write_err247 == nil && err2 != nil {
+				_write_err247 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err244 == nil && err2 != nil {
-				_write_err244 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err247 == nil && err2 != nil {
+				_write_err247 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err244 == nil && err2 != nil {
-				_write_err244 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err247 == nil && err2 != nil {
+				_write_err247 = thrift.WrapTException(err2)
 			}
-			if _write_err244 != nil {
-				return false, thrift.WrapTException(_write_err244)
+			if _write_err247 != nil {
+				return false, thrift.WrapTException(_write_err247)
 			}
 			return true, err
 		}
@@ -13399,19 +13549,19 @@ func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginFileUpload", thrift.REPLY, seqId); err2 != nil {
-		_write_err244 = thrift.WrapTException(err2)
+		_write_err247 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err244 == nil && err2 != nil {
-		_write_err244 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err247 == nil && err2 != nil {
+		_write_err247 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err244 == nil && err2 != nil {
-		_write_err244 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err247 == nil && err2 != nil {
+		_write_err247 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err244 == nil && err2 != nil {
-		_write_err244 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err247 == nil && err2 != nil {
+		_write_err247 = thrift.WrapTException(err2)
 	}
-	if _write_err244 != nil {
-		return false, thrift.WrapTException(_write_err244)
+	if _write_err247 != nil {
+		return false, thrift.WrapTException(_write_err247)
 	}
 	return true, err
 }
@@ -13421,7 +13571,7 @@ type nimbusProcessorUploadChunk struct {
 }
 
 func (p *nimbusProcessorUploadChunk) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err246 error
+	var _write_err249 error
 	args := NimbusUploadChunkArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13471,40 +13621,40 @@ func (p *nimbusProcessorUploadChunk) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc247 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing uploadChunk: "+err2.Error())
+			_exc250 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing uploadChunk: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "uploadChunk", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err246 = thrift.WrapTException(err2)
+				_write_err249 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc247.Write(ctx, oprot); _write_err246 == nil && err2 != nil {
-				_write_err246 = thrift.WrapTException(err2)
+			if err2 := _exc250.Write(ctx, oprot); _write_err249 == nil && err2 != nil {
+				_write_err249 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err246 == nil && err2 != nil {
-				_write_err246 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err249 == nil && err2 != nil {
+				_write_err249 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err246 == nil && err2 != nil {
-				_write_err246 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err249 == nil && err2 != nil {
+				_write_err249 = thrift.WrapTException(err2)
 			}
-			if _write_err246 != nil {
-				return false, thrift.WrapTException(_write_err246)
+			if _write_err249 != nil {
+				return false, thrift.WrapTException(_write_err249)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "uploadChunk", thrift.REPLY, seqId); err2 != nil {
-		_write_err246 = thrift.WrapTException(err2)
+		_write_err249 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err246 == nil && err2 != nil {
-		_write_err246 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err249 == nil && err2 != nil {
+		_write_err249 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err246 == nil && err2 != nil {
-		_write_err246 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err249 == nil && err2 != nil {
+		_write_err249 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err246 == nil && err2 != nil {
-		_write_err246 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err249 == nil && err2 != nil {
+		_write_err249 = thrift.WrapTException(err2)
 	}
-	if _write_err246 != nil {
-		return false, thrift.WrapTException(_write_err246)
+	if _write_err249 != nil {
+		return false, thrift.WrapTException(_write_err249)
 	}
 	return true, err
 }
@@ -13514,7 +13664,7 @@ type nimbusProcessorFinishFileUpload struct {
 }
 
 func (p *nimbusProcessorFinishFileUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err248 error
+	var _write_err251 error
 	args := NimbusFinishFileUploadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13564,40 +13714,40 @@ func (p *nimbusProcessorFinishFileUpload) Process(ctx context.Context, seqId int
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc249 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing finishFileUpload: "+err2.Error())
+			_exc252 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing finishFileUpload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "finishFileUpload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err248 = thrift.WrapTException(err2)
+				_write_err251 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc249.Write(ctx, oprot); _write_err248 == nil && err2 != nil {
-				_write_err248 = thrift.WrapTException(err2)
+			if err2 := _exc252.Write(ctx, oprot); _write_err251 == nil && err2 != nil {
+				_write_err251 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err248 == nil && err2 != nil {
-				_write_err248 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err251 == nil && err2 != nil {
+				_write_err251 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err248 == nil && err2 != nil {
-				_write_err248 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err251 == nil && err2 != nil {
+				_write_err251 = thrift.WrapTException(err2)
 			}
-			if _write_err248 != nil {
-				return false, thrift.WrapTException(_write_err248)
+			if _write_err251 != nil {
+				return false, thrift.WrapTException(_write_err251)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "finishFileUpload", thrift.REPLY, seqId); err2 != nil {
-		_write_err248 = thrift.WrapTException(err2)
+		_write_err251 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err248 == nil && err2 != nil {
-		_write_err248 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err251 == nil && err2 != nil {
+		_write_err251 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err248 == nil && err2 != nil {
-		_write_err248 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err251 == nil && err2 != nil {
+		_write_err251 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err248 == nil && err2 != nil {
-		_write_err248 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err251 == nil && err2 != nil {
+		_write_err251 = thrift.WrapTException(err2)
 	}
-	if _write_err248 != nil {
-		return false, thrift.WrapTException(_write_err248)
+	if _write_err251 != nil {
+		return false, thrift.WrapTException(_write_err251)
 	}
 	return true, err
 }
@@ -13607,7 +13757,7 @@ type nimbusProcessorGetBlobMeta struct {
 }
 
 func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err250 error
+	var _write_err253 error
 	args := NimbusGetBlobMetaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13659,21 +13809,21 @@ func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc251 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getBlobMeta: "+err2.Error())
+			_exc254 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getBlobMeta: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getBlobMeta", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err250 = thrift.WrapTException(err2)
+				_write_err253 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc251.Write(ctx, oprot); _write_err250 == nil && err2 != nil {
-				_write_err250 = thrift.WrapTException(err2)
+			if err2 := _exc254.Write(ctx, oprot); _write_err253 == nil && err2 != nil {
+				_write_err253 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err250 == nil && err2 != nil {
-				_write_err250 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err253 == nil && err2 != nil {
+				_write_err253 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err250 == nil && err2 != nil {
-				_write_err250 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err253 == nil && err2 != nil {
+				_write_err253 = thrift.WrapTException(err2)
 			}
-			if _write_err250 != nil {
-				return false, thrift.WrapTException(_write_err250)
+			if _write_err253 != nil {
+				return false, thrift.WrapTException(_write_err253)
 			}
 			return true, err
 		}
@@ -13682,19 +13832,19 @@ func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getBlobMeta", thrift.REPLY, seqId); err2 != nil {
-		_write_err250 = thrift.WrapTException(err2)
+		_write_err253 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err250 == nil && err2 != nil {
-		_write_err250 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err253 == nil && err2 != nil {
+		_write_err253 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err250 == nil && err2 != nil {
-		_write_err250 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err253 == nil && err2 != nil {
+		_write_err253 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err250 == nil && err2 != nil {
-		_write_err250 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err253 == nil && err2 != nil {
+		_write_err253 = thrift.WrapTException(err2)
 	}
-	if _write_err250 != nil {
-		return false, thrift.WrapTException(_write_err250)
+	if _write_err253 != nil {
+		return false, thrift.WrapTException(_write_err253)
 	}
 	return true, err
 }
@@ -13704,7 +13854,7 @@ type nimbusProcessorBeginBlobDownload struct {
 }
 
 func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err252 error
+	var _write_err255 error
 	args := NimbusBeginBlobDownloadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13756,21 +13906,21 @@ func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc253 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginBlobDownload: "+err2.Error())
+			_exc256 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginBlobDownload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginBlobDownload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err252 = thrift.WrapTException(err2)
+				_write_err255 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc253.Write(ctx, oprot); _write_err252 == nil && err2 != nil {
-				_write_err252 = thrift.WrapTException(err2)
+			if err2 := _exc256.Write(ctx, oprot); _write_err255 == nil && err2 != nil {
+				_write_err255 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err252 == nil && err2 != nil {
-				_write_err252 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err255 == nil && err2 != nil {
+				_write_err255 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err252 == nil && err2 != nil {
-				_write_err252 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err255 == nil && err2 != nil {
+				_write_err255 = thrift.WrapTException(err2)
 			}
-			if _write_err252 != nil {
-				return false, thrift.WrapTException(_write_err252)
+			if _write_err255 != nil {
+				return false, thrift.WrapTException(_write_err255)
 			}
 			return true, err
 		}
@@ -13779,19 +13929,19 @@ func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId in
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginBlobDownload", thrift.REPLY, seqId); err2 != nil {
-		_write_err252 = thrift.WrapTException(err2)
+		_write_err255 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err252 == nil && err2 != nil {
-		_write_err252 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err255 == nil && err2 != nil {
+		_write_err255 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err252 == nil && err2 != nil {
-		_write_err252 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err255 == nil && err2 != nil {
+		_write_err255 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err252 == nil && err2 != nil {
-		_write_err252 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err255 == nil && err2 != nil {
+		_write_err255 = thrift.WrapTException(err2)
 	}
-	if _write_err252 != nil {
-		return false, thrift.WrapTException(_write_err252)
+	if _write_err255 != nil {
+		return false, thrift.WrapTException(_write_err255)
 	}
 	return true, err
 }
@@ -13801,7 +13951,7 @@ type nimbusProcessorDownloadBlobChunk struct {
 }
 
 func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err254 error
+	var _write_err257 error
 	args := NimbusDownloadBlobChunkArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13851,21 +14001,21 @@ func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc255 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing downloadBlobChunk: "+err2.Error())
+			_exc258 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing downloadBlobChunk: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "downloadBlobChunk", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err254 = thrift.WrapTException(err2)
+				_write_err257 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc255.Write(ctx, oprot); _write_err254 == nil && err2 != nil {
-				_write_err254 = thrift.WrapTException(err2)
+			if err2 := _exc258.Write(ctx, oprot); _write_err257 == nil && err2 != nil {
+				_write_err257 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err254 == nil && err2 != nil {
-				_write_err254 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err257 == nil && err2 != nil {
+				_write_err257 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err254 == nil && err2 != nil {
-				_write_err254 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err257 == nil && err2 != nil {
+				_write_err257 = thrift.WrapTException(err2)
 			}
-			if _write_err254 != nil {
-				return false, thrift.WrapTException(_write_err254)
+			if _write_err257 != nil {
+				return false, thrift.WrapTException(_write_err257)
 			}
 			return true, err
 		}
@@ -13874,19 +14024,19 @@ func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId in
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "downloadBlobChunk", thrift.REPLY, seqId); err2 != nil {
-		_write_err254 = thrift.WrapTException(err2)
+		_write_err257 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err254 == nil && err2 != nil {
-		_write_err254 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err257 == nil && err2 != nil {
+		_write_err257 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err254 == nil && err2 != nil {
-		_write_err254 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err257 == nil && err2 != nil {
+		_write_err257 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err254 == nil && err2 != nil {
-		_write_err254 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err257 == nil && err2 != nil {
+		_write_err257 = thrift.WrapTException(err2)
 	}
-	if _write_err254 != nil {
-		return false, thrift.WrapTException(_write_err254)
+	if _write_err257 != nil {
+		return false, thrift.WrapTException(_write_err257)
 	}
 	return true, err
 }
@@ -13896,7 +14046,7 @@ type nimbusProcessorIsTopologyNameAllowed struct {
 }
 
 func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err256 error
+	var _write_err259 error
 	args := NimbusIsTopologyNameAllowedArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13946,21 +14096,21 @@ func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc257 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing isTopologyNameAllowed: "+err2.Error())
+			_exc260 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing isTopologyNameAllowed: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "isTopologyNameAllowed", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err256 = thrift.WrapTException(err2)
+				_write_err259 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc257.Write(ctx, oprot); _write_err256 == nil && err2 != nil {
-				_write_err256 = thrift.WrapTException(err2)
+			if err2 := _exc260.Write(ctx, oprot); _write_err259 == nil && err2 != nil {
+				_write_err259 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err256 == nil && err2 != nil {
-				_write_err256 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err259 == nil && err2 != nil {
+				_write_err259 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err256 == nil && err2 != nil {
-				_write_err256 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err259 == nil && err2 != nil {
+				_write_err259 = thrift.WrapTException(err2)
 			}
-			if _write_err256 != nil {
-				return false, thrift.WrapTException(_write_err256)
+			if _write_err259 != nil {
+				return false, thrift.WrapTException(_write_err259)
 			}
 			return true, err
 		}
@@ -13969,19 +14119,19 @@ func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "isTopologyNameAllowed", thrift.REPLY, seqId); err2 != nil {
-		_write_err256 = thrift.WrapTException(err2)
+		_write_err259 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err256 == nil && err2 != nil {
-		_write_err256 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err259 == nil && err2 != nil {
+		_write_err259 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err256 == nil && err2 != nil {
-		_write_err256 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err259 == nil && err2 != nil {
+		_write_err259 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err256 == nil && err2 != nil {
-		_write_err256 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err259 == nil && err2 != nil {
+		_write_err259 = thrift.WrapTException(err2)
 	}
-	if _write_err256 != nil {
-		return false, thrift.WrapTException(_write_err256)
+	if _write_err259 != nil {
+		return false, thrift.WrapTException(_write_err259)
 	}
 	return true, err
 }
@@ -13991,7 +14141,7 @@ type nimbusProcessorSubmitTopology struct {
 }
 
 func (p *nimbusProcessorSubmitTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err258 error
+	var _write_err261 error
 	args := NimbusSubmitTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14045,40 +14195,40 @@ func (p *nimbusProcessorSubmitTopology) Process(ctx context.Context, seqId int32
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc259 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopology: "+err2.Error())
+			_exc262 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "submitTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err258 = thrift.WrapTException(err2)
+				_write_err261 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc259.Write(ctx, oprot); _write_err258 == nil && err2 != nil {
-				_write_err258 = thrift.WrapTException(err2)
+			if err2 := _exc262.Write(ctx, oprot); _write_err261 == nil && err2 != nil {
+				_write_err261 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err258 == nil && err2 != nil {
-				_write_err258 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err261 == nil && err2 != nil {
+				_write_err261 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err258 == nil && err2 != nil {
-				_write_err258 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err261 == nil && err2 != nil {
+				_write_err261 = thrift.WrapTException(err2)
 			}
-			if _write_err258 != nil {
-				return false, thrift.WrapTException(_write_err258)
+			if _write_err261 != nil {
+				return false, thrift.WrapTException(_write_err261)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "submitTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err258 = thrift.WrapTException(err2)
+		_write_err261 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err258 == nil && err2 != nil {
-		_write_err258 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err261 == nil && err2 != nil {
+		_write_err261 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err258 == nil && err2 != nil {
-		_write_err258 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err261 == nil && err2 != nil {
+		_write_err261 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err258 == nil && err2 != nil {
-		_write_err258 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err261 == nil && err2 != nil {
+		_write_err261 = thrift.WrapTException(err2)
 	}
-	if _write_err258 != nil {
-		return false, thrift.WrapTException(_write_err258)
+	if _write_err261 != nil {
+		return false, thrift.WrapTException(_write_err261)
 	}
 	return true, err
 }
@@ -14088,7 +14238,7 @@ type nimbusProcessorSubmitTopologyWithOpts struct {
 }
 
 func (p *nimbusProcessorSubmitTopologyWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err260 error
+	var _write_err263 error
 	args := NimbusSubmitTopologyWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14142,40 +14292,40 @@ func (p *nimbusProcessorSubmitTopologyWithOpts) Process(ctx context.Context, seq
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc261 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopologyWithOpts: "+err2.Error())
+			_exc264 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopologyWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "submitTopologyWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err260 = thrift.WrapTException(err2)
+				_write_err263 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc261.Write(ctx, oprot); _write_err260 == nil && err2 != nil {
-				_write_err260 = thrift.WrapTException(err2)
+			if err2 := _exc264.Write(ctx, oprot); _write_err263 == nil && err2 != nil {
+				_write_err263 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err260 == nil && err2 != nil {
-				_write_err260 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err263 == nil && err2 != nil {
+				_write_err263 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err260 == nil && err2 != nil {
-				_write_err260 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err263 == nil && err2 != nil {
+				_write_err263 = thrift.WrapTException(err2)
 			}
-			if _write_err260 != nil {
-				return false, thrift.WrapTException(_write_err260)
+			if _write_err263 != nil {
+				return false, thrift.WrapTException(_write_err263)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "submitTopologyWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err260 = thrift.WrapTException(err2)
+		_write_err263 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err260 == nil && err2 != nil {
-		_write_err260 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err263 == nil && err2 != nil {
+		_write_err263 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err260 == nil && err2 != nil {
-		_write_err260 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err263 == nil && err2 != nil {
+		_write_err263 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err260 == nil && err2 != nil {
-		_write_err260 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err263 == nil && err2 != nil {
+		_write_err263 = thrift.WrapTException(err2)
 	}
-	if _write_err260 != nil {
-		return false, thrift.WrapTException(_write_err260)
+	if _write_err263 != nil {
+		return false, thrift.WrapTException(_write_err263)
 	}
 	return true, err
 }
@@ -14185,7 +14335,7 @@ type nimbusProcessorKillTopology struct {
 }
 
 func (p *nimbusProcessorKillTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err262 error
+	var _write_err265 error
 	args := NimbusKillTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14237,40 +14387,40 @@ func (p *nimbusProcessorKillTopology) Process(ctx context.Context, seqId int32, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc263 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopology: "+err2.Error())
+			_exc266 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "killTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err262 = thrift.WrapTException(err2)
+				_write_err265 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc263.Write(ctx, oprot); _write_err262 == nil && err2 != nil {
-				_write_err262 = thrift.WrapTException(err2)
+			if err2 := _exc266.Write(ctx, oprot); _write_err265 == nil && err2 != nil {
+				_write_err265 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err262 == nil && err2 != nil {
-				_write_err262 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err265 == nil && err2 != nil {
+				_write_err265 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err262 == nil && err2 != nil {
-				_write_err262 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err265 == nil && err2 != nil {
+				_write_err265 = thrift.WrapTException(err2)
 			}
-			if _write_err262 != nil {
-				return false, thrift.WrapTException(_write_err262)
+			if _write_err265 != nil {
+				return false, thrift.WrapTException(_write_err265)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err262 = thrift.WrapTException(err2)
+		_write_err265 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err262 == nil && err2 != nil {
-		_write_err262 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err265 == nil && err2 != nil {
+		_write_err265 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err262 == nil && err2 != nil {
-		_write_err262 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err265 == nil && err2 != nil {
+		_write_err265 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err262 == nil && err2 != nil {
-		_write_err262 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err265 == nil && err2 != nil {
+		_write_err265 = thrift.WrapTException(err2)
 	}
-	if _write_err262 != nil {
-		return false, thrift.WrapTException(_write_err262)
+	if _write_err265 != nil {
+		return false, thrift.WrapTException(_write_err265)
 	}
 	return true, err
 }
@@ -14280,7 +14430,7 @@ type nimbusProcessorKillTopologyWithOpts struct {
 }
 
 func (p *nimbusProcessorKillTopologyWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err264 error
+	var _write_err267 error
 	args := NimbusKillTopologyWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14332,40 +14482,40 @@ func (p *nimbusProcessorKillTopologyWithOpts) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc265 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopologyWithOpts: "+err2.Error())
+			_exc268 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopologyWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "killTopologyWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err264 = thrift.WrapTException(err2)
+				_write_err267 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc265.Write(ctx, oprot); _write_err264 == nil && err2 != nil {
-				_write_err264 = thrift.WrapTException(err2)
+			if err2 := _exc268.Write(ctx, oprot); _write_err267 == nil && err2 != nil {
+				_write_err267 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err264 == nil && err2 != nil {
-				_write_err264 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err267 == nil && err2 != nil {
+				_write_err267 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err264 == nil && err2 != nil {
-				_write_err264 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err267 == nil && err2 != nil {
+				_write_err267 = thrift.WrapTException(err2)
 			}
-			if _write_err264 != nil {
-				return false, thrift.WrapTException(_write_err264)
+			if _write_err267 != nil {
+				return false, thrift.WrapTException(_write_err267)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killTopologyWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err264 = thrift.WrapTException(err2)
+		_write_err267 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err264 == nil && err2 != nil {
-		_write_err264 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err267 == nil && err2 != nil {
+		_write_err267 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err264 == nil && err2 != nil {
-		_write_err264 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err267 == nil && err2 != nil {
+		_write_err267 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err264 == nil && err2 != nil {
-		_write_err264 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err267 == nil && err2 != nil {
+		_write_err267 = thrift.WrapTException(err2)
 	}
-	if _write_err264 != nil {
-		return false, thrift.WrapTException(_write_err264)
+	if _write_err267 != nil {
+		return false, thrift.WrapTException(_write_err267)
 	}
 	return true, err
 }
@@ -14375,7 +14525,7 @@ type nimbusProcessorActivate struct {
 }
 
 func (p *nimbusProcessorActivate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err266 error
+	var _write_err269 error
 	args := NimbusActivateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14427,40 +14577,40 @@ func (p *nimbusProcessorActivate) Process(ctx context.Context, seqId int32, ipro
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc267 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activate: "+err2.Error())
+			_exc270 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activate: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "activate", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err266 = thrift.WrapTException(err2)
+				_write_err269 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc267.Write(ctx, oprot); _write_err266 == nil && err2 != nil {
-				_write_err266 = thrift.WrapTException(err2)
+			if err2 := _exc270.Write(ctx, oprot); _write_err269 == nil && err2 != nil {
+				_write_err269 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err266 == nil && err2 != nil {
-				_write_err266 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err269 == nil && err2 != nil {
+				_write_err269 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err266 == nil && err2 != nil {
-				_write_err266 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err269 == nil && err2 != nil {
+				_write_err269 = thrift.WrapTException(err2)
 			}
-			if _write_err266 != nil {
-				return false, thrift.WrapTException(_write_err266)
+			if _write_err269 != nil {
+				return false, thrift.WrapTException(_write_err269)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "activate", thrift.REPLY, seqId); err2 != nil {
-		_write_err266 = thrift.WrapTException(err2)
+		_write_err269 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err266 == nil && err2 != nil {
-		_write_err266 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err269 == nil && err2 != nil {
+		_write_err269 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err266 == nil && err2 != nil {
-		_write_err266 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err269 == nil && err2 != nil {
+		_write_err269 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err266 == nil && err2 != nil {
-		_write_err266 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err269 == nil && err2 != nil {
+		_write_err269 = thrift.WrapTException(err2)
 	}
-	if _write_err266 != nil {
-		return false, thrift.WrapTException(_write_err266)
+	if _write_err269 != nil {
+		return false, thrift.WrapTException(_write_err269)
 	}
 	return true, err
 }
@@ -14470,7 +14620,7 @@ type nimbusProcessorDeactivate struct {
 }
 
 func (p *nimbusProcessorDeactivate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err268 error
+	var _write_err271 error
 	args := NimbusDeactivateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14522,40 +14672,40 @@ func (p *nimbusProcessorDeactivate) Process(ctx context.Context, seqId int32, ip
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc269 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivate: "+err2.Error())
+			_exc272 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivate: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "deactivate", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err268 = thrift.WrapTException(err2)
+				_write_err271 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc269.Write(ctx, oprot); _write_err268 == nil && err2 != nil {
-				_write_err268 = thrift.WrapTException(err2)
+			if err2 := _exc272.Write(ctx, oprot); _write_err271 == nil && err2 != nil {
+				_write_err271 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err268 == nil && err2 != nil {
-				_write_err268 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err271 == nil && err2 != nil {
+				_write_err271 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err268 == nil && err2 != nil {
-				_write_err268 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err271 == nil && err2 != nil {
+				_write_err271 = thrift.WrapTException(err2)
 			}
-			if _write_err268 != nil {
-				return false, thrift.WrapTException(_write_err268)
+			if _write_err271 != nil {
+				return false, thrift.WrapTException(_write_err271)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deactivate", thrift.REPLY, seqId); err2 != nil {
-		_write_err268 = thrift.WrapTException(err2)
+		_write_err271 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err268 == nil && err2 != nil {
-		_write_err268 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err271 == nil && err2 != nil {
+		_write_err271 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err268 == nil && err2 != nil {
-		_write_err268 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err271 == nil && err2 != nil {
+		_write_err271 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err268 == nil && err2 != nil {
-		_write_err268 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err271 == nil && err2 != nil {
+		_write_err271 = thrift.WrapTException(err2)
 	}
-	if _write_err268 != nil {
-		return false, thrift.WrapTException(_write_err268)
+	if _write_err271 != nil {
+		return false, thrift.WrapTException(_write_err271)
 	}
 	return true, err
 }
@@ -14565,7 +14715,7 @@ type nimbusProcessorRebalance struct {
 }
 
 func (p *nimbusProcessorRebalance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err270 error
+	var _write_err273 error
 	args := NimbusRebalanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14619,40 +14769,40 @@ func (p *nimbusProcessorRebalance) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc271 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rebalance: "+err2.Error())
+			_exc274 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rebalance: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "rebalance", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err270 = thrift.WrapTException(err2)
+				_write_err273 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc271.Write(ctx, oprot); _write_err270 == nil && err2 != nil {
-				_write_err270 = thrift.WrapTException(err2)
+			if err2 := _exc274.Write(ctx, oprot); _write_err273 == nil && err2 != nil {
+				_write_err273 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err270 == nil && err2 != nil {
-				_write_err270 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err273 == nil && err2 != nil {
+				_write_err273 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err270 == nil && err2 != nil {
-				_write_err270 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err273 == nil && err2 != nil {
+				_write_err273 = thrift.WrapTException(err2)
 			}
-			if _write_err270 != nil {
-				return false, thrift.WrapTException(_write_err270)
+			if _write_err273 != nil {
+				return false, thrift.WrapTException(_write_err273)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "rebalance", thrift.REPLY, seqId); err2 != nil {
-		_write_err270 = thrift.WrapTException(err2)
+		_write_err273 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err270 == nil && err2 != nil {
-		_write_err270 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err273 == nil && err2 != nil {
+		_write_err273 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err270 == nil && err2 != nil {
-		_write_err270 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err273 == nil && err2 != nil {
+		_write_err273 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err270 == nil && err2 != nil {
-		_write_err270 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err273 == nil && err2 != nil {
+		_write_err273 = thrift.WrapTException(err2)
 	}
-	if _write_err270 != nil {
-		return false, thrift.WrapTException(_write_err270)
+	if _write_err273 != nil {
+		return false, thrift.WrapTException(_write_err273)
 	}
 	return true, err
 }
@@ -14662,7 +14812,7 @@ type nimbusProcessorSetLogConfig struct {
 }
 
 func (p *nimbusProcessorSetLogConfig) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err272 error
+	var _write_err275 error
 	args := NimbusSetLogConfigArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14708,39 +14858,39 @@ func (p *nimbusProcessorSetLogConfig) Process(ctx context.Context, seqId int32, 
 		if errors.Is(err2, thrift.ErrAbandonRequest) {
 			return false, thrift.WrapTException(err2)
 		}
-		_exc273 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setLogConfig: "+err2.Error())
+		_exc276 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setLogConfig: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setLogConfig", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err272 = thrift.WrapTException(err2)
+			_write_err275 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc273.Write(ctx, oprot); _write_err272 == nil && err2 != nil {
-			_write_err272 = thrift.WrapTException(err2)
+		if err2 := _exc276.Write(ctx, oprot); _write_err275 == nil && err2 != nil {
+			_write_err275 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err272 == nil && err2 != nil {
-			_write_err272 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err275 == nil && err2 != nil {
+			_write_err275 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err272 == nil && err2 != nil {
-			_write_err272 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err275 == nil && err2 != nil {
+			_write_err275 = thrift.WrapTException(err2)
 		}
-		if _write_err272 != nil {
-			return false, thrift.WrapTException(_write_err272)
+		if _write_err275 != nil {
+			return false, thrift.WrapTException(_write_err275)
 		}
 		return true, err
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setLogConfig", thrift.REPLY, seqId); err2 != nil {
-		_write_err272 = thrift.WrapTException(err2)
+		_write_err275 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err272 == nil && err2 != nil {
-		_write_err272 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err275 == nil && err2 != nil {
+		_write_err275 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err272 == nil && err2 != nil {
-		_write_err272 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err275 == nil && err2 != nil {
+		_write_err275 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err272 == nil && err2 != nil {
-		_write_err272 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err275 == nil && err2 != nil {
+		_write_err275 = thrift.WrapTException(err2)
 	}
-	if _write_err272 != nil {
-		return false, thrift.WrapTException(_write_err272)
+	if _write_err275 != nil {
+		return false, thrift.WrapTException(_write_err275)
 	}
 	return true, err
 }
@@ -14750,7 +14900,7 @@ type nimbusProcessorGetLogConfig struct {
 }
 
 func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err274 error
+	var _write_err277 error
 	args := NimbusGetLogConfigArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14796,21 +14946,21 @@ func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, 
 		if errors.Is(err2, thrift.ErrAbandonRequest) {
 			return false, thrift.WrapTException(err2)
 		}
-		_exc275 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLogConfig: "+err2.Error())
+		_exc278 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLogConfig: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "getLogConfig", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err274 = thrift.WrapTException(err2)
+			_write_err277 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc275.Write(ctx, oprot); _write_err274 == nil && err2 != nil {
-			_write_err274 = thrift.WrapTException(err2)
+		if err2 := _exc278.Write(ctx, oprot); _write_err277 == nil && err2 != nil {
+			_write_err277 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err274 == nil && err2 != nil {
-			_write_err274 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err277 == nil && err2 != nil {
+			_write_err277 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err274 == nil && err2 != nil {
-			_write_err274 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err277 == nil && err2 != nil {
+			_write_err277 = thrift.WrapTException(err2)
 		}
-		if _write_err274 != nil {
-			return false, thrift.WrapTException(_write_err274)
+		if _write_err277 != nil {
+			return false, thrift.WrapTException(_write_err277)
 		}
 		return true, err
 	} else {
@@ -14818,19 +14968,19 @@ func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getLogConfig", thrift.REPLY, seqId); err2 != nil {
-		_write_err274 = thrift.WrapTException(err2)
+		_write_err277 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err274 == nil && err2 != nil {
-		_write_err274 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err277 == nil && err2 != nil {
+		_write_err277 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err274 == nil && err2 != nil {
-		_write_err274 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err277 == nil && err2 != nil {
+		_write_err277 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err274 == nil && err2 != nil {
-		_write_err274 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err277 == nil && err2 != nil {
+		_write_err277 = thrift.WrapTException(err2)
 	}
-	if _write_err274 != nil {
-		return false, thrift.WrapTException(_write_err274)
+	if _write_err277 != nil {
+		return false, thrift.WrapTException(_write_err277)
 	}
 	return true, err
 }
@@ -14840,7 +14990,7 @@ type nimbusProcessorGetNimbusConf struct {
 }
 
 func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err276 error
+	var _write_err279 error
 	args := NimbusGetNimbusConfArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14890,21 +15040,21 @@ func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32,
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc277 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getNimbusConf: "+err2.Error())
+			_exc280 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getNimbusConf: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getNimbusConf", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err276 = thrift.WrapTException(err2)
+				_write_err279 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc277.Write(ctx, oprot); _write_err276 == nil && err2 != nil {
-				_write_err276 = thrift.WrapTException(err2)
+			if err2 := _exc280.Write(ctx, oprot); _write_err279 == nil && err2 != nil {
+				_write_err279 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err276 == nil && err2 != nil {
-				_write_err276 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err279 == nil && err2 != nil {
+				_write_err279 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err276 == nil && err2 != nil {
-				_write_err276 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err279 == nil && err2 != nil {
+				_write_err279 = thrift.WrapTException(err2)
 			}
-			if _write_err276 != nil {
-				return false, thrift.WrapTException(_write_err276)
+			if _write_err279 != nil {
+				return false, thrift.WrapTException(_write_err279)
 			}
 			return true, err
 		}
@@ -14913,19 +15063,19 @@ func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getNimbusConf", thrift.REPLY, seqId); err2 != nil {
-		_write_err276 = thrift.WrapTException(err2)
+		_write_err279 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err276 == nil && err2 != nil {
-		_write_err276 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err279 == nil && err2 != nil {
+		_write_err279 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err276 == nil && err2 != nil {
-		_write_err276 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err279 == nil && err2 != nil {
+		_write_err279 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err276 == nil && err2 != nil {
-		_write_err276 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err279 == nil && err2 != nil {
+		_write_err279 = thrift.WrapTException(err2)
 	}
-	if _write_err276 != nil {
-		return false, thrift.WrapTException(_write_err276)
+	if _write_err279 != nil {
+		return false, thrift.WrapTException(_write_err279)
 	}
 	return true, err
 }
@@ -14935,7 +15085,7 @@ type nimbusProcessorGetTopologyConf struct {
 }
 
 func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err278 error
+	var _write_err281 error
 	args := NimbusGetTopologyConfArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14987,21 +15137,21 @@ func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc279 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyConf: "+err2.Error())
+			_exc282 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyConf: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyConf", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err278 = thrift.WrapTException(err2)
+				_write_err281 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc279.Write(ctx, oprot); _write_err278 == nil && err2 != nil {
-				_write_err278 = thrift.WrapTException(err2)
+			if err2 := _exc282.Write(ctx, oprot); _write_err281 == nil && err2 != nil {
+				_write_err281 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err278 == nil && err2 != nil {
-				_write_err278 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err281 == nil && err2 != nil {
+				_write_err281 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err278 == nil && err2 != nil {
-				_write_err278 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err281 == nil && err2 != nil {
+				_write_err281 = thrift.WrapTException(err2)
 			}
-			if _write_err278 != nil {
-				return false, thrift.WrapTException(_write_err278)
+			if _write_err281 != nil {
+				return false, thrift.WrapTException(_write_err281)
 			}
 			return true, err
 		}
@@ -15010,19 +15160,19 @@ func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyConf", thrift.REPLY, seqId); err2 != nil {
-		_write_err278 = thrift.WrapTException(err2)
+		_write_err281 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err278 == nil && err2 != nil {
-		_write_err278 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err281 == nil && err2 != nil {
+		_write_err281 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err278 == nil && err2 != nil {
-		_write_err278 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err281 == nil && err2 != nil {
+		_write_err281 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err278 == nil && err2 != nil {
-		_write_err278 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err281 == nil && err2 != nil {
+		_write_err281 = thrift.WrapTException(err2)
 	}
-	if _write_err278 != nil {
-		return false, thrift.WrapTException(_write_err278)
+	if _write_err281 != nil {
+		return false, thrift.WrapTException(_write_err281)
 	}
 	return true, err
 }
@@ -15032,7 +15182,7 @@ type nimbusProcessorGetTopology struct {
 }
 
 func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err280 error
+	var _write_err283 error
 	args := NimbusGetTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15084,21 +15234,21 @@ func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc281 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopology: "+err2.Error())
+			_exc284 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err280 = thrift.WrapTException(err2)
+				_write_err283 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc281.Write(ctx, oprot); _write_err280 == nil && err2 != nil {
-				_write_err280 = thrift.WrapTException(err2)
+			if err2 := _exc284.Write(ctx, oprot); _write_err283 == nil && err2 != nil {
+				_write_err283 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err280 == nil && err2 != nil {
-				_write_err280 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err283 == nil && err2 != nil {
+				_write_err283 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err280 == nil && err2 != nil {
-				_write_err280 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err283 == nil && err2 != nil {
+				_write_err283 = thrift.WrapTException(err2)
 			}
-			if _write_err280 != nil {
-				return false, thrift.WrapTException(_write_err280)
+			if _write_err283 != nil {
+				return false, thrift.WrapTException(_write_err283)
 			}
 			return true, err
 		}
@@ -15107,19 +15257,19 @@ func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err280 = thrift.WrapTException(err2)
+		_write_err283 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err280 == nil && err2 != nil {
-		_write_err280 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err283 == nil && err2 != nil {
+		_write_err283 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err280 == nil && err2 != nil {
-		_write_err280 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err283 == nil && err2 != nil {
+		_write_err283 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err280 == nil && err2 != nil {
-		_write_err280 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err283 == nil && err2 != nil {
+		_write_err283 = thrift.WrapTException(err2)
 	}
-	if _write_err280 != nil {
-		return false, thrift.WrapTException(_write_err280)
+	if _write_err283 != nil {
+		return false, thrift.WrapTException(_write_err283)
 	}
 	return true, err
 }
@@ -15129,7 +15279,7 @@ type nimbusProcessorGetUserTopology struct {
 }
 
 func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err282 error
+	var _write_err285 error
 	args := NimbusGetUserTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15181,21 +15331,21 @@ func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc283 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getUserTopology: "+err2.Error())
+			_exc286 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getUserTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getUserTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err282 = thrift.WrapTException(err2)
+				_write_err285 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc283.Write(ctx, oprot); _write_err282 == nil && err2 != nil {
-				_write_err282 = thrift.WrapTException(err2)
+			if err2 := _exc286.Write(ctx, oprot); _write_err285 == nil && err2 != nil {
+				_write_err285 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err282 == nil && err2 != nil {
-				_write_err282 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err285 == nil && err2 != nil {
+				_write_err285 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err282 == nil && err2 != nil {
-				_write_err282 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err285 == nil && err2 != nil {
+				_write_err285 = thrift.WrapTException(err2)
 			}
-			if _write_err282 != nil {
-				return false, thrift.WrapTException(_write_err282)
+			if _write_err285 != nil {
+				return false, thrift.WrapTException(_write_err285)
 			}
 			return true, err
 		}
@@ -15204,19 +15354,19 @@ func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getUserTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err282 = thrift.WrapTException(err2)
+		_write_err285 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err282 == nil && err2 != nil {
-		_write_err282 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err285 == nil && err2 != nil {
+		_write_err285 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err282 == nil && err2 != nil {
-		_write_err282 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err285 == nil && err2 != nil {
+		_write_err285 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err282 == nil && err2 != nil {
-		_write_err282 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err285 == nil && err2 != nil {
+		_write_err285 = thrift.WrapTException(err2)
 	}
-	if _write_err282 != nil {
-		return false, thrift.WrapTException(_write_err282)
+	if _write_err285 != nil {
+		return false, thrift.WrapTException(_write_err285)
 	}
 	return true, err
 }
@@ -15226,7 +15376,7 @@ type nimbusProcessorGetLeader struct {
 }
 
 func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err284 error
+	var _write_err287 error
 	args := NimbusGetLeaderArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15276,21 +15426,21 @@ func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc285 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLeader: "+err2.Error())
+			_exc288 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLeader: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getLeader", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err284 = thrift.WrapTException(err2)
+				_write_err287 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc285.Write(ctx, oprot); _write_err284 == nil && err2 != nil {
-				_write_err284 = thrift.WrapTException(err2)
+			if err2 := _exc288.Write(ctx, oprot); _write_err287 == nil && err2 != nil {
+				_write_err287 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err284 == nil && err2 != nil {
-				_write_err284 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err287 == nil && err2 != nil {
+				_write_err287 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err284 == nil && err2 != nil {
-				_write_err284 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err287 == nil && err2 != nil {
+				_write_err287 = thrift.WrapTException(err2)
 			}
-			if _write_err284 != nil {
-				return false, thrift.WrapTException(_write_err284)
+			if _write_err287 != nil {
+				return false, thrift.WrapTException(_write_err287)
 			}
 			return true, err
 		}
@@ -15299,19 +15449,19 @@ func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getLeader", thrift.REPLY, seqId); err2 != nil {
-		_write_err284 = thrift.WrapTException(err2)
+		_write_err287 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err284 == nil && err2 != nil {
-		_write_err284 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err287 == nil && err2 != nil {
+		_write_err287 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err284 == nil && err2 != nil {
-		_write_err284 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err287 == nil && err2 != nil {
+		_write_err287 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err284 == nil && err2 != nil {
-		_write_err284 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err287 == nil && err2 != nil {
+		_write_err287 = thrift.WrapTException(err2)
 	}
-	if _write_err284 != nil {
-		return false, thrift.WrapTException(_write_err284)
+	if _write_err287 != nil {
+		return false, thrift.WrapTException(_write_err287)
 	}
 	return true, err
 }
@@ -15321,7 +15471,7 @@ type nimbusProcessorGetClusterInfo struct {
 }
 
 func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err286 error
+	var _write_err289 error
 	args := NimbusGetClusterInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15371,21 +15521,21 @@ func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc287 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getClusterInfo: "+err2.Error())
+			_exc290 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getClusterInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getClusterInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err286 = thrift.WrapTException(err2)
+				_write_err289 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc287.Write(ctx, oprot); _write_err286 == nil && err2 != nil {
-				_write_err286 = thrift.WrapTException(err2)
+			if err2 := _exc290.Write(ctx, oprot); _write_err289 == nil && err2 != nil {
+				_write_err289 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err286 == nil && err2 != nil {
-				_write_err286 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err289 == nil && err2 != nil {
+				_write_err289 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err286 == nil && err2 != nil {
-				_write_err286 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err289 == nil && err2 != nil {
+				_write_err289 = thrift.WrapTException(err2)
 			}
-			if _write_err286 != nil {
-				return false, thrift.WrapTException(_write_err286)
+			if _write_err289 != nil {
+				return false, thrift.WrapTException(_write_err289)
 			}
 			return true, err
 		}
@@ -15394,19 +15544,19 @@ func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getClusterInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err286 = thrift.WrapTException(err2)
+		_write_err289 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err286 == nil && err2 != nil {
-		_write_err286 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err289 == nil && err2 != nil {
+		_write_err289 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err286 == nil && err2 != nil {
-		_write_err286 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err289 == nil && err2 != nil {
+		_write_err289 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err286 == nil && err2 != nil {
-		_write_err286 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err289 == nil && err2 != nil {
+		_write_err289 = thrift.WrapTException(err2)
 	}
-	if _write_err286 != nil {
-		return false, thrift.WrapTException(_write_err286)
+	if _write_err289 != nil {
+		return false, thrift.WrapTException(_write_err289)
 	}
 	return true, err
 }
@@ -15416,7 +15566,7 @@ type nimbusProcessorGetTopologySummaries struct {
 }
 
 func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err288 error
+	var _write_err291 error
 	args := NimbusGetTopologySummariesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15466,21 +15616,21 @@ func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc289 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaries: "+err2.Error())
+			_exc292 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err288 = thrift.WrapTException(err2)
+				_write_err291 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc289.Write(ctx, oprot); _write_err288 == nil && err2 != nil {
-				_write_err288 = thrift.WrapTException(err2)
+			if err2 := _exc292.Write(ctx, oprot); _write_err291 == nil && err2 != nil {
+				_write_err291 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err288 == nil && err2 != nil {
-				_write_err288 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err291 == nil && err2 != nil {
+				_write_err291 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err288 == nil && err2 != nil {
-				_write_err288 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err291 == nil && err2 != nil {
+				_write_err291 = thrift.WrapTException(err2)
 			}
-			if _write_err288 != nil {
-				return false, thrift.WrapTException(_write_err288)
+			if _write_err291 != nil {
+				return false, thrift.WrapTException(_write_err291)
 			}
 			return true, err
 		}
@@ -15489,19 +15639,19 @@ func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaries", thrift.REPLY, seqId); err2 != nil {
-		_write_err288 = thrift.WrapTException(err2)
+		_write_err291 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err288 == nil && err2 != nil {
-		_write_err288 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err291 == nil && err2 != nil {
+		_write_err291 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err288 == nil && err2 != nil {
-		_write_err288 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err291 == nil && err2 != nil {
+		_write_err291 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err288 == nil && err2 != nil {
-		_write_err288 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err291 == nil && err2 != nil {
+		_write_err291 = thrift.WrapTException(err2)
 	}
-	if _write_err288 != nil {
-		return false, thrift.WrapTException(_write_err288)
+	if _write_err291 != nil {
+		return false, thrift.WrapTException(_write_err291)
 	}
 	return true, err
 }
@@ -15511,7 +15661,7 @@ type nimbusProcessorGetTopologySummary struct {
 }
 
 func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err290 error
+	var _write_err293 error
 	args := NimbusGetTopologySummaryArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15563,21 +15713,21 @@ func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc291 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummary: "+err2.Error())
+			_exc294 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummary: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummary", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err290 = thrift.WrapTException(err2)
+				_write_err293 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc291.Write(ctx, oprot); _write_err290 == nil && err2 != nil {
-				_write_err290 = thrift.WrapTException(err2)
+			if err2 := _exc294.Write(ctx, oprot); _write_err293 == nil && err2 != nil {
+				_write_err293 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err290 == nil && err2 != nil {
-				_write_err290 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err293 == nil && err2 != nil {
+				_write_err293 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err290 == nil && err2 != nil {
-				_write_err290 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err293 == nil && err2 != nil {
+				_write_err293 = thrift.WrapTException(err2)
 			}
-			if _write_err290 != nil {
-				return false, thrift.WrapTException(_write_err290)
+			if _write_err293 != nil {
+				return false, thrift.WrapTException(_write_err293)
 			}
 			return true, err
 		}
@@ -15586,19 +15736,19 @@ func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummary", thrift.REPLY, seqId); err2 != nil {
-		_write_err290 = thrift.WrapTException(err2)
+		_write_err293 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err290 == nil && err2 != nil {
-		_write_err290 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err293 == nil && err2 != nil {
+		_write_err293 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err290 == nil && err2 != nil {
-		_write_err290 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err293 == nil && err2 != nil {
+		_write_err293 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err290 == nil && err2 != nil {
-		_write_err290 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err293 == nil && err2 != nil {
+		_write_err293 = thrift.WrapTException(err2)
 	}
-	if _write_err290 != nil {
-		return false, thrift.WrapTException(_write_err290)
+	if _write_err293 != nil {
+		return false, thrift.WrapTException(_write_err293)
 	}
 	return true, err
 }
@@ -15608,7 +15758,7 @@ type nimbusProcessorGetTopologySummaryByName struct {
 }
 
 func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err292 error
+	var _write_err295 error
 	args := NimbusGetTopologySummaryByNameArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15660,21 +15810,21 @@ func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, s
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc293 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaryByName: "+err2.Error())
+			_exc296 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaryByName: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaryByName", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err292 = thrift.WrapTException(err2)
+				_write_err295 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc293.Write(ctx, oprot); _write_err292 == nil && err2 != nil {
-				_write_err292 = thrift.WrapTException(err2)
+			if err2 := _exc296.Write(ctx, oprot); _write_err295 == nil && err2 != nil {
+				_write_err295 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err292 == nil && err2 != nil {
-				_write_err292 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err295 == nil && err2 != nil {
+				_write_err295 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err292 == nil && err2 != nil {
-				_write_err292 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err295 == nil && err2 != nil {
+				_write_err295 = thrift.WrapTException(err2)
 			}
-			if _write_err292 != nil {
-				return false, thrift.WrapTException(_write_err292)
+			if _write_err295 != nil {
+				return false, thrift.WrapTException(_write_err295)
 			}
 			return true, err
 		}
@@ -15683,19 +15833,19 @@ func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaryByName", thrift.REPLY, seqId); err2 != nil {
-		_write_err292 = thrift.WrapTException(err2)
+		_write_err295 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err292 == nil && err2 != nil {
-		_write_err292 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err295 == nil && err2 != nil {
+		_write_err295 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err292 == nil && err2 != nil {
-		_write_err292 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err295 == nil && err2 != nil {
+		_write_err295 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err292 == nil && err2 != nil {
-		_write_err292 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err295 == nil && err2 != nil {
+		_write_err295 = thrift.WrapTException(err2)
 	}
-	if _write_err292 != nil {
-		return false, thrift.WrapTException(_write_err292)
+	if _write_err295 != nil {
+		return false, thrift.WrapTException(_write_err295)
 	}
 	return true, err
 }
@@ -15705,7 +15855,7 @@ type nimbusProcessorGetTopologyInfo struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err294 error
+	var _write_err297 error
 	args := NimbusGetTopologyInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15757,21 +15907,21 @@ func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc295 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfo: "+err2.Error())
+			_exc298 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err294 = thrift.WrapTException(err2)
+				_write_err297 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc295.Write(ctx, oprot); _write_err294 == nil && err2 != nil {
-				_write_err294 = thrift.WrapTException(err2)
+			if err2 := _exc298.Write(ctx, oprot); _write_err297 == nil && err2 != nil {
+				_write_err297 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err294 == nil && err2 != nil {
-				_write_err294 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err297 == nil && err2 != nil {
+				_write_err297 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err294 == nil && err2 != nil {
-				_write_err294 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err297 == nil && err2 != nil {
+				_write_err297 = thrift.WrapTException(err2)
 			}
-			if _write_err294 != nil {
-				return false, thrift.WrapTException(_write_err294)
+			if _write_err297 != nil {
+				return false, thrift.WrapTException(_write_err297)
 			}
 			return true, err
 		}
@@ -15780,19 +15930,19 @@ func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err294 = thrift.WrapTException(err2)
+		_write_err297 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err294 == nil && err2 != nil {
-		_write_err294 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err297 == nil && err2 != nil {
+		_write_err297 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err294 == nil && err2 != nil {
-		_write_err294 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err297 == nil && err2 != nil {
+		_write_err297 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err294 == nil && err2 != nil {
-		_write_err294 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err297 == nil && err2 != nil {
+		_write_err297 = thrift.WrapTException(err2)
 	}
-	if _write_err294 != nil {
-		return false, thrift.WrapTException(_write_err294)
+	if _write_err297 != nil {
+		return false, thrift.WrapTException(_write_err297)
 	}
 	return true, err
 }
@@ -15802,7 +15952,7 @@ type nimbusProcessorGetTopologyInfoWithOpts struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err296 error
+	var _write_err299 error
 	args := NimbusGetTopologyInfoWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15854,21 +16004,21 @@ func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, se
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc297 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoWithOpts: "+err2.Error())
+			_exc300 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err296 = thrift.WrapTException(err2)
+				_write_err299 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc297.Write(ctx, oprot); _write_err296 == nil && err2 != nil {
-				_write_err296 = thrift.WrapTException(err2)
+			if err2 := _exc300.Write(ctx, oprot); _write_err299 == nil && err2 != nil {
+				_write_err299 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err296 == nil && err2 != nil {
-				_write_err296 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err299 == nil && err2 != nil {
+				_write_err299 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err296 == nil && err2 != nil {
-				_write_err296 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err299 == nil && err2 != nil {
+				_write_err299 = thrift.WrapTException(err2)
 			}
-			if _write_err296 != nil {
-				return false, thrift.WrapTException(_write_err296)
+			if _write_err299 != nil {
+				return false, thrift.WrapTException(_write_err299)
 			}
 			return true, err
 		}
@@ -15877,19 +16027,19 @@ func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, se
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err296 = thrift.WrapTException(err2)
+		_write_err299 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err296 == nil && err2 != nil {
-		_write_err296 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err299 == nil && err2 != nil {
+		_write_err299 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err296 == nil && err2 != nil {
-		_write_err296 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err299 == nil && err2 != nil {
+		_write_err299 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err296 == nil && err2 != nil {
-		_write_err296 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err299 == nil && err2 != nil {
+		_write_err299 = thrift.WrapTException(err2)
 	}
-	if _write_err296 != nil {
-		return false, thrift.WrapTException(_write_err296)
+	if _write_err299 != nil {
+		return false, thrift.WrapTException(_write_err299)
 	}
 	return true, err
 }
@@ -15899,7 +16049,7 @@ type nimbusProcessorGetTopologyInfoByName struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err298 error
+	var _write_err301 error
 	args := NimbusGetTopologyInfoByNameArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15951,21 +16101,21 @@ func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc299 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByName: "+err2.Error())
+			_exc302 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByName: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByName", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err298 = thrift.WrapTException(err2)
+				_write_err301 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc299.Write(ctx, oprot); _write_err298 == nil && err2 != nil {
-				_write_err298 = thrift.WrapTException(err2)
+			if err2 := _exc302.Write(ctx, oprot); _write_err301 == nil && err2 != nil {
+				_write_err301 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err298 == nil && err2 != nil {
-				_write_err298 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err301 == nil && err2 != nil {
+				_write_err301 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err298 == nil && err2 != nil {
-				_write_err298 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err301 == nil && err2 != nil {
+				_write_err301 = thrift.WrapTException(err2)
 			}
-			if _write_err298 != nil {
-				return false, thrift.WrapTException(_write_err298)
+			if _write_err301 != nil {
+				return false, thrift.WrapTException(_write_err301)
 			}
 			return true, err
 		}
@@ -15974,19 +16124,19 @@ func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByName", thrift.REPLY, seqId); err2 != nil {
-		_write_err298 = thrift.WrapTException(err2)
+		_write_err301 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err298 == nil && err2 != nil {
-		_write_err298 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err301 == nil && err2 != nil {
+		_write_err301 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err298 == nil && err2 != nil {
-		_write_err298 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err301 == nil && err2 != nil {
+		_write_err301 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err298 == nil && err2 != nil {
-		_write_err298 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err301 == nil && err2 != nil {
+		_write_err301 = thrift.WrapTException(err2)
 	}
-	if _write_err298 != nil {
-		return false, thrift.WrapTException(_write_err298)
+	if _write_err301 != nil {
+		return false, thrift.WrapTException(_write_err301)
 	}
 	return true, err
 }
@@ -15996,7 +16146,7 @@ type nimbusProcessorGetTopologyInfoByNameWithOpts struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err300 error
+	var _write_err303 error
 	args := NimbusGetTopologyInfoByNameWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16048,21 +16198,21 @@ func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Conte
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc301 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByNameWithOpts: "+err2.Error())
+			_exc304 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByNameWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByNameWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err300 = thrift.WrapTException(err2)
+				_write_err303 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc301.Write(ctx, oprot); _write_err300 == nil && err2 != nil {
-				_write_err300 = thrift.WrapTException(err2)
+			if err2 := _exc304.Write(ctx, oprot); _write_err303 == nil && err2 != nil {
+				_write_err303 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err300 == nil && err2 != nil {
-				_write_err300 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err303 == nil && err2 != nil {
+				_write_err303 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err300 == nil && err2 != nil {
-				_write_err300 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err303 == nil && err2 != nil {
+				_write_err303 = thrift.WrapTException(err2)
 			}
-			if _write_err300 != nil {
-				return false, thrift.WrapTException(_write_err300)
+			if _write_err303 != nil {
+				return false, thrift.WrapTException(_write_err303)
 			}
 			return true, err
 		}
@@ -16071,19 +16221,19 @@ func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByNameWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err300 = thrift.WrapTException(err2)
+		_write_err303 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err300 == nil && err2 != nil {
-		_write_err300 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err303 == nil && err2 != nil {
+		_write_err303 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err300 == nil && err2 != nil {
-		_write_err300 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err303 == nil && err2 != nil {
+		_write_err303 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err300 == nil && err2 != nil {
-		_write_err300 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err303 == nil && err2 != nil {
+		_write_err303 = thrift.WrapTException(err2)
 	}
-	if _write_err300 != nil {
-		return false, thrift.WrapTException(_write_err300)
+	if _write_err303 != nil {
+		return false, thrift.WrapTException(_write_err303)
 	}
 	return true, err
 }
@@ -16093,7 +16243,7 @@ type nimbusProcessorGetTransactionNames struct {
 }
 
 func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err302 error
+	var _write_err305 error
 	args := NimbusGetTransactionNamesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16143,21 +16293,21 @@ func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc303 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionNames: "+err2.Error())
+			_exc306 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionNames: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTransactionNames", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err302 = thrift.WrapTException(err2)
+				_write_err305 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc303.Write(ctx, oprot); _write_err302 == nil && err2 != nil {
-				_write_err302 = thrift.WrapTException(err2)
+			if err2 := _exc306.Write(ctx, oprot); _write_err305 == nil && err2 != nil {
+				_write_err305 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err302 == nil && err2 != nil {
-				_write_err302 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err305 == nil && err2 != nil {
+				_write_err305 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err302 == nil && err2 != nil {
-				_write_err302 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err305 == nil && err2 != nil {
+				_write_err305 = thrift.WrapTException(err2)
 			}
-			if _write_err302 != nil {
-				return false, thrift.WrapTException(_write_err302)
+			if _write_err305 != nil {
+				return false, thrift.WrapTException(_write_err305)
 			}
 			return true, err
 		}
@@ -16166,19 +16316,19 @@ func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTransactionNames", thrift.REPLY, seqId); err2 != nil {
-		_write_err302 = thrift.WrapTException(err2)
+		_write_err305 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err302 == nil && err2 != nil {
-		_write_err302 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err305 == nil && err2 != nil {
+		_write_err305 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err302 == nil && err2 != nil {
-		_write_err302 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err305 == nil && err2 != nil {
+		_write_err305 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err302 == nil && err2 != nil {
-		_write_err302 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err305 == nil && err2 != nil {
+		_write_err305 = thrift.WrapTException(err2)
 	}
-	if _write_err302 != nil {
-		return false, thrift.WrapTException(_write_err302)
+	if _write_err305 != nil {
+		return false, thrift.WrapTException(_write_err305)
 	}
 	return true, err
 }
@@ -16188,7 +16338,7 @@ type nimbusProcessorGetTransactionRecord struct {
 }
 
 func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err304 error
+	var _write_err307 error
 	args := NimbusGetTransactionRecordArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16238,21 +16388,21 @@ func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc305 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionRecord: "+err2.Error())
+			_exc308 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionRecord: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTransactionRecord", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err304 = thrift.WrapTException(err2)
+				_write_err307 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc305.Write(ctx, oprot); _write_err304 == nil && err2 != nil {
-				_write_err304 = thrift.WrapTException(err2)
+			if err2 := _exc308.Write(ctx, oprot); _write_err307 == nil && err2 != nil {
+				_write_err307 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err304 == nil && err2 != nil {
-				_write_err304 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err307 == nil && err2 != nil {
+				_write_err307 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err304 == nil && err2 != nil {
-				_write_err304 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err307 == nil && err2 != nil {
+				_write_err307 = thrift.WrapTException(err2)
 			}
-			if _write_err304 != nil {
-				return false, thrift.WrapTException(_write_err304)
+			if _write_err307 != nil {
+				return false, thrift.WrapTException(_write_err307)
 			}
 			return true, err
 		}
@@ -16261,19 +16411,19 @@ func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTransactionRecord", thrift.REPLY, seqId); err2 != nil {
-		_write_err304 = thrift.WrapTException(err2)
+		_write_err307 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err304 == nil && err2 != nil {
-		_write_err304 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err307 == nil && err2 != nil {
+		_write_err307 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err304 == nil && err2 != nil {
-		_write_err304 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err307 == nil && err2 != nil {
+		_write_err307 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err304 == nil && err2 != nil {
-		_write_err304 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err307 == nil && err2 != nil {
+		_write_err307 = thrift.WrapTException(err2)
 	}
-	if _write_err304 != nil {
-		return false, thrift.WrapTException(_write_err304)
+	if _write_err307 != nil {
+		return false, thrift.WrapTException(_write_err307)
 	}
 	return true, err
 }
@@ -16283,7 +16433,7 @@ type nimbusProcessorSkipTransaction struct {
 }
 
 func (p *nimbusProcessorSkipTransaction) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err306 error
+	var _write_err309 error
 	args := NimbusSkipTransactionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16333,40 +16483,40 @@ func (p *nimbusProcessorSkipTransaction) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc307 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing skipTransaction: "+err2.Error())
+			_exc310 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing skipTransaction: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "skipTransaction", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err306 = thrift.WrapTException(err2)
+				_write_err309 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc307.Write(ctx, oprot); _write_err306 == nil && err2 != nil {
-				_write_err306 = thrift.WrapTException(err2)
+			if err2 := _exc310.Write(ctx, oprot); _write_err309 == nil && err2 != nil {
+				_write_err309 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err306 == nil && err2 != nil {
-				_write_err306 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err309 == nil && err2 != nil {
+				_write_err309 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err306 == nil && err2 != nil {
-				_write_err306 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err309 == nil && err2 != nil {
+				_write_err309 = thrift.WrapTException(err2)
 			}
-			if _write_err306 != nil {
-				return false, thrift.WrapTException(_write_err306)
+			if _write_err309 != nil {
+				return false, thrift.WrapTException(_write_err309)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "skipTransaction", thrift.REPLY, seqId); err2 != nil {
-		_write_err306 = thrift.WrapTException(err2)
+		_write_err309 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err306 == nil && err2 != nil {
-		_write_err306 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err309 == nil && err2 != nil {
+		_write_err309 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err306 == nil && err2 != nil {
-		_write_err306 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err309 == nil && err2 != nil {
+		_write_err309 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err306 == nil && err2 != nil {
-		_write_err306 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err309 == nil && err2 != nil {
+		_write_err309 = thrift.WrapTException(err2)
 	}
-	if _write_err306 != nil {
-		return false, thrift.WrapTException(_write_err306)
+	if _write_err309 != nil {
+		return false, thrift.WrapTException(_write_err309)
 	}
 	return true, err
 }
@@ -16376,7 +16526,7 @@ type nimbusProcessorResetTransactions struct {
 }
 
 func (p *nimbusProcessorResetTransactions) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err308 error
+	var _write_err311 error
 	args := NimbusResetTransactionsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16426,40 +16576,40 @@ func (p *nimbusProcessorResetTransactions) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc309 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing resetTransactions: "+err2.Error())
+			_exc312 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing resetTransactions: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "resetTransactions", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err308 = thrift.WrapTException(err2)
+				_write_err311 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc309.Write(ctx, oprot); _write_err308 == nil && err2 != nil {
-				_write_err308 = thrift.WrapTException(err2)
+			if err2 := _exc312.Write(ctx, oprot); _write_err311 == nil && err2 != nil {
+				_write_err311 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err308 == nil && err2 != nil {
-				_write_err308 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err311 == nil && err2 != nil {
+				_write_err311 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err308 == nil && err2 != nil {
-				_write_err308 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err311 == nil && err2 != nil {
+				_write_err311 = thrift.WrapTException(err2)
 			}
-			if _write_err308 != nil {
-				return false, thrift.WrapTException(_write_err308)
+			if _write_err311 != nil {
+				return false, thrift.WrapTException(_write_err311)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "resetTransactions", thrift.REPLY, seqId); err2 != nil {
-		_write_err308 = thrift.WrapTException(err2)
+		_write_err311 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err308 == nil && err2 != nil {
-		_write_err308 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err311 == nil && err2 != nil {
+		_write_err311 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err308 == nil && err2 != nil {
-		_write_err308 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err311 == nil && err2 != nil {
+		_write_err311 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err308 == nil && err2 != nil {
-		_write_err308 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err311 == nil && err2 != nil {
+		_write_err311 = thrift.WrapTException(err2)
 	}
-	if _write_err308 != nil {
-		return false, thrift.WrapTException(_write_err308)
+	if _write_err311 != nil {
+		return false, thrift.WrapTException(_write_err311)
 	}
 	return true, err
 }
@@ -16469,7 +16619,7 @@ type nimbusProcessorGetStates struct {
 }
 
 func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err310 error
+	var _write_err313 error
 	args := NimbusGetStatesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16519,21 +16669,21 @@ func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc311 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStates: "+err2.Error())
+			_exc314 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStates: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getStates", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err310 = thrift.WrapTException(err2)
+				_write_err313 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc311.Write(ctx, oprot); _write_err310 == nil && err2 != nil {
-				_write_err310 = thrift.WrapTException(err2)
+			if err2 := _exc314.Write(ctx, oprot); _write_err313 == nil && err2 != nil {
+				_write_err313 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err310 == nil && err2 != nil {
-				_write_err310 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err313 == nil && err2 != nil {
+				_write_err313 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err310 == nil && err2 != nil {
-				_write_err310 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err313 == nil && err2 != nil {
+				_write_err313 = thrift.WrapTException(err2)
 			}
-			if _write_err310 != nil {
-				return false, thrift.WrapTException(_write_err310)
+			if _write_err313 != nil {
+				return false, thrift.WrapTException(_write_err313)
 			}
 			return true, err
 		}
@@ -16542,19 +16692,19 @@ func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getStates", thrift.REPLY, seqId); err2 != nil {
-		_write_err310 = thrift.WrapTException(err2)
+		_write_err313 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err310 == nil && err2 != nil {
-		_write_err310 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err313 == nil && err2 != nil {
+		_write_err313 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err310 == nil && err2 != nil {
-		_write_err310 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err313 == nil && err2 != nil {
+		_write_err313 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err310 == nil && err2 != nil {
-		_write_err310 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err313 == nil && err2 != nil {
+		_write_err313 = thrift.WrapTException(err2)
 	}
-	if _write_err310 != nil {
-		return false, thrift.WrapTException(_write_err310)
+	if _write_err313 != nil {
+		return false, thrift.WrapTException(_write_err313)
 	}
 	return true, err
 }
@@ -16564,7 +16714,7 @@ type nimbusProcessorGetStateEntries struct {
 }
 
 func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err312 error
+	var _write_err315 error
 	args := NimbusGetStateEntriesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16614,21 +16764,21 @@ func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc313 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStateEntries: "+err2.Error())
+			_exc316 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStateEntries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getStateEntries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err312 = thrift.WrapTException(err2)
+				_write_err315 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc313.Write(ctx, oprot); _write_err312 == nil && err2 != nil {
-				_write_err312 = thrift.WrapTException(err2)
+			if err2 := _exc316.Write(ctx, oprot); _write_err315 == nil && err2 != nil {
+				_write_err315 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err312 == nil && err2 != nil {
-				_write_err312 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err315 == nil && err2 != nil {
+				_write_err315 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err312 == nil && err2 != nil {
-				_write_err312 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err315 == nil && err2 != nil {
+				_write_err315 = thrift.WrapTException(err2)
 			}
-			if _write_err312 != nil {
-				return false, thrift.WrapTException(_write_err312)
+			if _write_err315 != nil {
+				return false, thrift.WrapTException(_write_err315)
 			}
 			return true, err
 		}
@@ -16637,19 +16787,19 @@ func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getStateEntries", thrift.REPLY, seqId); err2 != nil {
-		_write_err312 = thrift.WrapTException(err2)
+		_write_err315 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err312 == nil && err2 != nil {
-		_write_err312 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err315 == nil && err2 != nil {
+		_write_err315 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err312 == nil && err2 != nil {
-		_write_err312 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err315 == nil && err2 != nil {
+		_write_err315 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err312 == nil && err2 != nil {
-		_write_err312 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err315 == nil && err2 != nil {
+		_write_err315 = thrift.WrapTException(err2)
 	}
-	if _write_err312 != nil {
-		return false, thrift.WrapTException(_write_err312)
+	if _write_err315 != nil {
+		return false, thrift.WrapTException(_write_err315)
 	}
 	return true, err
 }
@@ -16659,7 +16809,7 @@ type nimbusProcessorSaveState struct {
 }
 
 func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err314 error
+	var _write_err317 error
 	args := NimbusSaveStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16709,21 +16859,21 @@ func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc315 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing saveState: "+err2.Error())
+			_exc318 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing saveState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "saveState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err314 = thrift.WrapTException(err2)
+				_write_err317 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc315.Write(ctx, oprot); _write_err314 == nil && err2 != nil {
-				_write_err314 = thrift.WrapTException(err2)
+			if err2 := _exc318.Write(ctx, oprot); _write_err317 == nil && err2 != nil {
+				_write_err317 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err314 == nil && err2 != nil {
-				_write_err314 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err317 == nil && err2 != nil {
+				_write_err317 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err314 == nil && err2 != nil {
-				_write_err314 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err317 == nil && err2 != nil {
+				_write_err317 = thrift.WrapTException(err2)
 			}
-			if _write_err314 != nil {
-				return false, thrift.WrapTException(_write_err314)
+			if _write_err317 != nil {
+				return false, thrift.WrapTException(_write_err317)
 			}
 			return true, err
 		}
@@ -16732,19 +16882,19 @@ func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "saveState", thrift.REPLY, seqId); err2 != nil {
-		_write_err314 = thrift.WrapTException(err2)
+		_write_err317 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err314 == nil && err2 != nil {
-		_write_err314 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err317 == nil && err2 != nil {
+		_write_err317 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err314 == nil && err2 != nil {
-		_write_err314 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err317 == nil && err2 != nil {
+		_write_err317 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err314 == nil && err2 != nil {
-		_write_err314 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err317 == nil && err2 != nil {
+		_write_err317 = thrift.WrapTException(err2)
 	}
-	if _write_err314 != nil {
-		return false, thrift.WrapTException(_write_err314)
+	if _write_err317 != nil {
+		return false, thrift.WrapTException(_write_err317)
 	}
 	return true, err
 }
@@ -16754,7 +16904,7 @@ type nimbusProcessorRestoreState struct {
 }
 
 func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err316 error
+	var _write_err319 error
 	args := NimbusRestoreStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16804,21 +16954,21 @@ func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc317 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing restoreState: "+err2.Error())
+			_exc320 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing restoreState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "restoreState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err316 = thrift.WrapTException(err2)
+				_write_err319 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc317.Write(ctx, oprot); _write_err316 == nil && err2 != nil {
-				_write_err316 = thrift.WrapTException(err2)
+			if err2 := _exc320.Write(ctx, oprot); _write_err319 == nil && err2 != nil {
+				_write_err319 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err316 == nil && err2 != nil {
-				_write_err316 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err319 == nil && err2 != nil {
+				_write_err319 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err316 == nil && err2 != nil {
-				_write_err316 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err319 == nil && err2 != nil {
+				_write_err319 = thrift.WrapTException(err2)
 			}
-			if _write_err316 != nil {
-				return false, thrift.WrapTException(_write_err316)
+			if _write_err319 != nil {
+				return false, thrift.WrapTException(_write_err319)
 			}
 			return true, err
 		}
@@ -16827,19 +16977,19 @@ func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "restoreState", thrift.REPLY, seqId); err2 != nil {
-		_write_err316 = thrift.WrapTException(err2)
+		_write_err319 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err316 == nil && err2 != nil {
-		_write_err316 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err319 == nil && err2 != nil {
+		_write_err319 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err316 == nil && err2 != nil {
-		_write_err316 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err319 == nil && err2 != nil {
+		_write_err319 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err316 == nil && err2 != nil {
-		_write_err316 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err319 == nil && err2 != nil {
+		_write_err319 = thrift.WrapTException(err2)
 	}
-	if _write_err316 != nil {
-		return false, thrift.WrapTException(_write_err316)
+	if _write_err319 != nil {
+		return false, thrift.WrapTException(_write_err319)
 	}
 	return true, err
 }
@@ -16849,7 +16999,7 @@ type nimbusProcessorDropState struct {
 }
 
 func (p *nimbusProcessorDropState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err318 error
+	var _write_err321 error
 	args := NimbusDropStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16899,40 +17049,40 @@ func (p *nimbusProcessorDropState) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc319 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropState: "+err2.Error())
+			_exc322 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "dropState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err318 = thrift.WrapTException(err2)
+				_write_err321 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc319.Write(ctx, oprot); _write_err318 == nil && err2 != nil {
-				_write_err318 = thrift.WrapTException(err2)
+			if err2 := _exc322.Write(ctx, oprot); _write_err321 == nil && err2 != nil {
+				_write_err321 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err318 == nil && err2 != nil {
-				_write_err318 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err321 == nil && err2 != nil {
+				_write_err321 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err318 == nil && err2 != nil {
-				_write_err318 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err321 == nil && err2 != nil {
+				_write_err321 = thrift.WrapTException(err2)
 			}
-			if _write_err318 != nil {
-				return false, thrift.WrapTException(_write_err318)
+			if _write_err321 != nil {
+				return false, thrift.WrapTException(_write_err321)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "dropState", thrift.REPLY, seqId); err2 != nil {
-		_write_err318 = thrift.WrapTException(err2)
+		_write_err321 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err318 == nil && err2 != nil {
-		_write_err318 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err321 == nil && err2 != nil {
+		_write_err321 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err318 == nil && err2 != nil {
-		_write_err318 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err321 == nil && err2 != nil {
+		_write_err321 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err318 == nil && err2 != nil {
-		_write_err318 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err321 == nil && err2 != nil {
+		_write_err321 = thrift.WrapTException(err2)
 	}
-	if _write_err318 != nil {
-		return false, thrift.WrapTException(_write_err318)
+	if _write_err321 != nil {
+		return false, thrift.WrapTException(_write_err321)
 	}
 	return true, err
 }
@@ -16942,7 +17092,7 @@ type nimbusProcessorReadStateFile struct {
 }
 
 func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err320 error
+	var _write_err323 error
 	args := NimbusReadStateFileArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16992,21 +17142,21 @@ func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32,
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc321 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readStateFile: "+err2.Error())
+			_exc324 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readStateFile: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "readStateFile", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err320 = thrift.WrapTException(err2)
+				_write_err323 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc321.Write(ctx, oprot); _write_err320 == nil && err2 != nil {
-				_write_err320 = thrift.WrapTException(err2)
+			if err2 := _exc324.Write(ctx, oprot); _write_err323 == nil && err2 != nil {
+				_write_err323 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err320 == nil && err2 != nil {
-				_write_err320 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err323 == nil && err2 != nil {
+				_write_err323 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err320 == nil && err2 != nil {
-				_write_err320 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err323 == nil && err2 != nil {
+				_write_err323 = thrift.WrapTException(err2)
 			}
-			if _write_err320 != nil {
-				return false, thrift.WrapTException(_write_err320)
+			if _write_err323 != nil {
+				return false, thrift.WrapTException(_write_err323)
 			}
 			return true, err
 		}
@@ -17015,19 +17165,19 @@ func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "readStateFile", thrift.REPLY, seqId); err2 != nil {
-		_write_err320 = thrift.WrapTException(err2)
+		_write_err323 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err320 == nil && err2 != nil {
-		_write_err320 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err323 == nil && err2 != nil {
+		_write_err323 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err320 == nil && err2 != nil {
-		_write_err320 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err323 == nil && err2 != nil {
+		_write_err323 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err320 == nil && err2 != nil {
-		_write_err320 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err323 == nil && err2 != nil {
+		_write_err323 = thrift.WrapTException(err2)
 	}
-	if _write_err320 != nil {
-		return false, thrift.WrapTException(_write_err320)
+	if _write_err323 != nil {
+		return false, thrift.WrapTException(_write_err323)
 	}
 	return true, err
 }
@@ -17037,7 +17187,7 @@ type nimbusProcessorBeginStateImport struct {
 }
 
 func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err322 error
+	var _write_err325 error
 	args := NimbusBeginStateImportArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17087,21 +17237,21 @@ func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc323 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginStateImport: "+err2.Error())
+			_exc326 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginStateImport: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginStateImport", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err322 = thrift.WrapTException(err2)
+				_write_err325 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc323.Write(ctx, oprot); _write_err322 == nil && err2 != nil {
-				_write_err322 = thrift.WrapTException(err2)
+			if err2 := _exc326.Write(ctx, oprot); _write_err325 == nil && err2 != nil {
+				_write_err325 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err322 == nil && err2 != nil {
-				_write_err322 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err325 == nil && err2 != nil {
+				_write_err325 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err322 == nil && err2 != nil {
-				_write_err322 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err325 == nil && err2 != nil {
+				_write_err325 = thrift.WrapTException(err2)
 			}
-			if _write_err322 != nil {
-				return false, thrift.WrapTException(_write_err322)
+			if _write_err325 != nil {
+				return false, thrift.WrapTException(_write_err325)
 			}
 			return true, err
 		}
@@ -17110,19 +17260,19 @@ func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginStateImport", thrift.REPLY, seqId); err2 != nil {
-		_write_err322 = thrift.WrapTException(err2)
+		_write_err325 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err322 == nil && err2 != nil {
-		_write_err322 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err325 == nil && err2 != nil {
+		_write_err325 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err322 == nil && err2 != nil {
-		_write_err322 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err325 == nil && err2 != nil {
+		_write_err325 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err322 == nil && err2 != nil {
-		_write_err322 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err325 == nil && err2 != nil {
+		_write_err325 = thrift.WrapTException(err2)
 	}
-	if _write_err322 != nil {
-		return false, thrift.WrapTException(_write_err322)
+	if _write_err325 != nil {
+		return false, thrift.WrapTException(_write_err325)
 	}
 	return true, err
 }
@@ -17132,7 +17282,7 @@ type nimbusProcessorImportStateFile struct {
 }
 
 func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err324 error
+	var _write_err327 error
 	args := NimbusImportStateFileArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17182,21 +17332,21 @@ func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc325 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing importStateFile: "+err2.Error())
+			_exc328 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing importStateFile: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "importStateFile", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err324 = thrift.WrapTException(err2)
+				_write_err327 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc325.Write(ctx, oprot); _write_err324 == nil && err2 != nil {
-				_write_err324 = thrift.WrapTException(err2)
+			if err2 := _exc328.Write(ctx, oprot); _write_err327 == nil && err2 != nil {
+				_write_err327 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err324 == nil && err2 != nil {
-				_write_err324 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err327 == nil && err2 != nil {
+				_write_err327 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err324 == nil && err2 != nil {
-				_write_err324 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err327 == nil && err2 != nil {
+				_write_err327 = thrift.WrapTException(err2)
 			}
-			if _write_err324 != nil {
-				return false, thrift.WrapTException(_write_err324)
+			if _write_err327 != nil {
+				return false, thrift.WrapTException(_write_err327)
 			}
 			return true, err
 		}
@@ -17205,19 +17355,19 @@ func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "importStateFile", thrift.REPLY, seqId); err2 != nil {
-		_write_err324 = thrift.WrapTException(err2)
+		_write_err327 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err324 == nil && err2 != nil {
-		_write_err324 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err327 == nil && err2 != nil {
+		_write_err327 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err324 == nil && err2 != nil {
-		_write_err324 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err327 == nil && err2 != nil {
+		_write_err327 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err324 == nil && err2 != nil {
-		_write_err324 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err327 == nil && err2 != nil {
+		_write_err327 = thrift.WrapTException(err2)
 	}
-	if _write_err324 != nil {
-		return false, thrift.WrapTException(_write_err324)
+	if _write_err327 != nil {
+		return false, thrift.WrapTException(_write_err327)
 	}
 	return true, err
 }
@@ -23543,11 +23693,11 @@ func (p *NimbusGetTopologySummariesResult) ReadField0(ctx context.Context, iprot
 	tSlice := make([]*TopologySummary, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		_elem326 := &TopologySummary{}
-		if err := _elem326.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem326), err)
+		_elem329 := &TopologySummary{}
+		if err := _elem329.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem329), err)
 		}
-		p.Success = append(p.Success, _elem326)
+		p.Success = append(p.Success, _elem329)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -25733,13 +25883,13 @@ func (p *NimbusGetTransactionNamesResult) ReadField0(ctx context.Context, iprot 
 	tSlice := make([]string, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		var _elem327 string
+		var _elem330 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem327 = v
+			_elem330 = v
 		}
-		p.Success = append(p.Success, _elem327)
+		p.Success = append(p.Success, _elem330)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
