@@ -28,6 +28,7 @@ func encodeInfo(info TopologyInfo, d detail) *wire.TopologyInfo {
 		Owner: optional(info.Owner), SchedStatus: optional(info.SchedulerStatus), ReplicationCount: optional(clamp32(info.Replicas)),
 		Wait: encodeWait(info.Wait), Errors: map[string][]*wire.ErrorInfo{},
 	}
+	encodeInfoResources(info.TopologyBasics, encoded)
 	for _, executor := range info.Executors {
 		encoded.Executors = append(encoded.Executors, encodeExecutor(executor, stormWindows[:d.windows]))
 	}
@@ -55,11 +56,16 @@ func encodeInfoByTask(info TopologyInfo, errors int) (encoded *wire.TopologyInfo
 	if encoded.JSONScaling, err = encodeScaling(info.Scaling); err != nil {
 		return nil, err
 	}
-	return encoded, nil
+	encoded.JSONShares, err = encodeShares(info.Shares)
+	return encoded, err
 }
 
 func decodeInfo(encoded *wire.TopologyInfo) (TopologyInfo, error) {
-	info := TopologyInfo{TopologyBasics: decodeBasics(encoded), Errors: map[string][]stats.ErrorReport{}}
+	shares, err := decodeShares(encoded.JSONShares)
+	if err != nil {
+		return TopologyInfo{}, fmt.Errorf("the topology's resources: %w", err)
+	}
+	info := TopologyInfo{TopologyBasics: decodeBasics(encoded), Shares: shares, Errors: map[string][]stats.ErrorReport{}}
 	for _, summary := range encoded.Executors {
 		executor, err := decodeExecutor(summary)
 		if err != nil {
@@ -70,7 +76,6 @@ func decodeInfo(encoded *wire.TopologyInfo) (TopologyInfo, error) {
 	for component, reports := range encoded.Errors {
 		info.Errors[component] = convert(reports, decodeError)
 	}
-	var err error
 	info.Scaling, err = decodeScaling(encoded.JSONScaling)
 	return info, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/resource"
 	"github.com/galestream/gale/internal/scaling"
 	"github.com/galestream/gale/internal/stats"
 )
@@ -84,6 +85,8 @@ type Rebalancing struct {
 	// Tasks is by component too. Each number is 1 or more.
 	Tasks  map[string]int
 	Config config.Config
+	// Resources has, by component, amounts that replace those which one of its executors asks for.
+	Resources map[string]map[string]float64
 }
 
 // Cluster lists the daemons and the topologies.
@@ -91,6 +94,8 @@ type Cluster struct {
 	Nimbuses    []NimbusSummary
 	Supervisors []SupervisorSummary
 	Topologies  []TopologySummary
+	// Drains are in order of host.
+	Drains []Drain
 }
 
 // NimbusSummary describes one nimbus.
@@ -113,6 +118,7 @@ type SupervisorSummary struct {
 	Platform string
 	// HTTPPort serves its workers' logs.
 	HTTPPort int
+	Standing
 }
 
 // TopologyBasics is what every description of a topology starts with.
@@ -124,6 +130,8 @@ type TopologyBasics struct {
 	// Replicas is the number of nimbus daemons that hold its files.
 	Replicas int
 	Wait     Wait
+	// Requested is the sum of what its executors ask for, and Assigned that of what its workers have.
+	Requested, Assigned resource.Amounts
 }
 
 // TopologySummary describes one topology. The counts are those of its assignment.
@@ -145,6 +153,7 @@ type Wait struct {
 type TopologyInfo struct {
 	TopologyBasics
 	Executors []Executor
+	Shares    Shares
 	// Errors holds each component's errors, newest first.
 	Errors map[string][]stats.ErrorReport
 	// Scaling is nil if nimbus is too old to size topologies.

@@ -113,6 +113,7 @@ struct RebalanceOptions {
   1: optional i32 wait_secs
   2: optional i32 num_workers
   3: optional map<string, i32> num_executors
+  4: optional map<string, map<string, double>> topology_resources_overrides
   5: optional string topology_conf_overrides
   1000: optional map<string, i32> num_tasks
 }
@@ -153,8 +154,16 @@ struct SupervisorSummary {
   4: required i32 num_used_workers
   5: required string supervisor_id
   6: optional string version
+  7: optional map<string, double> total_resources
+  8: optional double used_mem
+  9: optional double used_cpu
+  12: optional bool blacklisted // drained or unhealthy
+  13: optional map<string, double> used_generic_resources
   1000: optional string platform // GOOS/GOARCH
   1001: optional i32 http_port
+  1100: optional string rack
+  1101: optional bool is_drained
+  1102: optional string unhealthy // why its health checks fail
 }
 
 // What a killed or changing topology waits for.
@@ -175,13 +184,29 @@ struct TopologySummary {
   513: optional string sched_status
   514: optional string owner
   515: optional i32 replication_count
+  521: optional double requested_memonheap
+  522: optional double requested_memoffheap
+  523: optional double requested_cpu
+  524: optional double assigned_memonheap
+  525: optional double assigned_memoffheap
+  526: optional double assigned_cpu
+  527: optional map<string, double> requested_generic_resources
+  528: optional map<string, double> assigned_generic_resources
   1000: optional Wait wait
+}
+
+// A host that an operator has taken out of service.
+struct Drain {
+  1: required string host
+  2: required string stage
+  3: optional list<string> waits_for
 }
 
 struct ClusterSummary {
   1: required list<SupervisorSummary> supervisors
   3: required list<TopologySummary> topologies
   4: required list<NimbusSummary> nimbuses
+  1100: optional list<Drain> drains
 }
 
 // ---- A running topology. Statistics are keyed by window, then by stream. ----
@@ -249,8 +274,17 @@ struct TopologyInfo {
   513: optional string sched_status
   514: optional string owner
   515: optional i32 replication_count
+  521: optional double requested_memonheap
+  522: optional double requested_memoffheap
+  523: optional double requested_cpu
+  524: optional double assigned_memonheap
+  525: optional double assigned_memoffheap
+  526: optional double assigned_cpu
   1000: optional Wait wait
   1010: optional string json_scaling
+  1100: optional map<string, double> requested_generic_resources
+  1101: optional map<string, double> assigned_generic_resources
+  1102: optional string json_shares // resources.go has the type
 }
 
 // ---- A topology's files ----
@@ -333,6 +367,7 @@ service Nimbus {
     throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
 
   // These calls are Gale's own.
+  string setDrained(1: string node, 2: bool drained) throws (1: AuthorizationException denied)
   list<string> getTransactionNames() throws (1: AuthorizationException denied)
   TransactionRecord getTransactionRecord(1: string name) throws (1: AuthorizationException denied)
   void skipTransaction(1: string name, 2: i64 txid, 3: bool onlyMissing) throws (1: AuthorizationException denied)

@@ -50,6 +50,7 @@ func decodeRebalancing(options *wire.RebalanceOptions) (r Rebalancing, _ error) 
 			problems = append(problems, fmt.Errorf("%.80q is given %d tasks, but needs 1 or more", component, count))
 		}
 	}
+	r.Resources = options.TopologyResourcesOverrides
 	var confErr error
 	r.Config, confErr = decodeConfig("the configuration", options.GetTopologyConfOverrides())
 	return r, invalid(append(problems, confErr)...)
@@ -57,7 +58,7 @@ func decodeRebalancing(options *wire.RebalanceOptions) (r Rebalancing, _ error) 
 
 // Rebalance spreads a topology over the cluster afresh. A refusal wraps [ErrNotAlive] or [ErrInvalidTopology].
 func (c *Client) Rebalance(ctx context.Context, name string, r Rebalancing) error {
-	options := &wire.RebalanceOptions{NumExecutors: map[string]int32{}}
+	options := &wire.RebalanceOptions{NumExecutors: map[string]int32{}, TopologyResourcesOverrides: r.Resources}
 	if r.Wait != nil {
 		options.WaitSecs = new(toSeconds(*r.Wait))
 	}

@@ -39,6 +39,7 @@ var rules = map[string]rule{
 	"deactivate":             {access.Admins, 2},
 	"rebalance":              {access.Admins, 3},
 	"setLogConfig":           {access.Admins, 0},
+	"setDrained":             {access.Admins, 1},
 	"skipTransaction":        {access.Admins, 1},
 	"resetTransactions":      {access.Admins, 1},
 	"getStateEntries":        {access.Admins, 1},

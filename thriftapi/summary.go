@@ -10,19 +10,27 @@ func toSeconds(d time.Duration) int32   { return clamp32(int64(d / time.Second))
 func fromSeconds(n int32) time.Duration { return time.Duration(n) * time.Second }
 
 func encodeCluster(c Cluster) *wire.ClusterSummary {
-	return &wire.ClusterSummary{
+	encoded := &wire.ClusterSummary{
 		Nimbuses:    convert(c.Nimbuses, encodeNimbus),
 		Supervisors: convert(c.Supervisors, encodeSupervisor),
 		Topologies:  convert(c.Topologies, encodeSummary),
 	}
+	for _, d := range c.Drains {
+		encoded.Drains = append(encoded.Drains, encodeDrain(d))
+	}
+	return encoded
 }
 
 func decodeCluster(c *wire.ClusterSummary) Cluster {
-	return Cluster{
+	decoded := Cluster{
 		Nimbuses:    convert(c.Nimbuses, decodeNimbus),
 		Supervisors: convert(c.Supervisors, decodeSupervisor),
 		Topologies:  convert(c.Topologies, decodeSummary),
 	}
+	for _, d := range c.Drains {
+		decoded.Drains = append(decoded.Drains, decodeDrain(d))
+	}
+	return decoded
 }
 
 func encodeNimbus(n NimbusSummary) *wire.NimbusSummary {
@@ -38,28 +46,32 @@ func decodeNimbus(n *wire.NimbusSummary) NimbusSummary {
 }
 
 func encodeSupervisor(s SupervisorSummary) *wire.SupervisorSummary {
-	return &wire.SupervisorSummary{
+	encoded := &wire.SupervisorSummary{
 		SupervisorID: s.ID, Host: s.Host, UptimeSecs: toSeconds(s.Uptime),
 		NumWorkers: clamp32(s.Slots), NumUsedWorkers: clamp32(s.UsedSlots),
 		Version: optional(s.Version), Platform: optional(s.Platform), HTTPPort: optional(clamp32(s.HTTPPort)),
 	}
+	encodeStanding(s.Standing, encoded)
+	return encoded
 }
 
 func decodeSupervisor(s *wire.SupervisorSummary) SupervisorSummary {
 	return SupervisorSummary{
 		ID: s.SupervisorID, Host: s.Host, Uptime: fromSeconds(s.UptimeSecs),
 		Slots: int(s.NumWorkers), UsedSlots: int(s.NumUsedWorkers),
-		Version: s.GetVersion(), Platform: s.GetPlatform(), HTTPPort: int(s.GetHTTPPort()),
+		Version: s.GetVersion(), Platform: s.GetPlatform(), HTTPPort: int(s.GetHTTPPort()), Standing: decodeStanding(s),
 	}
 }
 
 func encodeSummary(t TopologySummary) *wire.TopologySummary {
-	return &wire.TopologySummary{
+	encoded := &wire.TopologySummary{
 		ID: t.ID, Name: t.Name, Status: t.Status, UptimeSecs: toSeconds(t.Uptime),
 		Owner: optional(t.Owner), SchedStatus: optional(t.SchedulerStatus),
 		NumTasks: clamp32(t.Tasks), NumExecutors: clamp32(t.Executors), NumWorkers: clamp32(t.Workers),
 		ReplicationCount: optional(clamp32(t.Replicas)), Wait: encodeWait(t.Wait),
 	}
+	encodeSummaryResources(t.TopologyBasics, encoded)
+	return encoded
 }
 
 func decodeSummary(t *wire.TopologySummary) TopologySummary {
@@ -78,12 +90,14 @@ type wireBasics interface {
 	GetUptimeSecs() int32
 	GetReplicationCount() int32
 	GetWait() *wire.Wait
+	wireResources
 }
 
 func decodeBasics(t wireBasics) TopologyBasics {
 	return TopologyBasics{
 		ID: t.GetID(), Name: t.GetName(), Status: t.GetStatus(), Owner: t.GetOwner(), SchedulerStatus: t.GetSchedStatus(),
 		Uptime: fromSeconds(t.GetUptimeSecs()), Replicas: int(t.GetReplicationCount()), Wait: decodeWait(t.GetWait()),
+		Requested: decodeRequested(t), Assigned: decodeAssigned(t),
 	}
 }
 

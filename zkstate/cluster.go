@@ -23,6 +23,8 @@ type Cluster struct {
 	Unreadable []string
 	// Supervisors are in order of id.
 	Supervisors []Supervisor
+	// Drains also has hosts on which no supervisor runs.
+	Drains Drains
 }
 
 // Has reports whether a topology with this id is recorded, readably or not.
@@ -70,11 +72,11 @@ func (l *link) cluster(ctx context.Context) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	supervisors, err := watchFolder[Supervisor](ctx, l, l.paths.of(supervisorsDir))
+	supervisors, drains, err := l.supervisors(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cluster := &Cluster{Supervisors: sortedRecords(supervisors)}
+	cluster := &Cluster{Supervisors: supervisors, Drains: drains}
 	for id, topology := range topologies {
 		if assignment := assignments[id]; topology.record != nil && assignment.record != nil {
 			cluster.Topologies = append(cluster.Topologies, TopologyState{id, *topology.record, *assignment.record})

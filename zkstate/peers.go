@@ -13,12 +13,12 @@ func (c *Client) StatePeers(ctx context.Context) ([]vault.Peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	supervisors, err := watchFolder[Supervisor](ctx, l, l.paths.of(supervisorsDir))
+	supervisors, _, err := l.supervisors(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var peers []vault.Peer
-	for _, s := range sortedRecords(supervisors) {
+	for _, s := range supervisors {
 		if s.StateRoute >= vault.RouteVersion {
 			peers = append(peers, s.StatePeer())
 		}
@@ -28,5 +28,8 @@ func (c *Client) StatePeers(ctx context.Context) ([]vault.Peer, error) {
 
 // StatePeer returns s as those who keep state see it.
 func (s Supervisor) StatePeer() vault.Peer {
-	return vault.Peer{ID: s.ID, Host: s.Host, Address: network.Address(s.Host, s.HTTPPort), Shared: s.SharedState}
+	return vault.Peer{
+		ID: s.ID, Host: s.Host, Address: network.Address(s.Host, s.HTTPPort), Shared: s.SharedState,
+		Rack: s.Rack, IsLeaving: !s.InService(),
+	}
 }

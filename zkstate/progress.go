@@ -11,6 +11,10 @@ type Progress struct {
 	Unfetched map[string]string `json:"unfetched,omitempty"`
 	// Failing is by port.
 	Failing map[int]Failure `json:"failing,omitempty"`
+	// Unhealthy is why its health checks fail. While it is set, the supervisor is out of service.
+	Unhealthy string `json:"unhealthy,omitempty"`
+	// Handover is set while its host is drained.
+	Handover Handover `json:"handover,omitzero"`
 }
 
 // A Failure is a slot's repeated failure to keep one worker running.

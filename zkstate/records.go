@@ -7,6 +7,7 @@ import (
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/resource"
 	"github.com/galestream/gale/internal/scaling"
 	"github.com/galestream/gale/internal/stats"
 )
@@ -59,6 +60,8 @@ type Shape struct {
 	Components []Component `json:"components"`
 	// Origin is set if the topology is checkpointed. Each commit stores it with the checkpoint.
 	Origin *graph.Origin `json:"origin,omitempty"`
+	// Demand is what it asks for beside slots.
+	Demand Demand `json:"demand,omitzero"`
 }
 
 // A Component is the size of a spout or a bolt.
@@ -96,7 +99,9 @@ type Assignment struct {
 	Alternate *Alternate `json:"standby,omitempty"`
 	// LinkSecret is made at submit; the topology's workers prove to one another that they know it.
 	LinkSecret []byte `json:"link_secret"`
-	// Homes are the hosts that held the state which the topology was submitted with.
+	// EvictedBy names the topology for which this one gave up its workers, until it has some again.
+	EvictedBy string `json:"evicted_by,omitempty"`
+	// Homes are the hosts that held the state when the topology was submitted, or when it last had to wait for room.
 	Homes []string `json:"homes,omitempty"`
 	// Workers is empty while no slot is free, and otherwise holds every executor once.
 	Workers []Worker `json:"workers"`
@@ -158,6 +163,8 @@ type Worker struct {
 	Executors  []graph.Range `json:"executors"`
 	// Build is the supervisor's when the slot was given, if the topology runs on the supervisors' own executable.
 	Build string `json:"build,omitempty"`
+	// HeapMB replaces topology.worker.max.heap.size.mb, if the resource-aware scheduler has set less aside.
+	HeapMB float64 `json:"heap_mb,omitempty"`
 }
 
 // ID names the process that is to run in w's slot.
@@ -183,6 +190,11 @@ type Supervisor struct {
 	Build string `json:"build,omitempty"`
 	// StateRoute is the version of the HTTP route by which it keeps checkpoints, or 0 if it has none.
 	StateRoute int `json:"state_route,omitempty"`
+	// Resources are what it offers. The first release's supervisors name none, and only their slots count.
+	Resources resource.Map `json:"resources,omitempty"`
+	Rack      string       `json:"rack,omitempty"`
+	// Drained is not stored here: it follows from [Drains].
+	Drained bool `json:"-"`
 	// Progress is kept current by [Client.SetProgress].
 	Progress Progress `json:"progress,omitzero"`
 }

@@ -131,7 +131,7 @@ func TestDoubtfulSettingsWarn(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                   "the file is empty",
 		"ui.prt: 1":                          "did you mean ui.port?",
-		"storm.health.check.dir: /checks":    "runs no health checks",
+		"topology.ras.constraints: [[a, b]]": "has no constraint solver",
 		"topology.worker: 2":                 "did you mean topology.workers?",
 		"Nimbus.Seed: [a]":                   "did you mean nimbus.seeds?",
 		"STORM_LOCAL_DIR: a":                 "did you mean storm.local.dir?",

@@ -1,9 +1,6 @@
 package config
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // Keys that only nimbus reads.
 var (
@@ -18,17 +15,3 @@ var (
 	SlotsPerTopology     = optionalKey("nimbus.slots.perTopology", maxInt, integer(1, maxInt))
 	ExecutorsPerTopology = optionalKey("nimbus.executors.perTopology", maxInt, integer(1, maxInt))
 )
-
-// The memory that one executor of a component asks for. Gale only checks that it fits in a worker.
-var (
-	OnHeapMB  = optionalKey("topology.component.resources.onheap.memory.mb", 0, megabytes)
-	OffHeapMB = optionalKey("topology.component.resources.offheap.memory.mb", 0, megabytes)
-)
-
-func megabytes(value any) (float64, error) {
-	n, ok := number(value)
-	if !ok || n < 0 || n > maxInt {
-		return 0, fmt.Errorf("a number from 0 to %d", maxInt)
-	}
-	return n, nil
-}

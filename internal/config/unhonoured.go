@@ -23,14 +23,16 @@ var protections = []struct {
 
 // ignored holds the settings without which a cluster is as safe, but does not do what its operator asked for.
 var ignored = map[string]string{
-	"storm.scheduler":                    "Gale always spreads a topology evenly over the supervisors",
-	"storm.health.check.dir":             "Gale runs no health checks",
+	"storm.scheduler":                    "Gale has the default, even, resource-aware and isolation schedulers, and uses the default one",
+	"storm.network.topography.plugin":    "give each supervisor a gale.supervisor.rack",
+	"topology.ras.constraints":           "Gale has no constraint solver",
 	"topology.blobstore.map":             "Gale has no blob store, so put the files in the bundle's resources/",
 	"topology.metrics.consumer.register": "Gale runs no metrics consumers",
 }
 
-// asksNothing matches the values with which Storm, too, has a feature off.
-var asksNothing = regexp.MustCompile(`(?i)^(<nil>||\[\]|map\[\]|false|no|off|0|-1|healthchecks|.*\.(SimpleTransportPlugin|NoopAuthorizer|DefaultScheduler))$`)
+// asksNothing matches the values with which Storm, too, has a feature off, and the schedulers that Gale has.
+var asksNothing = regexp.MustCompile(`(?i)^(<nil>||\[\]|map\[\]|false|no|off|0|-1|.*\.(SimpleTransportPlugin|NoopAuthorizer|DefaultRackDNSToSwitchMapping)|` +
+	`(.*\.)?(Default|Even|ResourceAware|Isolation)Scheduler)$`)
 
 // asked returns the settings that are in force, being the last of their key, and that switch something on.
 func asked(settings []setting) (on []setting) {

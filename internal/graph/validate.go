@@ -11,6 +11,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/exact"
+	"github.com/galestream/gale/internal/resource"
 )
 
 const (
@@ -220,15 +221,14 @@ func (v *validator) checkFit(subscription string, in Input, stream output) {
 func (v *validator) checkSizes(components []Component) {
 	// Each component merges its own configuration over this, so it is kept to the keys that matter.
 	sizing := config.Config{}
-	for _, key := range []string{config.Tasks.Name, config.MaxTaskParallelism.Name, config.OnHeapMB.Name, config.OffHeapMB.Name} {
+	for _, key := range []string{config.Tasks.Name, config.MaxTaskParallelism.Name} {
 		sizing[key] = v.conf[key]
 	}
 	workerMB := config.WorkerMemoryMB.Get(v.conf)
 	var total, most int64
 	var largest Component
 	for _, c := range components {
-		own := config.Merge(sizing, c.Config)
-		if askedMB := config.OnHeapMB.Get(own) + config.OffHeapMB.Get(own); askedMB > workerMB {
+		if askedMB := resource.Requested(v.conf, c.Config).Amounts().MemoryMB; askedMB > workerMB {
 			v.problem("%s asks for %.0f MB of memory, but a worker has %.0f: lower %s and %s, or raise %s",
 				describe(c), askedMB, workerMB, config.OnHeapMB.Name, config.OffHeapMB.Name, config.WorkerMemoryMB.Name)
 		}

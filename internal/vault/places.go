@@ -30,11 +30,24 @@ func Ranked(peers []Peer, key string) []Peer {
 	})
 }
 
+// Staying returns the peers that may be given copies: those in service or, if none is, all.
+func Staying(peers []Peer) []Peer {
+	staying := slices.DeleteFunc(slices.Clone(peers), func(p Peer) bool { return p.IsLeaving })
+	if len(staying) == 0 {
+		return peers
+	}
+	return staying
+}
+
 // Partners returns the disks that may take the second copy of a file that self has, best first. They are those of other
-// hosts or, if there is no other host, those of self's other supervisors.
+// hosts, with other racks before self's own, or, if there is no other host, those of self's other supervisors.
 func Partners(self Peer, peers []Peer, state State) []Place {
+	// A worker knows its supervisor's id, but not the rack.
+	if i := slices.IndexFunc(peers, func(p Peer) bool { return p.ID == self.ID }); i >= 0 {
+		self.Rack = peers[i].Rack
+	}
 	var elsewhere, beside []Place
-	for _, peer := range Ranked(peers, state.Name+"/"+self.ID) {
+	for _, peer := range Ranked(Staying(peers), state.Name+"/"+self.ID) {
 		switch {
 		case peer.Host != self.Host:
 			elsewhere = append(elsewhere, Place{Peer: peer})
@@ -43,7 +56,7 @@ func Partners(self Peer, peers []Peer, state State) []Place {
 		}
 	}
 	if len(elsewhere) > 0 {
-		return elsewhere
+		return preferring(elsewhere, func(p Place) bool { return p.Rack != self.Rack })
 	}
 	return beside
 }

@@ -161,7 +161,7 @@ func (r *Remote) Upload(ctx context.Context, state State, f manifest.File, conte
 	}
 	places := gateways(r.self, peers)
 	if len(places) == 0 {
-		for _, peer := range Ranked(peers, state.Name) {
+		for _, peer := range Ranked(Staying(peers), state.Name) {
 			places = append(places, Place{Peer: peer})
 		}
 	}

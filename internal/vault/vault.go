@@ -83,6 +83,10 @@ type Peer struct {
 	Address string
 	// Shared is its gale.state.url, or "".
 	Shared string
+	// Rack is its gale.supervisor.rack, or "".
+	Rack string
+	// IsLeaving says that it is drained or unhealthy. It still gives files, but its copies are not counted on.
+	IsLeaving bool
 }
 
 // Peers returns the live supervisors that keep state. It is called for each file, so it should answer from memory.

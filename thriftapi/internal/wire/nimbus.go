@@ -4803,14 +4803,15 @@ func (p *KillOptions) String() string {
 //   - WaitSecs
 //   - NumWorkers
 //   - NumExecutors
+//   - TopologyResourcesOverrides
 //   - TopologyConfOverrides
 //   - NumTasks
 type RebalanceOptions struct {
-	WaitSecs     *int32           `thrift:"wait_secs,1" db:"wait_secs" json:"wait_secs,omitempty"`
-	NumWorkers   *int32           `thrift:"num_workers,2" db:"num_workers" json:"num_workers,omitempty"`
-	NumExecutors map[string]int32 `thrift:"num_executors,3" db:"num_executors" json:"num_executors,omitempty"`
-	// unused field # 4
-	TopologyConfOverrides *string `thrift:"topology_conf_overrides,5" db:"topology_conf_overrides" json:"topology_conf_overrides,omitempty"`
+	WaitSecs                   *int32                        `thrift:"wait_secs,1" db:"wait_secs" json:"wait_secs,omitempty"`
+	NumWorkers                 *int32                        `thrift:"num_workers,2" db:"num_workers" json:"num_workers,omitempty"`
+	NumExecutors               map[string]int32              `thrift:"num_executors,3" db:"num_executors" json:"num_executors,omitempty"`
+	TopologyResourcesOverrides map[string]map[string]float64 `thrift:"topology_resources_overrides,4" db:"topology_resources_overrides" json:"topology_resources_overrides,omitempty"`
+	TopologyConfOverrides      *string                       `thrift:"topology_conf_overrides,5" db:"topology_conf_overrides" json:"topology_conf_overrides,omitempty"`
 	// unused fields # 6 to 999
 	NumTasks map[string]int32 `thrift:"num_tasks,1000" db:"num_tasks" json:"num_tasks,omitempty"`
 }
@@ -4843,6 +4844,12 @@ func (p *RebalanceOptions) GetNumExecutors() map[string]int32 {
 	return p.NumExecutors
 }
 
+var RebalanceOptions_TopologyResourcesOverrides_DEFAULT map[string]map[string]float64
+
+func (p *RebalanceOptions) GetTopologyResourcesOverrides() map[string]map[string]float64 {
+	return p.TopologyResourcesOverrides
+}
+
 var RebalanceOptions_TopologyConfOverrides_DEFAULT string
 
 func (p *RebalanceOptions) GetTopologyConfOverrides() string {
@@ -4867,6 +4874,10 @@ func (p *RebalanceOptions) IsSetNumWorkers() bool {
 
 func (p *RebalanceOptions) IsSetNumExecutors() bool {
 	return p.NumExecutors != nil
+}
+
+func (p *RebalanceOptions) IsSetTopologyResourcesOverrides() bool {
+	return p.TopologyResourcesOverrides != nil
 }
 
 func (p *RebalanceOptions) IsSetTopologyConfOverrides() bool {
@@ -4914,6 +4925,16 @@ func (p *RebalanceOptions) Read(ctx context.Context, iprot thrift.TProtocol) err
 		case 3:
 			if fieldTypeId == thrift.MAP {
 				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField4(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -5002,6 +5023,52 @@ func (p *RebalanceOptions) ReadField3(ctx context.Context, iprot thrift.TProtoco
 	return nil
 }
 
+func (p *RebalanceOptions) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]map[string]float64, size)
+	p.TopologyResourcesOverrides = tMap
+	for i := 0; i < size; i++ {
+		var _key23 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key23 = v
+		}
+		_, _, size, err := iprot.ReadMapBegin(ctx)
+		if err != nil {
+			return thrift.PrependError("error reading map begin: ", err)
+		}
+		tMap := make(map[string]float64, size)
+		_val24 := tMap
+		for i := 0; i < size; i++ {
+			var _key25 string
+			if v, err := iprot.ReadString(ctx); err != nil {
+				return thrift.PrependError("error reading field 0: ", err)
+			} else {
+				_key25 = v
+			}
+			var _val26 float64
+			if v, err := iprot.ReadDouble(ctx); err != nil {
+				return thrift.PrependError("error reading field 0: ", err)
+			} else {
+				_val26 = v
+			}
+			_val24[_key25] = _val26
+		}
+		if err := iprot.ReadMapEnd(ctx); err != nil {
+			return thrift.PrependError("error reading map end: ", err)
+		}
+		p.TopologyResourcesOverrides[_key23] = _val24
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
 func (p *RebalanceOptions) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
 	if v, err := iprot.ReadString(ctx); err != nil {
 		return thrift.PrependError("error reading field 5: ", err)
@@ -5019,19 +5086,19 @@ func (p *RebalanceOptions) ReadField1000(ctx context.Context, iprot thrift.TProt
 	tMap := make(map[string]int32, size)
 	p.NumTasks = tMap
 	for i := 0; i < size; i++ {
-		var _key23 string
+		var _key27 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key23 = v
+			_key27 = v
 		}
-		var _val24 int32
+		var _val28 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val24 = v
+			_val28 = v
 		}
-		p.NumTasks[_key23] = _val24
+		p.NumTasks[_key27] = _val28
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -5051,6 +5118,9 @@ func (p *RebalanceOptions) Write(ctx context.Context, oprot thrift.TProtocol) er
 			return err
 		}
 		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
 			return err
 		}
 		if err := p.writeField5(ctx, oprot); err != nil {
@@ -5125,6 +5195,43 @@ func (p *RebalanceOptions) writeField3(ctx context.Context, oprot thrift.TProtoc
 	return err
 }
 
+func (p *RebalanceOptions) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTopologyResourcesOverrides() {
+		if err := oprot.WriteFieldBegin(ctx, "topology_resources_overrides", thrift.MAP, 4); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:topology_resources_overrides: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.MAP, len(p.TopologyResourcesOverrides)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.TopologyResourcesOverrides {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(v)); err != nil {
+				return thrift.PrependError("error writing map begin: ", err)
+			}
+			for k, v := range v {
+				if err := oprot.WriteString(ctx, string(k)); err != nil {
+					return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+				}
+				if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+					return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+				}
+			}
+			if err := oprot.WriteMapEnd(ctx); err != nil {
+				return thrift.PrependError("error writing map end: ", err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 4:topology_resources_overrides: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *RebalanceOptions) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
 	if p.IsSetTopologyConfOverrides() {
 		if err := oprot.WriteFieldBegin(ctx, "topology_conf_overrides", thrift.STRING, 5); err != nil {
@@ -5192,9 +5299,24 @@ func (p *RebalanceOptions) Equals(other *RebalanceOptions) bool {
 		return false
 	}
 	for k, _tgt := range p.NumExecutors {
-		_src25 := other.NumExecutors[k]
-		if _tgt != _src25 {
+		_src29 := other.NumExecutors[k]
+		if _tgt != _src29 {
 			return false
+		}
+	}
+	if len(p.TopologyResourcesOverrides) != len(other.TopologyResourcesOverrides) {
+		return false
+	}
+	for k, _tgt := range p.TopologyResourcesOverrides {
+		_src30 := other.TopologyResourcesOverrides[k]
+		if len(_tgt) != len(_src30) {
+			return false
+		}
+		for k, _tgt := range _tgt {
+			_src31 := _src30[k]
+			if _tgt != _src31 {
+				return false
+			}
 		}
 	}
 	if p.TopologyConfOverrides != other.TopologyConfOverrides {
@@ -5209,8 +5331,8 @@ func (p *RebalanceOptions) Equals(other *RebalanceOptions) bool {
 		return false
 	}
 	for k, _tgt := range p.NumTasks {
-		_src26 := other.NumTasks[k]
-		if _tgt != _src26 {
+		_src32 := other.NumTasks[k]
+		if _tgt != _src32 {
 			return false
 		}
 	}
@@ -5778,17 +5900,17 @@ func (p *LogConfig) ReadField2(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]*LogLevel, size)
 	p.NamedLoggerLevel = tMap
 	for i := 0; i < size; i++ {
-		var _key27 string
+		var _key33 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key27 = v
+			_key33 = v
 		}
-		_val28 := &LogLevel{}
-		if err := _val28.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val28), err)
+		_val34 := &LogLevel{}
+		if err := _val34.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val34), err)
 		}
-		p.NamedLoggerLevel[_key27] = _val28
+		p.NamedLoggerLevel[_key33] = _val34
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -5850,8 +5972,8 @@ func (p *LogConfig) Equals(other *LogConfig) bool {
 		return false
 	}
 	for k, _tgt := range p.NamedLoggerLevel {
-		_src29 := other.NamedLoggerLevel[k]
-		if !_tgt.Equals(_src29) {
+		_src35 := other.NamedLoggerLevel[k]
+		if !_tgt.Equals(_src35) {
 			return false
 		}
 	}
@@ -6185,18 +6307,36 @@ func (p *NimbusSummary) String() string {
 //   - NumUsedWorkers
 //   - SupervisorID
 //   - Version
+//   - TotalResources
+//   - UsedMem
+//   - UsedCPU
+//   - Blacklisted
+//   - UsedGenericResources
 //   - Platform
 //   - HTTPPort
+//   - Rack
+//   - IsDrained
+//   - Unhealthy
 type SupervisorSummary struct {
-	Host           string  `thrift:"host,1,required" db:"host" json:"host"`
-	UptimeSecs     int32   `thrift:"uptime_secs,2,required" db:"uptime_secs" json:"uptime_secs"`
-	NumWorkers     int32   `thrift:"num_workers,3,required" db:"num_workers" json:"num_workers"`
-	NumUsedWorkers int32   `thrift:"num_used_workers,4,required" db:"num_used_workers" json:"num_used_workers"`
-	SupervisorID   string  `thrift:"supervisor_id,5,required" db:"supervisor_id" json:"supervisor_id"`
-	Version        *string `thrift:"version,6" db:"version" json:"version,omitempty"`
-	// unused fields # 7 to 999
+	Host           string             `thrift:"host,1,required" db:"host" json:"host"`
+	UptimeSecs     int32              `thrift:"uptime_secs,2,required" db:"uptime_secs" json:"uptime_secs"`
+	NumWorkers     int32              `thrift:"num_workers,3,required" db:"num_workers" json:"num_workers"`
+	NumUsedWorkers int32              `thrift:"num_used_workers,4,required" db:"num_used_workers" json:"num_used_workers"`
+	SupervisorID   string             `thrift:"supervisor_id,5,required" db:"supervisor_id" json:"supervisor_id"`
+	Version        *string            `thrift:"version,6" db:"version" json:"version,omitempty"`
+	TotalResources map[string]float64 `thrift:"total_resources,7" db:"total_resources" json:"total_resources,omitempty"`
+	UsedMem        *float64           `thrift:"used_mem,8" db:"used_mem" json:"used_mem,omitempty"`
+	UsedCPU        *float64           `thrift:"used_cpu,9" db:"used_cpu" json:"used_cpu,omitempty"`
+	// unused fields # 10 to 11
+	Blacklisted          *bool              `thrift:"blacklisted,12" db:"blacklisted" json:"blacklisted,omitempty"`
+	UsedGenericResources map[string]float64 `thrift:"used_generic_resources,13" db:"used_generic_resources" json:"used_generic_resources,omitempty"`
+	// unused fields # 14 to 999
 	Platform *string `thrift:"platform,1000" db:"platform" json:"platform,omitempty"`
 	HTTPPort *int32  `thrift:"http_port,1001" db:"http_port" json:"http_port,omitempty"`
+	// unused fields # 1002 to 1099
+	Rack      *string `thrift:"rack,1100" db:"rack" json:"rack,omitempty"`
+	IsDrained *bool   `thrift:"is_drained,1101" db:"is_drained" json:"is_drained,omitempty"`
+	Unhealthy *string `thrift:"unhealthy,1102" db:"unhealthy" json:"unhealthy,omitempty"`
 }
 
 func NewSupervisorSummary() *SupervisorSummary {
@@ -6232,6 +6372,45 @@ func (p *SupervisorSummary) GetVersion() string {
 	return *p.Version
 }
 
+var SupervisorSummary_TotalResources_DEFAULT map[string]float64
+
+func (p *SupervisorSummary) GetTotalResources() map[string]float64 {
+	return p.TotalResources
+}
+
+var SupervisorSummary_UsedMem_DEFAULT float64
+
+func (p *SupervisorSummary) GetUsedMem() float64 {
+	if !p.IsSetUsedMem() {
+		return SupervisorSummary_UsedMem_DEFAULT
+	}
+	return *p.UsedMem
+}
+
+var SupervisorSummary_UsedCPU_DEFAULT float64
+
+func (p *SupervisorSummary) GetUsedCPU() float64 {
+	if !p.IsSetUsedCPU() {
+		return SupervisorSummary_UsedCPU_DEFAULT
+	}
+	return *p.UsedCPU
+}
+
+var SupervisorSummary_Blacklisted_DEFAULT bool
+
+func (p *SupervisorSummary) GetBlacklisted() bool {
+	if !p.IsSetBlacklisted() {
+		return SupervisorSummary_Blacklisted_DEFAULT
+	}
+	return *p.Blacklisted
+}
+
+var SupervisorSummary_UsedGenericResources_DEFAULT map[string]float64
+
+func (p *SupervisorSummary) GetUsedGenericResources() map[string]float64 {
+	return p.UsedGenericResources
+}
+
 var SupervisorSummary_Platform_DEFAULT string
 
 func (p *SupervisorSummary) GetPlatform() string {
@@ -6249,8 +6428,55 @@ func (p *SupervisorSummary) GetHTTPPort() int32 {
 	}
 	return *p.HTTPPort
 }
+
+var SupervisorSummary_Rack_DEFAULT string
+
+func (p *SupervisorSummary) GetRack() string {
+	if !p.IsSetRack() {
+		return SupervisorSummary_Rack_DEFAULT
+	}
+	return *p.Rack
+}
+
+var SupervisorSummary_IsDrained_DEFAULT bool
+
+func (p *SupervisorSummary) GetIsDrained() bool {
+	if !p.IsSetIsDrained() {
+		return SupervisorSummary_IsDrained_DEFAULT
+	}
+	return *p.IsDrained
+}
+
+var SupervisorSummary_Unhealthy_DEFAULT string
+
+func (p *SupervisorSummary) GetUnhealthy() string {
+	if !p.IsSetUnhealthy() {
+		return SupervisorSummary_Unhealthy_DEFAULT
+	}
+	return *p.Unhealthy
+}
 func (p *SupervisorSummary) IsSetVersion() bool {
 	return p.Version != nil
+}
+
+func (p *SupervisorSummary) IsSetTotalResources() bool {
+	return p.TotalResources != nil
+}
+
+func (p *SupervisorSummary) IsSetUsedMem() bool {
+	return p.UsedMem != nil
+}
+
+func (p *SupervisorSummary) IsSetUsedCPU() bool {
+	return p.UsedCPU != nil
+}
+
+func (p *SupervisorSummary) IsSetBlacklisted() bool {
+	return p.Blacklisted != nil
+}
+
+func (p *SupervisorSummary) IsSetUsedGenericResources() bool {
+	return p.UsedGenericResources != nil
 }
 
 func (p *SupervisorSummary) IsSetPlatform() bool {
@@ -6259,6 +6485,18 @@ func (p *SupervisorSummary) IsSetPlatform() bool {
 
 func (p *SupervisorSummary) IsSetHTTPPort() bool {
 	return p.HTTPPort != nil
+}
+
+func (p *SupervisorSummary) IsSetRack() bool {
+	return p.Rack != nil
+}
+
+func (p *SupervisorSummary) IsSetIsDrained() bool {
+	return p.IsDrained != nil
+}
+
+func (p *SupervisorSummary) IsSetUnhealthy() bool {
+	return p.Unhealthy != nil
 }
 
 func (p *SupervisorSummary) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -6346,6 +6584,56 @@ func (p *SupervisorSummary) Read(ctx context.Context, iprot thrift.TProtocol) er
 					return err
 				}
 			}
+		case 7:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField7(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 8:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField8(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 9:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField9(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 12:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField12(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 13:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField13(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
 		case 1000:
 			if fieldTypeId == thrift.STRING {
 				if err := p.ReadField1000(ctx, iprot); err != nil {
@@ -6359,6 +6647,36 @@ func (p *SupervisorSummary) Read(ctx context.Context, iprot thrift.TProtocol) er
 		case 1001:
 			if fieldTypeId == thrift.I32 {
 				if err := p.ReadField1001(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1100:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1100(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1101:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField1101(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1102:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1102(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -6450,6 +6768,89 @@ func (p *SupervisorSummary) ReadField6(ctx context.Context, iprot thrift.TProtoc
 	return nil
 }
 
+func (p *SupervisorSummary) ReadField7(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]float64, size)
+	p.TotalResources = tMap
+	for i := 0; i < size; i++ {
+		var _key36 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key36 = v
+		}
+		var _val37 float64
+		if v, err := iprot.ReadDouble(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val37 = v
+		}
+		p.TotalResources[_key36] = _val37
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *SupervisorSummary) ReadField8(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 8: ", err)
+	} else {
+		p.UsedMem = &v
+	}
+	return nil
+}
+
+func (p *SupervisorSummary) ReadField9(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 9: ", err)
+	} else {
+		p.UsedCPU = &v
+	}
+	return nil
+}
+
+func (p *SupervisorSummary) ReadField12(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 12: ", err)
+	} else {
+		p.Blacklisted = &v
+	}
+	return nil
+}
+
+func (p *SupervisorSummary) ReadField13(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]float64, size)
+	p.UsedGenericResources = tMap
+	for i := 0; i < size; i++ {
+		var _key38 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key38 = v
+		}
+		var _val39 float64
+		if v, err := iprot.ReadDouble(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val39 = v
+		}
+		p.UsedGenericResources[_key38] = _val39
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
 func (p *SupervisorSummary) ReadField1000(ctx context.Context, iprot thrift.TProtocol) error {
 	if v, err := iprot.ReadString(ctx); err != nil {
 		return thrift.PrependError("error reading field 1000: ", err)
@@ -6464,6 +6865,33 @@ func (p *SupervisorSummary) ReadField1001(ctx context.Context, iprot thrift.TPro
 		return thrift.PrependError("error reading field 1001: ", err)
 	} else {
 		p.HTTPPort = &v
+	}
+	return nil
+}
+
+func (p *SupervisorSummary) ReadField1100(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1100: ", err)
+	} else {
+		p.Rack = &v
+	}
+	return nil
+}
+
+func (p *SupervisorSummary) ReadField1101(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 1101: ", err)
+	} else {
+		p.IsDrained = &v
+	}
+	return nil
+}
+
+func (p *SupervisorSummary) ReadField1102(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1102: ", err)
+	} else {
+		p.Unhealthy = &v
 	}
 	return nil
 }
@@ -6491,10 +6919,34 @@ func (p *SupervisorSummary) Write(ctx context.Context, oprot thrift.TProtocol) e
 		if err := p.writeField6(ctx, oprot); err != nil {
 			return err
 		}
+		if err := p.writeField7(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField8(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField9(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField12(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField13(ctx, oprot); err != nil {
+			return err
+		}
 		if err := p.writeField1000(ctx, oprot); err != nil {
 			return err
 		}
 		if err := p.writeField1001(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1100(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1101(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1102(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -6587,6 +7039,103 @@ func (p *SupervisorSummary) writeField6(ctx context.Context, oprot thrift.TProto
 	return err
 }
 
+func (p *SupervisorSummary) writeField7(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTotalResources() {
+		if err := oprot.WriteFieldBegin(ctx, "total_resources", thrift.MAP, 7); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 7:total_resources: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(p.TotalResources)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.TotalResources {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 7:total_resources: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SupervisorSummary) writeField8(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetUsedMem() {
+		if err := oprot.WriteFieldBegin(ctx, "used_mem", thrift.DOUBLE, 8); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 8:used_mem: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.UsedMem)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.used_mem (8) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 8:used_mem: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SupervisorSummary) writeField9(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetUsedCPU() {
+		if err := oprot.WriteFieldBegin(ctx, "used_cpu", thrift.DOUBLE, 9); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 9:used_cpu: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.UsedCPU)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.used_cpu (9) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 9:used_cpu: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SupervisorSummary) writeField12(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetBlacklisted() {
+		if err := oprot.WriteFieldBegin(ctx, "blacklisted", thrift.BOOL, 12); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 12:blacklisted: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Blacklisted)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.blacklisted (12) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 12:blacklisted: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SupervisorSummary) writeField13(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetUsedGenericResources() {
+		if err := oprot.WriteFieldBegin(ctx, "used_generic_resources", thrift.MAP, 13); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 13:used_generic_resources: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(p.UsedGenericResources)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.UsedGenericResources {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 13:used_generic_resources: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *SupervisorSummary) writeField1000(ctx context.Context, oprot thrift.TProtocol) (err error) {
 	if p.IsSetPlatform() {
 		if err := oprot.WriteFieldBegin(ctx, "platform", thrift.STRING, 1000); err != nil {
@@ -6612,6 +7161,51 @@ func (p *SupervisorSummary) writeField1001(ctx context.Context, oprot thrift.TPr
 		}
 		if err := oprot.WriteFieldEnd(ctx); err != nil {
 			return thrift.PrependError(fmt.Sprintf("%T write field end error 1001:http_port: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SupervisorSummary) writeField1100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRack() {
+		if err := oprot.WriteFieldBegin(ctx, "rack", thrift.STRING, 1100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1100:rack: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Rack)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.rack (1100) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1100:rack: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SupervisorSummary) writeField1101(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetIsDrained() {
+		if err := oprot.WriteFieldBegin(ctx, "is_drained", thrift.BOOL, 1101); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1101:is_drained: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.IsDrained)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.is_drained (1101) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1101:is_drained: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SupervisorSummary) writeField1102(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetUnhealthy() {
+		if err := oprot.WriteFieldBegin(ctx, "unhealthy", thrift.STRING, 1102); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1102:unhealthy: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Unhealthy)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.unhealthy (1102) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1102:unhealthy: ", p), err)
 		}
 	}
 	return err
@@ -6646,6 +7240,48 @@ func (p *SupervisorSummary) Equals(other *SupervisorSummary) bool {
 			return false
 		}
 	}
+	if len(p.TotalResources) != len(other.TotalResources) {
+		return false
+	}
+	for k, _tgt := range p.TotalResources {
+		_src40 := other.TotalResources[k]
+		if _tgt != _src40 {
+			return false
+		}
+	}
+	if p.UsedMem != other.UsedMem {
+		if p.UsedMem == nil || other.UsedMem == nil {
+			return false
+		}
+		if (*p.UsedMem) != (*other.UsedMem) {
+			return false
+		}
+	}
+	if p.UsedCPU != other.UsedCPU {
+		if p.UsedCPU == nil || other.UsedCPU == nil {
+			return false
+		}
+		if (*p.UsedCPU) != (*other.UsedCPU) {
+			return false
+		}
+	}
+	if p.Blacklisted != other.Blacklisted {
+		if p.Blacklisted == nil || other.Blacklisted == nil {
+			return false
+		}
+		if (*p.Blacklisted) != (*other.Blacklisted) {
+			return false
+		}
+	}
+	if len(p.UsedGenericResources) != len(other.UsedGenericResources) {
+		return false
+	}
+	for k, _tgt := range p.UsedGenericResources {
+		_src41 := other.UsedGenericResources[k]
+		if _tgt != _src41 {
+			return false
+		}
+	}
 	if p.Platform != other.Platform {
 		if p.Platform == nil || other.Platform == nil {
 			return false
@@ -6659,6 +7295,30 @@ func (p *SupervisorSummary) Equals(other *SupervisorSummary) bool {
 			return false
 		}
 		if (*p.HTTPPort) != (*other.HTTPPort) {
+			return false
+		}
+	}
+	if p.Rack != other.Rack {
+		if p.Rack == nil || other.Rack == nil {
+			return false
+		}
+		if (*p.Rack) != (*other.Rack) {
+			return false
+		}
+	}
+	if p.IsDrained != other.IsDrained {
+		if p.IsDrained == nil || other.IsDrained == nil {
+			return false
+		}
+		if (*p.IsDrained) != (*other.IsDrained) {
+			return false
+		}
+	}
+	if p.Unhealthy != other.Unhealthy {
+		if p.Unhealthy == nil || other.Unhealthy == nil {
+			return false
+		}
+		if (*p.Unhealthy) != (*other.Unhealthy) {
 			return false
 		}
 	}
@@ -6898,6 +7558,14 @@ func (p *Wait) String() string {
 //   - SchedStatus
 //   - Owner
 //   - ReplicationCount
+//   - RequestedMemonheap
+//   - RequestedMemoffheap
+//   - RequestedCPU
+//   - AssignedMemonheap
+//   - AssignedMemoffheap
+//   - AssignedCPU
+//   - RequestedGenericResources
+//   - AssignedGenericResources
 //   - Wait
 type TopologySummary struct {
 	ID           string `thrift:"id,1,required" db:"id" json:"id"`
@@ -6911,7 +7579,16 @@ type TopologySummary struct {
 	SchedStatus      *string `thrift:"sched_status,513" db:"sched_status" json:"sched_status,omitempty"`
 	Owner            *string `thrift:"owner,514" db:"owner" json:"owner,omitempty"`
 	ReplicationCount *int32  `thrift:"replication_count,515" db:"replication_count" json:"replication_count,omitempty"`
-	// unused fields # 516 to 999
+	// unused fields # 516 to 520
+	RequestedMemonheap        *float64           `thrift:"requested_memonheap,521" db:"requested_memonheap" json:"requested_memonheap,omitempty"`
+	RequestedMemoffheap       *float64           `thrift:"requested_memoffheap,522" db:"requested_memoffheap" json:"requested_memoffheap,omitempty"`
+	RequestedCPU              *float64           `thrift:"requested_cpu,523" db:"requested_cpu" json:"requested_cpu,omitempty"`
+	AssignedMemonheap         *float64           `thrift:"assigned_memonheap,524" db:"assigned_memonheap" json:"assigned_memonheap,omitempty"`
+	AssignedMemoffheap        *float64           `thrift:"assigned_memoffheap,525" db:"assigned_memoffheap" json:"assigned_memoffheap,omitempty"`
+	AssignedCPU               *float64           `thrift:"assigned_cpu,526" db:"assigned_cpu" json:"assigned_cpu,omitempty"`
+	RequestedGenericResources map[string]float64 `thrift:"requested_generic_resources,527" db:"requested_generic_resources" json:"requested_generic_resources,omitempty"`
+	AssignedGenericResources  map[string]float64 `thrift:"assigned_generic_resources,528" db:"assigned_generic_resources" json:"assigned_generic_resources,omitempty"`
+	// unused fields # 529 to 999
 	Wait *Wait `thrift:"wait,1000" db:"wait" json:"wait,omitempty"`
 }
 
@@ -6974,6 +7651,72 @@ func (p *TopologySummary) GetReplicationCount() int32 {
 	return *p.ReplicationCount
 }
 
+var TopologySummary_RequestedMemonheap_DEFAULT float64
+
+func (p *TopologySummary) GetRequestedMemonheap() float64 {
+	if !p.IsSetRequestedMemonheap() {
+		return TopologySummary_RequestedMemonheap_DEFAULT
+	}
+	return *p.RequestedMemonheap
+}
+
+var TopologySummary_RequestedMemoffheap_DEFAULT float64
+
+func (p *TopologySummary) GetRequestedMemoffheap() float64 {
+	if !p.IsSetRequestedMemoffheap() {
+		return TopologySummary_RequestedMemoffheap_DEFAULT
+	}
+	return *p.RequestedMemoffheap
+}
+
+var TopologySummary_RequestedCPU_DEFAULT float64
+
+func (p *TopologySummary) GetRequestedCPU() float64 {
+	if !p.IsSetRequestedCPU() {
+		return TopologySummary_RequestedCPU_DEFAULT
+	}
+	return *p.RequestedCPU
+}
+
+var TopologySummary_AssignedMemonheap_DEFAULT float64
+
+func (p *TopologySummary) GetAssignedMemonheap() float64 {
+	if !p.IsSetAssignedMemonheap() {
+		return TopologySummary_AssignedMemonheap_DEFAULT
+	}
+	return *p.AssignedMemonheap
+}
+
+var TopologySummary_AssignedMemoffheap_DEFAULT float64
+
+func (p *TopologySummary) GetAssignedMemoffheap() float64 {
+	if !p.IsSetAssignedMemoffheap() {
+		return TopologySummary_AssignedMemoffheap_DEFAULT
+	}
+	return *p.AssignedMemoffheap
+}
+
+var TopologySummary_AssignedCPU_DEFAULT float64
+
+func (p *TopologySummary) GetAssignedCPU() float64 {
+	if !p.IsSetAssignedCPU() {
+		return TopologySummary_AssignedCPU_DEFAULT
+	}
+	return *p.AssignedCPU
+}
+
+var TopologySummary_RequestedGenericResources_DEFAULT map[string]float64
+
+func (p *TopologySummary) GetRequestedGenericResources() map[string]float64 {
+	return p.RequestedGenericResources
+}
+
+var TopologySummary_AssignedGenericResources_DEFAULT map[string]float64
+
+func (p *TopologySummary) GetAssignedGenericResources() map[string]float64 {
+	return p.AssignedGenericResources
+}
+
 var TopologySummary_Wait_DEFAULT *Wait
 
 func (p *TopologySummary) GetWait() *Wait {
@@ -6992,6 +7735,38 @@ func (p *TopologySummary) IsSetOwner() bool {
 
 func (p *TopologySummary) IsSetReplicationCount() bool {
 	return p.ReplicationCount != nil
+}
+
+func (p *TopologySummary) IsSetRequestedMemonheap() bool {
+	return p.RequestedMemonheap != nil
+}
+
+func (p *TopologySummary) IsSetRequestedMemoffheap() bool {
+	return p.RequestedMemoffheap != nil
+}
+
+func (p *TopologySummary) IsSetRequestedCPU() bool {
+	return p.RequestedCPU != nil
+}
+
+func (p *TopologySummary) IsSetAssignedMemonheap() bool {
+	return p.AssignedMemonheap != nil
+}
+
+func (p *TopologySummary) IsSetAssignedMemoffheap() bool {
+	return p.AssignedMemoffheap != nil
+}
+
+func (p *TopologySummary) IsSetAssignedCPU() bool {
+	return p.AssignedCPU != nil
+}
+
+func (p *TopologySummary) IsSetRequestedGenericResources() bool {
+	return p.RequestedGenericResources != nil
+}
+
+func (p *TopologySummary) IsSetAssignedGenericResources() bool {
+	return p.AssignedGenericResources != nil
 }
 
 func (p *TopologySummary) IsSetWait() bool {
@@ -7120,6 +7895,86 @@ func (p *TopologySummary) Read(ctx context.Context, iprot thrift.TProtocol) erro
 		case 515:
 			if fieldTypeId == thrift.I32 {
 				if err := p.ReadField515(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 521:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField521(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 522:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField522(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 523:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField523(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 524:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField524(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 525:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField525(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 526:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField526(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 527:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField527(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 528:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField528(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -7263,6 +8118,116 @@ func (p *TopologySummary) ReadField515(ctx context.Context, iprot thrift.TProtoc
 	return nil
 }
 
+func (p *TopologySummary) ReadField521(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 521: ", err)
+	} else {
+		p.RequestedMemonheap = &v
+	}
+	return nil
+}
+
+func (p *TopologySummary) ReadField522(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 522: ", err)
+	} else {
+		p.RequestedMemoffheap = &v
+	}
+	return nil
+}
+
+func (p *TopologySummary) ReadField523(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 523: ", err)
+	} else {
+		p.RequestedCPU = &v
+	}
+	return nil
+}
+
+func (p *TopologySummary) ReadField524(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 524: ", err)
+	} else {
+		p.AssignedMemonheap = &v
+	}
+	return nil
+}
+
+func (p *TopologySummary) ReadField525(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 525: ", err)
+	} else {
+		p.AssignedMemoffheap = &v
+	}
+	return nil
+}
+
+func (p *TopologySummary) ReadField526(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 526: ", err)
+	} else {
+		p.AssignedCPU = &v
+	}
+	return nil
+}
+
+func (p *TopologySummary) ReadField527(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]float64, size)
+	p.RequestedGenericResources = tMap
+	for i := 0; i < size; i++ {
+		var _key42 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key42 = v
+		}
+		var _val43 float64
+		if v, err := iprot.ReadDouble(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val43 = v
+		}
+		p.RequestedGenericResources[_key42] = _val43
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologySummary) ReadField528(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]float64, size)
+	p.AssignedGenericResources = tMap
+	for i := 0; i < size; i++ {
+		var _key44 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key44 = v
+		}
+		var _val45 float64
+		if v, err := iprot.ReadDouble(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val45 = v
+		}
+		p.AssignedGenericResources[_key44] = _val45
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
 func (p *TopologySummary) ReadField1000(ctx context.Context, iprot thrift.TProtocol) error {
 	p.Wait = &Wait{}
 	if err := p.Wait.Read(ctx, iprot); err != nil {
@@ -7304,6 +8269,30 @@ func (p *TopologySummary) Write(ctx context.Context, oprot thrift.TProtocol) err
 			return err
 		}
 		if err := p.writeField515(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField521(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField522(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField523(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField524(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField525(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField526(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField527(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField528(ctx, oprot); err != nil {
 			return err
 		}
 		if err := p.writeField1000(ctx, oprot); err != nil {
@@ -7455,6 +8444,148 @@ func (p *TopologySummary) writeField515(ctx context.Context, oprot thrift.TProto
 	return err
 }
 
+func (p *TopologySummary) writeField521(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedMemonheap() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_memonheap", thrift.DOUBLE, 521); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 521:requested_memonheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedMemonheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_memonheap (521) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 521:requested_memonheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologySummary) writeField522(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedMemoffheap() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_memoffheap", thrift.DOUBLE, 522); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 522:requested_memoffheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedMemoffheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_memoffheap (522) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 522:requested_memoffheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologySummary) writeField523(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedCPU() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_cpu", thrift.DOUBLE, 523); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 523:requested_cpu: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedCPU)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_cpu (523) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 523:requested_cpu: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologySummary) writeField524(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedMemonheap() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_memonheap", thrift.DOUBLE, 524); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 524:assigned_memonheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedMemonheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_memonheap (524) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 524:assigned_memonheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologySummary) writeField525(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedMemoffheap() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_memoffheap", thrift.DOUBLE, 525); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 525:assigned_memoffheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedMemoffheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_memoffheap (525) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 525:assigned_memoffheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologySummary) writeField526(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedCPU() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_cpu", thrift.DOUBLE, 526); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 526:assigned_cpu: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedCPU)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_cpu (526) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 526:assigned_cpu: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologySummary) writeField527(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedGenericResources() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_generic_resources", thrift.MAP, 527); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 527:requested_generic_resources: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(p.RequestedGenericResources)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.RequestedGenericResources {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 527:requested_generic_resources: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologySummary) writeField528(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedGenericResources() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_generic_resources", thrift.MAP, 528); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 528:assigned_generic_resources: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(p.AssignedGenericResources)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.AssignedGenericResources {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 528:assigned_generic_resources: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TopologySummary) writeField1000(ctx context.Context, oprot thrift.TProtocol) (err error) {
 	if p.IsSetWait() {
 		if err := oprot.WriteFieldBegin(ctx, "wait", thrift.STRUCT, 1000); err != nil {
@@ -7521,6 +8652,72 @@ func (p *TopologySummary) Equals(other *TopologySummary) bool {
 			return false
 		}
 	}
+	if p.RequestedMemonheap != other.RequestedMemonheap {
+		if p.RequestedMemonheap == nil || other.RequestedMemonheap == nil {
+			return false
+		}
+		if (*p.RequestedMemonheap) != (*other.RequestedMemonheap) {
+			return false
+		}
+	}
+	if p.RequestedMemoffheap != other.RequestedMemoffheap {
+		if p.RequestedMemoffheap == nil || other.RequestedMemoffheap == nil {
+			return false
+		}
+		if (*p.RequestedMemoffheap) != (*other.RequestedMemoffheap) {
+			return false
+		}
+	}
+	if p.RequestedCPU != other.RequestedCPU {
+		if p.RequestedCPU == nil || other.RequestedCPU == nil {
+			return false
+		}
+		if (*p.RequestedCPU) != (*other.RequestedCPU) {
+			return false
+		}
+	}
+	if p.AssignedMemonheap != other.AssignedMemonheap {
+		if p.AssignedMemonheap == nil || other.AssignedMemonheap == nil {
+			return false
+		}
+		if (*p.AssignedMemonheap) != (*other.AssignedMemonheap) {
+			return false
+		}
+	}
+	if p.AssignedMemoffheap != other.AssignedMemoffheap {
+		if p.AssignedMemoffheap == nil || other.AssignedMemoffheap == nil {
+			return false
+		}
+		if (*p.AssignedMemoffheap) != (*other.AssignedMemoffheap) {
+			return false
+		}
+	}
+	if p.AssignedCPU != other.AssignedCPU {
+		if p.AssignedCPU == nil || other.AssignedCPU == nil {
+			return false
+		}
+		if (*p.AssignedCPU) != (*other.AssignedCPU) {
+			return false
+		}
+	}
+	if len(p.RequestedGenericResources) != len(other.RequestedGenericResources) {
+		return false
+	}
+	for k, _tgt := range p.RequestedGenericResources {
+		_src46 := other.RequestedGenericResources[k]
+		if _tgt != _src46 {
+			return false
+		}
+	}
+	if len(p.AssignedGenericResources) != len(other.AssignedGenericResources) {
+		return false
+	}
+	for k, _tgt := range p.AssignedGenericResources {
+		_src47 := other.AssignedGenericResources[k]
+		if _tgt != _src47 {
+			return false
+		}
+	}
 	if !p.Wait.Equals(other.Wait) {
 		return false
 	}
@@ -7535,14 +8732,262 @@ func (p *TopologySummary) String() string {
 }
 
 // Attributes:
+//   - Host
+//   - Stage
+//   - WaitsFor
+type Drain struct {
+	Host     string   `thrift:"host,1,required" db:"host" json:"host"`
+	Stage    string   `thrift:"stage,2,required" db:"stage" json:"stage"`
+	WaitsFor []string `thrift:"waits_for,3" db:"waits_for" json:"waits_for,omitempty"`
+}
+
+func NewDrain() *Drain {
+	return &Drain{}
+}
+
+func (p *Drain) GetHost() string {
+	return p.Host
+}
+
+func (p *Drain) GetStage() string {
+	return p.Stage
+}
+
+var Drain_WaitsFor_DEFAULT []string
+
+func (p *Drain) GetWaitsFor() []string {
+	return p.WaitsFor
+}
+func (p *Drain) IsSetWaitsFor() bool {
+	return p.WaitsFor != nil
+}
+
+func (p *Drain) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetHost bool = false
+	var issetStage bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetHost = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetStage = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetHost {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Host is not set"))
+	}
+	if !issetStage {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Stage is not set"))
+	}
+	return nil
+}
+
+func (p *Drain) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Host = v
+	}
+	return nil
+}
+
+func (p *Drain) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Stage = v
+	}
+	return nil
+}
+
+func (p *Drain) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]string, 0, size)
+	p.WaitsFor = tSlice
+	for i := 0; i < size; i++ {
+		var _elem48 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_elem48 = v
+		}
+		p.WaitsFor = append(p.WaitsFor, _elem48)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *Drain) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "Drain"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *Drain) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "host", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:host: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Host)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.host (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:host: ", p), err)
+	}
+	return err
+}
+
+func (p *Drain) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "stage", thrift.STRING, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:stage: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Stage)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.stage (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:stage: ", p), err)
+	}
+	return err
+}
+
+func (p *Drain) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetWaitsFor() {
+		if err := oprot.WriteFieldBegin(ctx, "waits_for", thrift.LIST, 3); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:waits_for: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRING, len(p.WaitsFor)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.WaitsFor {
+			if err := oprot.WriteString(ctx, string(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 3:waits_for: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *Drain) Equals(other *Drain) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.Host != other.Host {
+		return false
+	}
+	if p.Stage != other.Stage {
+		return false
+	}
+	if len(p.WaitsFor) != len(other.WaitsFor) {
+		return false
+	}
+	for i, _tgt := range p.WaitsFor {
+		_src49 := other.WaitsFor[i]
+		if _tgt != _src49 {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *Drain) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("Drain(%+v)", *p)
+}
+
+// Attributes:
 //   - Supervisors
 //   - Topologies
 //   - Nimbuses
+//   - Drains
 type ClusterSummary struct {
 	Supervisors []*SupervisorSummary `thrift:"supervisors,1,required" db:"supervisors" json:"supervisors"`
 	// unused field # 2
 	Topologies []*TopologySummary `thrift:"topologies,3,required" db:"topologies" json:"topologies"`
 	Nimbuses   []*NimbusSummary   `thrift:"nimbuses,4,required" db:"nimbuses" json:"nimbuses"`
+	// unused fields # 5 to 1099
+	Drains []*Drain `thrift:"drains,1100" db:"drains" json:"drains,omitempty"`
 }
 
 func NewClusterSummary() *ClusterSummary {
@@ -7560,6 +9005,16 @@ func (p *ClusterSummary) GetTopologies() []*TopologySummary {
 func (p *ClusterSummary) GetNimbuses() []*NimbusSummary {
 	return p.Nimbuses
 }
+
+var ClusterSummary_Drains_DEFAULT []*Drain
+
+func (p *ClusterSummary) GetDrains() []*Drain {
+	return p.Drains
+}
+func (p *ClusterSummary) IsSetDrains() bool {
+	return p.Drains != nil
+}
+
 func (p *ClusterSummary) Read(ctx context.Context, iprot thrift.TProtocol) error {
 	if _, err := iprot.ReadStructBegin(ctx); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
@@ -7611,6 +9066,16 @@ func (p *ClusterSummary) Read(ctx context.Context, iprot thrift.TProtocol) error
 					return err
 				}
 			}
+		case 1100:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField1100(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
 		default:
 			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 				return err
@@ -7643,11 +9108,11 @@ func (p *ClusterSummary) ReadField1(ctx context.Context, iprot thrift.TProtocol)
 	tSlice := make([]*SupervisorSummary, 0, size)
 	p.Supervisors = tSlice
 	for i := 0; i < size; i++ {
-		_elem30 := &SupervisorSummary{}
-		if err := _elem30.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem30), err)
+		_elem50 := &SupervisorSummary{}
+		if err := _elem50.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem50), err)
 		}
-		p.Supervisors = append(p.Supervisors, _elem30)
+		p.Supervisors = append(p.Supervisors, _elem50)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -7663,11 +9128,11 @@ func (p *ClusterSummary) ReadField3(ctx context.Context, iprot thrift.TProtocol)
 	tSlice := make([]*TopologySummary, 0, size)
 	p.Topologies = tSlice
 	for i := 0; i < size; i++ {
-		_elem31 := &TopologySummary{}
-		if err := _elem31.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem31), err)
+		_elem51 := &TopologySummary{}
+		if err := _elem51.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem51), err)
 		}
-		p.Topologies = append(p.Topologies, _elem31)
+		p.Topologies = append(p.Topologies, _elem51)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -7683,11 +9148,31 @@ func (p *ClusterSummary) ReadField4(ctx context.Context, iprot thrift.TProtocol)
 	tSlice := make([]*NimbusSummary, 0, size)
 	p.Nimbuses = tSlice
 	for i := 0; i < size; i++ {
-		_elem32 := &NimbusSummary{}
-		if err := _elem32.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem32), err)
+		_elem52 := &NimbusSummary{}
+		if err := _elem52.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem52), err)
 		}
-		p.Nimbuses = append(p.Nimbuses, _elem32)
+		p.Nimbuses = append(p.Nimbuses, _elem52)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *ClusterSummary) ReadField1100(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*Drain, 0, size)
+	p.Drains = tSlice
+	for i := 0; i < size; i++ {
+		_elem53 := &Drain{}
+		if err := _elem53.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem53), err)
+		}
+		p.Drains = append(p.Drains, _elem53)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -7707,6 +9192,9 @@ func (p *ClusterSummary) Write(ctx context.Context, oprot thrift.TProtocol) erro
 			return err
 		}
 		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1100(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -7782,6 +9270,29 @@ func (p *ClusterSummary) writeField4(ctx context.Context, oprot thrift.TProtocol
 	return err
 }
 
+func (p *ClusterSummary) writeField1100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDrains() {
+		if err := oprot.WriteFieldBegin(ctx, "drains", thrift.LIST, 1100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1100:drains: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.Drains)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.Drains {
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1100:drains: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *ClusterSummary) Equals(other *ClusterSummary) bool {
 	if p == other {
 		return true
@@ -7792,8 +9303,8 @@ func (p *ClusterSummary) Equals(other *ClusterSummary) bool {
 		return false
 	}
 	for i, _tgt := range p.Supervisors {
-		_src33 := other.Supervisors[i]
-		if !_tgt.Equals(_src33) {
+		_src54 := other.Supervisors[i]
+		if !_tgt.Equals(_src54) {
 			return false
 		}
 	}
@@ -7801,8 +9312,8 @@ func (p *ClusterSummary) Equals(other *ClusterSummary) bool {
 		return false
 	}
 	for i, _tgt := range p.Topologies {
-		_src34 := other.Topologies[i]
-		if !_tgt.Equals(_src34) {
+		_src55 := other.Topologies[i]
+		if !_tgt.Equals(_src55) {
 			return false
 		}
 	}
@@ -7810,8 +9321,17 @@ func (p *ClusterSummary) Equals(other *ClusterSummary) bool {
 		return false
 	}
 	for i, _tgt := range p.Nimbuses {
-		_src35 := other.Nimbuses[i]
-		if !_tgt.Equals(_src35) {
+		_src56 := other.Nimbuses[i]
+		if !_tgt.Equals(_src56) {
+			return false
+		}
+	}
+	if len(p.Drains) != len(other.Drains) {
+		return false
+	}
+	for i, _tgt := range p.Drains {
+		_src57 := other.Drains[i]
+		if !_tgt.Equals(_src57) {
 			return false
 		}
 	}
@@ -7975,35 +9495,35 @@ func (p *BoltStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]int64, size)
 	p.Acked = tMap
 	for i := 0; i < size; i++ {
-		var _key36 string
+		var _key58 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key36 = v
+			_key58 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]int64, size)
-		_val37 := tMap
+		_val59 := tMap
 		for i := 0; i < size; i++ {
-			_key38 := &GlobalStreamId{}
-			if err := _key38.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key38), err)
+			_key60 := &GlobalStreamId{}
+			if err := _key60.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key60), err)
 			}
-			var _val39 int64
+			var _val61 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val39 = v
+				_val61 = v
 			}
-			_val37[_key38] = _val39
+			_val59[_key60] = _val61
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Acked[_key36] = _val37
+		p.Acked[_key58] = _val59
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8019,35 +9539,35 @@ func (p *BoltStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]int64, size)
 	p.Failed = tMap
 	for i := 0; i < size; i++ {
-		var _key40 string
+		var _key62 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key40 = v
+			_key62 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]int64, size)
-		_val41 := tMap
+		_val63 := tMap
 		for i := 0; i < size; i++ {
-			_key42 := &GlobalStreamId{}
-			if err := _key42.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key42), err)
+			_key64 := &GlobalStreamId{}
+			if err := _key64.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key64), err)
 			}
-			var _val43 int64
+			var _val65 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val43 = v
+				_val65 = v
 			}
-			_val41[_key42] = _val43
+			_val63[_key64] = _val65
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Failed[_key40] = _val41
+		p.Failed[_key62] = _val63
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8063,35 +9583,35 @@ func (p *BoltStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]float64, size)
 	p.ProcessMsAvg = tMap
 	for i := 0; i < size; i++ {
-		var _key44 string
+		var _key66 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key44 = v
+			_key66 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]float64, size)
-		_val45 := tMap
+		_val67 := tMap
 		for i := 0; i < size; i++ {
-			_key46 := &GlobalStreamId{}
-			if err := _key46.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key46), err)
+			_key68 := &GlobalStreamId{}
+			if err := _key68.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key68), err)
 			}
-			var _val47 float64
+			var _val69 float64
 			if v, err := iprot.ReadDouble(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val47 = v
+				_val69 = v
 			}
-			_val45[_key46] = _val47
+			_val67[_key68] = _val69
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.ProcessMsAvg[_key44] = _val45
+		p.ProcessMsAvg[_key66] = _val67
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8107,35 +9627,35 @@ func (p *BoltStats) ReadField4(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]int64, size)
 	p.Executed = tMap
 	for i := 0; i < size; i++ {
-		var _key48 string
+		var _key70 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key48 = v
+			_key70 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]int64, size)
-		_val49 := tMap
+		_val71 := tMap
 		for i := 0; i < size; i++ {
-			_key50 := &GlobalStreamId{}
-			if err := _key50.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key50), err)
+			_key72 := &GlobalStreamId{}
+			if err := _key72.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key72), err)
 			}
-			var _val51 int64
+			var _val73 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val51 = v
+				_val73 = v
 			}
-			_val49[_key50] = _val51
+			_val71[_key72] = _val73
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Executed[_key48] = _val49
+		p.Executed[_key70] = _val71
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8151,35 +9671,35 @@ func (p *BoltStats) ReadField5(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]float64, size)
 	p.ExecuteMsAvg = tMap
 	for i := 0; i < size; i++ {
-		var _key52 string
+		var _key74 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key52 = v
+			_key74 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]float64, size)
-		_val53 := tMap
+		_val75 := tMap
 		for i := 0; i < size; i++ {
-			_key54 := &GlobalStreamId{}
-			if err := _key54.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key54), err)
+			_key76 := &GlobalStreamId{}
+			if err := _key76.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key76), err)
 			}
-			var _val55 float64
+			var _val77 float64
 			if v, err := iprot.ReadDouble(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val55 = v
+				_val77 = v
 			}
-			_val53[_key54] = _val55
+			_val75[_key76] = _val77
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.ExecuteMsAvg[_key52] = _val53
+		p.ExecuteMsAvg[_key74] = _val75
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8402,13 +9922,13 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Acked {
-		_src56 := other.Acked[k]
-		if len(_tgt) != len(_src56) {
+		_src78 := other.Acked[k]
+		if len(_tgt) != len(_src78) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src57 := _src56[k]
-			if _tgt != _src57 {
+			_src79 := _src78[k]
+			if _tgt != _src79 {
 				return false
 			}
 		}
@@ -8417,13 +9937,13 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Failed {
-		_src58 := other.Failed[k]
-		if len(_tgt) != len(_src58) {
+		_src80 := other.Failed[k]
+		if len(_tgt) != len(_src80) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src59 := _src58[k]
-			if _tgt != _src59 {
+			_src81 := _src80[k]
+			if _tgt != _src81 {
 				return false
 			}
 		}
@@ -8432,13 +9952,13 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 		return false
 	}
 	for k, _tgt := range p.ProcessMsAvg {
-		_src60 := other.ProcessMsAvg[k]
-		if len(_tgt) != len(_src60) {
+		_src82 := other.ProcessMsAvg[k]
+		if len(_tgt) != len(_src82) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src61 := _src60[k]
-			if _tgt != _src61 {
+			_src83 := _src82[k]
+			if _tgt != _src83 {
 				return false
 			}
 		}
@@ -8447,13 +9967,13 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Executed {
-		_src62 := other.Executed[k]
-		if len(_tgt) != len(_src62) {
+		_src84 := other.Executed[k]
+		if len(_tgt) != len(_src84) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src63 := _src62[k]
-			if _tgt != _src63 {
+			_src85 := _src84[k]
+			if _tgt != _src85 {
 				return false
 			}
 		}
@@ -8462,13 +9982,13 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 		return false
 	}
 	for k, _tgt := range p.ExecuteMsAvg {
-		_src64 := other.ExecuteMsAvg[k]
-		if len(_tgt) != len(_src64) {
+		_src86 := other.ExecuteMsAvg[k]
+		if len(_tgt) != len(_src86) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src65 := _src64[k]
-			if _tgt != _src65 {
+			_src87 := _src86[k]
+			if _tgt != _src87 {
 				return false
 			}
 		}
@@ -8591,37 +10111,37 @@ func (p *SpoutStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) err
 	tMap := make(map[string]map[string]int64, size)
 	p.Acked = tMap
 	for i := 0; i < size; i++ {
-		var _key66 string
+		var _key88 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key66 = v
+			_key88 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val67 := tMap
+		_val89 := tMap
 		for i := 0; i < size; i++ {
-			var _key68 string
+			var _key90 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key68 = v
+				_key90 = v
 			}
-			var _val69 int64
+			var _val91 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val69 = v
+				_val91 = v
 			}
-			_val67[_key68] = _val69
+			_val89[_key90] = _val91
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Acked[_key66] = _val67
+		p.Acked[_key88] = _val89
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8637,37 +10157,37 @@ func (p *SpoutStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) err
 	tMap := make(map[string]map[string]int64, size)
 	p.Failed = tMap
 	for i := 0; i < size; i++ {
-		var _key70 string
+		var _key92 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key70 = v
+			_key92 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val71 := tMap
+		_val93 := tMap
 		for i := 0; i < size; i++ {
-			var _key72 string
+			var _key94 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key72 = v
+				_key94 = v
 			}
-			var _val73 int64
+			var _val95 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val73 = v
+				_val95 = v
 			}
-			_val71[_key72] = _val73
+			_val93[_key94] = _val95
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Failed[_key70] = _val71
+		p.Failed[_key92] = _val93
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8683,37 +10203,37 @@ func (p *SpoutStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) err
 	tMap := make(map[string]map[string]float64, size)
 	p.CompleteMsAvg = tMap
 	for i := 0; i < size; i++ {
-		var _key74 string
+		var _key96 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key74 = v
+			_key96 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]float64, size)
-		_val75 := tMap
+		_val97 := tMap
 		for i := 0; i < size; i++ {
-			var _key76 string
+			var _key98 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key76 = v
+				_key98 = v
 			}
-			var _val77 float64
+			var _val99 float64
 			if v, err := iprot.ReadDouble(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val77 = v
+				_val99 = v
 			}
-			_val75[_key76] = _val77
+			_val97[_key98] = _val99
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.CompleteMsAvg[_key74] = _val75
+		p.CompleteMsAvg[_key96] = _val97
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -8860,13 +10380,13 @@ func (p *SpoutStats) Equals(other *SpoutStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Acked {
-		_src78 := other.Acked[k]
-		if len(_tgt) != len(_src78) {
+		_src100 := other.Acked[k]
+		if len(_tgt) != len(_src100) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src79 := _src78[k]
-			if _tgt != _src79 {
+			_src101 := _src100[k]
+			if _tgt != _src101 {
 				return false
 			}
 		}
@@ -8875,13 +10395,13 @@ func (p *SpoutStats) Equals(other *SpoutStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Failed {
-		_src80 := other.Failed[k]
-		if len(_tgt) != len(_src80) {
+		_src102 := other.Failed[k]
+		if len(_tgt) != len(_src102) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src81 := _src80[k]
-			if _tgt != _src81 {
+			_src103 := _src102[k]
+			if _tgt != _src103 {
 				return false
 			}
 		}
@@ -8890,13 +10410,13 @@ func (p *SpoutStats) Equals(other *SpoutStats) bool {
 		return false
 	}
 	for k, _tgt := range p.CompleteMsAvg {
-		_src82 := other.CompleteMsAvg[k]
-		if len(_tgt) != len(_src82) {
+		_src104 := other.CompleteMsAvg[k]
+		if len(_tgt) != len(_src104) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src83 := _src82[k]
-			if _tgt != _src83 {
+			_src105 := _src104[k]
+			if _tgt != _src105 {
 				return false
 			}
 		}
@@ -9239,37 +10759,37 @@ func (p *ExecutorStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]map[string]int64, size)
 	p.Emitted = tMap
 	for i := 0; i < size; i++ {
-		var _key84 string
+		var _key106 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key84 = v
+			_key106 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val85 := tMap
+		_val107 := tMap
 		for i := 0; i < size; i++ {
-			var _key86 string
+			var _key108 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key86 = v
+				_key108 = v
 			}
-			var _val87 int64
+			var _val109 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val87 = v
+				_val109 = v
 			}
-			_val85[_key86] = _val87
+			_val107[_key108] = _val109
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Emitted[_key84] = _val85
+		p.Emitted[_key106] = _val107
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -9285,37 +10805,37 @@ func (p *ExecutorStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]map[string]int64, size)
 	p.Transferred = tMap
 	for i := 0; i < size; i++ {
-		var _key88 string
+		var _key110 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key88 = v
+			_key110 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val89 := tMap
+		_val111 := tMap
 		for i := 0; i < size; i++ {
-			var _key90 string
+			var _key112 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key90 = v
+				_key112 = v
 			}
-			var _val91 int64
+			var _val113 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val91 = v
+				_val113 = v
 			}
-			_val89[_key90] = _val91
+			_val111[_key112] = _val113
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Transferred[_key88] = _val89
+		p.Transferred[_key110] = _val111
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -9473,13 +10993,13 @@ func (p *ExecutorStats) Equals(other *ExecutorStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Emitted {
-		_src92 := other.Emitted[k]
-		if len(_tgt) != len(_src92) {
+		_src114 := other.Emitted[k]
+		if len(_tgt) != len(_src114) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src93 := _src92[k]
-			if _tgt != _src93 {
+			_src115 := _src114[k]
+			if _tgt != _src115 {
 				return false
 			}
 		}
@@ -9488,13 +11008,13 @@ func (p *ExecutorStats) Equals(other *ExecutorStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Transferred {
-		_src94 := other.Transferred[k]
-		if len(_tgt) != len(_src94) {
+		_src116 := other.Transferred[k]
+		if len(_tgt) != len(_src116) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src95 := _src94[k]
-			if _tgt != _src95 {
+			_src117 := _src116[k]
+			if _tgt != _src117 {
 				return false
 			}
 		}
@@ -10050,19 +11570,19 @@ func (p *ExecutorSummary) ReadField1001(ctx context.Context, iprot thrift.TProto
 	tMap := make(map[int32]string, size)
 	p.JSONTaskStats = tMap
 	for i := 0; i < size; i++ {
-		var _key96 int32
+		var _key118 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key96 = v
+			_key118 = v
 		}
-		var _val97 string
+		var _val119 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val97 = v
+			_val119 = v
 		}
-		p.JSONTaskStats[_key96] = _val97
+		p.JSONTaskStats[_key118] = _val119
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -10347,8 +11867,8 @@ func (p *ExecutorSummary) Equals(other *ExecutorSummary) bool {
 		return false
 	}
 	for k, _tgt := range p.JSONTaskStats {
-		_src98 := other.JSONTaskStats[k]
-		if _tgt != _src98 {
+		_src120 := other.JSONTaskStats[k]
+		if _tgt != _src120 {
 			return false
 		}
 	}
@@ -10743,8 +12263,17 @@ func (p *ErrorInfo) String() string {
 //   - SchedStatus
 //   - Owner
 //   - ReplicationCount
+//   - RequestedMemonheap
+//   - RequestedMemoffheap
+//   - RequestedCPU
+//   - AssignedMemonheap
+//   - AssignedMemoffheap
+//   - AssignedCPU
 //   - Wait
 //   - JSONScaling
+//   - RequestedGenericResources
+//   - AssignedGenericResources
+//   - JSONShares
 type TopologyInfo struct {
 	ID         string                  `thrift:"id,1,required" db:"id" json:"id"`
 	Name       string                  `thrift:"name,2,required" db:"name" json:"name"`
@@ -10756,10 +12285,21 @@ type TopologyInfo struct {
 	SchedStatus      *string `thrift:"sched_status,513" db:"sched_status" json:"sched_status,omitempty"`
 	Owner            *string `thrift:"owner,514" db:"owner" json:"owner,omitempty"`
 	ReplicationCount *int32  `thrift:"replication_count,515" db:"replication_count" json:"replication_count,omitempty"`
-	// unused fields # 516 to 999
+	// unused fields # 516 to 520
+	RequestedMemonheap  *float64 `thrift:"requested_memonheap,521" db:"requested_memonheap" json:"requested_memonheap,omitempty"`
+	RequestedMemoffheap *float64 `thrift:"requested_memoffheap,522" db:"requested_memoffheap" json:"requested_memoffheap,omitempty"`
+	RequestedCPU        *float64 `thrift:"requested_cpu,523" db:"requested_cpu" json:"requested_cpu,omitempty"`
+	AssignedMemonheap   *float64 `thrift:"assigned_memonheap,524" db:"assigned_memonheap" json:"assigned_memonheap,omitempty"`
+	AssignedMemoffheap  *float64 `thrift:"assigned_memoffheap,525" db:"assigned_memoffheap" json:"assigned_memoffheap,omitempty"`
+	AssignedCPU         *float64 `thrift:"assigned_cpu,526" db:"assigned_cpu" json:"assigned_cpu,omitempty"`
+	// unused fields # 527 to 999
 	Wait *Wait `thrift:"wait,1000" db:"wait" json:"wait,omitempty"`
 	// unused fields # 1001 to 1009
 	JSONScaling *string `thrift:"json_scaling,1010" db:"json_scaling" json:"json_scaling,omitempty"`
+	// unused fields # 1011 to 1099
+	RequestedGenericResources map[string]float64 `thrift:"requested_generic_resources,1100" db:"requested_generic_resources" json:"requested_generic_resources,omitempty"`
+	AssignedGenericResources  map[string]float64 `thrift:"assigned_generic_resources,1101" db:"assigned_generic_resources" json:"assigned_generic_resources,omitempty"`
+	JSONShares                *string            `thrift:"json_shares,1102" db:"json_shares" json:"json_shares,omitempty"`
 }
 
 func NewTopologyInfo() *TopologyInfo {
@@ -10817,6 +12357,60 @@ func (p *TopologyInfo) GetReplicationCount() int32 {
 	return *p.ReplicationCount
 }
 
+var TopologyInfo_RequestedMemonheap_DEFAULT float64
+
+func (p *TopologyInfo) GetRequestedMemonheap() float64 {
+	if !p.IsSetRequestedMemonheap() {
+		return TopologyInfo_RequestedMemonheap_DEFAULT
+	}
+	return *p.RequestedMemonheap
+}
+
+var TopologyInfo_RequestedMemoffheap_DEFAULT float64
+
+func (p *TopologyInfo) GetRequestedMemoffheap() float64 {
+	if !p.IsSetRequestedMemoffheap() {
+		return TopologyInfo_RequestedMemoffheap_DEFAULT
+	}
+	return *p.RequestedMemoffheap
+}
+
+var TopologyInfo_RequestedCPU_DEFAULT float64
+
+func (p *TopologyInfo) GetRequestedCPU() float64 {
+	if !p.IsSetRequestedCPU() {
+		return TopologyInfo_RequestedCPU_DEFAULT
+	}
+	return *p.RequestedCPU
+}
+
+var TopologyInfo_AssignedMemonheap_DEFAULT float64
+
+func (p *TopologyInfo) GetAssignedMemonheap() float64 {
+	if !p.IsSetAssignedMemonheap() {
+		return TopologyInfo_AssignedMemonheap_DEFAULT
+	}
+	return *p.AssignedMemonheap
+}
+
+var TopologyInfo_AssignedMemoffheap_DEFAULT float64
+
+func (p *TopologyInfo) GetAssignedMemoffheap() float64 {
+	if !p.IsSetAssignedMemoffheap() {
+		return TopologyInfo_AssignedMemoffheap_DEFAULT
+	}
+	return *p.AssignedMemoffheap
+}
+
+var TopologyInfo_AssignedCPU_DEFAULT float64
+
+func (p *TopologyInfo) GetAssignedCPU() float64 {
+	if !p.IsSetAssignedCPU() {
+		return TopologyInfo_AssignedCPU_DEFAULT
+	}
+	return *p.AssignedCPU
+}
+
 var TopologyInfo_Wait_DEFAULT *Wait
 
 func (p *TopologyInfo) GetWait() *Wait {
@@ -10834,6 +12428,27 @@ func (p *TopologyInfo) GetJSONScaling() string {
 	}
 	return *p.JSONScaling
 }
+
+var TopologyInfo_RequestedGenericResources_DEFAULT map[string]float64
+
+func (p *TopologyInfo) GetRequestedGenericResources() map[string]float64 {
+	return p.RequestedGenericResources
+}
+
+var TopologyInfo_AssignedGenericResources_DEFAULT map[string]float64
+
+func (p *TopologyInfo) GetAssignedGenericResources() map[string]float64 {
+	return p.AssignedGenericResources
+}
+
+var TopologyInfo_JSONShares_DEFAULT string
+
+func (p *TopologyInfo) GetJSONShares() string {
+	if !p.IsSetJSONShares() {
+		return TopologyInfo_JSONShares_DEFAULT
+	}
+	return *p.JSONShares
+}
 func (p *TopologyInfo) IsSetSchedStatus() bool {
 	return p.SchedStatus != nil
 }
@@ -10846,12 +12461,48 @@ func (p *TopologyInfo) IsSetReplicationCount() bool {
 	return p.ReplicationCount != nil
 }
 
+func (p *TopologyInfo) IsSetRequestedMemonheap() bool {
+	return p.RequestedMemonheap != nil
+}
+
+func (p *TopologyInfo) IsSetRequestedMemoffheap() bool {
+	return p.RequestedMemoffheap != nil
+}
+
+func (p *TopologyInfo) IsSetRequestedCPU() bool {
+	return p.RequestedCPU != nil
+}
+
+func (p *TopologyInfo) IsSetAssignedMemonheap() bool {
+	return p.AssignedMemonheap != nil
+}
+
+func (p *TopologyInfo) IsSetAssignedMemoffheap() bool {
+	return p.AssignedMemoffheap != nil
+}
+
+func (p *TopologyInfo) IsSetAssignedCPU() bool {
+	return p.AssignedCPU != nil
+}
+
 func (p *TopologyInfo) IsSetWait() bool {
 	return p.Wait != nil
 }
 
 func (p *TopologyInfo) IsSetJSONScaling() bool {
 	return p.JSONScaling != nil
+}
+
+func (p *TopologyInfo) IsSetRequestedGenericResources() bool {
+	return p.RequestedGenericResources != nil
+}
+
+func (p *TopologyInfo) IsSetAssignedGenericResources() bool {
+	return p.AssignedGenericResources != nil
+}
+
+func (p *TopologyInfo) IsSetJSONShares() bool {
+	return p.JSONShares != nil
 }
 
 func (p *TopologyInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -10971,6 +12622,66 @@ func (p *TopologyInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
 					return err
 				}
 			}
+		case 521:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField521(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 522:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField522(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 523:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField523(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 524:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField524(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 525:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField525(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 526:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField526(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
 		case 1000:
 			if fieldTypeId == thrift.STRUCT {
 				if err := p.ReadField1000(ctx, iprot); err != nil {
@@ -10984,6 +12695,36 @@ func (p *TopologyInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
 		case 1010:
 			if fieldTypeId == thrift.STRING {
 				if err := p.ReadField1010(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1100:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField1100(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1101:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField1101(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1102:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1102(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -11059,11 +12800,11 @@ func (p *TopologyInfo) ReadField4(ctx context.Context, iprot thrift.TProtocol) e
 	tSlice := make([]*ExecutorSummary, 0, size)
 	p.Executors = tSlice
 	for i := 0; i < size; i++ {
-		_elem99 := &ExecutorSummary{}
-		if err := _elem99.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem99), err)
+		_elem121 := &ExecutorSummary{}
+		if err := _elem121.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem121), err)
 		}
-		p.Executors = append(p.Executors, _elem99)
+		p.Executors = append(p.Executors, _elem121)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -11088,29 +12829,29 @@ func (p *TopologyInfo) ReadField6(ctx context.Context, iprot thrift.TProtocol) e
 	tMap := make(map[string][]*ErrorInfo, size)
 	p.Errors = tMap
 	for i := 0; i < size; i++ {
-		var _key100 string
+		var _key122 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key100 = v
+			_key122 = v
 		}
 		_, size, err := iprot.ReadListBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading list begin: ", err)
 		}
 		tSlice := make([]*ErrorInfo, 0, size)
-		_val101 := tSlice
+		_val123 := tSlice
 		for i := 0; i < size; i++ {
-			_elem102 := &ErrorInfo{}
-			if err := _elem102.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem102), err)
+			_elem124 := &ErrorInfo{}
+			if err := _elem124.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem124), err)
 			}
-			_val101 = append(_val101, _elem102)
+			_val123 = append(_val123, _elem124)
 		}
 		if err := iprot.ReadListEnd(ctx); err != nil {
 			return thrift.PrependError("error reading list end: ", err)
 		}
-		p.Errors[_key100] = _val101
+		p.Errors[_key122] = _val123
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -11145,6 +12886,60 @@ func (p *TopologyInfo) ReadField515(ctx context.Context, iprot thrift.TProtocol)
 	return nil
 }
 
+func (p *TopologyInfo) ReadField521(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 521: ", err)
+	} else {
+		p.RequestedMemonheap = &v
+	}
+	return nil
+}
+
+func (p *TopologyInfo) ReadField522(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 522: ", err)
+	} else {
+		p.RequestedMemoffheap = &v
+	}
+	return nil
+}
+
+func (p *TopologyInfo) ReadField523(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 523: ", err)
+	} else {
+		p.RequestedCPU = &v
+	}
+	return nil
+}
+
+func (p *TopologyInfo) ReadField524(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 524: ", err)
+	} else {
+		p.AssignedMemonheap = &v
+	}
+	return nil
+}
+
+func (p *TopologyInfo) ReadField525(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 525: ", err)
+	} else {
+		p.AssignedMemoffheap = &v
+	}
+	return nil
+}
+
+func (p *TopologyInfo) ReadField526(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 526: ", err)
+	} else {
+		p.AssignedCPU = &v
+	}
+	return nil
+}
+
 func (p *TopologyInfo) ReadField1000(ctx context.Context, iprot thrift.TProtocol) error {
 	p.Wait = &Wait{}
 	if err := p.Wait.Read(ctx, iprot); err != nil {
@@ -11158,6 +12953,71 @@ func (p *TopologyInfo) ReadField1010(ctx context.Context, iprot thrift.TProtocol
 		return thrift.PrependError("error reading field 1010: ", err)
 	} else {
 		p.JSONScaling = &v
+	}
+	return nil
+}
+
+func (p *TopologyInfo) ReadField1100(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]float64, size)
+	p.RequestedGenericResources = tMap
+	for i := 0; i < size; i++ {
+		var _key125 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key125 = v
+		}
+		var _val126 float64
+		if v, err := iprot.ReadDouble(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val126 = v
+		}
+		p.RequestedGenericResources[_key125] = _val126
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyInfo) ReadField1101(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]float64, size)
+	p.AssignedGenericResources = tMap
+	for i := 0; i < size; i++ {
+		var _key127 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key127 = v
+		}
+		var _val128 float64
+		if v, err := iprot.ReadDouble(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val128 = v
+		}
+		p.AssignedGenericResources[_key127] = _val128
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyInfo) ReadField1102(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1102: ", err)
+	} else {
+		p.JSONShares = &v
 	}
 	return nil
 }
@@ -11194,10 +13054,37 @@ func (p *TopologyInfo) Write(ctx context.Context, oprot thrift.TProtocol) error 
 		if err := p.writeField515(ctx, oprot); err != nil {
 			return err
 		}
+		if err := p.writeField521(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField522(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField523(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField524(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField525(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField526(ctx, oprot); err != nil {
+			return err
+		}
 		if err := p.writeField1000(ctx, oprot); err != nil {
 			return err
 		}
 		if err := p.writeField1010(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1100(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1101(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1102(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -11360,6 +13247,96 @@ func (p *TopologyInfo) writeField515(ctx context.Context, oprot thrift.TProtocol
 	return err
 }
 
+func (p *TopologyInfo) writeField521(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedMemonheap() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_memonheap", thrift.DOUBLE, 521); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 521:requested_memonheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedMemonheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_memonheap (521) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 521:requested_memonheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyInfo) writeField522(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedMemoffheap() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_memoffheap", thrift.DOUBLE, 522); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 522:requested_memoffheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedMemoffheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_memoffheap (522) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 522:requested_memoffheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyInfo) writeField523(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedCPU() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_cpu", thrift.DOUBLE, 523); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 523:requested_cpu: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedCPU)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_cpu (523) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 523:requested_cpu: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyInfo) writeField524(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedMemonheap() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_memonheap", thrift.DOUBLE, 524); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 524:assigned_memonheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedMemonheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_memonheap (524) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 524:assigned_memonheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyInfo) writeField525(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedMemoffheap() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_memoffheap", thrift.DOUBLE, 525); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 525:assigned_memoffheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedMemoffheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_memoffheap (525) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 525:assigned_memoffheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyInfo) writeField526(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedCPU() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_cpu", thrift.DOUBLE, 526); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 526:assigned_cpu: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedCPU)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_cpu (526) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 526:assigned_cpu: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TopologyInfo) writeField1000(ctx context.Context, oprot thrift.TProtocol) (err error) {
 	if p.IsSetWait() {
 		if err := oprot.WriteFieldBegin(ctx, "wait", thrift.STRUCT, 1000); err != nil {
@@ -11390,6 +13367,73 @@ func (p *TopologyInfo) writeField1010(ctx context.Context, oprot thrift.TProtoco
 	return err
 }
 
+func (p *TopologyInfo) writeField1100(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedGenericResources() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_generic_resources", thrift.MAP, 1100); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1100:requested_generic_resources: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(p.RequestedGenericResources)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.RequestedGenericResources {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1100:requested_generic_resources: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyInfo) writeField1101(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedGenericResources() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_generic_resources", thrift.MAP, 1101); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1101:assigned_generic_resources: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(p.AssignedGenericResources)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.AssignedGenericResources {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1101:assigned_generic_resources: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyInfo) writeField1102(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetJSONShares() {
+		if err := oprot.WriteFieldBegin(ctx, "json_shares", thrift.STRING, 1102); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1102:json_shares: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.JSONShares)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.json_shares (1102) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1102:json_shares: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 	if p == other {
 		return true
@@ -11409,8 +13453,8 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.Executors {
-		_src103 := other.Executors[i]
-		if !_tgt.Equals(_src103) {
+		_src129 := other.Executors[i]
+		if !_tgt.Equals(_src129) {
 			return false
 		}
 	}
@@ -11421,13 +13465,13 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.Errors {
-		_src104 := other.Errors[k]
-		if len(_tgt) != len(_src104) {
+		_src130 := other.Errors[k]
+		if len(_tgt) != len(_src130) {
 			return false
 		}
 		for i, _tgt := range _tgt {
-			_src105 := _src104[i]
-			if !_tgt.Equals(_src105) {
+			_src131 := _src130[i]
+			if !_tgt.Equals(_src131) {
 				return false
 			}
 		}
@@ -11456,6 +13500,54 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 			return false
 		}
 	}
+	if p.RequestedMemonheap != other.RequestedMemonheap {
+		if p.RequestedMemonheap == nil || other.RequestedMemonheap == nil {
+			return false
+		}
+		if (*p.RequestedMemonheap) != (*other.RequestedMemonheap) {
+			return false
+		}
+	}
+	if p.RequestedMemoffheap != other.RequestedMemoffheap {
+		if p.RequestedMemoffheap == nil || other.RequestedMemoffheap == nil {
+			return false
+		}
+		if (*p.RequestedMemoffheap) != (*other.RequestedMemoffheap) {
+			return false
+		}
+	}
+	if p.RequestedCPU != other.RequestedCPU {
+		if p.RequestedCPU == nil || other.RequestedCPU == nil {
+			return false
+		}
+		if (*p.RequestedCPU) != (*other.RequestedCPU) {
+			return false
+		}
+	}
+	if p.AssignedMemonheap != other.AssignedMemonheap {
+		if p.AssignedMemonheap == nil || other.AssignedMemonheap == nil {
+			return false
+		}
+		if (*p.AssignedMemonheap) != (*other.AssignedMemonheap) {
+			return false
+		}
+	}
+	if p.AssignedMemoffheap != other.AssignedMemoffheap {
+		if p.AssignedMemoffheap == nil || other.AssignedMemoffheap == nil {
+			return false
+		}
+		if (*p.AssignedMemoffheap) != (*other.AssignedMemoffheap) {
+			return false
+		}
+	}
+	if p.AssignedCPU != other.AssignedCPU {
+		if p.AssignedCPU == nil || other.AssignedCPU == nil {
+			return false
+		}
+		if (*p.AssignedCPU) != (*other.AssignedCPU) {
+			return false
+		}
+	}
 	if !p.Wait.Equals(other.Wait) {
 		return false
 	}
@@ -11464,6 +13556,32 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 			return false
 		}
 		if (*p.JSONScaling) != (*other.JSONScaling) {
+			return false
+		}
+	}
+	if len(p.RequestedGenericResources) != len(other.RequestedGenericResources) {
+		return false
+	}
+	for k, _tgt := range p.RequestedGenericResources {
+		_src132 := other.RequestedGenericResources[k]
+		if _tgt != _src132 {
+			return false
+		}
+	}
+	if len(p.AssignedGenericResources) != len(other.AssignedGenericResources) {
+		return false
+	}
+	for k, _tgt := range p.AssignedGenericResources {
+		_src133 := other.AssignedGenericResources[k]
+		if _tgt != _src133 {
+			return false
+		}
+	}
+	if p.JSONShares != other.JSONShares {
+		if p.JSONShares == nil || other.JSONShares == nil {
+			return false
+		}
+		if (*p.JSONShares) != (*other.JSONShares) {
 			return false
 		}
 	}
@@ -11607,11 +13725,11 @@ func (p *SettableBlobMeta) ReadField1(ctx context.Context, iprot thrift.TProtoco
 	tSlice := make([]*AccessControl, 0, size)
 	p.Acl = tSlice
 	for i := 0; i < size; i++ {
-		_elem106 := &AccessControl{}
-		if err := _elem106.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem106), err)
+		_elem134 := &AccessControl{}
+		if err := _elem134.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem134), err)
 		}
-		p.Acl = append(p.Acl, _elem106)
+		p.Acl = append(p.Acl, _elem134)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -11668,8 +13786,8 @@ func (p *SettableBlobMeta) Equals(other *SettableBlobMeta) bool {
 		return false
 	}
 	for i, _tgt := range p.Acl {
-		_src107 := other.Acl[i]
-		if !_tgt.Equals(_src107) {
+		_src135 := other.Acl[i]
+		if !_tgt.Equals(_src135) {
 			return false
 		}
 	}
@@ -12389,6 +14507,10 @@ type Nimbus interface {
 	//  - Name
 	//  - Options
 	GetTopologyInfoByNameWithOpts(ctx context.Context, name string, options *GetInfoOptions) (_r *TopologyInfo, _err error)
+	// Parameters:
+	//  - Node
+	//  - Drained
+	SetDrained(ctx context.Context, node string, drained bool) (_r string, _err error)
 	GetTransactionNames(ctx context.Context) (_r []string, _err error)
 	// Parameters:
 	//  - Name
@@ -12469,39 +14591,39 @@ func (p *NimbusClient) SetLastResponseMeta_(meta thrift.ResponseMeta) {
 }
 
 func (p *NimbusClient) BeginFileUpload(ctx context.Context) (_r string, _err error) {
-	var _args108 NimbusBeginFileUploadArgs
-	var _result110 NimbusBeginFileUploadResult
-	var _meta109 thrift.ResponseMeta
-	_meta109, _err = p.Client_().Call(ctx, "beginFileUpload", &_args108, &_result110)
-	p.SetLastResponseMeta_(_meta109)
+	var _args136 NimbusBeginFileUploadArgs
+	var _result138 NimbusBeginFileUploadResult
+	var _meta137 thrift.ResponseMeta
+	_meta137, _err = p.Client_().Call(ctx, "beginFileUpload", &_args136, &_result138)
+	p.SetLastResponseMeta_(_meta137)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result110.Denied != nil:
-		return _r, _result110.Denied
+	case _result138.Denied != nil:
+		return _r, _result138.Denied
 	}
 
-	return _result110.GetSuccess(), nil
+	return _result138.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Location
 //   - Chunk
 func (p *NimbusClient) UploadChunk(ctx context.Context, location string, chunk []byte) (_err error) {
-	var _args111 NimbusUploadChunkArgs
-	_args111.Location = location
-	_args111.Chunk = chunk
-	var _result113 NimbusUploadChunkResult
-	var _meta112 thrift.ResponseMeta
-	_meta112, _err = p.Client_().Call(ctx, "uploadChunk", &_args111, &_result113)
-	p.SetLastResponseMeta_(_meta112)
+	var _args139 NimbusUploadChunkArgs
+	_args139.Location = location
+	_args139.Chunk = chunk
+	var _result141 NimbusUploadChunkResult
+	var _meta140 thrift.ResponseMeta
+	_meta140, _err = p.Client_().Call(ctx, "uploadChunk", &_args139, &_result141)
+	p.SetLastResponseMeta_(_meta140)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result113.Denied != nil:
-		return _result113.Denied
+	case _result141.Denied != nil:
+		return _result141.Denied
 	}
 
 	return nil
@@ -12510,18 +14632,18 @@ func (p *NimbusClient) UploadChunk(ctx context.Context, location string, chunk [
 // Parameters:
 //   - Location
 func (p *NimbusClient) FinishFileUpload(ctx context.Context, location string) (_err error) {
-	var _args114 NimbusFinishFileUploadArgs
-	_args114.Location = location
-	var _result116 NimbusFinishFileUploadResult
-	var _meta115 thrift.ResponseMeta
-	_meta115, _err = p.Client_().Call(ctx, "finishFileUpload", &_args114, &_result116)
-	p.SetLastResponseMeta_(_meta115)
+	var _args142 NimbusFinishFileUploadArgs
+	_args142.Location = location
+	var _result144 NimbusFinishFileUploadResult
+	var _meta143 thrift.ResponseMeta
+	_meta143, _err = p.Client_().Call(ctx, "finishFileUpload", &_args142, &_result144)
+	p.SetLastResponseMeta_(_meta143)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result116.Denied != nil:
-		return _result116.Denied
+	case _result144.Denied != nil:
+		return _result144.Denied
 	}
 
 	return nil
@@ -12530,24 +14652,24 @@ func (p *NimbusClient) FinishFileUpload(ctx context.Context, location string) (_
 // Parameters:
 //   - Key
 func (p *NimbusClient) GetBlobMeta(ctx context.Context, key string) (_r *ReadableBlobMeta, _err error) {
-	var _args117 NimbusGetBlobMetaArgs
-	_args117.Key = key
-	var _result119 NimbusGetBlobMetaResult
-	var _meta118 thrift.ResponseMeta
-	_meta118, _err = p.Client_().Call(ctx, "getBlobMeta", &_args117, &_result119)
-	p.SetLastResponseMeta_(_meta118)
+	var _args145 NimbusGetBlobMetaArgs
+	_args145.Key = key
+	var _result147 NimbusGetBlobMetaResult
+	var _meta146 thrift.ResponseMeta
+	_meta146, _err = p.Client_().Call(ctx, "getBlobMeta", &_args145, &_result147)
+	p.SetLastResponseMeta_(_meta146)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result119.Denied != nil:
-		return _r, _result119.Denied
-	case _result119.NotFound != nil:
-		return _r, _result119.NotFound
+	case _result147.Denied != nil:
+		return _r, _result147.Denied
+	case _result147.NotFound != nil:
+		return _r, _result147.NotFound
 	}
 
-	if _ret120 := _result119.GetSuccess(); _ret120 != nil {
-		return _ret120, nil
+	if _ret148 := _result147.GetSuccess(); _ret148 != nil {
+		return _ret148, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getBlobMeta failed: unknown result")
 }
@@ -12555,24 +14677,24 @@ func (p *NimbusClient) GetBlobMeta(ctx context.Context, key string) (_r *Readabl
 // Parameters:
 //   - Key
 func (p *NimbusClient) BeginBlobDownload(ctx context.Context, key string) (_r *BeginDownloadResult_, _err error) {
-	var _args121 NimbusBeginBlobDownloadArgs
-	_args121.Key = key
-	var _result123 NimbusBeginBlobDownloadResult
-	var _meta122 thrift.ResponseMeta
-	_meta122, _err = p.Client_().Call(ctx, "beginBlobDownload", &_args121, &_result123)
-	p.SetLastResponseMeta_(_meta122)
+	var _args149 NimbusBeginBlobDownloadArgs
+	_args149.Key = key
+	var _result151 NimbusBeginBlobDownloadResult
+	var _meta150 thrift.ResponseMeta
+	_meta150, _err = p.Client_().Call(ctx, "beginBlobDownload", &_args149, &_result151)
+	p.SetLastResponseMeta_(_meta150)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result123.Denied != nil:
-		return _r, _result123.Denied
-	case _result123.NotFound != nil:
-		return _r, _result123.NotFound
+	case _result151.Denied != nil:
+		return _r, _result151.Denied
+	case _result151.NotFound != nil:
+		return _r, _result151.NotFound
 	}
 
-	if _ret124 := _result123.GetSuccess(); _ret124 != nil {
-		return _ret124, nil
+	if _ret152 := _result151.GetSuccess(); _ret152 != nil {
+		return _ret152, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "beginBlobDownload failed: unknown result")
 }
@@ -12580,41 +14702,41 @@ func (p *NimbusClient) BeginBlobDownload(ctx context.Context, key string) (_r *B
 // Parameters:
 //   - Session
 func (p *NimbusClient) DownloadBlobChunk(ctx context.Context, session string) (_r []byte, _err error) {
-	var _args125 NimbusDownloadBlobChunkArgs
-	_args125.Session = session
-	var _result127 NimbusDownloadBlobChunkResult
-	var _meta126 thrift.ResponseMeta
-	_meta126, _err = p.Client_().Call(ctx, "downloadBlobChunk", &_args125, &_result127)
-	p.SetLastResponseMeta_(_meta126)
+	var _args153 NimbusDownloadBlobChunkArgs
+	_args153.Session = session
+	var _result155 NimbusDownloadBlobChunkResult
+	var _meta154 thrift.ResponseMeta
+	_meta154, _err = p.Client_().Call(ctx, "downloadBlobChunk", &_args153, &_result155)
+	p.SetLastResponseMeta_(_meta154)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result127.Denied != nil:
-		return _r, _result127.Denied
+	case _result155.Denied != nil:
+		return _r, _result155.Denied
 	}
 
-	return _result127.GetSuccess(), nil
+	return _result155.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 func (p *NimbusClient) IsTopologyNameAllowed(ctx context.Context, name string) (_r bool, _err error) {
-	var _args128 NimbusIsTopologyNameAllowedArgs
-	_args128.Name = name
-	var _result130 NimbusIsTopologyNameAllowedResult
-	var _meta129 thrift.ResponseMeta
-	_meta129, _err = p.Client_().Call(ctx, "isTopologyNameAllowed", &_args128, &_result130)
-	p.SetLastResponseMeta_(_meta129)
+	var _args156 NimbusIsTopologyNameAllowedArgs
+	_args156.Name = name
+	var _result158 NimbusIsTopologyNameAllowedResult
+	var _meta157 thrift.ResponseMeta
+	_meta157, _err = p.Client_().Call(ctx, "isTopologyNameAllowed", &_args156, &_result158)
+	p.SetLastResponseMeta_(_meta157)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result130.Denied != nil:
-		return _r, _result130.Denied
+	case _result158.Denied != nil:
+		return _r, _result158.Denied
 	}
 
-	return _result130.GetSuccess(), nil
+	return _result158.GetSuccess(), nil
 }
 
 // Parameters:
@@ -12623,25 +14745,25 @@ func (p *NimbusClient) IsTopologyNameAllowed(ctx context.Context, name string) (
 //   - JsonConf
 //   - Topology
 func (p *NimbusClient) SubmitTopology(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology) (_err error) {
-	var _args131 NimbusSubmitTopologyArgs
-	_args131.Name = name
-	_args131.UploadedJarLocation = uploadedJarLocation
-	_args131.JsonConf = jsonConf
-	_args131.Topology = topology
-	var _result133 NimbusSubmitTopologyResult
-	var _meta132 thrift.ResponseMeta
-	_meta132, _err = p.Client_().Call(ctx, "submitTopology", &_args131, &_result133)
-	p.SetLastResponseMeta_(_meta132)
+	var _args159 NimbusSubmitTopologyArgs
+	_args159.Name = name
+	_args159.UploadedJarLocation = uploadedJarLocation
+	_args159.JsonConf = jsonConf
+	_args159.Topology = topology
+	var _result161 NimbusSubmitTopologyResult
+	var _meta160 thrift.ResponseMeta
+	_meta160, _err = p.Client_().Call(ctx, "submitTopology", &_args159, &_result161)
+	p.SetLastResponseMeta_(_meta160)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result133.Alive != nil:
-		return _result133.Alive
-	case _result133.Invalid != nil:
-		return _result133.Invalid
-	case _result133.Denied != nil:
-		return _result133.Denied
+	case _result161.Alive != nil:
+		return _result161.Alive
+	case _result161.Invalid != nil:
+		return _result161.Invalid
+	case _result161.Denied != nil:
+		return _result161.Denied
 	}
 
 	return nil
@@ -12654,26 +14776,26 @@ func (p *NimbusClient) SubmitTopology(ctx context.Context, name string, uploaded
 //   - Topology
 //   - Options
 func (p *NimbusClient) SubmitTopologyWithOpts(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology, options *SubmitOptions) (_err error) {
-	var _args134 NimbusSubmitTopologyWithOptsArgs
-	_args134.Name = name
-	_args134.UploadedJarLocation = uploadedJarLocation
-	_args134.JsonConf = jsonConf
-	_args134.Topology = topology
-	_args134.Options = options
-	var _result136 NimbusSubmitTopologyWithOptsResult
-	var _meta135 thrift.ResponseMeta
-	_meta135, _err = p.Client_().Call(ctx, "submitTopologyWithOpts", &_args134, &_result136)
-	p.SetLastResponseMeta_(_meta135)
+	var _args162 NimbusSubmitTopologyWithOptsArgs
+	_args162.Name = name
+	_args162.UploadedJarLocation = uploadedJarLocation
+	_args162.JsonConf = jsonConf
+	_args162.Topology = topology
+	_args162.Options = options
+	var _result164 NimbusSubmitTopologyWithOptsResult
+	var _meta163 thrift.ResponseMeta
+	_meta163, _err = p.Client_().Call(ctx, "submitTopologyWithOpts", &_args162, &_result164)
+	p.SetLastResponseMeta_(_meta163)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result136.Alive != nil:
-		return _result136.Alive
-	case _result136.Invalid != nil:
-		return _result136.Invalid
-	case _result136.Denied != nil:
-		return _result136.Denied
+	case _result164.Alive != nil:
+		return _result164.Alive
+	case _result164.Invalid != nil:
+		return _result164.Invalid
+	case _result164.Denied != nil:
+		return _result164.Denied
 	}
 
 	return nil
@@ -12682,20 +14804,20 @@ func (p *NimbusClient) SubmitTopologyWithOpts(ctx context.Context, name string, 
 // Parameters:
 //   - Name
 func (p *NimbusClient) KillTopology(ctx context.Context, name string) (_err error) {
-	var _args137 NimbusKillTopologyArgs
-	_args137.Name = name
-	var _result139 NimbusKillTopologyResult
-	var _meta138 thrift.ResponseMeta
-	_meta138, _err = p.Client_().Call(ctx, "killTopology", &_args137, &_result139)
-	p.SetLastResponseMeta_(_meta138)
+	var _args165 NimbusKillTopologyArgs
+	_args165.Name = name
+	var _result167 NimbusKillTopologyResult
+	var _meta166 thrift.ResponseMeta
+	_meta166, _err = p.Client_().Call(ctx, "killTopology", &_args165, &_result167)
+	p.SetLastResponseMeta_(_meta166)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result139.NotAlive != nil:
-		return _result139.NotAlive
-	case _result139.Denied != nil:
-		return _result139.Denied
+	case _result167.NotAlive != nil:
+		return _result167.NotAlive
+	case _result167.Denied != nil:
+		return _result167.Denied
 	}
 
 	return nil
@@ -12705,21 +14827,21 @@ func (p *NimbusClient) KillTopology(ctx context.Context, name string) (_err erro
 //   - Name
 //   - Options
 func (p *NimbusClient) KillTopologyWithOpts(ctx context.Context, name string, options *KillOptions) (_err error) {
-	var _args140 NimbusKillTopologyWithOptsArgs
-	_args140.Name = name
-	_args140.Options = options
-	var _result142 NimbusKillTopologyWithOptsResult
-	var _meta141 thrift.ResponseMeta
-	_meta141, _err = p.Client_().Call(ctx, "killTopologyWithOpts", &_args140, &_result142)
-	p.SetLastResponseMeta_(_meta141)
+	var _args168 NimbusKillTopologyWithOptsArgs
+	_args168.Name = name
+	_args168.Options = options
+	var _result170 NimbusKillTopologyWithOptsResult
+	var _meta169 thrift.ResponseMeta
+	_meta169, _err = p.Client_().Call(ctx, "killTopologyWithOpts", &_args168, &_result170)
+	p.SetLastResponseMeta_(_meta169)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result142.NotAlive != nil:
-		return _result142.NotAlive
-	case _result142.Denied != nil:
-		return _result142.Denied
+	case _result170.NotAlive != nil:
+		return _result170.NotAlive
+	case _result170.Denied != nil:
+		return _result170.Denied
 	}
 
 	return nil
@@ -12728,20 +14850,20 @@ func (p *NimbusClient) KillTopologyWithOpts(ctx context.Context, name string, op
 // Parameters:
 //   - Name
 func (p *NimbusClient) Activate(ctx context.Context, name string) (_err error) {
-	var _args143 NimbusActivateArgs
-	_args143.Name = name
-	var _result145 NimbusActivateResult
-	var _meta144 thrift.ResponseMeta
-	_meta144, _err = p.Client_().Call(ctx, "activate", &_args143, &_result145)
-	p.SetLastResponseMeta_(_meta144)
+	var _args171 NimbusActivateArgs
+	_args171.Name = name
+	var _result173 NimbusActivateResult
+	var _meta172 thrift.ResponseMeta
+	_meta172, _err = p.Client_().Call(ctx, "activate", &_args171, &_result173)
+	p.SetLastResponseMeta_(_meta172)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result145.NotAlive != nil:
-		return _result145.NotAlive
-	case _result145.Denied != nil:
-		return _result145.Denied
+	case _result173.NotAlive != nil:
+		return _result173.NotAlive
+	case _result173.Denied != nil:
+		return _result173.Denied
 	}
 
 	return nil
@@ -12750,20 +14872,20 @@ func (p *NimbusClient) Activate(ctx context.Context, name string) (_err error) {
 // Parameters:
 //   - Name
 func (p *NimbusClient) Deactivate(ctx context.Context, name string) (_err error) {
-	var _args146 NimbusDeactivateArgs
-	_args146.Name = name
-	var _result148 NimbusDeactivateResult
-	var _meta147 thrift.ResponseMeta
-	_meta147, _err = p.Client_().Call(ctx, "deactivate", &_args146, &_result148)
-	p.SetLastResponseMeta_(_meta147)
+	var _args174 NimbusDeactivateArgs
+	_args174.Name = name
+	var _result176 NimbusDeactivateResult
+	var _meta175 thrift.ResponseMeta
+	_meta175, _err = p.Client_().Call(ctx, "deactivate", &_args174, &_result176)
+	p.SetLastResponseMeta_(_meta175)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result148.NotAlive != nil:
-		return _result148.NotAlive
-	case _result148.Denied != nil:
-		return _result148.Denied
+	case _result176.NotAlive != nil:
+		return _result176.NotAlive
+	case _result176.Denied != nil:
+		return _result176.Denied
 	}
 
 	return nil
@@ -12773,23 +14895,23 @@ func (p *NimbusClient) Deactivate(ctx context.Context, name string) (_err error)
 //   - Name
 //   - Options
 func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *RebalanceOptions) (_err error) {
-	var _args149 NimbusRebalanceArgs
-	_args149.Name = name
-	_args149.Options = options
-	var _result151 NimbusRebalanceResult
-	var _meta150 thrift.ResponseMeta
-	_meta150, _err = p.Client_().Call(ctx, "rebalance", &_args149, &_result151)
-	p.SetLastResponseMeta_(_meta150)
+	var _args177 NimbusRebalanceArgs
+	_args177.Name = name
+	_args177.Options = options
+	var _result179 NimbusRebalanceResult
+	var _meta178 thrift.ResponseMeta
+	_meta178, _err = p.Client_().Call(ctx, "rebalance", &_args177, &_result179)
+	p.SetLastResponseMeta_(_meta178)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result151.NotAlive != nil:
-		return _result151.NotAlive
-	case _result151.Invalid != nil:
-		return _result151.Invalid
-	case _result151.Denied != nil:
-		return _result151.Denied
+	case _result179.NotAlive != nil:
+		return _result179.NotAlive
+	case _result179.Invalid != nil:
+		return _result179.Invalid
+	case _result179.Denied != nil:
+		return _result179.Denied
 	}
 
 	return nil
@@ -12799,13 +14921,13 @@ func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *Reba
 //   - Topology
 //   - Config
 func (p *NimbusClient) SetLogConfig(ctx context.Context, topology string, config *LogConfig) (_err error) {
-	var _args152 NimbusSetLogConfigArgs
-	_args152.Topology = topology
-	_args152.Config = config
-	var _result154 NimbusSetLogConfigResult
-	var _meta153 thrift.ResponseMeta
-	_meta153, _err = p.Client_().Call(ctx, "setLogConfig", &_args152, &_result154)
-	p.SetLastResponseMeta_(_meta153)
+	var _args180 NimbusSetLogConfigArgs
+	_args180.Topology = topology
+	_args180.Config = config
+	var _result182 NimbusSetLogConfigResult
+	var _meta181 thrift.ResponseMeta
+	_meta181, _err = p.Client_().Call(ctx, "setLogConfig", &_args180, &_result182)
+	p.SetLastResponseMeta_(_meta181)
 	if _err != nil {
 		return
 	}
@@ -12815,81 +14937,81 @@ func (p *NimbusClient) SetLogConfig(ctx context.Context, topology string, config
 // Parameters:
 //   - Topology
 func (p *NimbusClient) GetLogConfig(ctx context.Context, topology string) (_r *LogConfig, _err error) {
-	var _args155 NimbusGetLogConfigArgs
-	_args155.Topology = topology
-	var _result157 NimbusGetLogConfigResult
-	var _meta156 thrift.ResponseMeta
-	_meta156, _err = p.Client_().Call(ctx, "getLogConfig", &_args155, &_result157)
-	p.SetLastResponseMeta_(_meta156)
+	var _args183 NimbusGetLogConfigArgs
+	_args183.Topology = topology
+	var _result185 NimbusGetLogConfigResult
+	var _meta184 thrift.ResponseMeta
+	_meta184, _err = p.Client_().Call(ctx, "getLogConfig", &_args183, &_result185)
+	p.SetLastResponseMeta_(_meta184)
 	if _err != nil {
 		return
 	}
-	if _ret158 := _result157.GetSuccess(); _ret158 != nil {
-		return _ret158, nil
+	if _ret186 := _result185.GetSuccess(); _ret186 != nil {
+		return _ret186, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getLogConfig failed: unknown result")
 }
 
 func (p *NimbusClient) GetNimbusConf(ctx context.Context) (_r string, _err error) {
-	var _args159 NimbusGetNimbusConfArgs
-	var _result161 NimbusGetNimbusConfResult
-	var _meta160 thrift.ResponseMeta
-	_meta160, _err = p.Client_().Call(ctx, "getNimbusConf", &_args159, &_result161)
-	p.SetLastResponseMeta_(_meta160)
+	var _args187 NimbusGetNimbusConfArgs
+	var _result189 NimbusGetNimbusConfResult
+	var _meta188 thrift.ResponseMeta
+	_meta188, _err = p.Client_().Call(ctx, "getNimbusConf", &_args187, &_result189)
+	p.SetLastResponseMeta_(_meta188)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result161.Denied != nil:
-		return _r, _result161.Denied
+	case _result189.Denied != nil:
+		return _r, _result189.Denied
 	}
 
-	return _result161.GetSuccess(), nil
+	return _result189.GetSuccess(), nil
 }
 
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopologyConf(ctx context.Context, id string) (_r string, _err error) {
-	var _args162 NimbusGetTopologyConfArgs
-	_args162.ID = id
-	var _result164 NimbusGetTopologyConfResult
-	var _meta163 thrift.ResponseMeta
-	_meta163, _err = p.Client_().Call(ctx, "getTopologyConf", &_args162, &_result164)
-	p.SetLastResponseMeta_(_meta163)
+	var _args190 NimbusGetTopologyConfArgs
+	_args190.ID = id
+	var _result192 NimbusGetTopologyConfResult
+	var _meta191 thrift.ResponseMeta
+	_meta191, _err = p.Client_().Call(ctx, "getTopologyConf", &_args190, &_result192)
+	p.SetLastResponseMeta_(_meta191)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result164.NotAlive != nil:
-		return _r, _result164.NotAlive
-	case _result164.Denied != nil:
-		return _r, _result164.Denied
+	case _result192.NotAlive != nil:
+		return _r, _result192.NotAlive
+	case _result192.Denied != nil:
+		return _r, _result192.Denied
 	}
 
-	return _result164.GetSuccess(), nil
+	return _result192.GetSuccess(), nil
 }
 
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTopology, _err error) {
-	var _args165 NimbusGetTopologyArgs
-	_args165.ID = id
-	var _result167 NimbusGetTopologyResult
-	var _meta166 thrift.ResponseMeta
-	_meta166, _err = p.Client_().Call(ctx, "getTopology", &_args165, &_result167)
-	p.SetLastResponseMeta_(_meta166)
+	var _args193 NimbusGetTopologyArgs
+	_args193.ID = id
+	var _result195 NimbusGetTopologyResult
+	var _meta194 thrift.ResponseMeta
+	_meta194, _err = p.Client_().Call(ctx, "getTopology", &_args193, &_result195)
+	p.SetLastResponseMeta_(_meta194)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result167.NotAlive != nil:
-		return _r, _result167.NotAlive
-	case _result167.Denied != nil:
-		return _r, _result167.Denied
+	case _result195.NotAlive != nil:
+		return _r, _result195.NotAlive
+	case _result195.Denied != nil:
+		return _r, _result195.Denied
 	}
 
-	if _ret168 := _result167.GetSuccess(); _ret168 != nil {
-		return _ret168, nil
+	if _ret196 := _result195.GetSuccess(); _ret196 != nil {
+		return _ret196, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopology failed: unknown result")
 }
@@ -12897,106 +15019,106 @@ func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTop
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetUserTopology(ctx context.Context, id string) (_r *StormTopology, _err error) {
-	var _args169 NimbusGetUserTopologyArgs
-	_args169.ID = id
-	var _result171 NimbusGetUserTopologyResult
-	var _meta170 thrift.ResponseMeta
-	_meta170, _err = p.Client_().Call(ctx, "getUserTopology", &_args169, &_result171)
-	p.SetLastResponseMeta_(_meta170)
+	var _args197 NimbusGetUserTopologyArgs
+	_args197.ID = id
+	var _result199 NimbusGetUserTopologyResult
+	var _meta198 thrift.ResponseMeta
+	_meta198, _err = p.Client_().Call(ctx, "getUserTopology", &_args197, &_result199)
+	p.SetLastResponseMeta_(_meta198)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result171.NotAlive != nil:
-		return _r, _result171.NotAlive
-	case _result171.Denied != nil:
-		return _r, _result171.Denied
+	case _result199.NotAlive != nil:
+		return _r, _result199.NotAlive
+	case _result199.Denied != nil:
+		return _r, _result199.Denied
 	}
 
-	if _ret172 := _result171.GetSuccess(); _ret172 != nil {
-		return _ret172, nil
+	if _ret200 := _result199.GetSuccess(); _ret200 != nil {
+		return _ret200, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getUserTopology failed: unknown result")
 }
 
 func (p *NimbusClient) GetLeader(ctx context.Context) (_r *NimbusSummary, _err error) {
-	var _args173 NimbusGetLeaderArgs
-	var _result175 NimbusGetLeaderResult
-	var _meta174 thrift.ResponseMeta
-	_meta174, _err = p.Client_().Call(ctx, "getLeader", &_args173, &_result175)
-	p.SetLastResponseMeta_(_meta174)
+	var _args201 NimbusGetLeaderArgs
+	var _result203 NimbusGetLeaderResult
+	var _meta202 thrift.ResponseMeta
+	_meta202, _err = p.Client_().Call(ctx, "getLeader", &_args201, &_result203)
+	p.SetLastResponseMeta_(_meta202)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result175.Denied != nil:
-		return _r, _result175.Denied
+	case _result203.Denied != nil:
+		return _r, _result203.Denied
 	}
 
-	if _ret176 := _result175.GetSuccess(); _ret176 != nil {
-		return _ret176, nil
+	if _ret204 := _result203.GetSuccess(); _ret204 != nil {
+		return _ret204, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getLeader failed: unknown result")
 }
 
 func (p *NimbusClient) GetClusterInfo(ctx context.Context) (_r *ClusterSummary, _err error) {
-	var _args177 NimbusGetClusterInfoArgs
-	var _result179 NimbusGetClusterInfoResult
-	var _meta178 thrift.ResponseMeta
-	_meta178, _err = p.Client_().Call(ctx, "getClusterInfo", &_args177, &_result179)
-	p.SetLastResponseMeta_(_meta178)
+	var _args205 NimbusGetClusterInfoArgs
+	var _result207 NimbusGetClusterInfoResult
+	var _meta206 thrift.ResponseMeta
+	_meta206, _err = p.Client_().Call(ctx, "getClusterInfo", &_args205, &_result207)
+	p.SetLastResponseMeta_(_meta206)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result179.Denied != nil:
-		return _r, _result179.Denied
+	case _result207.Denied != nil:
+		return _r, _result207.Denied
 	}
 
-	if _ret180 := _result179.GetSuccess(); _ret180 != nil {
-		return _ret180, nil
+	if _ret208 := _result207.GetSuccess(); _ret208 != nil {
+		return _ret208, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getClusterInfo failed: unknown result")
 }
 
 func (p *NimbusClient) GetTopologySummaries(ctx context.Context) (_r []*TopologySummary, _err error) {
-	var _args181 NimbusGetTopologySummariesArgs
-	var _result183 NimbusGetTopologySummariesResult
-	var _meta182 thrift.ResponseMeta
-	_meta182, _err = p.Client_().Call(ctx, "getTopologySummaries", &_args181, &_result183)
-	p.SetLastResponseMeta_(_meta182)
+	var _args209 NimbusGetTopologySummariesArgs
+	var _result211 NimbusGetTopologySummariesResult
+	var _meta210 thrift.ResponseMeta
+	_meta210, _err = p.Client_().Call(ctx, "getTopologySummaries", &_args209, &_result211)
+	p.SetLastResponseMeta_(_meta210)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result183.Denied != nil:
-		return _r, _result183.Denied
+	case _result211.Denied != nil:
+		return _r, _result211.Denied
 	}
 
-	return _result183.GetSuccess(), nil
+	return _result211.GetSuccess(), nil
 }
 
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopologySummary(ctx context.Context, id string) (_r *TopologySummary, _err error) {
-	var _args184 NimbusGetTopologySummaryArgs
-	_args184.ID = id
-	var _result186 NimbusGetTopologySummaryResult
-	var _meta185 thrift.ResponseMeta
-	_meta185, _err = p.Client_().Call(ctx, "getTopologySummary", &_args184, &_result186)
-	p.SetLastResponseMeta_(_meta185)
+	var _args212 NimbusGetTopologySummaryArgs
+	_args212.ID = id
+	var _result214 NimbusGetTopologySummaryResult
+	var _meta213 thrift.ResponseMeta
+	_meta213, _err = p.Client_().Call(ctx, "getTopologySummary", &_args212, &_result214)
+	p.SetLastResponseMeta_(_meta213)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result186.NotAlive != nil:
-		return _r, _result186.NotAlive
-	case _result186.Denied != nil:
-		return _r, _result186.Denied
+	case _result214.NotAlive != nil:
+		return _r, _result214.NotAlive
+	case _result214.Denied != nil:
+		return _r, _result214.Denied
 	}
 
-	if _ret187 := _result186.GetSuccess(); _ret187 != nil {
-		return _ret187, nil
+	if _ret215 := _result214.GetSuccess(); _ret215 != nil {
+		return _ret215, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummary failed: unknown result")
 }
@@ -13004,24 +15126,24 @@ func (p *NimbusClient) GetTopologySummary(ctx context.Context, id string) (_r *T
 // Parameters:
 //   - Name
 func (p *NimbusClient) GetTopologySummaryByName(ctx context.Context, name string) (_r *TopologySummary, _err error) {
-	var _args188 NimbusGetTopologySummaryByNameArgs
-	_args188.Name = name
-	var _result190 NimbusGetTopologySummaryByNameResult
-	var _meta189 thrift.ResponseMeta
-	_meta189, _err = p.Client_().Call(ctx, "getTopologySummaryByName", &_args188, &_result190)
-	p.SetLastResponseMeta_(_meta189)
+	var _args216 NimbusGetTopologySummaryByNameArgs
+	_args216.Name = name
+	var _result218 NimbusGetTopologySummaryByNameResult
+	var _meta217 thrift.ResponseMeta
+	_meta217, _err = p.Client_().Call(ctx, "getTopologySummaryByName", &_args216, &_result218)
+	p.SetLastResponseMeta_(_meta217)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result190.NotAlive != nil:
-		return _r, _result190.NotAlive
-	case _result190.Denied != nil:
-		return _r, _result190.Denied
+	case _result218.NotAlive != nil:
+		return _r, _result218.NotAlive
+	case _result218.Denied != nil:
+		return _r, _result218.Denied
 	}
 
-	if _ret191 := _result190.GetSuccess(); _ret191 != nil {
-		return _ret191, nil
+	if _ret219 := _result218.GetSuccess(); _ret219 != nil {
+		return _ret219, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummaryByName failed: unknown result")
 }
@@ -13029,24 +15151,24 @@ func (p *NimbusClient) GetTopologySummaryByName(ctx context.Context, name string
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopologyInfo(ctx context.Context, id string) (_r *TopologyInfo, _err error) {
-	var _args192 NimbusGetTopologyInfoArgs
-	_args192.ID = id
-	var _result194 NimbusGetTopologyInfoResult
-	var _meta193 thrift.ResponseMeta
-	_meta193, _err = p.Client_().Call(ctx, "getTopologyInfo", &_args192, &_result194)
-	p.SetLastResponseMeta_(_meta193)
+	var _args220 NimbusGetTopologyInfoArgs
+	_args220.ID = id
+	var _result222 NimbusGetTopologyInfoResult
+	var _meta221 thrift.ResponseMeta
+	_meta221, _err = p.Client_().Call(ctx, "getTopologyInfo", &_args220, &_result222)
+	p.SetLastResponseMeta_(_meta221)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result194.NotAlive != nil:
-		return _r, _result194.NotAlive
-	case _result194.Denied != nil:
-		return _r, _result194.Denied
+	case _result222.NotAlive != nil:
+		return _r, _result222.NotAlive
+	case _result222.Denied != nil:
+		return _r, _result222.Denied
 	}
 
-	if _ret195 := _result194.GetSuccess(); _ret195 != nil {
-		return _ret195, nil
+	if _ret223 := _result222.GetSuccess(); _ret223 != nil {
+		return _ret223, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfo failed: unknown result")
 }
@@ -13055,25 +15177,25 @@ func (p *NimbusClient) GetTopologyInfo(ctx context.Context, id string) (_r *Topo
 //   - ID
 //   - Options
 func (p *NimbusClient) GetTopologyInfoWithOpts(ctx context.Context, id string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
-	var _args196 NimbusGetTopologyInfoWithOptsArgs
-	_args196.ID = id
-	_args196.Options = options
-	var _result198 NimbusGetTopologyInfoWithOptsResult
-	var _meta197 thrift.ResponseMeta
-	_meta197, _err = p.Client_().Call(ctx, "getTopologyInfoWithOpts", &_args196, &_result198)
-	p.SetLastResponseMeta_(_meta197)
+	var _args224 NimbusGetTopologyInfoWithOptsArgs
+	_args224.ID = id
+	_args224.Options = options
+	var _result226 NimbusGetTopologyInfoWithOptsResult
+	var _meta225 thrift.ResponseMeta
+	_meta225, _err = p.Client_().Call(ctx, "getTopologyInfoWithOpts", &_args224, &_result226)
+	p.SetLastResponseMeta_(_meta225)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result198.NotAlive != nil:
-		return _r, _result198.NotAlive
-	case _result198.Denied != nil:
-		return _r, _result198.Denied
+	case _result226.NotAlive != nil:
+		return _r, _result226.NotAlive
+	case _result226.Denied != nil:
+		return _r, _result226.Denied
 	}
 
-	if _ret199 := _result198.GetSuccess(); _ret199 != nil {
-		return _ret199, nil
+	if _ret227 := _result226.GetSuccess(); _ret227 != nil {
+		return _ret227, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoWithOpts failed: unknown result")
 }
@@ -13081,24 +15203,24 @@ func (p *NimbusClient) GetTopologyInfoWithOpts(ctx context.Context, id string, o
 // Parameters:
 //   - Name
 func (p *NimbusClient) GetTopologyInfoByName(ctx context.Context, name string) (_r *TopologyInfo, _err error) {
-	var _args200 NimbusGetTopologyInfoByNameArgs
-	_args200.Name = name
-	var _result202 NimbusGetTopologyInfoByNameResult
-	var _meta201 thrift.ResponseMeta
-	_meta201, _err = p.Client_().Call(ctx, "getTopologyInfoByName", &_args200, &_result202)
-	p.SetLastResponseMeta_(_meta201)
+	var _args228 NimbusGetTopologyInfoByNameArgs
+	_args228.Name = name
+	var _result230 NimbusGetTopologyInfoByNameResult
+	var _meta229 thrift.ResponseMeta
+	_meta229, _err = p.Client_().Call(ctx, "getTopologyInfoByName", &_args228, &_result230)
+	p.SetLastResponseMeta_(_meta229)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result202.NotAlive != nil:
-		return _r, _result202.NotAlive
-	case _result202.Denied != nil:
-		return _r, _result202.Denied
+	case _result230.NotAlive != nil:
+		return _r, _result230.NotAlive
+	case _result230.Denied != nil:
+		return _r, _result230.Denied
 	}
 
-	if _ret203 := _result202.GetSuccess(); _ret203 != nil {
-		return _ret203, nil
+	if _ret231 := _result230.GetSuccess(); _ret231 != nil {
+		return _ret231, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByName failed: unknown result")
 }
@@ -13107,230 +15229,39 @@ func (p *NimbusClient) GetTopologyInfoByName(ctx context.Context, name string) (
 //   - Name
 //   - Options
 func (p *NimbusClient) GetTopologyInfoByNameWithOpts(ctx context.Context, name string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
-	var _args204 NimbusGetTopologyInfoByNameWithOptsArgs
-	_args204.Name = name
-	_args204.Options = options
-	var _result206 NimbusGetTopologyInfoByNameWithOptsResult
-	var _meta205 thrift.ResponseMeta
-	_meta205, _err = p.Client_().Call(ctx, "getTopologyInfoByNameWithOpts", &_args204, &_result206)
-	p.SetLastResponseMeta_(_meta205)
+	var _args232 NimbusGetTopologyInfoByNameWithOptsArgs
+	_args232.Name = name
+	_args232.Options = options
+	var _result234 NimbusGetTopologyInfoByNameWithOptsResult
+	var _meta233 thrift.ResponseMeta
+	_meta233, _err = p.Client_().Call(ctx, "getTopologyInfoByNameWithOpts", &_args232, &_result234)
+	p.SetLastResponseMeta_(_meta233)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result206.NotAlive != nil:
-		return _r, _result206.NotAlive
-	case _result206.Denied != nil:
-		return _r, _result206.Denied
+	case _result234.NotAlive != nil:
+		return _r, _result234.NotAlive
+	case _result234.Denied != nil:
+		return _r, _result234.Denied
 	}
 
-	if _ret207 := _result206.GetSuccess(); _ret207 != nil {
-		return _ret207, nil
+	if _ret235 := _result234.GetSuccess(); _ret235 != nil {
+		return _ret235, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByNameWithOpts failed: unknown result")
 }
 
-func (p *NimbusClient) GetTransactionNames(ctx context.Context) (_r []string, _err error) {
-	var _args208 NimbusGetTransactionNamesArgs
-	var _result210 NimbusGetTransactionNamesResult
-	var _meta209 thrift.ResponseMeta
-	_meta209, _err = p.Client_().Call(ctx, "getTransactionNames", &_args208, &_result210)
-	p.SetLastResponseMeta_(_meta209)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result210.Denied != nil:
-		return _r, _result210.Denied
-	}
-
-	return _result210.GetSuccess(), nil
-}
-
 // Parameters:
-//   - Name
-func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_r *TransactionRecord, _err error) {
-	var _args211 NimbusGetTransactionRecordArgs
-	_args211.Name = name
-	var _result213 NimbusGetTransactionRecordResult
-	var _meta212 thrift.ResponseMeta
-	_meta212, _err = p.Client_().Call(ctx, "getTransactionRecord", &_args211, &_result213)
-	p.SetLastResponseMeta_(_meta212)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result213.Denied != nil:
-		return _r, _result213.Denied
-	}
-
-	if _ret214 := _result213.GetSuccess(); _ret214 != nil {
-		return _ret214, nil
-	}
-	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTransactionRecord failed: unknown result")
-}
-
-// Parameters:
-//   - Name
-//   - Txid
-//   - OnlyMissing
-func (p *NimbusClient) SkipTransaction(ctx context.Context, name string, txid int64, onlyMissing bool) (_err error) {
-	var _args215 NimbusSkipTransactionArgs
-	_args215.Name = name
-	_args215.Txid = txid
-	_args215.OnlyMissing = onlyMissing
-	var _result217 NimbusSkipTransactionResult
-	var _meta216 thrift.ResponseMeta
-	_meta216, _err = p.Client_().Call(ctx, "skipTransaction", &_args215, &_result217)
-	p.SetLastResponseMeta_(_meta216)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result217.Denied != nil:
-		return _result217.Denied
-	}
-
-	return nil
-}
-
-// Parameters:
-//   - Name
-func (p *NimbusClient) ResetTransactions(ctx context.Context, name string) (_err error) {
-	var _args218 NimbusResetTransactionsArgs
-	_args218.Name = name
-	var _result220 NimbusResetTransactionsResult
-	var _meta219 thrift.ResponseMeta
-	_meta219, _err = p.Client_().Call(ctx, "resetTransactions", &_args218, &_result220)
-	p.SetLastResponseMeta_(_meta219)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result220.Denied != nil:
-		return _result220.Denied
-	}
-
-	return nil
-}
-
-func (p *NimbusClient) GetStates(ctx context.Context) (_r string, _err error) {
-	var _args221 NimbusGetStatesArgs
-	var _result223 NimbusGetStatesResult
-	var _meta222 thrift.ResponseMeta
-	_meta222, _err = p.Client_().Call(ctx, "getStates", &_args221, &_result223)
-	p.SetLastResponseMeta_(_meta222)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result223.Denied != nil:
-		return _r, _result223.Denied
-	}
-
-	return _result223.GetSuccess(), nil
-}
-
-// Parameters:
-//   - Name
-//   - JsonQuery
-func (p *NimbusClient) GetStateEntries(ctx context.Context, name string, jsonQuery string) (_r string, _err error) {
-	var _args224 NimbusGetStateEntriesArgs
-	_args224.Name = name
-	_args224.JsonQuery = jsonQuery
-	var _result226 NimbusGetStateEntriesResult
-	var _meta225 thrift.ResponseMeta
-	_meta225, _err = p.Client_().Call(ctx, "getStateEntries", &_args224, &_result226)
-	p.SetLastResponseMeta_(_meta225)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result226.Denied != nil:
-		return _r, _result226.Denied
-	}
-
-	return _result226.GetSuccess(), nil
-}
-
-// Parameters:
-//   - Name
-//   - Savepoint
-func (p *NimbusClient) SaveState(ctx context.Context, name string, savepoint string) (_r string, _err error) {
-	var _args227 NimbusSaveStateArgs
-	_args227.Name = name
-	_args227.Savepoint = savepoint
-	var _result229 NimbusSaveStateResult
-	var _meta228 thrift.ResponseMeta
-	_meta228, _err = p.Client_().Call(ctx, "saveState", &_args227, &_result229)
-	p.SetLastResponseMeta_(_meta228)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result229.Denied != nil:
-		return _r, _result229.Denied
-	}
-
-	return _result229.GetSuccess(), nil
-}
-
-// Parameters:
-//   - Name
-//   - JsonSource
-func (p *NimbusClient) RestoreState(ctx context.Context, name string, jsonSource string) (_r string, _err error) {
-	var _args230 NimbusRestoreStateArgs
-	_args230.Name = name
-	_args230.JsonSource = jsonSource
-	var _result232 NimbusRestoreStateResult
-	var _meta231 thrift.ResponseMeta
-	_meta231, _err = p.Client_().Call(ctx, "restoreState", &_args230, &_result232)
-	p.SetLastResponseMeta_(_meta231)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result232.Denied != nil:
-		return _r, _result232.Denied
-	}
-
-	return _result232.GetSuccess(), nil
-}
-
-// Parameters:
-//   - Name
-//   - Savepoint
-func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint string) (_err error) {
-	var _args233 NimbusDropStateArgs
-	_args233.Name = name
-	_args233.Savepoint = savepoint
-	var _result235 NimbusDropStateResult
-	var _meta234 thrift.ResponseMeta
-	_meta234, _err = p.Client_().Call(ctx, "dropState", &_args233, &_result235)
-	p.SetLastResponseMeta_(_meta234)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result235.Denied != nil:
-		return _result235.Denied
-	}
-
-	return nil
-}
-
-// Parameters:
-//   - Name
-//   - JsonFile
-//   - Offset
-func (p *NimbusClient) ReadStateFile(ctx context.Context, name string, jsonFile string, offset int64) (_r []byte, _err error) {
-	var _args236 NimbusReadStateFileArgs
-	_args236.Name = name
-	_args236.JsonFile = jsonFile
-	_args236.Offset = offset
-	var _result238 NimbusReadStateFileResult
+//   - Node
+//   - Drained
+func (p *NimbusClient) SetDrained(ctx context.Context, node string, drained bool) (_r string, _err error) {
+	var _args236 NimbusSetDrainedArgs
+	_args236.Node = node
+	_args236.Drained = drained
+	var _result238 NimbusSetDrainedResult
 	var _meta237 thrift.ResponseMeta
-	_meta237, _err = p.Client_().Call(ctx, "readStateFile", &_args236, &_result238)
+	_meta237, _err = p.Client_().Call(ctx, "setDrained", &_args236, &_result238)
 	p.SetLastResponseMeta_(_meta237)
 	if _err != nil {
 		return
@@ -13343,14 +15274,11 @@ func (p *NimbusClient) ReadStateFile(ctx context.Context, name string, jsonFile 
 	return _result238.GetSuccess(), nil
 }
 
-// Parameters:
-//   - Name
-func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r int64, _err error) {
-	var _args239 NimbusBeginStateImportArgs
-	_args239.Name = name
-	var _result241 NimbusBeginStateImportResult
+func (p *NimbusClient) GetTransactionNames(ctx context.Context) (_r []string, _err error) {
+	var _args239 NimbusGetTransactionNamesArgs
+	var _result241 NimbusGetTransactionNamesResult
 	var _meta240 thrift.ResponseMeta
-	_meta240, _err = p.Client_().Call(ctx, "beginStateImport", &_args239, &_result241)
+	_meta240, _err = p.Client_().Call(ctx, "getTransactionNames", &_args239, &_result241)
 	p.SetLastResponseMeta_(_meta240)
 	if _err != nil {
 		return
@@ -13365,16 +15293,12 @@ func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r in
 
 // Parameters:
 //   - Name
-//   - File
-//   - Location
-func (p *NimbusClient) ImportStateFile(ctx context.Context, name string, file string, location string) (_r string, _err error) {
-	var _args242 NimbusImportStateFileArgs
+func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_r *TransactionRecord, _err error) {
+	var _args242 NimbusGetTransactionRecordArgs
 	_args242.Name = name
-	_args242.File = file
-	_args242.Location = location
-	var _result244 NimbusImportStateFileResult
+	var _result244 NimbusGetTransactionRecordResult
 	var _meta243 thrift.ResponseMeta
-	_meta243, _err = p.Client_().Call(ctx, "importStateFile", &_args242, &_result244)
+	_meta243, _err = p.Client_().Call(ctx, "getTransactionRecord", &_args242, &_result244)
 	p.SetLastResponseMeta_(_meta243)
 	if _err != nil {
 		return
@@ -13384,7 +15308,227 @@ func (p *NimbusClient) ImportStateFile(ctx context.Context, name string, file st
 		return _r, _result244.Denied
 	}
 
-	return _result244.GetSuccess(), nil
+	if _ret245 := _result244.GetSuccess(); _ret245 != nil {
+		return _ret245, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTransactionRecord failed: unknown result")
+}
+
+// Parameters:
+//   - Name
+//   - Txid
+//   - OnlyMissing
+func (p *NimbusClient) SkipTransaction(ctx context.Context, name string, txid int64, onlyMissing bool) (_err error) {
+	var _args246 NimbusSkipTransactionArgs
+	_args246.Name = name
+	_args246.Txid = txid
+	_args246.OnlyMissing = onlyMissing
+	var _result248 NimbusSkipTransactionResult
+	var _meta247 thrift.ResponseMeta
+	_meta247, _err = p.Client_().Call(ctx, "skipTransaction", &_args246, &_result248)
+	p.SetLastResponseMeta_(_meta247)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result248.Denied != nil:
+		return _result248.Denied
+	}
+
+	return nil
+}
+
+// Parameters:
+//   - Name
+func (p *NimbusClient) ResetTransactions(ctx context.Context, name string) (_err error) {
+	var _args249 NimbusResetTransactionsArgs
+	_args249.Name = name
+	var _result251 NimbusResetTransactionsResult
+	var _meta250 thrift.ResponseMeta
+	_meta250, _err = p.Client_().Call(ctx, "resetTransactions", &_args249, &_result251)
+	p.SetLastResponseMeta_(_meta250)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result251.Denied != nil:
+		return _result251.Denied
+	}
+
+	return nil
+}
+
+func (p *NimbusClient) GetStates(ctx context.Context) (_r string, _err error) {
+	var _args252 NimbusGetStatesArgs
+	var _result254 NimbusGetStatesResult
+	var _meta253 thrift.ResponseMeta
+	_meta253, _err = p.Client_().Call(ctx, "getStates", &_args252, &_result254)
+	p.SetLastResponseMeta_(_meta253)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result254.Denied != nil:
+		return _r, _result254.Denied
+	}
+
+	return _result254.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+//   - JsonQuery
+func (p *NimbusClient) GetStateEntries(ctx context.Context, name string, jsonQuery string) (_r string, _err error) {
+	var _args255 NimbusGetStateEntriesArgs
+	_args255.Name = name
+	_args255.JsonQuery = jsonQuery
+	var _result257 NimbusGetStateEntriesResult
+	var _meta256 thrift.ResponseMeta
+	_meta256, _err = p.Client_().Call(ctx, "getStateEntries", &_args255, &_result257)
+	p.SetLastResponseMeta_(_meta256)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result257.Denied != nil:
+		return _r, _result257.Denied
+	}
+
+	return _result257.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+//   - Savepoint
+func (p *NimbusClient) SaveState(ctx context.Context, name string, savepoint string) (_r string, _err error) {
+	var _args258 NimbusSaveStateArgs
+	_args258.Name = name
+	_args258.Savepoint = savepoint
+	var _result260 NimbusSaveStateResult
+	var _meta259 thrift.ResponseMeta
+	_meta259, _err = p.Client_().Call(ctx, "saveState", &_args258, &_result260)
+	p.SetLastResponseMeta_(_meta259)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result260.Denied != nil:
+		return _r, _result260.Denied
+	}
+
+	return _result260.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+//   - JsonSource
+func (p *NimbusClient) RestoreState(ctx context.Context, name string, jsonSource string) (_r string, _err error) {
+	var _args261 NimbusRestoreStateArgs
+	_args261.Name = name
+	_args261.JsonSource = jsonSource
+	var _result263 NimbusRestoreStateResult
+	var _meta262 thrift.ResponseMeta
+	_meta262, _err = p.Client_().Call(ctx, "restoreState", &_args261, &_result263)
+	p.SetLastResponseMeta_(_meta262)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result263.Denied != nil:
+		return _r, _result263.Denied
+	}
+
+	return _result263.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+//   - Savepoint
+func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint string) (_err error) {
+	var _args264 NimbusDropStateArgs
+	_args264.Name = name
+	_args264.Savepoint = savepoint
+	var _result266 NimbusDropStateResult
+	var _meta265 thrift.ResponseMeta
+	_meta265, _err = p.Client_().Call(ctx, "dropState", &_args264, &_result266)
+	p.SetLastResponseMeta_(_meta265)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result266.Denied != nil:
+		return _result266.Denied
+	}
+
+	return nil
+}
+
+// Parameters:
+//   - Name
+//   - JsonFile
+//   - Offset
+func (p *NimbusClient) ReadStateFile(ctx context.Context, name string, jsonFile string, offset int64) (_r []byte, _err error) {
+	var _args267 NimbusReadStateFileArgs
+	_args267.Name = name
+	_args267.JsonFile = jsonFile
+	_args267.Offset = offset
+	var _result269 NimbusReadStateFileResult
+	var _meta268 thrift.ResponseMeta
+	_meta268, _err = p.Client_().Call(ctx, "readStateFile", &_args267, &_result269)
+	p.SetLastResponseMeta_(_meta268)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result269.Denied != nil:
+		return _r, _result269.Denied
+	}
+
+	return _result269.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r int64, _err error) {
+	var _args270 NimbusBeginStateImportArgs
+	_args270.Name = name
+	var _result272 NimbusBeginStateImportResult
+	var _meta271 thrift.ResponseMeta
+	_meta271, _err = p.Client_().Call(ctx, "beginStateImport", &_args270, &_result272)
+	p.SetLastResponseMeta_(_meta271)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result272.Denied != nil:
+		return _r, _result272.Denied
+	}
+
+	return _result272.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+//   - File
+//   - Location
+func (p *NimbusClient) ImportStateFile(ctx context.Context, name string, file string, location string) (_r string, _err error) {
+	var _args273 NimbusImportStateFileArgs
+	_args273.Name = name
+	_args273.File = file
+	_args273.Location = location
+	var _result275 NimbusImportStateFileResult
+	var _meta274 thrift.ResponseMeta
+	_meta274, _err = p.Client_().Call(ctx, "importStateFile", &_args273, &_result275)
+	p.SetLastResponseMeta_(_meta274)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result275.Denied != nil:
+		return _r, _result275.Denied
+	}
+
+	return _result275.GetSuccess(), nil
 }
 
 type NimbusProcessor struct {
@@ -13407,49 +15551,50 @@ func (p *NimbusProcessor) ProcessorMap() map[string]thrift.TProcessorFunction {
 
 func NewNimbusProcessor(handler Nimbus) *NimbusProcessor {
 
-	self245 := &NimbusProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self245.processorMap["beginFileUpload"] = &nimbusProcessorBeginFileUpload{handler: handler}
-	self245.processorMap["uploadChunk"] = &nimbusProcessorUploadChunk{handler: handler}
-	self245.processorMap["finishFileUpload"] = &nimbusProcessorFinishFileUpload{handler: handler}
-	self245.processorMap["getBlobMeta"] = &nimbusProcessorGetBlobMeta{handler: handler}
-	self245.processorMap["beginBlobDownload"] = &nimbusProcessorBeginBlobDownload{handler: handler}
-	self245.processorMap["downloadBlobChunk"] = &nimbusProcessorDownloadBlobChunk{handler: handler}
-	self245.processorMap["isTopologyNameAllowed"] = &nimbusProcessorIsTopologyNameAllowed{handler: handler}
-	self245.processorMap["submitTopology"] = &nimbusProcessorSubmitTopology{handler: handler}
-	self245.processorMap["submitTopologyWithOpts"] = &nimbusProcessorSubmitTopologyWithOpts{handler: handler}
-	self245.processorMap["killTopology"] = &nimbusProcessorKillTopology{handler: handler}
-	self245.processorMap["killTopologyWithOpts"] = &nimbusProcessorKillTopologyWithOpts{handler: handler}
-	self245.processorMap["activate"] = &nimbusProcessorActivate{handler: handler}
-	self245.processorMap["deactivate"] = &nimbusProcessorDeactivate{handler: handler}
-	self245.processorMap["rebalance"] = &nimbusProcessorRebalance{handler: handler}
-	self245.processorMap["setLogConfig"] = &nimbusProcessorSetLogConfig{handler: handler}
-	self245.processorMap["getLogConfig"] = &nimbusProcessorGetLogConfig{handler: handler}
-	self245.processorMap["getNimbusConf"] = &nimbusProcessorGetNimbusConf{handler: handler}
-	self245.processorMap["getTopologyConf"] = &nimbusProcessorGetTopologyConf{handler: handler}
-	self245.processorMap["getTopology"] = &nimbusProcessorGetTopology{handler: handler}
-	self245.processorMap["getUserTopology"] = &nimbusProcessorGetUserTopology{handler: handler}
-	self245.processorMap["getLeader"] = &nimbusProcessorGetLeader{handler: handler}
-	self245.processorMap["getClusterInfo"] = &nimbusProcessorGetClusterInfo{handler: handler}
-	self245.processorMap["getTopologySummaries"] = &nimbusProcessorGetTopologySummaries{handler: handler}
-	self245.processorMap["getTopologySummary"] = &nimbusProcessorGetTopologySummary{handler: handler}
-	self245.processorMap["getTopologySummaryByName"] = &nimbusProcessorGetTopologySummaryByName{handler: handler}
-	self245.processorMap["getTopologyInfo"] = &nimbusProcessorGetTopologyInfo{handler: handler}
-	self245.processorMap["getTopologyInfoWithOpts"] = &nimbusProcessorGetTopologyInfoWithOpts{handler: handler}
-	self245.processorMap["getTopologyInfoByName"] = &nimbusProcessorGetTopologyInfoByName{handler: handler}
-	self245.processorMap["getTopologyInfoByNameWithOpts"] = &nimbusProcessorGetTopologyInfoByNameWithOpts{handler: handler}
-	self245.processorMap["getTransactionNames"] = &nimbusProcessorGetTransactionNames{handler: handler}
-	self245.processorMap["getTransactionRecord"] = &nimbusProcessorGetTransactionRecord{handler: handler}
-	self245.processorMap["skipTransaction"] = &nimbusProcessorSkipTransaction{handler: handler}
-	self245.processorMap["resetTransactions"] = &nimbusProcessorResetTransactions{handler: handler}
-	self245.processorMap["getStates"] = &nimbusProcessorGetStates{handler: handler}
-	self245.processorMap["getStateEntries"] = &nimbusProcessorGetStateEntries{handler: handler}
-	self245.processorMap["saveState"] = &nimbusProcessorSaveState{handler: handler}
-	self245.processorMap["restoreState"] = &nimbusProcessorRestoreState{handler: handler}
-	self245.processorMap["dropState"] = &nimbusProcessorDropState{handler: handler}
-	self245.processorMap["readStateFile"] = &nimbusProcessorReadStateFile{handler: handler}
-	self245.processorMap["beginStateImport"] = &nimbusProcessorBeginStateImport{handler: handler}
-	self245.processorMap["importStateFile"] = &nimbusProcessorImportStateFile{handler: handler}
-	return self245
+	self276 := &NimbusProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self276.processorMap["beginFileUpload"] = &nimbusProcessorBeginFileUpload{handler: handler}
+	self276.processorMap["uploadChunk"] = &nimbusProcessorUploadChunk{handler: handler}
+	self276.processorMap["finishFileUpload"] = &nimbusProcessorFinishFileUpload{handler: handler}
+	self276.processorMap["getBlobMeta"] = &nimbusProcessorGetBlobMeta{handler: handler}
+	self276.processorMap["beginBlobDownload"] = &nimbusProcessorBeginBlobDownload{handler: handler}
+	self276.processorMap["downloadBlobChunk"] = &nimbusProcessorDownloadBlobChunk{handler: handler}
+	self276.processorMap["isTopologyNameAllowed"] = &nimbusProcessorIsTopologyNameAllowed{handler: handler}
+	self276.processorMap["submitTopology"] = &nimbusProcessorSubmitTopology{handler: handler}
+	self276.processorMap["submitTopologyWithOpts"] = &nimbusProcessorSubmitTopologyWithOpts{handler: handler}
+	self276.processorMap["killTopology"] = &nimbusProcessorKillTopology{handler: handler}
+	self276.processorMap["killTopologyWithOpts"] = &nimbusProcessorKillTopologyWithOpts{handler: handler}
+	self276.processorMap["activate"] = &nimbusProcessorActivate{handler: handler}
+	self276.processorMap["deactivate"] = &nimbusProcessorDeactivate{handler: handler}
+	self276.processorMap["rebalance"] = &nimbusProcessorRebalance{handler: handler}
+	self276.processorMap["setLogConfig"] = &nimbusProcessorSetLogConfig{handler: handler}
+	self276.processorMap["getLogConfig"] = &nimbusProcessorGetLogConfig{handler: handler}
+	self276.processorMap["getNimbusConf"] = &nimbusProcessorGetNimbusConf{handler: handler}
+	self276.processorMap["getTopologyConf"] = &nimbusProcessorGetTopologyConf{handler: handler}
+	self276.processorMap["getTopology"] = &nimbusProcessorGetTopology{handler: handler}
+	self276.processorMap["getUserTopology"] = &nimbusProcessorGetUserTopology{handler: handler}
+	self276.processorMap["getLeader"] = &nimbusProcessorGetLeader{handler: handler}
+	self276.processorMap["getClusterInfo"] = &nimbusProcessorGetClusterInfo{handler: handler}
+	self276.processorMap["getTopologySummaries"] = &nimbusProcessorGetTopologySummaries{handler: handler}
+	self276.processorMap["getTopologySummary"] = &nimbusProcessorGetTopologySummary{handler: handler}
+	self276.processorMap["getTopologySummaryByName"] = &nimbusProcessorGetTopologySummaryByName{handler: handler}
+	self276.processorMap["getTopologyInfo"] = &nimbusProcessorGetTopologyInfo{handler: handler}
+	self276.processorMap["getTopologyInfoWithOpts"] = &nimbusProcessorGetTopologyInfoWithOpts{handler: handler}
+	self276.processorMap["getTopologyInfoByName"] = &nimbusProcessorGetTopologyInfoByName{handler: handler}
+	self276.processorMap["getTopologyInfoByNameWithOpts"] = &nimbusProcessorGetTopologyInfoByNameWithOpts{handler: handler}
+	self276.processorMap["setDrained"] = &nimbusProcessorSetDrained{handler: handler}
+	self276.processorMap["getTransactionNames"] = &nimbusProcessorGetTransactionNames{handler: handler}
+	self276.processorMap["getTransactionRecord"] = &nimbusProcessorGetTransactionRecord{handler: handler}
+	self276.processorMap["skipTransaction"] = &nimbusProcessorSkipTransaction{handler: handler}
+	self276.processorMap["resetTransactions"] = &nimbusProcessorResetTransactions{handler: handler}
+	self276.processorMap["getStates"] = &nimbusProcessorGetStates{handler: handler}
+	self276.processorMap["getStateEntries"] = &nimbusProcessorGetStateEntries{handler: handler}
+	self276.processorMap["saveState"] = &nimbusProcessorSaveState{handler: handler}
+	self276.processorMap["restoreState"] = &nimbusProcessorRestoreState{handler: handler}
+	self276.processorMap["dropState"] = &nimbusProcessorDropState{handler: handler}
+	self276.processorMap["readStateFile"] = &nimbusProcessorReadStateFile{handler: handler}
+	self276.processorMap["beginStateImport"] = &nimbusProcessorBeginStateImport{handler: handler}
+	self276.processorMap["importStateFile"] = &nimbusProcessorImportStateFile{handler: handler}
+	return self276
 }
 
 func (p *NimbusProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -13462,12 +15607,12 @@ func (p *NimbusProcessor) Process(ctx context.Context, iprot, oprot thrift.TProt
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x246 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x277 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x246.Write(ctx, oprot)
+	x277.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x246
+	return false, x277
 
 }
 
@@ -13476,7 +15621,7 @@ type nimbusProcessorBeginFileUpload struct {
 }
 
 func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err247 error
+	var _write_err278 error
 	args := NimbusBeginFileUploadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13526,21 +15671,21 @@ func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc248 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginFileUpload: "+err2.Error())
+			_exc279 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginFileUpload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginFileUpload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err247 = thrift.WrapTException(err2)
+				_write_err278 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc248.Write(ctx, oprot); _write_err247 == nil && err2 != nil {
-				_write_err247 = thrift.WrapTException(err2)
+			if err2 := _exc279.Write(ctx, oprot); _write_err278 == nil && err2 != nil {
+				_write_err278 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err247 == nil && err2 != nil {
-				_write_err247 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err278 == nil && err2 != nil {
+				_write_err278 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err247 == nil && err2 != nil {
-				_write_err247 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err278 == nil && err2 != nil {
+				_write_err278 = thrift.WrapTException(err2)
 			}
-			if _write_err247 != nil {
-				return false, thrift.WrapTException(_write_err247)
+			if _write_err278 != nil {
+				return false, thrift.WrapTException(_write_err278)
 			}
 			return true, err
 		}
@@ -13549,19 +15694,19 @@ func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginFileUpload", thrift.REPLY, seqId); err2 != nil {
-		_write_err247 = thrift.WrapTException(err2)
+		_write_err278 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err247 == nil && err2 != nil {
-		_write_err247 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err278 == nil && err2 != nil {
+		_write_err278 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err247 == nil && err2 != nil {
-		_write_err247 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err278 == nil && err2 != nil {
+		_write_err278 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err247 == nil && err2 != nil {
-		_write_err247 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err278 == nil && err2 != nil {
+		_write_err278 = thrift.WrapTException(err2)
 	}
-	if _write_err247 != nil {
-		return false, thrift.WrapTException(_write_err247)
+	if _write_err278 != nil {
+		return false, thrift.WrapTException(_write_err278)
 	}
 	return true, err
 }
@@ -13571,7 +15716,7 @@ type nimbusProcessorUploadChunk struct {
 }
 
 func (p *nimbusProcessorUploadChunk) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err249 error
+	var _write_err280 error
 	args := NimbusUploadChunkArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13621,40 +15766,40 @@ func (p *nimbusProcessorUploadChunk) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc250 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing uploadChunk: "+err2.Error())
+			_exc281 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing uploadChunk: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "uploadChunk", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err249 = thrift.WrapTException(err2)
+				_write_err280 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc250.Write(ctx, oprot); _write_err249 == nil && err2 != nil {
-				_write_err249 = thrift.WrapTException(err2)
+			if err2 := _exc281.Write(ctx, oprot); _write_err280 == nil && err2 != nil {
+				_write_err280 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err249 == nil && err2 != nil {
-				_write_err249 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err280 == nil && err2 != nil {
+				_write_err280 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err249 == nil && err2 != nil {
-				_write_err249 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err280 == nil && err2 != nil {
+				_write_err280 = thrift.WrapTException(err2)
 			}
-			if _write_err249 != nil {
-				return false, thrift.WrapTException(_write_err249)
+			if _write_err280 != nil {
+				return false, thrift.WrapTException(_write_err280)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "uploadChunk", thrift.REPLY, seqId); err2 != nil {
-		_write_err249 = thrift.WrapTException(err2)
+		_write_err280 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err249 == nil && err2 != nil {
-		_write_err249 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err280 == nil && err2 != nil {
+		_write_err280 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err249 == nil && err2 != nil {
-		_write_err249 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err280 == nil && err2 != nil {
+		_write_err280 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err249 == nil && err2 != nil {
-		_write_err249 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err280 == nil && err2 != nil {
+		_write_err280 = thrift.WrapTException(err2)
 	}
-	if _write_err249 != nil {
-		return false, thrift.WrapTException(_write_err249)
+	if _write_err280 != nil {
+		return false, thrift.WrapTException(_write_err280)
 	}
 	return true, err
 }
@@ -13664,7 +15809,7 @@ type nimbusProcessorFinishFileUpload struct {
 }
 
 func (p *nimbusProcessorFinishFileUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err251 error
+	var _write_err282 error
 	args := NimbusFinishFileUploadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13714,40 +15859,40 @@ func (p *nimbusProcessorFinishFileUpload) Process(ctx context.Context, seqId int
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc252 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing finishFileUpload: "+err2.Error())
+			_exc283 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing finishFileUpload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "finishFileUpload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err251 = thrift.WrapTException(err2)
+				_write_err282 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc252.Write(ctx, oprot); _write_err251 == nil && err2 != nil {
-				_write_err251 = thrift.WrapTException(err2)
+			if err2 := _exc283.Write(ctx, oprot); _write_err282 == nil && err2 != nil {
+				_write_err282 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err251 == nil && err2 != nil {
-				_write_err251 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err282 == nil && err2 != nil {
+				_write_err282 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err251 == nil && err2 != nil {
-				_write_err251 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err282 == nil && err2 != nil {
+				_write_err282 = thrift.WrapTException(err2)
 			}
-			if _write_err251 != nil {
-				return false, thrift.WrapTException(_write_err251)
+			if _write_err282 != nil {
+				return false, thrift.WrapTException(_write_err282)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "finishFileUpload", thrift.REPLY, seqId); err2 != nil {
-		_write_err251 = thrift.WrapTException(err2)
+		_write_err282 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err251 == nil && err2 != nil {
-		_write_err251 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err282 == nil && err2 != nil {
+		_write_err282 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err251 == nil && err2 != nil {
-		_write_err251 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err282 == nil && err2 != nil {
+		_write_err282 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err251 == nil && err2 != nil {
-		_write_err251 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err282 == nil && err2 != nil {
+		_write_err282 = thrift.WrapTException(err2)
 	}
-	if _write_err251 != nil {
-		return false, thrift.WrapTException(_write_err251)
+	if _write_err282 != nil {
+		return false, thrift.WrapTException(_write_err282)
 	}
 	return true, err
 }
@@ -13757,7 +15902,7 @@ type nimbusProcessorGetBlobMeta struct {
 }
 
 func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err253 error
+	var _write_err284 error
 	args := NimbusGetBlobMetaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13809,21 +15954,21 @@ func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc254 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getBlobMeta: "+err2.Error())
+			_exc285 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getBlobMeta: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getBlobMeta", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err253 = thrift.WrapTException(err2)
+				_write_err284 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc254.Write(ctx, oprot); _write_err253 == nil && err2 != nil {
-				_write_err253 = thrift.WrapTException(err2)
+			if err2 := _exc285.Write(ctx, oprot); _write_err284 == nil && err2 != nil {
+				_write_err284 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err253 == nil && err2 != nil {
-				_write_err253 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err284 == nil && err2 != nil {
+				_write_err284 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err253 == nil && err2 != nil {
-				_write_err253 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err284 == nil && err2 != nil {
+				_write_err284 = thrift.WrapTException(err2)
 			}
-			if _write_err253 != nil {
-				return false, thrift.WrapTException(_write_err253)
+			if _write_err284 != nil {
+				return false, thrift.WrapTException(_write_err284)
 			}
 			return true, err
 		}
@@ -13832,19 +15977,19 @@ func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getBlobMeta", thrift.REPLY, seqId); err2 != nil {
-		_write_err253 = thrift.WrapTException(err2)
+		_write_err284 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err253 == nil && err2 != nil {
-		_write_err253 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err284 == nil && err2 != nil {
+		_write_err284 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err253 == nil && err2 != nil {
-		_write_err253 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err284 == nil && err2 != nil {
+		_write_err284 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err253 == nil && err2 != nil {
-		_write_err253 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err284 == nil && err2 != nil {
+		_write_err284 = thrift.WrapTException(err2)
 	}
-	if _write_err253 != nil {
-		return false, thrift.WrapTException(_write_err253)
+	if _write_err284 != nil {
+		return false, thrift.WrapTException(_write_err284)
 	}
 	return true, err
 }
@@ -13854,7 +15999,7 @@ type nimbusProcessorBeginBlobDownload struct {
 }
 
 func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err255 error
+	var _write_err286 error
 	args := NimbusBeginBlobDownloadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -13906,21 +16051,21 @@ func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc256 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginBlobDownload: "+err2.Error())
+			_exc287 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginBlobDownload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginBlobDownload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err255 = thrift.WrapTException(err2)
+				_write_err286 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc256.Write(ctx, oprot); _write_err255 == nil && err2 != nil {
-				_write_err255 = thrift.WrapTException(err2)
+			if err2 := _exc287.Write(ctx, oprot); _write_err286 == nil && err2 != nil {
+				_write_err286 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err255 == nil && err2 != nil {
-				_write_err255 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err286 == nil && err2 != nil {
+				_write_err286 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err255 == nil && err2 != nil {
-				_write_err255 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err286 == nil && err2 != nil {
+				_write_err286 = thrift.WrapTException(err2)
 			}
-			if _write_err255 != nil {
-				return false, thrift.WrapTException(_write_err255)
+			if _write_err286 != nil {
+				return false, thrift.WrapTException(_write_err286)
 			}
 			return true, err
 		}
@@ -13929,19 +16074,19 @@ func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId in
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginBlobDownload", thrift.REPLY, seqId); err2 != nil {
-		_write_err255 = thrift.WrapTException(err2)
+		_write_err286 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err255 == nil && err2 != nil {
-		_write_err255 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err286 == nil && err2 != nil {
+		_write_err286 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err255 == nil && err2 != nil {
-		_write_err255 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err286 == nil && err2 != nil {
+		_write_err286 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err255 == nil && err2 != nil {
-		_write_err255 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err286 == nil && err2 != nil {
+		_write_err286 = thrift.WrapTException(err2)
 	}
-	if _write_err255 != nil {
-		return false, thrift.WrapTException(_write_err255)
+	if _write_err286 != nil {
+		return false, thrift.WrapTException(_write_err286)
 	}
 	return true, err
 }
@@ -13951,7 +16096,7 @@ type nimbusProcessorDownloadBlobChunk struct {
 }
 
 func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err257 error
+	var _write_err288 error
 	args := NimbusDownloadBlobChunkArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14001,21 +16146,21 @@ func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc258 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing downloadBlobChunk: "+err2.Error())
+			_exc289 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing downloadBlobChunk: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "downloadBlobChunk", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err257 = thrift.WrapTException(err2)
+				_write_err288 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc258.Write(ctx, oprot); _write_err257 == nil && err2 != nil {
-				_write_err257 = thrift.WrapTException(err2)
+			if err2 := _exc289.Write(ctx, oprot); _write_err288 == nil && err2 != nil {
+				_write_err288 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err257 == nil && err2 != nil {
-				_write_err257 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err288 == nil && err2 != nil {
+				_write_err288 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err257 == nil && err2 != nil {
-				_write_err257 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err288 == nil && err2 != nil {
+				_write_err288 = thrift.WrapTException(err2)
 			}
-			if _write_err257 != nil {
-				return false, thrift.WrapTException(_write_err257)
+			if _write_err288 != nil {
+				return false, thrift.WrapTException(_write_err288)
 			}
 			return true, err
 		}
@@ -14024,19 +16169,19 @@ func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId in
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "downloadBlobChunk", thrift.REPLY, seqId); err2 != nil {
-		_write_err257 = thrift.WrapTException(err2)
+		_write_err288 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err257 == nil && err2 != nil {
-		_write_err257 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err288 == nil && err2 != nil {
+		_write_err288 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err257 == nil && err2 != nil {
-		_write_err257 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err288 == nil && err2 != nil {
+		_write_err288 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err257 == nil && err2 != nil {
-		_write_err257 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err288 == nil && err2 != nil {
+		_write_err288 = thrift.WrapTException(err2)
 	}
-	if _write_err257 != nil {
-		return false, thrift.WrapTException(_write_err257)
+	if _write_err288 != nil {
+		return false, thrift.WrapTException(_write_err288)
 	}
 	return true, err
 }
@@ -14046,7 +16191,7 @@ type nimbusProcessorIsTopologyNameAllowed struct {
 }
 
 func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err259 error
+	var _write_err290 error
 	args := NimbusIsTopologyNameAllowedArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14096,21 +16241,21 @@ func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc260 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing isTopologyNameAllowed: "+err2.Error())
+			_exc291 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing isTopologyNameAllowed: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "isTopologyNameAllowed", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err259 = thrift.WrapTException(err2)
+				_write_err290 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc260.Write(ctx, oprot); _write_err259 == nil && err2 != nil {
-				_write_err259 = thrift.WrapTException(err2)
+			if err2 := _exc291.Write(ctx, oprot); _write_err290 == nil && err2 != nil {
+				_write_err290 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err259 == nil && err2 != nil {
-				_write_err259 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err290 == nil && err2 != nil {
+				_write_err290 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err259 == nil && err2 != nil {
-				_write_err259 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err290 == nil && err2 != nil {
+				_write_err290 = thrift.WrapTException(err2)
 			}
-			if _write_err259 != nil {
-				return false, thrift.WrapTException(_write_err259)
+			if _write_err290 != nil {
+				return false, thrift.WrapTException(_write_err290)
 			}
 			return true, err
 		}
@@ -14119,19 +16264,19 @@ func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "isTopologyNameAllowed", thrift.REPLY, seqId); err2 != nil {
-		_write_err259 = thrift.WrapTException(err2)
+		_write_err290 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err259 == nil && err2 != nil {
-		_write_err259 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err290 == nil && err2 != nil {
+		_write_err290 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err259 == nil && err2 != nil {
-		_write_err259 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err290 == nil && err2 != nil {
+		_write_err290 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err259 == nil && err2 != nil {
-		_write_err259 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err290 == nil && err2 != nil {
+		_write_err290 = thrift.WrapTException(err2)
 	}
-	if _write_err259 != nil {
-		return false, thrift.WrapTException(_write_err259)
+	if _write_err290 != nil {
+		return false, thrift.WrapTException(_write_err290)
 	}
 	return true, err
 }
@@ -14141,7 +16286,7 @@ type nimbusProcessorSubmitTopology struct {
 }
 
 func (p *nimbusProcessorSubmitTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err261 error
+	var _write_err292 error
 	args := NimbusSubmitTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14195,40 +16340,40 @@ func (p *nimbusProcessorSubmitTopology) Process(ctx context.Context, seqId int32
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc262 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopology: "+err2.Error())
+			_exc293 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "submitTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err261 = thrift.WrapTException(err2)
+				_write_err292 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc262.Write(ctx, oprot); _write_err261 == nil && err2 != nil {
-				_write_err261 = thrift.WrapTException(err2)
+			if err2 := _exc293.Write(ctx, oprot); _write_err292 == nil && err2 != nil {
+				_write_err292 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err261 == nil && err2 != nil {
-				_write_err261 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err292 == nil && err2 != nil {
+				_write_err292 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err261 == nil && err2 != nil {
-				_write_err261 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err292 == nil && err2 != nil {
+				_write_err292 = thrift.WrapTException(err2)
 			}
-			if _write_err261 != nil {
-				return false, thrift.WrapTException(_write_err261)
+			if _write_err292 != nil {
+				return false, thrift.WrapTException(_write_err292)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "submitTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err261 = thrift.WrapTException(err2)
+		_write_err292 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err261 == nil && err2 != nil {
-		_write_err261 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err292 == nil && err2 != nil {
+		_write_err292 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err261 == nil && err2 != nil {
-		_write_err261 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err292 == nil && err2 != nil {
+		_write_err292 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err261 == nil && err2 != nil {
-		_write_err261 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err292 == nil && err2 != nil {
+		_write_err292 = thrift.WrapTException(err2)
 	}
-	if _write_err261 != nil {
-		return false, thrift.WrapTException(_write_err261)
+	if _write_err292 != nil {
+		return false, thrift.WrapTException(_write_err292)
 	}
 	return true, err
 }
@@ -14238,7 +16383,7 @@ type nimbusProcessorSubmitTopologyWithOpts struct {
 }
 
 func (p *nimbusProcessorSubmitTopologyWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err263 error
+	var _write_err294 error
 	args := NimbusSubmitTopologyWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14292,40 +16437,40 @@ func (p *nimbusProcessorSubmitTopologyWithOpts) Process(ctx context.Context, seq
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc264 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopologyWithOpts: "+err2.Error())
+			_exc295 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopologyWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "submitTopologyWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err263 = thrift.WrapTException(err2)
+				_write_err294 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc264.Write(ctx, oprot); _write_err263 == nil && err2 != nil {
-				_write_err263 = thrift.WrapTException(err2)
+			if err2 := _exc295.Write(ctx, oprot); _write_err294 == nil && err2 != nil {
+				_write_err294 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err263 == nil && err2 != nil {
-				_write_err263 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err294 == nil && err2 != nil {
+				_write_err294 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err263 == nil && err2 != nil {
-				_write_err263 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err294 == nil && err2 != nil {
+				_write_err294 = thrift.WrapTException(err2)
 			}
-			if _write_err263 != nil {
-				return false, thrift.WrapTException(_write_err263)
+			if _write_err294 != nil {
+				return false, thrift.WrapTException(_write_err294)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "submitTopologyWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err263 = thrift.WrapTException(err2)
+		_write_err294 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err263 == nil && err2 != nil {
-		_write_err263 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err294 == nil && err2 != nil {
+		_write_err294 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err263 == nil && err2 != nil {
-		_write_err263 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err294 == nil && err2 != nil {
+		_write_err294 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err263 == nil && err2 != nil {
-		_write_err263 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err294 == nil && err2 != nil {
+		_write_err294 = thrift.WrapTException(err2)
 	}
-	if _write_err263 != nil {
-		return false, thrift.WrapTException(_write_err263)
+	if _write_err294 != nil {
+		return false, thrift.WrapTException(_write_err294)
 	}
 	return true, err
 }
@@ -14335,7 +16480,7 @@ type nimbusProcessorKillTopology struct {
 }
 
 func (p *nimbusProcessorKillTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err265 error
+	var _write_err296 error
 	args := NimbusKillTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14387,40 +16532,40 @@ func (p *nimbusProcessorKillTopology) Process(ctx context.Context, seqId int32, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc266 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopology: "+err2.Error())
+			_exc297 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "killTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err265 = thrift.WrapTException(err2)
+				_write_err296 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc266.Write(ctx, oprot); _write_err265 == nil && err2 != nil {
-				_write_err265 = thrift.WrapTException(err2)
+			if err2 := _exc297.Write(ctx, oprot); _write_err296 == nil && err2 != nil {
+				_write_err296 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err265 == nil && err2 != nil {
-				_write_err265 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err296 == nil && err2 != nil {
+				_write_err296 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err265 == nil && err2 != nil {
-				_write_err265 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err296 == nil && err2 != nil {
+				_write_err296 = thrift.WrapTException(err2)
 			}
-			if _write_err265 != nil {
-				return false, thrift.WrapTException(_write_err265)
+			if _write_err296 != nil {
+				return false, thrift.WrapTException(_write_err296)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err265 = thrift.WrapTException(err2)
+		_write_err296 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err265 == nil && err2 != nil {
-		_write_err265 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err296 == nil && err2 != nil {
+		_write_err296 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err265 == nil && err2 != nil {
-		_write_err265 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err296 == nil && err2 != nil {
+		_write_err296 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err265 == nil && err2 != nil {
-		_write_err265 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err296 == nil && err2 != nil {
+		_write_err296 = thrift.WrapTException(err2)
 	}
-	if _write_err265 != nil {
-		return false, thrift.WrapTException(_write_err265)
+	if _write_err296 != nil {
+		return false, thrift.WrapTException(_write_err296)
 	}
 	return true, err
 }
@@ -14430,7 +16575,7 @@ type nimbusProcessorKillTopologyWithOpts struct {
 }
 
 func (p *nimbusProcessorKillTopologyWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err267 error
+	var _write_err298 error
 	args := NimbusKillTopologyWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14482,40 +16627,40 @@ func (p *nimbusProcessorKillTopologyWithOpts) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc268 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopologyWithOpts: "+err2.Error())
+			_exc299 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopologyWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "killTopologyWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err267 = thrift.WrapTException(err2)
+				_write_err298 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc268.Write(ctx, oprot); _write_err267 == nil && err2 != nil {
-				_write_err267 = thrift.WrapTException(err2)
+			if err2 := _exc299.Write(ctx, oprot); _write_err298 == nil && err2 != nil {
+				_write_err298 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err267 == nil && err2 != nil {
-				_write_err267 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err298 == nil && err2 != nil {
+				_write_err298 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err267 == nil && err2 != nil {
-				_write_err267 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err298 == nil && err2 != nil {
+				_write_err298 = thrift.WrapTException(err2)
 			}
-			if _write_err267 != nil {
-				return false, thrift.WrapTException(_write_err267)
+			if _write_err298 != nil {
+				return false, thrift.WrapTException(_write_err298)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killTopologyWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err267 = thrift.WrapTException(err2)
+		_write_err298 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err267 == nil && err2 != nil {
-		_write_err267 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err298 == nil && err2 != nil {
+		_write_err298 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err267 == nil && err2 != nil {
-		_write_err267 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err298 == nil && err2 != nil {
+		_write_err298 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err267 == nil && err2 != nil {
-		_write_err267 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err298 == nil && err2 != nil {
+		_write_err298 = thrift.WrapTException(err2)
 	}
-	if _write_err267 != nil {
-		return false, thrift.WrapTException(_write_err267)
+	if _write_err298 != nil {
+		return false, thrift.WrapTException(_write_err298)
 	}
 	return true, err
 }
@@ -14525,7 +16670,7 @@ type nimbusProcessorActivate struct {
 }
 
 func (p *nimbusProcessorActivate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err269 error
+	var _write_err300 error
 	args := NimbusActivateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14577,40 +16722,40 @@ func (p *nimbusProcessorActivate) Process(ctx context.Context, seqId int32, ipro
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc270 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activate: "+err2.Error())
+			_exc301 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activate: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "activate", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err269 = thrift.WrapTException(err2)
+				_write_err300 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc270.Write(ctx, oprot); _write_err269 == nil && err2 != nil {
-				_write_err269 = thrift.WrapTException(err2)
+			if err2 := _exc301.Write(ctx, oprot); _write_err300 == nil && err2 != nil {
+				_write_err300 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err269 == nil && err2 != nil {
-				_write_err269 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err300 == nil && err2 != nil {
+				_write_err300 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err269 == nil && err2 != nil {
-				_write_err269 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err300 == nil && err2 != nil {
+				_write_err300 = thrift.WrapTException(err2)
 			}
-			if _write_err269 != nil {
-				return false, thrift.WrapTException(_write_err269)
+			if _write_err300 != nil {
+				return false, thrift.WrapTException(_write_err300)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "activate", thrift.REPLY, seqId); err2 != nil {
-		_write_err269 = thrift.WrapTException(err2)
+		_write_err300 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err269 == nil && err2 != nil {
-		_write_err269 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err300 == nil && err2 != nil {
+		_write_err300 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err269 == nil && err2 != nil {
-		_write_err269 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err300 == nil && err2 != nil {
+		_write_err300 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err269 == nil && err2 != nil {
-		_write_err269 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err300 == nil && err2 != nil {
+		_write_err300 = thrift.WrapTException(err2)
 	}
-	if _write_err269 != nil {
-		return false, thrift.WrapTException(_write_err269)
+	if _write_err300 != nil {
+		return false, thrift.WrapTException(_write_err300)
 	}
 	return true, err
 }
@@ -14620,7 +16765,7 @@ type nimbusProcessorDeactivate struct {
 }
 
 func (p *nimbusProcessorDeactivate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err271 error
+	var _write_err302 error
 	args := NimbusDeactivateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14672,40 +16817,40 @@ func (p *nimbusProcessorDeactivate) Process(ctx context.Context, seqId int32, ip
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc272 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivate: "+err2.Error())
+			_exc303 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivate: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "deactivate", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err271 = thrift.WrapTException(err2)
+				_write_err302 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc272.Write(ctx, oprot); _write_err271 == nil && err2 != nil {
-				_write_err271 = thrift.WrapTException(err2)
+			if err2 := _exc303.Write(ctx, oprot); _write_err302 == nil && err2 != nil {
+				_write_err302 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err271 == nil && err2 != nil {
-				_write_err271 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err302 == nil && err2 != nil {
+				_write_err302 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err271 == nil && err2 != nil {
-				_write_err271 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err302 == nil && err2 != nil {
+				_write_err302 = thrift.WrapTException(err2)
 			}
-			if _write_err271 != nil {
-				return false, thrift.WrapTException(_write_err271)
+			if _write_err302 != nil {
+				return false, thrift.WrapTException(_write_err302)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deactivate", thrift.REPLY, seqId); err2 != nil {
-		_write_err271 = thrift.WrapTException(err2)
+		_write_err302 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err271 == nil && err2 != nil {
-		_write_err271 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err302 == nil && err2 != nil {
+		_write_err302 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err271 == nil && err2 != nil {
-		_write_err271 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err302 == nil && err2 != nil {
+		_write_err302 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err271 == nil && err2 != nil {
-		_write_err271 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err302 == nil && err2 != nil {
+		_write_err302 = thrift.WrapTException(err2)
 	}
-	if _write_err271 != nil {
-		return false, thrift.WrapTException(_write_err271)
+	if _write_err302 != nil {
+		return false, thrift.WrapTException(_write_err302)
 	}
 	return true, err
 }
@@ -14715,7 +16860,7 @@ type nimbusProcessorRebalance struct {
 }
 
 func (p *nimbusProcessorRebalance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err273 error
+	var _write_err304 error
 	args := NimbusRebalanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14769,40 +16914,40 @@ func (p *nimbusProcessorRebalance) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc274 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rebalance: "+err2.Error())
+			_exc305 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rebalance: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "rebalance", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err273 = thrift.WrapTException(err2)
+				_write_err304 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc274.Write(ctx, oprot); _write_err273 == nil && err2 != nil {
-				_write_err273 = thrift.WrapTException(err2)
+			if err2 := _exc305.Write(ctx, oprot); _write_err304 == nil && err2 != nil {
+				_write_err304 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err273 == nil && err2 != nil {
-				_write_err273 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err304 == nil && err2 != nil {
+				_write_err304 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err273 == nil && err2 != nil {
-				_write_err273 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err304 == nil && err2 != nil {
+				_write_err304 = thrift.WrapTException(err2)
 			}
-			if _write_err273 != nil {
-				return false, thrift.WrapTException(_write_err273)
+			if _write_err304 != nil {
+				return false, thrift.WrapTException(_write_err304)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "rebalance", thrift.REPLY, seqId); err2 != nil {
-		_write_err273 = thrift.WrapTException(err2)
+		_write_err304 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err273 == nil && err2 != nil {
-		_write_err273 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err304 == nil && err2 != nil {
+		_write_err304 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err273 == nil && err2 != nil {
-		_write_err273 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err304 == nil && err2 != nil {
+		_write_err304 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err273 == nil && err2 != nil {
-		_write_err273 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err304 == nil && err2 != nil {
+		_write_err304 = thrift.WrapTException(err2)
 	}
-	if _write_err273 != nil {
-		return false, thrift.WrapTException(_write_err273)
+	if _write_err304 != nil {
+		return false, thrift.WrapTException(_write_err304)
 	}
 	return true, err
 }
@@ -14812,7 +16957,7 @@ type nimbusProcessorSetLogConfig struct {
 }
 
 func (p *nimbusProcessorSetLogConfig) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err275 error
+	var _write_err306 error
 	args := NimbusSetLogConfigArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14858,39 +17003,39 @@ func (p *nimbusProcessorSetLogConfig) Process(ctx context.Context, seqId int32, 
 		if errors.Is(err2, thrift.ErrAbandonRequest) {
 			return false, thrift.WrapTException(err2)
 		}
-		_exc276 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setLogConfig: "+err2.Error())
+		_exc307 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setLogConfig: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setLogConfig", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err275 = thrift.WrapTException(err2)
+			_write_err306 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc276.Write(ctx, oprot); _write_err275 == nil && err2 != nil {
-			_write_err275 = thrift.WrapTException(err2)
+		if err2 := _exc307.Write(ctx, oprot); _write_err306 == nil && err2 != nil {
+			_write_err306 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err275 == nil && err2 != nil {
-			_write_err275 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err306 == nil && err2 != nil {
+			_write_err306 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err275 == nil && err2 != nil {
-			_write_err275 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err306 == nil && err2 != nil {
+			_write_err306 = thrift.WrapTException(err2)
 		}
-		if _write_err275 != nil {
-			return false, thrift.WrapTException(_write_err275)
+		if _write_err306 != nil {
+			return false, thrift.WrapTException(_write_err306)
 		}
 		return true, err
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setLogConfig", thrift.REPLY, seqId); err2 != nil {
-		_write_err275 = thrift.WrapTException(err2)
+		_write_err306 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err275 == nil && err2 != nil {
-		_write_err275 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err306 == nil && err2 != nil {
+		_write_err306 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err275 == nil && err2 != nil {
-		_write_err275 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err306 == nil && err2 != nil {
+		_write_err306 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err275 == nil && err2 != nil {
-		_write_err275 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err306 == nil && err2 != nil {
+		_write_err306 = thrift.WrapTException(err2)
 	}
-	if _write_err275 != nil {
-		return false, thrift.WrapTException(_write_err275)
+	if _write_err306 != nil {
+		return false, thrift.WrapTException(_write_err306)
 	}
 	return true, err
 }
@@ -14900,7 +17045,7 @@ type nimbusProcessorGetLogConfig struct {
 }
 
 func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err277 error
+	var _write_err308 error
 	args := NimbusGetLogConfigArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -14946,21 +17091,21 @@ func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, 
 		if errors.Is(err2, thrift.ErrAbandonRequest) {
 			return false, thrift.WrapTException(err2)
 		}
-		_exc278 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLogConfig: "+err2.Error())
+		_exc309 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLogConfig: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "getLogConfig", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err277 = thrift.WrapTException(err2)
+			_write_err308 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc278.Write(ctx, oprot); _write_err277 == nil && err2 != nil {
-			_write_err277 = thrift.WrapTException(err2)
+		if err2 := _exc309.Write(ctx, oprot); _write_err308 == nil && err2 != nil {
+			_write_err308 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err277 == nil && err2 != nil {
-			_write_err277 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err308 == nil && err2 != nil {
+			_write_err308 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err277 == nil && err2 != nil {
-			_write_err277 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err308 == nil && err2 != nil {
+			_write_err308 = thrift.WrapTException(err2)
 		}
-		if _write_err277 != nil {
-			return false, thrift.WrapTException(_write_err277)
+		if _write_err308 != nil {
+			return false, thrift.WrapTException(_write_err308)
 		}
 		return true, err
 	} else {
@@ -14968,19 +17113,19 @@ func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getLogConfig", thrift.REPLY, seqId); err2 != nil {
-		_write_err277 = thrift.WrapTException(err2)
+		_write_err308 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err277 == nil && err2 != nil {
-		_write_err277 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err308 == nil && err2 != nil {
+		_write_err308 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err277 == nil && err2 != nil {
-		_write_err277 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err308 == nil && err2 != nil {
+		_write_err308 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err277 == nil && err2 != nil {
-		_write_err277 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err308 == nil && err2 != nil {
+		_write_err308 = thrift.WrapTException(err2)
 	}
-	if _write_err277 != nil {
-		return false, thrift.WrapTException(_write_err277)
+	if _write_err308 != nil {
+		return false, thrift.WrapTException(_write_err308)
 	}
 	return true, err
 }
@@ -14990,7 +17135,7 @@ type nimbusProcessorGetNimbusConf struct {
 }
 
 func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err279 error
+	var _write_err310 error
 	args := NimbusGetNimbusConfArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15040,21 +17185,21 @@ func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32,
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc280 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getNimbusConf: "+err2.Error())
+			_exc311 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getNimbusConf: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getNimbusConf", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err279 = thrift.WrapTException(err2)
+				_write_err310 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc280.Write(ctx, oprot); _write_err279 == nil && err2 != nil {
-				_write_err279 = thrift.WrapTException(err2)
+			if err2 := _exc311.Write(ctx, oprot); _write_err310 == nil && err2 != nil {
+				_write_err310 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err279 == nil && err2 != nil {
-				_write_err279 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err310 == nil && err2 != nil {
+				_write_err310 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err279 == nil && err2 != nil {
-				_write_err279 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err310 == nil && err2 != nil {
+				_write_err310 = thrift.WrapTException(err2)
 			}
-			if _write_err279 != nil {
-				return false, thrift.WrapTException(_write_err279)
+			if _write_err310 != nil {
+				return false, thrift.WrapTException(_write_err310)
 			}
 			return true, err
 		}
@@ -15063,19 +17208,19 @@ func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getNimbusConf", thrift.REPLY, seqId); err2 != nil {
-		_write_err279 = thrift.WrapTException(err2)
+		_write_err310 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err279 == nil && err2 != nil {
-		_write_err279 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err310 == nil && err2 != nil {
+		_write_err310 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err279 == nil && err2 != nil {
-		_write_err279 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err310 == nil && err2 != nil {
+		_write_err310 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err279 == nil && err2 != nil {
-		_write_err279 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err310 == nil && err2 != nil {
+		_write_err310 = thrift.WrapTException(err2)
 	}
-	if _write_err279 != nil {
-		return false, thrift.WrapTException(_write_err279)
+	if _write_err310 != nil {
+		return false, thrift.WrapTException(_write_err310)
 	}
 	return true, err
 }
@@ -15085,7 +17230,7 @@ type nimbusProcessorGetTopologyConf struct {
 }
 
 func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err281 error
+	var _write_err312 error
 	args := NimbusGetTopologyConfArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15137,21 +17282,21 @@ func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc282 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyConf: "+err2.Error())
+			_exc313 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyConf: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyConf", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err281 = thrift.WrapTException(err2)
+				_write_err312 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc282.Write(ctx, oprot); _write_err281 == nil && err2 != nil {
-				_write_err281 = thrift.WrapTException(err2)
+			if err2 := _exc313.Write(ctx, oprot); _write_err312 == nil && err2 != nil {
+				_write_err312 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err281 == nil && err2 != nil {
-				_write_err281 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err312 == nil && err2 != nil {
+				_write_err312 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err281 == nil && err2 != nil {
-				_write_err281 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err312 == nil && err2 != nil {
+				_write_err312 = thrift.WrapTException(err2)
 			}
-			if _write_err281 != nil {
-				return false, thrift.WrapTException(_write_err281)
+			if _write_err312 != nil {
+				return false, thrift.WrapTException(_write_err312)
 			}
 			return true, err
 		}
@@ -15160,19 +17305,19 @@ func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyConf", thrift.REPLY, seqId); err2 != nil {
-		_write_err281 = thrift.WrapTException(err2)
+		_write_err312 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err281 == nil && err2 != nil {
-		_write_err281 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err312 == nil && err2 != nil {
+		_write_err312 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err281 == nil && err2 != nil {
-		_write_err281 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err312 == nil && err2 != nil {
+		_write_err312 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err281 == nil && err2 != nil {
-		_write_err281 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err312 == nil && err2 != nil {
+		_write_err312 = thrift.WrapTException(err2)
 	}
-	if _write_err281 != nil {
-		return false, thrift.WrapTException(_write_err281)
+	if _write_err312 != nil {
+		return false, thrift.WrapTException(_write_err312)
 	}
 	return true, err
 }
@@ -15182,7 +17327,7 @@ type nimbusProcessorGetTopology struct {
 }
 
 func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err283 error
+	var _write_err314 error
 	args := NimbusGetTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15234,21 +17379,21 @@ func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc284 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopology: "+err2.Error())
+			_exc315 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err283 = thrift.WrapTException(err2)
+				_write_err314 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc284.Write(ctx, oprot); _write_err283 == nil && err2 != nil {
-				_write_err283 = thrift.WrapTException(err2)
+			if err2 := _exc315.Write(ctx, oprot); _write_err314 == nil && err2 != nil {
+				_write_err314 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err283 == nil && err2 != nil {
-				_write_err283 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err314 == nil && err2 != nil {
+				_write_err314 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err283 == nil && err2 != nil {
-				_write_err283 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err314 == nil && err2 != nil {
+				_write_err314 = thrift.WrapTException(err2)
 			}
-			if _write_err283 != nil {
-				return false, thrift.WrapTException(_write_err283)
+			if _write_err314 != nil {
+				return false, thrift.WrapTException(_write_err314)
 			}
 			return true, err
 		}
@@ -15257,19 +17402,19 @@ func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err283 = thrift.WrapTException(err2)
+		_write_err314 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err283 == nil && err2 != nil {
-		_write_err283 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err314 == nil && err2 != nil {
+		_write_err314 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err283 == nil && err2 != nil {
-		_write_err283 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err314 == nil && err2 != nil {
+		_write_err314 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err283 == nil && err2 != nil {
-		_write_err283 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err314 == nil && err2 != nil {
+		_write_err314 = thrift.WrapTException(err2)
 	}
-	if _write_err283 != nil {
-		return false, thrift.WrapTException(_write_err283)
+	if _write_err314 != nil {
+		return false, thrift.WrapTException(_write_err314)
 	}
 	return true, err
 }
@@ -15279,7 +17424,7 @@ type nimbusProcessorGetUserTopology struct {
 }
 
 func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err285 error
+	var _write_err316 error
 	args := NimbusGetUserTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15331,21 +17476,21 @@ func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc286 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getUserTopology: "+err2.Error())
+			_exc317 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getUserTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getUserTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err285 = thrift.WrapTException(err2)
+				_write_err316 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc286.Write(ctx, oprot); _write_err285 == nil && err2 != nil {
-				_write_err285 = thrift.WrapTException(err2)
+			if err2 := _exc317.Write(ctx, oprot); _write_err316 == nil && err2 != nil {
+				_write_err316 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err285 == nil && err2 != nil {
-				_write_err285 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err316 == nil && err2 != nil {
+				_write_err316 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err285 == nil && err2 != nil {
-				_write_err285 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err316 == nil && err2 != nil {
+				_write_err316 = thrift.WrapTException(err2)
 			}
-			if _write_err285 != nil {
-				return false, thrift.WrapTException(_write_err285)
+			if _write_err316 != nil {
+				return false, thrift.WrapTException(_write_err316)
 			}
 			return true, err
 		}
@@ -15354,19 +17499,19 @@ func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getUserTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err285 = thrift.WrapTException(err2)
+		_write_err316 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err285 == nil && err2 != nil {
-		_write_err285 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err316 == nil && err2 != nil {
+		_write_err316 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err285 == nil && err2 != nil {
-		_write_err285 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err316 == nil && err2 != nil {
+		_write_err316 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err285 == nil && err2 != nil {
-		_write_err285 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err316 == nil && err2 != nil {
+		_write_err316 = thrift.WrapTException(err2)
 	}
-	if _write_err285 != nil {
-		return false, thrift.WrapTException(_write_err285)
+	if _write_err316 != nil {
+		return false, thrift.WrapTException(_write_err316)
 	}
 	return true, err
 }
@@ -15376,7 +17521,7 @@ type nimbusProcessorGetLeader struct {
 }
 
 func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err287 error
+	var _write_err318 error
 	args := NimbusGetLeaderArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15426,21 +17571,21 @@ func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc288 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLeader: "+err2.Error())
+			_exc319 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLeader: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getLeader", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err287 = thrift.WrapTException(err2)
+				_write_err318 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc288.Write(ctx, oprot); _write_err287 == nil && err2 != nil {
-				_write_err287 = thrift.WrapTException(err2)
+			if err2 := _exc319.Write(ctx, oprot); _write_err318 == nil && err2 != nil {
+				_write_err318 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err287 == nil && err2 != nil {
-				_write_err287 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err318 == nil && err2 != nil {
+				_write_err318 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err287 == nil && err2 != nil {
-				_write_err287 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err318 == nil && err2 != nil {
+				_write_err318 = thrift.WrapTException(err2)
 			}
-			if _write_err287 != nil {
-				return false, thrift.WrapTException(_write_err287)
+			if _write_err318 != nil {
+				return false, thrift.WrapTException(_write_err318)
 			}
 			return true, err
 		}
@@ -15449,19 +17594,19 @@ func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getLeader", thrift.REPLY, seqId); err2 != nil {
-		_write_err287 = thrift.WrapTException(err2)
+		_write_err318 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err287 == nil && err2 != nil {
-		_write_err287 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err318 == nil && err2 != nil {
+		_write_err318 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err287 == nil && err2 != nil {
-		_write_err287 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err318 == nil && err2 != nil {
+		_write_err318 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err287 == nil && err2 != nil {
-		_write_err287 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err318 == nil && err2 != nil {
+		_write_err318 = thrift.WrapTException(err2)
 	}
-	if _write_err287 != nil {
-		return false, thrift.WrapTException(_write_err287)
+	if _write_err318 != nil {
+		return false, thrift.WrapTException(_write_err318)
 	}
 	return true, err
 }
@@ -15471,7 +17616,7 @@ type nimbusProcessorGetClusterInfo struct {
 }
 
 func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err289 error
+	var _write_err320 error
 	args := NimbusGetClusterInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15521,21 +17666,21 @@ func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc290 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getClusterInfo: "+err2.Error())
+			_exc321 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getClusterInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getClusterInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err289 = thrift.WrapTException(err2)
+				_write_err320 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc290.Write(ctx, oprot); _write_err289 == nil && err2 != nil {
-				_write_err289 = thrift.WrapTException(err2)
+			if err2 := _exc321.Write(ctx, oprot); _write_err320 == nil && err2 != nil {
+				_write_err320 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err289 == nil && err2 != nil {
-				_write_err289 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err320 == nil && err2 != nil {
+				_write_err320 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err289 == nil && err2 != nil {
-				_write_err289 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err320 == nil && err2 != nil {
+				_write_err320 = thrift.WrapTException(err2)
 			}
-			if _write_err289 != nil {
-				return false, thrift.WrapTException(_write_err289)
+			if _write_err320 != nil {
+				return false, thrift.WrapTException(_write_err320)
 			}
 			return true, err
 		}
@@ -15544,19 +17689,19 @@ func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getClusterInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err289 = thrift.WrapTException(err2)
+		_write_err320 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err289 == nil && err2 != nil {
-		_write_err289 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err320 == nil && err2 != nil {
+		_write_err320 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err289 == nil && err2 != nil {
-		_write_err289 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err320 == nil && err2 != nil {
+		_write_err320 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err289 == nil && err2 != nil {
-		_write_err289 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err320 == nil && err2 != nil {
+		_write_err320 = thrift.WrapTException(err2)
 	}
-	if _write_err289 != nil {
-		return false, thrift.WrapTException(_write_err289)
+	if _write_err320 != nil {
+		return false, thrift.WrapTException(_write_err320)
 	}
 	return true, err
 }
@@ -15566,7 +17711,7 @@ type nimbusProcessorGetTopologySummaries struct {
 }
 
 func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err291 error
+	var _write_err322 error
 	args := NimbusGetTopologySummariesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15616,21 +17761,21 @@ func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc292 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaries: "+err2.Error())
+			_exc323 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err291 = thrift.WrapTException(err2)
+				_write_err322 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc292.Write(ctx, oprot); _write_err291 == nil && err2 != nil {
-				_write_err291 = thrift.WrapTException(err2)
+			if err2 := _exc323.Write(ctx, oprot); _write_err322 == nil && err2 != nil {
+				_write_err322 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err291 == nil && err2 != nil {
-				_write_err291 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err322 == nil && err2 != nil {
+				_write_err322 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err291 == nil && err2 != nil {
-				_write_err291 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err322 == nil && err2 != nil {
+				_write_err322 = thrift.WrapTException(err2)
 			}
-			if _write_err291 != nil {
-				return false, thrift.WrapTException(_write_err291)
+			if _write_err322 != nil {
+				return false, thrift.WrapTException(_write_err322)
 			}
 			return true, err
 		}
@@ -15639,19 +17784,19 @@ func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaries", thrift.REPLY, seqId); err2 != nil {
-		_write_err291 = thrift.WrapTException(err2)
+		_write_err322 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err291 == nil && err2 != nil {
-		_write_err291 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err322 == nil && err2 != nil {
+		_write_err322 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err291 == nil && err2 != nil {
-		_write_err291 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err322 == nil && err2 != nil {
+		_write_err322 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err291 == nil && err2 != nil {
-		_write_err291 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err322 == nil && err2 != nil {
+		_write_err322 = thrift.WrapTException(err2)
 	}
-	if _write_err291 != nil {
-		return false, thrift.WrapTException(_write_err291)
+	if _write_err322 != nil {
+		return false, thrift.WrapTException(_write_err322)
 	}
 	return true, err
 }
@@ -15661,7 +17806,7 @@ type nimbusProcessorGetTopologySummary struct {
 }
 
 func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err293 error
+	var _write_err324 error
 	args := NimbusGetTopologySummaryArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15713,21 +17858,21 @@ func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc294 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummary: "+err2.Error())
+			_exc325 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummary: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummary", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err293 = thrift.WrapTException(err2)
+				_write_err324 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc294.Write(ctx, oprot); _write_err293 == nil && err2 != nil {
-				_write_err293 = thrift.WrapTException(err2)
+			if err2 := _exc325.Write(ctx, oprot); _write_err324 == nil && err2 != nil {
+				_write_err324 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err293 == nil && err2 != nil {
-				_write_err293 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err324 == nil && err2 != nil {
+				_write_err324 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err293 == nil && err2 != nil {
-				_write_err293 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err324 == nil && err2 != nil {
+				_write_err324 = thrift.WrapTException(err2)
 			}
-			if _write_err293 != nil {
-				return false, thrift.WrapTException(_write_err293)
+			if _write_err324 != nil {
+				return false, thrift.WrapTException(_write_err324)
 			}
 			return true, err
 		}
@@ -15736,19 +17881,19 @@ func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummary", thrift.REPLY, seqId); err2 != nil {
-		_write_err293 = thrift.WrapTException(err2)
+		_write_err324 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err293 == nil && err2 != nil {
-		_write_err293 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err324 == nil && err2 != nil {
+		_write_err324 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err293 == nil && err2 != nil {
-		_write_err293 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err324 == nil && err2 != nil {
+		_write_err324 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err293 == nil && err2 != nil {
-		_write_err293 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err324 == nil && err2 != nil {
+		_write_err324 = thrift.WrapTException(err2)
 	}
-	if _write_err293 != nil {
-		return false, thrift.WrapTException(_write_err293)
+	if _write_err324 != nil {
+		return false, thrift.WrapTException(_write_err324)
 	}
 	return true, err
 }
@@ -15758,7 +17903,7 @@ type nimbusProcessorGetTopologySummaryByName struct {
 }
 
 func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err295 error
+	var _write_err326 error
 	args := NimbusGetTopologySummaryByNameArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15810,21 +17955,21 @@ func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, s
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc296 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaryByName: "+err2.Error())
+			_exc327 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaryByName: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaryByName", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err295 = thrift.WrapTException(err2)
+				_write_err326 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc296.Write(ctx, oprot); _write_err295 == nil && err2 != nil {
-				_write_err295 = thrift.WrapTException(err2)
+			if err2 := _exc327.Write(ctx, oprot); _write_err326 == nil && err2 != nil {
+				_write_err326 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err295 == nil && err2 != nil {
-				_write_err295 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err326 == nil && err2 != nil {
+				_write_err326 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err295 == nil && err2 != nil {
-				_write_err295 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err326 == nil && err2 != nil {
+				_write_err326 = thrift.WrapTException(err2)
 			}
-			if _write_err295 != nil {
-				return false, thrift.WrapTException(_write_err295)
+			if _write_err326 != nil {
+				return false, thrift.WrapTException(_write_err326)
 			}
 			return true, err
 		}
@@ -15833,19 +17978,19 @@ func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaryByName", thrift.REPLY, seqId); err2 != nil {
-		_write_err295 = thrift.WrapTException(err2)
+		_write_err326 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err295 == nil && err2 != nil {
-		_write_err295 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err326 == nil && err2 != nil {
+		_write_err326 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err295 == nil && err2 != nil {
-		_write_err295 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err326 == nil && err2 != nil {
+		_write_err326 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err295 == nil && err2 != nil {
-		_write_err295 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err326 == nil && err2 != nil {
+		_write_err326 = thrift.WrapTException(err2)
 	}
-	if _write_err295 != nil {
-		return false, thrift.WrapTException(_write_err295)
+	if _write_err326 != nil {
+		return false, thrift.WrapTException(_write_err326)
 	}
 	return true, err
 }
@@ -15855,7 +18000,7 @@ type nimbusProcessorGetTopologyInfo struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err297 error
+	var _write_err328 error
 	args := NimbusGetTopologyInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15907,21 +18052,21 @@ func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc298 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfo: "+err2.Error())
+			_exc329 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err297 = thrift.WrapTException(err2)
+				_write_err328 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc298.Write(ctx, oprot); _write_err297 == nil && err2 != nil {
-				_write_err297 = thrift.WrapTException(err2)
+			if err2 := _exc329.Write(ctx, oprot); _write_err328 == nil && err2 != nil {
+				_write_err328 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err297 == nil && err2 != nil {
-				_write_err297 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err328 == nil && err2 != nil {
+				_write_err328 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err297 == nil && err2 != nil {
-				_write_err297 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err328 == nil && err2 != nil {
+				_write_err328 = thrift.WrapTException(err2)
 			}
-			if _write_err297 != nil {
-				return false, thrift.WrapTException(_write_err297)
+			if _write_err328 != nil {
+				return false, thrift.WrapTException(_write_err328)
 			}
 			return true, err
 		}
@@ -15930,19 +18075,19 @@ func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err297 = thrift.WrapTException(err2)
+		_write_err328 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err297 == nil && err2 != nil {
-		_write_err297 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err328 == nil && err2 != nil {
+		_write_err328 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err297 == nil && err2 != nil {
-		_write_err297 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err328 == nil && err2 != nil {
+		_write_err328 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err297 == nil && err2 != nil {
-		_write_err297 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err328 == nil && err2 != nil {
+		_write_err328 = thrift.WrapTException(err2)
 	}
-	if _write_err297 != nil {
-		return false, thrift.WrapTException(_write_err297)
+	if _write_err328 != nil {
+		return false, thrift.WrapTException(_write_err328)
 	}
 	return true, err
 }
@@ -15952,7 +18097,7 @@ type nimbusProcessorGetTopologyInfoWithOpts struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err299 error
+	var _write_err330 error
 	args := NimbusGetTopologyInfoWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16004,21 +18149,21 @@ func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, se
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc300 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoWithOpts: "+err2.Error())
+			_exc331 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err299 = thrift.WrapTException(err2)
+				_write_err330 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc300.Write(ctx, oprot); _write_err299 == nil && err2 != nil {
-				_write_err299 = thrift.WrapTException(err2)
+			if err2 := _exc331.Write(ctx, oprot); _write_err330 == nil && err2 != nil {
+				_write_err330 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err299 == nil && err2 != nil {
-				_write_err299 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err330 == nil && err2 != nil {
+				_write_err330 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err299 == nil && err2 != nil {
-				_write_err299 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err330 == nil && err2 != nil {
+				_write_err330 = thrift.WrapTException(err2)
 			}
-			if _write_err299 != nil {
-				return false, thrift.WrapTException(_write_err299)
+			if _write_err330 != nil {
+				return false, thrift.WrapTException(_write_err330)
 			}
 			return true, err
 		}
@@ -16027,19 +18172,19 @@ func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, se
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err299 = thrift.WrapTException(err2)
+		_write_err330 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err299 == nil && err2 != nil {
-		_write_err299 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err330 == nil && err2 != nil {
+		_write_err330 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err299 == nil && err2 != nil {
-		_write_err299 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err330 == nil && err2 != nil {
+		_write_err330 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err299 == nil && err2 != nil {
-		_write_err299 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err330 == nil && err2 != nil {
+		_write_err330 = thrift.WrapTException(err2)
 	}
-	if _write_err299 != nil {
-		return false, thrift.WrapTException(_write_err299)
+	if _write_err330 != nil {
+		return false, thrift.WrapTException(_write_err330)
 	}
 	return true, err
 }
@@ -16049,7 +18194,7 @@ type nimbusProcessorGetTopologyInfoByName struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err301 error
+	var _write_err332 error
 	args := NimbusGetTopologyInfoByNameArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16101,21 +18246,21 @@ func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc302 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByName: "+err2.Error())
+			_exc333 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByName: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByName", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err301 = thrift.WrapTException(err2)
+				_write_err332 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc302.Write(ctx, oprot); _write_err301 == nil && err2 != nil {
-				_write_err301 = thrift.WrapTException(err2)
+			if err2 := _exc333.Write(ctx, oprot); _write_err332 == nil && err2 != nil {
+				_write_err332 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err301 == nil && err2 != nil {
-				_write_err301 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err332 == nil && err2 != nil {
+				_write_err332 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err301 == nil && err2 != nil {
-				_write_err301 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err332 == nil && err2 != nil {
+				_write_err332 = thrift.WrapTException(err2)
 			}
-			if _write_err301 != nil {
-				return false, thrift.WrapTException(_write_err301)
+			if _write_err332 != nil {
+				return false, thrift.WrapTException(_write_err332)
 			}
 			return true, err
 		}
@@ -16124,19 +18269,19 @@ func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByName", thrift.REPLY, seqId); err2 != nil {
-		_write_err301 = thrift.WrapTException(err2)
+		_write_err332 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err301 == nil && err2 != nil {
-		_write_err301 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err332 == nil && err2 != nil {
+		_write_err332 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err301 == nil && err2 != nil {
-		_write_err301 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err332 == nil && err2 != nil {
+		_write_err332 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err301 == nil && err2 != nil {
-		_write_err301 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err332 == nil && err2 != nil {
+		_write_err332 = thrift.WrapTException(err2)
 	}
-	if _write_err301 != nil {
-		return false, thrift.WrapTException(_write_err301)
+	if _write_err332 != nil {
+		return false, thrift.WrapTException(_write_err332)
 	}
 	return true, err
 }
@@ -16146,7 +18291,7 @@ type nimbusProcessorGetTopologyInfoByNameWithOpts struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err303 error
+	var _write_err334 error
 	args := NimbusGetTopologyInfoByNameWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16198,21 +18343,21 @@ func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Conte
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc304 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByNameWithOpts: "+err2.Error())
+			_exc335 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByNameWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByNameWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err303 = thrift.WrapTException(err2)
+				_write_err334 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc304.Write(ctx, oprot); _write_err303 == nil && err2 != nil {
-				_write_err303 = thrift.WrapTException(err2)
+			if err2 := _exc335.Write(ctx, oprot); _write_err334 == nil && err2 != nil {
+				_write_err334 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err303 == nil && err2 != nil {
-				_write_err303 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err334 == nil && err2 != nil {
+				_write_err334 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err303 == nil && err2 != nil {
-				_write_err303 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err334 == nil && err2 != nil {
+				_write_err334 = thrift.WrapTException(err2)
 			}
-			if _write_err303 != nil {
-				return false, thrift.WrapTException(_write_err303)
+			if _write_err334 != nil {
+				return false, thrift.WrapTException(_write_err334)
 			}
 			return true, err
 		}
@@ -16221,19 +18366,114 @@ func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByNameWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err303 = thrift.WrapTException(err2)
+		_write_err334 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err303 == nil && err2 != nil {
-		_write_err303 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err334 == nil && err2 != nil {
+		_write_err334 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err303 == nil && err2 != nil {
-		_write_err303 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err334 == nil && err2 != nil {
+		_write_err334 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err303 == nil && err2 != nil {
-		_write_err303 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err334 == nil && err2 != nil {
+		_write_err334 = thrift.WrapTException(err2)
 	}
-	if _write_err303 != nil {
-		return false, thrift.WrapTException(_write_err303)
+	if _write_err334 != nil {
+		return false, thrift.WrapTException(_write_err334)
+	}
+	return true, err
+}
+
+type nimbusProcessorSetDrained struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorSetDrained) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err336 error
+	args := NimbusSetDrainedArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "setDrained", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusSetDrainedResult{}
+	if retval, err2 := p.handler.SetDrained(ctx, args.Node, args.Drained); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc337 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setDrained: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "setDrained", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err336 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc337.Write(ctx, oprot); _write_err336 == nil && err2 != nil {
+				_write_err336 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err336 == nil && err2 != nil {
+				_write_err336 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err336 == nil && err2 != nil {
+				_write_err336 = thrift.WrapTException(err2)
+			}
+			if _write_err336 != nil {
+				return false, thrift.WrapTException(_write_err336)
+			}
+			return true, err
+		}
+	} else {
+		result.Success = &retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "setDrained", thrift.REPLY, seqId); err2 != nil {
+		_write_err336 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err336 == nil && err2 != nil {
+		_write_err336 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err336 == nil && err2 != nil {
+		_write_err336 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err336 == nil && err2 != nil {
+		_write_err336 = thrift.WrapTException(err2)
+	}
+	if _write_err336 != nil {
+		return false, thrift.WrapTException(_write_err336)
 	}
 	return true, err
 }
@@ -16243,7 +18483,7 @@ type nimbusProcessorGetTransactionNames struct {
 }
 
 func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err305 error
+	var _write_err338 error
 	args := NimbusGetTransactionNamesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16293,21 +18533,21 @@ func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc306 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionNames: "+err2.Error())
+			_exc339 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionNames: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTransactionNames", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err305 = thrift.WrapTException(err2)
+				_write_err338 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc306.Write(ctx, oprot); _write_err305 == nil && err2 != nil {
-				_write_err305 = thrift.WrapTException(err2)
+			if err2 := _exc339.Write(ctx, oprot); _write_err338 == nil && err2 != nil {
+				_write_err338 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err305 == nil && err2 != nil {
-				_write_err305 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err338 == nil && err2 != nil {
+				_write_err338 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err305 == nil && err2 != nil {
-				_write_err305 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err338 == nil && err2 != nil {
+				_write_err338 = thrift.WrapTException(err2)
 			}
-			if _write_err305 != nil {
-				return false, thrift.WrapTException(_write_err305)
+			if _write_err338 != nil {
+				return false, thrift.WrapTException(_write_err338)
 			}
 			return true, err
 		}
@@ -16316,19 +18556,19 @@ func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTransactionNames", thrift.REPLY, seqId); err2 != nil {
-		_write_err305 = thrift.WrapTException(err2)
+		_write_err338 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err305 == nil && err2 != nil {
-		_write_err305 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err338 == nil && err2 != nil {
+		_write_err338 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err305 == nil && err2 != nil {
-		_write_err305 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err338 == nil && err2 != nil {
+		_write_err338 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err305 == nil && err2 != nil {
-		_write_err305 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err338 == nil && err2 != nil {
+		_write_err338 = thrift.WrapTException(err2)
 	}
-	if _write_err305 != nil {
-		return false, thrift.WrapTException(_write_err305)
+	if _write_err338 != nil {
+		return false, thrift.WrapTException(_write_err338)
 	}
 	return true, err
 }
@@ -16338,7 +18578,7 @@ type nimbusProcessorGetTransactionRecord struct {
 }
 
 func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err307 error
+	var _write_err340 error
 	args := NimbusGetTransactionRecordArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16388,21 +18628,21 @@ func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc308 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionRecord: "+err2.Error())
+			_exc341 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionRecord: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTransactionRecord", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err307 = thrift.WrapTException(err2)
+				_write_err340 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc308.Write(ctx, oprot); _write_err307 == nil && err2 != nil {
-				_write_err307 = thrift.WrapTException(err2)
+			if err2 := _exc341.Write(ctx, oprot); _write_err340 == nil && err2 != nil {
+				_write_err340 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err307 == nil && err2 != nil {
-				_write_err307 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err340 == nil && err2 != nil {
+				_write_err340 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err307 == nil && err2 != nil {
-				_write_err307 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err340 == nil && err2 != nil {
+				_write_err340 = thrift.WrapTException(err2)
 			}
-			if _write_err307 != nil {
-				return false, thrift.WrapTException(_write_err307)
+			if _write_err340 != nil {
+				return false, thrift.WrapTException(_write_err340)
 			}
 			return true, err
 		}
@@ -16411,19 +18651,19 @@ func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTransactionRecord", thrift.REPLY, seqId); err2 != nil {
-		_write_err307 = thrift.WrapTException(err2)
+		_write_err340 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err307 == nil && err2 != nil {
-		_write_err307 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err340 == nil && err2 != nil {
+		_write_err340 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err307 == nil && err2 != nil {
-		_write_err307 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err340 == nil && err2 != nil {
+		_write_err340 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err307 == nil && err2 != nil {
-		_write_err307 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err340 == nil && err2 != nil {
+		_write_err340 = thrift.WrapTException(err2)
 	}
-	if _write_err307 != nil {
-		return false, thrift.WrapTException(_write_err307)
+	if _write_err340 != nil {
+		return false, thrift.WrapTException(_write_err340)
 	}
 	return true, err
 }
@@ -16433,7 +18673,7 @@ type nimbusProcessorSkipTransaction struct {
 }
 
 func (p *nimbusProcessorSkipTransaction) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err309 error
+	var _write_err342 error
 	args := NimbusSkipTransactionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16483,40 +18723,40 @@ func (p *nimbusProcessorSkipTransaction) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc310 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing skipTransaction: "+err2.Error())
+			_exc343 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing skipTransaction: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "skipTransaction", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err309 = thrift.WrapTException(err2)
+				_write_err342 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc310.Write(ctx, oprot); _write_err309 == nil && err2 != nil {
-				_write_err309 = thrift.WrapTException(err2)
+			if err2 := _exc343.Write(ctx, oprot); _write_err342 == nil && err2 != nil {
+				_write_err342 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err309 == nil && err2 != nil {
-				_write_err309 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err342 == nil && err2 != nil {
+				_write_err342 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err309 == nil && err2 != nil {
-				_write_err309 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err342 == nil && err2 != nil {
+				_write_err342 = thrift.WrapTException(err2)
 			}
-			if _write_err309 != nil {
-				return false, thrift.WrapTException(_write_err309)
+			if _write_err342 != nil {
+				return false, thrift.WrapTException(_write_err342)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "skipTransaction", thrift.REPLY, seqId); err2 != nil {
-		_write_err309 = thrift.WrapTException(err2)
+		_write_err342 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err309 == nil && err2 != nil {
-		_write_err309 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err342 == nil && err2 != nil {
+		_write_err342 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err309 == nil && err2 != nil {
-		_write_err309 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err342 == nil && err2 != nil {
+		_write_err342 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err309 == nil && err2 != nil {
-		_write_err309 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err342 == nil && err2 != nil {
+		_write_err342 = thrift.WrapTException(err2)
 	}
-	if _write_err309 != nil {
-		return false, thrift.WrapTException(_write_err309)
+	if _write_err342 != nil {
+		return false, thrift.WrapTException(_write_err342)
 	}
 	return true, err
 }
@@ -16526,7 +18766,7 @@ type nimbusProcessorResetTransactions struct {
 }
 
 func (p *nimbusProcessorResetTransactions) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err311 error
+	var _write_err344 error
 	args := NimbusResetTransactionsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16576,40 +18816,40 @@ func (p *nimbusProcessorResetTransactions) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc312 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing resetTransactions: "+err2.Error())
+			_exc345 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing resetTransactions: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "resetTransactions", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err311 = thrift.WrapTException(err2)
+				_write_err344 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc312.Write(ctx, oprot); _write_err311 == nil && err2 != nil {
-				_write_err311 = thrift.WrapTException(err2)
+			if err2 := _exc345.Write(ctx, oprot); _write_err344 == nil && err2 != nil {
+				_write_err344 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err311 == nil && err2 != nil {
-				_write_err311 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err344 == nil && err2 != nil {
+				_write_err344 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err311 == nil && err2 != nil {
-				_write_err311 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err344 == nil && err2 != nil {
+				_write_err344 = thrift.WrapTException(err2)
 			}
-			if _write_err311 != nil {
-				return false, thrift.WrapTException(_write_err311)
+			if _write_err344 != nil {
+				return false, thrift.WrapTException(_write_err344)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "resetTransactions", thrift.REPLY, seqId); err2 != nil {
-		_write_err311 = thrift.WrapTException(err2)
+		_write_err344 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err311 == nil && err2 != nil {
-		_write_err311 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err344 == nil && err2 != nil {
+		_write_err344 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err311 == nil && err2 != nil {
-		_write_err311 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err344 == nil && err2 != nil {
+		_write_err344 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err311 == nil && err2 != nil {
-		_write_err311 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err344 == nil && err2 != nil {
+		_write_err344 = thrift.WrapTException(err2)
 	}
-	if _write_err311 != nil {
-		return false, thrift.WrapTException(_write_err311)
+	if _write_err344 != nil {
+		return false, thrift.WrapTException(_write_err344)
 	}
 	return true, err
 }
@@ -16619,7 +18859,7 @@ type nimbusProcessorGetStates struct {
 }
 
 func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err313 error
+	var _write_err346 error
 	args := NimbusGetStatesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16669,21 +18909,21 @@ func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc314 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStates: "+err2.Error())
+			_exc347 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStates: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getStates", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err313 = thrift.WrapTException(err2)
+				_write_err346 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc314.Write(ctx, oprot); _write_err313 == nil && err2 != nil {
-				_write_err313 = thrift.WrapTException(err2)
+			if err2 := _exc347.Write(ctx, oprot); _write_err346 == nil && err2 != nil {
+				_write_err346 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err313 == nil && err2 != nil {
-				_write_err313 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err346 == nil && err2 != nil {
+				_write_err346 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err313 == nil && err2 != nil {
-				_write_err313 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err346 == nil && err2 != nil {
+				_write_err346 = thrift.WrapTException(err2)
 			}
-			if _write_err313 != nil {
-				return false, thrift.WrapTException(_write_err313)
+			if _write_err346 != nil {
+				return false, thrift.WrapTException(_write_err346)
 			}
 			return true, err
 		}
@@ -16692,19 +18932,19 @@ func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getStates", thrift.REPLY, seqId); err2 != nil {
-		_write_err313 = thrift.WrapTException(err2)
+		_write_err346 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err313 == nil && err2 != nil {
-		_write_err313 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err346 == nil && err2 != nil {
+		_write_err346 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err313 == nil && err2 != nil {
-		_write_err313 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err346 == nil && err2 != nil {
+		_write_err346 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err313 == nil && err2 != nil {
-		_write_err313 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err346 == nil && err2 != nil {
+		_write_err346 = thrift.WrapTException(err2)
 	}
-	if _write_err313 != nil {
-		return false, thrift.WrapTException(_write_err313)
+	if _write_err346 != nil {
+		return false, thrift.WrapTException(_write_err346)
 	}
 	return true, err
 }
@@ -16714,7 +18954,7 @@ type nimbusProcessorGetStateEntries struct {
 }
 
 func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err315 error
+	var _write_err348 error
 	args := NimbusGetStateEntriesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16764,21 +19004,21 @@ func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc316 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStateEntries: "+err2.Error())
+			_exc349 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStateEntries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getStateEntries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err315 = thrift.WrapTException(err2)
+				_write_err348 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc316.Write(ctx, oprot); _write_err315 == nil && err2 != nil {
-				_write_err315 = thrift.WrapTException(err2)
+			if err2 := _exc349.Write(ctx, oprot); _write_err348 == nil && err2 != nil {
+				_write_err348 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err315 == nil && err2 != nil {
-				_write_err315 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err348 == nil && err2 != nil {
+				_write_err348 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err315 == nil && err2 != nil {
-				_write_err315 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err348 == nil && err2 != nil {
+				_write_err348 = thrift.WrapTException(err2)
 			}
-			if _write_err315 != nil {
-				return false, thrift.WrapTException(_write_err315)
+			if _write_err348 != nil {
+				return false, thrift.WrapTException(_write_err348)
 			}
 			return true, err
 		}
@@ -16787,19 +19027,19 @@ func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getStateEntries", thrift.REPLY, seqId); err2 != nil {
-		_write_err315 = thrift.WrapTException(err2)
+		_write_err348 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err315 == nil && err2 != nil {
-		_write_err315 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err348 == nil && err2 != nil {
+		_write_err348 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err315 == nil && err2 != nil {
-		_write_err315 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err348 == nil && err2 != nil {
+		_write_err348 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err315 == nil && err2 != nil {
-		_write_err315 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err348 == nil && err2 != nil {
+		_write_err348 = thrift.WrapTException(err2)
 	}
-	if _write_err315 != nil {
-		return false, thrift.WrapTException(_write_err315)
+	if _write_err348 != nil {
+		return false, thrift.WrapTException(_write_err348)
 	}
 	return true, err
 }
@@ -16809,7 +19049,7 @@ type nimbusProcessorSaveState struct {
 }
 
 func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err317 error
+	var _write_err350 error
 	args := NimbusSaveStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16859,21 +19099,21 @@ func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc318 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing saveState: "+err2.Error())
+			_exc351 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing saveState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "saveState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err317 = thrift.WrapTException(err2)
+				_write_err350 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc318.Write(ctx, oprot); _write_err317 == nil && err2 != nil {
-				_write_err317 = thrift.WrapTException(err2)
+			if err2 := _exc351.Write(ctx, oprot); _write_err350 == nil && err2 != nil {
+				_write_err350 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err317 == nil && err2 != nil {
-				_write_err317 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err350 == nil && err2 != nil {
+				_write_err350 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err317 == nil && err2 != nil {
-				_write_err317 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err350 == nil && err2 != nil {
+				_write_err350 = thrift.WrapTException(err2)
 			}
-			if _write_err317 != nil {
-				return false, thrift.WrapTException(_write_err317)
+			if _write_err350 != nil {
+				return false, thrift.WrapTException(_write_err350)
 			}
 			return true, err
 		}
@@ -16882,19 +19122,19 @@ func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "saveState", thrift.REPLY, seqId); err2 != nil {
-		_write_err317 = thrift.WrapTException(err2)
+		_write_err350 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err317 == nil && err2 != nil {
-		_write_err317 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err350 == nil && err2 != nil {
+		_write_err350 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err317 == nil && err2 != nil {
-		_write_err317 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err350 == nil && err2 != nil {
+		_write_err350 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err317 == nil && err2 != nil {
-		_write_err317 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err350 == nil && err2 != nil {
+		_write_err350 = thrift.WrapTException(err2)
 	}
-	if _write_err317 != nil {
-		return false, thrift.WrapTException(_write_err317)
+	if _write_err350 != nil {
+		return false, thrift.WrapTException(_write_err350)
 	}
 	return true, err
 }
@@ -16904,7 +19144,7 @@ type nimbusProcessorRestoreState struct {
 }
 
 func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err319 error
+	var _write_err352 error
 	args := NimbusRestoreStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16954,21 +19194,21 @@ func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc320 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing restoreState: "+err2.Error())
+			_exc353 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing restoreState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "restoreState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err319 = thrift.WrapTException(err2)
+				_write_err352 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc320.Write(ctx, oprot); _write_err319 == nil && err2 != nil {
-				_write_err319 = thrift.WrapTException(err2)
+			if err2 := _exc353.Write(ctx, oprot); _write_err352 == nil && err2 != nil {
+				_write_err352 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err319 == nil && err2 != nil {
-				_write_err319 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err352 == nil && err2 != nil {
+				_write_err352 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err319 == nil && err2 != nil {
-				_write_err319 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err352 == nil && err2 != nil {
+				_write_err352 = thrift.WrapTException(err2)
 			}
-			if _write_err319 != nil {
-				return false, thrift.WrapTException(_write_err319)
+			if _write_err352 != nil {
+				return false, thrift.WrapTException(_write_err352)
 			}
 			return true, err
 		}
@@ -16977,19 +19217,19 @@ func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "restoreState", thrift.REPLY, seqId); err2 != nil {
-		_write_err319 = thrift.WrapTException(err2)
+		_write_err352 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err319 == nil && err2 != nil {
-		_write_err319 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err352 == nil && err2 != nil {
+		_write_err352 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err319 == nil && err2 != nil {
-		_write_err319 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err352 == nil && err2 != nil {
+		_write_err352 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err319 == nil && err2 != nil {
-		_write_err319 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err352 == nil && err2 != nil {
+		_write_err352 = thrift.WrapTException(err2)
 	}
-	if _write_err319 != nil {
-		return false, thrift.WrapTException(_write_err319)
+	if _write_err352 != nil {
+		return false, thrift.WrapTException(_write_err352)
 	}
 	return true, err
 }
@@ -16999,7 +19239,7 @@ type nimbusProcessorDropState struct {
 }
 
 func (p *nimbusProcessorDropState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err321 error
+	var _write_err354 error
 	args := NimbusDropStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17049,40 +19289,40 @@ func (p *nimbusProcessorDropState) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc322 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropState: "+err2.Error())
+			_exc355 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "dropState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err321 = thrift.WrapTException(err2)
+				_write_err354 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc322.Write(ctx, oprot); _write_err321 == nil && err2 != nil {
-				_write_err321 = thrift.WrapTException(err2)
+			if err2 := _exc355.Write(ctx, oprot); _write_err354 == nil && err2 != nil {
+				_write_err354 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err321 == nil && err2 != nil {
-				_write_err321 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err354 == nil && err2 != nil {
+				_write_err354 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err321 == nil && err2 != nil {
-				_write_err321 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err354 == nil && err2 != nil {
+				_write_err354 = thrift.WrapTException(err2)
 			}
-			if _write_err321 != nil {
-				return false, thrift.WrapTException(_write_err321)
+			if _write_err354 != nil {
+				return false, thrift.WrapTException(_write_err354)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "dropState", thrift.REPLY, seqId); err2 != nil {
-		_write_err321 = thrift.WrapTException(err2)
+		_write_err354 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err321 == nil && err2 != nil {
-		_write_err321 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err354 == nil && err2 != nil {
+		_write_err354 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err321 == nil && err2 != nil {
-		_write_err321 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err354 == nil && err2 != nil {
+		_write_err354 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err321 == nil && err2 != nil {
-		_write_err321 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err354 == nil && err2 != nil {
+		_write_err354 = thrift.WrapTException(err2)
 	}
-	if _write_err321 != nil {
-		return false, thrift.WrapTException(_write_err321)
+	if _write_err354 != nil {
+		return false, thrift.WrapTException(_write_err354)
 	}
 	return true, err
 }
@@ -17092,7 +19332,7 @@ type nimbusProcessorReadStateFile struct {
 }
 
 func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err323 error
+	var _write_err356 error
 	args := NimbusReadStateFileArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17142,21 +19382,21 @@ func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32,
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc324 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readStateFile: "+err2.Error())
+			_exc357 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readStateFile: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "readStateFile", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err323 = thrift.WrapTException(err2)
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc324.Write(ctx, oprot); _write_err323 == nil && err2 != nil {
-				_write_err323 = thrift.WrapTException(err2)
+			if err2 := _exc357.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err323 == nil && err2 != nil {
-				_write_err323 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err323 == nil && err2 != nil {
-				_write_err323 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if _write_err323 != nil {
-				return false, thrift.WrapTException(_write_err323)
+			if _write_err356 != nil {
+				return false, thrift.WrapTException(_write_err356)
 			}
 			return true, err
 		}
@@ -17165,19 +19405,19 @@ func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "readStateFile", thrift.REPLY, seqId); err2 != nil {
-		_write_err323 = thrift.WrapTException(err2)
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err323 == nil && err2 != nil {
-		_write_err323 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err323 == nil && err2 != nil {
-		_write_err323 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err323 == nil && err2 != nil {
-		_write_err323 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if _write_err323 != nil {
-		return false, thrift.WrapTException(_write_err323)
+	if _write_err356 != nil {
+		return false, thrift.WrapTException(_write_err356)
 	}
 	return true, err
 }
@@ -17187,7 +19427,7 @@ type nimbusProcessorBeginStateImport struct {
 }
 
 func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err325 error
+	var _write_err358 error
 	args := NimbusBeginStateImportArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17237,21 +19477,21 @@ func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc326 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginStateImport: "+err2.Error())
+			_exc359 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginStateImport: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginStateImport", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err325 = thrift.WrapTException(err2)
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc326.Write(ctx, oprot); _write_err325 == nil && err2 != nil {
-				_write_err325 = thrift.WrapTException(err2)
+			if err2 := _exc359.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err325 == nil && err2 != nil {
-				_write_err325 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err325 == nil && err2 != nil {
-				_write_err325 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if _write_err325 != nil {
-				return false, thrift.WrapTException(_write_err325)
+			if _write_err358 != nil {
+				return false, thrift.WrapTException(_write_err358)
 			}
 			return true, err
 		}
@@ -17260,19 +19500,19 @@ func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginStateImport", thrift.REPLY, seqId); err2 != nil {
-		_write_err325 = thrift.WrapTException(err2)
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err325 == nil && err2 != nil {
-		_write_err325 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err325 == nil && err2 != nil {
-		_write_err325 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err325 == nil && err2 != nil {
-		_write_err325 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if _write_err325 != nil {
-		return false, thrift.WrapTException(_write_err325)
+	if _write_err358 != nil {
+		return false, thrift.WrapTException(_write_err358)
 	}
 	return true, err
 }
@@ -17282,7 +19522,7 @@ type nimbusProcessorImportStateFile struct {
 }
 
 func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err327 error
+	var _write_err360 error
 	args := NimbusImportStateFileArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17332,21 +19572,21 @@ func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc328 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing importStateFile: "+err2.Error())
+			_exc361 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing importStateFile: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "importStateFile", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err327 = thrift.WrapTException(err2)
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc328.Write(ctx, oprot); _write_err327 == nil && err2 != nil {
-				_write_err327 = thrift.WrapTException(err2)
+			if err2 := _exc361.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err327 == nil && err2 != nil {
-				_write_err327 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err327 == nil && err2 != nil {
-				_write_err327 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if _write_err327 != nil {
-				return false, thrift.WrapTException(_write_err327)
+			if _write_err360 != nil {
+				return false, thrift.WrapTException(_write_err360)
 			}
 			return true, err
 		}
@@ -17355,19 +19595,19 @@ func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "importStateFile", thrift.REPLY, seqId); err2 != nil {
-		_write_err327 = thrift.WrapTException(err2)
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err327 == nil && err2 != nil {
-		_write_err327 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err327 == nil && err2 != nil {
-		_write_err327 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err327 == nil && err2 != nil {
-		_write_err327 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if _write_err327 != nil {
-		return false, thrift.WrapTException(_write_err327)
+	if _write_err360 != nil {
+		return false, thrift.WrapTException(_write_err360)
 	}
 	return true, err
 }
@@ -23693,11 +25933,11 @@ func (p *NimbusGetTopologySummariesResult) ReadField0(ctx context.Context, iprot
 	tSlice := make([]*TopologySummary, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		_elem329 := &TopologySummary{}
-		if err := _elem329.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem329), err)
+		_elem362 := &TopologySummary{}
+		if err := _elem362.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem362), err)
 		}
-		p.Success = append(p.Success, _elem329)
+		p.Success = append(p.Success, _elem362)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -25737,6 +27977,307 @@ func (p *NimbusGetTopologyInfoByNameWithOptsResult) String() string {
 	return fmt.Sprintf("NimbusGetTopologyInfoByNameWithOptsResult(%+v)", *p)
 }
 
+// Attributes:
+//   - Node
+//   - Drained
+type NimbusSetDrainedArgs struct {
+	Node    string `thrift:"node,1" db:"node" json:"node"`
+	Drained bool   `thrift:"drained,2" db:"drained" json:"drained"`
+}
+
+func NewNimbusSetDrainedArgs() *NimbusSetDrainedArgs {
+	return &NimbusSetDrainedArgs{}
+}
+
+func (p *NimbusSetDrainedArgs) GetNode() string {
+	return p.Node
+}
+
+func (p *NimbusSetDrainedArgs) GetDrained() bool {
+	return p.Drained
+}
+func (p *NimbusSetDrainedArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusSetDrainedArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Node = v
+	}
+	return nil
+}
+
+func (p *NimbusSetDrainedArgs) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Drained = v
+	}
+	return nil
+}
+
+func (p *NimbusSetDrainedArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "setDrained_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusSetDrainedArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "node", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:node: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Node)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.node (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:node: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusSetDrainedArgs) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "drained", thrift.BOOL, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:drained: ", p), err)
+	}
+	if err := oprot.WriteBool(ctx, bool(p.Drained)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.drained (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:drained: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusSetDrainedArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusSetDrainedArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+//   - Denied
+type NimbusSetDrainedResult struct {
+	Success *string                 `thrift:"success,0" db:"success" json:"success,omitempty"`
+	Denied  *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+}
+
+func NewNimbusSetDrainedResult() *NimbusSetDrainedResult {
+	return &NimbusSetDrainedResult{}
+}
+
+var NimbusSetDrainedResult_Success_DEFAULT string
+
+func (p *NimbusSetDrainedResult) GetSuccess() string {
+	if !p.IsSetSuccess() {
+		return NimbusSetDrainedResult_Success_DEFAULT
+	}
+	return *p.Success
+}
+
+var NimbusSetDrainedResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusSetDrainedResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusSetDrainedResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+func (p *NimbusSetDrainedResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusSetDrainedResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusSetDrainedResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusSetDrainedResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 0: ", err)
+	} else {
+		p.Success = &v
+	}
+	return nil
+}
+
+func (p *NimbusSetDrainedResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusSetDrainedResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "setDrained_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusSetDrainedResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRING, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Success)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.success (0) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusSetDrainedResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusSetDrainedResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusSetDrainedResult(%+v)", *p)
+}
+
 type NimbusGetTransactionNamesArgs struct {
 }
 
@@ -25883,13 +28424,13 @@ func (p *NimbusGetTransactionNamesResult) ReadField0(ctx context.Context, iprot 
 	tSlice := make([]string, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		var _elem330 string
+		var _elem363 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem330 = v
+			_elem363 = v
 		}
-		p.Success = append(p.Success, _elem330)
+		p.Success = append(p.Success, _elem363)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)

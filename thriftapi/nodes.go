@@ -1,0 +1,59 @@
+package thriftapi
+
+import (
+	"context"
+	"errors"
+
+	"github.com/galestream/gale/thriftapi/internal/wire"
+)
+
+// Nodes is what a [Nimbus] may also serve: the taking of machines out of service.
+type Nodes interface {
+	// SetDrained takes a host's name or a supervisor's id, and returns the host. It does not wait for anything to move.
+	SetDrained(ctx context.Context, node string, drained bool) (host string, _ error)
+}
+
+// A Drain is a host that an operator has taken out of service.
+type Drain struct {
+	Host  string
+	Stage DrainStage
+	// WaitsFor says, in words, what is still to happen while it is [Draining].
+	WaitsFor []string
+}
+
+// A DrainStage says how far a [Drain] has got.
+type DrainStage string
+
+const (
+	// Draining hosts still have workers, or copies of state that others lack.
+	Draining DrainStage = "draining"
+	// Drained hosts may be switched off.
+	Drained DrainStage = "drained"
+	// Stopped hosts have no workers, and no supervisor that could say whether they hold state.
+	Stopped DrainStage = "stopped"
+)
+
+func encodeDrain(d Drain) *wire.Drain {
+	return &wire.Drain{Host: d.Host, Stage: string(d.Stage), WaitsFor: d.WaitsFor}
+}
+
+func decodeDrain(d *wire.Drain) Drain {
+	return Drain{Host: d.Host, Stage: DrainStage(d.Stage), WaitsFor: d.WaitsFor}
+}
+
+func (s service) SetDrained(ctx context.Context, node string, drained bool) (string, error) {
+	nimbus, isServed := s.nimbus.(Nodes)
+	if !isServed {
+		return "", errors.New("this nimbus cannot drain nodes")
+	}
+	return nimbus.SetDrained(ctx, node, drained)
+}
+
+// SetDrained is [Nodes.SetDrained].
+func (c *Client) SetDrained(ctx context.Context, node string, drained bool) (host string, _ error) {
+	err := c.do(ctx, func(ctx context.Context, nimbus *wire.NimbusClient) (err error) {
+		host, err = nimbus.SetDrained(ctx, node, drained)
+		return err
+	})
+	return host, err
+}
