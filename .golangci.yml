@@ -82,20 +82,26 @@ linters:
           deny:
             - &supervisor {pkg: github.com/galestream/gale/supervisor, desc: only cmd imports a daemon}
             - &ui {pkg: github.com/galestream/gale/ui, desc: only cmd imports a daemon}
+            - &drpc {pkg: github.com/galestream/gale/drpc, desc: only cmd imports a daemon}
         supervisor:
           list-mode: lax
           files: ["${base-path}/supervisor/**", "!$test"]
           deny:
             - &nimbus {pkg: github.com/galestream/gale/nimbus, desc: only cmd imports a daemon}
             - *ui
+            - *drpc
         ui:
           list-mode: lax
           files: ["${base-path}/ui/**", "!$test"]
-          deny: [*nimbus, *supervisor]
+          deny: [*nimbus, *supervisor, *drpc]
+        drpc:
+          list-mode: lax
+          files: ["${base-path}/drpc/**", "!$test"]
+          deny: [*nimbus, *supervisor, *ui]
         gale:
           list-mode: lax
           files: ["${base-path}/*.go", "${base-path}/galetest/**", "!$test"]
-          deny: [*nimbus, *supervisor, *ui]
+          deny: [*nimbus, *supervisor, *ui, *drpc]
         worker:
           list-mode: lax
           files: ["${base-path}/worker/**", "!$test"]
@@ -206,6 +212,7 @@ linters:
           files:
             - ${base-path}/internal/**
             - "!${base-path}/internal/{flow,program,submit,testenv,windowing}/**"
+            - "!${base-path}/internal/calls/hub/**"
             - "!$test"
           deny:
             - {pkg: github.com/galestream/gale/internal/flow, desc: only program and the rows above it use the data plane}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/galestream/gale/internal/calls"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/submit"
@@ -32,6 +33,7 @@ type LocalCluster struct {
 	// shutDown stops every topology. Later callers wait for the first.
 	shutDown func() error
 	journals program.MemoryJournals
+	calls    calls.Local
 
 	mu sync.Mutex
 	// running is nil once the cluster has shut down.
@@ -70,12 +72,17 @@ func (c *LocalCluster) Submit(ctx context.Context, name string, t *topology.Topo
 	if c.running[name] != nil {
 		return fmt.Errorf("a topology called %q is %w: kill it, or choose another name", name, ErrAlreadyAlive)
 	}
-	r.plan.Journals = &c.journals
+	r.plan.Journals, r.plan.LocalCalls = &c.journals, &c.calls
 	local, err := r.startLocal()
 	if err == nil {
 		c.running[name] = local
 	}
 	return err
+}
+
+// Call calls a DRPC function that one of the cluster's topologies serves: see package topology/drpc. It may follow Submit at once.
+func (c *LocalCluster) Call(ctx context.Context, function, args string) (string, error) {
+	return c.calls.Call(ctx, function, args)
 }
 
 // Activate lets a topology's spouts run again.

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/galestream/gale/internal/calls"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/drain"
 	"github.com/galestream/gale/internal/flow"
@@ -35,6 +36,9 @@ type Local struct {
 	// runner and storage are nil for a tracked topology.
 	runner  *runner.Runner
 	storage *localStorage
+	// calls reaches the functions that the topology's DRPC spouts serve.
+	calls     *calls.Local
+	functions []string
 
 	// hopeless holds the first error of a component that trying again cannot mend.
 	hopeless chan error
@@ -79,6 +83,7 @@ func OpenLocal(name string, plan *program.Plan, conf config.Config, log *slog.Lo
 	if publish == nil {
 		publish = func(string, string) {}
 	}
+	l.expectCalls(plan)
 	self := zkstate.Worker{Executors: plan.Graph.Executors(conf)}
 	l.engine = engine.New(engine.Setup{
 		Plan: plan, Graph: plan.Graph, Config: conf, Node: conf, Executors: self.Executors, Grace: l.grace,
@@ -140,7 +145,12 @@ func (l *Local) giveUp(err error) {
 }
 
 // SetActive starts or stops the calls of NextTuple.
-func (l *Local) SetActive(active bool) { l.engine.SetActive(active) }
+func (l *Local) SetActive(active bool) {
+	if !active {
+		l.stopExpectingCalls()
+	}
+	l.engine.SetActive(active)
+}
 
 // Stats sends every batch that is waiting to fill, and returns each task's figures by component.
 func (l *Local) Stats() map[string][]stats.Task {
@@ -202,6 +212,7 @@ func (l *Local) Abort() error {
 }
 
 func (l *Local) stop() error {
+	defer l.stopExpectingCalls()
 	if l.runner == nil {
 		return l.engine.Stop()
 	}

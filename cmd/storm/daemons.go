@@ -77,7 +77,7 @@ func (a *app) dev() *cobra.Command {
 		Use:   "dev",
 		Short: "Run a whole cluster on this machine, until Ctrl-C",
 		Long: `Run a whole cluster on this machine: the development ZooKeeper, nimbus and some supervisors, each a process of
-its own, and the UI. Ctrl-C stops them all, and their workers.
+its own, with the UI and a DRPC server. Ctrl-C stops them all, and their workers.
 
 The ports of supervisor.slots.ports are dealt out among the supervisors. If it is unset, each gets four, from 6700 up.`,
 		Args: cobra.NoArgs,
@@ -101,6 +101,6 @@ The ports of supervisor.slots.ports are dealt out among the supervisors. If it i
 
 func printReady(cluster devcluster.Ready) {
 	fmt.Printf("The cluster is ready: nimbus at %s, %d supervisor(s), %d slot(s).\n"+
-		"The UI is at %s\nLogs are in %s\nSubmit with `storm jar` from another terminal. Ctrl-C stops everything.\n",
-		cluster.Nimbus, cluster.Supervisors, cluster.Slots, cluster.UI, cluster.LogDir)
+		"The UI is at %s\nDRPC is at %s\nLogs are in %s\nSubmit with `storm jar` from another terminal. Ctrl-C stops everything.\n",
+		cluster.Nimbus, cluster.Supervisors, cluster.Slots, cluster.UI, cluster.DRPC, cluster.LogDir)
 }

@@ -9,8 +9,6 @@ import (
 // Keys of the parts of Storm that Gale lacks. Scripts ask localconfvalue for them, so they are checked like any other.
 var (
 	_ = optionalKey("supervisor.thrift.port", 0, portOrOff)
-	_ = optionalKey("drpc.port", 0, portOrOff)
-	_ = optionalKey("drpc.servers", nil, listOf(text))
 
 	_ = optionalKey("topology.multilang.serializer", "", jsonSerializer)
 )

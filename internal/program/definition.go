@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/galestream/gale/internal/calls"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/exact"
 	"github.com/galestream/gale/internal/flow"
@@ -130,8 +131,10 @@ type Plan struct {
 	Resources string
 	// Journals outlast the topology in local mode, if set.
 	Journals *MemoryJournals
-	Probe    Probe
-	Ports    Ports
+	// LocalCalls stands in for the DRPC servers in local mode, which makes one if it is nil.
+	LocalCalls *calls.Local
+	Probe      Probe
+	Ports      Ports
 }
 
 // checkConcurrency keeps a task's state to one goroutine. The graph does not say which bolts are concurrent.

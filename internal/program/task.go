@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"unicode/utf8"
 
+	"github.com/galestream/gale/internal/calls"
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/keyspace"
 )
@@ -41,6 +43,10 @@ type Surroundings struct {
 	LeadingWatermark func() flow.Watermark
 	// IsLocal says that the whole topology is in this process, and that no cluster runs it.
 	IsLocal bool
+	// Node is the configuration of the worker's machine.
+	Node config.Config
+	// LocalCalls stands in for the DRPC servers in local mode, and is nil on a cluster.
+	LocalCalls *calls.Local
 	// Claim takes over the journal of that name, and returns what it holds, or nil if it is new.
 	Claim func(ctx context.Context, name string) (Journal, []byte, error)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/galestream/gale/drpc"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/logging"
 	"github.com/galestream/gale/internal/network"
@@ -41,6 +42,8 @@ type Options struct {
 type Ready struct {
 	Nimbus, UI, LogDir string
 	Supervisors, Slots int
+	// DRPC says where calls are taken.
+	DRPC string
 }
 
 // Run runs a cluster until ctx ends or a daemon stops, and leaves no process behind. It calls ready at most once.
@@ -75,6 +78,10 @@ func Run(ctx context.Context, conf config.Config, options Options, ready func(Re
 		return err
 	}
 	defer c.uiListener.Close()
+	if err := c.listenDRPC(ctx); err != nil {
+		return err
+	}
+	defer c.drpc.Close()
 	err = c.run(ctx, ready)
 	if ctx.Err() != nil {
 		err = nil
@@ -87,6 +94,7 @@ type cluster struct {
 	*layout
 	masters, workerHosts []*child
 	uiListener           net.Listener
+	drpc                 *drpc.Server
 }
 
 // listenUI takes any free port if the default one, which many programs use, is taken.
@@ -129,6 +137,7 @@ func (c *cluster) run(ctx context.Context, ready func(Ready)) error {
 		return err
 	}
 	start(&c.masters, c.nimbus)
+	serving.Go(func() { fail(c.serveDRPC(ctx)) })
 	slots := 0
 	for _, n := range c.supervisors {
 		start(&c.workerHosts, n)
@@ -140,7 +149,7 @@ func (c *cluster) run(ctx context.Context, ready func(Ready)) error {
 	serving.Go(func() { fail(c.serveUI(ctx)) })
 	ready(Ready{
 		Nimbus: c.nimbus.address(), UI: network.Scheme(c.nimbus.conf) + "://" + c.uiListener.Addr().String(),
-		LogDir: c.logDir, Supervisors: len(c.supervisors), Slots: slots,
+		LogDir: c.logDir, Supervisors: len(c.supervisors), Slots: slots, DRPC: c.describeDRPC(),
 	})
 	<-ctx.Done()
 	return context.Cause(ctx)
