@@ -305,6 +305,141 @@ struct BeginDownloadResult {
   3: optional i64 data_size
 }
 
+// ---- The pages of Storm's UI. Statistics are added up over tasks. ----
+
+enum ComponentType { BOLT = 1, SPOUT = 2 }
+
+struct CommonAggregateStats {
+  1: optional i32 num_executors
+  2: optional i32 num_tasks
+  3: optional i64 emitted
+  4: optional i64 transferred
+  5: optional i64 acked
+  6: optional i64 failed
+  7: optional map<string, double> resources_map
+}
+
+struct SpoutAggregateStats { 1: optional double complete_latency_ms }
+
+struct BoltAggregateStats {
+  1: optional double execute_latency_ms
+  2: optional double process_latency_ms
+  3: optional i64 executed
+  4: optional double capacity
+}
+
+union SpecificAggregateStats {
+  1: BoltAggregateStats bolt
+  2: SpoutAggregateStats spout
+}
+
+struct ComponentAggregateStats {
+  1: optional ComponentType type
+  2: optional CommonAggregateStats common_stats
+  3: optional SpecificAggregateStats specific_stats
+  4: optional ErrorInfo last_error
+}
+
+struct TopologyStats {
+  1: optional map<string, i64> window_to_emitted
+  2: optional map<string, i64> window_to_transferred
+  3: optional map<string, double> window_to_complete_latencies_ms
+  4: optional map<string, i64> window_to_acked
+  5: optional map<string, i64> window_to_failed
+}
+
+struct WorkerSummary {
+  1: optional string supervisor_id
+  2: optional string host
+  3: optional i32 port
+  4: optional string topology_id
+  5: optional string topology_name
+  6: optional i32 num_executors
+  7: optional map<string, i64> component_to_num_tasks
+  9: optional i32 uptime_secs
+  521: optional double requested_memonheap
+  522: optional double requested_memoffheap
+  523: optional double requested_cpu
+  524: optional double assigned_memonheap
+  525: optional double assigned_memoffheap
+  526: optional double assigned_cpu
+  527: optional string owner
+}
+
+struct TopologyPageInfo {
+  1: required string id
+  2: optional string name
+  3: optional i32 uptime_secs
+  4: optional string status
+  5: optional i32 num_tasks
+  6: optional i32 num_workers
+  7: optional i32 num_executors
+  8: optional string topology_conf
+  9: optional map<string, ComponentAggregateStats> id_to_spout_agg_stats
+  10: optional map<string, ComponentAggregateStats> id_to_bolt_agg_stats
+  11: optional string sched_status
+  12: optional TopologyStats topology_stats
+  13: optional string owner
+  15: optional i32 replication_count
+  16: optional list<WorkerSummary> workers
+  521: optional double requested_memonheap
+  522: optional double requested_memoffheap
+  523: optional double requested_cpu
+  524: optional double assigned_memonheap
+  525: optional double assigned_memoffheap
+  526: optional double assigned_cpu
+  535: optional map<string, double> requested_generic_resources
+  536: optional map<string, double> assigned_generic_resources
+}
+
+struct ExecutorAggregateStats {
+  1: optional ExecutorSummary exec_summary
+  2: optional ComponentAggregateStats stats
+}
+
+struct ComponentPageInfo {
+  1: required string component_id
+  2: required ComponentType component_type
+  3: optional string topology_id
+  4: optional string topology_name
+  5: optional i32 num_executors
+  6: optional i32 num_tasks
+  7: optional map<string, ComponentAggregateStats> window_to_stats
+  8: optional map<GlobalStreamId, ComponentAggregateStats> gsid_to_input_stats
+  9: optional map<string, ComponentAggregateStats> sid_to_output_stats
+  10: optional list<ExecutorAggregateStats> exec_stats
+  11: optional list<ErrorInfo> errors
+  15: optional string topology_status
+  16: optional map<string, double> resources_map
+}
+
+struct SupervisorPageInfo {
+  1: optional list<SupervisorSummary> supervisor_summaries
+  2: optional list<WorkerSummary> worker_summaries
+}
+
+struct OwnerResourceSummary {
+  1: required string owner
+  2: optional i32 total_topologies
+  3: optional i32 total_executors
+  4: optional i32 total_workers
+  5: optional double memory_usage
+  6: optional double cpu_usage
+  7: optional double memory_guarantee
+  8: optional double cpu_guarantee
+  9: optional double memory_guarantee_remaining
+  10: optional double cpu_guarantee_remaining
+  12: optional i32 total_tasks
+  13: optional double requested_on_heap_memory
+  14: optional double requested_off_heap_memory
+  15: optional double requested_total_memory
+  16: optional double requested_cpu
+  17: optional double assigned_on_heap_memory
+  18: optional double assigned_off_heap_memory
+}
+
+struct TopologyHistoryInfo { 1: list<string> topo_ids }
+
 // ---- Transactional records, which Storm does not serve ----
 
 struct TransactionRecord {
@@ -365,6 +500,16 @@ service Nimbus {
     throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
   TopologyInfo getTopologyInfoByNameWithOpts(1: string name, 2: GetInfoOptions options)
     throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+
+  // These calls fill the pages of Storm's UI. Gale has no system components to include.
+  TopologyPageInfo getTopologyPageInfo(1: string id, 2: string window, 3: bool is_include_sys)
+    throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  ComponentPageInfo getComponentPageInfo(1: string topology_id, 2: string component_id, 3: string window, 4: bool is_include_sys)
+    throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  SupervisorPageInfo getSupervisorPageInfo(1: string id, 2: string host, 3: bool is_include_sys)
+    throws (1: NotAliveException notAlive, 2: AuthorizationException denied)
+  list<OwnerResourceSummary> getOwnerResourceSummaries(1: string owner) throws (1: AuthorizationException denied)
+  TopologyHistoryInfo getTopologyHistory(1: string user) throws (1: AuthorizationException denied)
 
   // These calls are Gale's own.
   string setDrained(1: string node, 2: bool drained) throws (1: AuthorizationException denied)

@@ -2,7 +2,6 @@ package thriftapi
 
 import (
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/galestream/gale/internal/stats"
@@ -50,14 +49,11 @@ func stormStats(e Executor, windows []time.Duration) *wire.ExecutorStats {
 func byWindow[Sums any](tasks map[int]stats.Task, windows []time.Duration, sum func([]stats.Task) Sums) map[string]Sums {
 	sums := make(map[string]Sums, len(windows))
 	for _, window := range windows {
-		name, parts := ":all-time", make([]stats.Task, 0, len(tasks))
-		if window != allTime {
-			name = strconv.Itoa(int(window.Seconds()))
-		}
+		parts := make([]stats.Task, 0, len(tasks))
 		for _, task := range tasks {
 			parts = append(parts, task.Over(window))
 		}
-		sums[name] = sum(parts)
+		sums[windowName(window)] = sum(parts)
 	}
 	return sums
 }

@@ -23,6 +23,7 @@ const (
 	leaderLockDir  = "leader-lock"
 	journalsDir    = "transactional"
 	statesDir      = "states"
+	historyNode    = "history"
 	// epochNode's version counts leaders. Deleting it would let an old leader write again.
 	epochNode = "epoch"
 )
@@ -30,7 +31,7 @@ const (
 // layout lists all that Gale keeps directly under the root. A password closes these, and whatever is below them.
 var layout = []string{
 	stormsDir, assignmentsDir, workerbeatsDir, errorsDir, supervisorsDir, nimbusesDir, leaderLockDir, replicasDir, journalsDir, statesDir, epochNode,
-	drainsNode,
+	drainsNode, historyNode,
 }
 
 // paths is the root, without a trailing slash. The library has no chroot.

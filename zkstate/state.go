@@ -174,6 +174,9 @@ func (l *Leader) EditState(ctx context.Context, name string, edit func(*StateRec
 // RemoveKilled is [Leader.Remove]. The same write ends the topology's last run, so that the files which that had not
 // committed are swept. If the topology was killed on trial, it also fails that trial.
 func (l *Leader) RemoveKilled(ctx context.Context, t TopologyState) error {
+	if err := l.addToHistory(ctx, t); err != nil {
+		return err
+	}
 	stored, err := l.link.readState(ctx, t.Topology.Name)
 	if errors.Is(err, ErrUnavailable) {
 		return err

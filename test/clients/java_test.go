@@ -41,7 +41,7 @@ func TestStormsJavaClientMakesEveryCall(t *testing.T) {
 		c.Nimbus.Host, strconv.Itoa(config.NimbusPort.Get(c.Config)), "testdata/java/resources", t.TempDir(), c.Standbys[0].Host))
 	idl, err := os.ReadFile("../../thriftapi/nimbus.thrift")
 	must(t, err)
-	storms, _, _ := strings.Cut(string(idl), "// These calls are Gale's own.")
+	storms, _, _ := strings.Cut(string(idl), pageCallsMark)
 	calls := regexp.MustCompile(`(?m)^  \S+ (\w+)\(`).FindAllStringSubmatch(storms, -1)
 	if len(calls) == 0 {
 		t.Fatal("found no call in the IDL")

@@ -204,6 +204,64 @@ func (p *LogLevelAction) Value() (driver.Value, error) {
 	return int64(*p), nil
 }
 
+type ComponentType int64
+
+const (
+	ComponentType_BOLT  ComponentType = 1
+	ComponentType_SPOUT ComponentType = 2
+)
+
+func (p ComponentType) String() string {
+	switch p {
+	case ComponentType_BOLT:
+		return "BOLT"
+	case ComponentType_SPOUT:
+		return "SPOUT"
+	}
+	return "<UNSET>"
+}
+
+func ComponentTypeFromString(s string) (ComponentType, error) {
+	switch s {
+	case "BOLT":
+		return ComponentType_BOLT, nil
+	case "SPOUT":
+		return ComponentType_SPOUT, nil
+	}
+	return ComponentType(0), fmt.Errorf("not a valid ComponentType string")
+}
+
+func ComponentTypePtr(v ComponentType) *ComponentType { return &v }
+
+func (p ComponentType) MarshalText() ([]byte, error) {
+	return []byte(p.String()), nil
+}
+
+func (p *ComponentType) UnmarshalText(text []byte) error {
+	q, err := ComponentTypeFromString(string(text))
+	if err != nil {
+		return err
+	}
+	*p = q
+	return nil
+}
+
+func (p *ComponentType) Scan(value interface{}) error {
+	v, ok := value.(int64)
+	if !ok {
+		return errors.New("Scan value is not int64")
+	}
+	*p = ComponentType(v)
+	return nil
+}
+
+func (p *ComponentType) Value() (driver.Value, error) {
+	if p == nil {
+		return nil, nil
+	}
+	return int64(*p), nil
+}
+
 // Attributes:
 //   - Msg
 type AlreadyAliveException struct {
@@ -14202,6 +14260,7076 @@ func (p *BeginDownloadResult_) String() string {
 }
 
 // Attributes:
+//   - NumExecutors
+//   - NumTasks
+//   - Emitted
+//   - Transferred
+//   - Acked
+//   - Failed
+//   - ResourcesMap
+type CommonAggregateStats struct {
+	NumExecutors *int32             `thrift:"num_executors,1" db:"num_executors" json:"num_executors,omitempty"`
+	NumTasks     *int32             `thrift:"num_tasks,2" db:"num_tasks" json:"num_tasks,omitempty"`
+	Emitted      *int64             `thrift:"emitted,3" db:"emitted" json:"emitted,omitempty"`
+	Transferred  *int64             `thrift:"transferred,4" db:"transferred" json:"transferred,omitempty"`
+	Acked        *int64             `thrift:"acked,5" db:"acked" json:"acked,omitempty"`
+	Failed       *int64             `thrift:"failed,6" db:"failed" json:"failed,omitempty"`
+	ResourcesMap map[string]float64 `thrift:"resources_map,7" db:"resources_map" json:"resources_map,omitempty"`
+}
+
+func NewCommonAggregateStats() *CommonAggregateStats {
+	return &CommonAggregateStats{}
+}
+
+var CommonAggregateStats_NumExecutors_DEFAULT int32
+
+func (p *CommonAggregateStats) GetNumExecutors() int32 {
+	if !p.IsSetNumExecutors() {
+		return CommonAggregateStats_NumExecutors_DEFAULT
+	}
+	return *p.NumExecutors
+}
+
+var CommonAggregateStats_NumTasks_DEFAULT int32
+
+func (p *CommonAggregateStats) GetNumTasks() int32 {
+	if !p.IsSetNumTasks() {
+		return CommonAggregateStats_NumTasks_DEFAULT
+	}
+	return *p.NumTasks
+}
+
+var CommonAggregateStats_Emitted_DEFAULT int64
+
+func (p *CommonAggregateStats) GetEmitted() int64 {
+	if !p.IsSetEmitted() {
+		return CommonAggregateStats_Emitted_DEFAULT
+	}
+	return *p.Emitted
+}
+
+var CommonAggregateStats_Transferred_DEFAULT int64
+
+func (p *CommonAggregateStats) GetTransferred() int64 {
+	if !p.IsSetTransferred() {
+		return CommonAggregateStats_Transferred_DEFAULT
+	}
+	return *p.Transferred
+}
+
+var CommonAggregateStats_Acked_DEFAULT int64
+
+func (p *CommonAggregateStats) GetAcked() int64 {
+	if !p.IsSetAcked() {
+		return CommonAggregateStats_Acked_DEFAULT
+	}
+	return *p.Acked
+}
+
+var CommonAggregateStats_Failed_DEFAULT int64
+
+func (p *CommonAggregateStats) GetFailed() int64 {
+	if !p.IsSetFailed() {
+		return CommonAggregateStats_Failed_DEFAULT
+	}
+	return *p.Failed
+}
+
+var CommonAggregateStats_ResourcesMap_DEFAULT map[string]float64
+
+func (p *CommonAggregateStats) GetResourcesMap() map[string]float64 {
+	return p.ResourcesMap
+}
+func (p *CommonAggregateStats) IsSetNumExecutors() bool {
+	return p.NumExecutors != nil
+}
+
+func (p *CommonAggregateStats) IsSetNumTasks() bool {
+	return p.NumTasks != nil
+}
+
+func (p *CommonAggregateStats) IsSetEmitted() bool {
+	return p.Emitted != nil
+}
+
+func (p *CommonAggregateStats) IsSetTransferred() bool {
+	return p.Transferred != nil
+}
+
+func (p *CommonAggregateStats) IsSetAcked() bool {
+	return p.Acked != nil
+}
+
+func (p *CommonAggregateStats) IsSetFailed() bool {
+	return p.Failed != nil
+}
+
+func (p *CommonAggregateStats) IsSetResourcesMap() bool {
+	return p.ResourcesMap != nil
+}
+
+func (p *CommonAggregateStats) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 6:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField6(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 7:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField7(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *CommonAggregateStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.NumExecutors = &v
+	}
+	return nil
+}
+
+func (p *CommonAggregateStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.NumTasks = &v
+	}
+	return nil
+}
+
+func (p *CommonAggregateStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.Emitted = &v
+	}
+	return nil
+}
+
+func (p *CommonAggregateStats) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.Transferred = &v
+	}
+	return nil
+}
+
+func (p *CommonAggregateStats) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 5: ", err)
+	} else {
+		p.Acked = &v
+	}
+	return nil
+}
+
+func (p *CommonAggregateStats) ReadField6(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 6: ", err)
+	} else {
+		p.Failed = &v
+	}
+	return nil
+}
+
+func (p *CommonAggregateStats) ReadField7(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]float64, size)
+	p.ResourcesMap = tMap
+	for i := 0; i < size; i++ {
+		var _key136 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key136 = v
+		}
+		var _val137 float64
+		if v, err := iprot.ReadDouble(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val137 = v
+		}
+		p.ResourcesMap[_key136] = _val137
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *CommonAggregateStats) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "CommonAggregateStats"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField6(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField7(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *CommonAggregateStats) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNumExecutors() {
+		if err := oprot.WriteFieldBegin(ctx, "num_executors", thrift.I32, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:num_executors: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.NumExecutors)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.num_executors (1) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:num_executors: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *CommonAggregateStats) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNumTasks() {
+		if err := oprot.WriteFieldBegin(ctx, "num_tasks", thrift.I32, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:num_tasks: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.NumTasks)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.num_tasks (2) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:num_tasks: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *CommonAggregateStats) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetEmitted() {
+		if err := oprot.WriteFieldBegin(ctx, "emitted", thrift.I64, 3); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:emitted: ", p), err)
+		}
+		if err := oprot.WriteI64(ctx, int64(*p.Emitted)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.emitted (3) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 3:emitted: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *CommonAggregateStats) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTransferred() {
+		if err := oprot.WriteFieldBegin(ctx, "transferred", thrift.I64, 4); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:transferred: ", p), err)
+		}
+		if err := oprot.WriteI64(ctx, int64(*p.Transferred)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.transferred (4) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 4:transferred: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *CommonAggregateStats) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAcked() {
+		if err := oprot.WriteFieldBegin(ctx, "acked", thrift.I64, 5); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:acked: ", p), err)
+		}
+		if err := oprot.WriteI64(ctx, int64(*p.Acked)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.acked (5) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 5:acked: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *CommonAggregateStats) writeField6(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetFailed() {
+		if err := oprot.WriteFieldBegin(ctx, "failed", thrift.I64, 6); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 6:failed: ", p), err)
+		}
+		if err := oprot.WriteI64(ctx, int64(*p.Failed)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.failed (6) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 6:failed: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *CommonAggregateStats) writeField7(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetResourcesMap() {
+		if err := oprot.WriteFieldBegin(ctx, "resources_map", thrift.MAP, 7); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 7:resources_map: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(p.ResourcesMap)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.ResourcesMap {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 7:resources_map: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *CommonAggregateStats) Equals(other *CommonAggregateStats) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.NumExecutors != other.NumExecutors {
+		if p.NumExecutors == nil || other.NumExecutors == nil {
+			return false
+		}
+		if (*p.NumExecutors) != (*other.NumExecutors) {
+			return false
+		}
+	}
+	if p.NumTasks != other.NumTasks {
+		if p.NumTasks == nil || other.NumTasks == nil {
+			return false
+		}
+		if (*p.NumTasks) != (*other.NumTasks) {
+			return false
+		}
+	}
+	if p.Emitted != other.Emitted {
+		if p.Emitted == nil || other.Emitted == nil {
+			return false
+		}
+		if (*p.Emitted) != (*other.Emitted) {
+			return false
+		}
+	}
+	if p.Transferred != other.Transferred {
+		if p.Transferred == nil || other.Transferred == nil {
+			return false
+		}
+		if (*p.Transferred) != (*other.Transferred) {
+			return false
+		}
+	}
+	if p.Acked != other.Acked {
+		if p.Acked == nil || other.Acked == nil {
+			return false
+		}
+		if (*p.Acked) != (*other.Acked) {
+			return false
+		}
+	}
+	if p.Failed != other.Failed {
+		if p.Failed == nil || other.Failed == nil {
+			return false
+		}
+		if (*p.Failed) != (*other.Failed) {
+			return false
+		}
+	}
+	if len(p.ResourcesMap) != len(other.ResourcesMap) {
+		return false
+	}
+	for k, _tgt := range p.ResourcesMap {
+		_src138 := other.ResourcesMap[k]
+		if _tgt != _src138 {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *CommonAggregateStats) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("CommonAggregateStats(%+v)", *p)
+}
+
+// Attributes:
+//   - CompleteLatencyMs
+type SpoutAggregateStats struct {
+	CompleteLatencyMs *float64 `thrift:"complete_latency_ms,1" db:"complete_latency_ms" json:"complete_latency_ms,omitempty"`
+}
+
+func NewSpoutAggregateStats() *SpoutAggregateStats {
+	return &SpoutAggregateStats{}
+}
+
+var SpoutAggregateStats_CompleteLatencyMs_DEFAULT float64
+
+func (p *SpoutAggregateStats) GetCompleteLatencyMs() float64 {
+	if !p.IsSetCompleteLatencyMs() {
+		return SpoutAggregateStats_CompleteLatencyMs_DEFAULT
+	}
+	return *p.CompleteLatencyMs
+}
+func (p *SpoutAggregateStats) IsSetCompleteLatencyMs() bool {
+	return p.CompleteLatencyMs != nil
+}
+
+func (p *SpoutAggregateStats) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *SpoutAggregateStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.CompleteLatencyMs = &v
+	}
+	return nil
+}
+
+func (p *SpoutAggregateStats) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "SpoutAggregateStats"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *SpoutAggregateStats) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetCompleteLatencyMs() {
+		if err := oprot.WriteFieldBegin(ctx, "complete_latency_ms", thrift.DOUBLE, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:complete_latency_ms: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.CompleteLatencyMs)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.complete_latency_ms (1) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:complete_latency_ms: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SpoutAggregateStats) Equals(other *SpoutAggregateStats) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.CompleteLatencyMs != other.CompleteLatencyMs {
+		if p.CompleteLatencyMs == nil || other.CompleteLatencyMs == nil {
+			return false
+		}
+		if (*p.CompleteLatencyMs) != (*other.CompleteLatencyMs) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *SpoutAggregateStats) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("SpoutAggregateStats(%+v)", *p)
+}
+
+// Attributes:
+//   - ExecuteLatencyMs
+//   - ProcessLatencyMs
+//   - Executed
+//   - Capacity
+type BoltAggregateStats struct {
+	ExecuteLatencyMs *float64 `thrift:"execute_latency_ms,1" db:"execute_latency_ms" json:"execute_latency_ms,omitempty"`
+	ProcessLatencyMs *float64 `thrift:"process_latency_ms,2" db:"process_latency_ms" json:"process_latency_ms,omitempty"`
+	Executed         *int64   `thrift:"executed,3" db:"executed" json:"executed,omitempty"`
+	Capacity         *float64 `thrift:"capacity,4" db:"capacity" json:"capacity,omitempty"`
+}
+
+func NewBoltAggregateStats() *BoltAggregateStats {
+	return &BoltAggregateStats{}
+}
+
+var BoltAggregateStats_ExecuteLatencyMs_DEFAULT float64
+
+func (p *BoltAggregateStats) GetExecuteLatencyMs() float64 {
+	if !p.IsSetExecuteLatencyMs() {
+		return BoltAggregateStats_ExecuteLatencyMs_DEFAULT
+	}
+	return *p.ExecuteLatencyMs
+}
+
+var BoltAggregateStats_ProcessLatencyMs_DEFAULT float64
+
+func (p *BoltAggregateStats) GetProcessLatencyMs() float64 {
+	if !p.IsSetProcessLatencyMs() {
+		return BoltAggregateStats_ProcessLatencyMs_DEFAULT
+	}
+	return *p.ProcessLatencyMs
+}
+
+var BoltAggregateStats_Executed_DEFAULT int64
+
+func (p *BoltAggregateStats) GetExecuted() int64 {
+	if !p.IsSetExecuted() {
+		return BoltAggregateStats_Executed_DEFAULT
+	}
+	return *p.Executed
+}
+
+var BoltAggregateStats_Capacity_DEFAULT float64
+
+func (p *BoltAggregateStats) GetCapacity() float64 {
+	if !p.IsSetCapacity() {
+		return BoltAggregateStats_Capacity_DEFAULT
+	}
+	return *p.Capacity
+}
+func (p *BoltAggregateStats) IsSetExecuteLatencyMs() bool {
+	return p.ExecuteLatencyMs != nil
+}
+
+func (p *BoltAggregateStats) IsSetProcessLatencyMs() bool {
+	return p.ProcessLatencyMs != nil
+}
+
+func (p *BoltAggregateStats) IsSetExecuted() bool {
+	return p.Executed != nil
+}
+
+func (p *BoltAggregateStats) IsSetCapacity() bool {
+	return p.Capacity != nil
+}
+
+func (p *BoltAggregateStats) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.I64 {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *BoltAggregateStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.ExecuteLatencyMs = &v
+	}
+	return nil
+}
+
+func (p *BoltAggregateStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.ProcessLatencyMs = &v
+	}
+	return nil
+}
+
+func (p *BoltAggregateStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI64(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.Executed = &v
+	}
+	return nil
+}
+
+func (p *BoltAggregateStats) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.Capacity = &v
+	}
+	return nil
+}
+
+func (p *BoltAggregateStats) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "BoltAggregateStats"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *BoltAggregateStats) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetExecuteLatencyMs() {
+		if err := oprot.WriteFieldBegin(ctx, "execute_latency_ms", thrift.DOUBLE, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:execute_latency_ms: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.ExecuteLatencyMs)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.execute_latency_ms (1) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:execute_latency_ms: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *BoltAggregateStats) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetProcessLatencyMs() {
+		if err := oprot.WriteFieldBegin(ctx, "process_latency_ms", thrift.DOUBLE, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:process_latency_ms: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.ProcessLatencyMs)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.process_latency_ms (2) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:process_latency_ms: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *BoltAggregateStats) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetExecuted() {
+		if err := oprot.WriteFieldBegin(ctx, "executed", thrift.I64, 3); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:executed: ", p), err)
+		}
+		if err := oprot.WriteI64(ctx, int64(*p.Executed)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.executed (3) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 3:executed: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *BoltAggregateStats) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetCapacity() {
+		if err := oprot.WriteFieldBegin(ctx, "capacity", thrift.DOUBLE, 4); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:capacity: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.Capacity)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.capacity (4) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 4:capacity: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *BoltAggregateStats) Equals(other *BoltAggregateStats) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.ExecuteLatencyMs != other.ExecuteLatencyMs {
+		if p.ExecuteLatencyMs == nil || other.ExecuteLatencyMs == nil {
+			return false
+		}
+		if (*p.ExecuteLatencyMs) != (*other.ExecuteLatencyMs) {
+			return false
+		}
+	}
+	if p.ProcessLatencyMs != other.ProcessLatencyMs {
+		if p.ProcessLatencyMs == nil || other.ProcessLatencyMs == nil {
+			return false
+		}
+		if (*p.ProcessLatencyMs) != (*other.ProcessLatencyMs) {
+			return false
+		}
+	}
+	if p.Executed != other.Executed {
+		if p.Executed == nil || other.Executed == nil {
+			return false
+		}
+		if (*p.Executed) != (*other.Executed) {
+			return false
+		}
+	}
+	if p.Capacity != other.Capacity {
+		if p.Capacity == nil || other.Capacity == nil {
+			return false
+		}
+		if (*p.Capacity) != (*other.Capacity) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *BoltAggregateStats) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("BoltAggregateStats(%+v)", *p)
+}
+
+// Attributes:
+//   - Bolt
+//   - Spout
+type SpecificAggregateStats struct {
+	Bolt  *BoltAggregateStats  `thrift:"bolt,1" db:"bolt" json:"bolt,omitempty"`
+	Spout *SpoutAggregateStats `thrift:"spout,2" db:"spout" json:"spout,omitempty"`
+}
+
+func NewSpecificAggregateStats() *SpecificAggregateStats {
+	return &SpecificAggregateStats{}
+}
+
+var SpecificAggregateStats_Bolt_DEFAULT *BoltAggregateStats
+
+func (p *SpecificAggregateStats) GetBolt() *BoltAggregateStats {
+	if !p.IsSetBolt() {
+		return SpecificAggregateStats_Bolt_DEFAULT
+	}
+	return p.Bolt
+}
+
+var SpecificAggregateStats_Spout_DEFAULT *SpoutAggregateStats
+
+func (p *SpecificAggregateStats) GetSpout() *SpoutAggregateStats {
+	if !p.IsSetSpout() {
+		return SpecificAggregateStats_Spout_DEFAULT
+	}
+	return p.Spout
+}
+func (p *SpecificAggregateStats) CountSetFieldsSpecificAggregateStats() int {
+	count := 0
+	if p.IsSetBolt() {
+		count++
+	}
+	if p.IsSetSpout() {
+		count++
+	}
+	return count
+
+}
+
+func (p *SpecificAggregateStats) IsSetBolt() bool {
+	return p.Bolt != nil
+}
+
+func (p *SpecificAggregateStats) IsSetSpout() bool {
+	return p.Spout != nil
+}
+
+func (p *SpecificAggregateStats) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *SpecificAggregateStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Bolt = &BoltAggregateStats{}
+	if err := p.Bolt.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Bolt), err)
+	}
+	return nil
+}
+
+func (p *SpecificAggregateStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Spout = &SpoutAggregateStats{}
+	if err := p.Spout.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Spout), err)
+	}
+	return nil
+}
+
+func (p *SpecificAggregateStats) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if c := p.CountSetFieldsSpecificAggregateStats(); c != 1 {
+		return fmt.Errorf("%T write union: exactly one field must be set (%d set)", p, c)
+	}
+	if err := oprot.WriteStructBegin(ctx, "SpecificAggregateStats"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *SpecificAggregateStats) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetBolt() {
+		if err := oprot.WriteFieldBegin(ctx, "bolt", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:bolt: ", p), err)
+		}
+		if err := p.Bolt.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Bolt), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:bolt: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SpecificAggregateStats) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSpout() {
+		if err := oprot.WriteFieldBegin(ctx, "spout", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:spout: ", p), err)
+		}
+		if err := p.Spout.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Spout), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:spout: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SpecificAggregateStats) Equals(other *SpecificAggregateStats) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if !p.Bolt.Equals(other.Bolt) {
+		return false
+	}
+	if !p.Spout.Equals(other.Spout) {
+		return false
+	}
+	return true
+}
+
+func (p *SpecificAggregateStats) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("SpecificAggregateStats(%+v)", *p)
+}
+
+// Attributes:
+//   - Type
+//   - CommonStats
+//   - SpecificStats
+//   - LastError
+type ComponentAggregateStats struct {
+	Type          *ComponentType          `thrift:"type,1" db:"type" json:"type,omitempty"`
+	CommonStats   *CommonAggregateStats   `thrift:"common_stats,2" db:"common_stats" json:"common_stats,omitempty"`
+	SpecificStats *SpecificAggregateStats `thrift:"specific_stats,3" db:"specific_stats" json:"specific_stats,omitempty"`
+	LastError     *ErrorInfo              `thrift:"last_error,4" db:"last_error" json:"last_error,omitempty"`
+}
+
+func NewComponentAggregateStats() *ComponentAggregateStats {
+	return &ComponentAggregateStats{}
+}
+
+var ComponentAggregateStats_Type_DEFAULT ComponentType
+
+func (p *ComponentAggregateStats) GetType() ComponentType {
+	if !p.IsSetType() {
+		return ComponentAggregateStats_Type_DEFAULT
+	}
+	return *p.Type
+}
+
+var ComponentAggregateStats_CommonStats_DEFAULT *CommonAggregateStats
+
+func (p *ComponentAggregateStats) GetCommonStats() *CommonAggregateStats {
+	if !p.IsSetCommonStats() {
+		return ComponentAggregateStats_CommonStats_DEFAULT
+	}
+	return p.CommonStats
+}
+
+var ComponentAggregateStats_SpecificStats_DEFAULT *SpecificAggregateStats
+
+func (p *ComponentAggregateStats) GetSpecificStats() *SpecificAggregateStats {
+	if !p.IsSetSpecificStats() {
+		return ComponentAggregateStats_SpecificStats_DEFAULT
+	}
+	return p.SpecificStats
+}
+
+var ComponentAggregateStats_LastError_DEFAULT *ErrorInfo
+
+func (p *ComponentAggregateStats) GetLastError() *ErrorInfo {
+	if !p.IsSetLastError() {
+		return ComponentAggregateStats_LastError_DEFAULT
+	}
+	return p.LastError
+}
+func (p *ComponentAggregateStats) IsSetType() bool {
+	return p.Type != nil
+}
+
+func (p *ComponentAggregateStats) IsSetCommonStats() bool {
+	return p.CommonStats != nil
+}
+
+func (p *ComponentAggregateStats) IsSetSpecificStats() bool {
+	return p.SpecificStats != nil
+}
+
+func (p *ComponentAggregateStats) IsSetLastError() bool {
+	return p.LastError != nil
+}
+
+func (p *ComponentAggregateStats) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *ComponentAggregateStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		temp := ComponentType(v)
+		p.Type = &temp
+	}
+	return nil
+}
+
+func (p *ComponentAggregateStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.CommonStats = &CommonAggregateStats{}
+	if err := p.CommonStats.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.CommonStats), err)
+	}
+	return nil
+}
+
+func (p *ComponentAggregateStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	p.SpecificStats = &SpecificAggregateStats{}
+	if err := p.SpecificStats.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.SpecificStats), err)
+	}
+	return nil
+}
+
+func (p *ComponentAggregateStats) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	p.LastError = &ErrorInfo{}
+	if err := p.LastError.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.LastError), err)
+	}
+	return nil
+}
+
+func (p *ComponentAggregateStats) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "ComponentAggregateStats"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *ComponentAggregateStats) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetType() {
+		if err := oprot.WriteFieldBegin(ctx, "type", thrift.I32, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:type: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.Type)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.type (1) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:type: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentAggregateStats) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetCommonStats() {
+		if err := oprot.WriteFieldBegin(ctx, "common_stats", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:common_stats: ", p), err)
+		}
+		if err := p.CommonStats.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.CommonStats), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:common_stats: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentAggregateStats) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSpecificStats() {
+		if err := oprot.WriteFieldBegin(ctx, "specific_stats", thrift.STRUCT, 3); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:specific_stats: ", p), err)
+		}
+		if err := p.SpecificStats.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.SpecificStats), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 3:specific_stats: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentAggregateStats) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetLastError() {
+		if err := oprot.WriteFieldBegin(ctx, "last_error", thrift.STRUCT, 4); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:last_error: ", p), err)
+		}
+		if err := p.LastError.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.LastError), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 4:last_error: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentAggregateStats) Equals(other *ComponentAggregateStats) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.Type != other.Type {
+		if p.Type == nil || other.Type == nil {
+			return false
+		}
+		if (*p.Type) != (*other.Type) {
+			return false
+		}
+	}
+	if !p.CommonStats.Equals(other.CommonStats) {
+		return false
+	}
+	if !p.SpecificStats.Equals(other.SpecificStats) {
+		return false
+	}
+	if !p.LastError.Equals(other.LastError) {
+		return false
+	}
+	return true
+}
+
+func (p *ComponentAggregateStats) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ComponentAggregateStats(%+v)", *p)
+}
+
+// Attributes:
+//   - WindowToEmitted
+//   - WindowToTransferred
+//   - WindowToCompleteLatenciesMs
+//   - WindowToAcked
+//   - WindowToFailed
+type TopologyStats struct {
+	WindowToEmitted             map[string]int64   `thrift:"window_to_emitted,1" db:"window_to_emitted" json:"window_to_emitted,omitempty"`
+	WindowToTransferred         map[string]int64   `thrift:"window_to_transferred,2" db:"window_to_transferred" json:"window_to_transferred,omitempty"`
+	WindowToCompleteLatenciesMs map[string]float64 `thrift:"window_to_complete_latencies_ms,3" db:"window_to_complete_latencies_ms" json:"window_to_complete_latencies_ms,omitempty"`
+	WindowToAcked               map[string]int64   `thrift:"window_to_acked,4" db:"window_to_acked" json:"window_to_acked,omitempty"`
+	WindowToFailed              map[string]int64   `thrift:"window_to_failed,5" db:"window_to_failed" json:"window_to_failed,omitempty"`
+}
+
+func NewTopologyStats() *TopologyStats {
+	return &TopologyStats{}
+}
+
+var TopologyStats_WindowToEmitted_DEFAULT map[string]int64
+
+func (p *TopologyStats) GetWindowToEmitted() map[string]int64 {
+	return p.WindowToEmitted
+}
+
+var TopologyStats_WindowToTransferred_DEFAULT map[string]int64
+
+func (p *TopologyStats) GetWindowToTransferred() map[string]int64 {
+	return p.WindowToTransferred
+}
+
+var TopologyStats_WindowToCompleteLatenciesMs_DEFAULT map[string]float64
+
+func (p *TopologyStats) GetWindowToCompleteLatenciesMs() map[string]float64 {
+	return p.WindowToCompleteLatenciesMs
+}
+
+var TopologyStats_WindowToAcked_DEFAULT map[string]int64
+
+func (p *TopologyStats) GetWindowToAcked() map[string]int64 {
+	return p.WindowToAcked
+}
+
+var TopologyStats_WindowToFailed_DEFAULT map[string]int64
+
+func (p *TopologyStats) GetWindowToFailed() map[string]int64 {
+	return p.WindowToFailed
+}
+func (p *TopologyStats) IsSetWindowToEmitted() bool {
+	return p.WindowToEmitted != nil
+}
+
+func (p *TopologyStats) IsSetWindowToTransferred() bool {
+	return p.WindowToTransferred != nil
+}
+
+func (p *TopologyStats) IsSetWindowToCompleteLatenciesMs() bool {
+	return p.WindowToCompleteLatenciesMs != nil
+}
+
+func (p *TopologyStats) IsSetWindowToAcked() bool {
+	return p.WindowToAcked != nil
+}
+
+func (p *TopologyStats) IsSetWindowToFailed() bool {
+	return p.WindowToFailed != nil
+}
+
+func (p *TopologyStats) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *TopologyStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]int64, size)
+	p.WindowToEmitted = tMap
+	for i := 0; i < size; i++ {
+		var _key139 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key139 = v
+		}
+		var _val140 int64
+		if v, err := iprot.ReadI64(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val140 = v
+		}
+		p.WindowToEmitted[_key139] = _val140
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]int64, size)
+	p.WindowToTransferred = tMap
+	for i := 0; i < size; i++ {
+		var _key141 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key141 = v
+		}
+		var _val142 int64
+		if v, err := iprot.ReadI64(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val142 = v
+		}
+		p.WindowToTransferred[_key141] = _val142
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]float64, size)
+	p.WindowToCompleteLatenciesMs = tMap
+	for i := 0; i < size; i++ {
+		var _key143 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key143 = v
+		}
+		var _val144 float64
+		if v, err := iprot.ReadDouble(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val144 = v
+		}
+		p.WindowToCompleteLatenciesMs[_key143] = _val144
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyStats) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]int64, size)
+	p.WindowToAcked = tMap
+	for i := 0; i < size; i++ {
+		var _key145 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key145 = v
+		}
+		var _val146 int64
+		if v, err := iprot.ReadI64(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val146 = v
+		}
+		p.WindowToAcked[_key145] = _val146
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyStats) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]int64, size)
+	p.WindowToFailed = tMap
+	for i := 0; i < size; i++ {
+		var _key147 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key147 = v
+		}
+		var _val148 int64
+		if v, err := iprot.ReadI64(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val148 = v
+		}
+		p.WindowToFailed[_key147] = _val148
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyStats) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TopologyStats"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyStats) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetWindowToEmitted() {
+		if err := oprot.WriteFieldBegin(ctx, "window_to_emitted", thrift.MAP, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:window_to_emitted: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.I64, len(p.WindowToEmitted)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.WindowToEmitted {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteI64(ctx, int64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:window_to_emitted: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyStats) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetWindowToTransferred() {
+		if err := oprot.WriteFieldBegin(ctx, "window_to_transferred", thrift.MAP, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:window_to_transferred: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.I64, len(p.WindowToTransferred)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.WindowToTransferred {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteI64(ctx, int64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:window_to_transferred: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyStats) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetWindowToCompleteLatenciesMs() {
+		if err := oprot.WriteFieldBegin(ctx, "window_to_complete_latencies_ms", thrift.MAP, 3); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:window_to_complete_latencies_ms: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(p.WindowToCompleteLatenciesMs)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.WindowToCompleteLatenciesMs {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 3:window_to_complete_latencies_ms: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyStats) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetWindowToAcked() {
+		if err := oprot.WriteFieldBegin(ctx, "window_to_acked", thrift.MAP, 4); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:window_to_acked: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.I64, len(p.WindowToAcked)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.WindowToAcked {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteI64(ctx, int64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 4:window_to_acked: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyStats) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetWindowToFailed() {
+		if err := oprot.WriteFieldBegin(ctx, "window_to_failed", thrift.MAP, 5); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:window_to_failed: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.I64, len(p.WindowToFailed)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.WindowToFailed {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteI64(ctx, int64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 5:window_to_failed: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyStats) Equals(other *TopologyStats) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if len(p.WindowToEmitted) != len(other.WindowToEmitted) {
+		return false
+	}
+	for k, _tgt := range p.WindowToEmitted {
+		_src149 := other.WindowToEmitted[k]
+		if _tgt != _src149 {
+			return false
+		}
+	}
+	if len(p.WindowToTransferred) != len(other.WindowToTransferred) {
+		return false
+	}
+	for k, _tgt := range p.WindowToTransferred {
+		_src150 := other.WindowToTransferred[k]
+		if _tgt != _src150 {
+			return false
+		}
+	}
+	if len(p.WindowToCompleteLatenciesMs) != len(other.WindowToCompleteLatenciesMs) {
+		return false
+	}
+	for k, _tgt := range p.WindowToCompleteLatenciesMs {
+		_src151 := other.WindowToCompleteLatenciesMs[k]
+		if _tgt != _src151 {
+			return false
+		}
+	}
+	if len(p.WindowToAcked) != len(other.WindowToAcked) {
+		return false
+	}
+	for k, _tgt := range p.WindowToAcked {
+		_src152 := other.WindowToAcked[k]
+		if _tgt != _src152 {
+			return false
+		}
+	}
+	if len(p.WindowToFailed) != len(other.WindowToFailed) {
+		return false
+	}
+	for k, _tgt := range p.WindowToFailed {
+		_src153 := other.WindowToFailed[k]
+		if _tgt != _src153 {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *TopologyStats) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TopologyStats(%+v)", *p)
+}
+
+// Attributes:
+//   - SupervisorID
+//   - Host
+//   - Port
+//   - TopologyID
+//   - TopologyName
+//   - NumExecutors
+//   - ComponentToNumTasks
+//   - UptimeSecs
+//   - RequestedMemonheap
+//   - RequestedMemoffheap
+//   - RequestedCPU
+//   - AssignedMemonheap
+//   - AssignedMemoffheap
+//   - AssignedCPU
+//   - Owner
+type WorkerSummary struct {
+	SupervisorID        *string          `thrift:"supervisor_id,1" db:"supervisor_id" json:"supervisor_id,omitempty"`
+	Host                *string          `thrift:"host,2" db:"host" json:"host,omitempty"`
+	Port                *int32           `thrift:"port,3" db:"port" json:"port,omitempty"`
+	TopologyID          *string          `thrift:"topology_id,4" db:"topology_id" json:"topology_id,omitempty"`
+	TopologyName        *string          `thrift:"topology_name,5" db:"topology_name" json:"topology_name,omitempty"`
+	NumExecutors        *int32           `thrift:"num_executors,6" db:"num_executors" json:"num_executors,omitempty"`
+	ComponentToNumTasks map[string]int64 `thrift:"component_to_num_tasks,7" db:"component_to_num_tasks" json:"component_to_num_tasks,omitempty"`
+	// unused field # 8
+	UptimeSecs *int32 `thrift:"uptime_secs,9" db:"uptime_secs" json:"uptime_secs,omitempty"`
+	// unused fields # 10 to 520
+	RequestedMemonheap  *float64 `thrift:"requested_memonheap,521" db:"requested_memonheap" json:"requested_memonheap,omitempty"`
+	RequestedMemoffheap *float64 `thrift:"requested_memoffheap,522" db:"requested_memoffheap" json:"requested_memoffheap,omitempty"`
+	RequestedCPU        *float64 `thrift:"requested_cpu,523" db:"requested_cpu" json:"requested_cpu,omitempty"`
+	AssignedMemonheap   *float64 `thrift:"assigned_memonheap,524" db:"assigned_memonheap" json:"assigned_memonheap,omitempty"`
+	AssignedMemoffheap  *float64 `thrift:"assigned_memoffheap,525" db:"assigned_memoffheap" json:"assigned_memoffheap,omitempty"`
+	AssignedCPU         *float64 `thrift:"assigned_cpu,526" db:"assigned_cpu" json:"assigned_cpu,omitempty"`
+	Owner               *string  `thrift:"owner,527" db:"owner" json:"owner,omitempty"`
+}
+
+func NewWorkerSummary() *WorkerSummary {
+	return &WorkerSummary{}
+}
+
+var WorkerSummary_SupervisorID_DEFAULT string
+
+func (p *WorkerSummary) GetSupervisorID() string {
+	if !p.IsSetSupervisorID() {
+		return WorkerSummary_SupervisorID_DEFAULT
+	}
+	return *p.SupervisorID
+}
+
+var WorkerSummary_Host_DEFAULT string
+
+func (p *WorkerSummary) GetHost() string {
+	if !p.IsSetHost() {
+		return WorkerSummary_Host_DEFAULT
+	}
+	return *p.Host
+}
+
+var WorkerSummary_Port_DEFAULT int32
+
+func (p *WorkerSummary) GetPort() int32 {
+	if !p.IsSetPort() {
+		return WorkerSummary_Port_DEFAULT
+	}
+	return *p.Port
+}
+
+var WorkerSummary_TopologyID_DEFAULT string
+
+func (p *WorkerSummary) GetTopologyID() string {
+	if !p.IsSetTopologyID() {
+		return WorkerSummary_TopologyID_DEFAULT
+	}
+	return *p.TopologyID
+}
+
+var WorkerSummary_TopologyName_DEFAULT string
+
+func (p *WorkerSummary) GetTopologyName() string {
+	if !p.IsSetTopologyName() {
+		return WorkerSummary_TopologyName_DEFAULT
+	}
+	return *p.TopologyName
+}
+
+var WorkerSummary_NumExecutors_DEFAULT int32
+
+func (p *WorkerSummary) GetNumExecutors() int32 {
+	if !p.IsSetNumExecutors() {
+		return WorkerSummary_NumExecutors_DEFAULT
+	}
+	return *p.NumExecutors
+}
+
+var WorkerSummary_ComponentToNumTasks_DEFAULT map[string]int64
+
+func (p *WorkerSummary) GetComponentToNumTasks() map[string]int64 {
+	return p.ComponentToNumTasks
+}
+
+var WorkerSummary_UptimeSecs_DEFAULT int32
+
+func (p *WorkerSummary) GetUptimeSecs() int32 {
+	if !p.IsSetUptimeSecs() {
+		return WorkerSummary_UptimeSecs_DEFAULT
+	}
+	return *p.UptimeSecs
+}
+
+var WorkerSummary_RequestedMemonheap_DEFAULT float64
+
+func (p *WorkerSummary) GetRequestedMemonheap() float64 {
+	if !p.IsSetRequestedMemonheap() {
+		return WorkerSummary_RequestedMemonheap_DEFAULT
+	}
+	return *p.RequestedMemonheap
+}
+
+var WorkerSummary_RequestedMemoffheap_DEFAULT float64
+
+func (p *WorkerSummary) GetRequestedMemoffheap() float64 {
+	if !p.IsSetRequestedMemoffheap() {
+		return WorkerSummary_RequestedMemoffheap_DEFAULT
+	}
+	return *p.RequestedMemoffheap
+}
+
+var WorkerSummary_RequestedCPU_DEFAULT float64
+
+func (p *WorkerSummary) GetRequestedCPU() float64 {
+	if !p.IsSetRequestedCPU() {
+		return WorkerSummary_RequestedCPU_DEFAULT
+	}
+	return *p.RequestedCPU
+}
+
+var WorkerSummary_AssignedMemonheap_DEFAULT float64
+
+func (p *WorkerSummary) GetAssignedMemonheap() float64 {
+	if !p.IsSetAssignedMemonheap() {
+		return WorkerSummary_AssignedMemonheap_DEFAULT
+	}
+	return *p.AssignedMemonheap
+}
+
+var WorkerSummary_AssignedMemoffheap_DEFAULT float64
+
+func (p *WorkerSummary) GetAssignedMemoffheap() float64 {
+	if !p.IsSetAssignedMemoffheap() {
+		return WorkerSummary_AssignedMemoffheap_DEFAULT
+	}
+	return *p.AssignedMemoffheap
+}
+
+var WorkerSummary_AssignedCPU_DEFAULT float64
+
+func (p *WorkerSummary) GetAssignedCPU() float64 {
+	if !p.IsSetAssignedCPU() {
+		return WorkerSummary_AssignedCPU_DEFAULT
+	}
+	return *p.AssignedCPU
+}
+
+var WorkerSummary_Owner_DEFAULT string
+
+func (p *WorkerSummary) GetOwner() string {
+	if !p.IsSetOwner() {
+		return WorkerSummary_Owner_DEFAULT
+	}
+	return *p.Owner
+}
+func (p *WorkerSummary) IsSetSupervisorID() bool {
+	return p.SupervisorID != nil
+}
+
+func (p *WorkerSummary) IsSetHost() bool {
+	return p.Host != nil
+}
+
+func (p *WorkerSummary) IsSetPort() bool {
+	return p.Port != nil
+}
+
+func (p *WorkerSummary) IsSetTopologyID() bool {
+	return p.TopologyID != nil
+}
+
+func (p *WorkerSummary) IsSetTopologyName() bool {
+	return p.TopologyName != nil
+}
+
+func (p *WorkerSummary) IsSetNumExecutors() bool {
+	return p.NumExecutors != nil
+}
+
+func (p *WorkerSummary) IsSetComponentToNumTasks() bool {
+	return p.ComponentToNumTasks != nil
+}
+
+func (p *WorkerSummary) IsSetUptimeSecs() bool {
+	return p.UptimeSecs != nil
+}
+
+func (p *WorkerSummary) IsSetRequestedMemonheap() bool {
+	return p.RequestedMemonheap != nil
+}
+
+func (p *WorkerSummary) IsSetRequestedMemoffheap() bool {
+	return p.RequestedMemoffheap != nil
+}
+
+func (p *WorkerSummary) IsSetRequestedCPU() bool {
+	return p.RequestedCPU != nil
+}
+
+func (p *WorkerSummary) IsSetAssignedMemonheap() bool {
+	return p.AssignedMemonheap != nil
+}
+
+func (p *WorkerSummary) IsSetAssignedMemoffheap() bool {
+	return p.AssignedMemoffheap != nil
+}
+
+func (p *WorkerSummary) IsSetAssignedCPU() bool {
+	return p.AssignedCPU != nil
+}
+
+func (p *WorkerSummary) IsSetOwner() bool {
+	return p.Owner != nil
+}
+
+func (p *WorkerSummary) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 6:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField6(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 7:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField7(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 9:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField9(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 521:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField521(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 522:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField522(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 523:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField523(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 524:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField524(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 525:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField525(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 526:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField526(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 527:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField527(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.SupervisorID = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Host = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.Port = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.TopologyID = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 5: ", err)
+	} else {
+		p.TopologyName = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField6(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 6: ", err)
+	} else {
+		p.NumExecutors = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField7(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]int64, size)
+	p.ComponentToNumTasks = tMap
+	for i := 0; i < size; i++ {
+		var _key154 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key154 = v
+		}
+		var _val155 int64
+		if v, err := iprot.ReadI64(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val155 = v
+		}
+		p.ComponentToNumTasks[_key154] = _val155
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField9(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 9: ", err)
+	} else {
+		p.UptimeSecs = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField521(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 521: ", err)
+	} else {
+		p.RequestedMemonheap = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField522(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 522: ", err)
+	} else {
+		p.RequestedMemoffheap = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField523(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 523: ", err)
+	} else {
+		p.RequestedCPU = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField524(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 524: ", err)
+	} else {
+		p.AssignedMemonheap = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField525(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 525: ", err)
+	} else {
+		p.AssignedMemoffheap = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField526(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 526: ", err)
+	} else {
+		p.AssignedCPU = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) ReadField527(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 527: ", err)
+	} else {
+		p.Owner = &v
+	}
+	return nil
+}
+
+func (p *WorkerSummary) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "WorkerSummary"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField6(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField7(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField9(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField521(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField522(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField523(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField524(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField525(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField526(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField527(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *WorkerSummary) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSupervisorID() {
+		if err := oprot.WriteFieldBegin(ctx, "supervisor_id", thrift.STRING, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:supervisor_id: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.SupervisorID)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.supervisor_id (1) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:supervisor_id: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetHost() {
+		if err := oprot.WriteFieldBegin(ctx, "host", thrift.STRING, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:host: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Host)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.host (2) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:host: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetPort() {
+		if err := oprot.WriteFieldBegin(ctx, "port", thrift.I32, 3); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:port: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.Port)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.port (3) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 3:port: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTopologyID() {
+		if err := oprot.WriteFieldBegin(ctx, "topology_id", thrift.STRING, 4); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:topology_id: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.TopologyID)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.topology_id (4) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 4:topology_id: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTopologyName() {
+		if err := oprot.WriteFieldBegin(ctx, "topology_name", thrift.STRING, 5); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:topology_name: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.TopologyName)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.topology_name (5) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 5:topology_name: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField6(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNumExecutors() {
+		if err := oprot.WriteFieldBegin(ctx, "num_executors", thrift.I32, 6); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 6:num_executors: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.NumExecutors)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.num_executors (6) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 6:num_executors: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField7(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetComponentToNumTasks() {
+		if err := oprot.WriteFieldBegin(ctx, "component_to_num_tasks", thrift.MAP, 7); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 7:component_to_num_tasks: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.I64, len(p.ComponentToNumTasks)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.ComponentToNumTasks {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteI64(ctx, int64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 7:component_to_num_tasks: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField9(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetUptimeSecs() {
+		if err := oprot.WriteFieldBegin(ctx, "uptime_secs", thrift.I32, 9); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 9:uptime_secs: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.UptimeSecs)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.uptime_secs (9) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 9:uptime_secs: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField521(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedMemonheap() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_memonheap", thrift.DOUBLE, 521); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 521:requested_memonheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedMemonheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_memonheap (521) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 521:requested_memonheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField522(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedMemoffheap() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_memoffheap", thrift.DOUBLE, 522); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 522:requested_memoffheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedMemoffheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_memoffheap (522) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 522:requested_memoffheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField523(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedCPU() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_cpu", thrift.DOUBLE, 523); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 523:requested_cpu: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedCPU)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_cpu (523) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 523:requested_cpu: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField524(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedMemonheap() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_memonheap", thrift.DOUBLE, 524); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 524:assigned_memonheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedMemonheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_memonheap (524) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 524:assigned_memonheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField525(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedMemoffheap() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_memoffheap", thrift.DOUBLE, 525); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 525:assigned_memoffheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedMemoffheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_memoffheap (525) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 525:assigned_memoffheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField526(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedCPU() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_cpu", thrift.DOUBLE, 526); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 526:assigned_cpu: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedCPU)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_cpu (526) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 526:assigned_cpu: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) writeField527(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetOwner() {
+		if err := oprot.WriteFieldBegin(ctx, "owner", thrift.STRING, 527); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 527:owner: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Owner)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.owner (527) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 527:owner: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *WorkerSummary) Equals(other *WorkerSummary) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.SupervisorID != other.SupervisorID {
+		if p.SupervisorID == nil || other.SupervisorID == nil {
+			return false
+		}
+		if (*p.SupervisorID) != (*other.SupervisorID) {
+			return false
+		}
+	}
+	if p.Host != other.Host {
+		if p.Host == nil || other.Host == nil {
+			return false
+		}
+		if (*p.Host) != (*other.Host) {
+			return false
+		}
+	}
+	if p.Port != other.Port {
+		if p.Port == nil || other.Port == nil {
+			return false
+		}
+		if (*p.Port) != (*other.Port) {
+			return false
+		}
+	}
+	if p.TopologyID != other.TopologyID {
+		if p.TopologyID == nil || other.TopologyID == nil {
+			return false
+		}
+		if (*p.TopologyID) != (*other.TopologyID) {
+			return false
+		}
+	}
+	if p.TopologyName != other.TopologyName {
+		if p.TopologyName == nil || other.TopologyName == nil {
+			return false
+		}
+		if (*p.TopologyName) != (*other.TopologyName) {
+			return false
+		}
+	}
+	if p.NumExecutors != other.NumExecutors {
+		if p.NumExecutors == nil || other.NumExecutors == nil {
+			return false
+		}
+		if (*p.NumExecutors) != (*other.NumExecutors) {
+			return false
+		}
+	}
+	if len(p.ComponentToNumTasks) != len(other.ComponentToNumTasks) {
+		return false
+	}
+	for k, _tgt := range p.ComponentToNumTasks {
+		_src156 := other.ComponentToNumTasks[k]
+		if _tgt != _src156 {
+			return false
+		}
+	}
+	if p.UptimeSecs != other.UptimeSecs {
+		if p.UptimeSecs == nil || other.UptimeSecs == nil {
+			return false
+		}
+		if (*p.UptimeSecs) != (*other.UptimeSecs) {
+			return false
+		}
+	}
+	if p.RequestedMemonheap != other.RequestedMemonheap {
+		if p.RequestedMemonheap == nil || other.RequestedMemonheap == nil {
+			return false
+		}
+		if (*p.RequestedMemonheap) != (*other.RequestedMemonheap) {
+			return false
+		}
+	}
+	if p.RequestedMemoffheap != other.RequestedMemoffheap {
+		if p.RequestedMemoffheap == nil || other.RequestedMemoffheap == nil {
+			return false
+		}
+		if (*p.RequestedMemoffheap) != (*other.RequestedMemoffheap) {
+			return false
+		}
+	}
+	if p.RequestedCPU != other.RequestedCPU {
+		if p.RequestedCPU == nil || other.RequestedCPU == nil {
+			return false
+		}
+		if (*p.RequestedCPU) != (*other.RequestedCPU) {
+			return false
+		}
+	}
+	if p.AssignedMemonheap != other.AssignedMemonheap {
+		if p.AssignedMemonheap == nil || other.AssignedMemonheap == nil {
+			return false
+		}
+		if (*p.AssignedMemonheap) != (*other.AssignedMemonheap) {
+			return false
+		}
+	}
+	if p.AssignedMemoffheap != other.AssignedMemoffheap {
+		if p.AssignedMemoffheap == nil || other.AssignedMemoffheap == nil {
+			return false
+		}
+		if (*p.AssignedMemoffheap) != (*other.AssignedMemoffheap) {
+			return false
+		}
+	}
+	if p.AssignedCPU != other.AssignedCPU {
+		if p.AssignedCPU == nil || other.AssignedCPU == nil {
+			return false
+		}
+		if (*p.AssignedCPU) != (*other.AssignedCPU) {
+			return false
+		}
+	}
+	if p.Owner != other.Owner {
+		if p.Owner == nil || other.Owner == nil {
+			return false
+		}
+		if (*p.Owner) != (*other.Owner) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *WorkerSummary) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("WorkerSummary(%+v)", *p)
+}
+
+// Attributes:
+//   - ID
+//   - Name
+//   - UptimeSecs
+//   - Status
+//   - NumTasks
+//   - NumWorkers
+//   - NumExecutors
+//   - TopologyConf
+//   - IDToSpoutAggStats
+//   - IDToBoltAggStats
+//   - SchedStatus
+//   - TopologyStats
+//   - Owner
+//   - ReplicationCount
+//   - Workers
+//   - RequestedMemonheap
+//   - RequestedMemoffheap
+//   - RequestedCPU
+//   - AssignedMemonheap
+//   - AssignedMemoffheap
+//   - AssignedCPU
+//   - RequestedGenericResources
+//   - AssignedGenericResources
+type TopologyPageInfo struct {
+	ID                string                              `thrift:"id,1,required" db:"id" json:"id"`
+	Name              *string                             `thrift:"name,2" db:"name" json:"name,omitempty"`
+	UptimeSecs        *int32                              `thrift:"uptime_secs,3" db:"uptime_secs" json:"uptime_secs,omitempty"`
+	Status            *string                             `thrift:"status,4" db:"status" json:"status,omitempty"`
+	NumTasks          *int32                              `thrift:"num_tasks,5" db:"num_tasks" json:"num_tasks,omitempty"`
+	NumWorkers        *int32                              `thrift:"num_workers,6" db:"num_workers" json:"num_workers,omitempty"`
+	NumExecutors      *int32                              `thrift:"num_executors,7" db:"num_executors" json:"num_executors,omitempty"`
+	TopologyConf      *string                             `thrift:"topology_conf,8" db:"topology_conf" json:"topology_conf,omitempty"`
+	IDToSpoutAggStats map[string]*ComponentAggregateStats `thrift:"id_to_spout_agg_stats,9" db:"id_to_spout_agg_stats" json:"id_to_spout_agg_stats,omitempty"`
+	IDToBoltAggStats  map[string]*ComponentAggregateStats `thrift:"id_to_bolt_agg_stats,10" db:"id_to_bolt_agg_stats" json:"id_to_bolt_agg_stats,omitempty"`
+	SchedStatus       *string                             `thrift:"sched_status,11" db:"sched_status" json:"sched_status,omitempty"`
+	TopologyStats     *TopologyStats                      `thrift:"topology_stats,12" db:"topology_stats" json:"topology_stats,omitempty"`
+	Owner             *string                             `thrift:"owner,13" db:"owner" json:"owner,omitempty"`
+	// unused field # 14
+	ReplicationCount *int32           `thrift:"replication_count,15" db:"replication_count" json:"replication_count,omitempty"`
+	Workers          []*WorkerSummary `thrift:"workers,16" db:"workers" json:"workers,omitempty"`
+	// unused fields # 17 to 520
+	RequestedMemonheap  *float64 `thrift:"requested_memonheap,521" db:"requested_memonheap" json:"requested_memonheap,omitempty"`
+	RequestedMemoffheap *float64 `thrift:"requested_memoffheap,522" db:"requested_memoffheap" json:"requested_memoffheap,omitempty"`
+	RequestedCPU        *float64 `thrift:"requested_cpu,523" db:"requested_cpu" json:"requested_cpu,omitempty"`
+	AssignedMemonheap   *float64 `thrift:"assigned_memonheap,524" db:"assigned_memonheap" json:"assigned_memonheap,omitempty"`
+	AssignedMemoffheap  *float64 `thrift:"assigned_memoffheap,525" db:"assigned_memoffheap" json:"assigned_memoffheap,omitempty"`
+	AssignedCPU         *float64 `thrift:"assigned_cpu,526" db:"assigned_cpu" json:"assigned_cpu,omitempty"`
+	// unused fields # 527 to 534
+	RequestedGenericResources map[string]float64 `thrift:"requested_generic_resources,535" db:"requested_generic_resources" json:"requested_generic_resources,omitempty"`
+	AssignedGenericResources  map[string]float64 `thrift:"assigned_generic_resources,536" db:"assigned_generic_resources" json:"assigned_generic_resources,omitempty"`
+}
+
+func NewTopologyPageInfo() *TopologyPageInfo {
+	return &TopologyPageInfo{}
+}
+
+func (p *TopologyPageInfo) GetID() string {
+	return p.ID
+}
+
+var TopologyPageInfo_Name_DEFAULT string
+
+func (p *TopologyPageInfo) GetName() string {
+	if !p.IsSetName() {
+		return TopologyPageInfo_Name_DEFAULT
+	}
+	return *p.Name
+}
+
+var TopologyPageInfo_UptimeSecs_DEFAULT int32
+
+func (p *TopologyPageInfo) GetUptimeSecs() int32 {
+	if !p.IsSetUptimeSecs() {
+		return TopologyPageInfo_UptimeSecs_DEFAULT
+	}
+	return *p.UptimeSecs
+}
+
+var TopologyPageInfo_Status_DEFAULT string
+
+func (p *TopologyPageInfo) GetStatus() string {
+	if !p.IsSetStatus() {
+		return TopologyPageInfo_Status_DEFAULT
+	}
+	return *p.Status
+}
+
+var TopologyPageInfo_NumTasks_DEFAULT int32
+
+func (p *TopologyPageInfo) GetNumTasks() int32 {
+	if !p.IsSetNumTasks() {
+		return TopologyPageInfo_NumTasks_DEFAULT
+	}
+	return *p.NumTasks
+}
+
+var TopologyPageInfo_NumWorkers_DEFAULT int32
+
+func (p *TopologyPageInfo) GetNumWorkers() int32 {
+	if !p.IsSetNumWorkers() {
+		return TopologyPageInfo_NumWorkers_DEFAULT
+	}
+	return *p.NumWorkers
+}
+
+var TopologyPageInfo_NumExecutors_DEFAULT int32
+
+func (p *TopologyPageInfo) GetNumExecutors() int32 {
+	if !p.IsSetNumExecutors() {
+		return TopologyPageInfo_NumExecutors_DEFAULT
+	}
+	return *p.NumExecutors
+}
+
+var TopologyPageInfo_TopologyConf_DEFAULT string
+
+func (p *TopologyPageInfo) GetTopologyConf() string {
+	if !p.IsSetTopologyConf() {
+		return TopologyPageInfo_TopologyConf_DEFAULT
+	}
+	return *p.TopologyConf
+}
+
+var TopologyPageInfo_IDToSpoutAggStats_DEFAULT map[string]*ComponentAggregateStats
+
+func (p *TopologyPageInfo) GetIDToSpoutAggStats() map[string]*ComponentAggregateStats {
+	return p.IDToSpoutAggStats
+}
+
+var TopologyPageInfo_IDToBoltAggStats_DEFAULT map[string]*ComponentAggregateStats
+
+func (p *TopologyPageInfo) GetIDToBoltAggStats() map[string]*ComponentAggregateStats {
+	return p.IDToBoltAggStats
+}
+
+var TopologyPageInfo_SchedStatus_DEFAULT string
+
+func (p *TopologyPageInfo) GetSchedStatus() string {
+	if !p.IsSetSchedStatus() {
+		return TopologyPageInfo_SchedStatus_DEFAULT
+	}
+	return *p.SchedStatus
+}
+
+var TopologyPageInfo_TopologyStats_DEFAULT *TopologyStats
+
+func (p *TopologyPageInfo) GetTopologyStats() *TopologyStats {
+	if !p.IsSetTopologyStats() {
+		return TopologyPageInfo_TopologyStats_DEFAULT
+	}
+	return p.TopologyStats
+}
+
+var TopologyPageInfo_Owner_DEFAULT string
+
+func (p *TopologyPageInfo) GetOwner() string {
+	if !p.IsSetOwner() {
+		return TopologyPageInfo_Owner_DEFAULT
+	}
+	return *p.Owner
+}
+
+var TopologyPageInfo_ReplicationCount_DEFAULT int32
+
+func (p *TopologyPageInfo) GetReplicationCount() int32 {
+	if !p.IsSetReplicationCount() {
+		return TopologyPageInfo_ReplicationCount_DEFAULT
+	}
+	return *p.ReplicationCount
+}
+
+var TopologyPageInfo_Workers_DEFAULT []*WorkerSummary
+
+func (p *TopologyPageInfo) GetWorkers() []*WorkerSummary {
+	return p.Workers
+}
+
+var TopologyPageInfo_RequestedMemonheap_DEFAULT float64
+
+func (p *TopologyPageInfo) GetRequestedMemonheap() float64 {
+	if !p.IsSetRequestedMemonheap() {
+		return TopologyPageInfo_RequestedMemonheap_DEFAULT
+	}
+	return *p.RequestedMemonheap
+}
+
+var TopologyPageInfo_RequestedMemoffheap_DEFAULT float64
+
+func (p *TopologyPageInfo) GetRequestedMemoffheap() float64 {
+	if !p.IsSetRequestedMemoffheap() {
+		return TopologyPageInfo_RequestedMemoffheap_DEFAULT
+	}
+	return *p.RequestedMemoffheap
+}
+
+var TopologyPageInfo_RequestedCPU_DEFAULT float64
+
+func (p *TopologyPageInfo) GetRequestedCPU() float64 {
+	if !p.IsSetRequestedCPU() {
+		return TopologyPageInfo_RequestedCPU_DEFAULT
+	}
+	return *p.RequestedCPU
+}
+
+var TopologyPageInfo_AssignedMemonheap_DEFAULT float64
+
+func (p *TopologyPageInfo) GetAssignedMemonheap() float64 {
+	if !p.IsSetAssignedMemonheap() {
+		return TopologyPageInfo_AssignedMemonheap_DEFAULT
+	}
+	return *p.AssignedMemonheap
+}
+
+var TopologyPageInfo_AssignedMemoffheap_DEFAULT float64
+
+func (p *TopologyPageInfo) GetAssignedMemoffheap() float64 {
+	if !p.IsSetAssignedMemoffheap() {
+		return TopologyPageInfo_AssignedMemoffheap_DEFAULT
+	}
+	return *p.AssignedMemoffheap
+}
+
+var TopologyPageInfo_AssignedCPU_DEFAULT float64
+
+func (p *TopologyPageInfo) GetAssignedCPU() float64 {
+	if !p.IsSetAssignedCPU() {
+		return TopologyPageInfo_AssignedCPU_DEFAULT
+	}
+	return *p.AssignedCPU
+}
+
+var TopologyPageInfo_RequestedGenericResources_DEFAULT map[string]float64
+
+func (p *TopologyPageInfo) GetRequestedGenericResources() map[string]float64 {
+	return p.RequestedGenericResources
+}
+
+var TopologyPageInfo_AssignedGenericResources_DEFAULT map[string]float64
+
+func (p *TopologyPageInfo) GetAssignedGenericResources() map[string]float64 {
+	return p.AssignedGenericResources
+}
+func (p *TopologyPageInfo) IsSetName() bool {
+	return p.Name != nil
+}
+
+func (p *TopologyPageInfo) IsSetUptimeSecs() bool {
+	return p.UptimeSecs != nil
+}
+
+func (p *TopologyPageInfo) IsSetStatus() bool {
+	return p.Status != nil
+}
+
+func (p *TopologyPageInfo) IsSetNumTasks() bool {
+	return p.NumTasks != nil
+}
+
+func (p *TopologyPageInfo) IsSetNumWorkers() bool {
+	return p.NumWorkers != nil
+}
+
+func (p *TopologyPageInfo) IsSetNumExecutors() bool {
+	return p.NumExecutors != nil
+}
+
+func (p *TopologyPageInfo) IsSetTopologyConf() bool {
+	return p.TopologyConf != nil
+}
+
+func (p *TopologyPageInfo) IsSetIDToSpoutAggStats() bool {
+	return p.IDToSpoutAggStats != nil
+}
+
+func (p *TopologyPageInfo) IsSetIDToBoltAggStats() bool {
+	return p.IDToBoltAggStats != nil
+}
+
+func (p *TopologyPageInfo) IsSetSchedStatus() bool {
+	return p.SchedStatus != nil
+}
+
+func (p *TopologyPageInfo) IsSetTopologyStats() bool {
+	return p.TopologyStats != nil
+}
+
+func (p *TopologyPageInfo) IsSetOwner() bool {
+	return p.Owner != nil
+}
+
+func (p *TopologyPageInfo) IsSetReplicationCount() bool {
+	return p.ReplicationCount != nil
+}
+
+func (p *TopologyPageInfo) IsSetWorkers() bool {
+	return p.Workers != nil
+}
+
+func (p *TopologyPageInfo) IsSetRequestedMemonheap() bool {
+	return p.RequestedMemonheap != nil
+}
+
+func (p *TopologyPageInfo) IsSetRequestedMemoffheap() bool {
+	return p.RequestedMemoffheap != nil
+}
+
+func (p *TopologyPageInfo) IsSetRequestedCPU() bool {
+	return p.RequestedCPU != nil
+}
+
+func (p *TopologyPageInfo) IsSetAssignedMemonheap() bool {
+	return p.AssignedMemonheap != nil
+}
+
+func (p *TopologyPageInfo) IsSetAssignedMemoffheap() bool {
+	return p.AssignedMemoffheap != nil
+}
+
+func (p *TopologyPageInfo) IsSetAssignedCPU() bool {
+	return p.AssignedCPU != nil
+}
+
+func (p *TopologyPageInfo) IsSetRequestedGenericResources() bool {
+	return p.RequestedGenericResources != nil
+}
+
+func (p *TopologyPageInfo) IsSetAssignedGenericResources() bool {
+	return p.AssignedGenericResources != nil
+}
+
+func (p *TopologyPageInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetID bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetID = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 6:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField6(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 7:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField7(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 8:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField8(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 9:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField9(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 10:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField10(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 11:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField11(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 12:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField12(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 13:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField13(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 15:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField15(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 16:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField16(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 521:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField521(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 522:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField522(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 523:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField523(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 524:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField524(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 525:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField525(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 526:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField526(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 535:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField535(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 536:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField536(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetID {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field ID is not set"))
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.ID = v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Name = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.UptimeSecs = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.Status = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 5: ", err)
+	} else {
+		p.NumTasks = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField6(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 6: ", err)
+	} else {
+		p.NumWorkers = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField7(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 7: ", err)
+	} else {
+		p.NumExecutors = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField8(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 8: ", err)
+	} else {
+		p.TopologyConf = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField9(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]*ComponentAggregateStats, size)
+	p.IDToSpoutAggStats = tMap
+	for i := 0; i < size; i++ {
+		var _key157 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key157 = v
+		}
+		_val158 := &ComponentAggregateStats{}
+		if err := _val158.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val158), err)
+		}
+		p.IDToSpoutAggStats[_key157] = _val158
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField10(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]*ComponentAggregateStats, size)
+	p.IDToBoltAggStats = tMap
+	for i := 0; i < size; i++ {
+		var _key159 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key159 = v
+		}
+		_val160 := &ComponentAggregateStats{}
+		if err := _val160.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val160), err)
+		}
+		p.IDToBoltAggStats[_key159] = _val160
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField11(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 11: ", err)
+	} else {
+		p.SchedStatus = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField12(ctx context.Context, iprot thrift.TProtocol) error {
+	p.TopologyStats = &TopologyStats{}
+	if err := p.TopologyStats.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.TopologyStats), err)
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField13(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 13: ", err)
+	} else {
+		p.Owner = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField15(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 15: ", err)
+	} else {
+		p.ReplicationCount = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField16(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*WorkerSummary, 0, size)
+	p.Workers = tSlice
+	for i := 0; i < size; i++ {
+		_elem161 := &WorkerSummary{}
+		if err := _elem161.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem161), err)
+		}
+		p.Workers = append(p.Workers, _elem161)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField521(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 521: ", err)
+	} else {
+		p.RequestedMemonheap = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField522(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 522: ", err)
+	} else {
+		p.RequestedMemoffheap = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField523(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 523: ", err)
+	} else {
+		p.RequestedCPU = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField524(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 524: ", err)
+	} else {
+		p.AssignedMemonheap = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField525(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 525: ", err)
+	} else {
+		p.AssignedMemoffheap = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField526(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 526: ", err)
+	} else {
+		p.AssignedCPU = &v
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField535(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]float64, size)
+	p.RequestedGenericResources = tMap
+	for i := 0; i < size; i++ {
+		var _key162 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key162 = v
+		}
+		var _val163 float64
+		if v, err := iprot.ReadDouble(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val163 = v
+		}
+		p.RequestedGenericResources[_key162] = _val163
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) ReadField536(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]float64, size)
+	p.AssignedGenericResources = tMap
+	for i := 0; i < size; i++ {
+		var _key164 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key164 = v
+		}
+		var _val165 float64
+		if v, err := iprot.ReadDouble(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val165 = v
+		}
+		p.AssignedGenericResources[_key164] = _val165
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TopologyPageInfo"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField6(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField7(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField8(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField9(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField10(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField11(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField12(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField13(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField15(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField16(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField521(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField522(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField523(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField524(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField525(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField526(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField535(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField536(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyPageInfo) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "id", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:id: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.ID)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.id (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:id: ", p), err)
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetName() {
+		if err := oprot.WriteFieldBegin(ctx, "name", thrift.STRING, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:name: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Name)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.name (2) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:name: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetUptimeSecs() {
+		if err := oprot.WriteFieldBegin(ctx, "uptime_secs", thrift.I32, 3); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:uptime_secs: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.UptimeSecs)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.uptime_secs (3) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 3:uptime_secs: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetStatus() {
+		if err := oprot.WriteFieldBegin(ctx, "status", thrift.STRING, 4); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:status: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Status)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.status (4) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 4:status: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNumTasks() {
+		if err := oprot.WriteFieldBegin(ctx, "num_tasks", thrift.I32, 5); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:num_tasks: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.NumTasks)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.num_tasks (5) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 5:num_tasks: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField6(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNumWorkers() {
+		if err := oprot.WriteFieldBegin(ctx, "num_workers", thrift.I32, 6); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 6:num_workers: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.NumWorkers)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.num_workers (6) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 6:num_workers: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField7(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNumExecutors() {
+		if err := oprot.WriteFieldBegin(ctx, "num_executors", thrift.I32, 7); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 7:num_executors: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.NumExecutors)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.num_executors (7) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 7:num_executors: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField8(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTopologyConf() {
+		if err := oprot.WriteFieldBegin(ctx, "topology_conf", thrift.STRING, 8); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 8:topology_conf: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.TopologyConf)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.topology_conf (8) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 8:topology_conf: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField9(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetIDToSpoutAggStats() {
+		if err := oprot.WriteFieldBegin(ctx, "id_to_spout_agg_stats", thrift.MAP, 9); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 9:id_to_spout_agg_stats: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.STRUCT, len(p.IDToSpoutAggStats)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.IDToSpoutAggStats {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 9:id_to_spout_agg_stats: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField10(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetIDToBoltAggStats() {
+		if err := oprot.WriteFieldBegin(ctx, "id_to_bolt_agg_stats", thrift.MAP, 10); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 10:id_to_bolt_agg_stats: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.STRUCT, len(p.IDToBoltAggStats)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.IDToBoltAggStats {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 10:id_to_bolt_agg_stats: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField11(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSchedStatus() {
+		if err := oprot.WriteFieldBegin(ctx, "sched_status", thrift.STRING, 11); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 11:sched_status: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.SchedStatus)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.sched_status (11) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 11:sched_status: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField12(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTopologyStats() {
+		if err := oprot.WriteFieldBegin(ctx, "topology_stats", thrift.STRUCT, 12); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 12:topology_stats: ", p), err)
+		}
+		if err := p.TopologyStats.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.TopologyStats), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 12:topology_stats: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField13(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetOwner() {
+		if err := oprot.WriteFieldBegin(ctx, "owner", thrift.STRING, 13); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 13:owner: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Owner)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.owner (13) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 13:owner: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField15(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetReplicationCount() {
+		if err := oprot.WriteFieldBegin(ctx, "replication_count", thrift.I32, 15); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 15:replication_count: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.ReplicationCount)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.replication_count (15) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 15:replication_count: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField16(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetWorkers() {
+		if err := oprot.WriteFieldBegin(ctx, "workers", thrift.LIST, 16); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 16:workers: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.Workers)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.Workers {
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 16:workers: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField521(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedMemonheap() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_memonheap", thrift.DOUBLE, 521); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 521:requested_memonheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedMemonheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_memonheap (521) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 521:requested_memonheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField522(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedMemoffheap() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_memoffheap", thrift.DOUBLE, 522); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 522:requested_memoffheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedMemoffheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_memoffheap (522) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 522:requested_memoffheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField523(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedCPU() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_cpu", thrift.DOUBLE, 523); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 523:requested_cpu: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedCPU)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_cpu (523) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 523:requested_cpu: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField524(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedMemonheap() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_memonheap", thrift.DOUBLE, 524); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 524:assigned_memonheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedMemonheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_memonheap (524) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 524:assigned_memonheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField525(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedMemoffheap() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_memoffheap", thrift.DOUBLE, 525); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 525:assigned_memoffheap: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedMemoffheap)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_memoffheap (525) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 525:assigned_memoffheap: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField526(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedCPU() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_cpu", thrift.DOUBLE, 526); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 526:assigned_cpu: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedCPU)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_cpu (526) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 526:assigned_cpu: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField535(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedGenericResources() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_generic_resources", thrift.MAP, 535); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 535:requested_generic_resources: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(p.RequestedGenericResources)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.RequestedGenericResources {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 535:requested_generic_resources: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) writeField536(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedGenericResources() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_generic_resources", thrift.MAP, 536); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 536:assigned_generic_resources: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(p.AssignedGenericResources)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.AssignedGenericResources {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 536:assigned_generic_resources: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *TopologyPageInfo) Equals(other *TopologyPageInfo) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.ID != other.ID {
+		return false
+	}
+	if p.Name != other.Name {
+		if p.Name == nil || other.Name == nil {
+			return false
+		}
+		if (*p.Name) != (*other.Name) {
+			return false
+		}
+	}
+	if p.UptimeSecs != other.UptimeSecs {
+		if p.UptimeSecs == nil || other.UptimeSecs == nil {
+			return false
+		}
+		if (*p.UptimeSecs) != (*other.UptimeSecs) {
+			return false
+		}
+	}
+	if p.Status != other.Status {
+		if p.Status == nil || other.Status == nil {
+			return false
+		}
+		if (*p.Status) != (*other.Status) {
+			return false
+		}
+	}
+	if p.NumTasks != other.NumTasks {
+		if p.NumTasks == nil || other.NumTasks == nil {
+			return false
+		}
+		if (*p.NumTasks) != (*other.NumTasks) {
+			return false
+		}
+	}
+	if p.NumWorkers != other.NumWorkers {
+		if p.NumWorkers == nil || other.NumWorkers == nil {
+			return false
+		}
+		if (*p.NumWorkers) != (*other.NumWorkers) {
+			return false
+		}
+	}
+	if p.NumExecutors != other.NumExecutors {
+		if p.NumExecutors == nil || other.NumExecutors == nil {
+			return false
+		}
+		if (*p.NumExecutors) != (*other.NumExecutors) {
+			return false
+		}
+	}
+	if p.TopologyConf != other.TopologyConf {
+		if p.TopologyConf == nil || other.TopologyConf == nil {
+			return false
+		}
+		if (*p.TopologyConf) != (*other.TopologyConf) {
+			return false
+		}
+	}
+	if len(p.IDToSpoutAggStats) != len(other.IDToSpoutAggStats) {
+		return false
+	}
+	for k, _tgt := range p.IDToSpoutAggStats {
+		_src166 := other.IDToSpoutAggStats[k]
+		if !_tgt.Equals(_src166) {
+			return false
+		}
+	}
+	if len(p.IDToBoltAggStats) != len(other.IDToBoltAggStats) {
+		return false
+	}
+	for k, _tgt := range p.IDToBoltAggStats {
+		_src167 := other.IDToBoltAggStats[k]
+		if !_tgt.Equals(_src167) {
+			return false
+		}
+	}
+	if p.SchedStatus != other.SchedStatus {
+		if p.SchedStatus == nil || other.SchedStatus == nil {
+			return false
+		}
+		if (*p.SchedStatus) != (*other.SchedStatus) {
+			return false
+		}
+	}
+	if !p.TopologyStats.Equals(other.TopologyStats) {
+		return false
+	}
+	if p.Owner != other.Owner {
+		if p.Owner == nil || other.Owner == nil {
+			return false
+		}
+		if (*p.Owner) != (*other.Owner) {
+			return false
+		}
+	}
+	if p.ReplicationCount != other.ReplicationCount {
+		if p.ReplicationCount == nil || other.ReplicationCount == nil {
+			return false
+		}
+		if (*p.ReplicationCount) != (*other.ReplicationCount) {
+			return false
+		}
+	}
+	if len(p.Workers) != len(other.Workers) {
+		return false
+	}
+	for i, _tgt := range p.Workers {
+		_src168 := other.Workers[i]
+		if !_tgt.Equals(_src168) {
+			return false
+		}
+	}
+	if p.RequestedMemonheap != other.RequestedMemonheap {
+		if p.RequestedMemonheap == nil || other.RequestedMemonheap == nil {
+			return false
+		}
+		if (*p.RequestedMemonheap) != (*other.RequestedMemonheap) {
+			return false
+		}
+	}
+	if p.RequestedMemoffheap != other.RequestedMemoffheap {
+		if p.RequestedMemoffheap == nil || other.RequestedMemoffheap == nil {
+			return false
+		}
+		if (*p.RequestedMemoffheap) != (*other.RequestedMemoffheap) {
+			return false
+		}
+	}
+	if p.RequestedCPU != other.RequestedCPU {
+		if p.RequestedCPU == nil || other.RequestedCPU == nil {
+			return false
+		}
+		if (*p.RequestedCPU) != (*other.RequestedCPU) {
+			return false
+		}
+	}
+	if p.AssignedMemonheap != other.AssignedMemonheap {
+		if p.AssignedMemonheap == nil || other.AssignedMemonheap == nil {
+			return false
+		}
+		if (*p.AssignedMemonheap) != (*other.AssignedMemonheap) {
+			return false
+		}
+	}
+	if p.AssignedMemoffheap != other.AssignedMemoffheap {
+		if p.AssignedMemoffheap == nil || other.AssignedMemoffheap == nil {
+			return false
+		}
+		if (*p.AssignedMemoffheap) != (*other.AssignedMemoffheap) {
+			return false
+		}
+	}
+	if p.AssignedCPU != other.AssignedCPU {
+		if p.AssignedCPU == nil || other.AssignedCPU == nil {
+			return false
+		}
+		if (*p.AssignedCPU) != (*other.AssignedCPU) {
+			return false
+		}
+	}
+	if len(p.RequestedGenericResources) != len(other.RequestedGenericResources) {
+		return false
+	}
+	for k, _tgt := range p.RequestedGenericResources {
+		_src169 := other.RequestedGenericResources[k]
+		if _tgt != _src169 {
+			return false
+		}
+	}
+	if len(p.AssignedGenericResources) != len(other.AssignedGenericResources) {
+		return false
+	}
+	for k, _tgt := range p.AssignedGenericResources {
+		_src170 := other.AssignedGenericResources[k]
+		if _tgt != _src170 {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *TopologyPageInfo) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TopologyPageInfo(%+v)", *p)
+}
+
+// Attributes:
+//   - ExecSummary
+//   - Stats
+type ExecutorAggregateStats struct {
+	ExecSummary *ExecutorSummary         `thrift:"exec_summary,1" db:"exec_summary" json:"exec_summary,omitempty"`
+	Stats       *ComponentAggregateStats `thrift:"stats,2" db:"stats" json:"stats,omitempty"`
+}
+
+func NewExecutorAggregateStats() *ExecutorAggregateStats {
+	return &ExecutorAggregateStats{}
+}
+
+var ExecutorAggregateStats_ExecSummary_DEFAULT *ExecutorSummary
+
+func (p *ExecutorAggregateStats) GetExecSummary() *ExecutorSummary {
+	if !p.IsSetExecSummary() {
+		return ExecutorAggregateStats_ExecSummary_DEFAULT
+	}
+	return p.ExecSummary
+}
+
+var ExecutorAggregateStats_Stats_DEFAULT *ComponentAggregateStats
+
+func (p *ExecutorAggregateStats) GetStats() *ComponentAggregateStats {
+	if !p.IsSetStats() {
+		return ExecutorAggregateStats_Stats_DEFAULT
+	}
+	return p.Stats
+}
+func (p *ExecutorAggregateStats) IsSetExecSummary() bool {
+	return p.ExecSummary != nil
+}
+
+func (p *ExecutorAggregateStats) IsSetStats() bool {
+	return p.Stats != nil
+}
+
+func (p *ExecutorAggregateStats) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *ExecutorAggregateStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.ExecSummary = &ExecutorSummary{}
+	if err := p.ExecSummary.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.ExecSummary), err)
+	}
+	return nil
+}
+
+func (p *ExecutorAggregateStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Stats = &ComponentAggregateStats{}
+	if err := p.Stats.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Stats), err)
+	}
+	return nil
+}
+
+func (p *ExecutorAggregateStats) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "ExecutorAggregateStats"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *ExecutorAggregateStats) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetExecSummary() {
+		if err := oprot.WriteFieldBegin(ctx, "exec_summary", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:exec_summary: ", p), err)
+		}
+		if err := p.ExecSummary.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.ExecSummary), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:exec_summary: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ExecutorAggregateStats) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetStats() {
+		if err := oprot.WriteFieldBegin(ctx, "stats", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:stats: ", p), err)
+		}
+		if err := p.Stats.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Stats), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:stats: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ExecutorAggregateStats) Equals(other *ExecutorAggregateStats) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if !p.ExecSummary.Equals(other.ExecSummary) {
+		return false
+	}
+	if !p.Stats.Equals(other.Stats) {
+		return false
+	}
+	return true
+}
+
+func (p *ExecutorAggregateStats) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ExecutorAggregateStats(%+v)", *p)
+}
+
+// Attributes:
+//   - ComponentID
+//   - ComponentType
+//   - TopologyID
+//   - TopologyName
+//   - NumExecutors
+//   - NumTasks
+//   - WindowToStats
+//   - GsidToInputStats
+//   - SidToOutputStats
+//   - ExecStats
+//   - Errors
+//   - TopologyStatus
+//   - ResourcesMap
+type ComponentPageInfo struct {
+	ComponentID      string                                       `thrift:"component_id,1,required" db:"component_id" json:"component_id"`
+	ComponentType    ComponentType                                `thrift:"component_type,2,required" db:"component_type" json:"component_type"`
+	TopologyID       *string                                      `thrift:"topology_id,3" db:"topology_id" json:"topology_id,omitempty"`
+	TopologyName     *string                                      `thrift:"topology_name,4" db:"topology_name" json:"topology_name,omitempty"`
+	NumExecutors     *int32                                       `thrift:"num_executors,5" db:"num_executors" json:"num_executors,omitempty"`
+	NumTasks         *int32                                       `thrift:"num_tasks,6" db:"num_tasks" json:"num_tasks,omitempty"`
+	WindowToStats    map[string]*ComponentAggregateStats          `thrift:"window_to_stats,7" db:"window_to_stats" json:"window_to_stats,omitempty"`
+	GsidToInputStats map[*GlobalStreamId]*ComponentAggregateStats `thrift:"gsid_to_input_stats,8" db:"gsid_to_input_stats" json:"gsid_to_input_stats,omitempty"`
+	SidToOutputStats map[string]*ComponentAggregateStats          `thrift:"sid_to_output_stats,9" db:"sid_to_output_stats" json:"sid_to_output_stats,omitempty"`
+	ExecStats        []*ExecutorAggregateStats                    `thrift:"exec_stats,10" db:"exec_stats" json:"exec_stats,omitempty"`
+	Errors           []*ErrorInfo                                 `thrift:"errors,11" db:"errors" json:"errors,omitempty"`
+	// unused fields # 12 to 14
+	TopologyStatus *string            `thrift:"topology_status,15" db:"topology_status" json:"topology_status,omitempty"`
+	ResourcesMap   map[string]float64 `thrift:"resources_map,16" db:"resources_map" json:"resources_map,omitempty"`
+}
+
+func NewComponentPageInfo() *ComponentPageInfo {
+	return &ComponentPageInfo{}
+}
+
+func (p *ComponentPageInfo) GetComponentID() string {
+	return p.ComponentID
+}
+
+func (p *ComponentPageInfo) GetComponentType() ComponentType {
+	return p.ComponentType
+}
+
+var ComponentPageInfo_TopologyID_DEFAULT string
+
+func (p *ComponentPageInfo) GetTopologyID() string {
+	if !p.IsSetTopologyID() {
+		return ComponentPageInfo_TopologyID_DEFAULT
+	}
+	return *p.TopologyID
+}
+
+var ComponentPageInfo_TopologyName_DEFAULT string
+
+func (p *ComponentPageInfo) GetTopologyName() string {
+	if !p.IsSetTopologyName() {
+		return ComponentPageInfo_TopologyName_DEFAULT
+	}
+	return *p.TopologyName
+}
+
+var ComponentPageInfo_NumExecutors_DEFAULT int32
+
+func (p *ComponentPageInfo) GetNumExecutors() int32 {
+	if !p.IsSetNumExecutors() {
+		return ComponentPageInfo_NumExecutors_DEFAULT
+	}
+	return *p.NumExecutors
+}
+
+var ComponentPageInfo_NumTasks_DEFAULT int32
+
+func (p *ComponentPageInfo) GetNumTasks() int32 {
+	if !p.IsSetNumTasks() {
+		return ComponentPageInfo_NumTasks_DEFAULT
+	}
+	return *p.NumTasks
+}
+
+var ComponentPageInfo_WindowToStats_DEFAULT map[string]*ComponentAggregateStats
+
+func (p *ComponentPageInfo) GetWindowToStats() map[string]*ComponentAggregateStats {
+	return p.WindowToStats
+}
+
+var ComponentPageInfo_GsidToInputStats_DEFAULT map[*GlobalStreamId]*ComponentAggregateStats
+
+func (p *ComponentPageInfo) GetGsidToInputStats() map[*GlobalStreamId]*ComponentAggregateStats {
+	return p.GsidToInputStats
+}
+
+var ComponentPageInfo_SidToOutputStats_DEFAULT map[string]*ComponentAggregateStats
+
+func (p *ComponentPageInfo) GetSidToOutputStats() map[string]*ComponentAggregateStats {
+	return p.SidToOutputStats
+}
+
+var ComponentPageInfo_ExecStats_DEFAULT []*ExecutorAggregateStats
+
+func (p *ComponentPageInfo) GetExecStats() []*ExecutorAggregateStats {
+	return p.ExecStats
+}
+
+var ComponentPageInfo_Errors_DEFAULT []*ErrorInfo
+
+func (p *ComponentPageInfo) GetErrors() []*ErrorInfo {
+	return p.Errors
+}
+
+var ComponentPageInfo_TopologyStatus_DEFAULT string
+
+func (p *ComponentPageInfo) GetTopologyStatus() string {
+	if !p.IsSetTopologyStatus() {
+		return ComponentPageInfo_TopologyStatus_DEFAULT
+	}
+	return *p.TopologyStatus
+}
+
+var ComponentPageInfo_ResourcesMap_DEFAULT map[string]float64
+
+func (p *ComponentPageInfo) GetResourcesMap() map[string]float64 {
+	return p.ResourcesMap
+}
+func (p *ComponentPageInfo) IsSetTopologyID() bool {
+	return p.TopologyID != nil
+}
+
+func (p *ComponentPageInfo) IsSetTopologyName() bool {
+	return p.TopologyName != nil
+}
+
+func (p *ComponentPageInfo) IsSetNumExecutors() bool {
+	return p.NumExecutors != nil
+}
+
+func (p *ComponentPageInfo) IsSetNumTasks() bool {
+	return p.NumTasks != nil
+}
+
+func (p *ComponentPageInfo) IsSetWindowToStats() bool {
+	return p.WindowToStats != nil
+}
+
+func (p *ComponentPageInfo) IsSetGsidToInputStats() bool {
+	return p.GsidToInputStats != nil
+}
+
+func (p *ComponentPageInfo) IsSetSidToOutputStats() bool {
+	return p.SidToOutputStats != nil
+}
+
+func (p *ComponentPageInfo) IsSetExecStats() bool {
+	return p.ExecStats != nil
+}
+
+func (p *ComponentPageInfo) IsSetErrors() bool {
+	return p.Errors != nil
+}
+
+func (p *ComponentPageInfo) IsSetTopologyStatus() bool {
+	return p.TopologyStatus != nil
+}
+
+func (p *ComponentPageInfo) IsSetResourcesMap() bool {
+	return p.ResourcesMap != nil
+}
+
+func (p *ComponentPageInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetComponentID bool = false
+	var issetComponentType bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetComponentID = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetComponentType = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 6:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField6(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 7:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField7(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 8:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField8(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 9:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField9(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 10:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField10(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 11:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField11(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 15:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField15(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 16:
+			if fieldTypeId == thrift.MAP {
+				if err := p.ReadField16(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetComponentID {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field ComponentID is not set"))
+	}
+	if !issetComponentType {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field ComponentType is not set"))
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.ComponentID = v
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		temp := ComponentType(v)
+		p.ComponentType = temp
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.TopologyID = &v
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.TopologyName = &v
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 5: ", err)
+	} else {
+		p.NumExecutors = &v
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField6(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 6: ", err)
+	} else {
+		p.NumTasks = &v
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField7(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]*ComponentAggregateStats, size)
+	p.WindowToStats = tMap
+	for i := 0; i < size; i++ {
+		var _key171 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key171 = v
+		}
+		_val172 := &ComponentAggregateStats{}
+		if err := _val172.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val172), err)
+		}
+		p.WindowToStats[_key171] = _val172
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField8(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[*GlobalStreamId]*ComponentAggregateStats, size)
+	p.GsidToInputStats = tMap
+	for i := 0; i < size; i++ {
+		_key173 := &GlobalStreamId{}
+		if err := _key173.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key173), err)
+		}
+		_val174 := &ComponentAggregateStats{}
+		if err := _val174.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val174), err)
+		}
+		p.GsidToInputStats[_key173] = _val174
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField9(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]*ComponentAggregateStats, size)
+	p.SidToOutputStats = tMap
+	for i := 0; i < size; i++ {
+		var _key175 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key175 = v
+		}
+		_val176 := &ComponentAggregateStats{}
+		if err := _val176.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val176), err)
+		}
+		p.SidToOutputStats[_key175] = _val176
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField10(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*ExecutorAggregateStats, 0, size)
+	p.ExecStats = tSlice
+	for i := 0; i < size; i++ {
+		_elem177 := &ExecutorAggregateStats{}
+		if err := _elem177.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem177), err)
+		}
+		p.ExecStats = append(p.ExecStats, _elem177)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField11(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*ErrorInfo, 0, size)
+	p.Errors = tSlice
+	for i := 0; i < size; i++ {
+		_elem178 := &ErrorInfo{}
+		if err := _elem178.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem178), err)
+		}
+		p.Errors = append(p.Errors, _elem178)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField15(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 15: ", err)
+	} else {
+		p.TopologyStatus = &v
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) ReadField16(ctx context.Context, iprot thrift.TProtocol) error {
+	_, _, size, err := iprot.ReadMapBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading map begin: ", err)
+	}
+	tMap := make(map[string]float64, size)
+	p.ResourcesMap = tMap
+	for i := 0; i < size; i++ {
+		var _key179 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_key179 = v
+		}
+		var _val180 float64
+		if v, err := iprot.ReadDouble(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_val180 = v
+		}
+		p.ResourcesMap[_key179] = _val180
+	}
+	if err := iprot.ReadMapEnd(ctx); err != nil {
+		return thrift.PrependError("error reading map end: ", err)
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "ComponentPageInfo"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField6(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField7(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField8(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField9(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField10(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField11(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField15(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField16(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *ComponentPageInfo) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "component_id", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:component_id: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.ComponentID)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.component_id (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:component_id: ", p), err)
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "component_type", thrift.I32, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:component_type: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.ComponentType)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.component_type (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:component_type: ", p), err)
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTopologyID() {
+		if err := oprot.WriteFieldBegin(ctx, "topology_id", thrift.STRING, 3); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:topology_id: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.TopologyID)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.topology_id (3) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 3:topology_id: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTopologyName() {
+		if err := oprot.WriteFieldBegin(ctx, "topology_name", thrift.STRING, 4); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:topology_name: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.TopologyName)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.topology_name (4) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 4:topology_name: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNumExecutors() {
+		if err := oprot.WriteFieldBegin(ctx, "num_executors", thrift.I32, 5); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:num_executors: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.NumExecutors)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.num_executors (5) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 5:num_executors: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField6(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNumTasks() {
+		if err := oprot.WriteFieldBegin(ctx, "num_tasks", thrift.I32, 6); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 6:num_tasks: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.NumTasks)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.num_tasks (6) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 6:num_tasks: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField7(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetWindowToStats() {
+		if err := oprot.WriteFieldBegin(ctx, "window_to_stats", thrift.MAP, 7); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 7:window_to_stats: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.STRUCT, len(p.WindowToStats)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.WindowToStats {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 7:window_to_stats: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField8(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetGsidToInputStats() {
+		if err := oprot.WriteFieldBegin(ctx, "gsid_to_input_stats", thrift.MAP, 8); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 8:gsid_to_input_stats: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRUCT, thrift.STRUCT, len(p.GsidToInputStats)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.GsidToInputStats {
+			if err := k.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", k), err)
+			}
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 8:gsid_to_input_stats: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField9(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSidToOutputStats() {
+		if err := oprot.WriteFieldBegin(ctx, "sid_to_output_stats", thrift.MAP, 9); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 9:sid_to_output_stats: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.STRUCT, len(p.SidToOutputStats)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.SidToOutputStats {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 9:sid_to_output_stats: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField10(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetExecStats() {
+		if err := oprot.WriteFieldBegin(ctx, "exec_stats", thrift.LIST, 10); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 10:exec_stats: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.ExecStats)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.ExecStats {
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 10:exec_stats: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField11(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetErrors() {
+		if err := oprot.WriteFieldBegin(ctx, "errors", thrift.LIST, 11); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 11:errors: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.Errors)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.Errors {
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 11:errors: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField15(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTopologyStatus() {
+		if err := oprot.WriteFieldBegin(ctx, "topology_status", thrift.STRING, 15); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 15:topology_status: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.TopologyStatus)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.topology_status (15) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 15:topology_status: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) writeField16(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetResourcesMap() {
+		if err := oprot.WriteFieldBegin(ctx, "resources_map", thrift.MAP, 16); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 16:resources_map: ", p), err)
+		}
+		if err := oprot.WriteMapBegin(ctx, thrift.STRING, thrift.DOUBLE, len(p.ResourcesMap)); err != nil {
+			return thrift.PrependError("error writing map begin: ", err)
+		}
+		for k, v := range p.ResourcesMap {
+			if err := oprot.WriteString(ctx, string(k)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+			if err := oprot.WriteDouble(ctx, float64(v)); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+			}
+		}
+		if err := oprot.WriteMapEnd(ctx); err != nil {
+			return thrift.PrependError("error writing map end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 16:resources_map: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.ComponentID != other.ComponentID {
+		return false
+	}
+	if p.ComponentType != other.ComponentType {
+		return false
+	}
+	if p.TopologyID != other.TopologyID {
+		if p.TopologyID == nil || other.TopologyID == nil {
+			return false
+		}
+		if (*p.TopologyID) != (*other.TopologyID) {
+			return false
+		}
+	}
+	if p.TopologyName != other.TopologyName {
+		if p.TopologyName == nil || other.TopologyName == nil {
+			return false
+		}
+		if (*p.TopologyName) != (*other.TopologyName) {
+			return false
+		}
+	}
+	if p.NumExecutors != other.NumExecutors {
+		if p.NumExecutors == nil || other.NumExecutors == nil {
+			return false
+		}
+		if (*p.NumExecutors) != (*other.NumExecutors) {
+			return false
+		}
+	}
+	if p.NumTasks != other.NumTasks {
+		if p.NumTasks == nil || other.NumTasks == nil {
+			return false
+		}
+		if (*p.NumTasks) != (*other.NumTasks) {
+			return false
+		}
+	}
+	if len(p.WindowToStats) != len(other.WindowToStats) {
+		return false
+	}
+	for k, _tgt := range p.WindowToStats {
+		_src181 := other.WindowToStats[k]
+		if !_tgt.Equals(_src181) {
+			return false
+		}
+	}
+	if len(p.GsidToInputStats) != len(other.GsidToInputStats) {
+		return false
+	}
+	for k, _tgt := range p.GsidToInputStats {
+		_src182 := other.GsidToInputStats[k]
+		if !_tgt.Equals(_src182) {
+			return false
+		}
+	}
+	if len(p.SidToOutputStats) != len(other.SidToOutputStats) {
+		return false
+	}
+	for k, _tgt := range p.SidToOutputStats {
+		_src183 := other.SidToOutputStats[k]
+		if !_tgt.Equals(_src183) {
+			return false
+		}
+	}
+	if len(p.ExecStats) != len(other.ExecStats) {
+		return false
+	}
+	for i, _tgt := range p.ExecStats {
+		_src184 := other.ExecStats[i]
+		if !_tgt.Equals(_src184) {
+			return false
+		}
+	}
+	if len(p.Errors) != len(other.Errors) {
+		return false
+	}
+	for i, _tgt := range p.Errors {
+		_src185 := other.Errors[i]
+		if !_tgt.Equals(_src185) {
+			return false
+		}
+	}
+	if p.TopologyStatus != other.TopologyStatus {
+		if p.TopologyStatus == nil || other.TopologyStatus == nil {
+			return false
+		}
+		if (*p.TopologyStatus) != (*other.TopologyStatus) {
+			return false
+		}
+	}
+	if len(p.ResourcesMap) != len(other.ResourcesMap) {
+		return false
+	}
+	for k, _tgt := range p.ResourcesMap {
+		_src186 := other.ResourcesMap[k]
+		if _tgt != _src186 {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *ComponentPageInfo) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ComponentPageInfo(%+v)", *p)
+}
+
+// Attributes:
+//   - SupervisorSummaries
+//   - WorkerSummaries
+type SupervisorPageInfo struct {
+	SupervisorSummaries []*SupervisorSummary `thrift:"supervisor_summaries,1" db:"supervisor_summaries" json:"supervisor_summaries,omitempty"`
+	WorkerSummaries     []*WorkerSummary     `thrift:"worker_summaries,2" db:"worker_summaries" json:"worker_summaries,omitempty"`
+}
+
+func NewSupervisorPageInfo() *SupervisorPageInfo {
+	return &SupervisorPageInfo{}
+}
+
+var SupervisorPageInfo_SupervisorSummaries_DEFAULT []*SupervisorSummary
+
+func (p *SupervisorPageInfo) GetSupervisorSummaries() []*SupervisorSummary {
+	return p.SupervisorSummaries
+}
+
+var SupervisorPageInfo_WorkerSummaries_DEFAULT []*WorkerSummary
+
+func (p *SupervisorPageInfo) GetWorkerSummaries() []*WorkerSummary {
+	return p.WorkerSummaries
+}
+func (p *SupervisorPageInfo) IsSetSupervisorSummaries() bool {
+	return p.SupervisorSummaries != nil
+}
+
+func (p *SupervisorPageInfo) IsSetWorkerSummaries() bool {
+	return p.WorkerSummaries != nil
+}
+
+func (p *SupervisorPageInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *SupervisorPageInfo) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*SupervisorSummary, 0, size)
+	p.SupervisorSummaries = tSlice
+	for i := 0; i < size; i++ {
+		_elem187 := &SupervisorSummary{}
+		if err := _elem187.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem187), err)
+		}
+		p.SupervisorSummaries = append(p.SupervisorSummaries, _elem187)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *SupervisorPageInfo) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*WorkerSummary, 0, size)
+	p.WorkerSummaries = tSlice
+	for i := 0; i < size; i++ {
+		_elem188 := &WorkerSummary{}
+		if err := _elem188.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem188), err)
+		}
+		p.WorkerSummaries = append(p.WorkerSummaries, _elem188)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *SupervisorPageInfo) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "SupervisorPageInfo"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *SupervisorPageInfo) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSupervisorSummaries() {
+		if err := oprot.WriteFieldBegin(ctx, "supervisor_summaries", thrift.LIST, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:supervisor_summaries: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.SupervisorSummaries)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.SupervisorSummaries {
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:supervisor_summaries: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SupervisorPageInfo) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetWorkerSummaries() {
+		if err := oprot.WriteFieldBegin(ctx, "worker_summaries", thrift.LIST, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:worker_summaries: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.WorkerSummaries)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.WorkerSummaries {
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:worker_summaries: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *SupervisorPageInfo) Equals(other *SupervisorPageInfo) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if len(p.SupervisorSummaries) != len(other.SupervisorSummaries) {
+		return false
+	}
+	for i, _tgt := range p.SupervisorSummaries {
+		_src189 := other.SupervisorSummaries[i]
+		if !_tgt.Equals(_src189) {
+			return false
+		}
+	}
+	if len(p.WorkerSummaries) != len(other.WorkerSummaries) {
+		return false
+	}
+	for i, _tgt := range p.WorkerSummaries {
+		_src190 := other.WorkerSummaries[i]
+		if !_tgt.Equals(_src190) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *SupervisorPageInfo) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("SupervisorPageInfo(%+v)", *p)
+}
+
+// Attributes:
+//   - Owner
+//   - TotalTopologies
+//   - TotalExecutors
+//   - TotalWorkers
+//   - MemoryUsage
+//   - CPUUsage
+//   - MemoryGuarantee
+//   - CPUGuarantee
+//   - MemoryGuaranteeRemaining
+//   - CPUGuaranteeRemaining
+//   - TotalTasks
+//   - RequestedOnHeapMemory
+//   - RequestedOffHeapMemory
+//   - RequestedTotalMemory
+//   - RequestedCPU
+//   - AssignedOnHeapMemory
+//   - AssignedOffHeapMemory
+type OwnerResourceSummary struct {
+	Owner                    string   `thrift:"owner,1,required" db:"owner" json:"owner"`
+	TotalTopologies          *int32   `thrift:"total_topologies,2" db:"total_topologies" json:"total_topologies,omitempty"`
+	TotalExecutors           *int32   `thrift:"total_executors,3" db:"total_executors" json:"total_executors,omitempty"`
+	TotalWorkers             *int32   `thrift:"total_workers,4" db:"total_workers" json:"total_workers,omitempty"`
+	MemoryUsage              *float64 `thrift:"memory_usage,5" db:"memory_usage" json:"memory_usage,omitempty"`
+	CPUUsage                 *float64 `thrift:"cpu_usage,6" db:"cpu_usage" json:"cpu_usage,omitempty"`
+	MemoryGuarantee          *float64 `thrift:"memory_guarantee,7" db:"memory_guarantee" json:"memory_guarantee,omitempty"`
+	CPUGuarantee             *float64 `thrift:"cpu_guarantee,8" db:"cpu_guarantee" json:"cpu_guarantee,omitempty"`
+	MemoryGuaranteeRemaining *float64 `thrift:"memory_guarantee_remaining,9" db:"memory_guarantee_remaining" json:"memory_guarantee_remaining,omitempty"`
+	CPUGuaranteeRemaining    *float64 `thrift:"cpu_guarantee_remaining,10" db:"cpu_guarantee_remaining" json:"cpu_guarantee_remaining,omitempty"`
+	// unused field # 11
+	TotalTasks             *int32   `thrift:"total_tasks,12" db:"total_tasks" json:"total_tasks,omitempty"`
+	RequestedOnHeapMemory  *float64 `thrift:"requested_on_heap_memory,13" db:"requested_on_heap_memory" json:"requested_on_heap_memory,omitempty"`
+	RequestedOffHeapMemory *float64 `thrift:"requested_off_heap_memory,14" db:"requested_off_heap_memory" json:"requested_off_heap_memory,omitempty"`
+	RequestedTotalMemory   *float64 `thrift:"requested_total_memory,15" db:"requested_total_memory" json:"requested_total_memory,omitempty"`
+	RequestedCPU           *float64 `thrift:"requested_cpu,16" db:"requested_cpu" json:"requested_cpu,omitempty"`
+	AssignedOnHeapMemory   *float64 `thrift:"assigned_on_heap_memory,17" db:"assigned_on_heap_memory" json:"assigned_on_heap_memory,omitempty"`
+	AssignedOffHeapMemory  *float64 `thrift:"assigned_off_heap_memory,18" db:"assigned_off_heap_memory" json:"assigned_off_heap_memory,omitempty"`
+}
+
+func NewOwnerResourceSummary() *OwnerResourceSummary {
+	return &OwnerResourceSummary{}
+}
+
+func (p *OwnerResourceSummary) GetOwner() string {
+	return p.Owner
+}
+
+var OwnerResourceSummary_TotalTopologies_DEFAULT int32
+
+func (p *OwnerResourceSummary) GetTotalTopologies() int32 {
+	if !p.IsSetTotalTopologies() {
+		return OwnerResourceSummary_TotalTopologies_DEFAULT
+	}
+	return *p.TotalTopologies
+}
+
+var OwnerResourceSummary_TotalExecutors_DEFAULT int32
+
+func (p *OwnerResourceSummary) GetTotalExecutors() int32 {
+	if !p.IsSetTotalExecutors() {
+		return OwnerResourceSummary_TotalExecutors_DEFAULT
+	}
+	return *p.TotalExecutors
+}
+
+var OwnerResourceSummary_TotalWorkers_DEFAULT int32
+
+func (p *OwnerResourceSummary) GetTotalWorkers() int32 {
+	if !p.IsSetTotalWorkers() {
+		return OwnerResourceSummary_TotalWorkers_DEFAULT
+	}
+	return *p.TotalWorkers
+}
+
+var OwnerResourceSummary_MemoryUsage_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetMemoryUsage() float64 {
+	if !p.IsSetMemoryUsage() {
+		return OwnerResourceSummary_MemoryUsage_DEFAULT
+	}
+	return *p.MemoryUsage
+}
+
+var OwnerResourceSummary_CPUUsage_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetCPUUsage() float64 {
+	if !p.IsSetCPUUsage() {
+		return OwnerResourceSummary_CPUUsage_DEFAULT
+	}
+	return *p.CPUUsage
+}
+
+var OwnerResourceSummary_MemoryGuarantee_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetMemoryGuarantee() float64 {
+	if !p.IsSetMemoryGuarantee() {
+		return OwnerResourceSummary_MemoryGuarantee_DEFAULT
+	}
+	return *p.MemoryGuarantee
+}
+
+var OwnerResourceSummary_CPUGuarantee_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetCPUGuarantee() float64 {
+	if !p.IsSetCPUGuarantee() {
+		return OwnerResourceSummary_CPUGuarantee_DEFAULT
+	}
+	return *p.CPUGuarantee
+}
+
+var OwnerResourceSummary_MemoryGuaranteeRemaining_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetMemoryGuaranteeRemaining() float64 {
+	if !p.IsSetMemoryGuaranteeRemaining() {
+		return OwnerResourceSummary_MemoryGuaranteeRemaining_DEFAULT
+	}
+	return *p.MemoryGuaranteeRemaining
+}
+
+var OwnerResourceSummary_CPUGuaranteeRemaining_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetCPUGuaranteeRemaining() float64 {
+	if !p.IsSetCPUGuaranteeRemaining() {
+		return OwnerResourceSummary_CPUGuaranteeRemaining_DEFAULT
+	}
+	return *p.CPUGuaranteeRemaining
+}
+
+var OwnerResourceSummary_TotalTasks_DEFAULT int32
+
+func (p *OwnerResourceSummary) GetTotalTasks() int32 {
+	if !p.IsSetTotalTasks() {
+		return OwnerResourceSummary_TotalTasks_DEFAULT
+	}
+	return *p.TotalTasks
+}
+
+var OwnerResourceSummary_RequestedOnHeapMemory_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetRequestedOnHeapMemory() float64 {
+	if !p.IsSetRequestedOnHeapMemory() {
+		return OwnerResourceSummary_RequestedOnHeapMemory_DEFAULT
+	}
+	return *p.RequestedOnHeapMemory
+}
+
+var OwnerResourceSummary_RequestedOffHeapMemory_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetRequestedOffHeapMemory() float64 {
+	if !p.IsSetRequestedOffHeapMemory() {
+		return OwnerResourceSummary_RequestedOffHeapMemory_DEFAULT
+	}
+	return *p.RequestedOffHeapMemory
+}
+
+var OwnerResourceSummary_RequestedTotalMemory_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetRequestedTotalMemory() float64 {
+	if !p.IsSetRequestedTotalMemory() {
+		return OwnerResourceSummary_RequestedTotalMemory_DEFAULT
+	}
+	return *p.RequestedTotalMemory
+}
+
+var OwnerResourceSummary_RequestedCPU_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetRequestedCPU() float64 {
+	if !p.IsSetRequestedCPU() {
+		return OwnerResourceSummary_RequestedCPU_DEFAULT
+	}
+	return *p.RequestedCPU
+}
+
+var OwnerResourceSummary_AssignedOnHeapMemory_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetAssignedOnHeapMemory() float64 {
+	if !p.IsSetAssignedOnHeapMemory() {
+		return OwnerResourceSummary_AssignedOnHeapMemory_DEFAULT
+	}
+	return *p.AssignedOnHeapMemory
+}
+
+var OwnerResourceSummary_AssignedOffHeapMemory_DEFAULT float64
+
+func (p *OwnerResourceSummary) GetAssignedOffHeapMemory() float64 {
+	if !p.IsSetAssignedOffHeapMemory() {
+		return OwnerResourceSummary_AssignedOffHeapMemory_DEFAULT
+	}
+	return *p.AssignedOffHeapMemory
+}
+func (p *OwnerResourceSummary) IsSetTotalTopologies() bool {
+	return p.TotalTopologies != nil
+}
+
+func (p *OwnerResourceSummary) IsSetTotalExecutors() bool {
+	return p.TotalExecutors != nil
+}
+
+func (p *OwnerResourceSummary) IsSetTotalWorkers() bool {
+	return p.TotalWorkers != nil
+}
+
+func (p *OwnerResourceSummary) IsSetMemoryUsage() bool {
+	return p.MemoryUsage != nil
+}
+
+func (p *OwnerResourceSummary) IsSetCPUUsage() bool {
+	return p.CPUUsage != nil
+}
+
+func (p *OwnerResourceSummary) IsSetMemoryGuarantee() bool {
+	return p.MemoryGuarantee != nil
+}
+
+func (p *OwnerResourceSummary) IsSetCPUGuarantee() bool {
+	return p.CPUGuarantee != nil
+}
+
+func (p *OwnerResourceSummary) IsSetMemoryGuaranteeRemaining() bool {
+	return p.MemoryGuaranteeRemaining != nil
+}
+
+func (p *OwnerResourceSummary) IsSetCPUGuaranteeRemaining() bool {
+	return p.CPUGuaranteeRemaining != nil
+}
+
+func (p *OwnerResourceSummary) IsSetTotalTasks() bool {
+	return p.TotalTasks != nil
+}
+
+func (p *OwnerResourceSummary) IsSetRequestedOnHeapMemory() bool {
+	return p.RequestedOnHeapMemory != nil
+}
+
+func (p *OwnerResourceSummary) IsSetRequestedOffHeapMemory() bool {
+	return p.RequestedOffHeapMemory != nil
+}
+
+func (p *OwnerResourceSummary) IsSetRequestedTotalMemory() bool {
+	return p.RequestedTotalMemory != nil
+}
+
+func (p *OwnerResourceSummary) IsSetRequestedCPU() bool {
+	return p.RequestedCPU != nil
+}
+
+func (p *OwnerResourceSummary) IsSetAssignedOnHeapMemory() bool {
+	return p.AssignedOnHeapMemory != nil
+}
+
+func (p *OwnerResourceSummary) IsSetAssignedOffHeapMemory() bool {
+	return p.AssignedOffHeapMemory != nil
+}
+
+func (p *OwnerResourceSummary) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetOwner bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetOwner = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 6:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField6(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 7:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField7(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 8:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField8(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 9:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField9(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 10:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField10(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 12:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField12(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 13:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField13(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 14:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField14(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 15:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField15(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 16:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField16(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 17:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField17(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 18:
+			if fieldTypeId == thrift.DOUBLE {
+				if err := p.ReadField18(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetOwner {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Owner is not set"))
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Owner = v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.TotalTopologies = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.TotalExecutors = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.TotalWorkers = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 5: ", err)
+	} else {
+		p.MemoryUsage = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField6(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 6: ", err)
+	} else {
+		p.CPUUsage = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField7(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 7: ", err)
+	} else {
+		p.MemoryGuarantee = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField8(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 8: ", err)
+	} else {
+		p.CPUGuarantee = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField9(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 9: ", err)
+	} else {
+		p.MemoryGuaranteeRemaining = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField10(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 10: ", err)
+	} else {
+		p.CPUGuaranteeRemaining = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField12(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 12: ", err)
+	} else {
+		p.TotalTasks = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField13(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 13: ", err)
+	} else {
+		p.RequestedOnHeapMemory = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField14(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 14: ", err)
+	} else {
+		p.RequestedOffHeapMemory = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField15(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 15: ", err)
+	} else {
+		p.RequestedTotalMemory = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField16(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 16: ", err)
+	} else {
+		p.RequestedCPU = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField17(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 17: ", err)
+	} else {
+		p.AssignedOnHeapMemory = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) ReadField18(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadDouble(ctx); err != nil {
+		return thrift.PrependError("error reading field 18: ", err)
+	} else {
+		p.AssignedOffHeapMemory = &v
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "OwnerResourceSummary"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField6(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField7(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField8(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField9(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField10(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField12(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField13(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField14(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField15(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField16(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField17(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField18(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *OwnerResourceSummary) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "owner", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:owner: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Owner)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.owner (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:owner: ", p), err)
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTotalTopologies() {
+		if err := oprot.WriteFieldBegin(ctx, "total_topologies", thrift.I32, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:total_topologies: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.TotalTopologies)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.total_topologies (2) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:total_topologies: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTotalExecutors() {
+		if err := oprot.WriteFieldBegin(ctx, "total_executors", thrift.I32, 3); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:total_executors: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.TotalExecutors)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.total_executors (3) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 3:total_executors: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTotalWorkers() {
+		if err := oprot.WriteFieldBegin(ctx, "total_workers", thrift.I32, 4); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:total_workers: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.TotalWorkers)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.total_workers (4) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 4:total_workers: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetMemoryUsage() {
+		if err := oprot.WriteFieldBegin(ctx, "memory_usage", thrift.DOUBLE, 5); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:memory_usage: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.MemoryUsage)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.memory_usage (5) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 5:memory_usage: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField6(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetCPUUsage() {
+		if err := oprot.WriteFieldBegin(ctx, "cpu_usage", thrift.DOUBLE, 6); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 6:cpu_usage: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.CPUUsage)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.cpu_usage (6) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 6:cpu_usage: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField7(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetMemoryGuarantee() {
+		if err := oprot.WriteFieldBegin(ctx, "memory_guarantee", thrift.DOUBLE, 7); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 7:memory_guarantee: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.MemoryGuarantee)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.memory_guarantee (7) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 7:memory_guarantee: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField8(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetCPUGuarantee() {
+		if err := oprot.WriteFieldBegin(ctx, "cpu_guarantee", thrift.DOUBLE, 8); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 8:cpu_guarantee: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.CPUGuarantee)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.cpu_guarantee (8) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 8:cpu_guarantee: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField9(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetMemoryGuaranteeRemaining() {
+		if err := oprot.WriteFieldBegin(ctx, "memory_guarantee_remaining", thrift.DOUBLE, 9); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 9:memory_guarantee_remaining: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.MemoryGuaranteeRemaining)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.memory_guarantee_remaining (9) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 9:memory_guarantee_remaining: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField10(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetCPUGuaranteeRemaining() {
+		if err := oprot.WriteFieldBegin(ctx, "cpu_guarantee_remaining", thrift.DOUBLE, 10); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 10:cpu_guarantee_remaining: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.CPUGuaranteeRemaining)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.cpu_guarantee_remaining (10) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 10:cpu_guarantee_remaining: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField12(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTotalTasks() {
+		if err := oprot.WriteFieldBegin(ctx, "total_tasks", thrift.I32, 12); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 12:total_tasks: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.TotalTasks)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.total_tasks (12) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 12:total_tasks: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField13(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedOnHeapMemory() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_on_heap_memory", thrift.DOUBLE, 13); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 13:requested_on_heap_memory: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedOnHeapMemory)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_on_heap_memory (13) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 13:requested_on_heap_memory: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField14(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedOffHeapMemory() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_off_heap_memory", thrift.DOUBLE, 14); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 14:requested_off_heap_memory: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedOffHeapMemory)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_off_heap_memory (14) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 14:requested_off_heap_memory: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField15(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedTotalMemory() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_total_memory", thrift.DOUBLE, 15); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 15:requested_total_memory: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedTotalMemory)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_total_memory (15) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 15:requested_total_memory: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField16(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetRequestedCPU() {
+		if err := oprot.WriteFieldBegin(ctx, "requested_cpu", thrift.DOUBLE, 16); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 16:requested_cpu: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.RequestedCPU)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.requested_cpu (16) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 16:requested_cpu: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField17(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedOnHeapMemory() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_on_heap_memory", thrift.DOUBLE, 17); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 17:assigned_on_heap_memory: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedOnHeapMemory)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_on_heap_memory (17) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 17:assigned_on_heap_memory: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) writeField18(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetAssignedOffHeapMemory() {
+		if err := oprot.WriteFieldBegin(ctx, "assigned_off_heap_memory", thrift.DOUBLE, 18); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 18:assigned_off_heap_memory: ", p), err)
+		}
+		if err := oprot.WriteDouble(ctx, float64(*p.AssignedOffHeapMemory)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.assigned_off_heap_memory (18) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 18:assigned_off_heap_memory: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *OwnerResourceSummary) Equals(other *OwnerResourceSummary) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.Owner != other.Owner {
+		return false
+	}
+	if p.TotalTopologies != other.TotalTopologies {
+		if p.TotalTopologies == nil || other.TotalTopologies == nil {
+			return false
+		}
+		if (*p.TotalTopologies) != (*other.TotalTopologies) {
+			return false
+		}
+	}
+	if p.TotalExecutors != other.TotalExecutors {
+		if p.TotalExecutors == nil || other.TotalExecutors == nil {
+			return false
+		}
+		if (*p.TotalExecutors) != (*other.TotalExecutors) {
+			return false
+		}
+	}
+	if p.TotalWorkers != other.TotalWorkers {
+		if p.TotalWorkers == nil || other.TotalWorkers == nil {
+			return false
+		}
+		if (*p.TotalWorkers) != (*other.TotalWorkers) {
+			return false
+		}
+	}
+	if p.MemoryUsage != other.MemoryUsage {
+		if p.MemoryUsage == nil || other.MemoryUsage == nil {
+			return false
+		}
+		if (*p.MemoryUsage) != (*other.MemoryUsage) {
+			return false
+		}
+	}
+	if p.CPUUsage != other.CPUUsage {
+		if p.CPUUsage == nil || other.CPUUsage == nil {
+			return false
+		}
+		if (*p.CPUUsage) != (*other.CPUUsage) {
+			return false
+		}
+	}
+	if p.MemoryGuarantee != other.MemoryGuarantee {
+		if p.MemoryGuarantee == nil || other.MemoryGuarantee == nil {
+			return false
+		}
+		if (*p.MemoryGuarantee) != (*other.MemoryGuarantee) {
+			return false
+		}
+	}
+	if p.CPUGuarantee != other.CPUGuarantee {
+		if p.CPUGuarantee == nil || other.CPUGuarantee == nil {
+			return false
+		}
+		if (*p.CPUGuarantee) != (*other.CPUGuarantee) {
+			return false
+		}
+	}
+	if p.MemoryGuaranteeRemaining != other.MemoryGuaranteeRemaining {
+		if p.MemoryGuaranteeRemaining == nil || other.MemoryGuaranteeRemaining == nil {
+			return false
+		}
+		if (*p.MemoryGuaranteeRemaining) != (*other.MemoryGuaranteeRemaining) {
+			return false
+		}
+	}
+	if p.CPUGuaranteeRemaining != other.CPUGuaranteeRemaining {
+		if p.CPUGuaranteeRemaining == nil || other.CPUGuaranteeRemaining == nil {
+			return false
+		}
+		if (*p.CPUGuaranteeRemaining) != (*other.CPUGuaranteeRemaining) {
+			return false
+		}
+	}
+	if p.TotalTasks != other.TotalTasks {
+		if p.TotalTasks == nil || other.TotalTasks == nil {
+			return false
+		}
+		if (*p.TotalTasks) != (*other.TotalTasks) {
+			return false
+		}
+	}
+	if p.RequestedOnHeapMemory != other.RequestedOnHeapMemory {
+		if p.RequestedOnHeapMemory == nil || other.RequestedOnHeapMemory == nil {
+			return false
+		}
+		if (*p.RequestedOnHeapMemory) != (*other.RequestedOnHeapMemory) {
+			return false
+		}
+	}
+	if p.RequestedOffHeapMemory != other.RequestedOffHeapMemory {
+		if p.RequestedOffHeapMemory == nil || other.RequestedOffHeapMemory == nil {
+			return false
+		}
+		if (*p.RequestedOffHeapMemory) != (*other.RequestedOffHeapMemory) {
+			return false
+		}
+	}
+	if p.RequestedTotalMemory != other.RequestedTotalMemory {
+		if p.RequestedTotalMemory == nil || other.RequestedTotalMemory == nil {
+			return false
+		}
+		if (*p.RequestedTotalMemory) != (*other.RequestedTotalMemory) {
+			return false
+		}
+	}
+	if p.RequestedCPU != other.RequestedCPU {
+		if p.RequestedCPU == nil || other.RequestedCPU == nil {
+			return false
+		}
+		if (*p.RequestedCPU) != (*other.RequestedCPU) {
+			return false
+		}
+	}
+	if p.AssignedOnHeapMemory != other.AssignedOnHeapMemory {
+		if p.AssignedOnHeapMemory == nil || other.AssignedOnHeapMemory == nil {
+			return false
+		}
+		if (*p.AssignedOnHeapMemory) != (*other.AssignedOnHeapMemory) {
+			return false
+		}
+	}
+	if p.AssignedOffHeapMemory != other.AssignedOffHeapMemory {
+		if p.AssignedOffHeapMemory == nil || other.AssignedOffHeapMemory == nil {
+			return false
+		}
+		if (*p.AssignedOffHeapMemory) != (*other.AssignedOffHeapMemory) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *OwnerResourceSummary) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("OwnerResourceSummary(%+v)", *p)
+}
+
+// Attributes:
+//   - TopoIds
+type TopologyHistoryInfo struct {
+	TopoIds []string `thrift:"topo_ids,1" db:"topo_ids" json:"topo_ids"`
+}
+
+func NewTopologyHistoryInfo() *TopologyHistoryInfo {
+	return &TopologyHistoryInfo{}
+}
+
+func (p *TopologyHistoryInfo) GetTopoIds() []string {
+	return p.TopoIds
+}
+func (p *TopologyHistoryInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *TopologyHistoryInfo) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]string, 0, size)
+	p.TopoIds = tSlice
+	for i := 0; i < size; i++ {
+		var _elem191 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_elem191 = v
+		}
+		p.TopoIds = append(p.TopoIds, _elem191)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyHistoryInfo) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "TopologyHistoryInfo"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *TopologyHistoryInfo) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "topo_ids", thrift.LIST, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:topo_ids: ", p), err)
+	}
+	if err := oprot.WriteListBegin(ctx, thrift.STRING, len(p.TopoIds)); err != nil {
+		return thrift.PrependError("error writing list begin: ", err)
+	}
+	for _, v := range p.TopoIds {
+		if err := oprot.WriteString(ctx, string(v)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+		}
+	}
+	if err := oprot.WriteListEnd(ctx); err != nil {
+		return thrift.PrependError("error writing list end: ", err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:topo_ids: ", p), err)
+	}
+	return err
+}
+
+func (p *TopologyHistoryInfo) Equals(other *TopologyHistoryInfo) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if len(p.TopoIds) != len(other.TopoIds) {
+		return false
+	}
+	for i, _tgt := range p.TopoIds {
+		_src192 := other.TopoIds[i]
+		if _tgt != _src192 {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *TopologyHistoryInfo) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("TopologyHistoryInfo(%+v)", *p)
+}
+
+// Attributes:
 //   - TopologyID
 //   - Running
 //   - JSONProgress
@@ -14508,6 +21636,28 @@ type Nimbus interface {
 	//  - Options
 	GetTopologyInfoByNameWithOpts(ctx context.Context, name string, options *GetInfoOptions) (_r *TopologyInfo, _err error)
 	// Parameters:
+	//  - ID
+	//  - Window
+	//  - IsIncludeSys
+	GetTopologyPageInfo(ctx context.Context, id string, window string, is_include_sys bool) (_r *TopologyPageInfo, _err error)
+	// Parameters:
+	//  - TopologyID
+	//  - ComponentID
+	//  - Window
+	//  - IsIncludeSys
+	GetComponentPageInfo(ctx context.Context, topology_id string, component_id string, window string, is_include_sys bool) (_r *ComponentPageInfo, _err error)
+	// Parameters:
+	//  - ID
+	//  - Host
+	//  - IsIncludeSys
+	GetSupervisorPageInfo(ctx context.Context, id string, host string, is_include_sys bool) (_r *SupervisorPageInfo, _err error)
+	// Parameters:
+	//  - Owner
+	GetOwnerResourceSummaries(ctx context.Context, owner string) (_r []*OwnerResourceSummary, _err error)
+	// Parameters:
+	//  - User
+	GetTopologyHistory(ctx context.Context, user string) (_r *TopologyHistoryInfo, _err error)
+	// Parameters:
 	//  - Node
 	//  - Drained
 	SetDrained(ctx context.Context, node string, drained bool) (_r string, _err error)
@@ -14591,39 +21741,39 @@ func (p *NimbusClient) SetLastResponseMeta_(meta thrift.ResponseMeta) {
 }
 
 func (p *NimbusClient) BeginFileUpload(ctx context.Context) (_r string, _err error) {
-	var _args136 NimbusBeginFileUploadArgs
-	var _result138 NimbusBeginFileUploadResult
-	var _meta137 thrift.ResponseMeta
-	_meta137, _err = p.Client_().Call(ctx, "beginFileUpload", &_args136, &_result138)
-	p.SetLastResponseMeta_(_meta137)
+	var _args193 NimbusBeginFileUploadArgs
+	var _result195 NimbusBeginFileUploadResult
+	var _meta194 thrift.ResponseMeta
+	_meta194, _err = p.Client_().Call(ctx, "beginFileUpload", &_args193, &_result195)
+	p.SetLastResponseMeta_(_meta194)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result138.Denied != nil:
-		return _r, _result138.Denied
+	case _result195.Denied != nil:
+		return _r, _result195.Denied
 	}
 
-	return _result138.GetSuccess(), nil
+	return _result195.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Location
 //   - Chunk
 func (p *NimbusClient) UploadChunk(ctx context.Context, location string, chunk []byte) (_err error) {
-	var _args139 NimbusUploadChunkArgs
-	_args139.Location = location
-	_args139.Chunk = chunk
-	var _result141 NimbusUploadChunkResult
-	var _meta140 thrift.ResponseMeta
-	_meta140, _err = p.Client_().Call(ctx, "uploadChunk", &_args139, &_result141)
-	p.SetLastResponseMeta_(_meta140)
+	var _args196 NimbusUploadChunkArgs
+	_args196.Location = location
+	_args196.Chunk = chunk
+	var _result198 NimbusUploadChunkResult
+	var _meta197 thrift.ResponseMeta
+	_meta197, _err = p.Client_().Call(ctx, "uploadChunk", &_args196, &_result198)
+	p.SetLastResponseMeta_(_meta197)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result141.Denied != nil:
-		return _result141.Denied
+	case _result198.Denied != nil:
+		return _result198.Denied
 	}
 
 	return nil
@@ -14632,18 +21782,18 @@ func (p *NimbusClient) UploadChunk(ctx context.Context, location string, chunk [
 // Parameters:
 //   - Location
 func (p *NimbusClient) FinishFileUpload(ctx context.Context, location string) (_err error) {
-	var _args142 NimbusFinishFileUploadArgs
-	_args142.Location = location
-	var _result144 NimbusFinishFileUploadResult
-	var _meta143 thrift.ResponseMeta
-	_meta143, _err = p.Client_().Call(ctx, "finishFileUpload", &_args142, &_result144)
-	p.SetLastResponseMeta_(_meta143)
+	var _args199 NimbusFinishFileUploadArgs
+	_args199.Location = location
+	var _result201 NimbusFinishFileUploadResult
+	var _meta200 thrift.ResponseMeta
+	_meta200, _err = p.Client_().Call(ctx, "finishFileUpload", &_args199, &_result201)
+	p.SetLastResponseMeta_(_meta200)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result144.Denied != nil:
-		return _result144.Denied
+	case _result201.Denied != nil:
+		return _result201.Denied
 	}
 
 	return nil
@@ -14652,24 +21802,24 @@ func (p *NimbusClient) FinishFileUpload(ctx context.Context, location string) (_
 // Parameters:
 //   - Key
 func (p *NimbusClient) GetBlobMeta(ctx context.Context, key string) (_r *ReadableBlobMeta, _err error) {
-	var _args145 NimbusGetBlobMetaArgs
-	_args145.Key = key
-	var _result147 NimbusGetBlobMetaResult
-	var _meta146 thrift.ResponseMeta
-	_meta146, _err = p.Client_().Call(ctx, "getBlobMeta", &_args145, &_result147)
-	p.SetLastResponseMeta_(_meta146)
+	var _args202 NimbusGetBlobMetaArgs
+	_args202.Key = key
+	var _result204 NimbusGetBlobMetaResult
+	var _meta203 thrift.ResponseMeta
+	_meta203, _err = p.Client_().Call(ctx, "getBlobMeta", &_args202, &_result204)
+	p.SetLastResponseMeta_(_meta203)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result147.Denied != nil:
-		return _r, _result147.Denied
-	case _result147.NotFound != nil:
-		return _r, _result147.NotFound
+	case _result204.Denied != nil:
+		return _r, _result204.Denied
+	case _result204.NotFound != nil:
+		return _r, _result204.NotFound
 	}
 
-	if _ret148 := _result147.GetSuccess(); _ret148 != nil {
-		return _ret148, nil
+	if _ret205 := _result204.GetSuccess(); _ret205 != nil {
+		return _ret205, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getBlobMeta failed: unknown result")
 }
@@ -14677,24 +21827,24 @@ func (p *NimbusClient) GetBlobMeta(ctx context.Context, key string) (_r *Readabl
 // Parameters:
 //   - Key
 func (p *NimbusClient) BeginBlobDownload(ctx context.Context, key string) (_r *BeginDownloadResult_, _err error) {
-	var _args149 NimbusBeginBlobDownloadArgs
-	_args149.Key = key
-	var _result151 NimbusBeginBlobDownloadResult
-	var _meta150 thrift.ResponseMeta
-	_meta150, _err = p.Client_().Call(ctx, "beginBlobDownload", &_args149, &_result151)
-	p.SetLastResponseMeta_(_meta150)
+	var _args206 NimbusBeginBlobDownloadArgs
+	_args206.Key = key
+	var _result208 NimbusBeginBlobDownloadResult
+	var _meta207 thrift.ResponseMeta
+	_meta207, _err = p.Client_().Call(ctx, "beginBlobDownload", &_args206, &_result208)
+	p.SetLastResponseMeta_(_meta207)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result151.Denied != nil:
-		return _r, _result151.Denied
-	case _result151.NotFound != nil:
-		return _r, _result151.NotFound
+	case _result208.Denied != nil:
+		return _r, _result208.Denied
+	case _result208.NotFound != nil:
+		return _r, _result208.NotFound
 	}
 
-	if _ret152 := _result151.GetSuccess(); _ret152 != nil {
-		return _ret152, nil
+	if _ret209 := _result208.GetSuccess(); _ret209 != nil {
+		return _ret209, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "beginBlobDownload failed: unknown result")
 }
@@ -14702,41 +21852,41 @@ func (p *NimbusClient) BeginBlobDownload(ctx context.Context, key string) (_r *B
 // Parameters:
 //   - Session
 func (p *NimbusClient) DownloadBlobChunk(ctx context.Context, session string) (_r []byte, _err error) {
-	var _args153 NimbusDownloadBlobChunkArgs
-	_args153.Session = session
-	var _result155 NimbusDownloadBlobChunkResult
-	var _meta154 thrift.ResponseMeta
-	_meta154, _err = p.Client_().Call(ctx, "downloadBlobChunk", &_args153, &_result155)
-	p.SetLastResponseMeta_(_meta154)
+	var _args210 NimbusDownloadBlobChunkArgs
+	_args210.Session = session
+	var _result212 NimbusDownloadBlobChunkResult
+	var _meta211 thrift.ResponseMeta
+	_meta211, _err = p.Client_().Call(ctx, "downloadBlobChunk", &_args210, &_result212)
+	p.SetLastResponseMeta_(_meta211)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result155.Denied != nil:
-		return _r, _result155.Denied
+	case _result212.Denied != nil:
+		return _r, _result212.Denied
 	}
 
-	return _result155.GetSuccess(), nil
+	return _result212.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 func (p *NimbusClient) IsTopologyNameAllowed(ctx context.Context, name string) (_r bool, _err error) {
-	var _args156 NimbusIsTopologyNameAllowedArgs
-	_args156.Name = name
-	var _result158 NimbusIsTopologyNameAllowedResult
-	var _meta157 thrift.ResponseMeta
-	_meta157, _err = p.Client_().Call(ctx, "isTopologyNameAllowed", &_args156, &_result158)
-	p.SetLastResponseMeta_(_meta157)
+	var _args213 NimbusIsTopologyNameAllowedArgs
+	_args213.Name = name
+	var _result215 NimbusIsTopologyNameAllowedResult
+	var _meta214 thrift.ResponseMeta
+	_meta214, _err = p.Client_().Call(ctx, "isTopologyNameAllowed", &_args213, &_result215)
+	p.SetLastResponseMeta_(_meta214)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result158.Denied != nil:
-		return _r, _result158.Denied
+	case _result215.Denied != nil:
+		return _r, _result215.Denied
 	}
 
-	return _result158.GetSuccess(), nil
+	return _result215.GetSuccess(), nil
 }
 
 // Parameters:
@@ -14745,25 +21895,25 @@ func (p *NimbusClient) IsTopologyNameAllowed(ctx context.Context, name string) (
 //   - JsonConf
 //   - Topology
 func (p *NimbusClient) SubmitTopology(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology) (_err error) {
-	var _args159 NimbusSubmitTopologyArgs
-	_args159.Name = name
-	_args159.UploadedJarLocation = uploadedJarLocation
-	_args159.JsonConf = jsonConf
-	_args159.Topology = topology
-	var _result161 NimbusSubmitTopologyResult
-	var _meta160 thrift.ResponseMeta
-	_meta160, _err = p.Client_().Call(ctx, "submitTopology", &_args159, &_result161)
-	p.SetLastResponseMeta_(_meta160)
+	var _args216 NimbusSubmitTopologyArgs
+	_args216.Name = name
+	_args216.UploadedJarLocation = uploadedJarLocation
+	_args216.JsonConf = jsonConf
+	_args216.Topology = topology
+	var _result218 NimbusSubmitTopologyResult
+	var _meta217 thrift.ResponseMeta
+	_meta217, _err = p.Client_().Call(ctx, "submitTopology", &_args216, &_result218)
+	p.SetLastResponseMeta_(_meta217)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result161.Alive != nil:
-		return _result161.Alive
-	case _result161.Invalid != nil:
-		return _result161.Invalid
-	case _result161.Denied != nil:
-		return _result161.Denied
+	case _result218.Alive != nil:
+		return _result218.Alive
+	case _result218.Invalid != nil:
+		return _result218.Invalid
+	case _result218.Denied != nil:
+		return _result218.Denied
 	}
 
 	return nil
@@ -14776,26 +21926,26 @@ func (p *NimbusClient) SubmitTopology(ctx context.Context, name string, uploaded
 //   - Topology
 //   - Options
 func (p *NimbusClient) SubmitTopologyWithOpts(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology, options *SubmitOptions) (_err error) {
-	var _args162 NimbusSubmitTopologyWithOptsArgs
-	_args162.Name = name
-	_args162.UploadedJarLocation = uploadedJarLocation
-	_args162.JsonConf = jsonConf
-	_args162.Topology = topology
-	_args162.Options = options
-	var _result164 NimbusSubmitTopologyWithOptsResult
-	var _meta163 thrift.ResponseMeta
-	_meta163, _err = p.Client_().Call(ctx, "submitTopologyWithOpts", &_args162, &_result164)
-	p.SetLastResponseMeta_(_meta163)
+	var _args219 NimbusSubmitTopologyWithOptsArgs
+	_args219.Name = name
+	_args219.UploadedJarLocation = uploadedJarLocation
+	_args219.JsonConf = jsonConf
+	_args219.Topology = topology
+	_args219.Options = options
+	var _result221 NimbusSubmitTopologyWithOptsResult
+	var _meta220 thrift.ResponseMeta
+	_meta220, _err = p.Client_().Call(ctx, "submitTopologyWithOpts", &_args219, &_result221)
+	p.SetLastResponseMeta_(_meta220)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result164.Alive != nil:
-		return _result164.Alive
-	case _result164.Invalid != nil:
-		return _result164.Invalid
-	case _result164.Denied != nil:
-		return _result164.Denied
+	case _result221.Alive != nil:
+		return _result221.Alive
+	case _result221.Invalid != nil:
+		return _result221.Invalid
+	case _result221.Denied != nil:
+		return _result221.Denied
 	}
 
 	return nil
@@ -14804,20 +21954,20 @@ func (p *NimbusClient) SubmitTopologyWithOpts(ctx context.Context, name string, 
 // Parameters:
 //   - Name
 func (p *NimbusClient) KillTopology(ctx context.Context, name string) (_err error) {
-	var _args165 NimbusKillTopologyArgs
-	_args165.Name = name
-	var _result167 NimbusKillTopologyResult
-	var _meta166 thrift.ResponseMeta
-	_meta166, _err = p.Client_().Call(ctx, "killTopology", &_args165, &_result167)
-	p.SetLastResponseMeta_(_meta166)
+	var _args222 NimbusKillTopologyArgs
+	_args222.Name = name
+	var _result224 NimbusKillTopologyResult
+	var _meta223 thrift.ResponseMeta
+	_meta223, _err = p.Client_().Call(ctx, "killTopology", &_args222, &_result224)
+	p.SetLastResponseMeta_(_meta223)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result167.NotAlive != nil:
-		return _result167.NotAlive
-	case _result167.Denied != nil:
-		return _result167.Denied
+	case _result224.NotAlive != nil:
+		return _result224.NotAlive
+	case _result224.Denied != nil:
+		return _result224.Denied
 	}
 
 	return nil
@@ -14827,21 +21977,21 @@ func (p *NimbusClient) KillTopology(ctx context.Context, name string) (_err erro
 //   - Name
 //   - Options
 func (p *NimbusClient) KillTopologyWithOpts(ctx context.Context, name string, options *KillOptions) (_err error) {
-	var _args168 NimbusKillTopologyWithOptsArgs
-	_args168.Name = name
-	_args168.Options = options
-	var _result170 NimbusKillTopologyWithOptsResult
-	var _meta169 thrift.ResponseMeta
-	_meta169, _err = p.Client_().Call(ctx, "killTopologyWithOpts", &_args168, &_result170)
-	p.SetLastResponseMeta_(_meta169)
+	var _args225 NimbusKillTopologyWithOptsArgs
+	_args225.Name = name
+	_args225.Options = options
+	var _result227 NimbusKillTopologyWithOptsResult
+	var _meta226 thrift.ResponseMeta
+	_meta226, _err = p.Client_().Call(ctx, "killTopologyWithOpts", &_args225, &_result227)
+	p.SetLastResponseMeta_(_meta226)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result170.NotAlive != nil:
-		return _result170.NotAlive
-	case _result170.Denied != nil:
-		return _result170.Denied
+	case _result227.NotAlive != nil:
+		return _result227.NotAlive
+	case _result227.Denied != nil:
+		return _result227.Denied
 	}
 
 	return nil
@@ -14850,20 +22000,20 @@ func (p *NimbusClient) KillTopologyWithOpts(ctx context.Context, name string, op
 // Parameters:
 //   - Name
 func (p *NimbusClient) Activate(ctx context.Context, name string) (_err error) {
-	var _args171 NimbusActivateArgs
-	_args171.Name = name
-	var _result173 NimbusActivateResult
-	var _meta172 thrift.ResponseMeta
-	_meta172, _err = p.Client_().Call(ctx, "activate", &_args171, &_result173)
-	p.SetLastResponseMeta_(_meta172)
+	var _args228 NimbusActivateArgs
+	_args228.Name = name
+	var _result230 NimbusActivateResult
+	var _meta229 thrift.ResponseMeta
+	_meta229, _err = p.Client_().Call(ctx, "activate", &_args228, &_result230)
+	p.SetLastResponseMeta_(_meta229)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result173.NotAlive != nil:
-		return _result173.NotAlive
-	case _result173.Denied != nil:
-		return _result173.Denied
+	case _result230.NotAlive != nil:
+		return _result230.NotAlive
+	case _result230.Denied != nil:
+		return _result230.Denied
 	}
 
 	return nil
@@ -14872,20 +22022,20 @@ func (p *NimbusClient) Activate(ctx context.Context, name string) (_err error) {
 // Parameters:
 //   - Name
 func (p *NimbusClient) Deactivate(ctx context.Context, name string) (_err error) {
-	var _args174 NimbusDeactivateArgs
-	_args174.Name = name
-	var _result176 NimbusDeactivateResult
-	var _meta175 thrift.ResponseMeta
-	_meta175, _err = p.Client_().Call(ctx, "deactivate", &_args174, &_result176)
-	p.SetLastResponseMeta_(_meta175)
+	var _args231 NimbusDeactivateArgs
+	_args231.Name = name
+	var _result233 NimbusDeactivateResult
+	var _meta232 thrift.ResponseMeta
+	_meta232, _err = p.Client_().Call(ctx, "deactivate", &_args231, &_result233)
+	p.SetLastResponseMeta_(_meta232)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result176.NotAlive != nil:
-		return _result176.NotAlive
-	case _result176.Denied != nil:
-		return _result176.Denied
+	case _result233.NotAlive != nil:
+		return _result233.NotAlive
+	case _result233.Denied != nil:
+		return _result233.Denied
 	}
 
 	return nil
@@ -14895,23 +22045,23 @@ func (p *NimbusClient) Deactivate(ctx context.Context, name string) (_err error)
 //   - Name
 //   - Options
 func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *RebalanceOptions) (_err error) {
-	var _args177 NimbusRebalanceArgs
-	_args177.Name = name
-	_args177.Options = options
-	var _result179 NimbusRebalanceResult
-	var _meta178 thrift.ResponseMeta
-	_meta178, _err = p.Client_().Call(ctx, "rebalance", &_args177, &_result179)
-	p.SetLastResponseMeta_(_meta178)
+	var _args234 NimbusRebalanceArgs
+	_args234.Name = name
+	_args234.Options = options
+	var _result236 NimbusRebalanceResult
+	var _meta235 thrift.ResponseMeta
+	_meta235, _err = p.Client_().Call(ctx, "rebalance", &_args234, &_result236)
+	p.SetLastResponseMeta_(_meta235)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result179.NotAlive != nil:
-		return _result179.NotAlive
-	case _result179.Invalid != nil:
-		return _result179.Invalid
-	case _result179.Denied != nil:
-		return _result179.Denied
+	case _result236.NotAlive != nil:
+		return _result236.NotAlive
+	case _result236.Invalid != nil:
+		return _result236.Invalid
+	case _result236.Denied != nil:
+		return _result236.Denied
 	}
 
 	return nil
@@ -14921,13 +22071,13 @@ func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *Reba
 //   - Topology
 //   - Config
 func (p *NimbusClient) SetLogConfig(ctx context.Context, topology string, config *LogConfig) (_err error) {
-	var _args180 NimbusSetLogConfigArgs
-	_args180.Topology = topology
-	_args180.Config = config
-	var _result182 NimbusSetLogConfigResult
-	var _meta181 thrift.ResponseMeta
-	_meta181, _err = p.Client_().Call(ctx, "setLogConfig", &_args180, &_result182)
-	p.SetLastResponseMeta_(_meta181)
+	var _args237 NimbusSetLogConfigArgs
+	_args237.Topology = topology
+	_args237.Config = config
+	var _result239 NimbusSetLogConfigResult
+	var _meta238 thrift.ResponseMeta
+	_meta238, _err = p.Client_().Call(ctx, "setLogConfig", &_args237, &_result239)
+	p.SetLastResponseMeta_(_meta238)
 	if _err != nil {
 		return
 	}
@@ -14937,81 +22087,81 @@ func (p *NimbusClient) SetLogConfig(ctx context.Context, topology string, config
 // Parameters:
 //   - Topology
 func (p *NimbusClient) GetLogConfig(ctx context.Context, topology string) (_r *LogConfig, _err error) {
-	var _args183 NimbusGetLogConfigArgs
-	_args183.Topology = topology
-	var _result185 NimbusGetLogConfigResult
-	var _meta184 thrift.ResponseMeta
-	_meta184, _err = p.Client_().Call(ctx, "getLogConfig", &_args183, &_result185)
-	p.SetLastResponseMeta_(_meta184)
+	var _args240 NimbusGetLogConfigArgs
+	_args240.Topology = topology
+	var _result242 NimbusGetLogConfigResult
+	var _meta241 thrift.ResponseMeta
+	_meta241, _err = p.Client_().Call(ctx, "getLogConfig", &_args240, &_result242)
+	p.SetLastResponseMeta_(_meta241)
 	if _err != nil {
 		return
 	}
-	if _ret186 := _result185.GetSuccess(); _ret186 != nil {
-		return _ret186, nil
+	if _ret243 := _result242.GetSuccess(); _ret243 != nil {
+		return _ret243, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getLogConfig failed: unknown result")
 }
 
 func (p *NimbusClient) GetNimbusConf(ctx context.Context) (_r string, _err error) {
-	var _args187 NimbusGetNimbusConfArgs
-	var _result189 NimbusGetNimbusConfResult
-	var _meta188 thrift.ResponseMeta
-	_meta188, _err = p.Client_().Call(ctx, "getNimbusConf", &_args187, &_result189)
-	p.SetLastResponseMeta_(_meta188)
+	var _args244 NimbusGetNimbusConfArgs
+	var _result246 NimbusGetNimbusConfResult
+	var _meta245 thrift.ResponseMeta
+	_meta245, _err = p.Client_().Call(ctx, "getNimbusConf", &_args244, &_result246)
+	p.SetLastResponseMeta_(_meta245)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result189.Denied != nil:
-		return _r, _result189.Denied
+	case _result246.Denied != nil:
+		return _r, _result246.Denied
 	}
 
-	return _result189.GetSuccess(), nil
+	return _result246.GetSuccess(), nil
 }
 
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopologyConf(ctx context.Context, id string) (_r string, _err error) {
-	var _args190 NimbusGetTopologyConfArgs
-	_args190.ID = id
-	var _result192 NimbusGetTopologyConfResult
-	var _meta191 thrift.ResponseMeta
-	_meta191, _err = p.Client_().Call(ctx, "getTopologyConf", &_args190, &_result192)
-	p.SetLastResponseMeta_(_meta191)
+	var _args247 NimbusGetTopologyConfArgs
+	_args247.ID = id
+	var _result249 NimbusGetTopologyConfResult
+	var _meta248 thrift.ResponseMeta
+	_meta248, _err = p.Client_().Call(ctx, "getTopologyConf", &_args247, &_result249)
+	p.SetLastResponseMeta_(_meta248)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result192.NotAlive != nil:
-		return _r, _result192.NotAlive
-	case _result192.Denied != nil:
-		return _r, _result192.Denied
+	case _result249.NotAlive != nil:
+		return _r, _result249.NotAlive
+	case _result249.Denied != nil:
+		return _r, _result249.Denied
 	}
 
-	return _result192.GetSuccess(), nil
+	return _result249.GetSuccess(), nil
 }
 
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTopology, _err error) {
-	var _args193 NimbusGetTopologyArgs
-	_args193.ID = id
-	var _result195 NimbusGetTopologyResult
-	var _meta194 thrift.ResponseMeta
-	_meta194, _err = p.Client_().Call(ctx, "getTopology", &_args193, &_result195)
-	p.SetLastResponseMeta_(_meta194)
+	var _args250 NimbusGetTopologyArgs
+	_args250.ID = id
+	var _result252 NimbusGetTopologyResult
+	var _meta251 thrift.ResponseMeta
+	_meta251, _err = p.Client_().Call(ctx, "getTopology", &_args250, &_result252)
+	p.SetLastResponseMeta_(_meta251)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result195.NotAlive != nil:
-		return _r, _result195.NotAlive
-	case _result195.Denied != nil:
-		return _r, _result195.Denied
+	case _result252.NotAlive != nil:
+		return _r, _result252.NotAlive
+	case _result252.Denied != nil:
+		return _r, _result252.Denied
 	}
 
-	if _ret196 := _result195.GetSuccess(); _ret196 != nil {
-		return _ret196, nil
+	if _ret253 := _result252.GetSuccess(); _ret253 != nil {
+		return _ret253, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopology failed: unknown result")
 }
@@ -15019,394 +22169,33 @@ func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTop
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetUserTopology(ctx context.Context, id string) (_r *StormTopology, _err error) {
-	var _args197 NimbusGetUserTopologyArgs
-	_args197.ID = id
-	var _result199 NimbusGetUserTopologyResult
-	var _meta198 thrift.ResponseMeta
-	_meta198, _err = p.Client_().Call(ctx, "getUserTopology", &_args197, &_result199)
-	p.SetLastResponseMeta_(_meta198)
+	var _args254 NimbusGetUserTopologyArgs
+	_args254.ID = id
+	var _result256 NimbusGetUserTopologyResult
+	var _meta255 thrift.ResponseMeta
+	_meta255, _err = p.Client_().Call(ctx, "getUserTopology", &_args254, &_result256)
+	p.SetLastResponseMeta_(_meta255)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result199.NotAlive != nil:
-		return _r, _result199.NotAlive
-	case _result199.Denied != nil:
-		return _r, _result199.Denied
+	case _result256.NotAlive != nil:
+		return _r, _result256.NotAlive
+	case _result256.Denied != nil:
+		return _r, _result256.Denied
 	}
 
-	if _ret200 := _result199.GetSuccess(); _ret200 != nil {
-		return _ret200, nil
+	if _ret257 := _result256.GetSuccess(); _ret257 != nil {
+		return _ret257, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getUserTopology failed: unknown result")
 }
 
 func (p *NimbusClient) GetLeader(ctx context.Context) (_r *NimbusSummary, _err error) {
-	var _args201 NimbusGetLeaderArgs
-	var _result203 NimbusGetLeaderResult
-	var _meta202 thrift.ResponseMeta
-	_meta202, _err = p.Client_().Call(ctx, "getLeader", &_args201, &_result203)
-	p.SetLastResponseMeta_(_meta202)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result203.Denied != nil:
-		return _r, _result203.Denied
-	}
-
-	if _ret204 := _result203.GetSuccess(); _ret204 != nil {
-		return _ret204, nil
-	}
-	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getLeader failed: unknown result")
-}
-
-func (p *NimbusClient) GetClusterInfo(ctx context.Context) (_r *ClusterSummary, _err error) {
-	var _args205 NimbusGetClusterInfoArgs
-	var _result207 NimbusGetClusterInfoResult
-	var _meta206 thrift.ResponseMeta
-	_meta206, _err = p.Client_().Call(ctx, "getClusterInfo", &_args205, &_result207)
-	p.SetLastResponseMeta_(_meta206)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result207.Denied != nil:
-		return _r, _result207.Denied
-	}
-
-	if _ret208 := _result207.GetSuccess(); _ret208 != nil {
-		return _ret208, nil
-	}
-	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getClusterInfo failed: unknown result")
-}
-
-func (p *NimbusClient) GetTopologySummaries(ctx context.Context) (_r []*TopologySummary, _err error) {
-	var _args209 NimbusGetTopologySummariesArgs
-	var _result211 NimbusGetTopologySummariesResult
-	var _meta210 thrift.ResponseMeta
-	_meta210, _err = p.Client_().Call(ctx, "getTopologySummaries", &_args209, &_result211)
-	p.SetLastResponseMeta_(_meta210)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result211.Denied != nil:
-		return _r, _result211.Denied
-	}
-
-	return _result211.GetSuccess(), nil
-}
-
-// Parameters:
-//   - ID
-func (p *NimbusClient) GetTopologySummary(ctx context.Context, id string) (_r *TopologySummary, _err error) {
-	var _args212 NimbusGetTopologySummaryArgs
-	_args212.ID = id
-	var _result214 NimbusGetTopologySummaryResult
-	var _meta213 thrift.ResponseMeta
-	_meta213, _err = p.Client_().Call(ctx, "getTopologySummary", &_args212, &_result214)
-	p.SetLastResponseMeta_(_meta213)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result214.NotAlive != nil:
-		return _r, _result214.NotAlive
-	case _result214.Denied != nil:
-		return _r, _result214.Denied
-	}
-
-	if _ret215 := _result214.GetSuccess(); _ret215 != nil {
-		return _ret215, nil
-	}
-	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummary failed: unknown result")
-}
-
-// Parameters:
-//   - Name
-func (p *NimbusClient) GetTopologySummaryByName(ctx context.Context, name string) (_r *TopologySummary, _err error) {
-	var _args216 NimbusGetTopologySummaryByNameArgs
-	_args216.Name = name
-	var _result218 NimbusGetTopologySummaryByNameResult
-	var _meta217 thrift.ResponseMeta
-	_meta217, _err = p.Client_().Call(ctx, "getTopologySummaryByName", &_args216, &_result218)
-	p.SetLastResponseMeta_(_meta217)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result218.NotAlive != nil:
-		return _r, _result218.NotAlive
-	case _result218.Denied != nil:
-		return _r, _result218.Denied
-	}
-
-	if _ret219 := _result218.GetSuccess(); _ret219 != nil {
-		return _ret219, nil
-	}
-	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummaryByName failed: unknown result")
-}
-
-// Parameters:
-//   - ID
-func (p *NimbusClient) GetTopologyInfo(ctx context.Context, id string) (_r *TopologyInfo, _err error) {
-	var _args220 NimbusGetTopologyInfoArgs
-	_args220.ID = id
-	var _result222 NimbusGetTopologyInfoResult
-	var _meta221 thrift.ResponseMeta
-	_meta221, _err = p.Client_().Call(ctx, "getTopologyInfo", &_args220, &_result222)
-	p.SetLastResponseMeta_(_meta221)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result222.NotAlive != nil:
-		return _r, _result222.NotAlive
-	case _result222.Denied != nil:
-		return _r, _result222.Denied
-	}
-
-	if _ret223 := _result222.GetSuccess(); _ret223 != nil {
-		return _ret223, nil
-	}
-	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfo failed: unknown result")
-}
-
-// Parameters:
-//   - ID
-//   - Options
-func (p *NimbusClient) GetTopologyInfoWithOpts(ctx context.Context, id string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
-	var _args224 NimbusGetTopologyInfoWithOptsArgs
-	_args224.ID = id
-	_args224.Options = options
-	var _result226 NimbusGetTopologyInfoWithOptsResult
-	var _meta225 thrift.ResponseMeta
-	_meta225, _err = p.Client_().Call(ctx, "getTopologyInfoWithOpts", &_args224, &_result226)
-	p.SetLastResponseMeta_(_meta225)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result226.NotAlive != nil:
-		return _r, _result226.NotAlive
-	case _result226.Denied != nil:
-		return _r, _result226.Denied
-	}
-
-	if _ret227 := _result226.GetSuccess(); _ret227 != nil {
-		return _ret227, nil
-	}
-	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoWithOpts failed: unknown result")
-}
-
-// Parameters:
-//   - Name
-func (p *NimbusClient) GetTopologyInfoByName(ctx context.Context, name string) (_r *TopologyInfo, _err error) {
-	var _args228 NimbusGetTopologyInfoByNameArgs
-	_args228.Name = name
-	var _result230 NimbusGetTopologyInfoByNameResult
-	var _meta229 thrift.ResponseMeta
-	_meta229, _err = p.Client_().Call(ctx, "getTopologyInfoByName", &_args228, &_result230)
-	p.SetLastResponseMeta_(_meta229)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result230.NotAlive != nil:
-		return _r, _result230.NotAlive
-	case _result230.Denied != nil:
-		return _r, _result230.Denied
-	}
-
-	if _ret231 := _result230.GetSuccess(); _ret231 != nil {
-		return _ret231, nil
-	}
-	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByName failed: unknown result")
-}
-
-// Parameters:
-//   - Name
-//   - Options
-func (p *NimbusClient) GetTopologyInfoByNameWithOpts(ctx context.Context, name string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
-	var _args232 NimbusGetTopologyInfoByNameWithOptsArgs
-	_args232.Name = name
-	_args232.Options = options
-	var _result234 NimbusGetTopologyInfoByNameWithOptsResult
-	var _meta233 thrift.ResponseMeta
-	_meta233, _err = p.Client_().Call(ctx, "getTopologyInfoByNameWithOpts", &_args232, &_result234)
-	p.SetLastResponseMeta_(_meta233)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result234.NotAlive != nil:
-		return _r, _result234.NotAlive
-	case _result234.Denied != nil:
-		return _r, _result234.Denied
-	}
-
-	if _ret235 := _result234.GetSuccess(); _ret235 != nil {
-		return _ret235, nil
-	}
-	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByNameWithOpts failed: unknown result")
-}
-
-// Parameters:
-//   - Node
-//   - Drained
-func (p *NimbusClient) SetDrained(ctx context.Context, node string, drained bool) (_r string, _err error) {
-	var _args236 NimbusSetDrainedArgs
-	_args236.Node = node
-	_args236.Drained = drained
-	var _result238 NimbusSetDrainedResult
-	var _meta237 thrift.ResponseMeta
-	_meta237, _err = p.Client_().Call(ctx, "setDrained", &_args236, &_result238)
-	p.SetLastResponseMeta_(_meta237)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result238.Denied != nil:
-		return _r, _result238.Denied
-	}
-
-	return _result238.GetSuccess(), nil
-}
-
-func (p *NimbusClient) GetTransactionNames(ctx context.Context) (_r []string, _err error) {
-	var _args239 NimbusGetTransactionNamesArgs
-	var _result241 NimbusGetTransactionNamesResult
-	var _meta240 thrift.ResponseMeta
-	_meta240, _err = p.Client_().Call(ctx, "getTransactionNames", &_args239, &_result241)
-	p.SetLastResponseMeta_(_meta240)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result241.Denied != nil:
-		return _r, _result241.Denied
-	}
-
-	return _result241.GetSuccess(), nil
-}
-
-// Parameters:
-//   - Name
-func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_r *TransactionRecord, _err error) {
-	var _args242 NimbusGetTransactionRecordArgs
-	_args242.Name = name
-	var _result244 NimbusGetTransactionRecordResult
-	var _meta243 thrift.ResponseMeta
-	_meta243, _err = p.Client_().Call(ctx, "getTransactionRecord", &_args242, &_result244)
-	p.SetLastResponseMeta_(_meta243)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result244.Denied != nil:
-		return _r, _result244.Denied
-	}
-
-	if _ret245 := _result244.GetSuccess(); _ret245 != nil {
-		return _ret245, nil
-	}
-	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTransactionRecord failed: unknown result")
-}
-
-// Parameters:
-//   - Name
-//   - Txid
-//   - OnlyMissing
-func (p *NimbusClient) SkipTransaction(ctx context.Context, name string, txid int64, onlyMissing bool) (_err error) {
-	var _args246 NimbusSkipTransactionArgs
-	_args246.Name = name
-	_args246.Txid = txid
-	_args246.OnlyMissing = onlyMissing
-	var _result248 NimbusSkipTransactionResult
-	var _meta247 thrift.ResponseMeta
-	_meta247, _err = p.Client_().Call(ctx, "skipTransaction", &_args246, &_result248)
-	p.SetLastResponseMeta_(_meta247)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result248.Denied != nil:
-		return _result248.Denied
-	}
-
-	return nil
-}
-
-// Parameters:
-//   - Name
-func (p *NimbusClient) ResetTransactions(ctx context.Context, name string) (_err error) {
-	var _args249 NimbusResetTransactionsArgs
-	_args249.Name = name
-	var _result251 NimbusResetTransactionsResult
-	var _meta250 thrift.ResponseMeta
-	_meta250, _err = p.Client_().Call(ctx, "resetTransactions", &_args249, &_result251)
-	p.SetLastResponseMeta_(_meta250)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result251.Denied != nil:
-		return _result251.Denied
-	}
-
-	return nil
-}
-
-func (p *NimbusClient) GetStates(ctx context.Context) (_r string, _err error) {
-	var _args252 NimbusGetStatesArgs
-	var _result254 NimbusGetStatesResult
-	var _meta253 thrift.ResponseMeta
-	_meta253, _err = p.Client_().Call(ctx, "getStates", &_args252, &_result254)
-	p.SetLastResponseMeta_(_meta253)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result254.Denied != nil:
-		return _r, _result254.Denied
-	}
-
-	return _result254.GetSuccess(), nil
-}
-
-// Parameters:
-//   - Name
-//   - JsonQuery
-func (p *NimbusClient) GetStateEntries(ctx context.Context, name string, jsonQuery string) (_r string, _err error) {
-	var _args255 NimbusGetStateEntriesArgs
-	_args255.Name = name
-	_args255.JsonQuery = jsonQuery
-	var _result257 NimbusGetStateEntriesResult
-	var _meta256 thrift.ResponseMeta
-	_meta256, _err = p.Client_().Call(ctx, "getStateEntries", &_args255, &_result257)
-	p.SetLastResponseMeta_(_meta256)
-	if _err != nil {
-		return
-	}
-	switch {
-	case _result257.Denied != nil:
-		return _r, _result257.Denied
-	}
-
-	return _result257.GetSuccess(), nil
-}
-
-// Parameters:
-//   - Name
-//   - Savepoint
-func (p *NimbusClient) SaveState(ctx context.Context, name string, savepoint string) (_r string, _err error) {
-	var _args258 NimbusSaveStateArgs
-	_args258.Name = name
-	_args258.Savepoint = savepoint
-	var _result260 NimbusSaveStateResult
+	var _args258 NimbusGetLeaderArgs
+	var _result260 NimbusGetLeaderResult
 	var _meta259 thrift.ResponseMeta
-	_meta259, _err = p.Client_().Call(ctx, "saveState", &_args258, &_result260)
+	_meta259, _err = p.Client_().Call(ctx, "getLeader", &_args258, &_result260)
 	p.SetLastResponseMeta_(_meta259)
 	if _err != nil {
 		return
@@ -15416,48 +22205,541 @@ func (p *NimbusClient) SaveState(ctx context.Context, name string, savepoint str
 		return _r, _result260.Denied
 	}
 
-	return _result260.GetSuccess(), nil
+	if _ret261 := _result260.GetSuccess(); _ret261 != nil {
+		return _ret261, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getLeader failed: unknown result")
+}
+
+func (p *NimbusClient) GetClusterInfo(ctx context.Context) (_r *ClusterSummary, _err error) {
+	var _args262 NimbusGetClusterInfoArgs
+	var _result264 NimbusGetClusterInfoResult
+	var _meta263 thrift.ResponseMeta
+	_meta263, _err = p.Client_().Call(ctx, "getClusterInfo", &_args262, &_result264)
+	p.SetLastResponseMeta_(_meta263)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result264.Denied != nil:
+		return _r, _result264.Denied
+	}
+
+	if _ret265 := _result264.GetSuccess(); _ret265 != nil {
+		return _ret265, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getClusterInfo failed: unknown result")
+}
+
+func (p *NimbusClient) GetTopologySummaries(ctx context.Context) (_r []*TopologySummary, _err error) {
+	var _args266 NimbusGetTopologySummariesArgs
+	var _result268 NimbusGetTopologySummariesResult
+	var _meta267 thrift.ResponseMeta
+	_meta267, _err = p.Client_().Call(ctx, "getTopologySummaries", &_args266, &_result268)
+	p.SetLastResponseMeta_(_meta267)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result268.Denied != nil:
+		return _r, _result268.Denied
+	}
+
+	return _result268.GetSuccess(), nil
+}
+
+// Parameters:
+//   - ID
+func (p *NimbusClient) GetTopologySummary(ctx context.Context, id string) (_r *TopologySummary, _err error) {
+	var _args269 NimbusGetTopologySummaryArgs
+	_args269.ID = id
+	var _result271 NimbusGetTopologySummaryResult
+	var _meta270 thrift.ResponseMeta
+	_meta270, _err = p.Client_().Call(ctx, "getTopologySummary", &_args269, &_result271)
+	p.SetLastResponseMeta_(_meta270)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result271.NotAlive != nil:
+		return _r, _result271.NotAlive
+	case _result271.Denied != nil:
+		return _r, _result271.Denied
+	}
+
+	if _ret272 := _result271.GetSuccess(); _ret272 != nil {
+		return _ret272, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummary failed: unknown result")
+}
+
+// Parameters:
+//   - Name
+func (p *NimbusClient) GetTopologySummaryByName(ctx context.Context, name string) (_r *TopologySummary, _err error) {
+	var _args273 NimbusGetTopologySummaryByNameArgs
+	_args273.Name = name
+	var _result275 NimbusGetTopologySummaryByNameResult
+	var _meta274 thrift.ResponseMeta
+	_meta274, _err = p.Client_().Call(ctx, "getTopologySummaryByName", &_args273, &_result275)
+	p.SetLastResponseMeta_(_meta274)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result275.NotAlive != nil:
+		return _r, _result275.NotAlive
+	case _result275.Denied != nil:
+		return _r, _result275.Denied
+	}
+
+	if _ret276 := _result275.GetSuccess(); _ret276 != nil {
+		return _ret276, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummaryByName failed: unknown result")
+}
+
+// Parameters:
+//   - ID
+func (p *NimbusClient) GetTopologyInfo(ctx context.Context, id string) (_r *TopologyInfo, _err error) {
+	var _args277 NimbusGetTopologyInfoArgs
+	_args277.ID = id
+	var _result279 NimbusGetTopologyInfoResult
+	var _meta278 thrift.ResponseMeta
+	_meta278, _err = p.Client_().Call(ctx, "getTopologyInfo", &_args277, &_result279)
+	p.SetLastResponseMeta_(_meta278)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result279.NotAlive != nil:
+		return _r, _result279.NotAlive
+	case _result279.Denied != nil:
+		return _r, _result279.Denied
+	}
+
+	if _ret280 := _result279.GetSuccess(); _ret280 != nil {
+		return _ret280, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfo failed: unknown result")
+}
+
+// Parameters:
+//   - ID
+//   - Options
+func (p *NimbusClient) GetTopologyInfoWithOpts(ctx context.Context, id string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
+	var _args281 NimbusGetTopologyInfoWithOptsArgs
+	_args281.ID = id
+	_args281.Options = options
+	var _result283 NimbusGetTopologyInfoWithOptsResult
+	var _meta282 thrift.ResponseMeta
+	_meta282, _err = p.Client_().Call(ctx, "getTopologyInfoWithOpts", &_args281, &_result283)
+	p.SetLastResponseMeta_(_meta282)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result283.NotAlive != nil:
+		return _r, _result283.NotAlive
+	case _result283.Denied != nil:
+		return _r, _result283.Denied
+	}
+
+	if _ret284 := _result283.GetSuccess(); _ret284 != nil {
+		return _ret284, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoWithOpts failed: unknown result")
+}
+
+// Parameters:
+//   - Name
+func (p *NimbusClient) GetTopologyInfoByName(ctx context.Context, name string) (_r *TopologyInfo, _err error) {
+	var _args285 NimbusGetTopologyInfoByNameArgs
+	_args285.Name = name
+	var _result287 NimbusGetTopologyInfoByNameResult
+	var _meta286 thrift.ResponseMeta
+	_meta286, _err = p.Client_().Call(ctx, "getTopologyInfoByName", &_args285, &_result287)
+	p.SetLastResponseMeta_(_meta286)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result287.NotAlive != nil:
+		return _r, _result287.NotAlive
+	case _result287.Denied != nil:
+		return _r, _result287.Denied
+	}
+
+	if _ret288 := _result287.GetSuccess(); _ret288 != nil {
+		return _ret288, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByName failed: unknown result")
+}
+
+// Parameters:
+//   - Name
+//   - Options
+func (p *NimbusClient) GetTopologyInfoByNameWithOpts(ctx context.Context, name string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
+	var _args289 NimbusGetTopologyInfoByNameWithOptsArgs
+	_args289.Name = name
+	_args289.Options = options
+	var _result291 NimbusGetTopologyInfoByNameWithOptsResult
+	var _meta290 thrift.ResponseMeta
+	_meta290, _err = p.Client_().Call(ctx, "getTopologyInfoByNameWithOpts", &_args289, &_result291)
+	p.SetLastResponseMeta_(_meta290)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result291.NotAlive != nil:
+		return _r, _result291.NotAlive
+	case _result291.Denied != nil:
+		return _r, _result291.Denied
+	}
+
+	if _ret292 := _result291.GetSuccess(); _ret292 != nil {
+		return _ret292, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByNameWithOpts failed: unknown result")
+}
+
+// Parameters:
+//   - ID
+//   - Window
+//   - IsIncludeSys
+func (p *NimbusClient) GetTopologyPageInfo(ctx context.Context, id string, window string, is_include_sys bool) (_r *TopologyPageInfo, _err error) {
+	var _args293 NimbusGetTopologyPageInfoArgs
+	_args293.ID = id
+	_args293.Window = window
+	_args293.IsIncludeSys = is_include_sys
+	var _result295 NimbusGetTopologyPageInfoResult
+	var _meta294 thrift.ResponseMeta
+	_meta294, _err = p.Client_().Call(ctx, "getTopologyPageInfo", &_args293, &_result295)
+	p.SetLastResponseMeta_(_meta294)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result295.NotAlive != nil:
+		return _r, _result295.NotAlive
+	case _result295.Denied != nil:
+		return _r, _result295.Denied
+	}
+
+	if _ret296 := _result295.GetSuccess(); _ret296 != nil {
+		return _ret296, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyPageInfo failed: unknown result")
+}
+
+// Parameters:
+//   - TopologyID
+//   - ComponentID
+//   - Window
+//   - IsIncludeSys
+func (p *NimbusClient) GetComponentPageInfo(ctx context.Context, topology_id string, component_id string, window string, is_include_sys bool) (_r *ComponentPageInfo, _err error) {
+	var _args297 NimbusGetComponentPageInfoArgs
+	_args297.TopologyID = topology_id
+	_args297.ComponentID = component_id
+	_args297.Window = window
+	_args297.IsIncludeSys = is_include_sys
+	var _result299 NimbusGetComponentPageInfoResult
+	var _meta298 thrift.ResponseMeta
+	_meta298, _err = p.Client_().Call(ctx, "getComponentPageInfo", &_args297, &_result299)
+	p.SetLastResponseMeta_(_meta298)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result299.NotAlive != nil:
+		return _r, _result299.NotAlive
+	case _result299.Denied != nil:
+		return _r, _result299.Denied
+	}
+
+	if _ret300 := _result299.GetSuccess(); _ret300 != nil {
+		return _ret300, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getComponentPageInfo failed: unknown result")
+}
+
+// Parameters:
+//   - ID
+//   - Host
+//   - IsIncludeSys
+func (p *NimbusClient) GetSupervisorPageInfo(ctx context.Context, id string, host string, is_include_sys bool) (_r *SupervisorPageInfo, _err error) {
+	var _args301 NimbusGetSupervisorPageInfoArgs
+	_args301.ID = id
+	_args301.Host = host
+	_args301.IsIncludeSys = is_include_sys
+	var _result303 NimbusGetSupervisorPageInfoResult
+	var _meta302 thrift.ResponseMeta
+	_meta302, _err = p.Client_().Call(ctx, "getSupervisorPageInfo", &_args301, &_result303)
+	p.SetLastResponseMeta_(_meta302)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result303.NotAlive != nil:
+		return _r, _result303.NotAlive
+	case _result303.Denied != nil:
+		return _r, _result303.Denied
+	}
+
+	if _ret304 := _result303.GetSuccess(); _ret304 != nil {
+		return _ret304, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getSupervisorPageInfo failed: unknown result")
+}
+
+// Parameters:
+//   - Owner
+func (p *NimbusClient) GetOwnerResourceSummaries(ctx context.Context, owner string) (_r []*OwnerResourceSummary, _err error) {
+	var _args305 NimbusGetOwnerResourceSummariesArgs
+	_args305.Owner = owner
+	var _result307 NimbusGetOwnerResourceSummariesResult
+	var _meta306 thrift.ResponseMeta
+	_meta306, _err = p.Client_().Call(ctx, "getOwnerResourceSummaries", &_args305, &_result307)
+	p.SetLastResponseMeta_(_meta306)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result307.Denied != nil:
+		return _r, _result307.Denied
+	}
+
+	return _result307.GetSuccess(), nil
+}
+
+// Parameters:
+//   - User
+func (p *NimbusClient) GetTopologyHistory(ctx context.Context, user string) (_r *TopologyHistoryInfo, _err error) {
+	var _args308 NimbusGetTopologyHistoryArgs
+	_args308.User = user
+	var _result310 NimbusGetTopologyHistoryResult
+	var _meta309 thrift.ResponseMeta
+	_meta309, _err = p.Client_().Call(ctx, "getTopologyHistory", &_args308, &_result310)
+	p.SetLastResponseMeta_(_meta309)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result310.Denied != nil:
+		return _r, _result310.Denied
+	}
+
+	if _ret311 := _result310.GetSuccess(); _ret311 != nil {
+		return _ret311, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyHistory failed: unknown result")
+}
+
+// Parameters:
+//   - Node
+//   - Drained
+func (p *NimbusClient) SetDrained(ctx context.Context, node string, drained bool) (_r string, _err error) {
+	var _args312 NimbusSetDrainedArgs
+	_args312.Node = node
+	_args312.Drained = drained
+	var _result314 NimbusSetDrainedResult
+	var _meta313 thrift.ResponseMeta
+	_meta313, _err = p.Client_().Call(ctx, "setDrained", &_args312, &_result314)
+	p.SetLastResponseMeta_(_meta313)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result314.Denied != nil:
+		return _r, _result314.Denied
+	}
+
+	return _result314.GetSuccess(), nil
+}
+
+func (p *NimbusClient) GetTransactionNames(ctx context.Context) (_r []string, _err error) {
+	var _args315 NimbusGetTransactionNamesArgs
+	var _result317 NimbusGetTransactionNamesResult
+	var _meta316 thrift.ResponseMeta
+	_meta316, _err = p.Client_().Call(ctx, "getTransactionNames", &_args315, &_result317)
+	p.SetLastResponseMeta_(_meta316)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result317.Denied != nil:
+		return _r, _result317.Denied
+	}
+
+	return _result317.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_r *TransactionRecord, _err error) {
+	var _args318 NimbusGetTransactionRecordArgs
+	_args318.Name = name
+	var _result320 NimbusGetTransactionRecordResult
+	var _meta319 thrift.ResponseMeta
+	_meta319, _err = p.Client_().Call(ctx, "getTransactionRecord", &_args318, &_result320)
+	p.SetLastResponseMeta_(_meta319)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result320.Denied != nil:
+		return _r, _result320.Denied
+	}
+
+	if _ret321 := _result320.GetSuccess(); _ret321 != nil {
+		return _ret321, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTransactionRecord failed: unknown result")
+}
+
+// Parameters:
+//   - Name
+//   - Txid
+//   - OnlyMissing
+func (p *NimbusClient) SkipTransaction(ctx context.Context, name string, txid int64, onlyMissing bool) (_err error) {
+	var _args322 NimbusSkipTransactionArgs
+	_args322.Name = name
+	_args322.Txid = txid
+	_args322.OnlyMissing = onlyMissing
+	var _result324 NimbusSkipTransactionResult
+	var _meta323 thrift.ResponseMeta
+	_meta323, _err = p.Client_().Call(ctx, "skipTransaction", &_args322, &_result324)
+	p.SetLastResponseMeta_(_meta323)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result324.Denied != nil:
+		return _result324.Denied
+	}
+
+	return nil
+}
+
+// Parameters:
+//   - Name
+func (p *NimbusClient) ResetTransactions(ctx context.Context, name string) (_err error) {
+	var _args325 NimbusResetTransactionsArgs
+	_args325.Name = name
+	var _result327 NimbusResetTransactionsResult
+	var _meta326 thrift.ResponseMeta
+	_meta326, _err = p.Client_().Call(ctx, "resetTransactions", &_args325, &_result327)
+	p.SetLastResponseMeta_(_meta326)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result327.Denied != nil:
+		return _result327.Denied
+	}
+
+	return nil
+}
+
+func (p *NimbusClient) GetStates(ctx context.Context) (_r string, _err error) {
+	var _args328 NimbusGetStatesArgs
+	var _result330 NimbusGetStatesResult
+	var _meta329 thrift.ResponseMeta
+	_meta329, _err = p.Client_().Call(ctx, "getStates", &_args328, &_result330)
+	p.SetLastResponseMeta_(_meta329)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result330.Denied != nil:
+		return _r, _result330.Denied
+	}
+
+	return _result330.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+//   - JsonQuery
+func (p *NimbusClient) GetStateEntries(ctx context.Context, name string, jsonQuery string) (_r string, _err error) {
+	var _args331 NimbusGetStateEntriesArgs
+	_args331.Name = name
+	_args331.JsonQuery = jsonQuery
+	var _result333 NimbusGetStateEntriesResult
+	var _meta332 thrift.ResponseMeta
+	_meta332, _err = p.Client_().Call(ctx, "getStateEntries", &_args331, &_result333)
+	p.SetLastResponseMeta_(_meta332)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result333.Denied != nil:
+		return _r, _result333.Denied
+	}
+
+	return _result333.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Name
+//   - Savepoint
+func (p *NimbusClient) SaveState(ctx context.Context, name string, savepoint string) (_r string, _err error) {
+	var _args334 NimbusSaveStateArgs
+	_args334.Name = name
+	_args334.Savepoint = savepoint
+	var _result336 NimbusSaveStateResult
+	var _meta335 thrift.ResponseMeta
+	_meta335, _err = p.Client_().Call(ctx, "saveState", &_args334, &_result336)
+	p.SetLastResponseMeta_(_meta335)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result336.Denied != nil:
+		return _r, _result336.Denied
+	}
+
+	return _result336.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 //   - JsonSource
 func (p *NimbusClient) RestoreState(ctx context.Context, name string, jsonSource string) (_r string, _err error) {
-	var _args261 NimbusRestoreStateArgs
-	_args261.Name = name
-	_args261.JsonSource = jsonSource
-	var _result263 NimbusRestoreStateResult
-	var _meta262 thrift.ResponseMeta
-	_meta262, _err = p.Client_().Call(ctx, "restoreState", &_args261, &_result263)
-	p.SetLastResponseMeta_(_meta262)
+	var _args337 NimbusRestoreStateArgs
+	_args337.Name = name
+	_args337.JsonSource = jsonSource
+	var _result339 NimbusRestoreStateResult
+	var _meta338 thrift.ResponseMeta
+	_meta338, _err = p.Client_().Call(ctx, "restoreState", &_args337, &_result339)
+	p.SetLastResponseMeta_(_meta338)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result263.Denied != nil:
-		return _r, _result263.Denied
+	case _result339.Denied != nil:
+		return _r, _result339.Denied
 	}
 
-	return _result263.GetSuccess(), nil
+	return _result339.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 //   - Savepoint
 func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint string) (_err error) {
-	var _args264 NimbusDropStateArgs
-	_args264.Name = name
-	_args264.Savepoint = savepoint
-	var _result266 NimbusDropStateResult
-	var _meta265 thrift.ResponseMeta
-	_meta265, _err = p.Client_().Call(ctx, "dropState", &_args264, &_result266)
-	p.SetLastResponseMeta_(_meta265)
+	var _args340 NimbusDropStateArgs
+	_args340.Name = name
+	_args340.Savepoint = savepoint
+	var _result342 NimbusDropStateResult
+	var _meta341 thrift.ResponseMeta
+	_meta341, _err = p.Client_().Call(ctx, "dropState", &_args340, &_result342)
+	p.SetLastResponseMeta_(_meta341)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result266.Denied != nil:
-		return _result266.Denied
+	case _result342.Denied != nil:
+		return _result342.Denied
 	}
 
 	return nil
@@ -15468,43 +22750,43 @@ func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint str
 //   - JsonFile
 //   - Offset
 func (p *NimbusClient) ReadStateFile(ctx context.Context, name string, jsonFile string, offset int64) (_r []byte, _err error) {
-	var _args267 NimbusReadStateFileArgs
-	_args267.Name = name
-	_args267.JsonFile = jsonFile
-	_args267.Offset = offset
-	var _result269 NimbusReadStateFileResult
-	var _meta268 thrift.ResponseMeta
-	_meta268, _err = p.Client_().Call(ctx, "readStateFile", &_args267, &_result269)
-	p.SetLastResponseMeta_(_meta268)
+	var _args343 NimbusReadStateFileArgs
+	_args343.Name = name
+	_args343.JsonFile = jsonFile
+	_args343.Offset = offset
+	var _result345 NimbusReadStateFileResult
+	var _meta344 thrift.ResponseMeta
+	_meta344, _err = p.Client_().Call(ctx, "readStateFile", &_args343, &_result345)
+	p.SetLastResponseMeta_(_meta344)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result269.Denied != nil:
-		return _r, _result269.Denied
+	case _result345.Denied != nil:
+		return _r, _result345.Denied
 	}
 
-	return _result269.GetSuccess(), nil
+	return _result345.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r int64, _err error) {
-	var _args270 NimbusBeginStateImportArgs
-	_args270.Name = name
-	var _result272 NimbusBeginStateImportResult
-	var _meta271 thrift.ResponseMeta
-	_meta271, _err = p.Client_().Call(ctx, "beginStateImport", &_args270, &_result272)
-	p.SetLastResponseMeta_(_meta271)
+	var _args346 NimbusBeginStateImportArgs
+	_args346.Name = name
+	var _result348 NimbusBeginStateImportResult
+	var _meta347 thrift.ResponseMeta
+	_meta347, _err = p.Client_().Call(ctx, "beginStateImport", &_args346, &_result348)
+	p.SetLastResponseMeta_(_meta347)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result272.Denied != nil:
-		return _r, _result272.Denied
+	case _result348.Denied != nil:
+		return _r, _result348.Denied
 	}
 
-	return _result272.GetSuccess(), nil
+	return _result348.GetSuccess(), nil
 }
 
 // Parameters:
@@ -15512,23 +22794,23 @@ func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r in
 //   - File
 //   - Location
 func (p *NimbusClient) ImportStateFile(ctx context.Context, name string, file string, location string) (_r string, _err error) {
-	var _args273 NimbusImportStateFileArgs
-	_args273.Name = name
-	_args273.File = file
-	_args273.Location = location
-	var _result275 NimbusImportStateFileResult
-	var _meta274 thrift.ResponseMeta
-	_meta274, _err = p.Client_().Call(ctx, "importStateFile", &_args273, &_result275)
-	p.SetLastResponseMeta_(_meta274)
+	var _args349 NimbusImportStateFileArgs
+	_args349.Name = name
+	_args349.File = file
+	_args349.Location = location
+	var _result351 NimbusImportStateFileResult
+	var _meta350 thrift.ResponseMeta
+	_meta350, _err = p.Client_().Call(ctx, "importStateFile", &_args349, &_result351)
+	p.SetLastResponseMeta_(_meta350)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result275.Denied != nil:
-		return _r, _result275.Denied
+	case _result351.Denied != nil:
+		return _r, _result351.Denied
 	}
 
-	return _result275.GetSuccess(), nil
+	return _result351.GetSuccess(), nil
 }
 
 type NimbusProcessor struct {
@@ -15551,50 +22833,55 @@ func (p *NimbusProcessor) ProcessorMap() map[string]thrift.TProcessorFunction {
 
 func NewNimbusProcessor(handler Nimbus) *NimbusProcessor {
 
-	self276 := &NimbusProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self276.processorMap["beginFileUpload"] = &nimbusProcessorBeginFileUpload{handler: handler}
-	self276.processorMap["uploadChunk"] = &nimbusProcessorUploadChunk{handler: handler}
-	self276.processorMap["finishFileUpload"] = &nimbusProcessorFinishFileUpload{handler: handler}
-	self276.processorMap["getBlobMeta"] = &nimbusProcessorGetBlobMeta{handler: handler}
-	self276.processorMap["beginBlobDownload"] = &nimbusProcessorBeginBlobDownload{handler: handler}
-	self276.processorMap["downloadBlobChunk"] = &nimbusProcessorDownloadBlobChunk{handler: handler}
-	self276.processorMap["isTopologyNameAllowed"] = &nimbusProcessorIsTopologyNameAllowed{handler: handler}
-	self276.processorMap["submitTopology"] = &nimbusProcessorSubmitTopology{handler: handler}
-	self276.processorMap["submitTopologyWithOpts"] = &nimbusProcessorSubmitTopologyWithOpts{handler: handler}
-	self276.processorMap["killTopology"] = &nimbusProcessorKillTopology{handler: handler}
-	self276.processorMap["killTopologyWithOpts"] = &nimbusProcessorKillTopologyWithOpts{handler: handler}
-	self276.processorMap["activate"] = &nimbusProcessorActivate{handler: handler}
-	self276.processorMap["deactivate"] = &nimbusProcessorDeactivate{handler: handler}
-	self276.processorMap["rebalance"] = &nimbusProcessorRebalance{handler: handler}
-	self276.processorMap["setLogConfig"] = &nimbusProcessorSetLogConfig{handler: handler}
-	self276.processorMap["getLogConfig"] = &nimbusProcessorGetLogConfig{handler: handler}
-	self276.processorMap["getNimbusConf"] = &nimbusProcessorGetNimbusConf{handler: handler}
-	self276.processorMap["getTopologyConf"] = &nimbusProcessorGetTopologyConf{handler: handler}
-	self276.processorMap["getTopology"] = &nimbusProcessorGetTopology{handler: handler}
-	self276.processorMap["getUserTopology"] = &nimbusProcessorGetUserTopology{handler: handler}
-	self276.processorMap["getLeader"] = &nimbusProcessorGetLeader{handler: handler}
-	self276.processorMap["getClusterInfo"] = &nimbusProcessorGetClusterInfo{handler: handler}
-	self276.processorMap["getTopologySummaries"] = &nimbusProcessorGetTopologySummaries{handler: handler}
-	self276.processorMap["getTopologySummary"] = &nimbusProcessorGetTopologySummary{handler: handler}
-	self276.processorMap["getTopologySummaryByName"] = &nimbusProcessorGetTopologySummaryByName{handler: handler}
-	self276.processorMap["getTopologyInfo"] = &nimbusProcessorGetTopologyInfo{handler: handler}
-	self276.processorMap["getTopologyInfoWithOpts"] = &nimbusProcessorGetTopologyInfoWithOpts{handler: handler}
-	self276.processorMap["getTopologyInfoByName"] = &nimbusProcessorGetTopologyInfoByName{handler: handler}
-	self276.processorMap["getTopologyInfoByNameWithOpts"] = &nimbusProcessorGetTopologyInfoByNameWithOpts{handler: handler}
-	self276.processorMap["setDrained"] = &nimbusProcessorSetDrained{handler: handler}
-	self276.processorMap["getTransactionNames"] = &nimbusProcessorGetTransactionNames{handler: handler}
-	self276.processorMap["getTransactionRecord"] = &nimbusProcessorGetTransactionRecord{handler: handler}
-	self276.processorMap["skipTransaction"] = &nimbusProcessorSkipTransaction{handler: handler}
-	self276.processorMap["resetTransactions"] = &nimbusProcessorResetTransactions{handler: handler}
-	self276.processorMap["getStates"] = &nimbusProcessorGetStates{handler: handler}
-	self276.processorMap["getStateEntries"] = &nimbusProcessorGetStateEntries{handler: handler}
-	self276.processorMap["saveState"] = &nimbusProcessorSaveState{handler: handler}
-	self276.processorMap["restoreState"] = &nimbusProcessorRestoreState{handler: handler}
-	self276.processorMap["dropState"] = &nimbusProcessorDropState{handler: handler}
-	self276.processorMap["readStateFile"] = &nimbusProcessorReadStateFile{handler: handler}
-	self276.processorMap["beginStateImport"] = &nimbusProcessorBeginStateImport{handler: handler}
-	self276.processorMap["importStateFile"] = &nimbusProcessorImportStateFile{handler: handler}
-	return self276
+	self352 := &NimbusProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self352.processorMap["beginFileUpload"] = &nimbusProcessorBeginFileUpload{handler: handler}
+	self352.processorMap["uploadChunk"] = &nimbusProcessorUploadChunk{handler: handler}
+	self352.processorMap["finishFileUpload"] = &nimbusProcessorFinishFileUpload{handler: handler}
+	self352.processorMap["getBlobMeta"] = &nimbusProcessorGetBlobMeta{handler: handler}
+	self352.processorMap["beginBlobDownload"] = &nimbusProcessorBeginBlobDownload{handler: handler}
+	self352.processorMap["downloadBlobChunk"] = &nimbusProcessorDownloadBlobChunk{handler: handler}
+	self352.processorMap["isTopologyNameAllowed"] = &nimbusProcessorIsTopologyNameAllowed{handler: handler}
+	self352.processorMap["submitTopology"] = &nimbusProcessorSubmitTopology{handler: handler}
+	self352.processorMap["submitTopologyWithOpts"] = &nimbusProcessorSubmitTopologyWithOpts{handler: handler}
+	self352.processorMap["killTopology"] = &nimbusProcessorKillTopology{handler: handler}
+	self352.processorMap["killTopologyWithOpts"] = &nimbusProcessorKillTopologyWithOpts{handler: handler}
+	self352.processorMap["activate"] = &nimbusProcessorActivate{handler: handler}
+	self352.processorMap["deactivate"] = &nimbusProcessorDeactivate{handler: handler}
+	self352.processorMap["rebalance"] = &nimbusProcessorRebalance{handler: handler}
+	self352.processorMap["setLogConfig"] = &nimbusProcessorSetLogConfig{handler: handler}
+	self352.processorMap["getLogConfig"] = &nimbusProcessorGetLogConfig{handler: handler}
+	self352.processorMap["getNimbusConf"] = &nimbusProcessorGetNimbusConf{handler: handler}
+	self352.processorMap["getTopologyConf"] = &nimbusProcessorGetTopologyConf{handler: handler}
+	self352.processorMap["getTopology"] = &nimbusProcessorGetTopology{handler: handler}
+	self352.processorMap["getUserTopology"] = &nimbusProcessorGetUserTopology{handler: handler}
+	self352.processorMap["getLeader"] = &nimbusProcessorGetLeader{handler: handler}
+	self352.processorMap["getClusterInfo"] = &nimbusProcessorGetClusterInfo{handler: handler}
+	self352.processorMap["getTopologySummaries"] = &nimbusProcessorGetTopologySummaries{handler: handler}
+	self352.processorMap["getTopologySummary"] = &nimbusProcessorGetTopologySummary{handler: handler}
+	self352.processorMap["getTopologySummaryByName"] = &nimbusProcessorGetTopologySummaryByName{handler: handler}
+	self352.processorMap["getTopologyInfo"] = &nimbusProcessorGetTopologyInfo{handler: handler}
+	self352.processorMap["getTopologyInfoWithOpts"] = &nimbusProcessorGetTopologyInfoWithOpts{handler: handler}
+	self352.processorMap["getTopologyInfoByName"] = &nimbusProcessorGetTopologyInfoByName{handler: handler}
+	self352.processorMap["getTopologyInfoByNameWithOpts"] = &nimbusProcessorGetTopologyInfoByNameWithOpts{handler: handler}
+	self352.processorMap["getTopologyPageInfo"] = &nimbusProcessorGetTopologyPageInfo{handler: handler}
+	self352.processorMap["getComponentPageInfo"] = &nimbusProcessorGetComponentPageInfo{handler: handler}
+	self352.processorMap["getSupervisorPageInfo"] = &nimbusProcessorGetSupervisorPageInfo{handler: handler}
+	self352.processorMap["getOwnerResourceSummaries"] = &nimbusProcessorGetOwnerResourceSummaries{handler: handler}
+	self352.processorMap["getTopologyHistory"] = &nimbusProcessorGetTopologyHistory{handler: handler}
+	self352.processorMap["setDrained"] = &nimbusProcessorSetDrained{handler: handler}
+	self352.processorMap["getTransactionNames"] = &nimbusProcessorGetTransactionNames{handler: handler}
+	self352.processorMap["getTransactionRecord"] = &nimbusProcessorGetTransactionRecord{handler: handler}
+	self352.processorMap["skipTransaction"] = &nimbusProcessorSkipTransaction{handler: handler}
+	self352.processorMap["resetTransactions"] = &nimbusProcessorResetTransactions{handler: handler}
+	self352.processorMap["getStates"] = &nimbusProcessorGetStates{handler: handler}
+	self352.processorMap["getStateEntries"] = &nimbusProcessorGetStateEntries{handler: handler}
+	self352.processorMap["saveState"] = &nimbusProcessorSaveState{handler: handler}
+	self352.processorMap["restoreState"] = &nimbusProcessorRestoreState{handler: handler}
+	self352.processorMap["dropState"] = &nimbusProcessorDropState{handler: handler}
+	self352.processorMap["readStateFile"] = &nimbusProcessorReadStateFile{handler: handler}
+	self352.processorMap["beginStateImport"] = &nimbusProcessorBeginStateImport{handler: handler}
+	self352.processorMap["importStateFile"] = &nimbusProcessorImportStateFile{handler: handler}
+	return self352
 }
 
 func (p *NimbusProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -15607,12 +22894,12 @@ func (p *NimbusProcessor) Process(ctx context.Context, iprot, oprot thrift.TProt
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x277 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x353 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x277.Write(ctx, oprot)
+	x353.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x277
+	return false, x353
 
 }
 
@@ -15621,7 +22908,7 @@ type nimbusProcessorBeginFileUpload struct {
 }
 
 func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err278 error
+	var _write_err354 error
 	args := NimbusBeginFileUploadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15671,21 +22958,21 @@ func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc279 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginFileUpload: "+err2.Error())
+			_exc355 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginFileUpload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginFileUpload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err278 = thrift.WrapTException(err2)
+				_write_err354 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc279.Write(ctx, oprot); _write_err278 == nil && err2 != nil {
-				_write_err278 = thrift.WrapTException(err2)
+			if err2 := _exc355.Write(ctx, oprot); _write_err354 == nil && err2 != nil {
+				_write_err354 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err278 == nil && err2 != nil {
-				_write_err278 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err354 == nil && err2 != nil {
+				_write_err354 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err278 == nil && err2 != nil {
-				_write_err278 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err354 == nil && err2 != nil {
+				_write_err354 = thrift.WrapTException(err2)
 			}
-			if _write_err278 != nil {
-				return false, thrift.WrapTException(_write_err278)
+			if _write_err354 != nil {
+				return false, thrift.WrapTException(_write_err354)
 			}
 			return true, err
 		}
@@ -15694,19 +22981,19 @@ func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginFileUpload", thrift.REPLY, seqId); err2 != nil {
-		_write_err278 = thrift.WrapTException(err2)
+		_write_err354 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err278 == nil && err2 != nil {
-		_write_err278 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err354 == nil && err2 != nil {
+		_write_err354 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err278 == nil && err2 != nil {
-		_write_err278 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err354 == nil && err2 != nil {
+		_write_err354 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err278 == nil && err2 != nil {
-		_write_err278 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err354 == nil && err2 != nil {
+		_write_err354 = thrift.WrapTException(err2)
 	}
-	if _write_err278 != nil {
-		return false, thrift.WrapTException(_write_err278)
+	if _write_err354 != nil {
+		return false, thrift.WrapTException(_write_err354)
 	}
 	return true, err
 }
@@ -15716,7 +23003,7 @@ type nimbusProcessorUploadChunk struct {
 }
 
 func (p *nimbusProcessorUploadChunk) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err280 error
+	var _write_err356 error
 	args := NimbusUploadChunkArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15766,40 +23053,40 @@ func (p *nimbusProcessorUploadChunk) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc281 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing uploadChunk: "+err2.Error())
+			_exc357 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing uploadChunk: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "uploadChunk", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err280 = thrift.WrapTException(err2)
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc281.Write(ctx, oprot); _write_err280 == nil && err2 != nil {
-				_write_err280 = thrift.WrapTException(err2)
+			if err2 := _exc357.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err280 == nil && err2 != nil {
-				_write_err280 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err280 == nil && err2 != nil {
-				_write_err280 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if _write_err280 != nil {
-				return false, thrift.WrapTException(_write_err280)
+			if _write_err356 != nil {
+				return false, thrift.WrapTException(_write_err356)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "uploadChunk", thrift.REPLY, seqId); err2 != nil {
-		_write_err280 = thrift.WrapTException(err2)
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err280 == nil && err2 != nil {
-		_write_err280 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err280 == nil && err2 != nil {
-		_write_err280 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err280 == nil && err2 != nil {
-		_write_err280 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if _write_err280 != nil {
-		return false, thrift.WrapTException(_write_err280)
+	if _write_err356 != nil {
+		return false, thrift.WrapTException(_write_err356)
 	}
 	return true, err
 }
@@ -15809,7 +23096,7 @@ type nimbusProcessorFinishFileUpload struct {
 }
 
 func (p *nimbusProcessorFinishFileUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err282 error
+	var _write_err358 error
 	args := NimbusFinishFileUploadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15859,40 +23146,40 @@ func (p *nimbusProcessorFinishFileUpload) Process(ctx context.Context, seqId int
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc283 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing finishFileUpload: "+err2.Error())
+			_exc359 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing finishFileUpload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "finishFileUpload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err282 = thrift.WrapTException(err2)
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc283.Write(ctx, oprot); _write_err282 == nil && err2 != nil {
-				_write_err282 = thrift.WrapTException(err2)
+			if err2 := _exc359.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err282 == nil && err2 != nil {
-				_write_err282 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err282 == nil && err2 != nil {
-				_write_err282 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if _write_err282 != nil {
-				return false, thrift.WrapTException(_write_err282)
+			if _write_err358 != nil {
+				return false, thrift.WrapTException(_write_err358)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "finishFileUpload", thrift.REPLY, seqId); err2 != nil {
-		_write_err282 = thrift.WrapTException(err2)
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err282 == nil && err2 != nil {
-		_write_err282 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err282 == nil && err2 != nil {
-		_write_err282 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err282 == nil && err2 != nil {
-		_write_err282 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if _write_err282 != nil {
-		return false, thrift.WrapTException(_write_err282)
+	if _write_err358 != nil {
+		return false, thrift.WrapTException(_write_err358)
 	}
 	return true, err
 }
@@ -15902,7 +23189,7 @@ type nimbusProcessorGetBlobMeta struct {
 }
 
 func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err284 error
+	var _write_err360 error
 	args := NimbusGetBlobMetaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -15954,21 +23241,21 @@ func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc285 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getBlobMeta: "+err2.Error())
+			_exc361 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getBlobMeta: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getBlobMeta", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err284 = thrift.WrapTException(err2)
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc285.Write(ctx, oprot); _write_err284 == nil && err2 != nil {
-				_write_err284 = thrift.WrapTException(err2)
+			if err2 := _exc361.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err284 == nil && err2 != nil {
-				_write_err284 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err284 == nil && err2 != nil {
-				_write_err284 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if _write_err284 != nil {
-				return false, thrift.WrapTException(_write_err284)
+			if _write_err360 != nil {
+				return false, thrift.WrapTException(_write_err360)
 			}
 			return true, err
 		}
@@ -15977,19 +23264,19 @@ func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getBlobMeta", thrift.REPLY, seqId); err2 != nil {
-		_write_err284 = thrift.WrapTException(err2)
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err284 == nil && err2 != nil {
-		_write_err284 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err284 == nil && err2 != nil {
-		_write_err284 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err284 == nil && err2 != nil {
-		_write_err284 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if _write_err284 != nil {
-		return false, thrift.WrapTException(_write_err284)
+	if _write_err360 != nil {
+		return false, thrift.WrapTException(_write_err360)
 	}
 	return true, err
 }
@@ -15999,7 +23286,7 @@ type nimbusProcessorBeginBlobDownload struct {
 }
 
 func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err286 error
+	var _write_err362 error
 	args := NimbusBeginBlobDownloadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16051,21 +23338,21 @@ func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc287 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginBlobDownload: "+err2.Error())
+			_exc363 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginBlobDownload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginBlobDownload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err286 = thrift.WrapTException(err2)
+				_write_err362 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc287.Write(ctx, oprot); _write_err286 == nil && err2 != nil {
-				_write_err286 = thrift.WrapTException(err2)
+			if err2 := _exc363.Write(ctx, oprot); _write_err362 == nil && err2 != nil {
+				_write_err362 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err286 == nil && err2 != nil {
-				_write_err286 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err362 == nil && err2 != nil {
+				_write_err362 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err286 == nil && err2 != nil {
-				_write_err286 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err362 == nil && err2 != nil {
+				_write_err362 = thrift.WrapTException(err2)
 			}
-			if _write_err286 != nil {
-				return false, thrift.WrapTException(_write_err286)
+			if _write_err362 != nil {
+				return false, thrift.WrapTException(_write_err362)
 			}
 			return true, err
 		}
@@ -16074,19 +23361,19 @@ func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId in
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginBlobDownload", thrift.REPLY, seqId); err2 != nil {
-		_write_err286 = thrift.WrapTException(err2)
+		_write_err362 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err286 == nil && err2 != nil {
-		_write_err286 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err362 == nil && err2 != nil {
+		_write_err362 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err286 == nil && err2 != nil {
-		_write_err286 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err362 == nil && err2 != nil {
+		_write_err362 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err286 == nil && err2 != nil {
-		_write_err286 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err362 == nil && err2 != nil {
+		_write_err362 = thrift.WrapTException(err2)
 	}
-	if _write_err286 != nil {
-		return false, thrift.WrapTException(_write_err286)
+	if _write_err362 != nil {
+		return false, thrift.WrapTException(_write_err362)
 	}
 	return true, err
 }
@@ -16096,7 +23383,7 @@ type nimbusProcessorDownloadBlobChunk struct {
 }
 
 func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err288 error
+	var _write_err364 error
 	args := NimbusDownloadBlobChunkArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16146,21 +23433,21 @@ func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc289 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing downloadBlobChunk: "+err2.Error())
+			_exc365 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing downloadBlobChunk: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "downloadBlobChunk", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err288 = thrift.WrapTException(err2)
+				_write_err364 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc289.Write(ctx, oprot); _write_err288 == nil && err2 != nil {
-				_write_err288 = thrift.WrapTException(err2)
+			if err2 := _exc365.Write(ctx, oprot); _write_err364 == nil && err2 != nil {
+				_write_err364 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err288 == nil && err2 != nil {
-				_write_err288 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err364 == nil && err2 != nil {
+				_write_err364 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err288 == nil && err2 != nil {
-				_write_err288 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err364 == nil && err2 != nil {
+				_write_err364 = thrift.WrapTException(err2)
 			}
-			if _write_err288 != nil {
-				return false, thrift.WrapTException(_write_err288)
+			if _write_err364 != nil {
+				return false, thrift.WrapTException(_write_err364)
 			}
 			return true, err
 		}
@@ -16169,19 +23456,19 @@ func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId in
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "downloadBlobChunk", thrift.REPLY, seqId); err2 != nil {
-		_write_err288 = thrift.WrapTException(err2)
+		_write_err364 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err288 == nil && err2 != nil {
-		_write_err288 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err364 == nil && err2 != nil {
+		_write_err364 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err288 == nil && err2 != nil {
-		_write_err288 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err364 == nil && err2 != nil {
+		_write_err364 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err288 == nil && err2 != nil {
-		_write_err288 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err364 == nil && err2 != nil {
+		_write_err364 = thrift.WrapTException(err2)
 	}
-	if _write_err288 != nil {
-		return false, thrift.WrapTException(_write_err288)
+	if _write_err364 != nil {
+		return false, thrift.WrapTException(_write_err364)
 	}
 	return true, err
 }
@@ -16191,7 +23478,7 @@ type nimbusProcessorIsTopologyNameAllowed struct {
 }
 
 func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err290 error
+	var _write_err366 error
 	args := NimbusIsTopologyNameAllowedArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16241,21 +23528,21 @@ func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc291 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing isTopologyNameAllowed: "+err2.Error())
+			_exc367 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing isTopologyNameAllowed: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "isTopologyNameAllowed", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err290 = thrift.WrapTException(err2)
+				_write_err366 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc291.Write(ctx, oprot); _write_err290 == nil && err2 != nil {
-				_write_err290 = thrift.WrapTException(err2)
+			if err2 := _exc367.Write(ctx, oprot); _write_err366 == nil && err2 != nil {
+				_write_err366 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err290 == nil && err2 != nil {
-				_write_err290 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err366 == nil && err2 != nil {
+				_write_err366 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err290 == nil && err2 != nil {
-				_write_err290 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err366 == nil && err2 != nil {
+				_write_err366 = thrift.WrapTException(err2)
 			}
-			if _write_err290 != nil {
-				return false, thrift.WrapTException(_write_err290)
+			if _write_err366 != nil {
+				return false, thrift.WrapTException(_write_err366)
 			}
 			return true, err
 		}
@@ -16264,19 +23551,19 @@ func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "isTopologyNameAllowed", thrift.REPLY, seqId); err2 != nil {
-		_write_err290 = thrift.WrapTException(err2)
+		_write_err366 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err290 == nil && err2 != nil {
-		_write_err290 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err366 == nil && err2 != nil {
+		_write_err366 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err290 == nil && err2 != nil {
-		_write_err290 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err366 == nil && err2 != nil {
+		_write_err366 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err290 == nil && err2 != nil {
-		_write_err290 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err366 == nil && err2 != nil {
+		_write_err366 = thrift.WrapTException(err2)
 	}
-	if _write_err290 != nil {
-		return false, thrift.WrapTException(_write_err290)
+	if _write_err366 != nil {
+		return false, thrift.WrapTException(_write_err366)
 	}
 	return true, err
 }
@@ -16286,7 +23573,7 @@ type nimbusProcessorSubmitTopology struct {
 }
 
 func (p *nimbusProcessorSubmitTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err292 error
+	var _write_err368 error
 	args := NimbusSubmitTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16340,40 +23627,40 @@ func (p *nimbusProcessorSubmitTopology) Process(ctx context.Context, seqId int32
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc293 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopology: "+err2.Error())
+			_exc369 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "submitTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err292 = thrift.WrapTException(err2)
+				_write_err368 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc293.Write(ctx, oprot); _write_err292 == nil && err2 != nil {
-				_write_err292 = thrift.WrapTException(err2)
+			if err2 := _exc369.Write(ctx, oprot); _write_err368 == nil && err2 != nil {
+				_write_err368 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err292 == nil && err2 != nil {
-				_write_err292 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err368 == nil && err2 != nil {
+				_write_err368 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err292 == nil && err2 != nil {
-				_write_err292 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err368 == nil && err2 != nil {
+				_write_err368 = thrift.WrapTException(err2)
 			}
-			if _write_err292 != nil {
-				return false, thrift.WrapTException(_write_err292)
+			if _write_err368 != nil {
+				return false, thrift.WrapTException(_write_err368)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "submitTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err292 = thrift.WrapTException(err2)
+		_write_err368 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err292 == nil && err2 != nil {
-		_write_err292 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err368 == nil && err2 != nil {
+		_write_err368 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err292 == nil && err2 != nil {
-		_write_err292 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err368 == nil && err2 != nil {
+		_write_err368 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err292 == nil && err2 != nil {
-		_write_err292 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err368 == nil && err2 != nil {
+		_write_err368 = thrift.WrapTException(err2)
 	}
-	if _write_err292 != nil {
-		return false, thrift.WrapTException(_write_err292)
+	if _write_err368 != nil {
+		return false, thrift.WrapTException(_write_err368)
 	}
 	return true, err
 }
@@ -16383,7 +23670,7 @@ type nimbusProcessorSubmitTopologyWithOpts struct {
 }
 
 func (p *nimbusProcessorSubmitTopologyWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err294 error
+	var _write_err370 error
 	args := NimbusSubmitTopologyWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16437,40 +23724,40 @@ func (p *nimbusProcessorSubmitTopologyWithOpts) Process(ctx context.Context, seq
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc295 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopologyWithOpts: "+err2.Error())
+			_exc371 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopologyWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "submitTopologyWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err294 = thrift.WrapTException(err2)
+				_write_err370 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc295.Write(ctx, oprot); _write_err294 == nil && err2 != nil {
-				_write_err294 = thrift.WrapTException(err2)
+			if err2 := _exc371.Write(ctx, oprot); _write_err370 == nil && err2 != nil {
+				_write_err370 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err294 == nil && err2 != nil {
-				_write_err294 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err370 == nil && err2 != nil {
+				_write_err370 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err294 == nil && err2 != nil {
-				_write_err294 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err370 == nil && err2 != nil {
+				_write_err370 = thrift.WrapTException(err2)
 			}
-			if _write_err294 != nil {
-				return false, thrift.WrapTException(_write_err294)
+			if _write_err370 != nil {
+				return false, thrift.WrapTException(_write_err370)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "submitTopologyWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err294 = thrift.WrapTException(err2)
+		_write_err370 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err294 == nil && err2 != nil {
-		_write_err294 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err370 == nil && err2 != nil {
+		_write_err370 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err294 == nil && err2 != nil {
-		_write_err294 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err370 == nil && err2 != nil {
+		_write_err370 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err294 == nil && err2 != nil {
-		_write_err294 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err370 == nil && err2 != nil {
+		_write_err370 = thrift.WrapTException(err2)
 	}
-	if _write_err294 != nil {
-		return false, thrift.WrapTException(_write_err294)
+	if _write_err370 != nil {
+		return false, thrift.WrapTException(_write_err370)
 	}
 	return true, err
 }
@@ -16480,7 +23767,7 @@ type nimbusProcessorKillTopology struct {
 }
 
 func (p *nimbusProcessorKillTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err296 error
+	var _write_err372 error
 	args := NimbusKillTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16532,40 +23819,40 @@ func (p *nimbusProcessorKillTopology) Process(ctx context.Context, seqId int32, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc297 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopology: "+err2.Error())
+			_exc373 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "killTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err296 = thrift.WrapTException(err2)
+				_write_err372 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc297.Write(ctx, oprot); _write_err296 == nil && err2 != nil {
-				_write_err296 = thrift.WrapTException(err2)
+			if err2 := _exc373.Write(ctx, oprot); _write_err372 == nil && err2 != nil {
+				_write_err372 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err296 == nil && err2 != nil {
-				_write_err296 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err372 == nil && err2 != nil {
+				_write_err372 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err296 == nil && err2 != nil {
-				_write_err296 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err372 == nil && err2 != nil {
+				_write_err372 = thrift.WrapTException(err2)
 			}
-			if _write_err296 != nil {
-				return false, thrift.WrapTException(_write_err296)
+			if _write_err372 != nil {
+				return false, thrift.WrapTException(_write_err372)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err296 = thrift.WrapTException(err2)
+		_write_err372 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err296 == nil && err2 != nil {
-		_write_err296 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err372 == nil && err2 != nil {
+		_write_err372 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err296 == nil && err2 != nil {
-		_write_err296 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err372 == nil && err2 != nil {
+		_write_err372 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err296 == nil && err2 != nil {
-		_write_err296 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err372 == nil && err2 != nil {
+		_write_err372 = thrift.WrapTException(err2)
 	}
-	if _write_err296 != nil {
-		return false, thrift.WrapTException(_write_err296)
+	if _write_err372 != nil {
+		return false, thrift.WrapTException(_write_err372)
 	}
 	return true, err
 }
@@ -16575,7 +23862,7 @@ type nimbusProcessorKillTopologyWithOpts struct {
 }
 
 func (p *nimbusProcessorKillTopologyWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err298 error
+	var _write_err374 error
 	args := NimbusKillTopologyWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16627,40 +23914,40 @@ func (p *nimbusProcessorKillTopologyWithOpts) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc299 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopologyWithOpts: "+err2.Error())
+			_exc375 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopologyWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "killTopologyWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err298 = thrift.WrapTException(err2)
+				_write_err374 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc299.Write(ctx, oprot); _write_err298 == nil && err2 != nil {
-				_write_err298 = thrift.WrapTException(err2)
+			if err2 := _exc375.Write(ctx, oprot); _write_err374 == nil && err2 != nil {
+				_write_err374 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err298 == nil && err2 != nil {
-				_write_err298 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err374 == nil && err2 != nil {
+				_write_err374 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err298 == nil && err2 != nil {
-				_write_err298 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err374 == nil && err2 != nil {
+				_write_err374 = thrift.WrapTException(err2)
 			}
-			if _write_err298 != nil {
-				return false, thrift.WrapTException(_write_err298)
+			if _write_err374 != nil {
+				return false, thrift.WrapTException(_write_err374)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killTopologyWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err298 = thrift.WrapTException(err2)
+		_write_err374 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err298 == nil && err2 != nil {
-		_write_err298 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err374 == nil && err2 != nil {
+		_write_err374 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err298 == nil && err2 != nil {
-		_write_err298 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err374 == nil && err2 != nil {
+		_write_err374 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err298 == nil && err2 != nil {
-		_write_err298 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err374 == nil && err2 != nil {
+		_write_err374 = thrift.WrapTException(err2)
 	}
-	if _write_err298 != nil {
-		return false, thrift.WrapTException(_write_err298)
+	if _write_err374 != nil {
+		return false, thrift.WrapTException(_write_err374)
 	}
 	return true, err
 }
@@ -16670,7 +23957,7 @@ type nimbusProcessorActivate struct {
 }
 
 func (p *nimbusProcessorActivate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err300 error
+	var _write_err376 error
 	args := NimbusActivateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16722,40 +24009,40 @@ func (p *nimbusProcessorActivate) Process(ctx context.Context, seqId int32, ipro
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc301 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activate: "+err2.Error())
+			_exc377 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activate: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "activate", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err300 = thrift.WrapTException(err2)
+				_write_err376 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc301.Write(ctx, oprot); _write_err300 == nil && err2 != nil {
-				_write_err300 = thrift.WrapTException(err2)
+			if err2 := _exc377.Write(ctx, oprot); _write_err376 == nil && err2 != nil {
+				_write_err376 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err300 == nil && err2 != nil {
-				_write_err300 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err376 == nil && err2 != nil {
+				_write_err376 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err300 == nil && err2 != nil {
-				_write_err300 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err376 == nil && err2 != nil {
+				_write_err376 = thrift.WrapTException(err2)
 			}
-			if _write_err300 != nil {
-				return false, thrift.WrapTException(_write_err300)
+			if _write_err376 != nil {
+				return false, thrift.WrapTException(_write_err376)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "activate", thrift.REPLY, seqId); err2 != nil {
-		_write_err300 = thrift.WrapTException(err2)
+		_write_err376 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err300 == nil && err2 != nil {
-		_write_err300 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err376 == nil && err2 != nil {
+		_write_err376 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err300 == nil && err2 != nil {
-		_write_err300 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err376 == nil && err2 != nil {
+		_write_err376 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err300 == nil && err2 != nil {
-		_write_err300 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err376 == nil && err2 != nil {
+		_write_err376 = thrift.WrapTException(err2)
 	}
-	if _write_err300 != nil {
-		return false, thrift.WrapTException(_write_err300)
+	if _write_err376 != nil {
+		return false, thrift.WrapTException(_write_err376)
 	}
 	return true, err
 }
@@ -16765,7 +24052,7 @@ type nimbusProcessorDeactivate struct {
 }
 
 func (p *nimbusProcessorDeactivate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err302 error
+	var _write_err378 error
 	args := NimbusDeactivateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16817,40 +24104,40 @@ func (p *nimbusProcessorDeactivate) Process(ctx context.Context, seqId int32, ip
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc303 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivate: "+err2.Error())
+			_exc379 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivate: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "deactivate", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err302 = thrift.WrapTException(err2)
+				_write_err378 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc303.Write(ctx, oprot); _write_err302 == nil && err2 != nil {
-				_write_err302 = thrift.WrapTException(err2)
+			if err2 := _exc379.Write(ctx, oprot); _write_err378 == nil && err2 != nil {
+				_write_err378 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err302 == nil && err2 != nil {
-				_write_err302 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err378 == nil && err2 != nil {
+				_write_err378 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err302 == nil && err2 != nil {
-				_write_err302 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err378 == nil && err2 != nil {
+				_write_err378 = thrift.WrapTException(err2)
 			}
-			if _write_err302 != nil {
-				return false, thrift.WrapTException(_write_err302)
+			if _write_err378 != nil {
+				return false, thrift.WrapTException(_write_err378)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deactivate", thrift.REPLY, seqId); err2 != nil {
-		_write_err302 = thrift.WrapTException(err2)
+		_write_err378 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err302 == nil && err2 != nil {
-		_write_err302 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err378 == nil && err2 != nil {
+		_write_err378 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err302 == nil && err2 != nil {
-		_write_err302 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err378 == nil && err2 != nil {
+		_write_err378 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err302 == nil && err2 != nil {
-		_write_err302 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err378 == nil && err2 != nil {
+		_write_err378 = thrift.WrapTException(err2)
 	}
-	if _write_err302 != nil {
-		return false, thrift.WrapTException(_write_err302)
+	if _write_err378 != nil {
+		return false, thrift.WrapTException(_write_err378)
 	}
 	return true, err
 }
@@ -16860,7 +24147,7 @@ type nimbusProcessorRebalance struct {
 }
 
 func (p *nimbusProcessorRebalance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err304 error
+	var _write_err380 error
 	args := NimbusRebalanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -16914,40 +24201,40 @@ func (p *nimbusProcessorRebalance) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc305 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rebalance: "+err2.Error())
+			_exc381 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rebalance: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "rebalance", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err304 = thrift.WrapTException(err2)
+				_write_err380 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc305.Write(ctx, oprot); _write_err304 == nil && err2 != nil {
-				_write_err304 = thrift.WrapTException(err2)
+			if err2 := _exc381.Write(ctx, oprot); _write_err380 == nil && err2 != nil {
+				_write_err380 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err304 == nil && err2 != nil {
-				_write_err304 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err380 == nil && err2 != nil {
+				_write_err380 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err304 == nil && err2 != nil {
-				_write_err304 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err380 == nil && err2 != nil {
+				_write_err380 = thrift.WrapTException(err2)
 			}
-			if _write_err304 != nil {
-				return false, thrift.WrapTException(_write_err304)
+			if _write_err380 != nil {
+				return false, thrift.WrapTException(_write_err380)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "rebalance", thrift.REPLY, seqId); err2 != nil {
-		_write_err304 = thrift.WrapTException(err2)
+		_write_err380 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err304 == nil && err2 != nil {
-		_write_err304 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err380 == nil && err2 != nil {
+		_write_err380 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err304 == nil && err2 != nil {
-		_write_err304 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err380 == nil && err2 != nil {
+		_write_err380 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err304 == nil && err2 != nil {
-		_write_err304 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err380 == nil && err2 != nil {
+		_write_err380 = thrift.WrapTException(err2)
 	}
-	if _write_err304 != nil {
-		return false, thrift.WrapTException(_write_err304)
+	if _write_err380 != nil {
+		return false, thrift.WrapTException(_write_err380)
 	}
 	return true, err
 }
@@ -16957,7 +24244,7 @@ type nimbusProcessorSetLogConfig struct {
 }
 
 func (p *nimbusProcessorSetLogConfig) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err306 error
+	var _write_err382 error
 	args := NimbusSetLogConfigArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17003,39 +24290,39 @@ func (p *nimbusProcessorSetLogConfig) Process(ctx context.Context, seqId int32, 
 		if errors.Is(err2, thrift.ErrAbandonRequest) {
 			return false, thrift.WrapTException(err2)
 		}
-		_exc307 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setLogConfig: "+err2.Error())
+		_exc383 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setLogConfig: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setLogConfig", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err306 = thrift.WrapTException(err2)
+			_write_err382 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc307.Write(ctx, oprot); _write_err306 == nil && err2 != nil {
-			_write_err306 = thrift.WrapTException(err2)
+		if err2 := _exc383.Write(ctx, oprot); _write_err382 == nil && err2 != nil {
+			_write_err382 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err306 == nil && err2 != nil {
-			_write_err306 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err382 == nil && err2 != nil {
+			_write_err382 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err306 == nil && err2 != nil {
-			_write_err306 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err382 == nil && err2 != nil {
+			_write_err382 = thrift.WrapTException(err2)
 		}
-		if _write_err306 != nil {
-			return false, thrift.WrapTException(_write_err306)
+		if _write_err382 != nil {
+			return false, thrift.WrapTException(_write_err382)
 		}
 		return true, err
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setLogConfig", thrift.REPLY, seqId); err2 != nil {
-		_write_err306 = thrift.WrapTException(err2)
+		_write_err382 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err306 == nil && err2 != nil {
-		_write_err306 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err382 == nil && err2 != nil {
+		_write_err382 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err306 == nil && err2 != nil {
-		_write_err306 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err382 == nil && err2 != nil {
+		_write_err382 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err306 == nil && err2 != nil {
-		_write_err306 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err382 == nil && err2 != nil {
+		_write_err382 = thrift.WrapTException(err2)
 	}
-	if _write_err306 != nil {
-		return false, thrift.WrapTException(_write_err306)
+	if _write_err382 != nil {
+		return false, thrift.WrapTException(_write_err382)
 	}
 	return true, err
 }
@@ -17045,7 +24332,7 @@ type nimbusProcessorGetLogConfig struct {
 }
 
 func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err308 error
+	var _write_err384 error
 	args := NimbusGetLogConfigArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17091,21 +24378,21 @@ func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, 
 		if errors.Is(err2, thrift.ErrAbandonRequest) {
 			return false, thrift.WrapTException(err2)
 		}
-		_exc309 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLogConfig: "+err2.Error())
+		_exc385 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLogConfig: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "getLogConfig", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err308 = thrift.WrapTException(err2)
+			_write_err384 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc309.Write(ctx, oprot); _write_err308 == nil && err2 != nil {
-			_write_err308 = thrift.WrapTException(err2)
+		if err2 := _exc385.Write(ctx, oprot); _write_err384 == nil && err2 != nil {
+			_write_err384 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err308 == nil && err2 != nil {
-			_write_err308 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err384 == nil && err2 != nil {
+			_write_err384 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err308 == nil && err2 != nil {
-			_write_err308 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err384 == nil && err2 != nil {
+			_write_err384 = thrift.WrapTException(err2)
 		}
-		if _write_err308 != nil {
-			return false, thrift.WrapTException(_write_err308)
+		if _write_err384 != nil {
+			return false, thrift.WrapTException(_write_err384)
 		}
 		return true, err
 	} else {
@@ -17113,19 +24400,19 @@ func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getLogConfig", thrift.REPLY, seqId); err2 != nil {
-		_write_err308 = thrift.WrapTException(err2)
+		_write_err384 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err308 == nil && err2 != nil {
-		_write_err308 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err384 == nil && err2 != nil {
+		_write_err384 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err308 == nil && err2 != nil {
-		_write_err308 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err384 == nil && err2 != nil {
+		_write_err384 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err308 == nil && err2 != nil {
-		_write_err308 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err384 == nil && err2 != nil {
+		_write_err384 = thrift.WrapTException(err2)
 	}
-	if _write_err308 != nil {
-		return false, thrift.WrapTException(_write_err308)
+	if _write_err384 != nil {
+		return false, thrift.WrapTException(_write_err384)
 	}
 	return true, err
 }
@@ -17135,7 +24422,7 @@ type nimbusProcessorGetNimbusConf struct {
 }
 
 func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err310 error
+	var _write_err386 error
 	args := NimbusGetNimbusConfArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17185,21 +24472,21 @@ func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32,
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc311 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getNimbusConf: "+err2.Error())
+			_exc387 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getNimbusConf: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getNimbusConf", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err310 = thrift.WrapTException(err2)
+				_write_err386 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc311.Write(ctx, oprot); _write_err310 == nil && err2 != nil {
-				_write_err310 = thrift.WrapTException(err2)
+			if err2 := _exc387.Write(ctx, oprot); _write_err386 == nil && err2 != nil {
+				_write_err386 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err310 == nil && err2 != nil {
-				_write_err310 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err386 == nil && err2 != nil {
+				_write_err386 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err310 == nil && err2 != nil {
-				_write_err310 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err386 == nil && err2 != nil {
+				_write_err386 = thrift.WrapTException(err2)
 			}
-			if _write_err310 != nil {
-				return false, thrift.WrapTException(_write_err310)
+			if _write_err386 != nil {
+				return false, thrift.WrapTException(_write_err386)
 			}
 			return true, err
 		}
@@ -17208,19 +24495,19 @@ func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getNimbusConf", thrift.REPLY, seqId); err2 != nil {
-		_write_err310 = thrift.WrapTException(err2)
+		_write_err386 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err310 == nil && err2 != nil {
-		_write_err310 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err386 == nil && err2 != nil {
+		_write_err386 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err310 == nil && err2 != nil {
-		_write_err310 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err386 == nil && err2 != nil {
+		_write_err386 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err310 == nil && err2 != nil {
-		_write_err310 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err386 == nil && err2 != nil {
+		_write_err386 = thrift.WrapTException(err2)
 	}
-	if _write_err310 != nil {
-		return false, thrift.WrapTException(_write_err310)
+	if _write_err386 != nil {
+		return false, thrift.WrapTException(_write_err386)
 	}
 	return true, err
 }
@@ -17230,7 +24517,7 @@ type nimbusProcessorGetTopologyConf struct {
 }
 
 func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err312 error
+	var _write_err388 error
 	args := NimbusGetTopologyConfArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17282,21 +24569,21 @@ func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc313 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyConf: "+err2.Error())
+			_exc389 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyConf: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyConf", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err312 = thrift.WrapTException(err2)
+				_write_err388 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc313.Write(ctx, oprot); _write_err312 == nil && err2 != nil {
-				_write_err312 = thrift.WrapTException(err2)
+			if err2 := _exc389.Write(ctx, oprot); _write_err388 == nil && err2 != nil {
+				_write_err388 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err312 == nil && err2 != nil {
-				_write_err312 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err388 == nil && err2 != nil {
+				_write_err388 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err312 == nil && err2 != nil {
-				_write_err312 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err388 == nil && err2 != nil {
+				_write_err388 = thrift.WrapTException(err2)
 			}
-			if _write_err312 != nil {
-				return false, thrift.WrapTException(_write_err312)
+			if _write_err388 != nil {
+				return false, thrift.WrapTException(_write_err388)
 			}
 			return true, err
 		}
@@ -17305,19 +24592,19 @@ func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyConf", thrift.REPLY, seqId); err2 != nil {
-		_write_err312 = thrift.WrapTException(err2)
+		_write_err388 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err312 == nil && err2 != nil {
-		_write_err312 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err388 == nil && err2 != nil {
+		_write_err388 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err312 == nil && err2 != nil {
-		_write_err312 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err388 == nil && err2 != nil {
+		_write_err388 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err312 == nil && err2 != nil {
-		_write_err312 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err388 == nil && err2 != nil {
+		_write_err388 = thrift.WrapTException(err2)
 	}
-	if _write_err312 != nil {
-		return false, thrift.WrapTException(_write_err312)
+	if _write_err388 != nil {
+		return false, thrift.WrapTException(_write_err388)
 	}
 	return true, err
 }
@@ -17327,7 +24614,7 @@ type nimbusProcessorGetTopology struct {
 }
 
 func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err314 error
+	var _write_err390 error
 	args := NimbusGetTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17379,21 +24666,21 @@ func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc315 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopology: "+err2.Error())
+			_exc391 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err314 = thrift.WrapTException(err2)
+				_write_err390 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc315.Write(ctx, oprot); _write_err314 == nil && err2 != nil {
-				_write_err314 = thrift.WrapTException(err2)
+			if err2 := _exc391.Write(ctx, oprot); _write_err390 == nil && err2 != nil {
+				_write_err390 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err314 == nil && err2 != nil {
-				_write_err314 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err390 == nil && err2 != nil {
+				_write_err390 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err314 == nil && err2 != nil {
-				_write_err314 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err390 == nil && err2 != nil {
+				_write_err390 = thrift.WrapTException(err2)
 			}
-			if _write_err314 != nil {
-				return false, thrift.WrapTException(_write_err314)
+			if _write_err390 != nil {
+				return false, thrift.WrapTException(_write_err390)
 			}
 			return true, err
 		}
@@ -17402,19 +24689,19 @@ func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err314 = thrift.WrapTException(err2)
+		_write_err390 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err314 == nil && err2 != nil {
-		_write_err314 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err390 == nil && err2 != nil {
+		_write_err390 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err314 == nil && err2 != nil {
-		_write_err314 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err390 == nil && err2 != nil {
+		_write_err390 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err314 == nil && err2 != nil {
-		_write_err314 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err390 == nil && err2 != nil {
+		_write_err390 = thrift.WrapTException(err2)
 	}
-	if _write_err314 != nil {
-		return false, thrift.WrapTException(_write_err314)
+	if _write_err390 != nil {
+		return false, thrift.WrapTException(_write_err390)
 	}
 	return true, err
 }
@@ -17424,7 +24711,7 @@ type nimbusProcessorGetUserTopology struct {
 }
 
 func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err316 error
+	var _write_err392 error
 	args := NimbusGetUserTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17476,21 +24763,21 @@ func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc317 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getUserTopology: "+err2.Error())
+			_exc393 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getUserTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getUserTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err316 = thrift.WrapTException(err2)
+				_write_err392 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc317.Write(ctx, oprot); _write_err316 == nil && err2 != nil {
-				_write_err316 = thrift.WrapTException(err2)
+			if err2 := _exc393.Write(ctx, oprot); _write_err392 == nil && err2 != nil {
+				_write_err392 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err316 == nil && err2 != nil {
-				_write_err316 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err392 == nil && err2 != nil {
+				_write_err392 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err316 == nil && err2 != nil {
-				_write_err316 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err392 == nil && err2 != nil {
+				_write_err392 = thrift.WrapTException(err2)
 			}
-			if _write_err316 != nil {
-				return false, thrift.WrapTException(_write_err316)
+			if _write_err392 != nil {
+				return false, thrift.WrapTException(_write_err392)
 			}
 			return true, err
 		}
@@ -17499,19 +24786,19 @@ func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getUserTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err316 = thrift.WrapTException(err2)
+		_write_err392 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err316 == nil && err2 != nil {
-		_write_err316 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err392 == nil && err2 != nil {
+		_write_err392 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err316 == nil && err2 != nil {
-		_write_err316 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err392 == nil && err2 != nil {
+		_write_err392 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err316 == nil && err2 != nil {
-		_write_err316 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err392 == nil && err2 != nil {
+		_write_err392 = thrift.WrapTException(err2)
 	}
-	if _write_err316 != nil {
-		return false, thrift.WrapTException(_write_err316)
+	if _write_err392 != nil {
+		return false, thrift.WrapTException(_write_err392)
 	}
 	return true, err
 }
@@ -17521,7 +24808,7 @@ type nimbusProcessorGetLeader struct {
 }
 
 func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err318 error
+	var _write_err394 error
 	args := NimbusGetLeaderArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17571,21 +24858,21 @@ func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc319 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLeader: "+err2.Error())
+			_exc395 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLeader: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getLeader", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err318 = thrift.WrapTException(err2)
+				_write_err394 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc319.Write(ctx, oprot); _write_err318 == nil && err2 != nil {
-				_write_err318 = thrift.WrapTException(err2)
+			if err2 := _exc395.Write(ctx, oprot); _write_err394 == nil && err2 != nil {
+				_write_err394 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err318 == nil && err2 != nil {
-				_write_err318 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err394 == nil && err2 != nil {
+				_write_err394 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err318 == nil && err2 != nil {
-				_write_err318 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err394 == nil && err2 != nil {
+				_write_err394 = thrift.WrapTException(err2)
 			}
-			if _write_err318 != nil {
-				return false, thrift.WrapTException(_write_err318)
+			if _write_err394 != nil {
+				return false, thrift.WrapTException(_write_err394)
 			}
 			return true, err
 		}
@@ -17594,19 +24881,19 @@ func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getLeader", thrift.REPLY, seqId); err2 != nil {
-		_write_err318 = thrift.WrapTException(err2)
+		_write_err394 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err318 == nil && err2 != nil {
-		_write_err318 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err394 == nil && err2 != nil {
+		_write_err394 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err318 == nil && err2 != nil {
-		_write_err318 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err394 == nil && err2 != nil {
+		_write_err394 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err318 == nil && err2 != nil {
-		_write_err318 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err394 == nil && err2 != nil {
+		_write_err394 = thrift.WrapTException(err2)
 	}
-	if _write_err318 != nil {
-		return false, thrift.WrapTException(_write_err318)
+	if _write_err394 != nil {
+		return false, thrift.WrapTException(_write_err394)
 	}
 	return true, err
 }
@@ -17616,7 +24903,7 @@ type nimbusProcessorGetClusterInfo struct {
 }
 
 func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err320 error
+	var _write_err396 error
 	args := NimbusGetClusterInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17666,21 +24953,21 @@ func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc321 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getClusterInfo: "+err2.Error())
+			_exc397 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getClusterInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getClusterInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err320 = thrift.WrapTException(err2)
+				_write_err396 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc321.Write(ctx, oprot); _write_err320 == nil && err2 != nil {
-				_write_err320 = thrift.WrapTException(err2)
+			if err2 := _exc397.Write(ctx, oprot); _write_err396 == nil && err2 != nil {
+				_write_err396 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err320 == nil && err2 != nil {
-				_write_err320 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err396 == nil && err2 != nil {
+				_write_err396 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err320 == nil && err2 != nil {
-				_write_err320 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err396 == nil && err2 != nil {
+				_write_err396 = thrift.WrapTException(err2)
 			}
-			if _write_err320 != nil {
-				return false, thrift.WrapTException(_write_err320)
+			if _write_err396 != nil {
+				return false, thrift.WrapTException(_write_err396)
 			}
 			return true, err
 		}
@@ -17689,19 +24976,19 @@ func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getClusterInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err320 = thrift.WrapTException(err2)
+		_write_err396 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err320 == nil && err2 != nil {
-		_write_err320 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err396 == nil && err2 != nil {
+		_write_err396 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err320 == nil && err2 != nil {
-		_write_err320 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err396 == nil && err2 != nil {
+		_write_err396 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err320 == nil && err2 != nil {
-		_write_err320 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err396 == nil && err2 != nil {
+		_write_err396 = thrift.WrapTException(err2)
 	}
-	if _write_err320 != nil {
-		return false, thrift.WrapTException(_write_err320)
+	if _write_err396 != nil {
+		return false, thrift.WrapTException(_write_err396)
 	}
 	return true, err
 }
@@ -17711,7 +24998,7 @@ type nimbusProcessorGetTopologySummaries struct {
 }
 
 func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err322 error
+	var _write_err398 error
 	args := NimbusGetTopologySummariesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17761,21 +25048,21 @@ func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc323 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaries: "+err2.Error())
+			_exc399 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err322 = thrift.WrapTException(err2)
+				_write_err398 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc323.Write(ctx, oprot); _write_err322 == nil && err2 != nil {
-				_write_err322 = thrift.WrapTException(err2)
+			if err2 := _exc399.Write(ctx, oprot); _write_err398 == nil && err2 != nil {
+				_write_err398 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err322 == nil && err2 != nil {
-				_write_err322 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err398 == nil && err2 != nil {
+				_write_err398 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err322 == nil && err2 != nil {
-				_write_err322 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err398 == nil && err2 != nil {
+				_write_err398 = thrift.WrapTException(err2)
 			}
-			if _write_err322 != nil {
-				return false, thrift.WrapTException(_write_err322)
+			if _write_err398 != nil {
+				return false, thrift.WrapTException(_write_err398)
 			}
 			return true, err
 		}
@@ -17784,19 +25071,19 @@ func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaries", thrift.REPLY, seqId); err2 != nil {
-		_write_err322 = thrift.WrapTException(err2)
+		_write_err398 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err322 == nil && err2 != nil {
-		_write_err322 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err398 == nil && err2 != nil {
+		_write_err398 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err322 == nil && err2 != nil {
-		_write_err322 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err398 == nil && err2 != nil {
+		_write_err398 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err322 == nil && err2 != nil {
-		_write_err322 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err398 == nil && err2 != nil {
+		_write_err398 = thrift.WrapTException(err2)
 	}
-	if _write_err322 != nil {
-		return false, thrift.WrapTException(_write_err322)
+	if _write_err398 != nil {
+		return false, thrift.WrapTException(_write_err398)
 	}
 	return true, err
 }
@@ -17806,7 +25093,7 @@ type nimbusProcessorGetTopologySummary struct {
 }
 
 func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err324 error
+	var _write_err400 error
 	args := NimbusGetTopologySummaryArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17858,21 +25145,21 @@ func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc325 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummary: "+err2.Error())
+			_exc401 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummary: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummary", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err324 = thrift.WrapTException(err2)
+				_write_err400 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc325.Write(ctx, oprot); _write_err324 == nil && err2 != nil {
-				_write_err324 = thrift.WrapTException(err2)
+			if err2 := _exc401.Write(ctx, oprot); _write_err400 == nil && err2 != nil {
+				_write_err400 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err324 == nil && err2 != nil {
-				_write_err324 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err400 == nil && err2 != nil {
+				_write_err400 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err324 == nil && err2 != nil {
-				_write_err324 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err400 == nil && err2 != nil {
+				_write_err400 = thrift.WrapTException(err2)
 			}
-			if _write_err324 != nil {
-				return false, thrift.WrapTException(_write_err324)
+			if _write_err400 != nil {
+				return false, thrift.WrapTException(_write_err400)
 			}
 			return true, err
 		}
@@ -17881,19 +25168,19 @@ func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummary", thrift.REPLY, seqId); err2 != nil {
-		_write_err324 = thrift.WrapTException(err2)
+		_write_err400 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err324 == nil && err2 != nil {
-		_write_err324 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err400 == nil && err2 != nil {
+		_write_err400 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err324 == nil && err2 != nil {
-		_write_err324 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err400 == nil && err2 != nil {
+		_write_err400 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err324 == nil && err2 != nil {
-		_write_err324 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err400 == nil && err2 != nil {
+		_write_err400 = thrift.WrapTException(err2)
 	}
-	if _write_err324 != nil {
-		return false, thrift.WrapTException(_write_err324)
+	if _write_err400 != nil {
+		return false, thrift.WrapTException(_write_err400)
 	}
 	return true, err
 }
@@ -17903,7 +25190,7 @@ type nimbusProcessorGetTopologySummaryByName struct {
 }
 
 func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err326 error
+	var _write_err402 error
 	args := NimbusGetTopologySummaryByNameArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -17955,21 +25242,21 @@ func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, s
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc327 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaryByName: "+err2.Error())
+			_exc403 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaryByName: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaryByName", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err326 = thrift.WrapTException(err2)
+				_write_err402 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc327.Write(ctx, oprot); _write_err326 == nil && err2 != nil {
-				_write_err326 = thrift.WrapTException(err2)
+			if err2 := _exc403.Write(ctx, oprot); _write_err402 == nil && err2 != nil {
+				_write_err402 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err326 == nil && err2 != nil {
-				_write_err326 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err402 == nil && err2 != nil {
+				_write_err402 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err326 == nil && err2 != nil {
-				_write_err326 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err402 == nil && err2 != nil {
+				_write_err402 = thrift.WrapTException(err2)
 			}
-			if _write_err326 != nil {
-				return false, thrift.WrapTException(_write_err326)
+			if _write_err402 != nil {
+				return false, thrift.WrapTException(_write_err402)
 			}
 			return true, err
 		}
@@ -17978,19 +25265,19 @@ func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaryByName", thrift.REPLY, seqId); err2 != nil {
-		_write_err326 = thrift.WrapTException(err2)
+		_write_err402 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err326 == nil && err2 != nil {
-		_write_err326 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err402 == nil && err2 != nil {
+		_write_err402 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err326 == nil && err2 != nil {
-		_write_err326 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err402 == nil && err2 != nil {
+		_write_err402 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err326 == nil && err2 != nil {
-		_write_err326 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err402 == nil && err2 != nil {
+		_write_err402 = thrift.WrapTException(err2)
 	}
-	if _write_err326 != nil {
-		return false, thrift.WrapTException(_write_err326)
+	if _write_err402 != nil {
+		return false, thrift.WrapTException(_write_err402)
 	}
 	return true, err
 }
@@ -18000,7 +25287,7 @@ type nimbusProcessorGetTopologyInfo struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err328 error
+	var _write_err404 error
 	args := NimbusGetTopologyInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -18052,21 +25339,21 @@ func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc329 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfo: "+err2.Error())
+			_exc405 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err328 = thrift.WrapTException(err2)
+				_write_err404 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc329.Write(ctx, oprot); _write_err328 == nil && err2 != nil {
-				_write_err328 = thrift.WrapTException(err2)
+			if err2 := _exc405.Write(ctx, oprot); _write_err404 == nil && err2 != nil {
+				_write_err404 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err328 == nil && err2 != nil {
-				_write_err328 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err404 == nil && err2 != nil {
+				_write_err404 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err328 == nil && err2 != nil {
-				_write_err328 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err404 == nil && err2 != nil {
+				_write_err404 = thrift.WrapTException(err2)
 			}
-			if _write_err328 != nil {
-				return false, thrift.WrapTException(_write_err328)
+			if _write_err404 != nil {
+				return false, thrift.WrapTException(_write_err404)
 			}
 			return true, err
 		}
@@ -18075,19 +25362,19 @@ func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err328 = thrift.WrapTException(err2)
+		_write_err404 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err328 == nil && err2 != nil {
-		_write_err328 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err404 == nil && err2 != nil {
+		_write_err404 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err328 == nil && err2 != nil {
-		_write_err328 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err404 == nil && err2 != nil {
+		_write_err404 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err328 == nil && err2 != nil {
-		_write_err328 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err404 == nil && err2 != nil {
+		_write_err404 = thrift.WrapTException(err2)
 	}
-	if _write_err328 != nil {
-		return false, thrift.WrapTException(_write_err328)
+	if _write_err404 != nil {
+		return false, thrift.WrapTException(_write_err404)
 	}
 	return true, err
 }
@@ -18097,7 +25384,7 @@ type nimbusProcessorGetTopologyInfoWithOpts struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err330 error
+	var _write_err406 error
 	args := NimbusGetTopologyInfoWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -18149,21 +25436,21 @@ func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, se
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc331 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoWithOpts: "+err2.Error())
+			_exc407 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err330 = thrift.WrapTException(err2)
+				_write_err406 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc331.Write(ctx, oprot); _write_err330 == nil && err2 != nil {
-				_write_err330 = thrift.WrapTException(err2)
+			if err2 := _exc407.Write(ctx, oprot); _write_err406 == nil && err2 != nil {
+				_write_err406 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err330 == nil && err2 != nil {
-				_write_err330 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err406 == nil && err2 != nil {
+				_write_err406 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err330 == nil && err2 != nil {
-				_write_err330 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err406 == nil && err2 != nil {
+				_write_err406 = thrift.WrapTException(err2)
 			}
-			if _write_err330 != nil {
-				return false, thrift.WrapTException(_write_err330)
+			if _write_err406 != nil {
+				return false, thrift.WrapTException(_write_err406)
 			}
 			return true, err
 		}
@@ -18172,19 +25459,19 @@ func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, se
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err330 = thrift.WrapTException(err2)
+		_write_err406 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err330 == nil && err2 != nil {
-		_write_err330 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err406 == nil && err2 != nil {
+		_write_err406 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err330 == nil && err2 != nil {
-		_write_err330 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err406 == nil && err2 != nil {
+		_write_err406 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err330 == nil && err2 != nil {
-		_write_err330 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err406 == nil && err2 != nil {
+		_write_err406 = thrift.WrapTException(err2)
 	}
-	if _write_err330 != nil {
-		return false, thrift.WrapTException(_write_err330)
+	if _write_err406 != nil {
+		return false, thrift.WrapTException(_write_err406)
 	}
 	return true, err
 }
@@ -18194,7 +25481,7 @@ type nimbusProcessorGetTopologyInfoByName struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err332 error
+	var _write_err408 error
 	args := NimbusGetTopologyInfoByNameArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -18246,21 +25533,21 @@ func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc333 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByName: "+err2.Error())
+			_exc409 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByName: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByName", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err332 = thrift.WrapTException(err2)
+				_write_err408 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc333.Write(ctx, oprot); _write_err332 == nil && err2 != nil {
-				_write_err332 = thrift.WrapTException(err2)
+			if err2 := _exc409.Write(ctx, oprot); _write_err408 == nil && err2 != nil {
+				_write_err408 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err332 == nil && err2 != nil {
-				_write_err332 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err408 == nil && err2 != nil {
+				_write_err408 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err332 == nil && err2 != nil {
-				_write_err332 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err408 == nil && err2 != nil {
+				_write_err408 = thrift.WrapTException(err2)
 			}
-			if _write_err332 != nil {
-				return false, thrift.WrapTException(_write_err332)
+			if _write_err408 != nil {
+				return false, thrift.WrapTException(_write_err408)
 			}
 			return true, err
 		}
@@ -18269,19 +25556,19 @@ func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByName", thrift.REPLY, seqId); err2 != nil {
-		_write_err332 = thrift.WrapTException(err2)
+		_write_err408 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err332 == nil && err2 != nil {
-		_write_err332 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err408 == nil && err2 != nil {
+		_write_err408 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err332 == nil && err2 != nil {
-		_write_err332 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err408 == nil && err2 != nil {
+		_write_err408 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err332 == nil && err2 != nil {
-		_write_err332 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err408 == nil && err2 != nil {
+		_write_err408 = thrift.WrapTException(err2)
 	}
-	if _write_err332 != nil {
-		return false, thrift.WrapTException(_write_err332)
+	if _write_err408 != nil {
+		return false, thrift.WrapTException(_write_err408)
 	}
 	return true, err
 }
@@ -18291,7 +25578,7 @@ type nimbusProcessorGetTopologyInfoByNameWithOpts struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err334 error
+	var _write_err410 error
 	args := NimbusGetTopologyInfoByNameWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -18343,21 +25630,21 @@ func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Conte
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc335 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByNameWithOpts: "+err2.Error())
+			_exc411 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByNameWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByNameWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err334 = thrift.WrapTException(err2)
+				_write_err410 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc335.Write(ctx, oprot); _write_err334 == nil && err2 != nil {
-				_write_err334 = thrift.WrapTException(err2)
+			if err2 := _exc411.Write(ctx, oprot); _write_err410 == nil && err2 != nil {
+				_write_err410 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err334 == nil && err2 != nil {
-				_write_err334 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err410 == nil && err2 != nil {
+				_write_err410 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err334 == nil && err2 != nil {
-				_write_err334 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err410 == nil && err2 != nil {
+				_write_err410 = thrift.WrapTException(err2)
 			}
-			if _write_err334 != nil {
-				return false, thrift.WrapTException(_write_err334)
+			if _write_err410 != nil {
+				return false, thrift.WrapTException(_write_err410)
 			}
 			return true, err
 		}
@@ -18366,19 +25653,500 @@ func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByNameWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err334 = thrift.WrapTException(err2)
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err334 == nil && err2 != nil {
-		_write_err334 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err410 == nil && err2 != nil {
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err334 == nil && err2 != nil {
-		_write_err334 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err410 == nil && err2 != nil {
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err334 == nil && err2 != nil {
-		_write_err334 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err410 == nil && err2 != nil {
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if _write_err334 != nil {
-		return false, thrift.WrapTException(_write_err334)
+	if _write_err410 != nil {
+		return false, thrift.WrapTException(_write_err410)
+	}
+	return true, err
+}
+
+type nimbusProcessorGetTopologyPageInfo struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorGetTopologyPageInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err412 error
+	args := NimbusGetTopologyPageInfoArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "getTopologyPageInfo", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusGetTopologyPageInfoResult{}
+	if retval, err2 := p.handler.GetTopologyPageInfo(ctx, args.ID, args.Window, args.IsIncludeSys); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *NotAliveException:
+			result.NotAlive = v
+		case *AuthorizationException:
+			result.Denied = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc413 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyPageInfo: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyPageInfo", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err412 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc413.Write(ctx, oprot); _write_err412 == nil && err2 != nil {
+				_write_err412 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err412 == nil && err2 != nil {
+				_write_err412 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err412 == nil && err2 != nil {
+				_write_err412 = thrift.WrapTException(err2)
+			}
+			if _write_err412 != nil {
+				return false, thrift.WrapTException(_write_err412)
+			}
+			return true, err
+		}
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyPageInfo", thrift.REPLY, seqId); err2 != nil {
+		_write_err412 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err412 == nil && err2 != nil {
+		_write_err412 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err412 == nil && err2 != nil {
+		_write_err412 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err412 == nil && err2 != nil {
+		_write_err412 = thrift.WrapTException(err2)
+	}
+	if _write_err412 != nil {
+		return false, thrift.WrapTException(_write_err412)
+	}
+	return true, err
+}
+
+type nimbusProcessorGetComponentPageInfo struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorGetComponentPageInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err414 error
+	args := NimbusGetComponentPageInfoArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "getComponentPageInfo", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusGetComponentPageInfoResult{}
+	if retval, err2 := p.handler.GetComponentPageInfo(ctx, args.TopologyID, args.ComponentID, args.Window, args.IsIncludeSys); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *NotAliveException:
+			result.NotAlive = v
+		case *AuthorizationException:
+			result.Denied = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc415 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getComponentPageInfo: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "getComponentPageInfo", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err414 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc415.Write(ctx, oprot); _write_err414 == nil && err2 != nil {
+				_write_err414 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err414 == nil && err2 != nil {
+				_write_err414 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err414 == nil && err2 != nil {
+				_write_err414 = thrift.WrapTException(err2)
+			}
+			if _write_err414 != nil {
+				return false, thrift.WrapTException(_write_err414)
+			}
+			return true, err
+		}
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "getComponentPageInfo", thrift.REPLY, seqId); err2 != nil {
+		_write_err414 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err414 == nil && err2 != nil {
+		_write_err414 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err414 == nil && err2 != nil {
+		_write_err414 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err414 == nil && err2 != nil {
+		_write_err414 = thrift.WrapTException(err2)
+	}
+	if _write_err414 != nil {
+		return false, thrift.WrapTException(_write_err414)
+	}
+	return true, err
+}
+
+type nimbusProcessorGetSupervisorPageInfo struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorGetSupervisorPageInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err416 error
+	args := NimbusGetSupervisorPageInfoArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "getSupervisorPageInfo", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusGetSupervisorPageInfoResult{}
+	if retval, err2 := p.handler.GetSupervisorPageInfo(ctx, args.ID, args.Host, args.IsIncludeSys); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *NotAliveException:
+			result.NotAlive = v
+		case *AuthorizationException:
+			result.Denied = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc417 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getSupervisorPageInfo: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "getSupervisorPageInfo", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err416 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc417.Write(ctx, oprot); _write_err416 == nil && err2 != nil {
+				_write_err416 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err416 == nil && err2 != nil {
+				_write_err416 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err416 == nil && err2 != nil {
+				_write_err416 = thrift.WrapTException(err2)
+			}
+			if _write_err416 != nil {
+				return false, thrift.WrapTException(_write_err416)
+			}
+			return true, err
+		}
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "getSupervisorPageInfo", thrift.REPLY, seqId); err2 != nil {
+		_write_err416 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err416 == nil && err2 != nil {
+		_write_err416 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err416 == nil && err2 != nil {
+		_write_err416 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err416 == nil && err2 != nil {
+		_write_err416 = thrift.WrapTException(err2)
+	}
+	if _write_err416 != nil {
+		return false, thrift.WrapTException(_write_err416)
+	}
+	return true, err
+}
+
+type nimbusProcessorGetOwnerResourceSummaries struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorGetOwnerResourceSummaries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err418 error
+	args := NimbusGetOwnerResourceSummariesArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "getOwnerResourceSummaries", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusGetOwnerResourceSummariesResult{}
+	if retval, err2 := p.handler.GetOwnerResourceSummaries(ctx, args.Owner); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc419 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getOwnerResourceSummaries: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "getOwnerResourceSummaries", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err418 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc419.Write(ctx, oprot); _write_err418 == nil && err2 != nil {
+				_write_err418 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err418 == nil && err2 != nil {
+				_write_err418 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err418 == nil && err2 != nil {
+				_write_err418 = thrift.WrapTException(err2)
+			}
+			if _write_err418 != nil {
+				return false, thrift.WrapTException(_write_err418)
+			}
+			return true, err
+		}
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "getOwnerResourceSummaries", thrift.REPLY, seqId); err2 != nil {
+		_write_err418 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err418 == nil && err2 != nil {
+		_write_err418 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err418 == nil && err2 != nil {
+		_write_err418 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err418 == nil && err2 != nil {
+		_write_err418 = thrift.WrapTException(err2)
+	}
+	if _write_err418 != nil {
+		return false, thrift.WrapTException(_write_err418)
+	}
+	return true, err
+}
+
+type nimbusProcessorGetTopologyHistory struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorGetTopologyHistory) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err420 error
+	args := NimbusGetTopologyHistoryArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "getTopologyHistory", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusGetTopologyHistoryResult{}
+	if retval, err2 := p.handler.GetTopologyHistory(ctx, args.User); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc421 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyHistory: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyHistory", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err420 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc421.Write(ctx, oprot); _write_err420 == nil && err2 != nil {
+				_write_err420 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err420 == nil && err2 != nil {
+				_write_err420 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err420 == nil && err2 != nil {
+				_write_err420 = thrift.WrapTException(err2)
+			}
+			if _write_err420 != nil {
+				return false, thrift.WrapTException(_write_err420)
+			}
+			return true, err
+		}
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyHistory", thrift.REPLY, seqId); err2 != nil {
+		_write_err420 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err420 == nil && err2 != nil {
+		_write_err420 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err420 == nil && err2 != nil {
+		_write_err420 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err420 == nil && err2 != nil {
+		_write_err420 = thrift.WrapTException(err2)
+	}
+	if _write_err420 != nil {
+		return false, thrift.WrapTException(_write_err420)
 	}
 	return true, err
 }
@@ -18388,7 +26156,7 @@ type nimbusProcessorSetDrained struct {
 }
 
 func (p *nimbusProcessorSetDrained) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err336 error
+	var _write_err422 error
 	args := NimbusSetDrainedArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -18438,21 +26206,21 @@ func (p *nimbusProcessorSetDrained) Process(ctx context.Context, seqId int32, ip
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc337 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setDrained: "+err2.Error())
+			_exc423 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setDrained: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "setDrained", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err336 = thrift.WrapTException(err2)
+				_write_err422 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc337.Write(ctx, oprot); _write_err336 == nil && err2 != nil {
-				_write_err336 = thrift.WrapTException(err2)
+			if err2 := _exc423.Write(ctx, oprot); _write_err422 == nil && err2 != nil {
+				_write_err422 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err336 == nil && err2 != nil {
-				_write_err336 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err422 == nil && err2 != nil {
+				_write_err422 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err336 == nil && err2 != nil {
-				_write_err336 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err422 == nil && err2 != nil {
+				_write_err422 = thrift.WrapTException(err2)
 			}
-			if _write_err336 != nil {
-				return false, thrift.WrapTException(_write_err336)
+			if _write_err422 != nil {
+				return false, thrift.WrapTException(_write_err422)
 			}
 			return true, err
 		}
@@ -18461,19 +26229,19 @@ func (p *nimbusProcessorSetDrained) Process(ctx context.Context, seqId int32, ip
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setDrained", thrift.REPLY, seqId); err2 != nil {
-		_write_err336 = thrift.WrapTException(err2)
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err336 == nil && err2 != nil {
-		_write_err336 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err422 == nil && err2 != nil {
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err336 == nil && err2 != nil {
-		_write_err336 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err422 == nil && err2 != nil {
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err336 == nil && err2 != nil {
-		_write_err336 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err422 == nil && err2 != nil {
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if _write_err336 != nil {
-		return false, thrift.WrapTException(_write_err336)
+	if _write_err422 != nil {
+		return false, thrift.WrapTException(_write_err422)
 	}
 	return true, err
 }
@@ -18483,7 +26251,7 @@ type nimbusProcessorGetTransactionNames struct {
 }
 
 func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err338 error
+	var _write_err424 error
 	args := NimbusGetTransactionNamesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -18533,21 +26301,21 @@ func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc339 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionNames: "+err2.Error())
+			_exc425 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionNames: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTransactionNames", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err338 = thrift.WrapTException(err2)
+				_write_err424 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc339.Write(ctx, oprot); _write_err338 == nil && err2 != nil {
-				_write_err338 = thrift.WrapTException(err2)
+			if err2 := _exc425.Write(ctx, oprot); _write_err424 == nil && err2 != nil {
+				_write_err424 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err338 == nil && err2 != nil {
-				_write_err338 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err424 == nil && err2 != nil {
+				_write_err424 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err338 == nil && err2 != nil {
-				_write_err338 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err424 == nil && err2 != nil {
+				_write_err424 = thrift.WrapTException(err2)
 			}
-			if _write_err338 != nil {
-				return false, thrift.WrapTException(_write_err338)
+			if _write_err424 != nil {
+				return false, thrift.WrapTException(_write_err424)
 			}
 			return true, err
 		}
@@ -18556,19 +26324,19 @@ func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTransactionNames", thrift.REPLY, seqId); err2 != nil {
-		_write_err338 = thrift.WrapTException(err2)
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err338 == nil && err2 != nil {
-		_write_err338 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err424 == nil && err2 != nil {
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err338 == nil && err2 != nil {
-		_write_err338 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err424 == nil && err2 != nil {
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err338 == nil && err2 != nil {
-		_write_err338 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err424 == nil && err2 != nil {
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if _write_err338 != nil {
-		return false, thrift.WrapTException(_write_err338)
+	if _write_err424 != nil {
+		return false, thrift.WrapTException(_write_err424)
 	}
 	return true, err
 }
@@ -18578,7 +26346,7 @@ type nimbusProcessorGetTransactionRecord struct {
 }
 
 func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err340 error
+	var _write_err426 error
 	args := NimbusGetTransactionRecordArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -18628,21 +26396,21 @@ func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc341 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionRecord: "+err2.Error())
+			_exc427 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionRecord: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTransactionRecord", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err340 = thrift.WrapTException(err2)
+				_write_err426 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc341.Write(ctx, oprot); _write_err340 == nil && err2 != nil {
-				_write_err340 = thrift.WrapTException(err2)
+			if err2 := _exc427.Write(ctx, oprot); _write_err426 == nil && err2 != nil {
+				_write_err426 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err340 == nil && err2 != nil {
-				_write_err340 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err426 == nil && err2 != nil {
+				_write_err426 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err340 == nil && err2 != nil {
-				_write_err340 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err426 == nil && err2 != nil {
+				_write_err426 = thrift.WrapTException(err2)
 			}
-			if _write_err340 != nil {
-				return false, thrift.WrapTException(_write_err340)
+			if _write_err426 != nil {
+				return false, thrift.WrapTException(_write_err426)
 			}
 			return true, err
 		}
@@ -18651,19 +26419,19 @@ func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTransactionRecord", thrift.REPLY, seqId); err2 != nil {
-		_write_err340 = thrift.WrapTException(err2)
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err340 == nil && err2 != nil {
-		_write_err340 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err426 == nil && err2 != nil {
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err340 == nil && err2 != nil {
-		_write_err340 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err426 == nil && err2 != nil {
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err340 == nil && err2 != nil {
-		_write_err340 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err426 == nil && err2 != nil {
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if _write_err340 != nil {
-		return false, thrift.WrapTException(_write_err340)
+	if _write_err426 != nil {
+		return false, thrift.WrapTException(_write_err426)
 	}
 	return true, err
 }
@@ -18673,7 +26441,7 @@ type nimbusProcessorSkipTransaction struct {
 }
 
 func (p *nimbusProcessorSkipTransaction) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err342 error
+	var _write_err428 error
 	args := NimbusSkipTransactionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -18723,40 +26491,40 @@ func (p *nimbusProcessorSkipTransaction) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc343 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing skipTransaction: "+err2.Error())
+			_exc429 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing skipTransaction: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "skipTransaction", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err342 = thrift.WrapTException(err2)
+				_write_err428 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc343.Write(ctx, oprot); _write_err342 == nil && err2 != nil {
-				_write_err342 = thrift.WrapTException(err2)
+			if err2 := _exc429.Write(ctx, oprot); _write_err428 == nil && err2 != nil {
+				_write_err428 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err342 == nil && err2 != nil {
-				_write_err342 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err428 == nil && err2 != nil {
+				_write_err428 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err342 == nil && err2 != nil {
-				_write_err342 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err428 == nil && err2 != nil {
+				_write_err428 = thrift.WrapTException(err2)
 			}
-			if _write_err342 != nil {
-				return false, thrift.WrapTException(_write_err342)
+			if _write_err428 != nil {
+				return false, thrift.WrapTException(_write_err428)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "skipTransaction", thrift.REPLY, seqId); err2 != nil {
-		_write_err342 = thrift.WrapTException(err2)
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err342 == nil && err2 != nil {
-		_write_err342 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err428 == nil && err2 != nil {
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err342 == nil && err2 != nil {
-		_write_err342 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err428 == nil && err2 != nil {
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err342 == nil && err2 != nil {
-		_write_err342 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err428 == nil && err2 != nil {
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if _write_err342 != nil {
-		return false, thrift.WrapTException(_write_err342)
+	if _write_err428 != nil {
+		return false, thrift.WrapTException(_write_err428)
 	}
 	return true, err
 }
@@ -18766,7 +26534,7 @@ type nimbusProcessorResetTransactions struct {
 }
 
 func (p *nimbusProcessorResetTransactions) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err344 error
+	var _write_err430 error
 	args := NimbusResetTransactionsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -18816,40 +26584,40 @@ func (p *nimbusProcessorResetTransactions) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc345 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing resetTransactions: "+err2.Error())
+			_exc431 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing resetTransactions: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "resetTransactions", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err344 = thrift.WrapTException(err2)
+				_write_err430 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc345.Write(ctx, oprot); _write_err344 == nil && err2 != nil {
-				_write_err344 = thrift.WrapTException(err2)
+			if err2 := _exc431.Write(ctx, oprot); _write_err430 == nil && err2 != nil {
+				_write_err430 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err344 == nil && err2 != nil {
-				_write_err344 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err430 == nil && err2 != nil {
+				_write_err430 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err344 == nil && err2 != nil {
-				_write_err344 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err430 == nil && err2 != nil {
+				_write_err430 = thrift.WrapTException(err2)
 			}
-			if _write_err344 != nil {
-				return false, thrift.WrapTException(_write_err344)
+			if _write_err430 != nil {
+				return false, thrift.WrapTException(_write_err430)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "resetTransactions", thrift.REPLY, seqId); err2 != nil {
-		_write_err344 = thrift.WrapTException(err2)
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err344 == nil && err2 != nil {
-		_write_err344 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err430 == nil && err2 != nil {
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err344 == nil && err2 != nil {
-		_write_err344 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err430 == nil && err2 != nil {
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err344 == nil && err2 != nil {
-		_write_err344 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err430 == nil && err2 != nil {
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if _write_err344 != nil {
-		return false, thrift.WrapTException(_write_err344)
+	if _write_err430 != nil {
+		return false, thrift.WrapTException(_write_err430)
 	}
 	return true, err
 }
@@ -18859,7 +26627,7 @@ type nimbusProcessorGetStates struct {
 }
 
 func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err346 error
+	var _write_err432 error
 	args := NimbusGetStatesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -18909,21 +26677,21 @@ func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc347 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStates: "+err2.Error())
+			_exc433 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStates: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getStates", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err346 = thrift.WrapTException(err2)
+				_write_err432 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc347.Write(ctx, oprot); _write_err346 == nil && err2 != nil {
-				_write_err346 = thrift.WrapTException(err2)
+			if err2 := _exc433.Write(ctx, oprot); _write_err432 == nil && err2 != nil {
+				_write_err432 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err346 == nil && err2 != nil {
-				_write_err346 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err432 == nil && err2 != nil {
+				_write_err432 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err346 == nil && err2 != nil {
-				_write_err346 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err432 == nil && err2 != nil {
+				_write_err432 = thrift.WrapTException(err2)
 			}
-			if _write_err346 != nil {
-				return false, thrift.WrapTException(_write_err346)
+			if _write_err432 != nil {
+				return false, thrift.WrapTException(_write_err432)
 			}
 			return true, err
 		}
@@ -18932,19 +26700,19 @@ func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getStates", thrift.REPLY, seqId); err2 != nil {
-		_write_err346 = thrift.WrapTException(err2)
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err346 == nil && err2 != nil {
-		_write_err346 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err432 == nil && err2 != nil {
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err346 == nil && err2 != nil {
-		_write_err346 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err432 == nil && err2 != nil {
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err346 == nil && err2 != nil {
-		_write_err346 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err432 == nil && err2 != nil {
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if _write_err346 != nil {
-		return false, thrift.WrapTException(_write_err346)
+	if _write_err432 != nil {
+		return false, thrift.WrapTException(_write_err432)
 	}
 	return true, err
 }
@@ -18954,7 +26722,7 @@ type nimbusProcessorGetStateEntries struct {
 }
 
 func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err348 error
+	var _write_err434 error
 	args := NimbusGetStateEntriesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -19004,21 +26772,21 @@ func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc349 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStateEntries: "+err2.Error())
+			_exc435 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStateEntries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getStateEntries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err348 = thrift.WrapTException(err2)
+				_write_err434 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc349.Write(ctx, oprot); _write_err348 == nil && err2 != nil {
-				_write_err348 = thrift.WrapTException(err2)
+			if err2 := _exc435.Write(ctx, oprot); _write_err434 == nil && err2 != nil {
+				_write_err434 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err348 == nil && err2 != nil {
-				_write_err348 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err434 == nil && err2 != nil {
+				_write_err434 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err348 == nil && err2 != nil {
-				_write_err348 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err434 == nil && err2 != nil {
+				_write_err434 = thrift.WrapTException(err2)
 			}
-			if _write_err348 != nil {
-				return false, thrift.WrapTException(_write_err348)
+			if _write_err434 != nil {
+				return false, thrift.WrapTException(_write_err434)
 			}
 			return true, err
 		}
@@ -19027,19 +26795,19 @@ func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getStateEntries", thrift.REPLY, seqId); err2 != nil {
-		_write_err348 = thrift.WrapTException(err2)
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err348 == nil && err2 != nil {
-		_write_err348 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err434 == nil && err2 != nil {
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err348 == nil && err2 != nil {
-		_write_err348 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err434 == nil && err2 != nil {
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err348 == nil && err2 != nil {
-		_write_err348 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err434 == nil && err2 != nil {
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if _write_err348 != nil {
-		return false, thrift.WrapTException(_write_err348)
+	if _write_err434 != nil {
+		return false, thrift.WrapTException(_write_err434)
 	}
 	return true, err
 }
@@ -19049,7 +26817,7 @@ type nimbusProcessorSaveState struct {
 }
 
 func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err350 error
+	var _write_err436 error
 	args := NimbusSaveStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -19099,21 +26867,21 @@ func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc351 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing saveState: "+err2.Error())
+			_exc437 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing saveState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "saveState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err350 = thrift.WrapTException(err2)
+				_write_err436 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc351.Write(ctx, oprot); _write_err350 == nil && err2 != nil {
-				_write_err350 = thrift.WrapTException(err2)
+			if err2 := _exc437.Write(ctx, oprot); _write_err436 == nil && err2 != nil {
+				_write_err436 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err350 == nil && err2 != nil {
-				_write_err350 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err436 == nil && err2 != nil {
+				_write_err436 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err350 == nil && err2 != nil {
-				_write_err350 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err436 == nil && err2 != nil {
+				_write_err436 = thrift.WrapTException(err2)
 			}
-			if _write_err350 != nil {
-				return false, thrift.WrapTException(_write_err350)
+			if _write_err436 != nil {
+				return false, thrift.WrapTException(_write_err436)
 			}
 			return true, err
 		}
@@ -19122,19 +26890,19 @@ func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "saveState", thrift.REPLY, seqId); err2 != nil {
-		_write_err350 = thrift.WrapTException(err2)
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err350 == nil && err2 != nil {
-		_write_err350 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err436 == nil && err2 != nil {
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err350 == nil && err2 != nil {
-		_write_err350 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err436 == nil && err2 != nil {
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err350 == nil && err2 != nil {
-		_write_err350 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err436 == nil && err2 != nil {
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if _write_err350 != nil {
-		return false, thrift.WrapTException(_write_err350)
+	if _write_err436 != nil {
+		return false, thrift.WrapTException(_write_err436)
 	}
 	return true, err
 }
@@ -19144,7 +26912,7 @@ type nimbusProcessorRestoreState struct {
 }
 
 func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err352 error
+	var _write_err438 error
 	args := NimbusRestoreStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -19194,21 +26962,21 @@ func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc353 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing restoreState: "+err2.Error())
+			_exc439 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing restoreState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "restoreState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err352 = thrift.WrapTException(err2)
+				_write_err438 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc353.Write(ctx, oprot); _write_err352 == nil && err2 != nil {
-				_write_err352 = thrift.WrapTException(err2)
+			if err2 := _exc439.Write(ctx, oprot); _write_err438 == nil && err2 != nil {
+				_write_err438 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err352 == nil && err2 != nil {
-				_write_err352 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err438 == nil && err2 != nil {
+				_write_err438 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err352 == nil && err2 != nil {
-				_write_err352 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err438 == nil && err2 != nil {
+				_write_err438 = thrift.WrapTException(err2)
 			}
-			if _write_err352 != nil {
-				return false, thrift.WrapTException(_write_err352)
+			if _write_err438 != nil {
+				return false, thrift.WrapTException(_write_err438)
 			}
 			return true, err
 		}
@@ -19217,19 +26985,19 @@ func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "restoreState", thrift.REPLY, seqId); err2 != nil {
-		_write_err352 = thrift.WrapTException(err2)
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err352 == nil && err2 != nil {
-		_write_err352 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err438 == nil && err2 != nil {
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err352 == nil && err2 != nil {
-		_write_err352 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err438 == nil && err2 != nil {
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err352 == nil && err2 != nil {
-		_write_err352 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err438 == nil && err2 != nil {
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if _write_err352 != nil {
-		return false, thrift.WrapTException(_write_err352)
+	if _write_err438 != nil {
+		return false, thrift.WrapTException(_write_err438)
 	}
 	return true, err
 }
@@ -19239,7 +27007,7 @@ type nimbusProcessorDropState struct {
 }
 
 func (p *nimbusProcessorDropState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err354 error
+	var _write_err440 error
 	args := NimbusDropStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -19289,40 +27057,40 @@ func (p *nimbusProcessorDropState) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc355 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropState: "+err2.Error())
+			_exc441 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "dropState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err354 = thrift.WrapTException(err2)
+				_write_err440 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc355.Write(ctx, oprot); _write_err354 == nil && err2 != nil {
-				_write_err354 = thrift.WrapTException(err2)
+			if err2 := _exc441.Write(ctx, oprot); _write_err440 == nil && err2 != nil {
+				_write_err440 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err354 == nil && err2 != nil {
-				_write_err354 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err440 == nil && err2 != nil {
+				_write_err440 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err354 == nil && err2 != nil {
-				_write_err354 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err440 == nil && err2 != nil {
+				_write_err440 = thrift.WrapTException(err2)
 			}
-			if _write_err354 != nil {
-				return false, thrift.WrapTException(_write_err354)
+			if _write_err440 != nil {
+				return false, thrift.WrapTException(_write_err440)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "dropState", thrift.REPLY, seqId); err2 != nil {
-		_write_err354 = thrift.WrapTException(err2)
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err354 == nil && err2 != nil {
-		_write_err354 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err440 == nil && err2 != nil {
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err354 == nil && err2 != nil {
-		_write_err354 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err440 == nil && err2 != nil {
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err354 == nil && err2 != nil {
-		_write_err354 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err440 == nil && err2 != nil {
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if _write_err354 != nil {
-		return false, thrift.WrapTException(_write_err354)
+	if _write_err440 != nil {
+		return false, thrift.WrapTException(_write_err440)
 	}
 	return true, err
 }
@@ -19332,7 +27100,7 @@ type nimbusProcessorReadStateFile struct {
 }
 
 func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err356 error
+	var _write_err442 error
 	args := NimbusReadStateFileArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -19382,21 +27150,21 @@ func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32,
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc357 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readStateFile: "+err2.Error())
+			_exc443 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readStateFile: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "readStateFile", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+				_write_err442 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc357.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+			if err2 := _exc443.Write(ctx, oprot); _write_err442 == nil && err2 != nil {
+				_write_err442 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err442 == nil && err2 != nil {
+				_write_err442 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err442 == nil && err2 != nil {
+				_write_err442 = thrift.WrapTException(err2)
 			}
-			if _write_err356 != nil {
-				return false, thrift.WrapTException(_write_err356)
+			if _write_err442 != nil {
+				return false, thrift.WrapTException(_write_err442)
 			}
 			return true, err
 		}
@@ -19405,19 +27173,19 @@ func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "readStateFile", thrift.REPLY, seqId); err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err442 == nil && err2 != nil {
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err442 == nil && err2 != nil {
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err442 == nil && err2 != nil {
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if _write_err356 != nil {
-		return false, thrift.WrapTException(_write_err356)
+	if _write_err442 != nil {
+		return false, thrift.WrapTException(_write_err442)
 	}
 	return true, err
 }
@@ -19427,7 +27195,7 @@ type nimbusProcessorBeginStateImport struct {
 }
 
 func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err358 error
+	var _write_err444 error
 	args := NimbusBeginStateImportArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -19477,21 +27245,21 @@ func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc359 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginStateImport: "+err2.Error())
+			_exc445 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginStateImport: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginStateImport", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+				_write_err444 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc359.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+			if err2 := _exc445.Write(ctx, oprot); _write_err444 == nil && err2 != nil {
+				_write_err444 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err444 == nil && err2 != nil {
+				_write_err444 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err444 == nil && err2 != nil {
+				_write_err444 = thrift.WrapTException(err2)
 			}
-			if _write_err358 != nil {
-				return false, thrift.WrapTException(_write_err358)
+			if _write_err444 != nil {
+				return false, thrift.WrapTException(_write_err444)
 			}
 			return true, err
 		}
@@ -19500,19 +27268,19 @@ func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginStateImport", thrift.REPLY, seqId); err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err444 == nil && err2 != nil {
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err444 == nil && err2 != nil {
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err444 == nil && err2 != nil {
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if _write_err358 != nil {
-		return false, thrift.WrapTException(_write_err358)
+	if _write_err444 != nil {
+		return false, thrift.WrapTException(_write_err444)
 	}
 	return true, err
 }
@@ -19522,7 +27290,7 @@ type nimbusProcessorImportStateFile struct {
 }
 
 func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err360 error
+	var _write_err446 error
 	args := NimbusImportStateFileArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -19572,21 +27340,21 @@ func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc361 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing importStateFile: "+err2.Error())
+			_exc447 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing importStateFile: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "importStateFile", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+				_write_err446 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc361.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+			if err2 := _exc447.Write(ctx, oprot); _write_err446 == nil && err2 != nil {
+				_write_err446 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err446 == nil && err2 != nil {
+				_write_err446 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err446 == nil && err2 != nil {
+				_write_err446 = thrift.WrapTException(err2)
 			}
-			if _write_err360 != nil {
-				return false, thrift.WrapTException(_write_err360)
+			if _write_err446 != nil {
+				return false, thrift.WrapTException(_write_err446)
 			}
 			return true, err
 		}
@@ -19595,19 +27363,19 @@ func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "importStateFile", thrift.REPLY, seqId); err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err446 == nil && err2 != nil {
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err446 == nil && err2 != nil {
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err446 == nil && err2 != nil {
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if _write_err360 != nil {
-		return false, thrift.WrapTException(_write_err360)
+	if _write_err446 != nil {
+		return false, thrift.WrapTException(_write_err446)
 	}
 	return true, err
 }
@@ -25933,11 +33701,11 @@ func (p *NimbusGetTopologySummariesResult) ReadField0(ctx context.Context, iprot
 	tSlice := make([]*TopologySummary, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		_elem362 := &TopologySummary{}
-		if err := _elem362.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem362), err)
+		_elem448 := &TopologySummary{}
+		if err := _elem448.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem448), err)
 		}
-		p.Success = append(p.Success, _elem362)
+		p.Success = append(p.Success, _elem448)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -27978,6 +35746,1758 @@ func (p *NimbusGetTopologyInfoByNameWithOptsResult) String() string {
 }
 
 // Attributes:
+//   - ID
+//   - Window
+//   - IsIncludeSys
+type NimbusGetTopologyPageInfoArgs struct {
+	ID           string `thrift:"id,1" db:"id" json:"id"`
+	Window       string `thrift:"window,2" db:"window" json:"window"`
+	IsIncludeSys bool   `thrift:"is_include_sys,3" db:"is_include_sys" json:"is_include_sys"`
+}
+
+func NewNimbusGetTopologyPageInfoArgs() *NimbusGetTopologyPageInfoArgs {
+	return &NimbusGetTopologyPageInfoArgs{}
+}
+
+func (p *NimbusGetTopologyPageInfoArgs) GetID() string {
+	return p.ID
+}
+
+func (p *NimbusGetTopologyPageInfoArgs) GetWindow() string {
+	return p.Window
+}
+
+func (p *NimbusGetTopologyPageInfoArgs) GetIsIncludeSys() bool {
+	return p.IsIncludeSys
+}
+func (p *NimbusGetTopologyPageInfoArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyPageInfoArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.ID = v
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyPageInfoArgs) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Window = v
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyPageInfoArgs) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.IsIncludeSys = v
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyPageInfoArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getTopologyPageInfo_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyPageInfoArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "id", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:id: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.ID)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.id (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:id: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetTopologyPageInfoArgs) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "window", thrift.STRING, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:window: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Window)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.window (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:window: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetTopologyPageInfoArgs) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "is_include_sys", thrift.BOOL, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:is_include_sys: ", p), err)
+	}
+	if err := oprot.WriteBool(ctx, bool(p.IsIncludeSys)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.is_include_sys (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:is_include_sys: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetTopologyPageInfoArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetTopologyPageInfoArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+//   - NotAlive
+//   - Denied
+type NimbusGetTopologyPageInfoResult struct {
+	Success  *TopologyPageInfo       `thrift:"success,0" db:"success" json:"success,omitempty"`
+	NotAlive *NotAliveException      `thrift:"notAlive,1" db:"notAlive" json:"notAlive,omitempty"`
+	Denied   *AuthorizationException `thrift:"denied,2" db:"denied" json:"denied,omitempty"`
+}
+
+func NewNimbusGetTopologyPageInfoResult() *NimbusGetTopologyPageInfoResult {
+	return &NimbusGetTopologyPageInfoResult{}
+}
+
+var NimbusGetTopologyPageInfoResult_Success_DEFAULT *TopologyPageInfo
+
+func (p *NimbusGetTopologyPageInfoResult) GetSuccess() *TopologyPageInfo {
+	if !p.IsSetSuccess() {
+		return NimbusGetTopologyPageInfoResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var NimbusGetTopologyPageInfoResult_NotAlive_DEFAULT *NotAliveException
+
+func (p *NimbusGetTopologyPageInfoResult) GetNotAlive() *NotAliveException {
+	if !p.IsSetNotAlive() {
+		return NimbusGetTopologyPageInfoResult_NotAlive_DEFAULT
+	}
+	return p.NotAlive
+}
+
+var NimbusGetTopologyPageInfoResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusGetTopologyPageInfoResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusGetTopologyPageInfoResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+func (p *NimbusGetTopologyPageInfoResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusGetTopologyPageInfoResult) IsSetNotAlive() bool {
+	return p.NotAlive != nil
+}
+
+func (p *NimbusGetTopologyPageInfoResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusGetTopologyPageInfoResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyPageInfoResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &TopologyPageInfo{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyPageInfoResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.NotAlive = &NotAliveException{}
+	if err := p.NotAlive.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.NotAlive), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyPageInfoResult) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyPageInfoResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getTopologyPageInfo_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyPageInfoResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetTopologyPageInfoResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNotAlive() {
+		if err := oprot.WriteFieldBegin(ctx, "notAlive", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:notAlive: ", p), err)
+		}
+		if err := p.NotAlive.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.NotAlive), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:notAlive: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetTopologyPageInfoResult) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetTopologyPageInfoResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetTopologyPageInfoResult(%+v)", *p)
+}
+
+// Attributes:
+//   - TopologyID
+//   - ComponentID
+//   - Window
+//   - IsIncludeSys
+type NimbusGetComponentPageInfoArgs struct {
+	TopologyID   string `thrift:"topology_id,1" db:"topology_id" json:"topology_id"`
+	ComponentID  string `thrift:"component_id,2" db:"component_id" json:"component_id"`
+	Window       string `thrift:"window,3" db:"window" json:"window"`
+	IsIncludeSys bool   `thrift:"is_include_sys,4" db:"is_include_sys" json:"is_include_sys"`
+}
+
+func NewNimbusGetComponentPageInfoArgs() *NimbusGetComponentPageInfoArgs {
+	return &NimbusGetComponentPageInfoArgs{}
+}
+
+func (p *NimbusGetComponentPageInfoArgs) GetTopologyID() string {
+	return p.TopologyID
+}
+
+func (p *NimbusGetComponentPageInfoArgs) GetComponentID() string {
+	return p.ComponentID
+}
+
+func (p *NimbusGetComponentPageInfoArgs) GetWindow() string {
+	return p.Window
+}
+
+func (p *NimbusGetComponentPageInfoArgs) GetIsIncludeSys() bool {
+	return p.IsIncludeSys
+}
+func (p *NimbusGetComponentPageInfoArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetComponentPageInfoArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.TopologyID = v
+	}
+	return nil
+}
+
+func (p *NimbusGetComponentPageInfoArgs) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.ComponentID = v
+	}
+	return nil
+}
+
+func (p *NimbusGetComponentPageInfoArgs) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.Window = v
+	}
+	return nil
+}
+
+func (p *NimbusGetComponentPageInfoArgs) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.IsIncludeSys = v
+	}
+	return nil
+}
+
+func (p *NimbusGetComponentPageInfoArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getComponentPageInfo_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetComponentPageInfoArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "topology_id", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:topology_id: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.TopologyID)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.topology_id (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:topology_id: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetComponentPageInfoArgs) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "component_id", thrift.STRING, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:component_id: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.ComponentID)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.component_id (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:component_id: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetComponentPageInfoArgs) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "window", thrift.STRING, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:window: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Window)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.window (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:window: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetComponentPageInfoArgs) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "is_include_sys", thrift.BOOL, 4); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:is_include_sys: ", p), err)
+	}
+	if err := oprot.WriteBool(ctx, bool(p.IsIncludeSys)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.is_include_sys (4) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 4:is_include_sys: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetComponentPageInfoArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetComponentPageInfoArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+//   - NotAlive
+//   - Denied
+type NimbusGetComponentPageInfoResult struct {
+	Success  *ComponentPageInfo      `thrift:"success,0" db:"success" json:"success,omitempty"`
+	NotAlive *NotAliveException      `thrift:"notAlive,1" db:"notAlive" json:"notAlive,omitempty"`
+	Denied   *AuthorizationException `thrift:"denied,2" db:"denied" json:"denied,omitempty"`
+}
+
+func NewNimbusGetComponentPageInfoResult() *NimbusGetComponentPageInfoResult {
+	return &NimbusGetComponentPageInfoResult{}
+}
+
+var NimbusGetComponentPageInfoResult_Success_DEFAULT *ComponentPageInfo
+
+func (p *NimbusGetComponentPageInfoResult) GetSuccess() *ComponentPageInfo {
+	if !p.IsSetSuccess() {
+		return NimbusGetComponentPageInfoResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var NimbusGetComponentPageInfoResult_NotAlive_DEFAULT *NotAliveException
+
+func (p *NimbusGetComponentPageInfoResult) GetNotAlive() *NotAliveException {
+	if !p.IsSetNotAlive() {
+		return NimbusGetComponentPageInfoResult_NotAlive_DEFAULT
+	}
+	return p.NotAlive
+}
+
+var NimbusGetComponentPageInfoResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusGetComponentPageInfoResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusGetComponentPageInfoResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+func (p *NimbusGetComponentPageInfoResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusGetComponentPageInfoResult) IsSetNotAlive() bool {
+	return p.NotAlive != nil
+}
+
+func (p *NimbusGetComponentPageInfoResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusGetComponentPageInfoResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetComponentPageInfoResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &ComponentPageInfo{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetComponentPageInfoResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.NotAlive = &NotAliveException{}
+	if err := p.NotAlive.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.NotAlive), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetComponentPageInfoResult) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetComponentPageInfoResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getComponentPageInfo_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetComponentPageInfoResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetComponentPageInfoResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNotAlive() {
+		if err := oprot.WriteFieldBegin(ctx, "notAlive", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:notAlive: ", p), err)
+		}
+		if err := p.NotAlive.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.NotAlive), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:notAlive: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetComponentPageInfoResult) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetComponentPageInfoResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetComponentPageInfoResult(%+v)", *p)
+}
+
+// Attributes:
+//   - ID
+//   - Host
+//   - IsIncludeSys
+type NimbusGetSupervisorPageInfoArgs struct {
+	ID           string `thrift:"id,1" db:"id" json:"id"`
+	Host         string `thrift:"host,2" db:"host" json:"host"`
+	IsIncludeSys bool   `thrift:"is_include_sys,3" db:"is_include_sys" json:"is_include_sys"`
+}
+
+func NewNimbusGetSupervisorPageInfoArgs() *NimbusGetSupervisorPageInfoArgs {
+	return &NimbusGetSupervisorPageInfoArgs{}
+}
+
+func (p *NimbusGetSupervisorPageInfoArgs) GetID() string {
+	return p.ID
+}
+
+func (p *NimbusGetSupervisorPageInfoArgs) GetHost() string {
+	return p.Host
+}
+
+func (p *NimbusGetSupervisorPageInfoArgs) GetIsIncludeSys() bool {
+	return p.IsIncludeSys
+}
+func (p *NimbusGetSupervisorPageInfoArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetSupervisorPageInfoArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.ID = v
+	}
+	return nil
+}
+
+func (p *NimbusGetSupervisorPageInfoArgs) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Host = v
+	}
+	return nil
+}
+
+func (p *NimbusGetSupervisorPageInfoArgs) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.IsIncludeSys = v
+	}
+	return nil
+}
+
+func (p *NimbusGetSupervisorPageInfoArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getSupervisorPageInfo_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetSupervisorPageInfoArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "id", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:id: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.ID)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.id (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:id: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetSupervisorPageInfoArgs) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "host", thrift.STRING, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:host: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Host)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.host (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:host: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetSupervisorPageInfoArgs) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "is_include_sys", thrift.BOOL, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:is_include_sys: ", p), err)
+	}
+	if err := oprot.WriteBool(ctx, bool(p.IsIncludeSys)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.is_include_sys (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:is_include_sys: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetSupervisorPageInfoArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetSupervisorPageInfoArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+//   - NotAlive
+//   - Denied
+type NimbusGetSupervisorPageInfoResult struct {
+	Success  *SupervisorPageInfo     `thrift:"success,0" db:"success" json:"success,omitempty"`
+	NotAlive *NotAliveException      `thrift:"notAlive,1" db:"notAlive" json:"notAlive,omitempty"`
+	Denied   *AuthorizationException `thrift:"denied,2" db:"denied" json:"denied,omitempty"`
+}
+
+func NewNimbusGetSupervisorPageInfoResult() *NimbusGetSupervisorPageInfoResult {
+	return &NimbusGetSupervisorPageInfoResult{}
+}
+
+var NimbusGetSupervisorPageInfoResult_Success_DEFAULT *SupervisorPageInfo
+
+func (p *NimbusGetSupervisorPageInfoResult) GetSuccess() *SupervisorPageInfo {
+	if !p.IsSetSuccess() {
+		return NimbusGetSupervisorPageInfoResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var NimbusGetSupervisorPageInfoResult_NotAlive_DEFAULT *NotAliveException
+
+func (p *NimbusGetSupervisorPageInfoResult) GetNotAlive() *NotAliveException {
+	if !p.IsSetNotAlive() {
+		return NimbusGetSupervisorPageInfoResult_NotAlive_DEFAULT
+	}
+	return p.NotAlive
+}
+
+var NimbusGetSupervisorPageInfoResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusGetSupervisorPageInfoResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusGetSupervisorPageInfoResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+func (p *NimbusGetSupervisorPageInfoResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusGetSupervisorPageInfoResult) IsSetNotAlive() bool {
+	return p.NotAlive != nil
+}
+
+func (p *NimbusGetSupervisorPageInfoResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusGetSupervisorPageInfoResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetSupervisorPageInfoResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &SupervisorPageInfo{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetSupervisorPageInfoResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.NotAlive = &NotAliveException{}
+	if err := p.NotAlive.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.NotAlive), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetSupervisorPageInfoResult) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetSupervisorPageInfoResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getSupervisorPageInfo_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetSupervisorPageInfoResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetSupervisorPageInfoResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNotAlive() {
+		if err := oprot.WriteFieldBegin(ctx, "notAlive", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:notAlive: ", p), err)
+		}
+		if err := p.NotAlive.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.NotAlive), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:notAlive: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetSupervisorPageInfoResult) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetSupervisorPageInfoResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetSupervisorPageInfoResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Owner
+type NimbusGetOwnerResourceSummariesArgs struct {
+	Owner string `thrift:"owner,1" db:"owner" json:"owner"`
+}
+
+func NewNimbusGetOwnerResourceSummariesArgs() *NimbusGetOwnerResourceSummariesArgs {
+	return &NimbusGetOwnerResourceSummariesArgs{}
+}
+
+func (p *NimbusGetOwnerResourceSummariesArgs) GetOwner() string {
+	return p.Owner
+}
+func (p *NimbusGetOwnerResourceSummariesArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetOwnerResourceSummariesArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Owner = v
+	}
+	return nil
+}
+
+func (p *NimbusGetOwnerResourceSummariesArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getOwnerResourceSummaries_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetOwnerResourceSummariesArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "owner", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:owner: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Owner)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.owner (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:owner: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetOwnerResourceSummariesArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetOwnerResourceSummariesArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+//   - Denied
+type NimbusGetOwnerResourceSummariesResult struct {
+	Success []*OwnerResourceSummary `thrift:"success,0" db:"success" json:"success,omitempty"`
+	Denied  *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+}
+
+func NewNimbusGetOwnerResourceSummariesResult() *NimbusGetOwnerResourceSummariesResult {
+	return &NimbusGetOwnerResourceSummariesResult{}
+}
+
+var NimbusGetOwnerResourceSummariesResult_Success_DEFAULT []*OwnerResourceSummary
+
+func (p *NimbusGetOwnerResourceSummariesResult) GetSuccess() []*OwnerResourceSummary {
+	return p.Success
+}
+
+var NimbusGetOwnerResourceSummariesResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusGetOwnerResourceSummariesResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusGetOwnerResourceSummariesResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+func (p *NimbusGetOwnerResourceSummariesResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusGetOwnerResourceSummariesResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusGetOwnerResourceSummariesResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetOwnerResourceSummariesResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*OwnerResourceSummary, 0, size)
+	p.Success = tSlice
+	for i := 0; i < size; i++ {
+		_elem449 := &OwnerResourceSummary{}
+		if err := _elem449.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem449), err)
+		}
+		p.Success = append(p.Success, _elem449)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetOwnerResourceSummariesResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetOwnerResourceSummariesResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getOwnerResourceSummaries_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetOwnerResourceSummariesResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.LIST, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.Success)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.Success {
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetOwnerResourceSummariesResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetOwnerResourceSummariesResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetOwnerResourceSummariesResult(%+v)", *p)
+}
+
+// Attributes:
+//   - User
+type NimbusGetTopologyHistoryArgs struct {
+	User string `thrift:"user,1" db:"user" json:"user"`
+}
+
+func NewNimbusGetTopologyHistoryArgs() *NimbusGetTopologyHistoryArgs {
+	return &NimbusGetTopologyHistoryArgs{}
+}
+
+func (p *NimbusGetTopologyHistoryArgs) GetUser() string {
+	return p.User
+}
+func (p *NimbusGetTopologyHistoryArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyHistoryArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.User = v
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyHistoryArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getTopologyHistory_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyHistoryArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "user", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:user: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.User)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.user (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:user: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetTopologyHistoryArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetTopologyHistoryArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+//   - Denied
+type NimbusGetTopologyHistoryResult struct {
+	Success *TopologyHistoryInfo    `thrift:"success,0" db:"success" json:"success,omitempty"`
+	Denied  *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+}
+
+func NewNimbusGetTopologyHistoryResult() *NimbusGetTopologyHistoryResult {
+	return &NimbusGetTopologyHistoryResult{}
+}
+
+var NimbusGetTopologyHistoryResult_Success_DEFAULT *TopologyHistoryInfo
+
+func (p *NimbusGetTopologyHistoryResult) GetSuccess() *TopologyHistoryInfo {
+	if !p.IsSetSuccess() {
+		return NimbusGetTopologyHistoryResult_Success_DEFAULT
+	}
+	return p.Success
+}
+
+var NimbusGetTopologyHistoryResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusGetTopologyHistoryResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusGetTopologyHistoryResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+func (p *NimbusGetTopologyHistoryResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusGetTopologyHistoryResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusGetTopologyHistoryResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyHistoryResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &TopologyHistoryInfo{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyHistoryResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyHistoryResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getTopologyHistory_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetTopologyHistoryResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetTopologyHistoryResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetTopologyHistoryResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetTopologyHistoryResult(%+v)", *p)
+}
+
+// Attributes:
 //   - Node
 //   - Drained
 type NimbusSetDrainedArgs struct {
@@ -28424,13 +37944,13 @@ func (p *NimbusGetTransactionNamesResult) ReadField0(ctx context.Context, iprot 
 	tSlice := make([]string, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		var _elem363 string
+		var _elem450 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem363 = v
+			_elem450 = v
 		}
-		p.Success = append(p.Success, _elem363)
+		p.Success = append(p.Success, _elem450)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
