@@ -156,6 +156,7 @@ func (b *Builder) finish() {
 	b.check()
 	b.addDeadLetterBolts()
 	b.plan.Graph.Components = b.declared()
+	b.checkHooks()
 	for _, c := range b.components {
 		for i, newGrouper := range c.groupers {
 			input := c.Inputs[i]

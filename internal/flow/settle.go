@@ -14,6 +14,10 @@ func (c *Collector) Ack(t *Tuple) {
 	if !c.maySettle("ack", t) {
 		return
 	}
+	if c.task.wiring.Settled != nil {
+		c.settleObserved(t, Verdict{})
+		return
+	}
 	c.task.mu.Lock()
 	defer c.task.mu.Unlock()
 	if !c.instance.ended {
@@ -31,6 +35,10 @@ func (c *Collector) FailAs(t *Tuple, message string, permanent bool) {
 		return
 	}
 	if !c.maySettle("fail", t) {
+		return
+	}
+	if c.task.wiring.Settled != nil {
+		c.settleObserved(t, Verdict{IsFailure: true, IsPermanent: permanent, Message: message})
 		return
 	}
 	c.task.mu.Lock()

@@ -29,6 +29,8 @@ type Wiring struct {
 	NewChooser func(bolt string, input graph.Input, tasks []int) Chooser
 	// Observe, unless nil, is shown each tuple before it is routed.
 	Observe func(*Tuple)
+	// Settled, unless nil, is told of each tuple that the bolt has acked or failed through its collector.
+	Settled func(*Tuple, Verdict)
 
 	// The rest is for a checkpointed topology. Notify is called under the task's lock, and must only take note.
 	Notify func(Notice)

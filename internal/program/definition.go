@@ -127,6 +127,9 @@ type Plan struct {
 	Choosers    map[Subscription]func(tasks []int) flow.Chooser
 	// State is the code behind the graph's states.
 	State keyed.Program
+	// WorkerHooks are each a topology.WorkerHook.
+	WorkerHooks []any
+	TaskHooks   []TaskHook
 	// Resources is the folder that shell components run in. Without one, the worker looks for it.
 	Resources string
 	// Journals outlast the topology in local mode, if set.

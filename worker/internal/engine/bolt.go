@@ -24,12 +24,13 @@ func (b *plainBolt) process(ctx context.Context, st *step) error {
 	if st.checkpoint != 0 {
 		return b.buffering.BeforeCheckpoint(ctx, st.checkpoint)
 	}
+	if b.debug || b.hooks.executes != nil {
+		b.executeWatched(ctx, st.take())
+		return nil
+	}
 	task := b.task
 	for st.left() > 0 {
 		t := st.take()
-		if task.debug {
-			task.traceExecute(t)
-		}
 		task.noteCall()
 		b.bolt.Execute(ctx, (*topology.Tuple)(t))
 		task.noteWork()
@@ -38,6 +39,16 @@ func (b *plainBolt) process(ctx context.Context, st *step) error {
 		}
 	}
 	return nil
+}
+
+// executeWatched makes one call, and shows it to the debug log and the hooks.
+func (b *plainBolt) executeWatched(ctx context.Context, t *flow.Tuple) {
+	b.traceExecute(t)
+	b.noteCall()
+	began := b.beginExecute()
+	b.bolt.Execute(ctx, (*topology.Tuple)(t))
+	b.endExecute(t, began)
+	b.noteWork()
 }
 
 func (b *plainBolt) advance(ctx context.Context, heard flow.Watermark) flow.Watermark {
@@ -69,12 +80,13 @@ func (b *basicBolt) open(ctx context.Context) error {
 	return b.bolt.Prepare(ctx, b.public())
 }
 
-// process acks the tuples together, which is cheaper than one by one. A tick needs no ack, and the debug log shows each.
+// process acks the tuples together, which is cheaper than one by one. A tick needs no ack, and the debug log and hooks
+// see each tuple.
 func (b *basicBolt) process(ctx context.Context, st *step) error {
 	if st.checkpoint != 0 {
 		return b.buffering.BeforeCheckpoint(ctx, st.checkpoint)
 	}
-	if st.tuples[0].IsTick() || b.debug {
+	if st.tuples[0].IsTick() || b.debug || b.hooks.executes != nil || b.hooks.acks != nil {
 		b.execute(ctx, st.take(), b.out)
 		return nil
 	}
@@ -100,7 +112,10 @@ func (b *basicBolt) execute(ctx context.Context, t *flow.Tuple, out *flow.Collec
 	b.traceExecute(t)
 	b.noteCall()
 	out.SetInput(t)
-	if err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out)); err != nil {
+	began := b.beginExecute()
+	err := b.bolt.Execute(ctx, (*topology.Tuple)(t), (*topology.BasicCollector)(out))
+	b.endExecute(t, began)
+	if err != nil {
 		b.fail(ctx, t, err)
 	} else {
 		out.Ack(t)

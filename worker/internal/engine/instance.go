@@ -92,6 +92,9 @@ func (i *instance) live(taskContext context.Context) {
 
 func (i *instance) openAndServe(ctx context.Context) error {
 	i.setCalling(!i.isShell)
+	if err := i.startHooks(ctx); err != nil {
+		return err
+	}
 	i.adapter = i.newAdapter()
 	if err := i.adapter.open(ctx); err != nil {
 		return err

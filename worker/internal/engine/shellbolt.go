@@ -90,6 +90,9 @@ func (b *shellBolt) sendTick(tick *flow.Tuple) {
 
 func (b *shellBolt) addTuple(id int64, t *flow.Tuple) {
 	b.traceExecute(t)
+	if b.hooks.executes != nil {
+		b.tellExecuted(t, 0)
+	}
 	var err error
 	b.encoded, err = multilang.AppendTuple(b.encoded, id, t)
 	if err == nil {

@@ -135,6 +135,9 @@ func (f *spoutFeed) newTurn(active bool) *step {
 	if t.hasNews {
 		f.owesNews.Store(true)
 		f.logOutcomes(t.outcomes)
+		if f.hooks.outcomes != nil {
+			f.tellOutcomes(t.outcomes)
+		}
 	}
 	f.hadNothing = false // news may give it something to emit
 	return &f.current

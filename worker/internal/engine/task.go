@@ -40,6 +40,7 @@ type task struct {
 	handle *program.Task
 	flow   *flow.Task
 	feed   feed
+	hooks  taskHooks
 
 	// interrupted asks the adapter to return to the loop after its current call. Only the feed clears it.
 	interrupted   atomic.Bool
@@ -101,6 +102,7 @@ func newTask(e *Engine, id int) *task {
 		reportLimit:   rate.NewLimiter(rate.Every(config.ErrorInterval.Get(component.Config)/time.Duration(reports)), reports),
 	}
 	t.loads = e.layout.Checkpointed && loads(component)
+	t.hooks = newTaskHooks(e.setup.Plan, component.ID)
 	close(t.done)
 	t.flow = e.exchange.AddTask(t.wiring())
 	t.handle = program.NewTask(program.Surroundings{
@@ -127,6 +129,7 @@ func (t *task) wiring() flow.Wiring {
 	if t.hasState {
 		w.BeforeWaiting = t.finishFrozen
 	}
+	t.wireHooks(&w)
 	return w
 }
 
