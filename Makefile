@@ -11,7 +11,7 @@ help: ## Show this list
 build: ## Build the static executables bin/storm and bin/examples
 	CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/storm ./examples
 
-dist: ## Build the tarballs and .deb packages in dist/
+dist: ## Build the tarballs, the .deb packages and the OCI image in dist/
 	deploy/dist dist $(PLATFORMS)
 
 # Many tests build and run programs, whose changes the test cache cannot see. Most wait more than they compute, so
@@ -45,7 +45,7 @@ test-pipelines: ## Test the connectors and S3 on real servers; needs a JDK, Mave
 test-watching: ## Test the UI and the metrics; needs chromium and prometheus
 	go test -count=1 -tags watching -run 'Browser|Prometheus|Alerts' ./test
 
-test-install: ## Install the package on three make-believe machines; needs root, systemd, iproute2 and ZooKeeper
+test-install: ## Run the package on make-believe machines, and the image in containers; needs root, systemd, iproute2, runc and ZooKeeper
 	go test -count=1 -tags install ./test/install
 
 test-releases: ## Upgrade a cluster of each earlier release in place; needs git and the repository's history

@@ -19,6 +19,9 @@ func KillWorkers(ctx context.Context, conf config.Config, log *slog.Logger) erro
 	if err != nil {
 		return err
 	}
+	if err := config.CheckNotStorms(string(home)); err != nil {
+		return err
+	}
 	unlock, lockErr := home.lock(ctx)
 	switch {
 	case lockErr == nil:

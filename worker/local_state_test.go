@@ -14,6 +14,7 @@ import (
 
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/state"
 )
@@ -206,13 +207,13 @@ func TestAFolderIsNotResumedByMistake(t *testing.T) {
 func TestTheStoredSampleOfAnOriginStillMatchesItsTopology(t *testing.T) {
 	options := LocalOptions{StateDir: t.TempDir()}
 	testenv.Must(t, (&summing{limit: 1, ends: true}).start(t, options).Run(t.Context(), 0))
-	sample, err := os.ReadFile(filepath.Join("testdata", originFile))
+	sample, err := os.ReadFile(filepath.Join("testdata", vault.OriginFile))
 	testenv.Must(t, err)
-	testenv.Must(t, os.WriteFile(filepath.Join(options.StateDir, originFile), sample, 0o600))
+	testenv.Must(t, os.WriteFile(filepath.Join(options.StateDir, vault.OriginFile), sample, 0o600))
 	testenv.Must(t, new(summing).start(t, options).Abort())
 
 	regrouped := strings.Replace(string(sample), `"sum":1`, `"sum":2`, 1)
-	testenv.Must(t, os.WriteFile(filepath.Join(options.StateDir, originFile), []byte(regrouped), 0o600))
+	testenv.Must(t, os.WriteFile(filepath.Join(options.StateDir, vault.OriginFile), []byte(regrouped), 0o600))
 	options.Resume = true
 	if _, err := new(summing).open(t, "", options); err == nil || !strings.Contains(err.Error(), "keys of 2 fields") {
 		t.Errorf("keys of another shape gave %v", err)

@@ -20,9 +20,6 @@ import (
 	"github.com/galestream/gale/worker/internal/runner"
 )
 
-// originFile says what sort of topology committed last in a folder of state.
-const originFile = "origin.json"
-
 // A localStorage keeps the commit record and the files in one folder.
 type localStorage struct {
 	dir         string
@@ -33,7 +30,7 @@ type localStorage struct {
 	// sinks take over their undelivered rows. Those of any other sink stop the start, unless discardsRows.
 	sinks        []string
 	discardsRows bool
-	// hasOrigin says that originFile describes this topology.
+	// hasOrigin says that vault.OriginFile describes this topology.
 	hasOrigin bool
 	// hasClaimed says that this process has begun a run. Its runs delete their own leftovers.
 	hasClaimed bool
@@ -75,12 +72,12 @@ func (s *localStorage) Claim(context.Context) (runner.Claim, error) {
 // checkOrigin refuses to resume what nimbus would not.
 func (s *localStorage) checkOrigin() error {
 	var stored graph.Origin
-	data, err := os.ReadFile(filepath.Join(s.dir, originFile))
+	data, err := os.ReadFile(filepath.Join(s.dir, vault.OriginFile))
 	if err == nil {
 		err = json.Unmarshal(data, &stored)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("cannot read %s in %s: %w", originFile, s.dir, err)
+		return fmt.Errorf("cannot read %s in %s: %w", vault.OriginFile, s.dir, err)
 	}
 	for bolt, was := range stored.KeyFields {
 		err = stored.CheckKeyType(bolt, s.origin.KeyTypes[bolt])
@@ -101,7 +98,7 @@ func (s *localStorage) checkOrigin() error {
 func (s *localStorage) Commit(_ context.Context, c manifest.Checkpoint, m *manifest.Manifest) error {
 	if !s.hasOrigin {
 		data, _ := json.Marshal(s.origin) // it has only strings and numbers
-		if err := vault.WriteFile(filepath.Join(s.dir, originFile), bytes.NewReader(data)); err != nil {
+		if err := vault.WriteFile(filepath.Join(s.dir, vault.OriginFile), bytes.NewReader(data)); err != nil {
 			return err
 		}
 		s.hasOrigin = true

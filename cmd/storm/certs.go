@@ -49,7 +49,7 @@ and name it there as gale.tls.dir. To renew one, run its command again and copy 
 	client := add("client NAME...", "Make a certificate for each person or program, who owns what it submits", needs("a name", true),
 		func(names []string) error { return i.issue(names, i.role()) })
 	login := add("login NAME", "Set a password for the UI, from the terminal or standard input", needs("a name", false), i.setLogin)
-	node.Flags().StringSliceVar(&i.aliases, "alias", nil, "a further `NAME` or address by which the nodes are reached; repeatable")
+	node.Flags().StringSliceVar(&i.aliases, "alias", nil, "a further `NAME`, *.DOMAIN or address by which the nodes are reached; repeatable")
 	for _, sub := range []*cobra.Command{node, client} {
 		sub.Flags().IntVar(&i.days, "days", 730, "expire after `N` days")
 	}

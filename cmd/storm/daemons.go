@@ -25,10 +25,6 @@ func (a *app) nimbus() *cobra.Command {
 	return a.daemon("nimbus", "Run nimbus, which accepts topologies and assigns their tasks", nimbus.Run)
 }
 
-func (a *app) supervisor() *cobra.Command {
-	return a.daemon("supervisor", "Run a supervisor, which starts this node's workers", supervisor.Run)
-}
-
 func (a *app) ui() *cobra.Command {
 	return a.daemon("ui", "Run the web UI and the REST API", ui.Run)
 }
@@ -94,6 +90,7 @@ The ports of supervisor.slots.ports are dealt out among the supervisors. If it i
 			return devcluster.Run(ctx, conf, options, printReady)
 		}),
 	}
+	command.RunE = a.belowFirstProcess(command.RunE, nil)
 	command.Flags().IntVar(&options.Supervisors, "supervisors", 2, "run `N` supervisors")
 	command.Flags().StringVar(&options.Dir, "dir", "", "keep the cluster's files and logs in `DIR` (default {storm.local.dir}/dev)")
 	return command

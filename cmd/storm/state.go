@@ -151,8 +151,8 @@ func (s *stateCommands) restore() *cobra.Command {
 		Use:   "restore NAME [SAVEPOINT | --from FOLDER]",
 		Short: "Set the state that the next topology of a name starts from",
 		Long: `Set the state that the next topology of a name starts from, in place of its last checkpoint: a savepoint, or a folder
-that "storm state export" wrote. With neither, it is the state that supervisors hold and that ZooKeeper has forgotten.
-No topology may have the name.`,
+that "storm state export" wrote, or that a program kept with --gale-state. With neither, it is the state that supervisors
+hold and that ZooKeeper has forgotten. No topology may have the name.`,
 		Args: func(command *cobra.Command, arguments []string) error {
 			if len(arguments) > 1 && (command.Flags().Changed("from") || command.Flags().Changed("forgotten")) {
 				return errors.New("restore takes one of a savepoint, --from and --forgotten")
@@ -180,7 +180,7 @@ No topology may have the name.`,
 				"The next topology called %s starts from %s", name, restored.Describe(time.Now()))
 		}),
 	}
-	command.Flags().StringVar(&folder, "from", "", "restore an exported `FOLDER`")
+	command.Flags().StringVar(&folder, "from", "", "restore an exported `FOLDER`, or one of --gale-state")
 	command.Flags().StringVar(&forgotten, "forgotten", "", "restore the forgotten state with this `ID`, if there are several")
 	command.MarkFlagsMutuallyExclusive("from", "forgotten")
 	return command

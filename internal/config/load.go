@@ -24,8 +24,10 @@ const (
 // Loaded is the configuration that a command was given, normalized.
 type Loaded struct {
 	// Path is the file that was read, or "" if there is none.
-	Path          string
-	File, Options Config
+	Path string
+	// File is the machine's configuration: the file's settings, overridden by the environment's.
+	File    Config
+	Options Config
 	// Warnings are for the user, and each says where its setting is.
 	Warnings []string
 }
@@ -42,8 +44,8 @@ func (l Loaded) WithOptions(options []string) (Loaded, error) {
 	return l, errors.Join(findings.problems...)
 }
 
-// Load reads one YAML file and the key=value options. The file is the one named, or else storm.yaml from where Storm
-// looks for it. The error names every problem.
+// Load reads one YAML file, the environment and the key=value options. The file is the one named, or else storm.yaml
+// from where Storm looks for it. The error names every problem.
 func Load(role Role, file string, options []string) (Loaded, error) {
 	var loaded Loaded
 	var fromFile []setting
@@ -52,12 +54,13 @@ func Load(role Role, file string, options []string) (Loaded, error) {
 	if loaded.Path != "" {
 		fromFile, fileErr = readFile(loaded.Path)
 	}
+	fromEnvironment, environmentErr := parseEnvironment(os.Environ())
 	fromOptions, optionsErr := parseOptions(options)
 
-	findings := review{problems: []error{fileErr, optionsErr}}
-	loaded.File = findings.accept(fromFile)
+	findings := review{problems: []error{fileErr, environmentErr, optionsErr}}
+	loaded.File = Overlay(findings.accept(fromFile), findings.accept(fromEnvironment))
 	loaded.Options = findings.accept(fromOptions)
-	all := slices.Concat(fromFile, fromOptions)
+	all := slices.Concat(fromFile, fromEnvironment, fromOptions)
 	findings.checkProtections(role, all)
 	if role == Daemon {
 		findings.warnOfIgnored(all)

@@ -13,7 +13,7 @@ import (
 type setting struct {
 	name  string
 	value any
-	// where is FILE:LINE, or -c.
+	// where is FILE:LINE, $VARIABLE, or -c.
 	where string
 	// blank is set if nothing follows the colon, which unlike null may be an oversight.
 	blank bool

@@ -23,6 +23,8 @@ const (
 	lockFile   = "lock"
 	recordFile = "state.json"
 	filesDir   = "files"
+	// OriginFile says what sort of topology committed last in the folder.
+	OriginFile = "origin.json"
 )
 
 // A Local is the state of local mode: one copy of each file, and the record that ZooKeeper would have.
@@ -66,6 +68,18 @@ func Folder(dir string) (*Local, error) {
 		RemoveArriving(dir, 0)
 	}
 	return l, nil
+}
+
+// IsFolder reports whether a topology has kept its state in dir.
+func IsFolder(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, recordFile))
+	return err == nil
+}
+
+// Committed returns the last checkpoint, or nil, without starting a run.
+func (l *Local) Committed() (*manifest.Checkpoint, error) {
+	record, err := l.read()
+	return record.Committed, err
 }
 
 // Close lets another process have the folder.

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"io"
 	"net/http"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/release"
+	"github.com/galestream/gale/internal/wait"
 )
 
 // Samples takes the figures of one scrape. Labels are names and values in turn.
@@ -76,12 +78,29 @@ func Monitoring(daemon string, conf config.Config, health func() error, collect 
 			metrics.ServeHTTP(w, r)
 			return nil
 		}),
-		{Pattern: "GET /health", Rule: access.Anyone, Handle: func(w http.ResponseWriter, _ *http.Request) error {
-			if err := health(); err != nil {
-				return WithStatus(http.StatusServiceUnavailable, err)
+		healthRoute(HealthPath, health),
+		healthRoute(LivePath, func() error {
+			err := health()
+			if errors.Is(err, wait.ErrHung) {
+				return err
 			}
-			_, err := io.WriteString(w, "ok\n")
-			return err
-		}},
+			return nil
+		}),
 	}
+}
+
+// HealthPath fails while anything keeps a daemon from its work. LivePath fails only if it has hung, which a restart mends.
+const (
+	HealthPath = "/health"
+	LivePath   = "/health/live"
+)
+
+func healthRoute(path string, check func() error) Route {
+	return Route{Pattern: "GET " + path, Rule: access.Anyone, Handle: func(w http.ResponseWriter, _ *http.Request) error {
+		if err := check(); err != nil {
+			return WithStatus(http.StatusServiceUnavailable, err)
+		}
+		_, err := io.WriteString(w, "ok\n")
+		return err
+	}}
 }

@@ -60,7 +60,7 @@ func (s *Slot) start(job Job) error {
 	cmd := exec.Command(program.Executable, launch.WorkerFlag, s.dir.launchFile(job))
 	// A file, never a pipe: the worker must be able to write when this process is gone.
 	cmd.Dir, cmd.Stdout, cmd.Stderr = string(s.dir), logFile, logFile
-	cmd.Env = append(systemd.Without(cmd.Environ()), "TMPDIR="+s.dir.path(tempDir))
+	cmd.Env = append(systemd.Without(config.WithoutVariables(cmd.Environ())), "TMPDIR="+s.dir.path(tempDir))
 	for name, value := range program.Environment {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}

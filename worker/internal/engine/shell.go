@@ -66,7 +66,7 @@ func (s *shellParent) silenceTimeout() time.Duration {
 
 // environment is this process's, then the topology's, which local mode has yet to apply, and then the component's.
 func (s *shellParent) environment() []string {
-	env, path := os.Environ(), os.Getenv("PATH")
+	env, path := config.WithoutVariables(os.Environ()), os.Getenv("PATH")
 	for name, value := range config.Environment.Get(s.engine.setup.Config) {
 		env = append(env, name+"="+value)
 		if name == "PATH" {

@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -93,13 +94,21 @@ func (r Request) template() (*x509.Certificate, error) {
 	for _, name := range slices.Concat([]string{r.Name, "localhost", "127.0.0.1"}, r.Aliases) {
 		if address := net.ParseIP(name); address != nil {
 			t.IPAddresses = append(t.IPAddresses, address)
-		} else if hostName.MatchString(name) && len(name) <= 253 {
+		} else if r.isHostName(name) {
 			t.DNSNames = append(t.DNSNames, name)
 		} else {
 			return nil, fmt.Errorf("%q is neither a host name nor an address: give what the node has as storm.local.hostname", name)
 		}
 	}
 	return t, nil
+}
+
+// isHostName also takes a wildcard, such as *.example.com, if it is an alias.
+func (r Request) isHostName(name string) bool {
+	if name != r.Name {
+		name = strings.TrimPrefix(name, "*.")
+	}
+	return hostName.MatchString(name) && len(name) <= 253
 }
 
 // Issue writes a folder for gale.tls.dir below the authority's, and returns it. A key that is there is kept, so

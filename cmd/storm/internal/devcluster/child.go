@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/systemd"
 )
@@ -50,7 +51,7 @@ func (l *layout) start(n node, onExit func(error)) (*child, error) {
 
 	command := exec.Command(storm, n.command, "--config", settingsPath)
 	command.Stdout, command.Stderr = log, log
-	command.Env = systemd.Without(command.Environ())
+	command.Env = systemd.Without(config.WithoutVariables(command.Environ()))
 	launch.Own(command)
 	if err := command.Start(); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", n.name, err)

@@ -67,7 +67,11 @@ func TestTheSampleIsRestoredUnderNewNamesAndExportedFromTheWholeCopy(t *testing.
 	testenv.Must(t, err)
 	_, err = Write(t.Context(), c, "t", "", dir)
 	testenv.Must(t, err)
-	checkpoint, m, err := read(dir)
+	checkpoint, err := readIndex(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m, err := readChecked(dir, checkpoint)
 	testenv.Must(t, err)
 	table := m.Components["count"].Tables["n"][0]
 	if m.Run != 9 || m.Number != 3 || table.File != "9-0-1.tables" || checkpoint.Origin.KeyFields["count"] != 1 || c.pins != 0 {

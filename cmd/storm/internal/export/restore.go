@@ -14,9 +14,22 @@ import (
 	"github.com/galestream/gale/thriftapi"
 )
 
-// Restore makes an exported folder the state of a name. Until its last step, the name keeps the state that it had.
+// Restore makes an exported folder, or one of local mode, the state of a name. Until its last step, the name keeps the
+// state that it had.
 func Restore(ctx context.Context, nimbus Nimbus, name, dir string) (manifest.Checkpoint, error) {
-	checkpoint, m, err := read(dir)
+	if vault.IsFolder(dir) {
+		return restoreLocal(ctx, nimbus, name, dir)
+	}
+	checkpoint, err := readIndex(dir)
+	if err != nil {
+		return checkpoint, err
+	}
+	return restore(ctx, nimbus, name, checkpoint, dir)
+}
+
+// restore uploads a checkpoint whose files are in dir.
+func restore(ctx context.Context, nimbus Nimbus, name string, checkpoint manifest.Checkpoint, dir string) (manifest.Checkpoint, error) {
+	m, err := readChecked(dir, checkpoint)
 	if err != nil {
 		return checkpoint, err
 	}
@@ -44,34 +57,39 @@ func Restore(ctx context.Context, nimbus Nimbus, name, dir string) (manifest.Che
 	return nimbus.RestoreState(ctx, name, thriftapi.StateSource{Imported: &checkpoint})
 }
 
-// read checks every file of an exported folder.
-func read(dir string) (manifest.Checkpoint, *manifest.Manifest, error) {
+// readIndex returns the checkpoint that an exported folder has.
+func readIndex(dir string) (manifest.Checkpoint, error) {
 	path := filepath.Join(dir, indexFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("there is no %s: name a folder that `storm state export` has finished writing", path)
+		err = fmt.Errorf("there is no %s: name a folder that `storm state export` has finished writing, or one of --gale-state", path)
 	}
 	if err != nil {
-		return manifest.Checkpoint{}, nil, err
+		return manifest.Checkpoint{}, err
 	}
 	var exported index
 	err = json.Unmarshal(text, &exported)
 	switch {
 	case exported.Version > version:
-		return manifest.Checkpoint{}, nil, fmt.Errorf("%s has version %d, and this release reads up to %d: use a later one", path, exported.Version, version)
+		return manifest.Checkpoint{}, fmt.Errorf("%s has version %d, and this release reads up to %d: use a later one", path, exported.Version, version)
 	case err != nil || !manifest.IsName(exported.Checkpoint.Manifest.Name):
-		return manifest.Checkpoint{}, nil, fmt.Errorf("%s is damaged: copy it again, or export again", path)
+		return manifest.Checkpoint{}, fmt.Errorf("%s is damaged: copy it again, or export again", path)
 	}
-	m, err := vault.ReadManifest(dir, exported.Checkpoint.Manifest)
+	return exported.Checkpoint, nil
+}
+
+// readChecked returns a checkpoint's manifest, having checked every file that it names.
+func readChecked(dir string, checkpoint manifest.Checkpoint) (*manifest.Manifest, error) {
+	m, err := vault.ReadManifest(dir, checkpoint.Manifest)
 	if err != nil {
-		return manifest.Checkpoint{}, nil, fmt.Errorf("reading the manifest in %s: %w", dir, err)
+		return nil, fmt.Errorf("reading the manifest in %s: %w", dir, err)
 	}
 	for _, f := range m.Files {
 		if err := vault.Verify(filepath.Join(dir, f.Name), f); err != nil {
-			return manifest.Checkpoint{}, nil, fmt.Errorf("checking %s: %w", filepath.Join(dir, f.Name), err)
+			return nil, fmt.Errorf("checking %s: %w", filepath.Join(dir, f.Name), err)
 		}
 	}
-	return exported.Checkpoint, m, nil
+	return m, nil
 }
 
 // rename turns m into a manifest of another run, whose files have moved.
