@@ -80,6 +80,7 @@ func (d *daemon) Cluster(ctx context.Context) (thriftapi.Cluster, error) {
 		return thriftapi.Cluster{}, err
 	}
 	summary := thriftapi.Cluster{Topologies: d.summarizeTopologies(ctx, replicas), Supervisors: summarizeSupervisors(replicas.Cluster)}
+	summary.Stopped = d.callRoll(replicas.Cluster, nimbuses)
 	for _, n := range nimbuses {
 		summary.Nimbuses = append(summary.Nimbuses, summarizeNimbus(n))
 	}
@@ -168,7 +169,7 @@ func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.Topolog
 	if err != nil {
 		return thriftapi.TopologyInfo{}, err
 	}
-	reports, err := d.state.Errors(ctx, id, zkstate.ErrorsKept)
+	reports, err := d.state.Errors(ctx, id, 2*zkstate.ErrorsKept) // ordinary ones, and crashes
 	if err != nil {
 		return thriftapi.TopologyInfo{}, err
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/internal/web"
 	"github.com/galestream/gale/nimbus/internal/leader"
+	"github.com/galestream/gale/nimbus/internal/roll"
 	"github.com/galestream/gale/nimbus/internal/store"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
@@ -38,6 +39,8 @@ type daemon struct {
 	vault *vault.Remote
 	// cleanSoon wakes keepCopies, which removes the folders that no topology needs.
 	cleanSoon chan struct{}
+	// roll knows which daemons have left the cluster.
+	roll roll.Roll
 
 	mu   sync.Mutex
 	term *leader.Term
@@ -99,6 +102,10 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	})
 	group.Go(func() error {
 		d.keepClean(ctx)
+		return nil
+	})
+	group.Go(func() error {
+		d.keepRoll(ctx)
 		return nil
 	})
 	return group.Wait()

@@ -29,8 +29,10 @@ type topologyError struct {
 
 func (r *reporter) report(topologyID string, port int, text string) {
 	r.log.Error("a slot has failed", "port", port, "topology", topologyID, "error", text)
+	report := stats.ErrorReport{Text: text, Time: time.Now(), Host: r.host, Port: port}
+	report.Crash = strings.HasPrefix(text, stats.WorkerDeath)
 	select {
-	case r.queue <- topologyError{topologyID, stats.ErrorReport{Text: text, Time: time.Now(), Host: r.host, Port: port}}:
+	case r.queue <- topologyError{topologyID, report}:
 	default:
 		r.log.Warn("too many errors await ZooKeeper: that one is only in this log", "topology", topologyID)
 	}

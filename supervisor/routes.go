@@ -35,6 +35,7 @@ func (s *supervisor) routes() []web.Route {
 		web.Read("GET /api/gale/logs", web.JSON(func(r *http.Request) ([]nodeapi.Log, error) { return s.logs.List(r.FormValue("topology")) })),
 		web.Read("GET /api/v1/log", s.serveLog),
 		web.Admin(worker+nodeapi.TapPath, s.passOn(nodeapi.TapPath)),
+		web.Admin(worker+nodeapi.ValuesPath, s.passOn(nodeapi.ValuesPath)),
 		web.Admin(worker+nodeapi.ProfilePath, s.passOn(nodeapi.ProfilePath)))
 }
 

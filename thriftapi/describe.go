@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/diagnosis"
@@ -55,8 +56,20 @@ func (info TopologyInfo) Workers(component string) (workers []nodeapi.Worker) {
 	return workers
 }
 
+// startAllowance is for how long after a submit it is no surprise if workers have yet to report.
+const startAllowance = time.Minute
+
 // Diagnose works out how the topology with the graph t is doing.
 func (info TopologyInfo) Diagnose(t *graph.Topology) diagnosis.Topology {
+	around := diagnosis.Surroundings{
+		Now: time.Now(), Errors: info.Errors, Shortfall: info.SchedulerStatus,
+		IsSettling: info.Uptime < startAllowance || info.Wait != Wait{},
+	}
+	for _, w := range info.Workers("") {
+		if w.Logviewer == "" {
+			around.Unsupervised = append(around.Unsupervised, w.String())
+		}
+	}
 	var readings []diagnosis.Reading
 	for _, e := range info.Executors {
 		for id := range e.Tasks.All() {
@@ -66,7 +79,18 @@ func (info TopologyInfo) Diagnose(t *graph.Topology) diagnosis.Topology {
 			})
 		}
 	}
-	view := diagnosis.Of(t, readings)
+	view := diagnosis.Of(t, readings, around)
 	view.Scaling = info.Scaling
 	return view
+}
+
+// Problems returns what is wrong with the cluster itself, apart from its topologies.
+func (c Cluster) Problems() []diagnosis.Problem {
+	unhealthy := map[string]string{}
+	for _, s := range c.Supervisors {
+		if s.Unhealthy != "" {
+			unhealthy[s.Logviewer()] = s.Unhealthy
+		}
+	}
+	return diagnosis.OfCluster(len(c.Supervisors), c.Stopped, unhealthy)
 }

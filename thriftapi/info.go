@@ -120,10 +120,15 @@ func decodeExecutor(e *wire.ExecutorSummary) (Executor, error) {
 }
 
 func encodeError(e stats.ErrorReport) *wire.ErrorInfo {
-	return &wire.ErrorInfo{
+	encoded := &wire.ErrorInfo{
 		Error: e.Text, Host: optional(e.Host), Port: new(clamp32(e.Port)),
 		ErrorTimeSecs: clamp32(e.Time.Unix()), ErrorTimeMillis: new(e.Time.UnixMilli()),
 	}
+	if e.Count > 0 {
+		repeats, _ := json.Marshal(e.Repeats) // its times were read from JSON
+		encoded.JSONRepeats = new(string(repeats))
+	}
+	return encoded
 }
 
 func decodeError(e *wire.ErrorInfo) stats.ErrorReport {
@@ -131,5 +136,7 @@ func decodeError(e *wire.ErrorInfo) stats.ErrorReport {
 	if e.IsSetErrorTimeMillis() {
 		when = time.UnixMilli(e.GetErrorTimeMillis())
 	}
-	return stats.ErrorReport{Text: e.Error, Time: when, Host: e.GetHost(), Port: int(e.GetPort())}
+	report := stats.ErrorReport{Text: e.Error, Time: when, Host: e.GetHost(), Port: int(e.GetPort())}
+	_ = json.Unmarshal([]byte(e.GetJSONRepeats()), &report.Repeats) // the first release's nimbus sends none
+	return report
 }

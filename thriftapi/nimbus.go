@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/diagnosis"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/resource"
 	"github.com/galestream/gale/internal/scaling"
@@ -94,6 +95,8 @@ type Cluster struct {
 	Nimbuses    []NimbusSummary
 	Supervisors []SupervisorSummary
 	Topologies  []TopologySummary
+	// Stopped are the daemons that this nimbus has seen leave.
+	Stopped []diagnosis.StoppedDaemon
 	// Drains are in order of host.
 	Drains []Drain
 }

@@ -202,10 +202,20 @@ struct Drain {
   3: optional list<string> waits_for
 }
 
+// A supervisor or a nimbus that has left the cluster.
+struct StoppedDaemon {
+  1: required string role
+  2: required string id
+  3: required string host
+  4: required i32 port
+  5: required i32 secs_ago
+}
+
 struct ClusterSummary {
   1: required list<SupervisorSummary> supervisors
   3: required list<TopologySummary> topologies
   4: required list<NimbusSummary> nimbuses
+  1020: optional list<StoppedDaemon> stopped
   1100: optional list<Drain> drains
 }
 
@@ -262,6 +272,7 @@ struct ErrorInfo {
   3: optional string host
   4: optional i32 port
   1000: optional i64 error_time_millis // field 2 ends in 2038
+  1001: optional string json_repeats // how often it has happened, and since when
 }
 
 struct TopologyInfo {

@@ -96,3 +96,15 @@ type StateSource struct {
 	// Imported is a checkpoint whose files [States.ImportStateFile] has stored.
 	Imported *manifest.Checkpoint `json:"imported,omitempty"`
 }
+
+// KeyField makes one of [StateQuery.Key] from what a user has typed, which is taken for text unless it is JSON.
+func KeyField(typed string) json.RawMessage {
+	if json.Valid([]byte(typed)) {
+		return json.RawMessage(typed)
+	}
+	quoted, _ := json.Marshal(typed) // a string always can be
+	return quoted
+}
+
+// SavepointAt is the name of a savepoint that a user has not named.
+func SavepointAt(now time.Time) string { return now.UTC().Format("20060102-150405") }

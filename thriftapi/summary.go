@@ -3,6 +3,7 @@ package thriftapi
 import (
 	"time"
 
+	"github.com/galestream/gale/internal/diagnosis"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
@@ -14,6 +15,7 @@ func encodeCluster(c Cluster) *wire.ClusterSummary {
 		Nimbuses:    convert(c.Nimbuses, encodeNimbus),
 		Supervisors: convert(c.Supervisors, encodeSupervisor),
 		Topologies:  convert(c.Topologies, encodeSummary),
+		Stopped:     encodeStopped(c.Stopped),
 	}
 	for _, d := range c.Drains {
 		encoded.Drains = append(encoded.Drains, encodeDrain(d))
@@ -26,11 +28,26 @@ func decodeCluster(c *wire.ClusterSummary) Cluster {
 		Nimbuses:    convert(c.Nimbuses, decodeNimbus),
 		Supervisors: convert(c.Supervisors, decodeSupervisor),
 		Topologies:  convert(c.Topologies, decodeSummary),
+		Stopped:     decodeStopped(c.Stopped),
 	}
 	for _, d := range c.Drains {
 		decoded.Drains = append(decoded.Drains, decodeDrain(d))
 	}
 	return decoded
+}
+
+func encodeStopped(daemons []diagnosis.StoppedDaemon) (encoded []*wire.StoppedDaemon) {
+	for _, d := range daemons {
+		encoded = append(encoded, &wire.StoppedDaemon{Role: d.Role, ID: d.ID, Host: d.Host, Port: clamp32(d.Port), SecsAgo: toSeconds(d.Ago)})
+	}
+	return encoded
+}
+
+func decodeStopped(encoded []*wire.StoppedDaemon) (daemons []diagnosis.StoppedDaemon) {
+	for _, d := range encoded {
+		daemons = append(daemons, diagnosis.StoppedDaemon{Role: d.Role, ID: d.ID, Host: d.Host, Port: int(d.Port), Ago: fromSeconds(d.SecsAgo)})
+	}
+	return daemons
 }
 
 func encodeNimbus(n NimbusSummary) *wire.NimbusSummary {

@@ -84,13 +84,17 @@ func (t *Task) WantCheckpoint() { t.surroundings().WantCheckpoint() }
 // Logger returns the worker's logger, with the task's component and id attached.
 func (t *Task) Logger() *slog.Logger { return t.surroundings().Log }
 
-// ReportError logs err and shows it among the component's errors, at most 5 in 10 seconds. It fails no tuple.
+// ReportError counts err among the component's errors, and logs it, at most 5 in 10 seconds. It fails no tuple.
 func (t *Task) ReportError(err error) { t.surroundings().Report(err) }
 
 // SetWarning shows text in storm describe and the UI for as long as something holds the task up, where
 // [Task.ReportError] tells of what has happened once. A later call with the same name replaces the text, and an empty
 // text withdraws it, as does the end of the instance. A task has at most 8 warnings, which are cut to 512 bytes.
 func (t *Task) SetWarning(name, text string) { (*program.Task)(t).SetWarning(name, text) }
+
+// SetWatermarkHolder names what a spout's watermark waits for, such as its slowest partition. Storm describe and the UI
+// show it for the task that is furthest behind. It is cut to 512 bytes.
+func (t *Task) SetWatermarkHolder(text string) { (*program.Task)(t).SetWatermarkHolder(text) }
 
 // AcksFrom returns a count that grows whenever the bolt called component acks a tuple in one of this spout task's
 // trees. If it grows between two failures of one tuple, that bolt works, and the tuple is likely at fault.

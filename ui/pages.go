@@ -1,14 +1,18 @@
 package ui
 
 import (
+	"cmp"
 	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
@@ -28,6 +32,7 @@ type pages struct {
 	watcher     *watch.Watcher
 	supervisors nodeapi.Client
 	conf        config.Config
+	log         *slog.Logger
 }
 
 func (p pages) routes() []web.Route {
@@ -38,8 +43,11 @@ func (p pages) routes() []web.Route {
 		web.Read(topology, web.JSON(p.topology)),
 		web.Admin(topology+"/tap", p.tap),
 		web.Admin(topology+"/profile", p.profile),
+		web.Admin(topology+"/values", web.JSON(p.values)),
+		web.Admin(topology+"/state", web.JSON(p.state)),
+		web.Admin("POST /api/gale/topologies/{id}/savepoints", web.JSON(p.savepoint)),
 		web.Read("GET /api/gale/logs", web.JSON(p.logs)),
-		web.Read("GET /api/gale/log", p.log),
+		web.Read("GET /api/gale/log", p.workerLog),
 	}
 }
 
@@ -56,36 +64,80 @@ func serveAsset(w http.ResponseWriter, r *http.Request) error {
 type object = map[string]any
 
 func (p pages) cluster(r *http.Request) (object, error) {
-	cluster, err := p.watcher.Cluster(r.Context())
-	var topologies, supervisors, nimbuses []object
+	cluster, err := p.watcher.Listing(r.Context())
+	if err != nil {
+		return nil, web.WithStatus(http.StatusServiceUnavailable, err)
+	}
+	var topologies, supervisors, nimbuses, stopped []object
+	problems, labels := cluster.Problems(), labelsOf(cluster.Cluster)
 	for _, t := range cluster.Topologies {
-		s, _ := p.watcher.Topology(r.Context(), t.ID) // one that cannot be read is still listed
+		s, err := p.watcher.Topology(r.Context(), t.ID)
+		if errors.Is(err, thriftapi.ErrNotAlive) {
+			continue
+		}
+		view, figures := s.Diagnosis, &s.Diagnosis.Figures
+		if err != nil {
+			view, figures = diagnosis.OfUnreadable(err), nil
+		}
+		for _, problem := range view.Problems {
+			problem.Topology = t.Name
+			problems = append(problems, problem)
+		}
 		topologies = append(topologies, object{
 			"id": t.ID, "name": t.Name, "status": t.Status, "owner": t.Owner, "uptime": t.Uptime.Seconds(), "tasks": t.Tasks,
-			"note": t.SchedulerStatus, "figures": s.Diagnosis.Figures, "bottleneck": s.Diagnosis.Bottleneck, "warnings": s.Diagnosis.Warnings,
-			"workers": workersOf(s.Info),
+			"note": t.SchedulerStatus, "figures": figures, "bottleneck": view.Bottleneck, "warnings": view.Warnings, "problems": view.Problems,
+			"workers": workersOf(s.Info, labels),
 		})
+	}
+	diagnosis.SortProblems(problems)
+	for _, d := range cluster.Stopped {
+		stopped = append(stopped, object{"role": d.Role, "id": d.ID, "host": d.Host, "port": d.Port, "label": d.Address(), "ago": d.Ago.Seconds()})
 	}
 	for _, s := range cluster.Supervisors {
 		supervisors = append(supervisors, object{
 			"id": s.ID, "host": s.Host, "logviewer": s.Logviewer(), "uptime": s.Uptime.Seconds(), "slots": s.Slots, "used": s.UsedSlots,
-			"version": s.Version, "platform": s.Platform,
+			"version": s.Version, "platform": s.Platform, "label": labels[s.ID],
 		})
 	}
 	for _, n := range cluster.Nimbuses {
 		nimbuses = append(nimbuses, object{"host": n.Host, "port": n.Port, "leader": n.Leader, "uptime": n.Uptime.Seconds()})
 	}
-	return object{"topologies": topologies, "supervisors": supervisors, "nimbuses": nimbuses, "version": release.Version}, err
+	return object{
+		"topologies": topologies, "supervisors": supervisors, "nimbuses": nimbuses, "stopped": stopped, "problems": problems,
+		"version": release.Version, "age": time.Since(cluster.Asked).Seconds(),
+	}, nil
 }
 
-func workersOf(info thriftapi.TopologyInfo) (workers []object) {
+// labelsOf names the supervisors, by id. Those that share a host have their ports too.
+func labelsOf(cluster thriftapi.Cluster) map[string]string {
+	onHost := map[string]int{}
+	for _, s := range cluster.Supervisors {
+		onHost[s.Host]++
+	}
+	labels := map[string]string{}
+	for _, d := range cluster.Stopped {
+		if d.Role == diagnosis.Supervisor {
+			onHost[d.Host]++
+			labels[d.ID] = d.Address()
+		}
+	}
+	for _, s := range cluster.Supervisors {
+		labels[s.ID] = s.Host
+		if onHost[s.Host] > 1 {
+			labels[s.ID] = s.Logviewer()
+		}
+	}
+	return labels
+}
+
+func workersOf(info thriftapi.TopologyInfo, labels map[string]string) (workers []object) {
 	places := map[nodeapi.Worker]object{}
 	for _, e := range info.Executors {
 		place := nodeapi.Worker{Host: e.Host, Port: e.Port}
 		if places[place] == nil {
 			places[place] = object{
 				"host": e.Host, "port": e.Port, "supervisor": e.SupervisorID, "logviewer": e.Logviewer, "uptime": e.Uptime.Seconds(),
-				"silent": e.Silent || len(e.Stats) == 0, "tasks": map[string]int{},
+				"silent": e.Silent || len(e.Stats) == 0, "tasks": map[string]int{}, "label": cmp.Or(labels[e.SupervisorID], e.Host),
 			}
 			workers = append(workers, places[place])
 		}
@@ -97,14 +149,18 @@ func workersOf(info thriftapi.TopologyInfo) (workers []object) {
 func (p pages) snapshot(r *http.Request) (watch.Snapshot, error) {
 	s, err := p.watcher.Topology(r.Context(), r.PathValue("id"))
 	if errors.Is(err, thriftapi.ErrNotAlive) {
-		err = web.WithStatus(http.StatusNotFound, err)
+		return s, web.WithStatus(http.StatusNotFound, err)
 	}
-	return s, err
+	return s, web.WithStatus(http.StatusServiceUnavailable, err)
 }
 
 // topology gives the tasks of only the component that is asked for, and that one's history.
 func (p pages) topology(r *http.Request) (object, error) {
 	s, err := p.snapshot(r)
+	if err != nil {
+		return nil, err
+	}
+	cluster, _ := p.watcher.Cluster(r.Context()) // without it, a supervisor goes by its host
 	component, view := r.FormValue("component"), s.Diagnosis
 	view.Components = slices.Clone(view.Components)
 	for i, c := range view.Components {
@@ -112,21 +168,36 @@ func (p pages) topology(r *http.Request) (object, error) {
 			view.Components[i].Tasks = nil
 		}
 	}
-	var reports []object
-	for id, list := range s.Info.Errors {
-		for _, e := range list {
-			if component == "" || component == id {
-				reports = append(reports, object{"component": id, "text": e.Text, "time": e.Time, "host": e.Host, "port": e.Port})
-			}
-		}
+	executors := map[string]int{}
+	for _, c := range s.Graph.Components {
+		executors[c.ID] = c.Parallelism
 	}
 	after, _ := strconv.ParseFloat(r.FormValue("after"), 64)
 	isAdmin := access.From(r.Context()).Check(access.Admins, "") == nil
 	return object{
 		"id": s.Info.ID, "name": s.Info.Name, "status": s.Info.Status, "owner": s.Info.Owner, "uptime": s.Info.Uptime.Seconds(),
-		"note": s.Info.SchedulerStatus, "insight": view, "errors": reports, "workers": workersOf(s.Info), "config": s.Config,
+		"note": s.Info.SchedulerStatus, "insight": view, "errors": errorsOf(s.Info, component), "workers": workersOf(s.Info, labelsOf(cluster)), "config": s.Config,
 		"history": p.watcher.History(s.Info.ID, component, after), "admin": isAdmin, "actions": isAdmin && config.UIActions.Get(p.conf),
-	}, err
+		"workers_wanted": config.Workers.Get(s.Config), "executors": executors, "limits": s.Limits(), "age": time.Since(s.Asked).Seconds(),
+	}, nil
+}
+
+// errorsOf lists a component's errors, or with "" those of all, the latest first.
+func errorsOf(info thriftapi.TopologyInfo, component string) (reports []object) {
+	for _, id := range slices.Sorted(maps.Keys(info.Errors)) {
+		if component != "" && component != id {
+			continue
+		}
+		for _, e := range info.Errors[id] {
+			e = e.Completed()
+			reports = append(reports, object{
+				"component": id, "text": e.Text, "time": e.Time, "host": e.Host, "port": e.Port,
+				"count": e.Count, "first": e.First, "crash": e.Crash, "varies": e.Varies, "kind": e.Kind,
+			})
+		}
+	}
+	slices.SortStableFunc(reports, func(a, b object) int { return b["time"].(time.Time).Compare(a["time"].(time.Time)) })
+	return reports
 }
 
 func (p pages) tap(w http.ResponseWriter, r *http.Request) error {
@@ -143,7 +214,9 @@ func (p pages) tap(w http.ResponseWriter, r *http.Request) error {
 	}
 	lines := json.NewEncoder(web.Stream(w))
 	lines.SetEscapeHTML(false)
-	if err := p.supervisors.Tap(r.Context(), s.Info.Workers(request.Component), request, func(t nodeapi.Tuple) error { return lines.Encode(t) }); err != nil {
+	show := func(t nodeapi.Tuple) error { return lines.Encode(t) }
+	warn := func(err error) { _ = lines.Encode(object{"warning": err.Error()}) } // if it fails, so does the next tuple
+	if err := p.supervisors.Tap(r.Context(), s.Info.Workers(request.Component), request, show, warn); err != nil {
 		return lines.Encode(object{"error": err.Error()})
 	}
 	return nil
@@ -172,7 +245,7 @@ func (p pages) logs(r *http.Request) ([]nodeapi.Log, error) {
 	return p.supervisors.Logs(r.Context(), logviewer, "")
 }
 
-func (p pages) log(w http.ResponseWriter, r *http.Request) error {
+func (p pages) workerLog(w http.ResponseWriter, r *http.Request) error {
 	logviewer, err := p.logviewer(r)
 	if err != nil {
 		return err

@@ -56,6 +56,6 @@ func Serve(ctx context.Context, listener net.Listener, conf config.Config, log *
 func routes(watcher *watch.Watcher, conf config.Config, log *slog.Logger) []web.Route {
 	return slices.Concat(
 		web.Monitoring("ui", conf, watcher.Health, func(web.Samples) {}),
-		pages{watcher, nodeapi.NewClient(conf), conf}.routes(),
+		pages{watcher, nodeapi.NewClient(conf), conf, log}.routes(),
 		rest.Routes(watcher, conf, log))
 }

@@ -29,7 +29,7 @@ type inspector struct{ engine *engine.Engine }
 func (i inspector) serve(ctx context.Context, conn net.Conn) {
 	mux := http.NewServeMux()
 	for path, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
-		nodeapi.ReportPath: i.serveReport, nodeapi.TapPath: i.serveTap, nodeapi.ProfilePath: serveProfile,
+		nodeapi.ReportPath: i.serveReport, nodeapi.TapPath: i.serveTap, nodeapi.ProfilePath: serveProfile, nodeapi.ValuesPath: i.serveValues,
 	} {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
 			if err := handle(w, r); err != nil {
@@ -66,7 +66,15 @@ func (l *oneConnection) Accept() (net.Conn, error) {
 	return l.Conn, nil
 }
 
+func (i inspector) serveValues(w http.ResponseWriter, _ *http.Request) error {
+	return json.NewEncoder(w).Encode(i.engine.Values())
+}
+
 func (i inspector) serveReport(w http.ResponseWriter, _ *http.Request) error {
+	return json.NewEncoder(w).Encode(i.report())
+}
+
+func (i inspector) report() nodeapi.Report {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail for this process
 	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
@@ -79,7 +87,7 @@ func (i inspector) serveReport(w http.ResponseWriter, _ *http.Request) error {
 		component := i.engine.Exchange().Layout.ComponentOf(id)
 		report.Tasks = append(report.Tasks, nodeapi.TaskReport{ID: id, Component: component.ID, Spout: component.Spout, Stats: figures})
 	}
-	return json.NewEncoder(w).Encode(report)
+	return report
 }
 
 func serveProfile(w http.ResponseWriter, r *http.Request) error {

@@ -79,15 +79,11 @@ func OpenLocal(name string, plan *program.Plan, conf config.Config, log *slog.Lo
 	} else if options.StateDir != "" {
 		return nil, fmt.Errorf("there is no state to keep in %s: %w", options.StateDir, errTracked)
 	}
-	publish := plan.Probe.Reported
-	if publish == nil {
-		publish = func(string, string) {}
-	}
 	l.expectCalls(plan)
 	self := zkstate.Worker{Executors: plan.Graph.Executors(conf)}
 	l.engine = engine.New(engine.Setup{
 		Plan: plan, Graph: plan.Graph, Config: conf, Node: conf, Executors: self.Executors, Grace: l.grace,
-		Log: log, Publish: publish, Remote: alone{}, GiveUp: l.giveUp, Claim: cmp.Or(plan.Journals, new(program.MemoryJournals)).Claim,
+		Log: log, Publish: plan.Probe.Reported, Remote: alone{}, GiveUp: l.giveUp, Claim: cmp.Or(plan.Journals, new(program.MemoryJournals)).Claim,
 	})
 	l.engine.Start()
 	l.engine.SetActive(true)

@@ -5,18 +5,17 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/zkstate"
 )
-
-// maxQueuedErrors wait for ZooKeeper; any more are only logged.
-const maxQueuedErrors = 256
 
 // A reporter tells the cluster how the worker is doing. Tasks never wait for it.
 type reporter struct {
@@ -25,21 +24,16 @@ type reporter struct {
 	log     *slog.Logger
 	started time.Time
 
-	errors chan componentError
+	errors *errorStore
 	// quickInterval is the heartbeat interval while nimbus waits for the topology to drain or start, and otherwise 0.
 	quickInterval atomic.Int64
 	statusChanged chan struct{}
 }
 
-type componentError struct {
-	component string
-	report    stats.ErrorReport
-}
-
 func newReporter(spec launch.Worker, state *zkstate.Client, log *slog.Logger) *reporter {
 	return &reporter{
 		spec: spec, state: state, log: log, started: time.Now(),
-		errors: make(chan componentError, maxQueuedErrors), statusChanged: make(chan struct{}, 1),
+		errors: newErrorStore(spec, state, log), statusChanged: make(chan struct{}, 1),
 	}
 }
 
@@ -87,7 +81,7 @@ func (r *reporter) beat(ctx context.Context, figures func() map[int]stats.Task) 
 			}
 			task.StartError = zkstate.Abridge(task.StartError, zkstate.MaxProblemBytes)
 			beats[id] = zkstate.Heartbeat{
-				Time: now, UptimeSecs: int64(age.Seconds()), Stats: histories[id].Record(task, age),
+				Time: now, UptimeSecs: int64(age.Seconds()), Stats: histories[id].Record(withoutValues(task), age),
 				WorkerID: r.spec.WorkerID,
 			}
 		}
@@ -106,23 +100,19 @@ func (r *reporter) beat(ctx context.Context, figures func() map[int]stats.Task) 
 	}
 }
 
-func (r *reporter) publish(component, text string) {
-	report := stats.ErrorReport{Text: text, Time: time.Now(), Host: config.LocalHostname.Get(r.spec.Node), Port: r.spec.Port}
-	select {
-	case r.errors <- componentError{component, report}:
-	default:
+// withoutValues takes tuples out of the texts that the engine has put them in. A heartbeat is shown to any reader.
+func withoutValues(task stats.Task) stats.Task {
+	for i, text := range task.Warnings {
+		task.Warnings[i] = flow.WithoutValues(text)
 	}
-}
-
-func (r *reporter) storeErrors(ctx context.Context) {
-	for {
-		select {
-		case e := <-r.errors:
-			r.warn(ctx, "cannot store an error", r.state.ReportError(ctx, r.spec.TopologyID, e.component, e.report))
-		case <-ctx.Done():
-			return
+	if c := task.Checkpoints; c != nil {
+		c.LastCause = flow.WithoutValues(c.LastCause)
+		c.RecentRollbacks = slices.Clone(c.RecentRollbacks)
+		for i, rollback := range c.RecentRollbacks {
+			c.RecentRollbacks[i].Cause = flow.WithoutValues(rollback.Cause)
 		}
 	}
+	return task
 }
 
 // warn keeps quiet about a worker that is on its way out, which the watch on its assignment deals with.

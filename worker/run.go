@@ -164,14 +164,14 @@ func (p *process) start(background context.Context, self zkstate.Worker, topolog
 	budget.SizeHeap(p.conf)
 	links := mesh.Setup{
 		Self: self, Secret: topology.Assignment.LinkSecret, Dial: network.Secure(p.spec.Node, network.DialWatched),
-		Log: p.log, Publish: p.reporter.publish,
+		Log: p.log, Publish: p.reporter.errors.publish,
 	}
 	if p.submitted.Checkpointed() {
 		p.startCheckpointed(background, links, topology.Topology.Name)
 	} else {
 		p.startTracked(background, links, topology.Assignment.Workers)
 	}
-	p.goroutines.Go(func() { p.reporter.storeErrors(background) })
+	p.goroutines.Go(func() { p.reporter.errors.run(background) })
 	p.goroutines.Go(func() { p.engine.WatchCalls(background) })
 }
 
@@ -180,7 +180,7 @@ func (p *process) newEngine(self zkstate.Worker, remote engine.Remote) *engine.E
 	return engine.New(engine.Setup{
 		Plan: p.plan, Graph: p.submitted, Config: p.conf, Node: p.spec.Node, Executors: self.Executors,
 		Grace: grace - grace/10, // the rest is for saying what hung, before the supervisor's SIGKILL
-		Log:   p.log, Publish: p.reporter.publish, Remote: remote, Claim: p.claim,
+		Log:   p.log, Count: p.reporter.errors.count, Remote: remote, Claim: p.claim,
 	})
 }
 

@@ -1,12 +1,17 @@
 package worker
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
+
+	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
@@ -31,29 +36,82 @@ func (i inspector) serveTap(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	filter, _ := nodeapi.ParseFilter(request.Where) // ParseTap has checked it
+	if err := checkFields(filter, tap.Fields(component)); err != nil {
+		return err
+	}
 	tasks, remove := i.engine.AddTap(component, tap)
 	defer remove()
 	if tasks == 0 {
 		return fmt.Errorf("it runs no task of %.80q", request.Component)
 	}
 
-	tap.Allow(request.Rate)
-	ticks := time.Tick(time.Second / time.Duration(request.Rate))
 	lines := json.NewEncoder(w)
 	lines.SetEscapeHTML(false)
-	for http.NewResponseController(w).Flush() == nil {
+	flush := http.NewResponseController(w).Flush
+	show := func(s flow.Sample, values json.RawMessage) error {
+		err := lines.Encode(nodeapi.Tuple{
+			Time: s.Time, Component: layout.ComponentOf(s.Task).ID, Task: s.Task, Stream: s.Stream.ID, Values: values,
+			Input: tap.Inputs, Bytes: bytesIn(s),
+		})
+		return cmp.Or(err, flush())
+	}
+	if flush() == nil {
+		passSamples(r.Context(), tap, filter, request.Rate, show)
+	}
+	return nil
+}
+
+// passSamples shows the samples that match, at most perSecond, until ctx ends or show fails. Without a filter the tasks
+// copy no more than that. With one they copy as many as this goroutine can look at, and so never wait for it either.
+func passSamples(ctx context.Context, tap *flow.Tap, filter nodeapi.Filter, perSecond int, show func(flow.Sample, json.RawMessage) error) {
+	limit := rate.NewLimiter(rate.Limit(perSecond), perSecond)
+	ticks := time.Tick(time.Second / time.Duration(perSecond))
+	tap.Allow(cap(tap.Samples))
+	for {
+		// Those that wait in the channel count, or one would be dropped for each that is allowed too many.
+		for len(filter) > 0 && limit.Tokens() >= 1 && tap.Allow(cap(tap.Samples)-len(tap.Samples)) {
+			continue
+		}
 		select {
 		case <-ticks:
-			tap.Allow(request.Rate)
+			tap.Allow(perSecond)
 		case s := <-tap.Samples:
-			_ = lines.Encode(nodeapi.Tuple{ // if it fails, so does the flush
-				Time: s.Time, Component: layout.ComponentOf(s.Task).ID, Task: s.Task, Stream: s.Stream.ID, Values: showValues(s),
-			})
-		case <-r.Context().Done():
-			return nil
+			values := showValues(s)
+			isWanted := len(filter) == 0 || filter.Matches(values) && limit.Allow()
+			if isWanted && show(s, values) != nil {
+				return
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// checkFields refuses a condition that no tuple could meet, since none of the streams has its field.
+func checkFields(filter nodeapi.Filter, fields []string) error {
+	for _, path := range filter.Fields() {
+		begins := func(field string) bool { return path == field || strings.HasPrefix(path, field+".") }
+		if !slices.ContainsFunc(fields, begins) {
+			return fmt.Errorf("those tuples have no field %.80q: choose from %q, and use a dot to go into a record", path, fields)
 		}
 	}
 	return nil
+}
+
+// bytesIn is for [nodeapi.Tuple.Bytes].
+func bytesIn(s flow.Sample) map[string]string {
+	forms := map[string]string{}
+	for i, v := range s.Values.All() {
+		data, isBytes := v.([]byte)
+		switch {
+		case isBytes && utf8.Valid(data):
+			forms[s.Stream.Fields[i]] = "text"
+		case isBytes:
+			forms[s.Stream.Fields[i]] = "base64"
+		}
+	}
+	return forms
 }
 
 // newTap makes the tap that a request asks for. One on a bolt that emits nothing shows what that receives.
@@ -68,7 +126,11 @@ func newTap(request nodeapi.TapRequest, component *flow.Component) (*flow.Tap, e
 	if request.Stream != "" && !slices.Contains(streams, request.Stream) {
 		return nil, fmt.Errorf("%q has no stream %.80q: choose from %q", component.ID, request.Stream, streams)
 	}
-	return &flow.Tap{Inputs: inputs, Stream: request.Stream, Samples: make(chan flow.Sample, request.Rate)}, nil
+	room := request.Rate
+	if len(request.Where) > 0 {
+		room = nodeapi.MaxTapRate // a whole batch fits
+	}
+	return &flow.Tap{Inputs: inputs, Stream: request.Stream, Samples: make(chan flow.Sample, room)}, nil
 }
 
 // showValues returns a JSON object with a sample's values, by field, and with its secrets masked.

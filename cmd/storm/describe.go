@@ -7,13 +7,16 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/diagnosis"
+	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -23,7 +26,7 @@ func (a *app) describe() *cobra.Command {
 		Use:   "describe NAME",
 		Short: "Show how a topology is doing, and name its bottleneck",
 		Args:  needs(aName, false),
-		RunE: a.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, names []string) error {
+		RunE: a.withCluster(func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, names []string) error {
 			info, err := nimbus.TopologyInfoByName(ctx, names[0])
 			if err != nil {
 				return err
@@ -32,13 +35,23 @@ func (a *app) describe() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			cluster, err := nimbus.Cluster(ctx)
+			if err != nil {
+				return err
+			}
+			view := info.Diagnose(graph)
+			values := view.Values(nodeapi.NewClient(conf).Values(ctx, info.Workers("")))
 			if asJSON {
 				return printJSON(struct {
 					diagnosis.Topology
-					Wait *shownWait `json:"wait"`
-				}{info.Diagnose(graph), showWait(info.Wait)})
+					Wait            *shownWait          `json:"wait"`
+					ClusterProblems []diagnosis.Problem `json:"cluster_problems"`
+					Values          diagnosis.Values    `json:"values"`
+				}{view, showWait(info.Wait), cluster.Problems(), values})
 			}
-			printDiagnosis(info, info.Diagnose(graph))
+			printStanding(info, slices.Concat(cluster.Problems(), view.Problems))
+			printDiagnosis(view)
+			printValues(view, values)
 			printLatestErrors(info)
 			return nil
 		}),
@@ -47,33 +60,42 @@ func (a *app) describe() *cobra.Command {
 	return command
 }
 
-func printDiagnosis(info thriftapi.TopologyInfo, t diagnosis.Topology) {
+func printStanding(info thriftapi.TopologyInfo, problems []diagnosis.Problem) {
 	fmt.Printf("%s is %s, on %d worker(s), and was submitted %v ago.\n", printable(info.Name), info.Status, len(info.Workers("")), info.Uptime)
 	if wait := showWait(info.Wait); wait != nil {
 		fmt.Println("It is", wait)
 	}
+	diagnosis.SortProblems(problems)
+	for _, problem := range problems {
+		label := "Warning:"
+		if problem.Severity == diagnosis.Critical {
+			label = "PROBLEM:"
+		}
+		fmt.Println(label, printable(problem.Text))
+	}
+}
+
+func printDiagnosis(t diagnosis.Topology) {
 	settled := "Trees"
 	if t.Guarantee != nil { // a checkpointed topology has no trees
 		settled = "Spouts' tuples"
 	}
-	fmt.Printf("%s: %s acked/s, %s failed/s, %d pending. Complete latency: p50 %s ms, p99 %s ms.\n",
-		settled, figure(t.Rate.Acked), figure(t.Rate.Failed), t.Pending, figure(t.P50Millis), figure(t.P99Millis))
+	fmt.Printf("%s: %s acked/s, %s failed/s, %d pending.", settled, figure(t.Rate.Acked), figure(t.Rate.Failed), t.Pending)
+	if t.P99Millis > 0 {
+		fmt.Printf(" Complete latency: p50 %s ms, p99 %s ms.", figure(t.P50Millis), figure(t.P99Millis))
+	}
+	fmt.Println()
 	printCheckpoints(os.Stdout, t)
+	printWatermark(os.Stdout, t.Watermark)
 	if t.Bottleneck != nil {
 		fmt.Printf("\nBottleneck: %s\n  %s\n", printable(t.Bottleneck.Component), printable(t.Bottleneck.Reason))
 	}
-	for _, warning := range append(t.Warnings, info.SchedulerStatus) {
-		if warning != "" {
-			fmt.Println("Warning:", printable(warning))
-		}
-	}
 	printTable("COMPONENT\tTASKS\tTUPLES/S\tFAILED/S\tBUSY\tWAITING\tEXECUTE MS\tQUEUED\tUNACKED\tSKEW\tRESTARTS", func(w io.Writer) {
 		for _, c := range t.Components {
-			unacked := max(float64(c.Pending), c.Total.Executed-c.Total.Acked-c.Total.Failed) // a spout's, or a bolt's
-			fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%.0f%%\t%.0f%%\t%s\t%d\t%.0f\t%.1f\t%d\n", printable(c.ID), c.TaskCount, figure(c.Throughput(c.Spout)),
-				figure(c.Rate.Failed), 100*c.Busy, 100*c.Blocked, figure(c.ExecuteMillis), c.Queued, unacked, c.Skew, c.Restarts)
+			printComponent(w, c)
 		}
 	})
+	printHoldings(t.Components)
 	printTable("OPERATOR\tCOMPONENT\tRECORDS/S\tTOTAL", func(w io.Writer) {
 		for _, c := range t.Components {
 			for _, o := range c.Operators {
@@ -95,15 +117,51 @@ func printDiagnosis(info thriftapi.TopologyInfo, t diagnosis.Topology) {
 	})
 }
 
+func printComponent(w io.Writer, c diagnosis.Component) {
+	if c.SilentTasks == c.TaskCount {
+		fmt.Fprintf(w, "%s\t%d%s\t%d\n", printable(c.ID), c.TaskCount, strings.Repeat("\t"+unknown, 8), c.Restarts)
+		return
+	}
+	busy, execute, skew := unknown, unknown, unknown
+	if !c.Spout {
+		busy = fmt.Sprintf("%.0f%%", 100*c.Busy)
+	}
+	if c.ExecuteMillis > 0 {
+		execute = figure(c.ExecuteMillis)
+	}
+	if c.Skew > 0 {
+		skew = fmt.Sprintf("%.1f", c.Skew)
+	}
+	unacked := max(float64(c.Pending), c.Total.Executed-c.Total.Acked-c.Total.Failed) // a spout's, or a bolt's
+	fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\t%.0f%%\t%s\t%d\t%.0f\t%s\t%d\n", printable(c.ID), c.TaskCount, figure(c.Throughput(c.Spout)),
+		figure(c.Rate.Failed), busy, 100*c.Blocked, execute, c.Queued, unacked, skew, c.Restarts)
+}
+
+// shownErrors is how many of a component's latest errors are listed, and how many of its crashes.
+const shownErrors = 3
+
 func printLatestErrors(info thriftapi.TopologyInfo) {
-	printTable("LATEST ERROR OF\tAGO\tFIRST LINE (storm get-errors has the rest)", func(w io.Writer) {
+	printTable("ERROR OF\tTIMES\tFIRST\tLAST\tFIRST LINE (storm get-errors --json has the rest)", func(w io.Writer) {
 		for _, component := range componentsOf(info) {
-			if reports := info.Errors[component]; len(reports) > 0 {
-				line, _, _ := strings.Cut(reports[0].Text, "\n")
-				fmt.Fprintf(w, "%s\t%v\t%.120s\n", printable(component), time.Since(reports[0].Time).Round(time.Second), printable(line))
+			listed := map[bool]int{}
+			for _, report := range info.Errors[component] {
+				report = report.Completed()
+				listed[report.Crash]++
+				if listed[report.Crash] > shownErrors {
+					continue
+				}
+				times := strconv.FormatInt(report.Count, 10)
+				if report.Varies {
+					times += " alike"
+				}
+				fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%.120s\n", printable(component), times, ago(report.First), ago(report.Time), printable(report.Summary()))
 			}
 		}
 	})
+}
+
+func ago(then time.Time) string {
+	return fmt.Sprint(max(0, time.Since(then)).Round(time.Second), " ago")
 }
 
 // printTable prints nothing if there are no rows.
@@ -117,10 +175,11 @@ func printTable(heading string, write func(io.Writer)) {
 	}
 }
 
-// figure has at least three digits that count.
+// figure has at least three digits that count, and no exponent.
 func figure(n float64) string {
 	if n >= 100 || n <= -100 {
 		return fmt.Sprintf("%.0f", n)
 	}
-	return fmt.Sprintf("%.3g", n)
+	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", n), 64) // it has only just been written
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }

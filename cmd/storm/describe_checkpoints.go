@@ -35,6 +35,9 @@ func printCheckpoints(w io.Writer, t diagnosis.Topology) {
 	if c.Rollbacks > 0 {
 		fmt.Fprintf(w, "Rollbacks: %d. The latest cause: %s\n", c.Rollbacks, printable(c.LastCause))
 	}
+	for _, rollback := range c.RecentRollbacks {
+		fmt.Fprintf(w, "  %s: %.160s\n", ago(rollback.Time), printable(rollback.Cause))
+	}
 }
 
 func printLastCheckpoint(w io.Writer, c *stats.Checkpoints) {
@@ -45,6 +48,11 @@ func printLastCheckpoint(w io.Writer, c *stats.Checkpoints) {
 	fmt.Fprintf(w, "Last checkpoint: number %d, %v ago, with %s of state.", c.Last, millis(c.AgeMillis), stats.Size(c.Bytes))
 	if c.DurationMillis > 0 {
 		fmt.Fprintf(w, " It took %v.", millis(c.DurationMillis))
+	}
+	if c.Shared {
+		fmt.Fprint(w, " It is in the shared store.")
+	} else if c.Copies > 0 {
+		fmt.Fprintf(w, " Copies: %d.", c.Copies)
 	}
 	fmt.Fprintln(w)
 }

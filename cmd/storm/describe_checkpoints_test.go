@@ -20,7 +20,7 @@ func TestDescribeNamesTheGuaranteeAndWhatACheckpointWaitsFor(t *testing.T) {
 	var warnings []string
 	describe := func() string {
 		text.Reset()
-		printCheckpoints(&text, diagnosis.Of(topology, []diagnosis.Reading{{ID: 1, Component: "count", Stats: stats.Task{Checkpoints: report, Warnings: warnings}}}))
+		printCheckpoints(&text, diagnosis.Of(topology, []diagnosis.Reading{{ID: 1, Component: "count", Stats: stats.Task{Checkpoints: report, Warnings: warnings}}}, diagnosis.Surroundings{}))
 		return text.String()
 	}
 	got := describe()

@@ -11,11 +11,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/nodeapi"
@@ -68,7 +68,7 @@ func (p *profiler) run(ctx context.Context, conf config.Config, nimbus *thriftap
 	if len(workers) == 0 {
 		return fmt.Errorf("%s has no worker at %s: choose from %s", names[0], p.worker, all)
 	}
-	answers, err := p.fetch(ctx, nodeapi.NewClient(conf), workers)
+	workers, answers, err := p.fetch(ctx, nodeapi.NewClient(conf), workers)
 	if err != nil {
 		return err
 	}
@@ -88,26 +88,39 @@ func (p *profiler) run(ctx context.Context, conf config.Config, nimbus *thriftap
 	return nil
 }
 
-func (p *profiler) fetch(ctx context.Context, supervisors nodeapi.Client, workers []nodeapi.Worker) ([][]byte, error) {
+// fetch fails only if no worker answers.
+func (p *profiler) fetch(ctx context.Context, supervisors nodeapi.Client, workers []nodeapi.Worker) (answered []nodeapi.Worker, answers [][]byte, _ error) {
 	if p.kind == "cpu" {
 		fmt.Fprintf(os.Stderr, "Profiling %d worker(s) for %d s\n", len(workers), p.seconds)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(p.seconds)*time.Second+profileAllowance)
 	defer cancel()
-	answers := make([][]byte, len(workers))
-	group, ctx := errgroup.WithContext(ctx)
+	bodies, failures := make([][]byte, len(workers)), make([]error, len(workers))
+	var asking sync.WaitGroup
 	for i, w := range workers {
-		group.Go(func() error {
-			body, err := supervisors.Profile(ctx, w, p.kind, p.seconds)
-			if err != nil {
-				return err
-			}
-			defer body.Close()
-			answers[i], err = io.ReadAll(body)
-			return err
-		})
+		asking.Go(func() { bodies[i], failures[i] = p.fetchOne(ctx, supervisors, w) })
 	}
-	return answers, group.Wait()
+	asking.Wait()
+	if !slices.Contains(failures, nil) || errors.Is(ctx.Err(), context.Canceled) {
+		return nil, nil, cmp.Or(errors.Join(failures...), ctx.Err())
+	}
+	for i, w := range workers {
+		if failures[i] != nil {
+			warn(fmt.Errorf("one worker is left out: %w", failures[i]))
+			continue
+		}
+		answered, answers = append(answered, w), append(answers, bodies[i])
+	}
+	return answered, answers, nil
+}
+
+func (p *profiler) fetchOne(ctx context.Context, supervisors nodeapi.Client, w nodeapi.Worker) ([]byte, error) {
+	body, err := supervisors.Profile(ctx, w, p.kind, p.seconds)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(body)
 }
 
 func (p *profiler) merge(answers [][]byte, path string) (err error) {

@@ -134,7 +134,7 @@ func (s *stateCommands) save() *cobra.Command {
 		Long:  "Keep the last checkpoint as a savepoint, until it is dropped. Its name is the date and time, unless you give one.",
 		Args:  takes(1, 2),
 		RunE: s.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, arguments []string) error {
-			name, savepoint := arguments[0], cmp.Or(optionalArgument(arguments, 1), time.Now().UTC().Format("20060102-150405"))
+			name, savepoint := arguments[0], cmp.Or(optionalArgument(arguments, 1), thriftapi.SavepointAt(time.Now()))
 			saved, err := nimbus.SaveState(ctx, name, savepoint)
 			if err != nil {
 				return err

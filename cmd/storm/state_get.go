@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -34,7 +33,7 @@ Give one KEY for each field of the grouping, or the name of a table's entry. A K
 		RunE: s.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, arguments []string) error {
 			query.Component, query.State = optionalArgument(arguments, 1), optionalArgument(arguments, 2)
 			for _, field := range arguments[min(len(arguments), 3):] {
-				query.Key = append(query.Key, keyField(field))
+				query.Key = append(query.Key, thriftapi.KeyField(field))
 			}
 			found, err := nimbus.StateEntries(ctx, arguments[0], query)
 			if err != nil {
@@ -50,15 +49,6 @@ Give one KEY for each field of the grouping, or the name of a table's entry. A K
 	command.Flags().StringVar(&query.Savepoint, "savepoint", "", "read the savepoint of this `NAME` instead")
 	command.Flags().IntVar(&query.Limit, "limit", defaultStateEntries, "show at most `N` entries")
 	return command
-}
-
-// keyField takes an argument that is not JSON for text.
-func keyField(argument string) json.RawMessage {
-	if json.Valid([]byte(argument)) {
-		return json.RawMessage(argument)
-	}
-	quoted, _ := json.Marshal(argument) // a string always can be
-	return quoted
 }
 
 func printEntries(found thriftapi.StateEntries) {

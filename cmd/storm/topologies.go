@@ -83,7 +83,7 @@ func printTopologies(topologies []thriftapi.TopologySummary) {
 // printable keeps another user's text from steering the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
 			return unicode.ReplacementChar
 		}
 		return r
@@ -176,7 +176,7 @@ func (a *app) getErrors() *cobra.Command {
 			return printJSON(map[string]any{"Topology Name": info.Name, "Comp-Errors": latest})
 		}),
 	}
-	command.Flags().BoolVar(&inFull, "json", false, "print every stored error with its time and worker, and fail if there is no such topology")
+	command.Flags().BoolVar(&inFull, "json", false, "print every stored error with its count, times and worker, and fail if there is no such topology")
 	return command
 }
 
@@ -184,7 +184,11 @@ func printAllErrors(info thriftapi.TopologyInfo) error {
 	list := []map[string]any{}
 	for _, component := range componentsOf(info) {
 		for _, e := range info.Errors[component] {
-			list = append(list, map[string]any{"component": component, "error": e.Text, "time": e.Time.UTC(), "host": e.Host, "port": e.Port})
+			e = e.Completed()
+			list = append(list, map[string]any{
+				"component": component, "error": e.Text, "time": e.Time.UTC(), "host": e.Host, "port": e.Port,
+				"count": e.Count, "first": e.First.UTC(), "crash": e.Crash, "varies": e.Varies,
+			})
 		}
 	}
 	return printJSON(list)

@@ -53,6 +53,7 @@ type fileSource[T any] struct {
 	out stream.Output[T]
 	// scannedAt is zero while the files need to be scanned before anything else is done.
 	scannedAt, nextScan time.Time
+	nextMeasure         time.Time
 	queue               fileQueue
 	cursors             map[*trackedFile]*cursor[T]
 	// touched are the files that this call of Next has read from.
@@ -111,6 +112,7 @@ func (s *fileSource[T]) Next(ctx context.Context) error {
 		s.save(ctx, t)
 	}
 	s.touched = s.touched[:0]
+	s.measureBacklogIfDue()
 	if errors.Is(err, errFileChanged) {
 		s.scannedAt = time.Time{}
 		return nil
@@ -204,6 +206,7 @@ func (s *fileSource[T]) Watermark(context.Context) (watermark time.Time, idle bo
 		return time.Time{}, !s.isReader()
 	}
 	var earliest, latest time.Time
+	holder := ""
 	for _, t := range s.tracked {
 		if t.latest.After(latest) {
 			latest = t.latest
@@ -213,12 +216,14 @@ func (s *fileSource[T]) Watermark(context.Context) (watermark time.Time, idle bo
 			continue
 		}
 		if t.latest.IsZero() {
+			s.task.SetWatermarkHolder(t.name)
 			return time.Time{}, false
 		}
 		if earliest.IsZero() || t.latest.Before(earliest) {
-			earliest = t.latest
+			earliest, holder = t.latest, t.name
 		}
 	}
+	s.task.SetWatermarkHolder(holder)
 	switch {
 	case !earliest.IsZero():
 		return earliest.Add(-s.disorder), false

@@ -85,6 +85,7 @@ func (s *source[T]) emit(a *arrival) (emitted bool, err error) {
 
 func (s *source[T]) Watermark(context.Context) (watermark time.Time, idle bool) {
 	watermark, idle = s.feed.watermark()
+	s.feed.task.SetWatermarkHolder(s.feed.holdup())
 	s.feed.task.SetWarning("watermark", s.watch.warning(watermark, idle, s.feed.holdup))
 	return watermark, idle
 }

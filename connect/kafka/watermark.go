@@ -26,6 +26,7 @@ func (s *timedSpout) Watermark(context.Context) (watermark time.Time, idle bool)
 		}
 		idle = idle && replay == ""
 	}
+	s.feed.task.SetWatermarkHolder(holdup())
 	s.feed.task.SetWarning("watermark", s.watch.warning(watermark, idle, holdup))
 	return watermark, idle
 }

@@ -13,14 +13,16 @@ type Bottleneck struct {
 	Reason string `json:"reason"`
 }
 
-// A bolt is a bottleneck if a task of it is saturated, or is busy while a component upstream waits. A spout never is:
-// one that sleeps for want of input looks just as busy.
+// A bolt is a bottleneck if a task of it is saturated, or is busy while a component upstream waits. A spout never is,
+// since it has no busy time.
 const (
 	saturated = 0.9
 	busy      = 0.6
 	waiting   = 0.2
 	// skewed is the skew from which more tasks would not help.
 	skewed = 1.5
+	// skewTuples is how many tuples each task must have had, on average, for a skew not to be chance.
+	skewTuples = 40
 )
 
 func findBottleneck(components []Component, paths graph.Paths) (found *Bottleneck) {
@@ -51,7 +53,7 @@ func explain(c, held Component) string {
 	switch {
 	case c.StuckMillis > 0:
 		return reason + ". A task is stuck in one call, and its stack is among the errors."
-	case c.Skew >= skewed:
+	case c.Skewed:
 		return reason + fmt.Sprintf(". One task gets %.1f times its share of the tuples: look for a hot key.", c.Skew)
 	}
 	return reason + ". Give it more tasks or, if it waits for I/O, more concurrency; a profile shows which."

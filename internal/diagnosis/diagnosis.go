@@ -3,7 +3,6 @@ package diagnosis
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -30,8 +29,12 @@ type Topology struct {
 	Edges      []Edge      `json:"edges"`
 	Failures   []Failure   `json:"failures"`
 	Bottleneck *Bottleneck `json:"bottleneck"`
-	// Warnings are sentences about tasks that are not doing their work, and about checkpoints that need an operator.
-	Warnings []string `json:"warnings"`
+	// Problems are all that is wrong, the worst first. Warnings has only their texts.
+	Problems []Problem `json:"problems"`
+	Warnings []string  `json:"warnings"`
+	// Watermark is that of the spout's task which holds event time back, if the topology deals in event time.
+	Watermark *HeldWatermark `json:"watermark,omitempty"`
+	Blockers  []Blocker      `json:"blockers,omitempty"`
 	// Guarantee is set for a checkpointed topology, and so is Checkpoints while its coordinator reports.
 	Guarantee   *Guarantee         `json:"guarantee,omitempty"`
 	Checkpoints *stats.Checkpoints `json:"checkpoints,omitempty"`
@@ -44,12 +47,15 @@ type Component struct {
 	ID    string `json:"id"`
 	Spout bool   `json:"spout"`
 	Figures
-	// Skew is the rate of the task that has most tuples, over the mean. It is 0 without tuples.
+	// Skew is the rate of the task that has most tuples, over the mean. It is 0 with too few tuples to tell.
+	// Skewed says that it is high, and that the task is busy enough for that to matter.
 	Skew      float64 `json:"skew"`
+	Skewed    bool    `json:"skewed"`
 	TaskCount int     `json:"task_count"`
 	Tasks     []Task  `json:"tasks,omitempty"`
 	// Operators are those of a typed stream that the component runs.
 	Operators []Operator `json:"operators,omitempty"`
+	Holdings
 }
 
 // A Task is one of a component's.
@@ -77,7 +83,7 @@ type Failure struct {
 }
 
 // Of describes the topology with the graph t.
-func Of(t *graph.Topology, readings []Reading) Topology {
+func Of(t *graph.Topology, readings []Reading, around Surroundings) Topology {
 	byComponent := map[string][]Reading{}
 	for _, r := range readings {
 		byComponent[r.Component] = append(byComponent[r.Component], r)
@@ -87,7 +93,7 @@ func Of(t *graph.Topology, readings []Reading) Topology {
 	paths := t.Paths()
 	for _, c := range downwards(t, paths) {
 		own := byComponent[c.ID]
-		view.Components, view.Warnings = append(view.Components, describe(c, own)), append(view.Warnings, warningsOf(c.ID, own)...)
+		view.Components = append(view.Components, describe(c, own))
 		for _, in := range c.Inputs {
 			view.Edges = append(view.Edges, Edge{in.Source, c.ID, in.Stream, in.Grouping, rateOf(in, own)})
 		}
@@ -96,10 +102,14 @@ func Of(t *graph.Topology, readings []Reading) Topology {
 		}
 	}
 	view.Figures, view.Failures, view.Bottleneck = figuresOf(spouts...), failuresOf(spouts), findBottleneck(view.Components, paths)
+	view.Figures = view.asSpout()
 	view.Rate.Emitted, view.Total.Emitted = spoutsEmits(view.Components)
 	view.Guarantee, view.Checkpoints = guaranteeOf(t, paths, byComponent), checkpointsOf(readings)
-	if view.Checkpoints != nil {
-		view.Warnings = append(view.Warnings, view.Checkpoints.Problems...)
+	view.addStateBytes()
+	view.Watermark, view.Blockers = heldWatermark(spouts), blockersOf(readings)
+	view.Problems = problemsOf(view, around)
+	for _, problem := range view.Problems {
+		view.Warnings = append(view.Warnings, problem.Text)
 	}
 	return view
 }
@@ -114,13 +124,16 @@ func downwards(t *graph.Topology, paths graph.Paths) []graph.Component {
 func describe(c graph.Component, readings []Reading) Component {
 	described := Component{ID: c.ID, Spout: c.Spout, Figures: componentFigures(c, readings...), TaskCount: len(readings)}
 	described.Operators = operatorsOf(c, readings...)
-	var most float64
+	described.Holdings = holdingsOf(c, readings)
+	var most, tuples float64
 	for _, r := range readings {
 		task := Task{r, componentFigures(c, r)}
 		described.Tasks, most = append(described.Tasks, task), max(most, task.Throughput(c.Spout))
+		tuples += task.Throughput(c.Spout) * float64(r.Stats.Lately().Millis) / 1000
 	}
-	if most > 0 {
+	if described.SilentTasks == 0 && most > 0 && tuples >= skewTuples*float64(len(readings)) {
 		described.Skew = most * float64(len(readings)) / described.Throughput(c.Spout)
+		described.Skewed = described.Skew >= skewed && described.Busy >= busy
 	}
 	return described
 }
@@ -135,12 +148,14 @@ func (f Figures) Throughput(spout bool) float64 {
 
 func rateOf(input graph.Input, readings []Reading) (rate float64) {
 	for _, r := range readings {
-		recent, perSecond := r.lately()
-		for _, in := range recent.Inputs {
-			if in.Source == input.Source && in.Stream == input.Stream {
-				rate += float64(in.Executed) * perSecond
+		rate += r.rate(func(t stats.Task) int64 {
+			for _, in := range t.Inputs {
+				if in.Source == input.Source && in.Stream == input.Stream {
+					return in.Executed
+				}
 			}
-		}
+			return 0
+		})
 	}
 	return rate
 }
@@ -162,37 +177,4 @@ func failuresOf(spouts []Reading) []Failure {
 	return slices.SortedFunc(maps.Values(byCause), func(a, b Failure) int {
 		return cmp.Or(cmp.Compare(b.Rate, a.Rate), cmp.Compare(b.Total, a.Total), cmp.Compare(a.Cause, b.Cause))
 	})
-}
-
-func warningsOf(component string, readings []Reading) (warnings []string) {
-	warn := func(what string, applies func(Reading) bool) {
-		if count := len(slices.DeleteFunc(slices.Clone(readings), func(r Reading) bool { return !applies(r) })); count > 0 {
-			warnings = append(warnings, fmt.Sprintf("%d of %d tasks of %s %s", count, len(readings), component, what))
-		}
-	}
-	warn("not reporting: the worker is starting, down or cut off", func(r Reading) bool { return r.Silent })
-	warn("unable to start: see the errors", func(r Reading) bool { return !r.Silent && r.Stats.StartError != "" })
-	warn("stuck in one call: see the errors for the stack", func(r Reading) bool { return !r.Silent && r.Stats.StuckMillis > 0 })
-	return append(warnings, ownWarningsOf(component, readings)...)
-}
-
-// maxOwnWarnings is how many of a component's own warnings are shown. Its tasks mostly say much the same.
-const maxOwnWarnings = 8
-
-// ownWarningsOf returns what a component's tasks say is holding them up, each text once.
-func ownWarningsOf(component string, readings []Reading) []string {
-	texts := map[string]bool{}
-	for _, r := range readings {
-		if r.Silent {
-			continue
-		}
-		for _, text := range r.Stats.Warnings {
-			texts[component+": "+text] = true
-		}
-	}
-	warnings := slices.Sorted(maps.Keys(texts))
-	if more := len(warnings) - maxOwnWarnings; more > 0 {
-		return append(warnings[:maxOwnWarnings], fmt.Sprintf("%s: and %d more warnings", component, more))
-	}
-	return warnings
 }

@@ -43,7 +43,7 @@ func TestTheBottleneckIsTheBusyBoltThatOthersWaitFor(t *testing.T) {
 		"one task has most of the input": {[]Reading{task("first", 90, 95, 0), task("first", 10, 10, 0)}, "first", "1.8 times its share"},
 	} {
 		var got Bottleneck
-		if found := Of(chain, c.readings).Bottleneck; found != nil {
+		if found := Of(chain, c.readings, Surroundings{}).Bottleneck; found != nil {
 			got = *found
 		}
 		if got.Component != c.want || !strings.Contains(got.Reason, c.explained) {
@@ -55,7 +55,7 @@ func TestTheBottleneckIsTheBusyBoltThatOthersWaitFor(t *testing.T) {
 func TestWhatHoldsUpCheckpointsIsAWarning(t *testing.T) {
 	source := task("source", 0, 0, 0)
 	source.Stats.Checkpoints = &stats.Checkpoints{Problems: []string{"its disk is full"}}
-	if diff := cmp.Diff([]string{"its disk is full"}, Of(chain, []Reading{source}).Warnings); diff != "" {
+	if diff := cmp.Diff([]string{"its disk is full"}, Of(chain, []Reading{source}, Surroundings{}).Warnings); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -63,7 +63,7 @@ func TestWhatHoldsUpCheckpointsIsAWarning(t *testing.T) {
 func TestEdgesHaveRatesAndFailuresHaveCauses(t *testing.T) {
 	source := task("source", 0, 0, 0)
 	source.Stats.Load.Failures = map[string]int64{stats.TimedOut: 10, "second": 30}
-	view := Of(chain, []Reading{source, task("first", 100, 0, 0), task("first", 50, 0, 0), task("second", 20, 0, 0)})
+	view := Of(chain, []Reading{source, task("first", 100, 0, 0), task("first", 50, 0, 0), task("second", 20, 0, 0)}, Surroundings{})
 	edges := []Edge{{From: "source", To: "first", Stream: "default", Rate: 15}, {From: "first", To: "second", Stream: "default", Rate: 2}}
 	failures := []Failure{{"failed by second", "second", 3, 30}, {"timed out", "", 1, 10}}
 	if diff := cmp.Diff([]any{edges, failures}, []any{view.Edges, view.Failures}); diff != "" {

@@ -17,20 +17,20 @@ type Operator struct {
 func operatorsOf(c graph.Component, readings ...Reading) (operators []Operator) {
 	for _, name := range c.Operators() {
 		operator := Operator{Name: name}
+		emitted := func(t stats.Task) int64 { return emittedOn(name, t) }
 		for _, r := range readings {
-			recent, perSecond := r.lately()
-			operator.Rate += emittedOn(name, recent) * perSecond
-			operator.Total += emittedOn(name, r.Stats)
+			operator.Rate += r.rate(emitted)
+			operator.Total += r.total(emitted)
 		}
 		operators = append(operators, operator)
 	}
 	return operators
 }
 
-func emittedOn(stream string, t stats.Task) float64 {
+func emittedOn(stream string, t stats.Task) int64 {
 	for _, o := range t.Outputs {
 		if o.Stream == stream {
-			return float64(o.Emitted)
+			return o.Emitted
 		}
 	}
 	return 0
@@ -40,6 +40,9 @@ func emittedOn(stream string, t stats.Task) float64 {
 // emitted, and not each record again at every step.
 func componentFigures(c graph.Component, readings ...Reading) Figures {
 	f := figuresOf(readings...)
+	if c.Spout {
+		f = f.asSpout()
+	}
 	if operators := operatorsOf(c, readings...); len(operators) > 0 {
 		f.Rate.Emitted, f.Total.Emitted = operators[0].Rate, operators[0].Total
 	}

@@ -14,7 +14,7 @@ func TestOperatorsHaveTheirOwnFiguresAndCountNoRecordTwice(t *testing.T) {
 	reading := Reading{Component: "in", Stats: stats.Task{Outputs: []stats.Output{
 		{Stream: "in", Emitted: 10}, {Stream: "to count", Emitted: 2}, {Stream: "valid", Emitted: 7},
 	}}}
-	view := Of(&graph.Topology{Components: []graph.Component{source}}, []Reading{reading, reading})
+	view := Of(&graph.Topology{Components: []graph.Component{source}}, []Reading{reading, reading}, Surroundings{})
 	if got, want := view.Components[0].Operators, []Operator{{Name: "in", Total: 20}, {Name: "valid", Total: 14}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

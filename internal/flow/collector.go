@@ -80,9 +80,12 @@ func (c *Collector) awaitCredit() {
 		if before := c.task.wiring.BeforeWaiting; before != nil {
 			before()
 		}
-		o.Blocked.Start(o.layout.Now())
+		start := o.layout.Now()
+		o.Blocked.Start(start)
 		stopping := o.credit.awaitChange(seen)
-		o.Blocked.Stop(o.layout.Now())
+		end := o.layout.Now()
+		o.Blocked.Stop(end)
+		o.waited.Add(int64(end - start))
 		if stopping {
 			return
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/stats"
 )
 
@@ -69,6 +70,7 @@ func (in *Input) countExecuted(tuples []Tuple, busy, now time.Duration) {
 		in.custody.countExecuted(tuples[0].delivery, len(tuples))
 	}
 
+	busy = in.withoutWaits(busy)
 	counts := tuples[0].delivery.counts
 	if len(counts) == 1 {
 		counts[0].executed += int64(len(tuples))
@@ -79,6 +81,26 @@ func (in *Input) countExecuted(tuples []Tuple, busy, now time.Duration) {
 	for i := range tuples {
 		counts[tuples[i].stream].executed++
 		counts[tuples[i].stream].executeNanos += each
+	}
+}
+
+// withoutWaits takes off the time of some calls that in which the task's emits have waited for credit. What is more than
+// the calls took belongs to others that are under way.
+func (in *Input) withoutWaits(busy time.Duration) time.Duration {
+	waited := &in.task.Output.waited
+	taken := min(waited.Load(), int64(busy))
+	if taken > 0 {
+		waited.Add(-taken)
+	}
+	return busy - time.Duration(taken)
+}
+
+// forgetEarlierWaits is for the opening of a batch. If the task makes one call at a time, any waits since its last batch
+// were those of a tick or a watermark.
+func (in *Input) forgetEarlierWaits() {
+	c, waited := in.task.component, &in.task.Output.waited
+	if waited.Load() != 0 && c.Concurrency == 1 && c.Declared.Code.Language != graph.Shell {
+		waited.Store(0)
 	}
 }
 

@@ -20,6 +20,10 @@ func (in *Input) open(d *Delivery, now time.Duration) []Tuple {
 	defer t.mu.Unlock()
 	d.opened, d.counts = now, in.countsOf(d.source)
 	in.sample(d)
+	in.forgetEarlierWaits()
+	if in.keys != nil {
+		in.keys.observe(d, now)
+	}
 	if t.wiring.Basic && t.component.Concurrency == 1 {
 		in.inOrder.begin(d.Tuples)
 	}

@@ -24,6 +24,8 @@ type Input struct {
 	acks    int64
 	inOrder inOrderAcks
 	taps    []*Tap
+	// keys is nil unless the task's tuples have keys.
+	keys *keySamples
 	// custody is nil unless the topology is checkpointed.
 	custody *custody
 
@@ -68,6 +70,9 @@ func newInput(t *Task) *Input {
 	in.outside.allowance = newAllowance(t.layout.Horizon, t.component.Concurrency, most)
 	in.inside.allowance = in.outside.allowance
 
+	if hasUsersKeys(t.component) {
+		in.keys = new(keySamples)
+	}
 	if t.layout.Checkpointed {
 		in.custody = newCustody(t)
 	}

@@ -33,6 +33,8 @@ type Output struct {
 	credit creditBook
 	// Blocked runs while an emit waits for credit.
 	Blocked Stopwatch
+	// waited is the part of that time, in nanoseconds, which has yet to be taken off the time in Execute.
+	waited atomic.Int64
 }
 
 // An outStream is one task's side of a stream.

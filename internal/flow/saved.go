@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -24,9 +25,31 @@ func (t *Tuple) Save() Saved {
 }
 
 // Describe gives the tuple's origin and the start of its values, for messages.
-func (s Saved) Describe() string {
+func (s Saved) Describe() string { return s.DescribeWithin(500) }
+
+// DescribeWithin is [Saved.Describe] with at most that many characters of values.
+func (s Saved) DescribeWithin(limit int) string {
 	source, stream, _, values := s.parts()
-	return fmt.Sprintf("the tuple %.500s on stream %q of %q", fmt.Sprint(values.All()), stream, source)
+	return fmt.Sprintf("the tuple %.*s on stream %q of %q", limit, fmt.Sprint(values.All()), stream, source)
+}
+
+var describedValues = regexp.MustCompile(`(?s)the tuple \[.*? on stream "`)
+
+// WithoutValues takes the values that [Saved.Describe] has put in a text out again, for readers who may not see tuples.
+func WithoutValues(text string) string {
+	return describedValues.ReplaceAllLiteralString(text, `a tuple on stream "`)
+}
+
+// Origin returns the ids of the component and the stream that the tuple came from.
+func (s Saved) Origin() (source, stream string) {
+	source, stream, _, _ = s.parts()
+	return source, stream
+}
+
+// Show gives all the tuple's values.
+func (s Saved) Show() string {
+	_, _, _, values := s.parts()
+	return fmt.Sprint(values.All())
 }
 
 func (s Saved) parts() (source, stream string, needsAck bool, values value.Value) {

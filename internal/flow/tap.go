@@ -34,11 +34,28 @@ type Tap struct {
 	permits atomic.Int64
 }
 
-// Allow lets t take one more sample, unless it has most saved up.
-func (t *Tap) Allow(most int) {
-	if t.permits.Load() < int64(most) {
+// Allow lets t take one more sample, unless it has most saved up, and reports whether it did.
+func (t *Tap) Allow(most int) bool {
+	hasRoom := t.permits.Load() < int64(most)
+	if hasRoom {
 		t.permits.Add(1)
 	}
+	return hasRoom
+}
+
+// Fields returns, in order, the names in the tuples that t would take from a component.
+func (t *Tap) Fields(c *Component) (fields []string) {
+	streams := c.Streams
+	if t.Inputs {
+		streams = c.inputs
+	}
+	for _, stream := range streams {
+		if t.Stream == "" || t.Stream == stream.ID {
+			fields = append(fields, stream.Fields...)
+		}
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
 }
 
 func (t *Tap) wants(stream *Stream) bool {

@@ -45,6 +45,7 @@ type Task struct {
 	copiesReads       atomic.Bool
 	// isInCall is set while a user's call works on keyed state, to notice a second goroutine.
 	isInCall atomic.Bool
+	census   census
 
 	// mu guards the rest, and all cells apart from their values. It lets a bolt's own goroutine emit, and so call Finish.
 	mu  sync.Mutex
@@ -157,6 +158,9 @@ func (t *Task) Work(limit time.Duration) (more bool, err error) {
 			mustYield = t.writeSlice(limit)
 		}
 		t.relieve()
+		if t.census.isWanted.Load() && !t.isFrozen.Load() {
+			t.takeCensus()
+		}
 	})
 	if mustYield {
 		runtime.Gosched()

@@ -12,11 +12,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
@@ -125,38 +122,4 @@ func (c Client) Log(ctx context.Context, w Worker, lines int, follow bool) (io.R
 // Profile returns a pprof profile, or for the kind goroutine a text. Only the kind cpu takes seconds.
 func (c Client) Profile(ctx context.Context, w Worker, kind string, seconds int) (io.ReadCloser, error) {
 	return c.ask(ctx, w, ProfilePath, url.Values{"kind": {kind}, "seconds": {strconv.Itoa(seconds)}})
-}
-
-// Tap shares the rate among workers, and calls show with one tuple at a time. It returns when ctx ends, or with the
-// first error of show or of a worker.
-func (c Client) Tap(ctx context.Context, workers []Worker, r TapRequest, show func(Tuple) error) error {
-	if _, err := ParseTap(r.Query()); err != nil {
-		return err
-	}
-	r.Rate = (r.Rate + len(workers) - 1) / max(1, len(workers))
-	var turn sync.Mutex
-	group, tapping := errgroup.WithContext(ctx)
-	for _, w := range workers {
-		group.Go(func() error {
-			body, err := c.ask(tapping, w, TapPath, r.Query())
-			if err != nil {
-				return err
-			}
-			defer body.Close()
-			for lines := json.NewDecoder(body); err == nil; {
-				var tuple Tuple
-				if err := lines.Decode(&tuple); err != nil {
-					return fmt.Errorf("the worker at %s, or its supervisor, has stopped: %w", w, err)
-				}
-				turn.Lock()
-				err = show(tuple)
-				turn.Unlock()
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); ctx.Err() == nil {
-		return err
-	}
-	return nil
 }

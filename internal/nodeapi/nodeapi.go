@@ -13,11 +13,12 @@ import (
 	"github.com/galestream/gale/internal/stats"
 )
 
-// The routes of a worker. A supervisor has the last two below /api/gale/workers/{topology-id}/{port}.
+// The routes of a worker. A supervisor has all but the first below /api/gale/workers/{topology-id}/{port}.
 const (
 	ReportPath  = "/report"
 	TapPath     = "/tap"
 	ProfilePath = "/profile"
+	ValuesPath  = "/values"
 )
 
 // A Report is a worker's figures at this moment.
@@ -51,21 +52,26 @@ type TapRequest struct {
 	Inputs bool
 	// Rate is the most tuples in a second.
 	Rate int
+	// Where has the conditions of a [Filter].
+	Where []string
 }
 
 // Query encodes r.
 func (r TapRequest) Query() url.Values {
-	return url.Values{"component": {r.Component}, "stream": {r.Stream}, "inputs": {strconv.FormatBool(r.Inputs)}, "rate": {strconv.Itoa(r.Rate)}}
+	return url.Values{
+		"component": {r.Component}, "stream": {r.Stream}, "inputs": {strconv.FormatBool(r.Inputs)}, "rate": {strconv.Itoa(r.Rate)}, "where": r.Where,
+	}
 }
 
 // ParseTap reverses [TapRequest.Query].
 func ParseTap(query url.Values) (TapRequest, error) {
-	r := TapRequest{Component: query.Get("component"), Stream: query.Get("stream"), Inputs: query.Get("inputs") == "true"}
+	r := TapRequest{Component: query.Get("component"), Stream: query.Get("stream"), Inputs: query.Get("inputs") == "true", Where: query["where"]}
 	r.Rate, _ = strconv.Atoi(query.Get("rate"))
 	if r.Rate < 1 || r.Rate > MaxTapRate {
 		return r, fmt.Errorf("the rate must be from 1 to %d tuples a second", MaxTapRate)
 	}
-	return r, nil
+	_, err := ParseFilter(r.Where)
+	return r, err
 }
 
 // A Tuple is one line of a tap.
@@ -77,6 +83,10 @@ type Tuple struct {
 	Stream    string `json:"stream"`
 	// Values is an object, with the stream's fields in order. For a very large tuple it is a string that says so.
 	Values json.RawMessage `json:"values"`
+	// Input says that the tapped component received the tuple, rather than emitted it.
+	Input bool `json:"input,omitempty"`
+	// Bytes names the fields that hold bytes, and says of each how it is shown: as "text", or in "base64".
+	Bytes map[string]string `json:"bytes,omitempty"`
 }
 
 // A Log is the log of one topology's workers on one port.

@@ -70,6 +70,8 @@ type Task struct {
 	metrics  map[string]*Metric
 	warnings map[string]string
 	lasting  map[reflect.Type]any
+	// watermarkHolder is what a spout says that its watermark waits for.
+	watermarkHolder string
 }
 
 // NewTask makes a task.
@@ -95,6 +97,7 @@ func (t *Task) End() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	clear(t.warnings)
+	t.watermarkHolder = ""
 }
 
 // Holder returns that of the current instance.

@@ -44,3 +44,18 @@ func (t *Task) Warnings() []string {
 	defer t.mu.Unlock()
 	return slices.Sorted(maps.Values(t.warnings))
 }
+
+// SetWatermarkHolder replaces what [Task.WatermarkHolder] returns.
+func (t *Task) SetWatermarkHolder(text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.watermarkHolder = text
+}
+
+// WatermarkHolder returns what a spout says that its watermark waits for, cut as a warning is.
+func (t *Task) WatermarkHolder() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := secret.Scrub(t.watermarkHolder)
+	return strings.ToValidUTF8(text[:min(len(text), maxWarningBytes)], "")
+}

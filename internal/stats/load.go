@@ -17,9 +17,10 @@ const (
 type Load struct {
 	// BusyMillis is the time in the component's code, and BlockedMillis the time spent waiting for credit or, by a
 	// spout, for its pending limit. Both include what is still going on, and are divided by the task's concurrency.
-	BusyMillis    int64     `json:"busy_millis,omitempty"`
-	BlockedMillis int64     `json:"blocked_millis,omitempty"`
-	Latency       Histogram `json:"latency,omitempty"`
+	BusyMillis    int64 `json:"busy_millis,omitempty"`
+	BlockedMillis int64 `json:"blocked_millis,omitempty"`
+	// A spout's BusyMillis includes any sleep in its calls, so it does not tell how hard that works.
+	Latency Histogram `json:"latency,omitempty"`
 	// Failures counts trees by cause: [TimedOut], [WorkerLost], or the component that failed them.
 	Failures map[string]int64 `json:"failures,omitempty"`
 }

@@ -4,13 +4,13 @@ import "fmt"
 
 // Size writes a number of bytes for people to read.
 func Size(bytes int64) string {
-	switch size := float64(bytes); {
-	case size >= 1e9:
-		return fmt.Sprintf("%.1f GB", size/1e9)
-	case size >= 1e6:
-		return fmt.Sprintf("%.1f MB", size/1e6)
-	case size >= 1e3:
-		return fmt.Sprintf("%.1f kB", size/1e3)
+	if bytes < 1000 {
+		return fmt.Sprintf("%d bytes", bytes)
 	}
-	return fmt.Sprintf("%d bytes", bytes)
+	const roundsToThousand = 999.95
+	size, units := float64(bytes)/1000, []string{"kB", "MB", "GB", "TB"}
+	for size >= roundsToThousand && len(units) > 1 {
+		size, units = size/1000, units[1:]
+	}
+	return fmt.Sprintf("%.1f %s", size, units[0])
 }

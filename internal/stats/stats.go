@@ -25,7 +25,7 @@ type Task struct {
 	CallMillis int64 `json:"call_millis,omitempty"`
 	// StuckMillis is how long a call has lasted, once that is too long.
 	StuckMillis int64 `json:"stuck_millis,omitempty"`
-	// Restarts counts the instances after the first, and Errors those reported, throttled ones too.
+	// Restarts counts the instances after the first, and Errors those reported, logged or not.
 	Restarts int64 `json:"restarts,omitempty"`
 	Errors   int64 `json:"errors,omitempty"`
 	// Warnings are what the component itself says is holding it up.
@@ -34,6 +34,11 @@ type Task struct {
 	Metrics map[string]float64 `json:"metrics,omitempty"`
 	// Checkpoints is set for task 1 of a checkpointed topology, whose worker coordinates them.
 	Checkpoints *Checkpoints `json:"checkpoints,omitempty"`
+	// Watermark is set if the task deals in event time, Keys once its state has been counted, and Blocker while it cannot
+	// get past a tuple.
+	Watermark *Watermark `json:"watermark,omitempty"`
+	Keys      *Keys      `json:"keys,omitempty"`
+	Blocker   *Blocker   `json:"blocker,omitempty"`
 
 	// Idle says that the topology is not active, and that the task has nothing queued, running, pending or unsent.
 	// A topology has drained once all its tasks are idle, and each then reports again, idle, with the same Progress.
@@ -66,7 +71,7 @@ type Input struct {
 	Executed int64  `json:"executed"`
 	Acked    int64  `json:"acked"`
 	Failed   int64  `json:"failed"`
-	// ExecuteNanos is the time in Execute, summed over Executed tuples.
+	// ExecuteNanos is the time in Execute, summed over Executed tuples, without that in which emits waited for credit.
 	ExecuteNanos float64 `json:"execute_nanos"`
 	// ProcessNanos is the time from the start of Execute to the ack, summed over Acked tuples.
 	ProcessNanos float64 `json:"process_nanos"`

@@ -54,6 +54,8 @@ const recentSpan = 4 * time.Second
 type Recent struct {
 	Window
 	Load Load `json:"load,omitzero"`
+	// Long is for [Task.Rate].
+	Long *Window `json:"long,omitempty"`
 }
 
 // Lately returns t with only the counts and the load of the last few seconds.
@@ -79,11 +81,11 @@ func (t Task) within(w Window) Task {
 	return t
 }
 
-// A History derives a task's windows from earlier readings of its counts, of which it keeps about 60.
+// A History derives a task's windows from earlier readings of its counts, of which it keeps about 75.
 type History struct {
 	// readings are oldest first.
-	readings [len(Windows)][]*reading
-	recent   []*reading
+	readings     [len(Windows)][]*reading
+	recent, long []*reading
 }
 
 type reading struct {
@@ -101,8 +103,9 @@ func (h *History) Record(t Task, age time.Duration) Task {
 	for len(h.recent) > 1 && age-h.recent[1].age >= recentSpan {
 		h.recent = h.recent[1:]
 	}
+	long := h.recordTrickle(now)
 	if then := h.recent[0]; then != now {
-		t.Recent = &Recent{Window{Millis: (age - then.age).Milliseconds(), Rows: now.since(then)}, t.Load.since(then.load)}
+		t.Recent = &Recent{Window{Millis: (age - then.age).Milliseconds(), Rows: now.since(then)}, t.Load.since(then.load), long}
 	}
 	for i, length := range Windows {
 		kept := slices.DeleteFunc(h.readings[i], func(r *reading) bool { return age-r.age > length })

@@ -14,6 +14,7 @@ import (
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/schema"
 	"github.com/galestream/gale/internal/secret"
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/topology"
 )
 
@@ -56,7 +57,7 @@ func newDelivery[T any](ctx context.Context, s Sink[T], o *outbox, codec *schema
 	d := &delivery[T]{
 		ctx: ctx, sink: s, outbox: o, codec: codec, task: task, patience: firstPatience,
 		delays:  backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: 5 * time.Second},
-		written: task.Counter("sink.written"), refused: task.Counter("sink.refused"), undelivered: task.Gauge("sink.undelivered"),
+		written: task.Counter("sink.written"), refused: task.Counter("sink.refused"), undelivered: task.Gauge(stats.UndeliveredRows),
 	}
 	if stream := d.surroundings().Layout.ComponentOf(task.ID()).Declared.FailuresTo; stream != "" {
 		d.failures = out.Stream(stream)
@@ -149,7 +150,7 @@ func (d *delivery[T]) settle() {
 }
 
 func (d *delivery[T]) retry(cause error) {
-	d.task.ReportError(fmt.Errorf("cannot write a batch, and will try again: %w", cause))
+	d.task.ReportError(fmt.Errorf("%s, and will try again: %w", stats.CannotWriteBatch, cause))
 	d.warn(cause.Error())
 	d.retryAt = time.Now().Add(d.delays.NextBackOff())
 }

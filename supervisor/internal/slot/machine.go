@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -301,7 +302,7 @@ func (s *State) onExited(now time.Time, e exited) []action {
 	if w.hung {
 		e.how, e.failed = cmp.Or(w.fault, fmt.Sprint("gave no heartbeat for ", w.silence))+", and was stopped", true
 	}
-	text := "the worker " + e.how
+	text := stats.WorkerDeath + e.how
 	if e.crash != "" {
 		text += ": " + e.crash
 	} else if e.output != "" {

@@ -9035,16 +9035,332 @@ func (p *Drain) String() string {
 }
 
 // Attributes:
+//   - Role
+//   - ID
+//   - Host
+//   - Port
+//   - SecsAgo
+type StoppedDaemon struct {
+	Role    string `thrift:"role,1,required" db:"role" json:"role"`
+	ID      string `thrift:"id,2,required" db:"id" json:"id"`
+	Host    string `thrift:"host,3,required" db:"host" json:"host"`
+	Port    int32  `thrift:"port,4,required" db:"port" json:"port"`
+	SecsAgo int32  `thrift:"secs_ago,5,required" db:"secs_ago" json:"secs_ago"`
+}
+
+func NewStoppedDaemon() *StoppedDaemon {
+	return &StoppedDaemon{}
+}
+
+func (p *StoppedDaemon) GetRole() string {
+	return p.Role
+}
+
+func (p *StoppedDaemon) GetID() string {
+	return p.ID
+}
+
+func (p *StoppedDaemon) GetHost() string {
+	return p.Host
+}
+
+func (p *StoppedDaemon) GetPort() int32 {
+	return p.Port
+}
+
+func (p *StoppedDaemon) GetSecsAgo() int32 {
+	return p.SecsAgo
+}
+func (p *StoppedDaemon) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetRole bool = false
+	var issetID bool = false
+	var issetHost bool = false
+	var issetPort bool = false
+	var issetSecsAgo bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetRole = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetID = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+				issetHost = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 4:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField4(ctx, iprot); err != nil {
+					return err
+				}
+				issetPort = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 5:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField5(ctx, iprot); err != nil {
+					return err
+				}
+				issetSecsAgo = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetRole {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Role is not set"))
+	}
+	if !issetID {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field ID is not set"))
+	}
+	if !issetHost {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Host is not set"))
+	}
+	if !issetPort {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Port is not set"))
+	}
+	if !issetSecsAgo {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field SecsAgo is not set"))
+	}
+	return nil
+}
+
+func (p *StoppedDaemon) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Role = v
+	}
+	return nil
+}
+
+func (p *StoppedDaemon) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.ID = v
+	}
+	return nil
+}
+
+func (p *StoppedDaemon) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.Host = v
+	}
+	return nil
+}
+
+func (p *StoppedDaemon) ReadField4(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 4: ", err)
+	} else {
+		p.Port = v
+	}
+	return nil
+}
+
+func (p *StoppedDaemon) ReadField5(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 5: ", err)
+	} else {
+		p.SecsAgo = v
+	}
+	return nil
+}
+
+func (p *StoppedDaemon) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "StoppedDaemon"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField5(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *StoppedDaemon) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "role", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:role: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Role)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.role (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:role: ", p), err)
+	}
+	return err
+}
+
+func (p *StoppedDaemon) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "id", thrift.STRING, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:id: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.ID)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.id (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:id: ", p), err)
+	}
+	return err
+}
+
+func (p *StoppedDaemon) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "host", thrift.STRING, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:host: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Host)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.host (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:host: ", p), err)
+	}
+	return err
+}
+
+func (p *StoppedDaemon) writeField4(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "port", thrift.I32, 4); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 4:port: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.Port)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.port (4) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 4:port: ", p), err)
+	}
+	return err
+}
+
+func (p *StoppedDaemon) writeField5(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "secs_ago", thrift.I32, 5); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 5:secs_ago: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.SecsAgo)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.secs_ago (5) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 5:secs_ago: ", p), err)
+	}
+	return err
+}
+
+func (p *StoppedDaemon) Equals(other *StoppedDaemon) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.Role != other.Role {
+		return false
+	}
+	if p.ID != other.ID {
+		return false
+	}
+	if p.Host != other.Host {
+		return false
+	}
+	if p.Port != other.Port {
+		return false
+	}
+	if p.SecsAgo != other.SecsAgo {
+		return false
+	}
+	return true
+}
+
+func (p *StoppedDaemon) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("StoppedDaemon(%+v)", *p)
+}
+
+// Attributes:
 //   - Supervisors
 //   - Topologies
 //   - Nimbuses
+//   - Stopped
 //   - Drains
 type ClusterSummary struct {
 	Supervisors []*SupervisorSummary `thrift:"supervisors,1,required" db:"supervisors" json:"supervisors"`
 	// unused field # 2
 	Topologies []*TopologySummary `thrift:"topologies,3,required" db:"topologies" json:"topologies"`
 	Nimbuses   []*NimbusSummary   `thrift:"nimbuses,4,required" db:"nimbuses" json:"nimbuses"`
-	// unused fields # 5 to 1099
+	// unused fields # 5 to 1019
+	Stopped []*StoppedDaemon `thrift:"stopped,1020" db:"stopped" json:"stopped,omitempty"`
+	// unused fields # 1021 to 1099
 	Drains []*Drain `thrift:"drains,1100" db:"drains" json:"drains,omitempty"`
 }
 
@@ -9064,11 +9380,21 @@ func (p *ClusterSummary) GetNimbuses() []*NimbusSummary {
 	return p.Nimbuses
 }
 
+var ClusterSummary_Stopped_DEFAULT []*StoppedDaemon
+
+func (p *ClusterSummary) GetStopped() []*StoppedDaemon {
+	return p.Stopped
+}
+
 var ClusterSummary_Drains_DEFAULT []*Drain
 
 func (p *ClusterSummary) GetDrains() []*Drain {
 	return p.Drains
 }
+func (p *ClusterSummary) IsSetStopped() bool {
+	return p.Stopped != nil
+}
+
 func (p *ClusterSummary) IsSetDrains() bool {
 	return p.Drains != nil
 }
@@ -9119,6 +9445,16 @@ func (p *ClusterSummary) Read(ctx context.Context, iprot thrift.TProtocol) error
 					return err
 				}
 				issetNimbuses = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1020:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField1020(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -9218,6 +9554,26 @@ func (p *ClusterSummary) ReadField4(ctx context.Context, iprot thrift.TProtocol)
 	return nil
 }
 
+func (p *ClusterSummary) ReadField1020(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]*StoppedDaemon, 0, size)
+	p.Stopped = tSlice
+	for i := 0; i < size; i++ {
+		_elem53 := &StoppedDaemon{}
+		if err := _elem53.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem53), err)
+		}
+		p.Stopped = append(p.Stopped, _elem53)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
 func (p *ClusterSummary) ReadField1100(ctx context.Context, iprot thrift.TProtocol) error {
 	_, size, err := iprot.ReadListBegin(ctx)
 	if err != nil {
@@ -9226,11 +9582,11 @@ func (p *ClusterSummary) ReadField1100(ctx context.Context, iprot thrift.TProtoc
 	tSlice := make([]*Drain, 0, size)
 	p.Drains = tSlice
 	for i := 0; i < size; i++ {
-		_elem53 := &Drain{}
-		if err := _elem53.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem53), err)
+		_elem54 := &Drain{}
+		if err := _elem54.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem54), err)
 		}
-		p.Drains = append(p.Drains, _elem53)
+		p.Drains = append(p.Drains, _elem54)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -9250,6 +9606,9 @@ func (p *ClusterSummary) Write(ctx context.Context, oprot thrift.TProtocol) erro
 			return err
 		}
 		if err := p.writeField4(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1020(ctx, oprot); err != nil {
 			return err
 		}
 		if err := p.writeField1100(ctx, oprot); err != nil {
@@ -9328,6 +9687,29 @@ func (p *ClusterSummary) writeField4(ctx context.Context, oprot thrift.TProtocol
 	return err
 }
 
+func (p *ClusterSummary) writeField1020(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetStopped() {
+		if err := oprot.WriteFieldBegin(ctx, "stopped", thrift.LIST, 1020); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1020:stopped: ", p), err)
+		}
+		if err := oprot.WriteListBegin(ctx, thrift.STRUCT, len(p.Stopped)); err != nil {
+			return thrift.PrependError("error writing list begin: ", err)
+		}
+		for _, v := range p.Stopped {
+			if err := v.Write(ctx, oprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", v), err)
+			}
+		}
+		if err := oprot.WriteListEnd(ctx); err != nil {
+			return thrift.PrependError("error writing list end: ", err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1020:stopped: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *ClusterSummary) writeField1100(ctx context.Context, oprot thrift.TProtocol) (err error) {
 	if p.IsSetDrains() {
 		if err := oprot.WriteFieldBegin(ctx, "drains", thrift.LIST, 1100); err != nil {
@@ -9361,8 +9743,8 @@ func (p *ClusterSummary) Equals(other *ClusterSummary) bool {
 		return false
 	}
 	for i, _tgt := range p.Supervisors {
-		_src54 := other.Supervisors[i]
-		if !_tgt.Equals(_src54) {
+		_src55 := other.Supervisors[i]
+		if !_tgt.Equals(_src55) {
 			return false
 		}
 	}
@@ -9370,8 +9752,8 @@ func (p *ClusterSummary) Equals(other *ClusterSummary) bool {
 		return false
 	}
 	for i, _tgt := range p.Topologies {
-		_src55 := other.Topologies[i]
-		if !_tgt.Equals(_src55) {
+		_src56 := other.Topologies[i]
+		if !_tgt.Equals(_src56) {
 			return false
 		}
 	}
@@ -9379,8 +9761,17 @@ func (p *ClusterSummary) Equals(other *ClusterSummary) bool {
 		return false
 	}
 	for i, _tgt := range p.Nimbuses {
-		_src56 := other.Nimbuses[i]
-		if !_tgt.Equals(_src56) {
+		_src57 := other.Nimbuses[i]
+		if !_tgt.Equals(_src57) {
+			return false
+		}
+	}
+	if len(p.Stopped) != len(other.Stopped) {
+		return false
+	}
+	for i, _tgt := range p.Stopped {
+		_src58 := other.Stopped[i]
+		if !_tgt.Equals(_src58) {
 			return false
 		}
 	}
@@ -9388,8 +9779,8 @@ func (p *ClusterSummary) Equals(other *ClusterSummary) bool {
 		return false
 	}
 	for i, _tgt := range p.Drains {
-		_src57 := other.Drains[i]
-		if !_tgt.Equals(_src57) {
+		_src59 := other.Drains[i]
+		if !_tgt.Equals(_src59) {
 			return false
 		}
 	}
@@ -9553,35 +9944,35 @@ func (p *BoltStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]int64, size)
 	p.Acked = tMap
 	for i := 0; i < size; i++ {
-		var _key58 string
+		var _key60 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key58 = v
+			_key60 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]int64, size)
-		_val59 := tMap
+		_val61 := tMap
 		for i := 0; i < size; i++ {
-			_key60 := &GlobalStreamId{}
-			if err := _key60.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key60), err)
+			_key62 := &GlobalStreamId{}
+			if err := _key62.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key62), err)
 			}
-			var _val61 int64
+			var _val63 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val61 = v
+				_val63 = v
 			}
-			_val59[_key60] = _val61
+			_val61[_key62] = _val63
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Acked[_key58] = _val59
+		p.Acked[_key60] = _val61
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -9597,35 +9988,35 @@ func (p *BoltStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]int64, size)
 	p.Failed = tMap
 	for i := 0; i < size; i++ {
-		var _key62 string
+		var _key64 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key62 = v
+			_key64 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]int64, size)
-		_val63 := tMap
+		_val65 := tMap
 		for i := 0; i < size; i++ {
-			_key64 := &GlobalStreamId{}
-			if err := _key64.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key64), err)
+			_key66 := &GlobalStreamId{}
+			if err := _key66.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key66), err)
 			}
-			var _val65 int64
+			var _val67 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val65 = v
+				_val67 = v
 			}
-			_val63[_key64] = _val65
+			_val65[_key66] = _val67
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Failed[_key62] = _val63
+		p.Failed[_key64] = _val65
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -9641,35 +10032,35 @@ func (p *BoltStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]float64, size)
 	p.ProcessMsAvg = tMap
 	for i := 0; i < size; i++ {
-		var _key66 string
+		var _key68 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key66 = v
+			_key68 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]float64, size)
-		_val67 := tMap
+		_val69 := tMap
 		for i := 0; i < size; i++ {
-			_key68 := &GlobalStreamId{}
-			if err := _key68.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key68), err)
+			_key70 := &GlobalStreamId{}
+			if err := _key70.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key70), err)
 			}
-			var _val69 float64
+			var _val71 float64
 			if v, err := iprot.ReadDouble(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val69 = v
+				_val71 = v
 			}
-			_val67[_key68] = _val69
+			_val69[_key70] = _val71
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.ProcessMsAvg[_key66] = _val67
+		p.ProcessMsAvg[_key68] = _val69
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -9685,35 +10076,35 @@ func (p *BoltStats) ReadField4(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]int64, size)
 	p.Executed = tMap
 	for i := 0; i < size; i++ {
-		var _key70 string
+		var _key72 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key70 = v
+			_key72 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]int64, size)
-		_val71 := tMap
+		_val73 := tMap
 		for i := 0; i < size; i++ {
-			_key72 := &GlobalStreamId{}
-			if err := _key72.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key72), err)
+			_key74 := &GlobalStreamId{}
+			if err := _key74.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key74), err)
 			}
-			var _val73 int64
+			var _val75 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val73 = v
+				_val75 = v
 			}
-			_val71[_key72] = _val73
+			_val73[_key74] = _val75
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Executed[_key70] = _val71
+		p.Executed[_key72] = _val73
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -9729,35 +10120,35 @@ func (p *BoltStats) ReadField5(ctx context.Context, iprot thrift.TProtocol) erro
 	tMap := make(map[string]map[*GlobalStreamId]float64, size)
 	p.ExecuteMsAvg = tMap
 	for i := 0; i < size; i++ {
-		var _key74 string
+		var _key76 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key74 = v
+			_key76 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[*GlobalStreamId]float64, size)
-		_val75 := tMap
+		_val77 := tMap
 		for i := 0; i < size; i++ {
-			_key76 := &GlobalStreamId{}
-			if err := _key76.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key76), err)
+			_key78 := &GlobalStreamId{}
+			if err := _key78.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key78), err)
 			}
-			var _val77 float64
+			var _val79 float64
 			if v, err := iprot.ReadDouble(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val77 = v
+				_val79 = v
 			}
-			_val75[_key76] = _val77
+			_val77[_key78] = _val79
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.ExecuteMsAvg[_key74] = _val75
+		p.ExecuteMsAvg[_key76] = _val77
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -9980,22 +10371,7 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Acked {
-		_src78 := other.Acked[k]
-		if len(_tgt) != len(_src78) {
-			return false
-		}
-		for k, _tgt := range _tgt {
-			_src79 := _src78[k]
-			if _tgt != _src79 {
-				return false
-			}
-		}
-	}
-	if len(p.Failed) != len(other.Failed) {
-		return false
-	}
-	for k, _tgt := range p.Failed {
-		_src80 := other.Failed[k]
+		_src80 := other.Acked[k]
 		if len(_tgt) != len(_src80) {
 			return false
 		}
@@ -10006,11 +10382,11 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 			}
 		}
 	}
-	if len(p.ProcessMsAvg) != len(other.ProcessMsAvg) {
+	if len(p.Failed) != len(other.Failed) {
 		return false
 	}
-	for k, _tgt := range p.ProcessMsAvg {
-		_src82 := other.ProcessMsAvg[k]
+	for k, _tgt := range p.Failed {
+		_src82 := other.Failed[k]
 		if len(_tgt) != len(_src82) {
 			return false
 		}
@@ -10021,11 +10397,11 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 			}
 		}
 	}
-	if len(p.Executed) != len(other.Executed) {
+	if len(p.ProcessMsAvg) != len(other.ProcessMsAvg) {
 		return false
 	}
-	for k, _tgt := range p.Executed {
-		_src84 := other.Executed[k]
+	for k, _tgt := range p.ProcessMsAvg {
+		_src84 := other.ProcessMsAvg[k]
 		if len(_tgt) != len(_src84) {
 			return false
 		}
@@ -10036,17 +10412,32 @@ func (p *BoltStats) Equals(other *BoltStats) bool {
 			}
 		}
 	}
-	if len(p.ExecuteMsAvg) != len(other.ExecuteMsAvg) {
+	if len(p.Executed) != len(other.Executed) {
 		return false
 	}
-	for k, _tgt := range p.ExecuteMsAvg {
-		_src86 := other.ExecuteMsAvg[k]
+	for k, _tgt := range p.Executed {
+		_src86 := other.Executed[k]
 		if len(_tgt) != len(_src86) {
 			return false
 		}
 		for k, _tgt := range _tgt {
 			_src87 := _src86[k]
 			if _tgt != _src87 {
+				return false
+			}
+		}
+	}
+	if len(p.ExecuteMsAvg) != len(other.ExecuteMsAvg) {
+		return false
+	}
+	for k, _tgt := range p.ExecuteMsAvg {
+		_src88 := other.ExecuteMsAvg[k]
+		if len(_tgt) != len(_src88) {
+			return false
+		}
+		for k, _tgt := range _tgt {
+			_src89 := _src88[k]
+			if _tgt != _src89 {
 				return false
 			}
 		}
@@ -10169,37 +10560,37 @@ func (p *SpoutStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) err
 	tMap := make(map[string]map[string]int64, size)
 	p.Acked = tMap
 	for i := 0; i < size; i++ {
-		var _key88 string
+		var _key90 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key88 = v
+			_key90 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val89 := tMap
+		_val91 := tMap
 		for i := 0; i < size; i++ {
-			var _key90 string
+			var _key92 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key90 = v
+				_key92 = v
 			}
-			var _val91 int64
+			var _val93 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val91 = v
+				_val93 = v
 			}
-			_val89[_key90] = _val91
+			_val91[_key92] = _val93
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Acked[_key88] = _val89
+		p.Acked[_key90] = _val91
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -10215,37 +10606,37 @@ func (p *SpoutStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) err
 	tMap := make(map[string]map[string]int64, size)
 	p.Failed = tMap
 	for i := 0; i < size; i++ {
-		var _key92 string
+		var _key94 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key92 = v
+			_key94 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val93 := tMap
+		_val95 := tMap
 		for i := 0; i < size; i++ {
-			var _key94 string
+			var _key96 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key94 = v
+				_key96 = v
 			}
-			var _val95 int64
+			var _val97 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val95 = v
+				_val97 = v
 			}
-			_val93[_key94] = _val95
+			_val95[_key96] = _val97
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Failed[_key92] = _val93
+		p.Failed[_key94] = _val95
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -10261,37 +10652,37 @@ func (p *SpoutStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) err
 	tMap := make(map[string]map[string]float64, size)
 	p.CompleteMsAvg = tMap
 	for i := 0; i < size; i++ {
-		var _key96 string
+		var _key98 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key96 = v
+			_key98 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]float64, size)
-		_val97 := tMap
+		_val99 := tMap
 		for i := 0; i < size; i++ {
-			var _key98 string
+			var _key100 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key98 = v
+				_key100 = v
 			}
-			var _val99 float64
+			var _val101 float64
 			if v, err := iprot.ReadDouble(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val99 = v
+				_val101 = v
 			}
-			_val97[_key98] = _val99
+			_val99[_key100] = _val101
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.CompleteMsAvg[_key96] = _val97
+		p.CompleteMsAvg[_key98] = _val99
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -10438,22 +10829,7 @@ func (p *SpoutStats) Equals(other *SpoutStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Acked {
-		_src100 := other.Acked[k]
-		if len(_tgt) != len(_src100) {
-			return false
-		}
-		for k, _tgt := range _tgt {
-			_src101 := _src100[k]
-			if _tgt != _src101 {
-				return false
-			}
-		}
-	}
-	if len(p.Failed) != len(other.Failed) {
-		return false
-	}
-	for k, _tgt := range p.Failed {
-		_src102 := other.Failed[k]
+		_src102 := other.Acked[k]
 		if len(_tgt) != len(_src102) {
 			return false
 		}
@@ -10464,17 +10840,32 @@ func (p *SpoutStats) Equals(other *SpoutStats) bool {
 			}
 		}
 	}
-	if len(p.CompleteMsAvg) != len(other.CompleteMsAvg) {
+	if len(p.Failed) != len(other.Failed) {
 		return false
 	}
-	for k, _tgt := range p.CompleteMsAvg {
-		_src104 := other.CompleteMsAvg[k]
+	for k, _tgt := range p.Failed {
+		_src104 := other.Failed[k]
 		if len(_tgt) != len(_src104) {
 			return false
 		}
 		for k, _tgt := range _tgt {
 			_src105 := _src104[k]
 			if _tgt != _src105 {
+				return false
+			}
+		}
+	}
+	if len(p.CompleteMsAvg) != len(other.CompleteMsAvg) {
+		return false
+	}
+	for k, _tgt := range p.CompleteMsAvg {
+		_src106 := other.CompleteMsAvg[k]
+		if len(_tgt) != len(_src106) {
+			return false
+		}
+		for k, _tgt := range _tgt {
+			_src107 := _src106[k]
+			if _tgt != _src107 {
 				return false
 			}
 		}
@@ -10817,37 +11208,37 @@ func (p *ExecutorStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]map[string]int64, size)
 	p.Emitted = tMap
 	for i := 0; i < size; i++ {
-		var _key106 string
+		var _key108 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key106 = v
+			_key108 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val107 := tMap
+		_val109 := tMap
 		for i := 0; i < size; i++ {
-			var _key108 string
+			var _key110 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key108 = v
+				_key110 = v
 			}
-			var _val109 int64
+			var _val111 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val109 = v
+				_val111 = v
 			}
-			_val107[_key108] = _val109
+			_val109[_key110] = _val111
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Emitted[_key106] = _val107
+		p.Emitted[_key108] = _val109
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -10863,37 +11254,37 @@ func (p *ExecutorStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]map[string]int64, size)
 	p.Transferred = tMap
 	for i := 0; i < size; i++ {
-		var _key110 string
+		var _key112 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key110 = v
+			_key112 = v
 		}
 		_, _, size, err := iprot.ReadMapBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading map begin: ", err)
 		}
 		tMap := make(map[string]int64, size)
-		_val111 := tMap
+		_val113 := tMap
 		for i := 0; i < size; i++ {
-			var _key112 string
+			var _key114 string
 			if v, err := iprot.ReadString(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_key112 = v
+				_key114 = v
 			}
-			var _val113 int64
+			var _val115 int64
 			if v, err := iprot.ReadI64(ctx); err != nil {
 				return thrift.PrependError("error reading field 0: ", err)
 			} else {
-				_val113 = v
+				_val115 = v
 			}
-			_val111[_key112] = _val113
+			_val113[_key114] = _val115
 		}
 		if err := iprot.ReadMapEnd(ctx); err != nil {
 			return thrift.PrependError("error reading map end: ", err)
 		}
-		p.Transferred[_key110] = _val111
+		p.Transferred[_key112] = _val113
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -11051,13 +11442,13 @@ func (p *ExecutorStats) Equals(other *ExecutorStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Emitted {
-		_src114 := other.Emitted[k]
-		if len(_tgt) != len(_src114) {
+		_src116 := other.Emitted[k]
+		if len(_tgt) != len(_src116) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src115 := _src114[k]
-			if _tgt != _src115 {
+			_src117 := _src116[k]
+			if _tgt != _src117 {
 				return false
 			}
 		}
@@ -11066,13 +11457,13 @@ func (p *ExecutorStats) Equals(other *ExecutorStats) bool {
 		return false
 	}
 	for k, _tgt := range p.Transferred {
-		_src116 := other.Transferred[k]
-		if len(_tgt) != len(_src116) {
+		_src118 := other.Transferred[k]
+		if len(_tgt) != len(_src118) {
 			return false
 		}
 		for k, _tgt := range _tgt {
-			_src117 := _src116[k]
-			if _tgt != _src117 {
+			_src119 := _src118[k]
+			if _tgt != _src119 {
 				return false
 			}
 		}
@@ -11628,19 +12019,19 @@ func (p *ExecutorSummary) ReadField1001(ctx context.Context, iprot thrift.TProto
 	tMap := make(map[int32]string, size)
 	p.JSONTaskStats = tMap
 	for i := 0; i < size; i++ {
-		var _key118 int32
+		var _key120 int32
 		if v, err := iprot.ReadI32(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key118 = v
+			_key120 = v
 		}
-		var _val119 string
+		var _val121 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val119 = v
+			_val121 = v
 		}
-		p.JSONTaskStats[_key118] = _val119
+		p.JSONTaskStats[_key120] = _val121
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -11925,8 +12316,8 @@ func (p *ExecutorSummary) Equals(other *ExecutorSummary) bool {
 		return false
 	}
 	for k, _tgt := range p.JSONTaskStats {
-		_src120 := other.JSONTaskStats[k]
-		if _tgt != _src120 {
+		_src122 := other.JSONTaskStats[k]
+		if _tgt != _src122 {
 			return false
 		}
 	}
@@ -11970,13 +12361,15 @@ func (p *ExecutorSummary) String() string {
 //   - Host
 //   - Port
 //   - ErrorTimeMillis
+//   - JSONRepeats
 type ErrorInfo struct {
 	Error         string  `thrift:"error,1,required" db:"error" json:"error"`
 	ErrorTimeSecs int32   `thrift:"error_time_secs,2,required" db:"error_time_secs" json:"error_time_secs"`
 	Host          *string `thrift:"host,3" db:"host" json:"host,omitempty"`
 	Port          *int32  `thrift:"port,4" db:"port" json:"port,omitempty"`
 	// unused fields # 5 to 999
-	ErrorTimeMillis *int64 `thrift:"error_time_millis,1000" db:"error_time_millis" json:"error_time_millis,omitempty"`
+	ErrorTimeMillis *int64  `thrift:"error_time_millis,1000" db:"error_time_millis" json:"error_time_millis,omitempty"`
+	JSONRepeats     *string `thrift:"json_repeats,1001" db:"json_repeats" json:"json_repeats,omitempty"`
 }
 
 func NewErrorInfo() *ErrorInfo {
@@ -12017,6 +12410,15 @@ func (p *ErrorInfo) GetErrorTimeMillis() int64 {
 	}
 	return *p.ErrorTimeMillis
 }
+
+var ErrorInfo_JSONRepeats_DEFAULT string
+
+func (p *ErrorInfo) GetJSONRepeats() string {
+	if !p.IsSetJSONRepeats() {
+		return ErrorInfo_JSONRepeats_DEFAULT
+	}
+	return *p.JSONRepeats
+}
 func (p *ErrorInfo) IsSetHost() bool {
 	return p.Host != nil
 }
@@ -12027,6 +12429,10 @@ func (p *ErrorInfo) IsSetPort() bool {
 
 func (p *ErrorInfo) IsSetErrorTimeMillis() bool {
 	return p.ErrorTimeMillis != nil
+}
+
+func (p *ErrorInfo) IsSetJSONRepeats() bool {
+	return p.JSONRepeats != nil
 }
 
 func (p *ErrorInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -12091,6 +12497,16 @@ func (p *ErrorInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
 		case 1000:
 			if fieldTypeId == thrift.I64 {
 				if err := p.ReadField1000(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1001:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1001(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -12164,6 +12580,15 @@ func (p *ErrorInfo) ReadField1000(ctx context.Context, iprot thrift.TProtocol) e
 	return nil
 }
 
+func (p *ErrorInfo) ReadField1001(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1001: ", err)
+	} else {
+		p.JSONRepeats = &v
+	}
+	return nil
+}
+
 func (p *ErrorInfo) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "ErrorInfo"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -12182,6 +12607,9 @@ func (p *ErrorInfo) Write(ctx context.Context, oprot thrift.TProtocol) error {
 			return err
 		}
 		if err := p.writeField1000(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1001(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -12265,6 +12693,21 @@ func (p *ErrorInfo) writeField1000(ctx context.Context, oprot thrift.TProtocol) 
 	return err
 }
 
+func (p *ErrorInfo) writeField1001(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetJSONRepeats() {
+		if err := oprot.WriteFieldBegin(ctx, "json_repeats", thrift.STRING, 1001); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1001:json_repeats: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.JSONRepeats)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.json_repeats (1001) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1001:json_repeats: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *ErrorInfo) Equals(other *ErrorInfo) bool {
 	if p == other {
 		return true
@@ -12298,6 +12741,14 @@ func (p *ErrorInfo) Equals(other *ErrorInfo) bool {
 			return false
 		}
 		if (*p.ErrorTimeMillis) != (*other.ErrorTimeMillis) {
+			return false
+		}
+	}
+	if p.JSONRepeats != other.JSONRepeats {
+		if p.JSONRepeats == nil || other.JSONRepeats == nil {
+			return false
+		}
+		if (*p.JSONRepeats) != (*other.JSONRepeats) {
 			return false
 		}
 	}
@@ -12858,11 +13309,11 @@ func (p *TopologyInfo) ReadField4(ctx context.Context, iprot thrift.TProtocol) e
 	tSlice := make([]*ExecutorSummary, 0, size)
 	p.Executors = tSlice
 	for i := 0; i < size; i++ {
-		_elem121 := &ExecutorSummary{}
-		if err := _elem121.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem121), err)
+		_elem123 := &ExecutorSummary{}
+		if err := _elem123.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem123), err)
 		}
-		p.Executors = append(p.Executors, _elem121)
+		p.Executors = append(p.Executors, _elem123)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -12887,29 +13338,29 @@ func (p *TopologyInfo) ReadField6(ctx context.Context, iprot thrift.TProtocol) e
 	tMap := make(map[string][]*ErrorInfo, size)
 	p.Errors = tMap
 	for i := 0; i < size; i++ {
-		var _key122 string
+		var _key124 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key122 = v
+			_key124 = v
 		}
 		_, size, err := iprot.ReadListBegin(ctx)
 		if err != nil {
 			return thrift.PrependError("error reading list begin: ", err)
 		}
 		tSlice := make([]*ErrorInfo, 0, size)
-		_val123 := tSlice
+		_val125 := tSlice
 		for i := 0; i < size; i++ {
-			_elem124 := &ErrorInfo{}
-			if err := _elem124.Read(ctx, iprot); err != nil {
-				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem124), err)
+			_elem126 := &ErrorInfo{}
+			if err := _elem126.Read(ctx, iprot); err != nil {
+				return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem126), err)
 			}
-			_val123 = append(_val123, _elem124)
+			_val125 = append(_val125, _elem126)
 		}
 		if err := iprot.ReadListEnd(ctx); err != nil {
 			return thrift.PrependError("error reading list end: ", err)
 		}
-		p.Errors[_key122] = _val123
+		p.Errors[_key124] = _val125
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -13023,19 +13474,19 @@ func (p *TopologyInfo) ReadField1100(ctx context.Context, iprot thrift.TProtocol
 	tMap := make(map[string]float64, size)
 	p.RequestedGenericResources = tMap
 	for i := 0; i < size; i++ {
-		var _key125 string
+		var _key127 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key125 = v
+			_key127 = v
 		}
-		var _val126 float64
+		var _val128 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val126 = v
+			_val128 = v
 		}
-		p.RequestedGenericResources[_key125] = _val126
+		p.RequestedGenericResources[_key127] = _val128
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -13051,19 +13502,19 @@ func (p *TopologyInfo) ReadField1101(ctx context.Context, iprot thrift.TProtocol
 	tMap := make(map[string]float64, size)
 	p.AssignedGenericResources = tMap
 	for i := 0; i < size; i++ {
-		var _key127 string
+		var _key129 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key127 = v
+			_key129 = v
 		}
-		var _val128 float64
+		var _val130 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val128 = v
+			_val130 = v
 		}
-		p.AssignedGenericResources[_key127] = _val128
+		p.AssignedGenericResources[_key129] = _val130
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -13511,8 +13962,8 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.Executors {
-		_src129 := other.Executors[i]
-		if !_tgt.Equals(_src129) {
+		_src131 := other.Executors[i]
+		if !_tgt.Equals(_src131) {
 			return false
 		}
 	}
@@ -13523,13 +13974,13 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.Errors {
-		_src130 := other.Errors[k]
-		if len(_tgt) != len(_src130) {
+		_src132 := other.Errors[k]
+		if len(_tgt) != len(_src132) {
 			return false
 		}
 		for i, _tgt := range _tgt {
-			_src131 := _src130[i]
-			if !_tgt.Equals(_src131) {
+			_src133 := _src132[i]
+			if !_tgt.Equals(_src133) {
 				return false
 			}
 		}
@@ -13621,8 +14072,8 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.RequestedGenericResources {
-		_src132 := other.RequestedGenericResources[k]
-		if _tgt != _src132 {
+		_src134 := other.RequestedGenericResources[k]
+		if _tgt != _src134 {
 			return false
 		}
 	}
@@ -13630,8 +14081,8 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.AssignedGenericResources {
-		_src133 := other.AssignedGenericResources[k]
-		if _tgt != _src133 {
+		_src135 := other.AssignedGenericResources[k]
+		if _tgt != _src135 {
 			return false
 		}
 	}
@@ -13783,11 +14234,11 @@ func (p *SettableBlobMeta) ReadField1(ctx context.Context, iprot thrift.TProtoco
 	tSlice := make([]*AccessControl, 0, size)
 	p.Acl = tSlice
 	for i := 0; i < size; i++ {
-		_elem134 := &AccessControl{}
-		if err := _elem134.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem134), err)
+		_elem136 := &AccessControl{}
+		if err := _elem136.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem136), err)
 		}
-		p.Acl = append(p.Acl, _elem134)
+		p.Acl = append(p.Acl, _elem136)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -13844,8 +14295,8 @@ func (p *SettableBlobMeta) Equals(other *SettableBlobMeta) bool {
 		return false
 	}
 	for i, _tgt := range p.Acl {
-		_src135 := other.Acl[i]
-		if !_tgt.Equals(_src135) {
+		_src137 := other.Acl[i]
+		if !_tgt.Equals(_src137) {
 			return false
 		}
 	}
@@ -14529,19 +14980,19 @@ func (p *CommonAggregateStats) ReadField7(ctx context.Context, iprot thrift.TPro
 	tMap := make(map[string]float64, size)
 	p.ResourcesMap = tMap
 	for i := 0; i < size; i++ {
-		var _key136 string
+		var _key138 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key136 = v
+			_key138 = v
 		}
-		var _val137 float64
+		var _val139 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val137 = v
+			_val139 = v
 		}
-		p.ResourcesMap[_key136] = _val137
+		p.ResourcesMap[_key138] = _val139
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -14759,8 +15210,8 @@ func (p *CommonAggregateStats) Equals(other *CommonAggregateStats) bool {
 		return false
 	}
 	for k, _tgt := range p.ResourcesMap {
-		_src138 := other.ResourcesMap[k]
-		if _tgt != _src138 {
+		_src140 := other.ResourcesMap[k]
+		if _tgt != _src140 {
 			return false
 		}
 	}
@@ -15842,19 +16293,19 @@ func (p *TopologyStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]int64, size)
 	p.WindowToEmitted = tMap
 	for i := 0; i < size; i++ {
-		var _key139 string
+		var _key141 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key139 = v
+			_key141 = v
 		}
-		var _val140 int64
+		var _val142 int64
 		if v, err := iprot.ReadI64(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val140 = v
+			_val142 = v
 		}
-		p.WindowToEmitted[_key139] = _val140
+		p.WindowToEmitted[_key141] = _val142
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -15870,19 +16321,19 @@ func (p *TopologyStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]int64, size)
 	p.WindowToTransferred = tMap
 	for i := 0; i < size; i++ {
-		var _key141 string
+		var _key143 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key141 = v
+			_key143 = v
 		}
-		var _val142 int64
+		var _val144 int64
 		if v, err := iprot.ReadI64(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val142 = v
+			_val144 = v
 		}
-		p.WindowToTransferred[_key141] = _val142
+		p.WindowToTransferred[_key143] = _val144
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -15898,19 +16349,19 @@ func (p *TopologyStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]float64, size)
 	p.WindowToCompleteLatenciesMs = tMap
 	for i := 0; i < size; i++ {
-		var _key143 string
+		var _key145 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key143 = v
+			_key145 = v
 		}
-		var _val144 float64
+		var _val146 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val144 = v
+			_val146 = v
 		}
-		p.WindowToCompleteLatenciesMs[_key143] = _val144
+		p.WindowToCompleteLatenciesMs[_key145] = _val146
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -15926,19 +16377,19 @@ func (p *TopologyStats) ReadField4(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]int64, size)
 	p.WindowToAcked = tMap
 	for i := 0; i < size; i++ {
-		var _key145 string
+		var _key147 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key145 = v
+			_key147 = v
 		}
-		var _val146 int64
+		var _val148 int64
 		if v, err := iprot.ReadI64(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val146 = v
+			_val148 = v
 		}
-		p.WindowToAcked[_key145] = _val146
+		p.WindowToAcked[_key147] = _val148
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -15954,19 +16405,19 @@ func (p *TopologyStats) ReadField5(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]int64, size)
 	p.WindowToFailed = tMap
 	for i := 0; i < size; i++ {
-		var _key147 string
+		var _key149 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key147 = v
+			_key149 = v
 		}
-		var _val148 int64
+		var _val150 int64
 		if v, err := iprot.ReadI64(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val148 = v
+			_val150 = v
 		}
-		p.WindowToFailed[_key147] = _val148
+		p.WindowToFailed[_key149] = _val150
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -16144,8 +16595,8 @@ func (p *TopologyStats) Equals(other *TopologyStats) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToEmitted {
-		_src149 := other.WindowToEmitted[k]
-		if _tgt != _src149 {
+		_src151 := other.WindowToEmitted[k]
+		if _tgt != _src151 {
 			return false
 		}
 	}
@@ -16153,8 +16604,8 @@ func (p *TopologyStats) Equals(other *TopologyStats) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToTransferred {
-		_src150 := other.WindowToTransferred[k]
-		if _tgt != _src150 {
+		_src152 := other.WindowToTransferred[k]
+		if _tgt != _src152 {
 			return false
 		}
 	}
@@ -16162,8 +16613,8 @@ func (p *TopologyStats) Equals(other *TopologyStats) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToCompleteLatenciesMs {
-		_src151 := other.WindowToCompleteLatenciesMs[k]
-		if _tgt != _src151 {
+		_src153 := other.WindowToCompleteLatenciesMs[k]
+		if _tgt != _src153 {
 			return false
 		}
 	}
@@ -16171,8 +16622,8 @@ func (p *TopologyStats) Equals(other *TopologyStats) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToAcked {
-		_src152 := other.WindowToAcked[k]
-		if _tgt != _src152 {
+		_src154 := other.WindowToAcked[k]
+		if _tgt != _src154 {
 			return false
 		}
 	}
@@ -16180,8 +16631,8 @@ func (p *TopologyStats) Equals(other *TopologyStats) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToFailed {
-		_src153 := other.WindowToFailed[k]
-		if _tgt != _src153 {
+		_src155 := other.WindowToFailed[k]
+		if _tgt != _src155 {
 			return false
 		}
 	}
@@ -16667,19 +17118,19 @@ func (p *WorkerSummary) ReadField7(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]int64, size)
 	p.ComponentToNumTasks = tMap
 	for i := 0; i < size; i++ {
-		var _key154 string
+		var _key156 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key154 = v
+			_key156 = v
 		}
-		var _val155 int64
+		var _val157 int64
 		if v, err := iprot.ReadI64(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val155 = v
+			_val157 = v
 		}
-		p.ComponentToNumTasks[_key154] = _val155
+		p.ComponentToNumTasks[_key156] = _val157
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -17113,8 +17564,8 @@ func (p *WorkerSummary) Equals(other *WorkerSummary) bool {
 		return false
 	}
 	for k, _tgt := range p.ComponentToNumTasks {
-		_src156 := other.ComponentToNumTasks[k]
-		if _tgt != _src156 {
+		_src158 := other.ComponentToNumTasks[k]
+		if _tgt != _src158 {
 			return false
 		}
 	}
@@ -17868,17 +18319,17 @@ func (p *TopologyPageInfo) ReadField9(ctx context.Context, iprot thrift.TProtoco
 	tMap := make(map[string]*ComponentAggregateStats, size)
 	p.IDToSpoutAggStats = tMap
 	for i := 0; i < size; i++ {
-		var _key157 string
+		var _key159 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key157 = v
+			_key159 = v
 		}
-		_val158 := &ComponentAggregateStats{}
-		if err := _val158.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val158), err)
+		_val160 := &ComponentAggregateStats{}
+		if err := _val160.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val160), err)
 		}
-		p.IDToSpoutAggStats[_key157] = _val158
+		p.IDToSpoutAggStats[_key159] = _val160
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -17894,17 +18345,17 @@ func (p *TopologyPageInfo) ReadField10(ctx context.Context, iprot thrift.TProtoc
 	tMap := make(map[string]*ComponentAggregateStats, size)
 	p.IDToBoltAggStats = tMap
 	for i := 0; i < size; i++ {
-		var _key159 string
+		var _key161 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key159 = v
+			_key161 = v
 		}
-		_val160 := &ComponentAggregateStats{}
-		if err := _val160.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val160), err)
+		_val162 := &ComponentAggregateStats{}
+		if err := _val162.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val162), err)
 		}
-		p.IDToBoltAggStats[_key159] = _val160
+		p.IDToBoltAggStats[_key161] = _val162
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -17955,11 +18406,11 @@ func (p *TopologyPageInfo) ReadField16(ctx context.Context, iprot thrift.TProtoc
 	tSlice := make([]*WorkerSummary, 0, size)
 	p.Workers = tSlice
 	for i := 0; i < size; i++ {
-		_elem161 := &WorkerSummary{}
-		if err := _elem161.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem161), err)
+		_elem163 := &WorkerSummary{}
+		if err := _elem163.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem163), err)
 		}
-		p.Workers = append(p.Workers, _elem161)
+		p.Workers = append(p.Workers, _elem163)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -18029,19 +18480,19 @@ func (p *TopologyPageInfo) ReadField535(ctx context.Context, iprot thrift.TProto
 	tMap := make(map[string]float64, size)
 	p.RequestedGenericResources = tMap
 	for i := 0; i < size; i++ {
-		var _key162 string
+		var _key164 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key162 = v
+			_key164 = v
 		}
-		var _val163 float64
+		var _val165 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val163 = v
+			_val165 = v
 		}
-		p.RequestedGenericResources[_key162] = _val163
+		p.RequestedGenericResources[_key164] = _val165
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -18057,19 +18508,19 @@ func (p *TopologyPageInfo) ReadField536(ctx context.Context, iprot thrift.TProto
 	tMap := make(map[string]float64, size)
 	p.AssignedGenericResources = tMap
 	for i := 0; i < size; i++ {
-		var _key164 string
+		var _key166 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key164 = v
+			_key166 = v
 		}
-		var _val165 float64
+		var _val167 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val165 = v
+			_val167 = v
 		}
-		p.AssignedGenericResources[_key164] = _val165
+		p.AssignedGenericResources[_key166] = _val167
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -18625,8 +19076,8 @@ func (p *TopologyPageInfo) Equals(other *TopologyPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.IDToSpoutAggStats {
-		_src166 := other.IDToSpoutAggStats[k]
-		if !_tgt.Equals(_src166) {
+		_src168 := other.IDToSpoutAggStats[k]
+		if !_tgt.Equals(_src168) {
 			return false
 		}
 	}
@@ -18634,8 +19085,8 @@ func (p *TopologyPageInfo) Equals(other *TopologyPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.IDToBoltAggStats {
-		_src167 := other.IDToBoltAggStats[k]
-		if !_tgt.Equals(_src167) {
+		_src169 := other.IDToBoltAggStats[k]
+		if !_tgt.Equals(_src169) {
 			return false
 		}
 	}
@@ -18670,8 +19121,8 @@ func (p *TopologyPageInfo) Equals(other *TopologyPageInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.Workers {
-		_src168 := other.Workers[i]
-		if !_tgt.Equals(_src168) {
+		_src170 := other.Workers[i]
+		if !_tgt.Equals(_src170) {
 			return false
 		}
 	}
@@ -18727,8 +19178,8 @@ func (p *TopologyPageInfo) Equals(other *TopologyPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.RequestedGenericResources {
-		_src169 := other.RequestedGenericResources[k]
-		if _tgt != _src169 {
+		_src171 := other.RequestedGenericResources[k]
+		if _tgt != _src171 {
 			return false
 		}
 	}
@@ -18736,8 +19187,8 @@ func (p *TopologyPageInfo) Equals(other *TopologyPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.AssignedGenericResources {
-		_src170 := other.AssignedGenericResources[k]
-		if _tgt != _src170 {
+		_src172 := other.AssignedGenericResources[k]
+		if _tgt != _src172 {
 			return false
 		}
 	}
@@ -19326,17 +19777,17 @@ func (p *ComponentPageInfo) ReadField7(ctx context.Context, iprot thrift.TProtoc
 	tMap := make(map[string]*ComponentAggregateStats, size)
 	p.WindowToStats = tMap
 	for i := 0; i < size; i++ {
-		var _key171 string
+		var _key173 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key171 = v
+			_key173 = v
 		}
-		_val172 := &ComponentAggregateStats{}
-		if err := _val172.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val172), err)
+		_val174 := &ComponentAggregateStats{}
+		if err := _val174.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val174), err)
 		}
-		p.WindowToStats[_key171] = _val172
+		p.WindowToStats[_key173] = _val174
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -19352,15 +19803,15 @@ func (p *ComponentPageInfo) ReadField8(ctx context.Context, iprot thrift.TProtoc
 	tMap := make(map[*GlobalStreamId]*ComponentAggregateStats, size)
 	p.GsidToInputStats = tMap
 	for i := 0; i < size; i++ {
-		_key173 := &GlobalStreamId{}
-		if err := _key173.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key173), err)
+		_key175 := &GlobalStreamId{}
+		if err := _key175.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key175), err)
 		}
-		_val174 := &ComponentAggregateStats{}
-		if err := _val174.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val174), err)
+		_val176 := &ComponentAggregateStats{}
+		if err := _val176.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val176), err)
 		}
-		p.GsidToInputStats[_key173] = _val174
+		p.GsidToInputStats[_key175] = _val176
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -19376,17 +19827,17 @@ func (p *ComponentPageInfo) ReadField9(ctx context.Context, iprot thrift.TProtoc
 	tMap := make(map[string]*ComponentAggregateStats, size)
 	p.SidToOutputStats = tMap
 	for i := 0; i < size; i++ {
-		var _key175 string
+		var _key177 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key175 = v
+			_key177 = v
 		}
-		_val176 := &ComponentAggregateStats{}
-		if err := _val176.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val176), err)
+		_val178 := &ComponentAggregateStats{}
+		if err := _val178.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val178), err)
 		}
-		p.SidToOutputStats[_key175] = _val176
+		p.SidToOutputStats[_key177] = _val178
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -19402,11 +19853,11 @@ func (p *ComponentPageInfo) ReadField10(ctx context.Context, iprot thrift.TProto
 	tSlice := make([]*ExecutorAggregateStats, 0, size)
 	p.ExecStats = tSlice
 	for i := 0; i < size; i++ {
-		_elem177 := &ExecutorAggregateStats{}
-		if err := _elem177.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem177), err)
+		_elem179 := &ExecutorAggregateStats{}
+		if err := _elem179.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem179), err)
 		}
-		p.ExecStats = append(p.ExecStats, _elem177)
+		p.ExecStats = append(p.ExecStats, _elem179)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -19422,11 +19873,11 @@ func (p *ComponentPageInfo) ReadField11(ctx context.Context, iprot thrift.TProto
 	tSlice := make([]*ErrorInfo, 0, size)
 	p.Errors = tSlice
 	for i := 0; i < size; i++ {
-		_elem178 := &ErrorInfo{}
-		if err := _elem178.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem178), err)
+		_elem180 := &ErrorInfo{}
+		if err := _elem180.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem180), err)
 		}
-		p.Errors = append(p.Errors, _elem178)
+		p.Errors = append(p.Errors, _elem180)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -19451,19 +19902,19 @@ func (p *ComponentPageInfo) ReadField16(ctx context.Context, iprot thrift.TProto
 	tMap := make(map[string]float64, size)
 	p.ResourcesMap = tMap
 	for i := 0; i < size; i++ {
-		var _key179 string
+		var _key181 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key179 = v
+			_key181 = v
 		}
-		var _val180 float64
+		var _val182 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val180 = v
+			_val182 = v
 		}
-		p.ResourcesMap[_key179] = _val180
+		p.ResourcesMap[_key181] = _val182
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -19824,8 +20275,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToStats {
-		_src181 := other.WindowToStats[k]
-		if !_tgt.Equals(_src181) {
+		_src183 := other.WindowToStats[k]
+		if !_tgt.Equals(_src183) {
 			return false
 		}
 	}
@@ -19833,8 +20284,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.GsidToInputStats {
-		_src182 := other.GsidToInputStats[k]
-		if !_tgt.Equals(_src182) {
+		_src184 := other.GsidToInputStats[k]
+		if !_tgt.Equals(_src184) {
 			return false
 		}
 	}
@@ -19842,8 +20293,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.SidToOutputStats {
-		_src183 := other.SidToOutputStats[k]
-		if !_tgt.Equals(_src183) {
+		_src185 := other.SidToOutputStats[k]
+		if !_tgt.Equals(_src185) {
 			return false
 		}
 	}
@@ -19851,8 +20302,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.ExecStats {
-		_src184 := other.ExecStats[i]
-		if !_tgt.Equals(_src184) {
+		_src186 := other.ExecStats[i]
+		if !_tgt.Equals(_src186) {
 			return false
 		}
 	}
@@ -19860,8 +20311,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.Errors {
-		_src185 := other.Errors[i]
-		if !_tgt.Equals(_src185) {
+		_src187 := other.Errors[i]
+		if !_tgt.Equals(_src187) {
 			return false
 		}
 	}
@@ -19877,8 +20328,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.ResourcesMap {
-		_src186 := other.ResourcesMap[k]
-		if _tgt != _src186 {
+		_src188 := other.ResourcesMap[k]
+		if _tgt != _src188 {
 			return false
 		}
 	}
@@ -19980,11 +20431,11 @@ func (p *SupervisorPageInfo) ReadField1(ctx context.Context, iprot thrift.TProto
 	tSlice := make([]*SupervisorSummary, 0, size)
 	p.SupervisorSummaries = tSlice
 	for i := 0; i < size; i++ {
-		_elem187 := &SupervisorSummary{}
-		if err := _elem187.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem187), err)
+		_elem189 := &SupervisorSummary{}
+		if err := _elem189.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem189), err)
 		}
-		p.SupervisorSummaries = append(p.SupervisorSummaries, _elem187)
+		p.SupervisorSummaries = append(p.SupervisorSummaries, _elem189)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -20000,11 +20451,11 @@ func (p *SupervisorPageInfo) ReadField2(ctx context.Context, iprot thrift.TProto
 	tSlice := make([]*WorkerSummary, 0, size)
 	p.WorkerSummaries = tSlice
 	for i := 0; i < size; i++ {
-		_elem188 := &WorkerSummary{}
-		if err := _elem188.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem188), err)
+		_elem190 := &WorkerSummary{}
+		if err := _elem190.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem190), err)
 		}
-		p.WorkerSummaries = append(p.WorkerSummaries, _elem188)
+		p.WorkerSummaries = append(p.WorkerSummaries, _elem190)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -20089,8 +20540,8 @@ func (p *SupervisorPageInfo) Equals(other *SupervisorPageInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.SupervisorSummaries {
-		_src189 := other.SupervisorSummaries[i]
-		if !_tgt.Equals(_src189) {
+		_src191 := other.SupervisorSummaries[i]
+		if !_tgt.Equals(_src191) {
 			return false
 		}
 	}
@@ -20098,8 +20549,8 @@ func (p *SupervisorPageInfo) Equals(other *SupervisorPageInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.WorkerSummaries {
-		_src190 := other.WorkerSummaries[i]
-		if !_tgt.Equals(_src190) {
+		_src192 := other.WorkerSummaries[i]
+		if !_tgt.Equals(_src192) {
 			return false
 		}
 	}
@@ -21251,13 +21702,13 @@ func (p *TopologyHistoryInfo) ReadField1(ctx context.Context, iprot thrift.TProt
 	tSlice := make([]string, 0, size)
 	p.TopoIds = tSlice
 	for i := 0; i < size; i++ {
-		var _elem191 string
+		var _elem193 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem191 = v
+			_elem193 = v
 		}
-		p.TopoIds = append(p.TopoIds, _elem191)
+		p.TopoIds = append(p.TopoIds, _elem193)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -21314,8 +21765,8 @@ func (p *TopologyHistoryInfo) Equals(other *TopologyHistoryInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.TopoIds {
-		_src192 := other.TopoIds[i]
-		if _tgt != _src192 {
+		_src194 := other.TopoIds[i]
+		if _tgt != _src194 {
 			return false
 		}
 	}
@@ -21741,39 +22192,39 @@ func (p *NimbusClient) SetLastResponseMeta_(meta thrift.ResponseMeta) {
 }
 
 func (p *NimbusClient) BeginFileUpload(ctx context.Context) (_r string, _err error) {
-	var _args193 NimbusBeginFileUploadArgs
-	var _result195 NimbusBeginFileUploadResult
-	var _meta194 thrift.ResponseMeta
-	_meta194, _err = p.Client_().Call(ctx, "beginFileUpload", &_args193, &_result195)
-	p.SetLastResponseMeta_(_meta194)
+	var _args195 NimbusBeginFileUploadArgs
+	var _result197 NimbusBeginFileUploadResult
+	var _meta196 thrift.ResponseMeta
+	_meta196, _err = p.Client_().Call(ctx, "beginFileUpload", &_args195, &_result197)
+	p.SetLastResponseMeta_(_meta196)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result195.Denied != nil:
-		return _r, _result195.Denied
+	case _result197.Denied != nil:
+		return _r, _result197.Denied
 	}
 
-	return _result195.GetSuccess(), nil
+	return _result197.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Location
 //   - Chunk
 func (p *NimbusClient) UploadChunk(ctx context.Context, location string, chunk []byte) (_err error) {
-	var _args196 NimbusUploadChunkArgs
-	_args196.Location = location
-	_args196.Chunk = chunk
-	var _result198 NimbusUploadChunkResult
-	var _meta197 thrift.ResponseMeta
-	_meta197, _err = p.Client_().Call(ctx, "uploadChunk", &_args196, &_result198)
-	p.SetLastResponseMeta_(_meta197)
+	var _args198 NimbusUploadChunkArgs
+	_args198.Location = location
+	_args198.Chunk = chunk
+	var _result200 NimbusUploadChunkResult
+	var _meta199 thrift.ResponseMeta
+	_meta199, _err = p.Client_().Call(ctx, "uploadChunk", &_args198, &_result200)
+	p.SetLastResponseMeta_(_meta199)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result198.Denied != nil:
-		return _result198.Denied
+	case _result200.Denied != nil:
+		return _result200.Denied
 	}
 
 	return nil
@@ -21782,18 +22233,18 @@ func (p *NimbusClient) UploadChunk(ctx context.Context, location string, chunk [
 // Parameters:
 //   - Location
 func (p *NimbusClient) FinishFileUpload(ctx context.Context, location string) (_err error) {
-	var _args199 NimbusFinishFileUploadArgs
-	_args199.Location = location
-	var _result201 NimbusFinishFileUploadResult
-	var _meta200 thrift.ResponseMeta
-	_meta200, _err = p.Client_().Call(ctx, "finishFileUpload", &_args199, &_result201)
-	p.SetLastResponseMeta_(_meta200)
+	var _args201 NimbusFinishFileUploadArgs
+	_args201.Location = location
+	var _result203 NimbusFinishFileUploadResult
+	var _meta202 thrift.ResponseMeta
+	_meta202, _err = p.Client_().Call(ctx, "finishFileUpload", &_args201, &_result203)
+	p.SetLastResponseMeta_(_meta202)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result201.Denied != nil:
-		return _result201.Denied
+	case _result203.Denied != nil:
+		return _result203.Denied
 	}
 
 	return nil
@@ -21802,24 +22253,24 @@ func (p *NimbusClient) FinishFileUpload(ctx context.Context, location string) (_
 // Parameters:
 //   - Key
 func (p *NimbusClient) GetBlobMeta(ctx context.Context, key string) (_r *ReadableBlobMeta, _err error) {
-	var _args202 NimbusGetBlobMetaArgs
-	_args202.Key = key
-	var _result204 NimbusGetBlobMetaResult
-	var _meta203 thrift.ResponseMeta
-	_meta203, _err = p.Client_().Call(ctx, "getBlobMeta", &_args202, &_result204)
-	p.SetLastResponseMeta_(_meta203)
+	var _args204 NimbusGetBlobMetaArgs
+	_args204.Key = key
+	var _result206 NimbusGetBlobMetaResult
+	var _meta205 thrift.ResponseMeta
+	_meta205, _err = p.Client_().Call(ctx, "getBlobMeta", &_args204, &_result206)
+	p.SetLastResponseMeta_(_meta205)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result204.Denied != nil:
-		return _r, _result204.Denied
-	case _result204.NotFound != nil:
-		return _r, _result204.NotFound
+	case _result206.Denied != nil:
+		return _r, _result206.Denied
+	case _result206.NotFound != nil:
+		return _r, _result206.NotFound
 	}
 
-	if _ret205 := _result204.GetSuccess(); _ret205 != nil {
-		return _ret205, nil
+	if _ret207 := _result206.GetSuccess(); _ret207 != nil {
+		return _ret207, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getBlobMeta failed: unknown result")
 }
@@ -21827,24 +22278,24 @@ func (p *NimbusClient) GetBlobMeta(ctx context.Context, key string) (_r *Readabl
 // Parameters:
 //   - Key
 func (p *NimbusClient) BeginBlobDownload(ctx context.Context, key string) (_r *BeginDownloadResult_, _err error) {
-	var _args206 NimbusBeginBlobDownloadArgs
-	_args206.Key = key
-	var _result208 NimbusBeginBlobDownloadResult
-	var _meta207 thrift.ResponseMeta
-	_meta207, _err = p.Client_().Call(ctx, "beginBlobDownload", &_args206, &_result208)
-	p.SetLastResponseMeta_(_meta207)
+	var _args208 NimbusBeginBlobDownloadArgs
+	_args208.Key = key
+	var _result210 NimbusBeginBlobDownloadResult
+	var _meta209 thrift.ResponseMeta
+	_meta209, _err = p.Client_().Call(ctx, "beginBlobDownload", &_args208, &_result210)
+	p.SetLastResponseMeta_(_meta209)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result208.Denied != nil:
-		return _r, _result208.Denied
-	case _result208.NotFound != nil:
-		return _r, _result208.NotFound
+	case _result210.Denied != nil:
+		return _r, _result210.Denied
+	case _result210.NotFound != nil:
+		return _r, _result210.NotFound
 	}
 
-	if _ret209 := _result208.GetSuccess(); _ret209 != nil {
-		return _ret209, nil
+	if _ret211 := _result210.GetSuccess(); _ret211 != nil {
+		return _ret211, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "beginBlobDownload failed: unknown result")
 }
@@ -21852,41 +22303,41 @@ func (p *NimbusClient) BeginBlobDownload(ctx context.Context, key string) (_r *B
 // Parameters:
 //   - Session
 func (p *NimbusClient) DownloadBlobChunk(ctx context.Context, session string) (_r []byte, _err error) {
-	var _args210 NimbusDownloadBlobChunkArgs
-	_args210.Session = session
-	var _result212 NimbusDownloadBlobChunkResult
-	var _meta211 thrift.ResponseMeta
-	_meta211, _err = p.Client_().Call(ctx, "downloadBlobChunk", &_args210, &_result212)
-	p.SetLastResponseMeta_(_meta211)
+	var _args212 NimbusDownloadBlobChunkArgs
+	_args212.Session = session
+	var _result214 NimbusDownloadBlobChunkResult
+	var _meta213 thrift.ResponseMeta
+	_meta213, _err = p.Client_().Call(ctx, "downloadBlobChunk", &_args212, &_result214)
+	p.SetLastResponseMeta_(_meta213)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result212.Denied != nil:
-		return _r, _result212.Denied
+	case _result214.Denied != nil:
+		return _r, _result214.Denied
 	}
 
-	return _result212.GetSuccess(), nil
+	return _result214.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 func (p *NimbusClient) IsTopologyNameAllowed(ctx context.Context, name string) (_r bool, _err error) {
-	var _args213 NimbusIsTopologyNameAllowedArgs
-	_args213.Name = name
-	var _result215 NimbusIsTopologyNameAllowedResult
-	var _meta214 thrift.ResponseMeta
-	_meta214, _err = p.Client_().Call(ctx, "isTopologyNameAllowed", &_args213, &_result215)
-	p.SetLastResponseMeta_(_meta214)
+	var _args215 NimbusIsTopologyNameAllowedArgs
+	_args215.Name = name
+	var _result217 NimbusIsTopologyNameAllowedResult
+	var _meta216 thrift.ResponseMeta
+	_meta216, _err = p.Client_().Call(ctx, "isTopologyNameAllowed", &_args215, &_result217)
+	p.SetLastResponseMeta_(_meta216)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result215.Denied != nil:
-		return _r, _result215.Denied
+	case _result217.Denied != nil:
+		return _r, _result217.Denied
 	}
 
-	return _result215.GetSuccess(), nil
+	return _result217.GetSuccess(), nil
 }
 
 // Parameters:
@@ -21895,25 +22346,25 @@ func (p *NimbusClient) IsTopologyNameAllowed(ctx context.Context, name string) (
 //   - JsonConf
 //   - Topology
 func (p *NimbusClient) SubmitTopology(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology) (_err error) {
-	var _args216 NimbusSubmitTopologyArgs
-	_args216.Name = name
-	_args216.UploadedJarLocation = uploadedJarLocation
-	_args216.JsonConf = jsonConf
-	_args216.Topology = topology
-	var _result218 NimbusSubmitTopologyResult
-	var _meta217 thrift.ResponseMeta
-	_meta217, _err = p.Client_().Call(ctx, "submitTopology", &_args216, &_result218)
-	p.SetLastResponseMeta_(_meta217)
+	var _args218 NimbusSubmitTopologyArgs
+	_args218.Name = name
+	_args218.UploadedJarLocation = uploadedJarLocation
+	_args218.JsonConf = jsonConf
+	_args218.Topology = topology
+	var _result220 NimbusSubmitTopologyResult
+	var _meta219 thrift.ResponseMeta
+	_meta219, _err = p.Client_().Call(ctx, "submitTopology", &_args218, &_result220)
+	p.SetLastResponseMeta_(_meta219)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result218.Alive != nil:
-		return _result218.Alive
-	case _result218.Invalid != nil:
-		return _result218.Invalid
-	case _result218.Denied != nil:
-		return _result218.Denied
+	case _result220.Alive != nil:
+		return _result220.Alive
+	case _result220.Invalid != nil:
+		return _result220.Invalid
+	case _result220.Denied != nil:
+		return _result220.Denied
 	}
 
 	return nil
@@ -21926,26 +22377,26 @@ func (p *NimbusClient) SubmitTopology(ctx context.Context, name string, uploaded
 //   - Topology
 //   - Options
 func (p *NimbusClient) SubmitTopologyWithOpts(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology, options *SubmitOptions) (_err error) {
-	var _args219 NimbusSubmitTopologyWithOptsArgs
-	_args219.Name = name
-	_args219.UploadedJarLocation = uploadedJarLocation
-	_args219.JsonConf = jsonConf
-	_args219.Topology = topology
-	_args219.Options = options
-	var _result221 NimbusSubmitTopologyWithOptsResult
-	var _meta220 thrift.ResponseMeta
-	_meta220, _err = p.Client_().Call(ctx, "submitTopologyWithOpts", &_args219, &_result221)
-	p.SetLastResponseMeta_(_meta220)
+	var _args221 NimbusSubmitTopologyWithOptsArgs
+	_args221.Name = name
+	_args221.UploadedJarLocation = uploadedJarLocation
+	_args221.JsonConf = jsonConf
+	_args221.Topology = topology
+	_args221.Options = options
+	var _result223 NimbusSubmitTopologyWithOptsResult
+	var _meta222 thrift.ResponseMeta
+	_meta222, _err = p.Client_().Call(ctx, "submitTopologyWithOpts", &_args221, &_result223)
+	p.SetLastResponseMeta_(_meta222)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result221.Alive != nil:
-		return _result221.Alive
-	case _result221.Invalid != nil:
-		return _result221.Invalid
-	case _result221.Denied != nil:
-		return _result221.Denied
+	case _result223.Alive != nil:
+		return _result223.Alive
+	case _result223.Invalid != nil:
+		return _result223.Invalid
+	case _result223.Denied != nil:
+		return _result223.Denied
 	}
 
 	return nil
@@ -21954,20 +22405,20 @@ func (p *NimbusClient) SubmitTopologyWithOpts(ctx context.Context, name string, 
 // Parameters:
 //   - Name
 func (p *NimbusClient) KillTopology(ctx context.Context, name string) (_err error) {
-	var _args222 NimbusKillTopologyArgs
-	_args222.Name = name
-	var _result224 NimbusKillTopologyResult
-	var _meta223 thrift.ResponseMeta
-	_meta223, _err = p.Client_().Call(ctx, "killTopology", &_args222, &_result224)
-	p.SetLastResponseMeta_(_meta223)
+	var _args224 NimbusKillTopologyArgs
+	_args224.Name = name
+	var _result226 NimbusKillTopologyResult
+	var _meta225 thrift.ResponseMeta
+	_meta225, _err = p.Client_().Call(ctx, "killTopology", &_args224, &_result226)
+	p.SetLastResponseMeta_(_meta225)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result224.NotAlive != nil:
-		return _result224.NotAlive
-	case _result224.Denied != nil:
-		return _result224.Denied
+	case _result226.NotAlive != nil:
+		return _result226.NotAlive
+	case _result226.Denied != nil:
+		return _result226.Denied
 	}
 
 	return nil
@@ -21977,21 +22428,21 @@ func (p *NimbusClient) KillTopology(ctx context.Context, name string) (_err erro
 //   - Name
 //   - Options
 func (p *NimbusClient) KillTopologyWithOpts(ctx context.Context, name string, options *KillOptions) (_err error) {
-	var _args225 NimbusKillTopologyWithOptsArgs
-	_args225.Name = name
-	_args225.Options = options
-	var _result227 NimbusKillTopologyWithOptsResult
-	var _meta226 thrift.ResponseMeta
-	_meta226, _err = p.Client_().Call(ctx, "killTopologyWithOpts", &_args225, &_result227)
-	p.SetLastResponseMeta_(_meta226)
+	var _args227 NimbusKillTopologyWithOptsArgs
+	_args227.Name = name
+	_args227.Options = options
+	var _result229 NimbusKillTopologyWithOptsResult
+	var _meta228 thrift.ResponseMeta
+	_meta228, _err = p.Client_().Call(ctx, "killTopologyWithOpts", &_args227, &_result229)
+	p.SetLastResponseMeta_(_meta228)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result227.NotAlive != nil:
-		return _result227.NotAlive
-	case _result227.Denied != nil:
-		return _result227.Denied
+	case _result229.NotAlive != nil:
+		return _result229.NotAlive
+	case _result229.Denied != nil:
+		return _result229.Denied
 	}
 
 	return nil
@@ -22000,20 +22451,20 @@ func (p *NimbusClient) KillTopologyWithOpts(ctx context.Context, name string, op
 // Parameters:
 //   - Name
 func (p *NimbusClient) Activate(ctx context.Context, name string) (_err error) {
-	var _args228 NimbusActivateArgs
-	_args228.Name = name
-	var _result230 NimbusActivateResult
-	var _meta229 thrift.ResponseMeta
-	_meta229, _err = p.Client_().Call(ctx, "activate", &_args228, &_result230)
-	p.SetLastResponseMeta_(_meta229)
+	var _args230 NimbusActivateArgs
+	_args230.Name = name
+	var _result232 NimbusActivateResult
+	var _meta231 thrift.ResponseMeta
+	_meta231, _err = p.Client_().Call(ctx, "activate", &_args230, &_result232)
+	p.SetLastResponseMeta_(_meta231)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result230.NotAlive != nil:
-		return _result230.NotAlive
-	case _result230.Denied != nil:
-		return _result230.Denied
+	case _result232.NotAlive != nil:
+		return _result232.NotAlive
+	case _result232.Denied != nil:
+		return _result232.Denied
 	}
 
 	return nil
@@ -22022,20 +22473,20 @@ func (p *NimbusClient) Activate(ctx context.Context, name string) (_err error) {
 // Parameters:
 //   - Name
 func (p *NimbusClient) Deactivate(ctx context.Context, name string) (_err error) {
-	var _args231 NimbusDeactivateArgs
-	_args231.Name = name
-	var _result233 NimbusDeactivateResult
-	var _meta232 thrift.ResponseMeta
-	_meta232, _err = p.Client_().Call(ctx, "deactivate", &_args231, &_result233)
-	p.SetLastResponseMeta_(_meta232)
+	var _args233 NimbusDeactivateArgs
+	_args233.Name = name
+	var _result235 NimbusDeactivateResult
+	var _meta234 thrift.ResponseMeta
+	_meta234, _err = p.Client_().Call(ctx, "deactivate", &_args233, &_result235)
+	p.SetLastResponseMeta_(_meta234)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result233.NotAlive != nil:
-		return _result233.NotAlive
-	case _result233.Denied != nil:
-		return _result233.Denied
+	case _result235.NotAlive != nil:
+		return _result235.NotAlive
+	case _result235.Denied != nil:
+		return _result235.Denied
 	}
 
 	return nil
@@ -22045,23 +22496,23 @@ func (p *NimbusClient) Deactivate(ctx context.Context, name string) (_err error)
 //   - Name
 //   - Options
 func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *RebalanceOptions) (_err error) {
-	var _args234 NimbusRebalanceArgs
-	_args234.Name = name
-	_args234.Options = options
-	var _result236 NimbusRebalanceResult
-	var _meta235 thrift.ResponseMeta
-	_meta235, _err = p.Client_().Call(ctx, "rebalance", &_args234, &_result236)
-	p.SetLastResponseMeta_(_meta235)
+	var _args236 NimbusRebalanceArgs
+	_args236.Name = name
+	_args236.Options = options
+	var _result238 NimbusRebalanceResult
+	var _meta237 thrift.ResponseMeta
+	_meta237, _err = p.Client_().Call(ctx, "rebalance", &_args236, &_result238)
+	p.SetLastResponseMeta_(_meta237)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result236.NotAlive != nil:
-		return _result236.NotAlive
-	case _result236.Invalid != nil:
-		return _result236.Invalid
-	case _result236.Denied != nil:
-		return _result236.Denied
+	case _result238.NotAlive != nil:
+		return _result238.NotAlive
+	case _result238.Invalid != nil:
+		return _result238.Invalid
+	case _result238.Denied != nil:
+		return _result238.Denied
 	}
 
 	return nil
@@ -22071,13 +22522,13 @@ func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *Reba
 //   - Topology
 //   - Config
 func (p *NimbusClient) SetLogConfig(ctx context.Context, topology string, config *LogConfig) (_err error) {
-	var _args237 NimbusSetLogConfigArgs
-	_args237.Topology = topology
-	_args237.Config = config
-	var _result239 NimbusSetLogConfigResult
-	var _meta238 thrift.ResponseMeta
-	_meta238, _err = p.Client_().Call(ctx, "setLogConfig", &_args237, &_result239)
-	p.SetLastResponseMeta_(_meta238)
+	var _args239 NimbusSetLogConfigArgs
+	_args239.Topology = topology
+	_args239.Config = config
+	var _result241 NimbusSetLogConfigResult
+	var _meta240 thrift.ResponseMeta
+	_meta240, _err = p.Client_().Call(ctx, "setLogConfig", &_args239, &_result241)
+	p.SetLastResponseMeta_(_meta240)
 	if _err != nil {
 		return
 	}
@@ -22087,81 +22538,81 @@ func (p *NimbusClient) SetLogConfig(ctx context.Context, topology string, config
 // Parameters:
 //   - Topology
 func (p *NimbusClient) GetLogConfig(ctx context.Context, topology string) (_r *LogConfig, _err error) {
-	var _args240 NimbusGetLogConfigArgs
-	_args240.Topology = topology
-	var _result242 NimbusGetLogConfigResult
-	var _meta241 thrift.ResponseMeta
-	_meta241, _err = p.Client_().Call(ctx, "getLogConfig", &_args240, &_result242)
-	p.SetLastResponseMeta_(_meta241)
+	var _args242 NimbusGetLogConfigArgs
+	_args242.Topology = topology
+	var _result244 NimbusGetLogConfigResult
+	var _meta243 thrift.ResponseMeta
+	_meta243, _err = p.Client_().Call(ctx, "getLogConfig", &_args242, &_result244)
+	p.SetLastResponseMeta_(_meta243)
 	if _err != nil {
 		return
 	}
-	if _ret243 := _result242.GetSuccess(); _ret243 != nil {
-		return _ret243, nil
+	if _ret245 := _result244.GetSuccess(); _ret245 != nil {
+		return _ret245, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getLogConfig failed: unknown result")
 }
 
 func (p *NimbusClient) GetNimbusConf(ctx context.Context) (_r string, _err error) {
-	var _args244 NimbusGetNimbusConfArgs
-	var _result246 NimbusGetNimbusConfResult
-	var _meta245 thrift.ResponseMeta
-	_meta245, _err = p.Client_().Call(ctx, "getNimbusConf", &_args244, &_result246)
-	p.SetLastResponseMeta_(_meta245)
+	var _args246 NimbusGetNimbusConfArgs
+	var _result248 NimbusGetNimbusConfResult
+	var _meta247 thrift.ResponseMeta
+	_meta247, _err = p.Client_().Call(ctx, "getNimbusConf", &_args246, &_result248)
+	p.SetLastResponseMeta_(_meta247)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result246.Denied != nil:
-		return _r, _result246.Denied
+	case _result248.Denied != nil:
+		return _r, _result248.Denied
 	}
 
-	return _result246.GetSuccess(), nil
+	return _result248.GetSuccess(), nil
 }
 
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopologyConf(ctx context.Context, id string) (_r string, _err error) {
-	var _args247 NimbusGetTopologyConfArgs
-	_args247.ID = id
-	var _result249 NimbusGetTopologyConfResult
-	var _meta248 thrift.ResponseMeta
-	_meta248, _err = p.Client_().Call(ctx, "getTopologyConf", &_args247, &_result249)
-	p.SetLastResponseMeta_(_meta248)
+	var _args249 NimbusGetTopologyConfArgs
+	_args249.ID = id
+	var _result251 NimbusGetTopologyConfResult
+	var _meta250 thrift.ResponseMeta
+	_meta250, _err = p.Client_().Call(ctx, "getTopologyConf", &_args249, &_result251)
+	p.SetLastResponseMeta_(_meta250)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result249.NotAlive != nil:
-		return _r, _result249.NotAlive
-	case _result249.Denied != nil:
-		return _r, _result249.Denied
+	case _result251.NotAlive != nil:
+		return _r, _result251.NotAlive
+	case _result251.Denied != nil:
+		return _r, _result251.Denied
 	}
 
-	return _result249.GetSuccess(), nil
+	return _result251.GetSuccess(), nil
 }
 
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTopology, _err error) {
-	var _args250 NimbusGetTopologyArgs
-	_args250.ID = id
-	var _result252 NimbusGetTopologyResult
-	var _meta251 thrift.ResponseMeta
-	_meta251, _err = p.Client_().Call(ctx, "getTopology", &_args250, &_result252)
-	p.SetLastResponseMeta_(_meta251)
+	var _args252 NimbusGetTopologyArgs
+	_args252.ID = id
+	var _result254 NimbusGetTopologyResult
+	var _meta253 thrift.ResponseMeta
+	_meta253, _err = p.Client_().Call(ctx, "getTopology", &_args252, &_result254)
+	p.SetLastResponseMeta_(_meta253)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result252.NotAlive != nil:
-		return _r, _result252.NotAlive
-	case _result252.Denied != nil:
-		return _r, _result252.Denied
+	case _result254.NotAlive != nil:
+		return _r, _result254.NotAlive
+	case _result254.Denied != nil:
+		return _r, _result254.Denied
 	}
 
-	if _ret253 := _result252.GetSuccess(); _ret253 != nil {
-		return _ret253, nil
+	if _ret255 := _result254.GetSuccess(); _ret255 != nil {
+		return _ret255, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopology failed: unknown result")
 }
@@ -22169,106 +22620,106 @@ func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTop
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetUserTopology(ctx context.Context, id string) (_r *StormTopology, _err error) {
-	var _args254 NimbusGetUserTopologyArgs
-	_args254.ID = id
-	var _result256 NimbusGetUserTopologyResult
-	var _meta255 thrift.ResponseMeta
-	_meta255, _err = p.Client_().Call(ctx, "getUserTopology", &_args254, &_result256)
-	p.SetLastResponseMeta_(_meta255)
+	var _args256 NimbusGetUserTopologyArgs
+	_args256.ID = id
+	var _result258 NimbusGetUserTopologyResult
+	var _meta257 thrift.ResponseMeta
+	_meta257, _err = p.Client_().Call(ctx, "getUserTopology", &_args256, &_result258)
+	p.SetLastResponseMeta_(_meta257)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result256.NotAlive != nil:
-		return _r, _result256.NotAlive
-	case _result256.Denied != nil:
-		return _r, _result256.Denied
+	case _result258.NotAlive != nil:
+		return _r, _result258.NotAlive
+	case _result258.Denied != nil:
+		return _r, _result258.Denied
 	}
 
-	if _ret257 := _result256.GetSuccess(); _ret257 != nil {
-		return _ret257, nil
+	if _ret259 := _result258.GetSuccess(); _ret259 != nil {
+		return _ret259, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getUserTopology failed: unknown result")
 }
 
 func (p *NimbusClient) GetLeader(ctx context.Context) (_r *NimbusSummary, _err error) {
-	var _args258 NimbusGetLeaderArgs
-	var _result260 NimbusGetLeaderResult
-	var _meta259 thrift.ResponseMeta
-	_meta259, _err = p.Client_().Call(ctx, "getLeader", &_args258, &_result260)
-	p.SetLastResponseMeta_(_meta259)
+	var _args260 NimbusGetLeaderArgs
+	var _result262 NimbusGetLeaderResult
+	var _meta261 thrift.ResponseMeta
+	_meta261, _err = p.Client_().Call(ctx, "getLeader", &_args260, &_result262)
+	p.SetLastResponseMeta_(_meta261)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result260.Denied != nil:
-		return _r, _result260.Denied
+	case _result262.Denied != nil:
+		return _r, _result262.Denied
 	}
 
-	if _ret261 := _result260.GetSuccess(); _ret261 != nil {
-		return _ret261, nil
+	if _ret263 := _result262.GetSuccess(); _ret263 != nil {
+		return _ret263, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getLeader failed: unknown result")
 }
 
 func (p *NimbusClient) GetClusterInfo(ctx context.Context) (_r *ClusterSummary, _err error) {
-	var _args262 NimbusGetClusterInfoArgs
-	var _result264 NimbusGetClusterInfoResult
-	var _meta263 thrift.ResponseMeta
-	_meta263, _err = p.Client_().Call(ctx, "getClusterInfo", &_args262, &_result264)
-	p.SetLastResponseMeta_(_meta263)
+	var _args264 NimbusGetClusterInfoArgs
+	var _result266 NimbusGetClusterInfoResult
+	var _meta265 thrift.ResponseMeta
+	_meta265, _err = p.Client_().Call(ctx, "getClusterInfo", &_args264, &_result266)
+	p.SetLastResponseMeta_(_meta265)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result264.Denied != nil:
-		return _r, _result264.Denied
+	case _result266.Denied != nil:
+		return _r, _result266.Denied
 	}
 
-	if _ret265 := _result264.GetSuccess(); _ret265 != nil {
-		return _ret265, nil
+	if _ret267 := _result266.GetSuccess(); _ret267 != nil {
+		return _ret267, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getClusterInfo failed: unknown result")
 }
 
 func (p *NimbusClient) GetTopologySummaries(ctx context.Context) (_r []*TopologySummary, _err error) {
-	var _args266 NimbusGetTopologySummariesArgs
-	var _result268 NimbusGetTopologySummariesResult
-	var _meta267 thrift.ResponseMeta
-	_meta267, _err = p.Client_().Call(ctx, "getTopologySummaries", &_args266, &_result268)
-	p.SetLastResponseMeta_(_meta267)
+	var _args268 NimbusGetTopologySummariesArgs
+	var _result270 NimbusGetTopologySummariesResult
+	var _meta269 thrift.ResponseMeta
+	_meta269, _err = p.Client_().Call(ctx, "getTopologySummaries", &_args268, &_result270)
+	p.SetLastResponseMeta_(_meta269)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result268.Denied != nil:
-		return _r, _result268.Denied
+	case _result270.Denied != nil:
+		return _r, _result270.Denied
 	}
 
-	return _result268.GetSuccess(), nil
+	return _result270.GetSuccess(), nil
 }
 
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopologySummary(ctx context.Context, id string) (_r *TopologySummary, _err error) {
-	var _args269 NimbusGetTopologySummaryArgs
-	_args269.ID = id
-	var _result271 NimbusGetTopologySummaryResult
-	var _meta270 thrift.ResponseMeta
-	_meta270, _err = p.Client_().Call(ctx, "getTopologySummary", &_args269, &_result271)
-	p.SetLastResponseMeta_(_meta270)
+	var _args271 NimbusGetTopologySummaryArgs
+	_args271.ID = id
+	var _result273 NimbusGetTopologySummaryResult
+	var _meta272 thrift.ResponseMeta
+	_meta272, _err = p.Client_().Call(ctx, "getTopologySummary", &_args271, &_result273)
+	p.SetLastResponseMeta_(_meta272)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result271.NotAlive != nil:
-		return _r, _result271.NotAlive
-	case _result271.Denied != nil:
-		return _r, _result271.Denied
+	case _result273.NotAlive != nil:
+		return _r, _result273.NotAlive
+	case _result273.Denied != nil:
+		return _r, _result273.Denied
 	}
 
-	if _ret272 := _result271.GetSuccess(); _ret272 != nil {
-		return _ret272, nil
+	if _ret274 := _result273.GetSuccess(); _ret274 != nil {
+		return _ret274, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummary failed: unknown result")
 }
@@ -22276,24 +22727,24 @@ func (p *NimbusClient) GetTopologySummary(ctx context.Context, id string) (_r *T
 // Parameters:
 //   - Name
 func (p *NimbusClient) GetTopologySummaryByName(ctx context.Context, name string) (_r *TopologySummary, _err error) {
-	var _args273 NimbusGetTopologySummaryByNameArgs
-	_args273.Name = name
-	var _result275 NimbusGetTopologySummaryByNameResult
-	var _meta274 thrift.ResponseMeta
-	_meta274, _err = p.Client_().Call(ctx, "getTopologySummaryByName", &_args273, &_result275)
-	p.SetLastResponseMeta_(_meta274)
+	var _args275 NimbusGetTopologySummaryByNameArgs
+	_args275.Name = name
+	var _result277 NimbusGetTopologySummaryByNameResult
+	var _meta276 thrift.ResponseMeta
+	_meta276, _err = p.Client_().Call(ctx, "getTopologySummaryByName", &_args275, &_result277)
+	p.SetLastResponseMeta_(_meta276)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result275.NotAlive != nil:
-		return _r, _result275.NotAlive
-	case _result275.Denied != nil:
-		return _r, _result275.Denied
+	case _result277.NotAlive != nil:
+		return _r, _result277.NotAlive
+	case _result277.Denied != nil:
+		return _r, _result277.Denied
 	}
 
-	if _ret276 := _result275.GetSuccess(); _ret276 != nil {
-		return _ret276, nil
+	if _ret278 := _result277.GetSuccess(); _ret278 != nil {
+		return _ret278, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummaryByName failed: unknown result")
 }
@@ -22301,24 +22752,24 @@ func (p *NimbusClient) GetTopologySummaryByName(ctx context.Context, name string
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopologyInfo(ctx context.Context, id string) (_r *TopologyInfo, _err error) {
-	var _args277 NimbusGetTopologyInfoArgs
-	_args277.ID = id
-	var _result279 NimbusGetTopologyInfoResult
-	var _meta278 thrift.ResponseMeta
-	_meta278, _err = p.Client_().Call(ctx, "getTopologyInfo", &_args277, &_result279)
-	p.SetLastResponseMeta_(_meta278)
+	var _args279 NimbusGetTopologyInfoArgs
+	_args279.ID = id
+	var _result281 NimbusGetTopologyInfoResult
+	var _meta280 thrift.ResponseMeta
+	_meta280, _err = p.Client_().Call(ctx, "getTopologyInfo", &_args279, &_result281)
+	p.SetLastResponseMeta_(_meta280)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result279.NotAlive != nil:
-		return _r, _result279.NotAlive
-	case _result279.Denied != nil:
-		return _r, _result279.Denied
+	case _result281.NotAlive != nil:
+		return _r, _result281.NotAlive
+	case _result281.Denied != nil:
+		return _r, _result281.Denied
 	}
 
-	if _ret280 := _result279.GetSuccess(); _ret280 != nil {
-		return _ret280, nil
+	if _ret282 := _result281.GetSuccess(); _ret282 != nil {
+		return _ret282, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfo failed: unknown result")
 }
@@ -22327,25 +22778,25 @@ func (p *NimbusClient) GetTopologyInfo(ctx context.Context, id string) (_r *Topo
 //   - ID
 //   - Options
 func (p *NimbusClient) GetTopologyInfoWithOpts(ctx context.Context, id string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
-	var _args281 NimbusGetTopologyInfoWithOptsArgs
-	_args281.ID = id
-	_args281.Options = options
-	var _result283 NimbusGetTopologyInfoWithOptsResult
-	var _meta282 thrift.ResponseMeta
-	_meta282, _err = p.Client_().Call(ctx, "getTopologyInfoWithOpts", &_args281, &_result283)
-	p.SetLastResponseMeta_(_meta282)
+	var _args283 NimbusGetTopologyInfoWithOptsArgs
+	_args283.ID = id
+	_args283.Options = options
+	var _result285 NimbusGetTopologyInfoWithOptsResult
+	var _meta284 thrift.ResponseMeta
+	_meta284, _err = p.Client_().Call(ctx, "getTopologyInfoWithOpts", &_args283, &_result285)
+	p.SetLastResponseMeta_(_meta284)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result283.NotAlive != nil:
-		return _r, _result283.NotAlive
-	case _result283.Denied != nil:
-		return _r, _result283.Denied
+	case _result285.NotAlive != nil:
+		return _r, _result285.NotAlive
+	case _result285.Denied != nil:
+		return _r, _result285.Denied
 	}
 
-	if _ret284 := _result283.GetSuccess(); _ret284 != nil {
-		return _ret284, nil
+	if _ret286 := _result285.GetSuccess(); _ret286 != nil {
+		return _ret286, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoWithOpts failed: unknown result")
 }
@@ -22353,24 +22804,24 @@ func (p *NimbusClient) GetTopologyInfoWithOpts(ctx context.Context, id string, o
 // Parameters:
 //   - Name
 func (p *NimbusClient) GetTopologyInfoByName(ctx context.Context, name string) (_r *TopologyInfo, _err error) {
-	var _args285 NimbusGetTopologyInfoByNameArgs
-	_args285.Name = name
-	var _result287 NimbusGetTopologyInfoByNameResult
-	var _meta286 thrift.ResponseMeta
-	_meta286, _err = p.Client_().Call(ctx, "getTopologyInfoByName", &_args285, &_result287)
-	p.SetLastResponseMeta_(_meta286)
+	var _args287 NimbusGetTopologyInfoByNameArgs
+	_args287.Name = name
+	var _result289 NimbusGetTopologyInfoByNameResult
+	var _meta288 thrift.ResponseMeta
+	_meta288, _err = p.Client_().Call(ctx, "getTopologyInfoByName", &_args287, &_result289)
+	p.SetLastResponseMeta_(_meta288)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result287.NotAlive != nil:
-		return _r, _result287.NotAlive
-	case _result287.Denied != nil:
-		return _r, _result287.Denied
+	case _result289.NotAlive != nil:
+		return _r, _result289.NotAlive
+	case _result289.Denied != nil:
+		return _r, _result289.Denied
 	}
 
-	if _ret288 := _result287.GetSuccess(); _ret288 != nil {
-		return _ret288, nil
+	if _ret290 := _result289.GetSuccess(); _ret290 != nil {
+		return _ret290, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByName failed: unknown result")
 }
@@ -22379,25 +22830,25 @@ func (p *NimbusClient) GetTopologyInfoByName(ctx context.Context, name string) (
 //   - Name
 //   - Options
 func (p *NimbusClient) GetTopologyInfoByNameWithOpts(ctx context.Context, name string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
-	var _args289 NimbusGetTopologyInfoByNameWithOptsArgs
-	_args289.Name = name
-	_args289.Options = options
-	var _result291 NimbusGetTopologyInfoByNameWithOptsResult
-	var _meta290 thrift.ResponseMeta
-	_meta290, _err = p.Client_().Call(ctx, "getTopologyInfoByNameWithOpts", &_args289, &_result291)
-	p.SetLastResponseMeta_(_meta290)
+	var _args291 NimbusGetTopologyInfoByNameWithOptsArgs
+	_args291.Name = name
+	_args291.Options = options
+	var _result293 NimbusGetTopologyInfoByNameWithOptsResult
+	var _meta292 thrift.ResponseMeta
+	_meta292, _err = p.Client_().Call(ctx, "getTopologyInfoByNameWithOpts", &_args291, &_result293)
+	p.SetLastResponseMeta_(_meta292)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result291.NotAlive != nil:
-		return _r, _result291.NotAlive
-	case _result291.Denied != nil:
-		return _r, _result291.Denied
+	case _result293.NotAlive != nil:
+		return _r, _result293.NotAlive
+	case _result293.Denied != nil:
+		return _r, _result293.Denied
 	}
 
-	if _ret292 := _result291.GetSuccess(); _ret292 != nil {
-		return _ret292, nil
+	if _ret294 := _result293.GetSuccess(); _ret294 != nil {
+		return _ret294, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByNameWithOpts failed: unknown result")
 }
@@ -22407,26 +22858,26 @@ func (p *NimbusClient) GetTopologyInfoByNameWithOpts(ctx context.Context, name s
 //   - Window
 //   - IsIncludeSys
 func (p *NimbusClient) GetTopologyPageInfo(ctx context.Context, id string, window string, is_include_sys bool) (_r *TopologyPageInfo, _err error) {
-	var _args293 NimbusGetTopologyPageInfoArgs
-	_args293.ID = id
-	_args293.Window = window
-	_args293.IsIncludeSys = is_include_sys
-	var _result295 NimbusGetTopologyPageInfoResult
-	var _meta294 thrift.ResponseMeta
-	_meta294, _err = p.Client_().Call(ctx, "getTopologyPageInfo", &_args293, &_result295)
-	p.SetLastResponseMeta_(_meta294)
+	var _args295 NimbusGetTopologyPageInfoArgs
+	_args295.ID = id
+	_args295.Window = window
+	_args295.IsIncludeSys = is_include_sys
+	var _result297 NimbusGetTopologyPageInfoResult
+	var _meta296 thrift.ResponseMeta
+	_meta296, _err = p.Client_().Call(ctx, "getTopologyPageInfo", &_args295, &_result297)
+	p.SetLastResponseMeta_(_meta296)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result295.NotAlive != nil:
-		return _r, _result295.NotAlive
-	case _result295.Denied != nil:
-		return _r, _result295.Denied
+	case _result297.NotAlive != nil:
+		return _r, _result297.NotAlive
+	case _result297.Denied != nil:
+		return _r, _result297.Denied
 	}
 
-	if _ret296 := _result295.GetSuccess(); _ret296 != nil {
-		return _ret296, nil
+	if _ret298 := _result297.GetSuccess(); _ret298 != nil {
+		return _ret298, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyPageInfo failed: unknown result")
 }
@@ -22437,27 +22888,27 @@ func (p *NimbusClient) GetTopologyPageInfo(ctx context.Context, id string, windo
 //   - Window
 //   - IsIncludeSys
 func (p *NimbusClient) GetComponentPageInfo(ctx context.Context, topology_id string, component_id string, window string, is_include_sys bool) (_r *ComponentPageInfo, _err error) {
-	var _args297 NimbusGetComponentPageInfoArgs
-	_args297.TopologyID = topology_id
-	_args297.ComponentID = component_id
-	_args297.Window = window
-	_args297.IsIncludeSys = is_include_sys
-	var _result299 NimbusGetComponentPageInfoResult
-	var _meta298 thrift.ResponseMeta
-	_meta298, _err = p.Client_().Call(ctx, "getComponentPageInfo", &_args297, &_result299)
-	p.SetLastResponseMeta_(_meta298)
+	var _args299 NimbusGetComponentPageInfoArgs
+	_args299.TopologyID = topology_id
+	_args299.ComponentID = component_id
+	_args299.Window = window
+	_args299.IsIncludeSys = is_include_sys
+	var _result301 NimbusGetComponentPageInfoResult
+	var _meta300 thrift.ResponseMeta
+	_meta300, _err = p.Client_().Call(ctx, "getComponentPageInfo", &_args299, &_result301)
+	p.SetLastResponseMeta_(_meta300)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result299.NotAlive != nil:
-		return _r, _result299.NotAlive
-	case _result299.Denied != nil:
-		return _r, _result299.Denied
+	case _result301.NotAlive != nil:
+		return _r, _result301.NotAlive
+	case _result301.Denied != nil:
+		return _r, _result301.Denied
 	}
 
-	if _ret300 := _result299.GetSuccess(); _ret300 != nil {
-		return _ret300, nil
+	if _ret302 := _result301.GetSuccess(); _ret302 != nil {
+		return _ret302, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getComponentPageInfo failed: unknown result")
 }
@@ -22467,26 +22918,26 @@ func (p *NimbusClient) GetComponentPageInfo(ctx context.Context, topology_id str
 //   - Host
 //   - IsIncludeSys
 func (p *NimbusClient) GetSupervisorPageInfo(ctx context.Context, id string, host string, is_include_sys bool) (_r *SupervisorPageInfo, _err error) {
-	var _args301 NimbusGetSupervisorPageInfoArgs
-	_args301.ID = id
-	_args301.Host = host
-	_args301.IsIncludeSys = is_include_sys
-	var _result303 NimbusGetSupervisorPageInfoResult
-	var _meta302 thrift.ResponseMeta
-	_meta302, _err = p.Client_().Call(ctx, "getSupervisorPageInfo", &_args301, &_result303)
-	p.SetLastResponseMeta_(_meta302)
+	var _args303 NimbusGetSupervisorPageInfoArgs
+	_args303.ID = id
+	_args303.Host = host
+	_args303.IsIncludeSys = is_include_sys
+	var _result305 NimbusGetSupervisorPageInfoResult
+	var _meta304 thrift.ResponseMeta
+	_meta304, _err = p.Client_().Call(ctx, "getSupervisorPageInfo", &_args303, &_result305)
+	p.SetLastResponseMeta_(_meta304)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result303.NotAlive != nil:
-		return _r, _result303.NotAlive
-	case _result303.Denied != nil:
-		return _r, _result303.Denied
+	case _result305.NotAlive != nil:
+		return _r, _result305.NotAlive
+	case _result305.Denied != nil:
+		return _r, _result305.Denied
 	}
 
-	if _ret304 := _result303.GetSuccess(); _ret304 != nil {
-		return _ret304, nil
+	if _ret306 := _result305.GetSuccess(); _ret306 != nil {
+		return _ret306, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getSupervisorPageInfo failed: unknown result")
 }
@@ -22494,42 +22945,42 @@ func (p *NimbusClient) GetSupervisorPageInfo(ctx context.Context, id string, hos
 // Parameters:
 //   - Owner
 func (p *NimbusClient) GetOwnerResourceSummaries(ctx context.Context, owner string) (_r []*OwnerResourceSummary, _err error) {
-	var _args305 NimbusGetOwnerResourceSummariesArgs
-	_args305.Owner = owner
-	var _result307 NimbusGetOwnerResourceSummariesResult
-	var _meta306 thrift.ResponseMeta
-	_meta306, _err = p.Client_().Call(ctx, "getOwnerResourceSummaries", &_args305, &_result307)
-	p.SetLastResponseMeta_(_meta306)
+	var _args307 NimbusGetOwnerResourceSummariesArgs
+	_args307.Owner = owner
+	var _result309 NimbusGetOwnerResourceSummariesResult
+	var _meta308 thrift.ResponseMeta
+	_meta308, _err = p.Client_().Call(ctx, "getOwnerResourceSummaries", &_args307, &_result309)
+	p.SetLastResponseMeta_(_meta308)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result307.Denied != nil:
-		return _r, _result307.Denied
+	case _result309.Denied != nil:
+		return _r, _result309.Denied
 	}
 
-	return _result307.GetSuccess(), nil
+	return _result309.GetSuccess(), nil
 }
 
 // Parameters:
 //   - User
 func (p *NimbusClient) GetTopologyHistory(ctx context.Context, user string) (_r *TopologyHistoryInfo, _err error) {
-	var _args308 NimbusGetTopologyHistoryArgs
-	_args308.User = user
-	var _result310 NimbusGetTopologyHistoryResult
-	var _meta309 thrift.ResponseMeta
-	_meta309, _err = p.Client_().Call(ctx, "getTopologyHistory", &_args308, &_result310)
-	p.SetLastResponseMeta_(_meta309)
+	var _args310 NimbusGetTopologyHistoryArgs
+	_args310.User = user
+	var _result312 NimbusGetTopologyHistoryResult
+	var _meta311 thrift.ResponseMeta
+	_meta311, _err = p.Client_().Call(ctx, "getTopologyHistory", &_args310, &_result312)
+	p.SetLastResponseMeta_(_meta311)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result310.Denied != nil:
-		return _r, _result310.Denied
+	case _result312.Denied != nil:
+		return _r, _result312.Denied
 	}
 
-	if _ret311 := _result310.GetSuccess(); _ret311 != nil {
-		return _ret311, nil
+	if _ret313 := _result312.GetSuccess(); _ret313 != nil {
+		return _ret313, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyHistory failed: unknown result")
 }
@@ -22538,60 +22989,60 @@ func (p *NimbusClient) GetTopologyHistory(ctx context.Context, user string) (_r 
 //   - Node
 //   - Drained
 func (p *NimbusClient) SetDrained(ctx context.Context, node string, drained bool) (_r string, _err error) {
-	var _args312 NimbusSetDrainedArgs
-	_args312.Node = node
-	_args312.Drained = drained
-	var _result314 NimbusSetDrainedResult
-	var _meta313 thrift.ResponseMeta
-	_meta313, _err = p.Client_().Call(ctx, "setDrained", &_args312, &_result314)
-	p.SetLastResponseMeta_(_meta313)
+	var _args314 NimbusSetDrainedArgs
+	_args314.Node = node
+	_args314.Drained = drained
+	var _result316 NimbusSetDrainedResult
+	var _meta315 thrift.ResponseMeta
+	_meta315, _err = p.Client_().Call(ctx, "setDrained", &_args314, &_result316)
+	p.SetLastResponseMeta_(_meta315)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result314.Denied != nil:
-		return _r, _result314.Denied
+	case _result316.Denied != nil:
+		return _r, _result316.Denied
 	}
 
-	return _result314.GetSuccess(), nil
+	return _result316.GetSuccess(), nil
 }
 
 func (p *NimbusClient) GetTransactionNames(ctx context.Context) (_r []string, _err error) {
-	var _args315 NimbusGetTransactionNamesArgs
-	var _result317 NimbusGetTransactionNamesResult
-	var _meta316 thrift.ResponseMeta
-	_meta316, _err = p.Client_().Call(ctx, "getTransactionNames", &_args315, &_result317)
-	p.SetLastResponseMeta_(_meta316)
+	var _args317 NimbusGetTransactionNamesArgs
+	var _result319 NimbusGetTransactionNamesResult
+	var _meta318 thrift.ResponseMeta
+	_meta318, _err = p.Client_().Call(ctx, "getTransactionNames", &_args317, &_result319)
+	p.SetLastResponseMeta_(_meta318)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result317.Denied != nil:
-		return _r, _result317.Denied
+	case _result319.Denied != nil:
+		return _r, _result319.Denied
 	}
 
-	return _result317.GetSuccess(), nil
+	return _result319.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_r *TransactionRecord, _err error) {
-	var _args318 NimbusGetTransactionRecordArgs
-	_args318.Name = name
-	var _result320 NimbusGetTransactionRecordResult
-	var _meta319 thrift.ResponseMeta
-	_meta319, _err = p.Client_().Call(ctx, "getTransactionRecord", &_args318, &_result320)
-	p.SetLastResponseMeta_(_meta319)
+	var _args320 NimbusGetTransactionRecordArgs
+	_args320.Name = name
+	var _result322 NimbusGetTransactionRecordResult
+	var _meta321 thrift.ResponseMeta
+	_meta321, _err = p.Client_().Call(ctx, "getTransactionRecord", &_args320, &_result322)
+	p.SetLastResponseMeta_(_meta321)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result320.Denied != nil:
-		return _r, _result320.Denied
+	case _result322.Denied != nil:
+		return _r, _result322.Denied
 	}
 
-	if _ret321 := _result320.GetSuccess(); _ret321 != nil {
-		return _ret321, nil
+	if _ret323 := _result322.GetSuccess(); _ret323 != nil {
+		return _ret323, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTransactionRecord failed: unknown result")
 }
@@ -22601,20 +23052,20 @@ func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_
 //   - Txid
 //   - OnlyMissing
 func (p *NimbusClient) SkipTransaction(ctx context.Context, name string, txid int64, onlyMissing bool) (_err error) {
-	var _args322 NimbusSkipTransactionArgs
-	_args322.Name = name
-	_args322.Txid = txid
-	_args322.OnlyMissing = onlyMissing
-	var _result324 NimbusSkipTransactionResult
-	var _meta323 thrift.ResponseMeta
-	_meta323, _err = p.Client_().Call(ctx, "skipTransaction", &_args322, &_result324)
-	p.SetLastResponseMeta_(_meta323)
+	var _args324 NimbusSkipTransactionArgs
+	_args324.Name = name
+	_args324.Txid = txid
+	_args324.OnlyMissing = onlyMissing
+	var _result326 NimbusSkipTransactionResult
+	var _meta325 thrift.ResponseMeta
+	_meta325, _err = p.Client_().Call(ctx, "skipTransaction", &_args324, &_result326)
+	p.SetLastResponseMeta_(_meta325)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result324.Denied != nil:
-		return _result324.Denied
+	case _result326.Denied != nil:
+		return _result326.Denied
 	}
 
 	return nil
@@ -22623,123 +23074,123 @@ func (p *NimbusClient) SkipTransaction(ctx context.Context, name string, txid in
 // Parameters:
 //   - Name
 func (p *NimbusClient) ResetTransactions(ctx context.Context, name string) (_err error) {
-	var _args325 NimbusResetTransactionsArgs
-	_args325.Name = name
-	var _result327 NimbusResetTransactionsResult
-	var _meta326 thrift.ResponseMeta
-	_meta326, _err = p.Client_().Call(ctx, "resetTransactions", &_args325, &_result327)
-	p.SetLastResponseMeta_(_meta326)
+	var _args327 NimbusResetTransactionsArgs
+	_args327.Name = name
+	var _result329 NimbusResetTransactionsResult
+	var _meta328 thrift.ResponseMeta
+	_meta328, _err = p.Client_().Call(ctx, "resetTransactions", &_args327, &_result329)
+	p.SetLastResponseMeta_(_meta328)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result327.Denied != nil:
-		return _result327.Denied
+	case _result329.Denied != nil:
+		return _result329.Denied
 	}
 
 	return nil
 }
 
 func (p *NimbusClient) GetStates(ctx context.Context) (_r string, _err error) {
-	var _args328 NimbusGetStatesArgs
-	var _result330 NimbusGetStatesResult
-	var _meta329 thrift.ResponseMeta
-	_meta329, _err = p.Client_().Call(ctx, "getStates", &_args328, &_result330)
-	p.SetLastResponseMeta_(_meta329)
+	var _args330 NimbusGetStatesArgs
+	var _result332 NimbusGetStatesResult
+	var _meta331 thrift.ResponseMeta
+	_meta331, _err = p.Client_().Call(ctx, "getStates", &_args330, &_result332)
+	p.SetLastResponseMeta_(_meta331)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result330.Denied != nil:
-		return _r, _result330.Denied
+	case _result332.Denied != nil:
+		return _r, _result332.Denied
 	}
 
-	return _result330.GetSuccess(), nil
+	return _result332.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 //   - JsonQuery
 func (p *NimbusClient) GetStateEntries(ctx context.Context, name string, jsonQuery string) (_r string, _err error) {
-	var _args331 NimbusGetStateEntriesArgs
-	_args331.Name = name
-	_args331.JsonQuery = jsonQuery
-	var _result333 NimbusGetStateEntriesResult
-	var _meta332 thrift.ResponseMeta
-	_meta332, _err = p.Client_().Call(ctx, "getStateEntries", &_args331, &_result333)
-	p.SetLastResponseMeta_(_meta332)
+	var _args333 NimbusGetStateEntriesArgs
+	_args333.Name = name
+	_args333.JsonQuery = jsonQuery
+	var _result335 NimbusGetStateEntriesResult
+	var _meta334 thrift.ResponseMeta
+	_meta334, _err = p.Client_().Call(ctx, "getStateEntries", &_args333, &_result335)
+	p.SetLastResponseMeta_(_meta334)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result333.Denied != nil:
-		return _r, _result333.Denied
+	case _result335.Denied != nil:
+		return _r, _result335.Denied
 	}
 
-	return _result333.GetSuccess(), nil
+	return _result335.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 //   - Savepoint
 func (p *NimbusClient) SaveState(ctx context.Context, name string, savepoint string) (_r string, _err error) {
-	var _args334 NimbusSaveStateArgs
-	_args334.Name = name
-	_args334.Savepoint = savepoint
-	var _result336 NimbusSaveStateResult
-	var _meta335 thrift.ResponseMeta
-	_meta335, _err = p.Client_().Call(ctx, "saveState", &_args334, &_result336)
-	p.SetLastResponseMeta_(_meta335)
+	var _args336 NimbusSaveStateArgs
+	_args336.Name = name
+	_args336.Savepoint = savepoint
+	var _result338 NimbusSaveStateResult
+	var _meta337 thrift.ResponseMeta
+	_meta337, _err = p.Client_().Call(ctx, "saveState", &_args336, &_result338)
+	p.SetLastResponseMeta_(_meta337)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result336.Denied != nil:
-		return _r, _result336.Denied
+	case _result338.Denied != nil:
+		return _r, _result338.Denied
 	}
 
-	return _result336.GetSuccess(), nil
+	return _result338.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 //   - JsonSource
 func (p *NimbusClient) RestoreState(ctx context.Context, name string, jsonSource string) (_r string, _err error) {
-	var _args337 NimbusRestoreStateArgs
-	_args337.Name = name
-	_args337.JsonSource = jsonSource
-	var _result339 NimbusRestoreStateResult
-	var _meta338 thrift.ResponseMeta
-	_meta338, _err = p.Client_().Call(ctx, "restoreState", &_args337, &_result339)
-	p.SetLastResponseMeta_(_meta338)
+	var _args339 NimbusRestoreStateArgs
+	_args339.Name = name
+	_args339.JsonSource = jsonSource
+	var _result341 NimbusRestoreStateResult
+	var _meta340 thrift.ResponseMeta
+	_meta340, _err = p.Client_().Call(ctx, "restoreState", &_args339, &_result341)
+	p.SetLastResponseMeta_(_meta340)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result339.Denied != nil:
-		return _r, _result339.Denied
+	case _result341.Denied != nil:
+		return _r, _result341.Denied
 	}
 
-	return _result339.GetSuccess(), nil
+	return _result341.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 //   - Savepoint
 func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint string) (_err error) {
-	var _args340 NimbusDropStateArgs
-	_args340.Name = name
-	_args340.Savepoint = savepoint
-	var _result342 NimbusDropStateResult
-	var _meta341 thrift.ResponseMeta
-	_meta341, _err = p.Client_().Call(ctx, "dropState", &_args340, &_result342)
-	p.SetLastResponseMeta_(_meta341)
+	var _args342 NimbusDropStateArgs
+	_args342.Name = name
+	_args342.Savepoint = savepoint
+	var _result344 NimbusDropStateResult
+	var _meta343 thrift.ResponseMeta
+	_meta343, _err = p.Client_().Call(ctx, "dropState", &_args342, &_result344)
+	p.SetLastResponseMeta_(_meta343)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result342.Denied != nil:
-		return _result342.Denied
+	case _result344.Denied != nil:
+		return _result344.Denied
 	}
 
 	return nil
@@ -22750,43 +23201,43 @@ func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint str
 //   - JsonFile
 //   - Offset
 func (p *NimbusClient) ReadStateFile(ctx context.Context, name string, jsonFile string, offset int64) (_r []byte, _err error) {
-	var _args343 NimbusReadStateFileArgs
-	_args343.Name = name
-	_args343.JsonFile = jsonFile
-	_args343.Offset = offset
-	var _result345 NimbusReadStateFileResult
-	var _meta344 thrift.ResponseMeta
-	_meta344, _err = p.Client_().Call(ctx, "readStateFile", &_args343, &_result345)
-	p.SetLastResponseMeta_(_meta344)
+	var _args345 NimbusReadStateFileArgs
+	_args345.Name = name
+	_args345.JsonFile = jsonFile
+	_args345.Offset = offset
+	var _result347 NimbusReadStateFileResult
+	var _meta346 thrift.ResponseMeta
+	_meta346, _err = p.Client_().Call(ctx, "readStateFile", &_args345, &_result347)
+	p.SetLastResponseMeta_(_meta346)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result345.Denied != nil:
-		return _r, _result345.Denied
+	case _result347.Denied != nil:
+		return _r, _result347.Denied
 	}
 
-	return _result345.GetSuccess(), nil
+	return _result347.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r int64, _err error) {
-	var _args346 NimbusBeginStateImportArgs
-	_args346.Name = name
-	var _result348 NimbusBeginStateImportResult
-	var _meta347 thrift.ResponseMeta
-	_meta347, _err = p.Client_().Call(ctx, "beginStateImport", &_args346, &_result348)
-	p.SetLastResponseMeta_(_meta347)
+	var _args348 NimbusBeginStateImportArgs
+	_args348.Name = name
+	var _result350 NimbusBeginStateImportResult
+	var _meta349 thrift.ResponseMeta
+	_meta349, _err = p.Client_().Call(ctx, "beginStateImport", &_args348, &_result350)
+	p.SetLastResponseMeta_(_meta349)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result348.Denied != nil:
-		return _r, _result348.Denied
+	case _result350.Denied != nil:
+		return _r, _result350.Denied
 	}
 
-	return _result348.GetSuccess(), nil
+	return _result350.GetSuccess(), nil
 }
 
 // Parameters:
@@ -22794,23 +23245,23 @@ func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r in
 //   - File
 //   - Location
 func (p *NimbusClient) ImportStateFile(ctx context.Context, name string, file string, location string) (_r string, _err error) {
-	var _args349 NimbusImportStateFileArgs
-	_args349.Name = name
-	_args349.File = file
-	_args349.Location = location
-	var _result351 NimbusImportStateFileResult
-	var _meta350 thrift.ResponseMeta
-	_meta350, _err = p.Client_().Call(ctx, "importStateFile", &_args349, &_result351)
-	p.SetLastResponseMeta_(_meta350)
+	var _args351 NimbusImportStateFileArgs
+	_args351.Name = name
+	_args351.File = file
+	_args351.Location = location
+	var _result353 NimbusImportStateFileResult
+	var _meta352 thrift.ResponseMeta
+	_meta352, _err = p.Client_().Call(ctx, "importStateFile", &_args351, &_result353)
+	p.SetLastResponseMeta_(_meta352)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result351.Denied != nil:
-		return _r, _result351.Denied
+	case _result353.Denied != nil:
+		return _r, _result353.Denied
 	}
 
-	return _result351.GetSuccess(), nil
+	return _result353.GetSuccess(), nil
 }
 
 type NimbusProcessor struct {
@@ -22833,55 +23284,55 @@ func (p *NimbusProcessor) ProcessorMap() map[string]thrift.TProcessorFunction {
 
 func NewNimbusProcessor(handler Nimbus) *NimbusProcessor {
 
-	self352 := &NimbusProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self352.processorMap["beginFileUpload"] = &nimbusProcessorBeginFileUpload{handler: handler}
-	self352.processorMap["uploadChunk"] = &nimbusProcessorUploadChunk{handler: handler}
-	self352.processorMap["finishFileUpload"] = &nimbusProcessorFinishFileUpload{handler: handler}
-	self352.processorMap["getBlobMeta"] = &nimbusProcessorGetBlobMeta{handler: handler}
-	self352.processorMap["beginBlobDownload"] = &nimbusProcessorBeginBlobDownload{handler: handler}
-	self352.processorMap["downloadBlobChunk"] = &nimbusProcessorDownloadBlobChunk{handler: handler}
-	self352.processorMap["isTopologyNameAllowed"] = &nimbusProcessorIsTopologyNameAllowed{handler: handler}
-	self352.processorMap["submitTopology"] = &nimbusProcessorSubmitTopology{handler: handler}
-	self352.processorMap["submitTopologyWithOpts"] = &nimbusProcessorSubmitTopologyWithOpts{handler: handler}
-	self352.processorMap["killTopology"] = &nimbusProcessorKillTopology{handler: handler}
-	self352.processorMap["killTopologyWithOpts"] = &nimbusProcessorKillTopologyWithOpts{handler: handler}
-	self352.processorMap["activate"] = &nimbusProcessorActivate{handler: handler}
-	self352.processorMap["deactivate"] = &nimbusProcessorDeactivate{handler: handler}
-	self352.processorMap["rebalance"] = &nimbusProcessorRebalance{handler: handler}
-	self352.processorMap["setLogConfig"] = &nimbusProcessorSetLogConfig{handler: handler}
-	self352.processorMap["getLogConfig"] = &nimbusProcessorGetLogConfig{handler: handler}
-	self352.processorMap["getNimbusConf"] = &nimbusProcessorGetNimbusConf{handler: handler}
-	self352.processorMap["getTopologyConf"] = &nimbusProcessorGetTopologyConf{handler: handler}
-	self352.processorMap["getTopology"] = &nimbusProcessorGetTopology{handler: handler}
-	self352.processorMap["getUserTopology"] = &nimbusProcessorGetUserTopology{handler: handler}
-	self352.processorMap["getLeader"] = &nimbusProcessorGetLeader{handler: handler}
-	self352.processorMap["getClusterInfo"] = &nimbusProcessorGetClusterInfo{handler: handler}
-	self352.processorMap["getTopologySummaries"] = &nimbusProcessorGetTopologySummaries{handler: handler}
-	self352.processorMap["getTopologySummary"] = &nimbusProcessorGetTopologySummary{handler: handler}
-	self352.processorMap["getTopologySummaryByName"] = &nimbusProcessorGetTopologySummaryByName{handler: handler}
-	self352.processorMap["getTopologyInfo"] = &nimbusProcessorGetTopologyInfo{handler: handler}
-	self352.processorMap["getTopologyInfoWithOpts"] = &nimbusProcessorGetTopologyInfoWithOpts{handler: handler}
-	self352.processorMap["getTopologyInfoByName"] = &nimbusProcessorGetTopologyInfoByName{handler: handler}
-	self352.processorMap["getTopologyInfoByNameWithOpts"] = &nimbusProcessorGetTopologyInfoByNameWithOpts{handler: handler}
-	self352.processorMap["getTopologyPageInfo"] = &nimbusProcessorGetTopologyPageInfo{handler: handler}
-	self352.processorMap["getComponentPageInfo"] = &nimbusProcessorGetComponentPageInfo{handler: handler}
-	self352.processorMap["getSupervisorPageInfo"] = &nimbusProcessorGetSupervisorPageInfo{handler: handler}
-	self352.processorMap["getOwnerResourceSummaries"] = &nimbusProcessorGetOwnerResourceSummaries{handler: handler}
-	self352.processorMap["getTopologyHistory"] = &nimbusProcessorGetTopologyHistory{handler: handler}
-	self352.processorMap["setDrained"] = &nimbusProcessorSetDrained{handler: handler}
-	self352.processorMap["getTransactionNames"] = &nimbusProcessorGetTransactionNames{handler: handler}
-	self352.processorMap["getTransactionRecord"] = &nimbusProcessorGetTransactionRecord{handler: handler}
-	self352.processorMap["skipTransaction"] = &nimbusProcessorSkipTransaction{handler: handler}
-	self352.processorMap["resetTransactions"] = &nimbusProcessorResetTransactions{handler: handler}
-	self352.processorMap["getStates"] = &nimbusProcessorGetStates{handler: handler}
-	self352.processorMap["getStateEntries"] = &nimbusProcessorGetStateEntries{handler: handler}
-	self352.processorMap["saveState"] = &nimbusProcessorSaveState{handler: handler}
-	self352.processorMap["restoreState"] = &nimbusProcessorRestoreState{handler: handler}
-	self352.processorMap["dropState"] = &nimbusProcessorDropState{handler: handler}
-	self352.processorMap["readStateFile"] = &nimbusProcessorReadStateFile{handler: handler}
-	self352.processorMap["beginStateImport"] = &nimbusProcessorBeginStateImport{handler: handler}
-	self352.processorMap["importStateFile"] = &nimbusProcessorImportStateFile{handler: handler}
-	return self352
+	self354 := &NimbusProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self354.processorMap["beginFileUpload"] = &nimbusProcessorBeginFileUpload{handler: handler}
+	self354.processorMap["uploadChunk"] = &nimbusProcessorUploadChunk{handler: handler}
+	self354.processorMap["finishFileUpload"] = &nimbusProcessorFinishFileUpload{handler: handler}
+	self354.processorMap["getBlobMeta"] = &nimbusProcessorGetBlobMeta{handler: handler}
+	self354.processorMap["beginBlobDownload"] = &nimbusProcessorBeginBlobDownload{handler: handler}
+	self354.processorMap["downloadBlobChunk"] = &nimbusProcessorDownloadBlobChunk{handler: handler}
+	self354.processorMap["isTopologyNameAllowed"] = &nimbusProcessorIsTopologyNameAllowed{handler: handler}
+	self354.processorMap["submitTopology"] = &nimbusProcessorSubmitTopology{handler: handler}
+	self354.processorMap["submitTopologyWithOpts"] = &nimbusProcessorSubmitTopologyWithOpts{handler: handler}
+	self354.processorMap["killTopology"] = &nimbusProcessorKillTopology{handler: handler}
+	self354.processorMap["killTopologyWithOpts"] = &nimbusProcessorKillTopologyWithOpts{handler: handler}
+	self354.processorMap["activate"] = &nimbusProcessorActivate{handler: handler}
+	self354.processorMap["deactivate"] = &nimbusProcessorDeactivate{handler: handler}
+	self354.processorMap["rebalance"] = &nimbusProcessorRebalance{handler: handler}
+	self354.processorMap["setLogConfig"] = &nimbusProcessorSetLogConfig{handler: handler}
+	self354.processorMap["getLogConfig"] = &nimbusProcessorGetLogConfig{handler: handler}
+	self354.processorMap["getNimbusConf"] = &nimbusProcessorGetNimbusConf{handler: handler}
+	self354.processorMap["getTopologyConf"] = &nimbusProcessorGetTopologyConf{handler: handler}
+	self354.processorMap["getTopology"] = &nimbusProcessorGetTopology{handler: handler}
+	self354.processorMap["getUserTopology"] = &nimbusProcessorGetUserTopology{handler: handler}
+	self354.processorMap["getLeader"] = &nimbusProcessorGetLeader{handler: handler}
+	self354.processorMap["getClusterInfo"] = &nimbusProcessorGetClusterInfo{handler: handler}
+	self354.processorMap["getTopologySummaries"] = &nimbusProcessorGetTopologySummaries{handler: handler}
+	self354.processorMap["getTopologySummary"] = &nimbusProcessorGetTopologySummary{handler: handler}
+	self354.processorMap["getTopologySummaryByName"] = &nimbusProcessorGetTopologySummaryByName{handler: handler}
+	self354.processorMap["getTopologyInfo"] = &nimbusProcessorGetTopologyInfo{handler: handler}
+	self354.processorMap["getTopologyInfoWithOpts"] = &nimbusProcessorGetTopologyInfoWithOpts{handler: handler}
+	self354.processorMap["getTopologyInfoByName"] = &nimbusProcessorGetTopologyInfoByName{handler: handler}
+	self354.processorMap["getTopologyInfoByNameWithOpts"] = &nimbusProcessorGetTopologyInfoByNameWithOpts{handler: handler}
+	self354.processorMap["getTopologyPageInfo"] = &nimbusProcessorGetTopologyPageInfo{handler: handler}
+	self354.processorMap["getComponentPageInfo"] = &nimbusProcessorGetComponentPageInfo{handler: handler}
+	self354.processorMap["getSupervisorPageInfo"] = &nimbusProcessorGetSupervisorPageInfo{handler: handler}
+	self354.processorMap["getOwnerResourceSummaries"] = &nimbusProcessorGetOwnerResourceSummaries{handler: handler}
+	self354.processorMap["getTopologyHistory"] = &nimbusProcessorGetTopologyHistory{handler: handler}
+	self354.processorMap["setDrained"] = &nimbusProcessorSetDrained{handler: handler}
+	self354.processorMap["getTransactionNames"] = &nimbusProcessorGetTransactionNames{handler: handler}
+	self354.processorMap["getTransactionRecord"] = &nimbusProcessorGetTransactionRecord{handler: handler}
+	self354.processorMap["skipTransaction"] = &nimbusProcessorSkipTransaction{handler: handler}
+	self354.processorMap["resetTransactions"] = &nimbusProcessorResetTransactions{handler: handler}
+	self354.processorMap["getStates"] = &nimbusProcessorGetStates{handler: handler}
+	self354.processorMap["getStateEntries"] = &nimbusProcessorGetStateEntries{handler: handler}
+	self354.processorMap["saveState"] = &nimbusProcessorSaveState{handler: handler}
+	self354.processorMap["restoreState"] = &nimbusProcessorRestoreState{handler: handler}
+	self354.processorMap["dropState"] = &nimbusProcessorDropState{handler: handler}
+	self354.processorMap["readStateFile"] = &nimbusProcessorReadStateFile{handler: handler}
+	self354.processorMap["beginStateImport"] = &nimbusProcessorBeginStateImport{handler: handler}
+	self354.processorMap["importStateFile"] = &nimbusProcessorImportStateFile{handler: handler}
+	return self354
 }
 
 func (p *NimbusProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -22894,12 +23345,12 @@ func (p *NimbusProcessor) Process(ctx context.Context, iprot, oprot thrift.TProt
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x353 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x355 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x353.Write(ctx, oprot)
+	x355.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x353
+	return false, x355
 
 }
 
@@ -22908,7 +23359,7 @@ type nimbusProcessorBeginFileUpload struct {
 }
 
 func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err354 error
+	var _write_err356 error
 	args := NimbusBeginFileUploadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -22958,21 +23409,21 @@ func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc355 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginFileUpload: "+err2.Error())
+			_exc357 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginFileUpload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginFileUpload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err354 = thrift.WrapTException(err2)
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc355.Write(ctx, oprot); _write_err354 == nil && err2 != nil {
-				_write_err354 = thrift.WrapTException(err2)
+			if err2 := _exc357.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err354 == nil && err2 != nil {
-				_write_err354 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err354 == nil && err2 != nil {
-				_write_err354 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
+				_write_err356 = thrift.WrapTException(err2)
 			}
-			if _write_err354 != nil {
-				return false, thrift.WrapTException(_write_err354)
+			if _write_err356 != nil {
+				return false, thrift.WrapTException(_write_err356)
 			}
 			return true, err
 		}
@@ -22981,19 +23432,19 @@ func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginFileUpload", thrift.REPLY, seqId); err2 != nil {
-		_write_err354 = thrift.WrapTException(err2)
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err354 == nil && err2 != nil {
-		_write_err354 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err354 == nil && err2 != nil {
-		_write_err354 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err354 == nil && err2 != nil {
-		_write_err354 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
+		_write_err356 = thrift.WrapTException(err2)
 	}
-	if _write_err354 != nil {
-		return false, thrift.WrapTException(_write_err354)
+	if _write_err356 != nil {
+		return false, thrift.WrapTException(_write_err356)
 	}
 	return true, err
 }
@@ -23003,7 +23454,7 @@ type nimbusProcessorUploadChunk struct {
 }
 
 func (p *nimbusProcessorUploadChunk) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err356 error
+	var _write_err358 error
 	args := NimbusUploadChunkArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23053,40 +23504,40 @@ func (p *nimbusProcessorUploadChunk) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc357 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing uploadChunk: "+err2.Error())
+			_exc359 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing uploadChunk: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "uploadChunk", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc357.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+			if err2 := _exc359.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
+				_write_err358 = thrift.WrapTException(err2)
 			}
-			if _write_err356 != nil {
-				return false, thrift.WrapTException(_write_err356)
+			if _write_err358 != nil {
+				return false, thrift.WrapTException(_write_err358)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "uploadChunk", thrift.REPLY, seqId); err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
+		_write_err358 = thrift.WrapTException(err2)
 	}
-	if _write_err356 != nil {
-		return false, thrift.WrapTException(_write_err356)
+	if _write_err358 != nil {
+		return false, thrift.WrapTException(_write_err358)
 	}
 	return true, err
 }
@@ -23096,7 +23547,7 @@ type nimbusProcessorFinishFileUpload struct {
 }
 
 func (p *nimbusProcessorFinishFileUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err358 error
+	var _write_err360 error
 	args := NimbusFinishFileUploadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23146,40 +23597,40 @@ func (p *nimbusProcessorFinishFileUpload) Process(ctx context.Context, seqId int
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc359 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing finishFileUpload: "+err2.Error())
+			_exc361 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing finishFileUpload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "finishFileUpload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc359.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+			if err2 := _exc361.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
+				_write_err360 = thrift.WrapTException(err2)
 			}
-			if _write_err358 != nil {
-				return false, thrift.WrapTException(_write_err358)
+			if _write_err360 != nil {
+				return false, thrift.WrapTException(_write_err360)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "finishFileUpload", thrift.REPLY, seqId); err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
+		_write_err360 = thrift.WrapTException(err2)
 	}
-	if _write_err358 != nil {
-		return false, thrift.WrapTException(_write_err358)
+	if _write_err360 != nil {
+		return false, thrift.WrapTException(_write_err360)
 	}
 	return true, err
 }
@@ -23189,7 +23640,7 @@ type nimbusProcessorGetBlobMeta struct {
 }
 
 func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err360 error
+	var _write_err362 error
 	args := NimbusGetBlobMetaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23241,21 +23692,21 @@ func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc361 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getBlobMeta: "+err2.Error())
+			_exc363 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getBlobMeta: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getBlobMeta", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+				_write_err362 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc361.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+			if err2 := _exc363.Write(ctx, oprot); _write_err362 == nil && err2 != nil {
+				_write_err362 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err362 == nil && err2 != nil {
+				_write_err362 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err362 == nil && err2 != nil {
+				_write_err362 = thrift.WrapTException(err2)
 			}
-			if _write_err360 != nil {
-				return false, thrift.WrapTException(_write_err360)
+			if _write_err362 != nil {
+				return false, thrift.WrapTException(_write_err362)
 			}
 			return true, err
 		}
@@ -23264,19 +23715,19 @@ func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getBlobMeta", thrift.REPLY, seqId); err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+		_write_err362 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err362 == nil && err2 != nil {
+		_write_err362 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err362 == nil && err2 != nil {
+		_write_err362 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err362 == nil && err2 != nil {
+		_write_err362 = thrift.WrapTException(err2)
 	}
-	if _write_err360 != nil {
-		return false, thrift.WrapTException(_write_err360)
+	if _write_err362 != nil {
+		return false, thrift.WrapTException(_write_err362)
 	}
 	return true, err
 }
@@ -23286,7 +23737,7 @@ type nimbusProcessorBeginBlobDownload struct {
 }
 
 func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err362 error
+	var _write_err364 error
 	args := NimbusBeginBlobDownloadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23338,21 +23789,21 @@ func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc363 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginBlobDownload: "+err2.Error())
+			_exc365 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginBlobDownload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginBlobDownload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err362 = thrift.WrapTException(err2)
+				_write_err364 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc363.Write(ctx, oprot); _write_err362 == nil && err2 != nil {
-				_write_err362 = thrift.WrapTException(err2)
+			if err2 := _exc365.Write(ctx, oprot); _write_err364 == nil && err2 != nil {
+				_write_err364 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err362 == nil && err2 != nil {
-				_write_err362 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err364 == nil && err2 != nil {
+				_write_err364 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err362 == nil && err2 != nil {
-				_write_err362 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err364 == nil && err2 != nil {
+				_write_err364 = thrift.WrapTException(err2)
 			}
-			if _write_err362 != nil {
-				return false, thrift.WrapTException(_write_err362)
+			if _write_err364 != nil {
+				return false, thrift.WrapTException(_write_err364)
 			}
 			return true, err
 		}
@@ -23361,19 +23812,19 @@ func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId in
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginBlobDownload", thrift.REPLY, seqId); err2 != nil {
-		_write_err362 = thrift.WrapTException(err2)
+		_write_err364 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err362 == nil && err2 != nil {
-		_write_err362 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err364 == nil && err2 != nil {
+		_write_err364 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err362 == nil && err2 != nil {
-		_write_err362 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err364 == nil && err2 != nil {
+		_write_err364 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err362 == nil && err2 != nil {
-		_write_err362 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err364 == nil && err2 != nil {
+		_write_err364 = thrift.WrapTException(err2)
 	}
-	if _write_err362 != nil {
-		return false, thrift.WrapTException(_write_err362)
+	if _write_err364 != nil {
+		return false, thrift.WrapTException(_write_err364)
 	}
 	return true, err
 }
@@ -23383,7 +23834,7 @@ type nimbusProcessorDownloadBlobChunk struct {
 }
 
 func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err364 error
+	var _write_err366 error
 	args := NimbusDownloadBlobChunkArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23433,21 +23884,21 @@ func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc365 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing downloadBlobChunk: "+err2.Error())
+			_exc367 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing downloadBlobChunk: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "downloadBlobChunk", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err364 = thrift.WrapTException(err2)
+				_write_err366 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc365.Write(ctx, oprot); _write_err364 == nil && err2 != nil {
-				_write_err364 = thrift.WrapTException(err2)
+			if err2 := _exc367.Write(ctx, oprot); _write_err366 == nil && err2 != nil {
+				_write_err366 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err364 == nil && err2 != nil {
-				_write_err364 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err366 == nil && err2 != nil {
+				_write_err366 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err364 == nil && err2 != nil {
-				_write_err364 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err366 == nil && err2 != nil {
+				_write_err366 = thrift.WrapTException(err2)
 			}
-			if _write_err364 != nil {
-				return false, thrift.WrapTException(_write_err364)
+			if _write_err366 != nil {
+				return false, thrift.WrapTException(_write_err366)
 			}
 			return true, err
 		}
@@ -23456,19 +23907,19 @@ func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId in
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "downloadBlobChunk", thrift.REPLY, seqId); err2 != nil {
-		_write_err364 = thrift.WrapTException(err2)
+		_write_err366 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err364 == nil && err2 != nil {
-		_write_err364 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err366 == nil && err2 != nil {
+		_write_err366 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err364 == nil && err2 != nil {
-		_write_err364 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err366 == nil && err2 != nil {
+		_write_err366 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err364 == nil && err2 != nil {
-		_write_err364 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err366 == nil && err2 != nil {
+		_write_err366 = thrift.WrapTException(err2)
 	}
-	if _write_err364 != nil {
-		return false, thrift.WrapTException(_write_err364)
+	if _write_err366 != nil {
+		return false, thrift.WrapTException(_write_err366)
 	}
 	return true, err
 }
@@ -23478,7 +23929,7 @@ type nimbusProcessorIsTopologyNameAllowed struct {
 }
 
 func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err366 error
+	var _write_err368 error
 	args := NimbusIsTopologyNameAllowedArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23528,21 +23979,21 @@ func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc367 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing isTopologyNameAllowed: "+err2.Error())
+			_exc369 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing isTopologyNameAllowed: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "isTopologyNameAllowed", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err366 = thrift.WrapTException(err2)
+				_write_err368 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc367.Write(ctx, oprot); _write_err366 == nil && err2 != nil {
-				_write_err366 = thrift.WrapTException(err2)
+			if err2 := _exc369.Write(ctx, oprot); _write_err368 == nil && err2 != nil {
+				_write_err368 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err366 == nil && err2 != nil {
-				_write_err366 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err368 == nil && err2 != nil {
+				_write_err368 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err366 == nil && err2 != nil {
-				_write_err366 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err368 == nil && err2 != nil {
+				_write_err368 = thrift.WrapTException(err2)
 			}
-			if _write_err366 != nil {
-				return false, thrift.WrapTException(_write_err366)
+			if _write_err368 != nil {
+				return false, thrift.WrapTException(_write_err368)
 			}
 			return true, err
 		}
@@ -23551,19 +24002,19 @@ func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "isTopologyNameAllowed", thrift.REPLY, seqId); err2 != nil {
-		_write_err366 = thrift.WrapTException(err2)
+		_write_err368 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err366 == nil && err2 != nil {
-		_write_err366 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err368 == nil && err2 != nil {
+		_write_err368 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err366 == nil && err2 != nil {
-		_write_err366 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err368 == nil && err2 != nil {
+		_write_err368 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err366 == nil && err2 != nil {
-		_write_err366 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err368 == nil && err2 != nil {
+		_write_err368 = thrift.WrapTException(err2)
 	}
-	if _write_err366 != nil {
-		return false, thrift.WrapTException(_write_err366)
+	if _write_err368 != nil {
+		return false, thrift.WrapTException(_write_err368)
 	}
 	return true, err
 }
@@ -23573,7 +24024,7 @@ type nimbusProcessorSubmitTopology struct {
 }
 
 func (p *nimbusProcessorSubmitTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err368 error
+	var _write_err370 error
 	args := NimbusSubmitTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23627,40 +24078,40 @@ func (p *nimbusProcessorSubmitTopology) Process(ctx context.Context, seqId int32
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc369 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopology: "+err2.Error())
+			_exc371 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "submitTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err368 = thrift.WrapTException(err2)
+				_write_err370 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc369.Write(ctx, oprot); _write_err368 == nil && err2 != nil {
-				_write_err368 = thrift.WrapTException(err2)
+			if err2 := _exc371.Write(ctx, oprot); _write_err370 == nil && err2 != nil {
+				_write_err370 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err368 == nil && err2 != nil {
-				_write_err368 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err370 == nil && err2 != nil {
+				_write_err370 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err368 == nil && err2 != nil {
-				_write_err368 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err370 == nil && err2 != nil {
+				_write_err370 = thrift.WrapTException(err2)
 			}
-			if _write_err368 != nil {
-				return false, thrift.WrapTException(_write_err368)
+			if _write_err370 != nil {
+				return false, thrift.WrapTException(_write_err370)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "submitTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err368 = thrift.WrapTException(err2)
+		_write_err370 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err368 == nil && err2 != nil {
-		_write_err368 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err370 == nil && err2 != nil {
+		_write_err370 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err368 == nil && err2 != nil {
-		_write_err368 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err370 == nil && err2 != nil {
+		_write_err370 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err368 == nil && err2 != nil {
-		_write_err368 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err370 == nil && err2 != nil {
+		_write_err370 = thrift.WrapTException(err2)
 	}
-	if _write_err368 != nil {
-		return false, thrift.WrapTException(_write_err368)
+	if _write_err370 != nil {
+		return false, thrift.WrapTException(_write_err370)
 	}
 	return true, err
 }
@@ -23670,7 +24121,7 @@ type nimbusProcessorSubmitTopologyWithOpts struct {
 }
 
 func (p *nimbusProcessorSubmitTopologyWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err370 error
+	var _write_err372 error
 	args := NimbusSubmitTopologyWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23724,40 +24175,40 @@ func (p *nimbusProcessorSubmitTopologyWithOpts) Process(ctx context.Context, seq
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc371 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopologyWithOpts: "+err2.Error())
+			_exc373 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopologyWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "submitTopologyWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err370 = thrift.WrapTException(err2)
+				_write_err372 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc371.Write(ctx, oprot); _write_err370 == nil && err2 != nil {
-				_write_err370 = thrift.WrapTException(err2)
+			if err2 := _exc373.Write(ctx, oprot); _write_err372 == nil && err2 != nil {
+				_write_err372 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err370 == nil && err2 != nil {
-				_write_err370 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err372 == nil && err2 != nil {
+				_write_err372 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err370 == nil && err2 != nil {
-				_write_err370 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err372 == nil && err2 != nil {
+				_write_err372 = thrift.WrapTException(err2)
 			}
-			if _write_err370 != nil {
-				return false, thrift.WrapTException(_write_err370)
+			if _write_err372 != nil {
+				return false, thrift.WrapTException(_write_err372)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "submitTopologyWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err370 = thrift.WrapTException(err2)
+		_write_err372 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err370 == nil && err2 != nil {
-		_write_err370 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err372 == nil && err2 != nil {
+		_write_err372 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err370 == nil && err2 != nil {
-		_write_err370 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err372 == nil && err2 != nil {
+		_write_err372 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err370 == nil && err2 != nil {
-		_write_err370 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err372 == nil && err2 != nil {
+		_write_err372 = thrift.WrapTException(err2)
 	}
-	if _write_err370 != nil {
-		return false, thrift.WrapTException(_write_err370)
+	if _write_err372 != nil {
+		return false, thrift.WrapTException(_write_err372)
 	}
 	return true, err
 }
@@ -23767,7 +24218,7 @@ type nimbusProcessorKillTopology struct {
 }
 
 func (p *nimbusProcessorKillTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err372 error
+	var _write_err374 error
 	args := NimbusKillTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23819,40 +24270,40 @@ func (p *nimbusProcessorKillTopology) Process(ctx context.Context, seqId int32, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc373 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopology: "+err2.Error())
+			_exc375 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "killTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err372 = thrift.WrapTException(err2)
+				_write_err374 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc373.Write(ctx, oprot); _write_err372 == nil && err2 != nil {
-				_write_err372 = thrift.WrapTException(err2)
+			if err2 := _exc375.Write(ctx, oprot); _write_err374 == nil && err2 != nil {
+				_write_err374 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err372 == nil && err2 != nil {
-				_write_err372 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err374 == nil && err2 != nil {
+				_write_err374 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err372 == nil && err2 != nil {
-				_write_err372 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err374 == nil && err2 != nil {
+				_write_err374 = thrift.WrapTException(err2)
 			}
-			if _write_err372 != nil {
-				return false, thrift.WrapTException(_write_err372)
+			if _write_err374 != nil {
+				return false, thrift.WrapTException(_write_err374)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err372 = thrift.WrapTException(err2)
+		_write_err374 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err372 == nil && err2 != nil {
-		_write_err372 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err374 == nil && err2 != nil {
+		_write_err374 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err372 == nil && err2 != nil {
-		_write_err372 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err374 == nil && err2 != nil {
+		_write_err374 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err372 == nil && err2 != nil {
-		_write_err372 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err374 == nil && err2 != nil {
+		_write_err374 = thrift.WrapTException(err2)
 	}
-	if _write_err372 != nil {
-		return false, thrift.WrapTException(_write_err372)
+	if _write_err374 != nil {
+		return false, thrift.WrapTException(_write_err374)
 	}
 	return true, err
 }
@@ -23862,7 +24313,7 @@ type nimbusProcessorKillTopologyWithOpts struct {
 }
 
 func (p *nimbusProcessorKillTopologyWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err374 error
+	var _write_err376 error
 	args := NimbusKillTopologyWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23914,40 +24365,40 @@ func (p *nimbusProcessorKillTopologyWithOpts) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc375 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopologyWithOpts: "+err2.Error())
+			_exc377 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopologyWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "killTopologyWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err374 = thrift.WrapTException(err2)
+				_write_err376 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc375.Write(ctx, oprot); _write_err374 == nil && err2 != nil {
-				_write_err374 = thrift.WrapTException(err2)
+			if err2 := _exc377.Write(ctx, oprot); _write_err376 == nil && err2 != nil {
+				_write_err376 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err374 == nil && err2 != nil {
-				_write_err374 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err376 == nil && err2 != nil {
+				_write_err376 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err374 == nil && err2 != nil {
-				_write_err374 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err376 == nil && err2 != nil {
+				_write_err376 = thrift.WrapTException(err2)
 			}
-			if _write_err374 != nil {
-				return false, thrift.WrapTException(_write_err374)
+			if _write_err376 != nil {
+				return false, thrift.WrapTException(_write_err376)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killTopologyWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err374 = thrift.WrapTException(err2)
+		_write_err376 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err374 == nil && err2 != nil {
-		_write_err374 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err376 == nil && err2 != nil {
+		_write_err376 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err374 == nil && err2 != nil {
-		_write_err374 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err376 == nil && err2 != nil {
+		_write_err376 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err374 == nil && err2 != nil {
-		_write_err374 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err376 == nil && err2 != nil {
+		_write_err376 = thrift.WrapTException(err2)
 	}
-	if _write_err374 != nil {
-		return false, thrift.WrapTException(_write_err374)
+	if _write_err376 != nil {
+		return false, thrift.WrapTException(_write_err376)
 	}
 	return true, err
 }
@@ -23957,7 +24408,7 @@ type nimbusProcessorActivate struct {
 }
 
 func (p *nimbusProcessorActivate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err376 error
+	var _write_err378 error
 	args := NimbusActivateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24009,40 +24460,40 @@ func (p *nimbusProcessorActivate) Process(ctx context.Context, seqId int32, ipro
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc377 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activate: "+err2.Error())
+			_exc379 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activate: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "activate", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err376 = thrift.WrapTException(err2)
+				_write_err378 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc377.Write(ctx, oprot); _write_err376 == nil && err2 != nil {
-				_write_err376 = thrift.WrapTException(err2)
+			if err2 := _exc379.Write(ctx, oprot); _write_err378 == nil && err2 != nil {
+				_write_err378 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err376 == nil && err2 != nil {
-				_write_err376 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err378 == nil && err2 != nil {
+				_write_err378 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err376 == nil && err2 != nil {
-				_write_err376 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err378 == nil && err2 != nil {
+				_write_err378 = thrift.WrapTException(err2)
 			}
-			if _write_err376 != nil {
-				return false, thrift.WrapTException(_write_err376)
+			if _write_err378 != nil {
+				return false, thrift.WrapTException(_write_err378)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "activate", thrift.REPLY, seqId); err2 != nil {
-		_write_err376 = thrift.WrapTException(err2)
+		_write_err378 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err376 == nil && err2 != nil {
-		_write_err376 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err378 == nil && err2 != nil {
+		_write_err378 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err376 == nil && err2 != nil {
-		_write_err376 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err378 == nil && err2 != nil {
+		_write_err378 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err376 == nil && err2 != nil {
-		_write_err376 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err378 == nil && err2 != nil {
+		_write_err378 = thrift.WrapTException(err2)
 	}
-	if _write_err376 != nil {
-		return false, thrift.WrapTException(_write_err376)
+	if _write_err378 != nil {
+		return false, thrift.WrapTException(_write_err378)
 	}
 	return true, err
 }
@@ -24052,7 +24503,7 @@ type nimbusProcessorDeactivate struct {
 }
 
 func (p *nimbusProcessorDeactivate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err378 error
+	var _write_err380 error
 	args := NimbusDeactivateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24104,40 +24555,40 @@ func (p *nimbusProcessorDeactivate) Process(ctx context.Context, seqId int32, ip
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc379 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivate: "+err2.Error())
+			_exc381 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivate: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "deactivate", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err378 = thrift.WrapTException(err2)
+				_write_err380 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc379.Write(ctx, oprot); _write_err378 == nil && err2 != nil {
-				_write_err378 = thrift.WrapTException(err2)
+			if err2 := _exc381.Write(ctx, oprot); _write_err380 == nil && err2 != nil {
+				_write_err380 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err378 == nil && err2 != nil {
-				_write_err378 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err380 == nil && err2 != nil {
+				_write_err380 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err378 == nil && err2 != nil {
-				_write_err378 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err380 == nil && err2 != nil {
+				_write_err380 = thrift.WrapTException(err2)
 			}
-			if _write_err378 != nil {
-				return false, thrift.WrapTException(_write_err378)
+			if _write_err380 != nil {
+				return false, thrift.WrapTException(_write_err380)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deactivate", thrift.REPLY, seqId); err2 != nil {
-		_write_err378 = thrift.WrapTException(err2)
+		_write_err380 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err378 == nil && err2 != nil {
-		_write_err378 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err380 == nil && err2 != nil {
+		_write_err380 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err378 == nil && err2 != nil {
-		_write_err378 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err380 == nil && err2 != nil {
+		_write_err380 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err378 == nil && err2 != nil {
-		_write_err378 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err380 == nil && err2 != nil {
+		_write_err380 = thrift.WrapTException(err2)
 	}
-	if _write_err378 != nil {
-		return false, thrift.WrapTException(_write_err378)
+	if _write_err380 != nil {
+		return false, thrift.WrapTException(_write_err380)
 	}
 	return true, err
 }
@@ -24147,7 +24598,7 @@ type nimbusProcessorRebalance struct {
 }
 
 func (p *nimbusProcessorRebalance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err380 error
+	var _write_err382 error
 	args := NimbusRebalanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24201,40 +24652,40 @@ func (p *nimbusProcessorRebalance) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc381 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rebalance: "+err2.Error())
+			_exc383 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rebalance: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "rebalance", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err380 = thrift.WrapTException(err2)
+				_write_err382 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc381.Write(ctx, oprot); _write_err380 == nil && err2 != nil {
-				_write_err380 = thrift.WrapTException(err2)
+			if err2 := _exc383.Write(ctx, oprot); _write_err382 == nil && err2 != nil {
+				_write_err382 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err380 == nil && err2 != nil {
-				_write_err380 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err382 == nil && err2 != nil {
+				_write_err382 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err380 == nil && err2 != nil {
-				_write_err380 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err382 == nil && err2 != nil {
+				_write_err382 = thrift.WrapTException(err2)
 			}
-			if _write_err380 != nil {
-				return false, thrift.WrapTException(_write_err380)
+			if _write_err382 != nil {
+				return false, thrift.WrapTException(_write_err382)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "rebalance", thrift.REPLY, seqId); err2 != nil {
-		_write_err380 = thrift.WrapTException(err2)
+		_write_err382 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err380 == nil && err2 != nil {
-		_write_err380 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err382 == nil && err2 != nil {
+		_write_err382 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err380 == nil && err2 != nil {
-		_write_err380 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err382 == nil && err2 != nil {
+		_write_err382 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err380 == nil && err2 != nil {
-		_write_err380 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err382 == nil && err2 != nil {
+		_write_err382 = thrift.WrapTException(err2)
 	}
-	if _write_err380 != nil {
-		return false, thrift.WrapTException(_write_err380)
+	if _write_err382 != nil {
+		return false, thrift.WrapTException(_write_err382)
 	}
 	return true, err
 }
@@ -24244,7 +24695,7 @@ type nimbusProcessorSetLogConfig struct {
 }
 
 func (p *nimbusProcessorSetLogConfig) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err382 error
+	var _write_err384 error
 	args := NimbusSetLogConfigArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24290,39 +24741,39 @@ func (p *nimbusProcessorSetLogConfig) Process(ctx context.Context, seqId int32, 
 		if errors.Is(err2, thrift.ErrAbandonRequest) {
 			return false, thrift.WrapTException(err2)
 		}
-		_exc383 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setLogConfig: "+err2.Error())
+		_exc385 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setLogConfig: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setLogConfig", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err382 = thrift.WrapTException(err2)
+			_write_err384 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc383.Write(ctx, oprot); _write_err382 == nil && err2 != nil {
-			_write_err382 = thrift.WrapTException(err2)
+		if err2 := _exc385.Write(ctx, oprot); _write_err384 == nil && err2 != nil {
+			_write_err384 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err382 == nil && err2 != nil {
-			_write_err382 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err384 == nil && err2 != nil {
+			_write_err384 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err382 == nil && err2 != nil {
-			_write_err382 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err384 == nil && err2 != nil {
+			_write_err384 = thrift.WrapTException(err2)
 		}
-		if _write_err382 != nil {
-			return false, thrift.WrapTException(_write_err382)
+		if _write_err384 != nil {
+			return false, thrift.WrapTException(_write_err384)
 		}
 		return true, err
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setLogConfig", thrift.REPLY, seqId); err2 != nil {
-		_write_err382 = thrift.WrapTException(err2)
+		_write_err384 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err382 == nil && err2 != nil {
-		_write_err382 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err384 == nil && err2 != nil {
+		_write_err384 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err382 == nil && err2 != nil {
-		_write_err382 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err384 == nil && err2 != nil {
+		_write_err384 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err382 == nil && err2 != nil {
-		_write_err382 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err384 == nil && err2 != nil {
+		_write_err384 = thrift.WrapTException(err2)
 	}
-	if _write_err382 != nil {
-		return false, thrift.WrapTException(_write_err382)
+	if _write_err384 != nil {
+		return false, thrift.WrapTException(_write_err384)
 	}
 	return true, err
 }
@@ -24332,7 +24783,7 @@ type nimbusProcessorGetLogConfig struct {
 }
 
 func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err384 error
+	var _write_err386 error
 	args := NimbusGetLogConfigArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24378,21 +24829,21 @@ func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, 
 		if errors.Is(err2, thrift.ErrAbandonRequest) {
 			return false, thrift.WrapTException(err2)
 		}
-		_exc385 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLogConfig: "+err2.Error())
+		_exc387 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLogConfig: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "getLogConfig", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err384 = thrift.WrapTException(err2)
+			_write_err386 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc385.Write(ctx, oprot); _write_err384 == nil && err2 != nil {
-			_write_err384 = thrift.WrapTException(err2)
+		if err2 := _exc387.Write(ctx, oprot); _write_err386 == nil && err2 != nil {
+			_write_err386 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err384 == nil && err2 != nil {
-			_write_err384 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err386 == nil && err2 != nil {
+			_write_err386 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err384 == nil && err2 != nil {
-			_write_err384 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err386 == nil && err2 != nil {
+			_write_err386 = thrift.WrapTException(err2)
 		}
-		if _write_err384 != nil {
-			return false, thrift.WrapTException(_write_err384)
+		if _write_err386 != nil {
+			return false, thrift.WrapTException(_write_err386)
 		}
 		return true, err
 	} else {
@@ -24400,19 +24851,19 @@ func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getLogConfig", thrift.REPLY, seqId); err2 != nil {
-		_write_err384 = thrift.WrapTException(err2)
+		_write_err386 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err384 == nil && err2 != nil {
-		_write_err384 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err386 == nil && err2 != nil {
+		_write_err386 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err384 == nil && err2 != nil {
-		_write_err384 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err386 == nil && err2 != nil {
+		_write_err386 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err384 == nil && err2 != nil {
-		_write_err384 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err386 == nil && err2 != nil {
+		_write_err386 = thrift.WrapTException(err2)
 	}
-	if _write_err384 != nil {
-		return false, thrift.WrapTException(_write_err384)
+	if _write_err386 != nil {
+		return false, thrift.WrapTException(_write_err386)
 	}
 	return true, err
 }
@@ -24422,7 +24873,7 @@ type nimbusProcessorGetNimbusConf struct {
 }
 
 func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err386 error
+	var _write_err388 error
 	args := NimbusGetNimbusConfArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24472,21 +24923,21 @@ func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32,
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc387 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getNimbusConf: "+err2.Error())
+			_exc389 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getNimbusConf: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getNimbusConf", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err386 = thrift.WrapTException(err2)
+				_write_err388 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc387.Write(ctx, oprot); _write_err386 == nil && err2 != nil {
-				_write_err386 = thrift.WrapTException(err2)
+			if err2 := _exc389.Write(ctx, oprot); _write_err388 == nil && err2 != nil {
+				_write_err388 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err386 == nil && err2 != nil {
-				_write_err386 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err388 == nil && err2 != nil {
+				_write_err388 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err386 == nil && err2 != nil {
-				_write_err386 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err388 == nil && err2 != nil {
+				_write_err388 = thrift.WrapTException(err2)
 			}
-			if _write_err386 != nil {
-				return false, thrift.WrapTException(_write_err386)
+			if _write_err388 != nil {
+				return false, thrift.WrapTException(_write_err388)
 			}
 			return true, err
 		}
@@ -24495,19 +24946,19 @@ func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getNimbusConf", thrift.REPLY, seqId); err2 != nil {
-		_write_err386 = thrift.WrapTException(err2)
+		_write_err388 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err386 == nil && err2 != nil {
-		_write_err386 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err388 == nil && err2 != nil {
+		_write_err388 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err386 == nil && err2 != nil {
-		_write_err386 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err388 == nil && err2 != nil {
+		_write_err388 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err386 == nil && err2 != nil {
-		_write_err386 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err388 == nil && err2 != nil {
+		_write_err388 = thrift.WrapTException(err2)
 	}
-	if _write_err386 != nil {
-		return false, thrift.WrapTException(_write_err386)
+	if _write_err388 != nil {
+		return false, thrift.WrapTException(_write_err388)
 	}
 	return true, err
 }
@@ -24517,7 +24968,7 @@ type nimbusProcessorGetTopologyConf struct {
 }
 
 func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err388 error
+	var _write_err390 error
 	args := NimbusGetTopologyConfArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24569,21 +25020,21 @@ func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc389 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyConf: "+err2.Error())
+			_exc391 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyConf: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyConf", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err388 = thrift.WrapTException(err2)
+				_write_err390 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc389.Write(ctx, oprot); _write_err388 == nil && err2 != nil {
-				_write_err388 = thrift.WrapTException(err2)
+			if err2 := _exc391.Write(ctx, oprot); _write_err390 == nil && err2 != nil {
+				_write_err390 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err388 == nil && err2 != nil {
-				_write_err388 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err390 == nil && err2 != nil {
+				_write_err390 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err388 == nil && err2 != nil {
-				_write_err388 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err390 == nil && err2 != nil {
+				_write_err390 = thrift.WrapTException(err2)
 			}
-			if _write_err388 != nil {
-				return false, thrift.WrapTException(_write_err388)
+			if _write_err390 != nil {
+				return false, thrift.WrapTException(_write_err390)
 			}
 			return true, err
 		}
@@ -24592,19 +25043,19 @@ func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyConf", thrift.REPLY, seqId); err2 != nil {
-		_write_err388 = thrift.WrapTException(err2)
+		_write_err390 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err388 == nil && err2 != nil {
-		_write_err388 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err390 == nil && err2 != nil {
+		_write_err390 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err388 == nil && err2 != nil {
-		_write_err388 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err390 == nil && err2 != nil {
+		_write_err390 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err388 == nil && err2 != nil {
-		_write_err388 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err390 == nil && err2 != nil {
+		_write_err390 = thrift.WrapTException(err2)
 	}
-	if _write_err388 != nil {
-		return false, thrift.WrapTException(_write_err388)
+	if _write_err390 != nil {
+		return false, thrift.WrapTException(_write_err390)
 	}
 	return true, err
 }
@@ -24614,7 +25065,7 @@ type nimbusProcessorGetTopology struct {
 }
 
 func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err390 error
+	var _write_err392 error
 	args := NimbusGetTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24666,21 +25117,21 @@ func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc391 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopology: "+err2.Error())
+			_exc393 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err390 = thrift.WrapTException(err2)
+				_write_err392 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc391.Write(ctx, oprot); _write_err390 == nil && err2 != nil {
-				_write_err390 = thrift.WrapTException(err2)
+			if err2 := _exc393.Write(ctx, oprot); _write_err392 == nil && err2 != nil {
+				_write_err392 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err390 == nil && err2 != nil {
-				_write_err390 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err392 == nil && err2 != nil {
+				_write_err392 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err390 == nil && err2 != nil {
-				_write_err390 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err392 == nil && err2 != nil {
+				_write_err392 = thrift.WrapTException(err2)
 			}
-			if _write_err390 != nil {
-				return false, thrift.WrapTException(_write_err390)
+			if _write_err392 != nil {
+				return false, thrift.WrapTException(_write_err392)
 			}
 			return true, err
 		}
@@ -24689,19 +25140,19 @@ func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err390 = thrift.WrapTException(err2)
+		_write_err392 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err390 == nil && err2 != nil {
-		_write_err390 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err392 == nil && err2 != nil {
+		_write_err392 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err390 == nil && err2 != nil {
-		_write_err390 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err392 == nil && err2 != nil {
+		_write_err392 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err390 == nil && err2 != nil {
-		_write_err390 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err392 == nil && err2 != nil {
+		_write_err392 = thrift.WrapTException(err2)
 	}
-	if _write_err390 != nil {
-		return false, thrift.WrapTException(_write_err390)
+	if _write_err392 != nil {
+		return false, thrift.WrapTException(_write_err392)
 	}
 	return true, err
 }
@@ -24711,7 +25162,7 @@ type nimbusProcessorGetUserTopology struct {
 }
 
 func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err392 error
+	var _write_err394 error
 	args := NimbusGetUserTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24763,21 +25214,21 @@ func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc393 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getUserTopology: "+err2.Error())
+			_exc395 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getUserTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getUserTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err392 = thrift.WrapTException(err2)
+				_write_err394 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc393.Write(ctx, oprot); _write_err392 == nil && err2 != nil {
-				_write_err392 = thrift.WrapTException(err2)
+			if err2 := _exc395.Write(ctx, oprot); _write_err394 == nil && err2 != nil {
+				_write_err394 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err392 == nil && err2 != nil {
-				_write_err392 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err394 == nil && err2 != nil {
+				_write_err394 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err392 == nil && err2 != nil {
-				_write_err392 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err394 == nil && err2 != nil {
+				_write_err394 = thrift.WrapTException(err2)
 			}
-			if _write_err392 != nil {
-				return false, thrift.WrapTException(_write_err392)
+			if _write_err394 != nil {
+				return false, thrift.WrapTException(_write_err394)
 			}
 			return true, err
 		}
@@ -24786,19 +25237,19 @@ func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getUserTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err392 = thrift.WrapTException(err2)
+		_write_err394 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err392 == nil && err2 != nil {
-		_write_err392 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err394 == nil && err2 != nil {
+		_write_err394 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err392 == nil && err2 != nil {
-		_write_err392 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err394 == nil && err2 != nil {
+		_write_err394 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err392 == nil && err2 != nil {
-		_write_err392 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err394 == nil && err2 != nil {
+		_write_err394 = thrift.WrapTException(err2)
 	}
-	if _write_err392 != nil {
-		return false, thrift.WrapTException(_write_err392)
+	if _write_err394 != nil {
+		return false, thrift.WrapTException(_write_err394)
 	}
 	return true, err
 }
@@ -24808,7 +25259,7 @@ type nimbusProcessorGetLeader struct {
 }
 
 func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err394 error
+	var _write_err396 error
 	args := NimbusGetLeaderArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24858,21 +25309,21 @@ func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc395 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLeader: "+err2.Error())
+			_exc397 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLeader: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getLeader", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err394 = thrift.WrapTException(err2)
+				_write_err396 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc395.Write(ctx, oprot); _write_err394 == nil && err2 != nil {
-				_write_err394 = thrift.WrapTException(err2)
+			if err2 := _exc397.Write(ctx, oprot); _write_err396 == nil && err2 != nil {
+				_write_err396 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err394 == nil && err2 != nil {
-				_write_err394 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err396 == nil && err2 != nil {
+				_write_err396 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err394 == nil && err2 != nil {
-				_write_err394 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err396 == nil && err2 != nil {
+				_write_err396 = thrift.WrapTException(err2)
 			}
-			if _write_err394 != nil {
-				return false, thrift.WrapTException(_write_err394)
+			if _write_err396 != nil {
+				return false, thrift.WrapTException(_write_err396)
 			}
 			return true, err
 		}
@@ -24881,19 +25332,19 @@ func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getLeader", thrift.REPLY, seqId); err2 != nil {
-		_write_err394 = thrift.WrapTException(err2)
+		_write_err396 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err394 == nil && err2 != nil {
-		_write_err394 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err396 == nil && err2 != nil {
+		_write_err396 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err394 == nil && err2 != nil {
-		_write_err394 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err396 == nil && err2 != nil {
+		_write_err396 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err394 == nil && err2 != nil {
-		_write_err394 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err396 == nil && err2 != nil {
+		_write_err396 = thrift.WrapTException(err2)
 	}
-	if _write_err394 != nil {
-		return false, thrift.WrapTException(_write_err394)
+	if _write_err396 != nil {
+		return false, thrift.WrapTException(_write_err396)
 	}
 	return true, err
 }
@@ -24903,7 +25354,7 @@ type nimbusProcessorGetClusterInfo struct {
 }
 
 func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err396 error
+	var _write_err398 error
 	args := NimbusGetClusterInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24953,21 +25404,21 @@ func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc397 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getClusterInfo: "+err2.Error())
+			_exc399 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getClusterInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getClusterInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err396 = thrift.WrapTException(err2)
+				_write_err398 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc397.Write(ctx, oprot); _write_err396 == nil && err2 != nil {
-				_write_err396 = thrift.WrapTException(err2)
+			if err2 := _exc399.Write(ctx, oprot); _write_err398 == nil && err2 != nil {
+				_write_err398 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err396 == nil && err2 != nil {
-				_write_err396 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err398 == nil && err2 != nil {
+				_write_err398 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err396 == nil && err2 != nil {
-				_write_err396 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err398 == nil && err2 != nil {
+				_write_err398 = thrift.WrapTException(err2)
 			}
-			if _write_err396 != nil {
-				return false, thrift.WrapTException(_write_err396)
+			if _write_err398 != nil {
+				return false, thrift.WrapTException(_write_err398)
 			}
 			return true, err
 		}
@@ -24976,19 +25427,19 @@ func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getClusterInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err396 = thrift.WrapTException(err2)
+		_write_err398 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err396 == nil && err2 != nil {
-		_write_err396 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err398 == nil && err2 != nil {
+		_write_err398 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err396 == nil && err2 != nil {
-		_write_err396 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err398 == nil && err2 != nil {
+		_write_err398 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err396 == nil && err2 != nil {
-		_write_err396 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err398 == nil && err2 != nil {
+		_write_err398 = thrift.WrapTException(err2)
 	}
-	if _write_err396 != nil {
-		return false, thrift.WrapTException(_write_err396)
+	if _write_err398 != nil {
+		return false, thrift.WrapTException(_write_err398)
 	}
 	return true, err
 }
@@ -24998,7 +25449,7 @@ type nimbusProcessorGetTopologySummaries struct {
 }
 
 func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err398 error
+	var _write_err400 error
 	args := NimbusGetTopologySummariesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25048,21 +25499,21 @@ func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc399 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaries: "+err2.Error())
+			_exc401 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err398 = thrift.WrapTException(err2)
+				_write_err400 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc399.Write(ctx, oprot); _write_err398 == nil && err2 != nil {
-				_write_err398 = thrift.WrapTException(err2)
+			if err2 := _exc401.Write(ctx, oprot); _write_err400 == nil && err2 != nil {
+				_write_err400 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err398 == nil && err2 != nil {
-				_write_err398 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err400 == nil && err2 != nil {
+				_write_err400 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err398 == nil && err2 != nil {
-				_write_err398 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err400 == nil && err2 != nil {
+				_write_err400 = thrift.WrapTException(err2)
 			}
-			if _write_err398 != nil {
-				return false, thrift.WrapTException(_write_err398)
+			if _write_err400 != nil {
+				return false, thrift.WrapTException(_write_err400)
 			}
 			return true, err
 		}
@@ -25071,19 +25522,19 @@ func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaries", thrift.REPLY, seqId); err2 != nil {
-		_write_err398 = thrift.WrapTException(err2)
+		_write_err400 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err398 == nil && err2 != nil {
-		_write_err398 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err400 == nil && err2 != nil {
+		_write_err400 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err398 == nil && err2 != nil {
-		_write_err398 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err400 == nil && err2 != nil {
+		_write_err400 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err398 == nil && err2 != nil {
-		_write_err398 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err400 == nil && err2 != nil {
+		_write_err400 = thrift.WrapTException(err2)
 	}
-	if _write_err398 != nil {
-		return false, thrift.WrapTException(_write_err398)
+	if _write_err400 != nil {
+		return false, thrift.WrapTException(_write_err400)
 	}
 	return true, err
 }
@@ -25093,7 +25544,7 @@ type nimbusProcessorGetTopologySummary struct {
 }
 
 func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err400 error
+	var _write_err402 error
 	args := NimbusGetTopologySummaryArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25145,21 +25596,21 @@ func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc401 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummary: "+err2.Error())
+			_exc403 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummary: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummary", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err400 = thrift.WrapTException(err2)
+				_write_err402 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc401.Write(ctx, oprot); _write_err400 == nil && err2 != nil {
-				_write_err400 = thrift.WrapTException(err2)
+			if err2 := _exc403.Write(ctx, oprot); _write_err402 == nil && err2 != nil {
+				_write_err402 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err400 == nil && err2 != nil {
-				_write_err400 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err402 == nil && err2 != nil {
+				_write_err402 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err400 == nil && err2 != nil {
-				_write_err400 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err402 == nil && err2 != nil {
+				_write_err402 = thrift.WrapTException(err2)
 			}
-			if _write_err400 != nil {
-				return false, thrift.WrapTException(_write_err400)
+			if _write_err402 != nil {
+				return false, thrift.WrapTException(_write_err402)
 			}
 			return true, err
 		}
@@ -25168,19 +25619,19 @@ func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummary", thrift.REPLY, seqId); err2 != nil {
-		_write_err400 = thrift.WrapTException(err2)
+		_write_err402 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err400 == nil && err2 != nil {
-		_write_err400 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err402 == nil && err2 != nil {
+		_write_err402 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err400 == nil && err2 != nil {
-		_write_err400 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err402 == nil && err2 != nil {
+		_write_err402 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err400 == nil && err2 != nil {
-		_write_err400 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err402 == nil && err2 != nil {
+		_write_err402 = thrift.WrapTException(err2)
 	}
-	if _write_err400 != nil {
-		return false, thrift.WrapTException(_write_err400)
+	if _write_err402 != nil {
+		return false, thrift.WrapTException(_write_err402)
 	}
 	return true, err
 }
@@ -25190,7 +25641,7 @@ type nimbusProcessorGetTopologySummaryByName struct {
 }
 
 func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err402 error
+	var _write_err404 error
 	args := NimbusGetTopologySummaryByNameArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25242,21 +25693,21 @@ func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, s
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc403 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaryByName: "+err2.Error())
+			_exc405 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaryByName: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaryByName", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err402 = thrift.WrapTException(err2)
+				_write_err404 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc403.Write(ctx, oprot); _write_err402 == nil && err2 != nil {
-				_write_err402 = thrift.WrapTException(err2)
+			if err2 := _exc405.Write(ctx, oprot); _write_err404 == nil && err2 != nil {
+				_write_err404 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err402 == nil && err2 != nil {
-				_write_err402 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err404 == nil && err2 != nil {
+				_write_err404 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err402 == nil && err2 != nil {
-				_write_err402 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err404 == nil && err2 != nil {
+				_write_err404 = thrift.WrapTException(err2)
 			}
-			if _write_err402 != nil {
-				return false, thrift.WrapTException(_write_err402)
+			if _write_err404 != nil {
+				return false, thrift.WrapTException(_write_err404)
 			}
 			return true, err
 		}
@@ -25265,19 +25716,19 @@ func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaryByName", thrift.REPLY, seqId); err2 != nil {
-		_write_err402 = thrift.WrapTException(err2)
+		_write_err404 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err402 == nil && err2 != nil {
-		_write_err402 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err404 == nil && err2 != nil {
+		_write_err404 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err402 == nil && err2 != nil {
-		_write_err402 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err404 == nil && err2 != nil {
+		_write_err404 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err402 == nil && err2 != nil {
-		_write_err402 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err404 == nil && err2 != nil {
+		_write_err404 = thrift.WrapTException(err2)
 	}
-	if _write_err402 != nil {
-		return false, thrift.WrapTException(_write_err402)
+	if _write_err404 != nil {
+		return false, thrift.WrapTException(_write_err404)
 	}
 	return true, err
 }
@@ -25287,7 +25738,7 @@ type nimbusProcessorGetTopologyInfo struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err404 error
+	var _write_err406 error
 	args := NimbusGetTopologyInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25339,21 +25790,21 @@ func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc405 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfo: "+err2.Error())
+			_exc407 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err404 = thrift.WrapTException(err2)
+				_write_err406 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc405.Write(ctx, oprot); _write_err404 == nil && err2 != nil {
-				_write_err404 = thrift.WrapTException(err2)
+			if err2 := _exc407.Write(ctx, oprot); _write_err406 == nil && err2 != nil {
+				_write_err406 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err404 == nil && err2 != nil {
-				_write_err404 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err406 == nil && err2 != nil {
+				_write_err406 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err404 == nil && err2 != nil {
-				_write_err404 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err406 == nil && err2 != nil {
+				_write_err406 = thrift.WrapTException(err2)
 			}
-			if _write_err404 != nil {
-				return false, thrift.WrapTException(_write_err404)
+			if _write_err406 != nil {
+				return false, thrift.WrapTException(_write_err406)
 			}
 			return true, err
 		}
@@ -25362,19 +25813,19 @@ func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err404 = thrift.WrapTException(err2)
+		_write_err406 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err404 == nil && err2 != nil {
-		_write_err404 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err406 == nil && err2 != nil {
+		_write_err406 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err404 == nil && err2 != nil {
-		_write_err404 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err406 == nil && err2 != nil {
+		_write_err406 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err404 == nil && err2 != nil {
-		_write_err404 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err406 == nil && err2 != nil {
+		_write_err406 = thrift.WrapTException(err2)
 	}
-	if _write_err404 != nil {
-		return false, thrift.WrapTException(_write_err404)
+	if _write_err406 != nil {
+		return false, thrift.WrapTException(_write_err406)
 	}
 	return true, err
 }
@@ -25384,7 +25835,7 @@ type nimbusProcessorGetTopologyInfoWithOpts struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err406 error
+	var _write_err408 error
 	args := NimbusGetTopologyInfoWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25436,21 +25887,21 @@ func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, se
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc407 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoWithOpts: "+err2.Error())
+			_exc409 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err406 = thrift.WrapTException(err2)
+				_write_err408 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc407.Write(ctx, oprot); _write_err406 == nil && err2 != nil {
-				_write_err406 = thrift.WrapTException(err2)
+			if err2 := _exc409.Write(ctx, oprot); _write_err408 == nil && err2 != nil {
+				_write_err408 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err406 == nil && err2 != nil {
-				_write_err406 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err408 == nil && err2 != nil {
+				_write_err408 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err406 == nil && err2 != nil {
-				_write_err406 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err408 == nil && err2 != nil {
+				_write_err408 = thrift.WrapTException(err2)
 			}
-			if _write_err406 != nil {
-				return false, thrift.WrapTException(_write_err406)
+			if _write_err408 != nil {
+				return false, thrift.WrapTException(_write_err408)
 			}
 			return true, err
 		}
@@ -25459,19 +25910,19 @@ func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, se
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err406 = thrift.WrapTException(err2)
+		_write_err408 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err406 == nil && err2 != nil {
-		_write_err406 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err408 == nil && err2 != nil {
+		_write_err408 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err406 == nil && err2 != nil {
-		_write_err406 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err408 == nil && err2 != nil {
+		_write_err408 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err406 == nil && err2 != nil {
-		_write_err406 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err408 == nil && err2 != nil {
+		_write_err408 = thrift.WrapTException(err2)
 	}
-	if _write_err406 != nil {
-		return false, thrift.WrapTException(_write_err406)
+	if _write_err408 != nil {
+		return false, thrift.WrapTException(_write_err408)
 	}
 	return true, err
 }
@@ -25481,7 +25932,7 @@ type nimbusProcessorGetTopologyInfoByName struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err408 error
+	var _write_err410 error
 	args := NimbusGetTopologyInfoByNameArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25533,21 +25984,21 @@ func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc409 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByName: "+err2.Error())
+			_exc411 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByName: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByName", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err408 = thrift.WrapTException(err2)
+				_write_err410 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc409.Write(ctx, oprot); _write_err408 == nil && err2 != nil {
-				_write_err408 = thrift.WrapTException(err2)
+			if err2 := _exc411.Write(ctx, oprot); _write_err410 == nil && err2 != nil {
+				_write_err410 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err408 == nil && err2 != nil {
-				_write_err408 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err410 == nil && err2 != nil {
+				_write_err410 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err408 == nil && err2 != nil {
-				_write_err408 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err410 == nil && err2 != nil {
+				_write_err410 = thrift.WrapTException(err2)
 			}
-			if _write_err408 != nil {
-				return false, thrift.WrapTException(_write_err408)
+			if _write_err410 != nil {
+				return false, thrift.WrapTException(_write_err410)
 			}
 			return true, err
 		}
@@ -25556,19 +26007,19 @@ func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByName", thrift.REPLY, seqId); err2 != nil {
-		_write_err408 = thrift.WrapTException(err2)
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err408 == nil && err2 != nil {
-		_write_err408 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err410 == nil && err2 != nil {
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err408 == nil && err2 != nil {
-		_write_err408 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err410 == nil && err2 != nil {
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err408 == nil && err2 != nil {
-		_write_err408 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err410 == nil && err2 != nil {
+		_write_err410 = thrift.WrapTException(err2)
 	}
-	if _write_err408 != nil {
-		return false, thrift.WrapTException(_write_err408)
+	if _write_err410 != nil {
+		return false, thrift.WrapTException(_write_err410)
 	}
 	return true, err
 }
@@ -25578,7 +26029,7 @@ type nimbusProcessorGetTopologyInfoByNameWithOpts struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err410 error
+	var _write_err412 error
 	args := NimbusGetTopologyInfoByNameWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25630,21 +26081,21 @@ func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Conte
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc411 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByNameWithOpts: "+err2.Error())
+			_exc413 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByNameWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByNameWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err410 = thrift.WrapTException(err2)
+				_write_err412 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc411.Write(ctx, oprot); _write_err410 == nil && err2 != nil {
-				_write_err410 = thrift.WrapTException(err2)
+			if err2 := _exc413.Write(ctx, oprot); _write_err412 == nil && err2 != nil {
+				_write_err412 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err410 == nil && err2 != nil {
-				_write_err410 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err412 == nil && err2 != nil {
+				_write_err412 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err410 == nil && err2 != nil {
-				_write_err410 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err412 == nil && err2 != nil {
+				_write_err412 = thrift.WrapTException(err2)
 			}
-			if _write_err410 != nil {
-				return false, thrift.WrapTException(_write_err410)
+			if _write_err412 != nil {
+				return false, thrift.WrapTException(_write_err412)
 			}
 			return true, err
 		}
@@ -25653,19 +26104,19 @@ func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByNameWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err410 = thrift.WrapTException(err2)
+		_write_err412 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err410 == nil && err2 != nil {
-		_write_err410 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err412 == nil && err2 != nil {
+		_write_err412 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err410 == nil && err2 != nil {
-		_write_err410 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err412 == nil && err2 != nil {
+		_write_err412 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err410 == nil && err2 != nil {
-		_write_err410 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err412 == nil && err2 != nil {
+		_write_err412 = thrift.WrapTException(err2)
 	}
-	if _write_err410 != nil {
-		return false, thrift.WrapTException(_write_err410)
+	if _write_err412 != nil {
+		return false, thrift.WrapTException(_write_err412)
 	}
 	return true, err
 }
@@ -25675,7 +26126,7 @@ type nimbusProcessorGetTopologyPageInfo struct {
 }
 
 func (p *nimbusProcessorGetTopologyPageInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err412 error
+	var _write_err414 error
 	args := NimbusGetTopologyPageInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25727,21 +26178,21 @@ func (p *nimbusProcessorGetTopologyPageInfo) Process(ctx context.Context, seqId 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc413 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyPageInfo: "+err2.Error())
+			_exc415 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyPageInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyPageInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err412 = thrift.WrapTException(err2)
+				_write_err414 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc413.Write(ctx, oprot); _write_err412 == nil && err2 != nil {
-				_write_err412 = thrift.WrapTException(err2)
+			if err2 := _exc415.Write(ctx, oprot); _write_err414 == nil && err2 != nil {
+				_write_err414 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err412 == nil && err2 != nil {
-				_write_err412 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err414 == nil && err2 != nil {
+				_write_err414 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err412 == nil && err2 != nil {
-				_write_err412 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err414 == nil && err2 != nil {
+				_write_err414 = thrift.WrapTException(err2)
 			}
-			if _write_err412 != nil {
-				return false, thrift.WrapTException(_write_err412)
+			if _write_err414 != nil {
+				return false, thrift.WrapTException(_write_err414)
 			}
 			return true, err
 		}
@@ -25750,19 +26201,19 @@ func (p *nimbusProcessorGetTopologyPageInfo) Process(ctx context.Context, seqId 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyPageInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err412 = thrift.WrapTException(err2)
+		_write_err414 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err412 == nil && err2 != nil {
-		_write_err412 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err414 == nil && err2 != nil {
+		_write_err414 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err412 == nil && err2 != nil {
-		_write_err412 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err414 == nil && err2 != nil {
+		_write_err414 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err412 == nil && err2 != nil {
-		_write_err412 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err414 == nil && err2 != nil {
+		_write_err414 = thrift.WrapTException(err2)
 	}
-	if _write_err412 != nil {
-		return false, thrift.WrapTException(_write_err412)
+	if _write_err414 != nil {
+		return false, thrift.WrapTException(_write_err414)
 	}
 	return true, err
 }
@@ -25772,7 +26223,7 @@ type nimbusProcessorGetComponentPageInfo struct {
 }
 
 func (p *nimbusProcessorGetComponentPageInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err414 error
+	var _write_err416 error
 	args := NimbusGetComponentPageInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25824,21 +26275,21 @@ func (p *nimbusProcessorGetComponentPageInfo) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc415 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getComponentPageInfo: "+err2.Error())
+			_exc417 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getComponentPageInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getComponentPageInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err414 = thrift.WrapTException(err2)
+				_write_err416 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc415.Write(ctx, oprot); _write_err414 == nil && err2 != nil {
-				_write_err414 = thrift.WrapTException(err2)
+			if err2 := _exc417.Write(ctx, oprot); _write_err416 == nil && err2 != nil {
+				_write_err416 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err414 == nil && err2 != nil {
-				_write_err414 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err416 == nil && err2 != nil {
+				_write_err416 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err414 == nil && err2 != nil {
-				_write_err414 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err416 == nil && err2 != nil {
+				_write_err416 = thrift.WrapTException(err2)
 			}
-			if _write_err414 != nil {
-				return false, thrift.WrapTException(_write_err414)
+			if _write_err416 != nil {
+				return false, thrift.WrapTException(_write_err416)
 			}
 			return true, err
 		}
@@ -25847,19 +26298,19 @@ func (p *nimbusProcessorGetComponentPageInfo) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getComponentPageInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err414 = thrift.WrapTException(err2)
+		_write_err416 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err414 == nil && err2 != nil {
-		_write_err414 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err416 == nil && err2 != nil {
+		_write_err416 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err414 == nil && err2 != nil {
-		_write_err414 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err416 == nil && err2 != nil {
+		_write_err416 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err414 == nil && err2 != nil {
-		_write_err414 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err416 == nil && err2 != nil {
+		_write_err416 = thrift.WrapTException(err2)
 	}
-	if _write_err414 != nil {
-		return false, thrift.WrapTException(_write_err414)
+	if _write_err416 != nil {
+		return false, thrift.WrapTException(_write_err416)
 	}
 	return true, err
 }
@@ -25869,7 +26320,7 @@ type nimbusProcessorGetSupervisorPageInfo struct {
 }
 
 func (p *nimbusProcessorGetSupervisorPageInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err416 error
+	var _write_err418 error
 	args := NimbusGetSupervisorPageInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25921,21 +26372,21 @@ func (p *nimbusProcessorGetSupervisorPageInfo) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc417 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getSupervisorPageInfo: "+err2.Error())
+			_exc419 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getSupervisorPageInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getSupervisorPageInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err416 = thrift.WrapTException(err2)
+				_write_err418 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc417.Write(ctx, oprot); _write_err416 == nil && err2 != nil {
-				_write_err416 = thrift.WrapTException(err2)
+			if err2 := _exc419.Write(ctx, oprot); _write_err418 == nil && err2 != nil {
+				_write_err418 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err416 == nil && err2 != nil {
-				_write_err416 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err418 == nil && err2 != nil {
+				_write_err418 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err416 == nil && err2 != nil {
-				_write_err416 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err418 == nil && err2 != nil {
+				_write_err418 = thrift.WrapTException(err2)
 			}
-			if _write_err416 != nil {
-				return false, thrift.WrapTException(_write_err416)
+			if _write_err418 != nil {
+				return false, thrift.WrapTException(_write_err418)
 			}
 			return true, err
 		}
@@ -25944,19 +26395,19 @@ func (p *nimbusProcessorGetSupervisorPageInfo) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getSupervisorPageInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err416 = thrift.WrapTException(err2)
+		_write_err418 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err416 == nil && err2 != nil {
-		_write_err416 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err418 == nil && err2 != nil {
+		_write_err418 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err416 == nil && err2 != nil {
-		_write_err416 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err418 == nil && err2 != nil {
+		_write_err418 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err416 == nil && err2 != nil {
-		_write_err416 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err418 == nil && err2 != nil {
+		_write_err418 = thrift.WrapTException(err2)
 	}
-	if _write_err416 != nil {
-		return false, thrift.WrapTException(_write_err416)
+	if _write_err418 != nil {
+		return false, thrift.WrapTException(_write_err418)
 	}
 	return true, err
 }
@@ -25966,7 +26417,7 @@ type nimbusProcessorGetOwnerResourceSummaries struct {
 }
 
 func (p *nimbusProcessorGetOwnerResourceSummaries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err418 error
+	var _write_err420 error
 	args := NimbusGetOwnerResourceSummariesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26016,21 +26467,21 @@ func (p *nimbusProcessorGetOwnerResourceSummaries) Process(ctx context.Context, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc419 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getOwnerResourceSummaries: "+err2.Error())
+			_exc421 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getOwnerResourceSummaries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getOwnerResourceSummaries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err418 = thrift.WrapTException(err2)
+				_write_err420 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc419.Write(ctx, oprot); _write_err418 == nil && err2 != nil {
-				_write_err418 = thrift.WrapTException(err2)
+			if err2 := _exc421.Write(ctx, oprot); _write_err420 == nil && err2 != nil {
+				_write_err420 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err418 == nil && err2 != nil {
-				_write_err418 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err420 == nil && err2 != nil {
+				_write_err420 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err418 == nil && err2 != nil {
-				_write_err418 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err420 == nil && err2 != nil {
+				_write_err420 = thrift.WrapTException(err2)
 			}
-			if _write_err418 != nil {
-				return false, thrift.WrapTException(_write_err418)
+			if _write_err420 != nil {
+				return false, thrift.WrapTException(_write_err420)
 			}
 			return true, err
 		}
@@ -26039,19 +26490,19 @@ func (p *nimbusProcessorGetOwnerResourceSummaries) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getOwnerResourceSummaries", thrift.REPLY, seqId); err2 != nil {
-		_write_err418 = thrift.WrapTException(err2)
+		_write_err420 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err418 == nil && err2 != nil {
-		_write_err418 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err420 == nil && err2 != nil {
+		_write_err420 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err418 == nil && err2 != nil {
-		_write_err418 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err420 == nil && err2 != nil {
+		_write_err420 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err418 == nil && err2 != nil {
-		_write_err418 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err420 == nil && err2 != nil {
+		_write_err420 = thrift.WrapTException(err2)
 	}
-	if _write_err418 != nil {
-		return false, thrift.WrapTException(_write_err418)
+	if _write_err420 != nil {
+		return false, thrift.WrapTException(_write_err420)
 	}
 	return true, err
 }
@@ -26061,7 +26512,7 @@ type nimbusProcessorGetTopologyHistory struct {
 }
 
 func (p *nimbusProcessorGetTopologyHistory) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err420 error
+	var _write_err422 error
 	args := NimbusGetTopologyHistoryArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26111,21 +26562,21 @@ func (p *nimbusProcessorGetTopologyHistory) Process(ctx context.Context, seqId i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc421 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyHistory: "+err2.Error())
+			_exc423 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyHistory: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyHistory", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err420 = thrift.WrapTException(err2)
+				_write_err422 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc421.Write(ctx, oprot); _write_err420 == nil && err2 != nil {
-				_write_err420 = thrift.WrapTException(err2)
+			if err2 := _exc423.Write(ctx, oprot); _write_err422 == nil && err2 != nil {
+				_write_err422 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err420 == nil && err2 != nil {
-				_write_err420 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err422 == nil && err2 != nil {
+				_write_err422 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err420 == nil && err2 != nil {
-				_write_err420 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err422 == nil && err2 != nil {
+				_write_err422 = thrift.WrapTException(err2)
 			}
-			if _write_err420 != nil {
-				return false, thrift.WrapTException(_write_err420)
+			if _write_err422 != nil {
+				return false, thrift.WrapTException(_write_err422)
 			}
 			return true, err
 		}
@@ -26134,19 +26585,19 @@ func (p *nimbusProcessorGetTopologyHistory) Process(ctx context.Context, seqId i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyHistory", thrift.REPLY, seqId); err2 != nil {
-		_write_err420 = thrift.WrapTException(err2)
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err420 == nil && err2 != nil {
-		_write_err420 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err422 == nil && err2 != nil {
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err420 == nil && err2 != nil {
-		_write_err420 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err422 == nil && err2 != nil {
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err420 == nil && err2 != nil {
-		_write_err420 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err422 == nil && err2 != nil {
+		_write_err422 = thrift.WrapTException(err2)
 	}
-	if _write_err420 != nil {
-		return false, thrift.WrapTException(_write_err420)
+	if _write_err422 != nil {
+		return false, thrift.WrapTException(_write_err422)
 	}
 	return true, err
 }
@@ -26156,7 +26607,7 @@ type nimbusProcessorSetDrained struct {
 }
 
 func (p *nimbusProcessorSetDrained) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err422 error
+	var _write_err424 error
 	args := NimbusSetDrainedArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26206,21 +26657,21 @@ func (p *nimbusProcessorSetDrained) Process(ctx context.Context, seqId int32, ip
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc423 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setDrained: "+err2.Error())
+			_exc425 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setDrained: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "setDrained", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err422 = thrift.WrapTException(err2)
+				_write_err424 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc423.Write(ctx, oprot); _write_err422 == nil && err2 != nil {
-				_write_err422 = thrift.WrapTException(err2)
+			if err2 := _exc425.Write(ctx, oprot); _write_err424 == nil && err2 != nil {
+				_write_err424 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err422 == nil && err2 != nil {
-				_write_err422 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err424 == nil && err2 != nil {
+				_write_err424 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err422 == nil && err2 != nil {
-				_write_err422 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err424 == nil && err2 != nil {
+				_write_err424 = thrift.WrapTException(err2)
 			}
-			if _write_err422 != nil {
-				return false, thrift.WrapTException(_write_err422)
+			if _write_err424 != nil {
+				return false, thrift.WrapTException(_write_err424)
 			}
 			return true, err
 		}
@@ -26229,19 +26680,19 @@ func (p *nimbusProcessorSetDrained) Process(ctx context.Context, seqId int32, ip
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setDrained", thrift.REPLY, seqId); err2 != nil {
-		_write_err422 = thrift.WrapTException(err2)
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err422 == nil && err2 != nil {
-		_write_err422 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err424 == nil && err2 != nil {
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err422 == nil && err2 != nil {
-		_write_err422 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err424 == nil && err2 != nil {
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err422 == nil && err2 != nil {
-		_write_err422 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err424 == nil && err2 != nil {
+		_write_err424 = thrift.WrapTException(err2)
 	}
-	if _write_err422 != nil {
-		return false, thrift.WrapTException(_write_err422)
+	if _write_err424 != nil {
+		return false, thrift.WrapTException(_write_err424)
 	}
 	return true, err
 }
@@ -26251,7 +26702,7 @@ type nimbusProcessorGetTransactionNames struct {
 }
 
 func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err424 error
+	var _write_err426 error
 	args := NimbusGetTransactionNamesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26301,21 +26752,21 @@ func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc425 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionNames: "+err2.Error())
+			_exc427 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionNames: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTransactionNames", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err424 = thrift.WrapTException(err2)
+				_write_err426 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc425.Write(ctx, oprot); _write_err424 == nil && err2 != nil {
-				_write_err424 = thrift.WrapTException(err2)
+			if err2 := _exc427.Write(ctx, oprot); _write_err426 == nil && err2 != nil {
+				_write_err426 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err424 == nil && err2 != nil {
-				_write_err424 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err426 == nil && err2 != nil {
+				_write_err426 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err424 == nil && err2 != nil {
-				_write_err424 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err426 == nil && err2 != nil {
+				_write_err426 = thrift.WrapTException(err2)
 			}
-			if _write_err424 != nil {
-				return false, thrift.WrapTException(_write_err424)
+			if _write_err426 != nil {
+				return false, thrift.WrapTException(_write_err426)
 			}
 			return true, err
 		}
@@ -26324,19 +26775,19 @@ func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTransactionNames", thrift.REPLY, seqId); err2 != nil {
-		_write_err424 = thrift.WrapTException(err2)
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err424 == nil && err2 != nil {
-		_write_err424 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err426 == nil && err2 != nil {
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err424 == nil && err2 != nil {
-		_write_err424 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err426 == nil && err2 != nil {
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err424 == nil && err2 != nil {
-		_write_err424 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err426 == nil && err2 != nil {
+		_write_err426 = thrift.WrapTException(err2)
 	}
-	if _write_err424 != nil {
-		return false, thrift.WrapTException(_write_err424)
+	if _write_err426 != nil {
+		return false, thrift.WrapTException(_write_err426)
 	}
 	return true, err
 }
@@ -26346,7 +26797,7 @@ type nimbusProcessorGetTransactionRecord struct {
 }
 
 func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err426 error
+	var _write_err428 error
 	args := NimbusGetTransactionRecordArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26396,21 +26847,21 @@ func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc427 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionRecord: "+err2.Error())
+			_exc429 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionRecord: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTransactionRecord", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err426 = thrift.WrapTException(err2)
+				_write_err428 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc427.Write(ctx, oprot); _write_err426 == nil && err2 != nil {
-				_write_err426 = thrift.WrapTException(err2)
+			if err2 := _exc429.Write(ctx, oprot); _write_err428 == nil && err2 != nil {
+				_write_err428 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err426 == nil && err2 != nil {
-				_write_err426 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err428 == nil && err2 != nil {
+				_write_err428 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err426 == nil && err2 != nil {
-				_write_err426 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err428 == nil && err2 != nil {
+				_write_err428 = thrift.WrapTException(err2)
 			}
-			if _write_err426 != nil {
-				return false, thrift.WrapTException(_write_err426)
+			if _write_err428 != nil {
+				return false, thrift.WrapTException(_write_err428)
 			}
 			return true, err
 		}
@@ -26419,19 +26870,19 @@ func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTransactionRecord", thrift.REPLY, seqId); err2 != nil {
-		_write_err426 = thrift.WrapTException(err2)
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err426 == nil && err2 != nil {
-		_write_err426 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err428 == nil && err2 != nil {
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err426 == nil && err2 != nil {
-		_write_err426 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err428 == nil && err2 != nil {
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err426 == nil && err2 != nil {
-		_write_err426 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err428 == nil && err2 != nil {
+		_write_err428 = thrift.WrapTException(err2)
 	}
-	if _write_err426 != nil {
-		return false, thrift.WrapTException(_write_err426)
+	if _write_err428 != nil {
+		return false, thrift.WrapTException(_write_err428)
 	}
 	return true, err
 }
@@ -26441,7 +26892,7 @@ type nimbusProcessorSkipTransaction struct {
 }
 
 func (p *nimbusProcessorSkipTransaction) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err428 error
+	var _write_err430 error
 	args := NimbusSkipTransactionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26491,40 +26942,40 @@ func (p *nimbusProcessorSkipTransaction) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc429 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing skipTransaction: "+err2.Error())
+			_exc431 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing skipTransaction: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "skipTransaction", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err428 = thrift.WrapTException(err2)
+				_write_err430 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc429.Write(ctx, oprot); _write_err428 == nil && err2 != nil {
-				_write_err428 = thrift.WrapTException(err2)
+			if err2 := _exc431.Write(ctx, oprot); _write_err430 == nil && err2 != nil {
+				_write_err430 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err428 == nil && err2 != nil {
-				_write_err428 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err430 == nil && err2 != nil {
+				_write_err430 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err428 == nil && err2 != nil {
-				_write_err428 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err430 == nil && err2 != nil {
+				_write_err430 = thrift.WrapTException(err2)
 			}
-			if _write_err428 != nil {
-				return false, thrift.WrapTException(_write_err428)
+			if _write_err430 != nil {
+				return false, thrift.WrapTException(_write_err430)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "skipTransaction", thrift.REPLY, seqId); err2 != nil {
-		_write_err428 = thrift.WrapTException(err2)
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err428 == nil && err2 != nil {
-		_write_err428 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err430 == nil && err2 != nil {
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err428 == nil && err2 != nil {
-		_write_err428 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err430 == nil && err2 != nil {
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err428 == nil && err2 != nil {
-		_write_err428 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err430 == nil && err2 != nil {
+		_write_err430 = thrift.WrapTException(err2)
 	}
-	if _write_err428 != nil {
-		return false, thrift.WrapTException(_write_err428)
+	if _write_err430 != nil {
+		return false, thrift.WrapTException(_write_err430)
 	}
 	return true, err
 }
@@ -26534,7 +26985,7 @@ type nimbusProcessorResetTransactions struct {
 }
 
 func (p *nimbusProcessorResetTransactions) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err430 error
+	var _write_err432 error
 	args := NimbusResetTransactionsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26584,40 +27035,40 @@ func (p *nimbusProcessorResetTransactions) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc431 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing resetTransactions: "+err2.Error())
+			_exc433 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing resetTransactions: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "resetTransactions", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err430 = thrift.WrapTException(err2)
+				_write_err432 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc431.Write(ctx, oprot); _write_err430 == nil && err2 != nil {
-				_write_err430 = thrift.WrapTException(err2)
+			if err2 := _exc433.Write(ctx, oprot); _write_err432 == nil && err2 != nil {
+				_write_err432 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err430 == nil && err2 != nil {
-				_write_err430 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err432 == nil && err2 != nil {
+				_write_err432 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err430 == nil && err2 != nil {
-				_write_err430 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err432 == nil && err2 != nil {
+				_write_err432 = thrift.WrapTException(err2)
 			}
-			if _write_err430 != nil {
-				return false, thrift.WrapTException(_write_err430)
+			if _write_err432 != nil {
+				return false, thrift.WrapTException(_write_err432)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "resetTransactions", thrift.REPLY, seqId); err2 != nil {
-		_write_err430 = thrift.WrapTException(err2)
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err430 == nil && err2 != nil {
-		_write_err430 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err432 == nil && err2 != nil {
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err430 == nil && err2 != nil {
-		_write_err430 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err432 == nil && err2 != nil {
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err430 == nil && err2 != nil {
-		_write_err430 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err432 == nil && err2 != nil {
+		_write_err432 = thrift.WrapTException(err2)
 	}
-	if _write_err430 != nil {
-		return false, thrift.WrapTException(_write_err430)
+	if _write_err432 != nil {
+		return false, thrift.WrapTException(_write_err432)
 	}
 	return true, err
 }
@@ -26627,7 +27078,7 @@ type nimbusProcessorGetStates struct {
 }
 
 func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err432 error
+	var _write_err434 error
 	args := NimbusGetStatesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26677,21 +27128,21 @@ func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc433 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStates: "+err2.Error())
+			_exc435 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStates: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getStates", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err432 = thrift.WrapTException(err2)
+				_write_err434 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc433.Write(ctx, oprot); _write_err432 == nil && err2 != nil {
-				_write_err432 = thrift.WrapTException(err2)
+			if err2 := _exc435.Write(ctx, oprot); _write_err434 == nil && err2 != nil {
+				_write_err434 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err432 == nil && err2 != nil {
-				_write_err432 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err434 == nil && err2 != nil {
+				_write_err434 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err432 == nil && err2 != nil {
-				_write_err432 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err434 == nil && err2 != nil {
+				_write_err434 = thrift.WrapTException(err2)
 			}
-			if _write_err432 != nil {
-				return false, thrift.WrapTException(_write_err432)
+			if _write_err434 != nil {
+				return false, thrift.WrapTException(_write_err434)
 			}
 			return true, err
 		}
@@ -26700,19 +27151,19 @@ func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getStates", thrift.REPLY, seqId); err2 != nil {
-		_write_err432 = thrift.WrapTException(err2)
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err432 == nil && err2 != nil {
-		_write_err432 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err434 == nil && err2 != nil {
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err432 == nil && err2 != nil {
-		_write_err432 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err434 == nil && err2 != nil {
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err432 == nil && err2 != nil {
-		_write_err432 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err434 == nil && err2 != nil {
+		_write_err434 = thrift.WrapTException(err2)
 	}
-	if _write_err432 != nil {
-		return false, thrift.WrapTException(_write_err432)
+	if _write_err434 != nil {
+		return false, thrift.WrapTException(_write_err434)
 	}
 	return true, err
 }
@@ -26722,7 +27173,7 @@ type nimbusProcessorGetStateEntries struct {
 }
 
 func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err434 error
+	var _write_err436 error
 	args := NimbusGetStateEntriesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26772,21 +27223,21 @@ func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc435 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStateEntries: "+err2.Error())
+			_exc437 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStateEntries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getStateEntries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err434 = thrift.WrapTException(err2)
+				_write_err436 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc435.Write(ctx, oprot); _write_err434 == nil && err2 != nil {
-				_write_err434 = thrift.WrapTException(err2)
+			if err2 := _exc437.Write(ctx, oprot); _write_err436 == nil && err2 != nil {
+				_write_err436 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err434 == nil && err2 != nil {
-				_write_err434 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err436 == nil && err2 != nil {
+				_write_err436 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err434 == nil && err2 != nil {
-				_write_err434 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err436 == nil && err2 != nil {
+				_write_err436 = thrift.WrapTException(err2)
 			}
-			if _write_err434 != nil {
-				return false, thrift.WrapTException(_write_err434)
+			if _write_err436 != nil {
+				return false, thrift.WrapTException(_write_err436)
 			}
 			return true, err
 		}
@@ -26795,19 +27246,19 @@ func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getStateEntries", thrift.REPLY, seqId); err2 != nil {
-		_write_err434 = thrift.WrapTException(err2)
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err434 == nil && err2 != nil {
-		_write_err434 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err436 == nil && err2 != nil {
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err434 == nil && err2 != nil {
-		_write_err434 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err436 == nil && err2 != nil {
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err434 == nil && err2 != nil {
-		_write_err434 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err436 == nil && err2 != nil {
+		_write_err436 = thrift.WrapTException(err2)
 	}
-	if _write_err434 != nil {
-		return false, thrift.WrapTException(_write_err434)
+	if _write_err436 != nil {
+		return false, thrift.WrapTException(_write_err436)
 	}
 	return true, err
 }
@@ -26817,7 +27268,7 @@ type nimbusProcessorSaveState struct {
 }
 
 func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err436 error
+	var _write_err438 error
 	args := NimbusSaveStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26867,21 +27318,21 @@ func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc437 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing saveState: "+err2.Error())
+			_exc439 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing saveState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "saveState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err436 = thrift.WrapTException(err2)
+				_write_err438 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc437.Write(ctx, oprot); _write_err436 == nil && err2 != nil {
-				_write_err436 = thrift.WrapTException(err2)
+			if err2 := _exc439.Write(ctx, oprot); _write_err438 == nil && err2 != nil {
+				_write_err438 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err436 == nil && err2 != nil {
-				_write_err436 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err438 == nil && err2 != nil {
+				_write_err438 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err436 == nil && err2 != nil {
-				_write_err436 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err438 == nil && err2 != nil {
+				_write_err438 = thrift.WrapTException(err2)
 			}
-			if _write_err436 != nil {
-				return false, thrift.WrapTException(_write_err436)
+			if _write_err438 != nil {
+				return false, thrift.WrapTException(_write_err438)
 			}
 			return true, err
 		}
@@ -26890,19 +27341,19 @@ func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "saveState", thrift.REPLY, seqId); err2 != nil {
-		_write_err436 = thrift.WrapTException(err2)
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err436 == nil && err2 != nil {
-		_write_err436 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err438 == nil && err2 != nil {
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err436 == nil && err2 != nil {
-		_write_err436 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err438 == nil && err2 != nil {
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err436 == nil && err2 != nil {
-		_write_err436 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err438 == nil && err2 != nil {
+		_write_err438 = thrift.WrapTException(err2)
 	}
-	if _write_err436 != nil {
-		return false, thrift.WrapTException(_write_err436)
+	if _write_err438 != nil {
+		return false, thrift.WrapTException(_write_err438)
 	}
 	return true, err
 }
@@ -26912,7 +27363,7 @@ type nimbusProcessorRestoreState struct {
 }
 
 func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err438 error
+	var _write_err440 error
 	args := NimbusRestoreStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26962,21 +27413,21 @@ func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc439 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing restoreState: "+err2.Error())
+			_exc441 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing restoreState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "restoreState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err438 = thrift.WrapTException(err2)
+				_write_err440 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc439.Write(ctx, oprot); _write_err438 == nil && err2 != nil {
-				_write_err438 = thrift.WrapTException(err2)
+			if err2 := _exc441.Write(ctx, oprot); _write_err440 == nil && err2 != nil {
+				_write_err440 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err438 == nil && err2 != nil {
-				_write_err438 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err440 == nil && err2 != nil {
+				_write_err440 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err438 == nil && err2 != nil {
-				_write_err438 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err440 == nil && err2 != nil {
+				_write_err440 = thrift.WrapTException(err2)
 			}
-			if _write_err438 != nil {
-				return false, thrift.WrapTException(_write_err438)
+			if _write_err440 != nil {
+				return false, thrift.WrapTException(_write_err440)
 			}
 			return true, err
 		}
@@ -26985,19 +27436,19 @@ func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "restoreState", thrift.REPLY, seqId); err2 != nil {
-		_write_err438 = thrift.WrapTException(err2)
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err438 == nil && err2 != nil {
-		_write_err438 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err440 == nil && err2 != nil {
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err438 == nil && err2 != nil {
-		_write_err438 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err440 == nil && err2 != nil {
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err438 == nil && err2 != nil {
-		_write_err438 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err440 == nil && err2 != nil {
+		_write_err440 = thrift.WrapTException(err2)
 	}
-	if _write_err438 != nil {
-		return false, thrift.WrapTException(_write_err438)
+	if _write_err440 != nil {
+		return false, thrift.WrapTException(_write_err440)
 	}
 	return true, err
 }
@@ -27007,7 +27458,7 @@ type nimbusProcessorDropState struct {
 }
 
 func (p *nimbusProcessorDropState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err440 error
+	var _write_err442 error
 	args := NimbusDropStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27057,40 +27508,40 @@ func (p *nimbusProcessorDropState) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc441 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropState: "+err2.Error())
+			_exc443 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "dropState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err440 = thrift.WrapTException(err2)
+				_write_err442 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc441.Write(ctx, oprot); _write_err440 == nil && err2 != nil {
-				_write_err440 = thrift.WrapTException(err2)
+			if err2 := _exc443.Write(ctx, oprot); _write_err442 == nil && err2 != nil {
+				_write_err442 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err440 == nil && err2 != nil {
-				_write_err440 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err442 == nil && err2 != nil {
+				_write_err442 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err440 == nil && err2 != nil {
-				_write_err440 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err442 == nil && err2 != nil {
+				_write_err442 = thrift.WrapTException(err2)
 			}
-			if _write_err440 != nil {
-				return false, thrift.WrapTException(_write_err440)
+			if _write_err442 != nil {
+				return false, thrift.WrapTException(_write_err442)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "dropState", thrift.REPLY, seqId); err2 != nil {
-		_write_err440 = thrift.WrapTException(err2)
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err440 == nil && err2 != nil {
-		_write_err440 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err442 == nil && err2 != nil {
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err440 == nil && err2 != nil {
-		_write_err440 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err442 == nil && err2 != nil {
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err440 == nil && err2 != nil {
-		_write_err440 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err442 == nil && err2 != nil {
+		_write_err442 = thrift.WrapTException(err2)
 	}
-	if _write_err440 != nil {
-		return false, thrift.WrapTException(_write_err440)
+	if _write_err442 != nil {
+		return false, thrift.WrapTException(_write_err442)
 	}
 	return true, err
 }
@@ -27100,7 +27551,7 @@ type nimbusProcessorReadStateFile struct {
 }
 
 func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err442 error
+	var _write_err444 error
 	args := NimbusReadStateFileArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27150,21 +27601,21 @@ func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32,
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc443 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readStateFile: "+err2.Error())
+			_exc445 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readStateFile: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "readStateFile", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err442 = thrift.WrapTException(err2)
+				_write_err444 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc443.Write(ctx, oprot); _write_err442 == nil && err2 != nil {
-				_write_err442 = thrift.WrapTException(err2)
+			if err2 := _exc445.Write(ctx, oprot); _write_err444 == nil && err2 != nil {
+				_write_err444 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err442 == nil && err2 != nil {
-				_write_err442 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err444 == nil && err2 != nil {
+				_write_err444 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err442 == nil && err2 != nil {
-				_write_err442 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err444 == nil && err2 != nil {
+				_write_err444 = thrift.WrapTException(err2)
 			}
-			if _write_err442 != nil {
-				return false, thrift.WrapTException(_write_err442)
+			if _write_err444 != nil {
+				return false, thrift.WrapTException(_write_err444)
 			}
 			return true, err
 		}
@@ -27173,19 +27624,19 @@ func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "readStateFile", thrift.REPLY, seqId); err2 != nil {
-		_write_err442 = thrift.WrapTException(err2)
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err442 == nil && err2 != nil {
-		_write_err442 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err444 == nil && err2 != nil {
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err442 == nil && err2 != nil {
-		_write_err442 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err444 == nil && err2 != nil {
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err442 == nil && err2 != nil {
-		_write_err442 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err444 == nil && err2 != nil {
+		_write_err444 = thrift.WrapTException(err2)
 	}
-	if _write_err442 != nil {
-		return false, thrift.WrapTException(_write_err442)
+	if _write_err444 != nil {
+		return false, thrift.WrapTException(_write_err444)
 	}
 	return true, err
 }
@@ -27195,7 +27646,7 @@ type nimbusProcessorBeginStateImport struct {
 }
 
 func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err444 error
+	var _write_err446 error
 	args := NimbusBeginStateImportArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27245,21 +27696,21 @@ func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc445 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginStateImport: "+err2.Error())
+			_exc447 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginStateImport: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginStateImport", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err444 = thrift.WrapTException(err2)
+				_write_err446 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc445.Write(ctx, oprot); _write_err444 == nil && err2 != nil {
-				_write_err444 = thrift.WrapTException(err2)
+			if err2 := _exc447.Write(ctx, oprot); _write_err446 == nil && err2 != nil {
+				_write_err446 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err444 == nil && err2 != nil {
-				_write_err444 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err446 == nil && err2 != nil {
+				_write_err446 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err444 == nil && err2 != nil {
-				_write_err444 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err446 == nil && err2 != nil {
+				_write_err446 = thrift.WrapTException(err2)
 			}
-			if _write_err444 != nil {
-				return false, thrift.WrapTException(_write_err444)
+			if _write_err446 != nil {
+				return false, thrift.WrapTException(_write_err446)
 			}
 			return true, err
 		}
@@ -27268,19 +27719,19 @@ func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginStateImport", thrift.REPLY, seqId); err2 != nil {
-		_write_err444 = thrift.WrapTException(err2)
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err444 == nil && err2 != nil {
-		_write_err444 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err446 == nil && err2 != nil {
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err444 == nil && err2 != nil {
-		_write_err444 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err446 == nil && err2 != nil {
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err444 == nil && err2 != nil {
-		_write_err444 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err446 == nil && err2 != nil {
+		_write_err446 = thrift.WrapTException(err2)
 	}
-	if _write_err444 != nil {
-		return false, thrift.WrapTException(_write_err444)
+	if _write_err446 != nil {
+		return false, thrift.WrapTException(_write_err446)
 	}
 	return true, err
 }
@@ -27290,7 +27741,7 @@ type nimbusProcessorImportStateFile struct {
 }
 
 func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err446 error
+	var _write_err448 error
 	args := NimbusImportStateFileArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27340,21 +27791,21 @@ func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc447 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing importStateFile: "+err2.Error())
+			_exc449 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing importStateFile: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "importStateFile", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err446 = thrift.WrapTException(err2)
+				_write_err448 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc447.Write(ctx, oprot); _write_err446 == nil && err2 != nil {
-				_write_err446 = thrift.WrapTException(err2)
+			if err2 := _exc449.Write(ctx, oprot); _write_err448 == nil && err2 != nil {
+				_write_err448 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err446 == nil && err2 != nil {
-				_write_err446 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err448 == nil && err2 != nil {
+				_write_err448 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err446 == nil && err2 != nil {
-				_write_err446 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err448 == nil && err2 != nil {
+				_write_err448 = thrift.WrapTException(err2)
 			}
-			if _write_err446 != nil {
-				return false, thrift.WrapTException(_write_err446)
+			if _write_err448 != nil {
+				return false, thrift.WrapTException(_write_err448)
 			}
 			return true, err
 		}
@@ -27363,19 +27814,19 @@ func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "importStateFile", thrift.REPLY, seqId); err2 != nil {
-		_write_err446 = thrift.WrapTException(err2)
+		_write_err448 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err446 == nil && err2 != nil {
-		_write_err446 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err448 == nil && err2 != nil {
+		_write_err448 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err446 == nil && err2 != nil {
-		_write_err446 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err448 == nil && err2 != nil {
+		_write_err448 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err446 == nil && err2 != nil {
-		_write_err446 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err448 == nil && err2 != nil {
+		_write_err448 = thrift.WrapTException(err2)
 	}
-	if _write_err446 != nil {
-		return false, thrift.WrapTException(_write_err446)
+	if _write_err448 != nil {
+		return false, thrift.WrapTException(_write_err448)
 	}
 	return true, err
 }
@@ -33701,11 +34152,11 @@ func (p *NimbusGetTopologySummariesResult) ReadField0(ctx context.Context, iprot
 	tSlice := make([]*TopologySummary, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		_elem448 := &TopologySummary{}
-		if err := _elem448.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem448), err)
+		_elem450 := &TopologySummary{}
+		if err := _elem450.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem450), err)
 		}
-		p.Success = append(p.Success, _elem448)
+		p.Success = append(p.Success, _elem450)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -37152,11 +37603,11 @@ func (p *NimbusGetOwnerResourceSummariesResult) ReadField0(ctx context.Context, 
 	tSlice := make([]*OwnerResourceSummary, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		_elem449 := &OwnerResourceSummary{}
-		if err := _elem449.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem449), err)
+		_elem451 := &OwnerResourceSummary{}
+		if err := _elem451.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem451), err)
 		}
-		p.Success = append(p.Success, _elem449)
+		p.Success = append(p.Success, _elem451)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -37944,13 +38395,13 @@ func (p *NimbusGetTransactionNamesResult) ReadField0(ctx context.Context, iprot 
 	tSlice := make([]string, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		var _elem450 string
+		var _elem452 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem450 = v
+			_elem452 = v
 		}
-		p.Success = append(p.Success, _elem450)
+		p.Success = append(p.Success, _elem452)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)

@@ -13,6 +13,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/web"
 	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/ui/internal/watch"
 )
 
 type act = func(r *http.Request, nimbus *thriftapi.Client, name string) error
@@ -81,6 +82,9 @@ func rebalance(r *http.Request, nimbus *thriftapi.Client, name string) error {
 		return err
 	}
 	options := body.RebalanceOptions
+	if err := watch.CheckSane(options.NumWorkers, options.Executors); err != nil {
+		return web.WithStatus(http.StatusBadRequest, err)
+	}
 	return nimbus.Rebalance(r.Context(), name, thriftapi.Rebalancing{Wait: wait, Workers: options.NumWorkers, Executors: options.Executors})
 }
 

@@ -27,19 +27,25 @@ type history struct {
 	points map[string][]Point
 }
 
-func (h *history) add(now time.Time, t diagnosis.Topology) {
-	if now.Sub(h.latest) < pointInterval {
+// add leaves a gap where figures are missing, or where nimbus was so slow to give them that their time is not known.
+func (h *history) add(asked, now time.Time, t diagnosis.Topology) {
+	if now.Sub(h.latest) < pointInterval || now.Sub(asked) > pointInterval {
 		return
 	}
-	points := map[string][]Point{"": append(h.points[""], pointOf(now, t.Figures, true))}
-	for _, c := range t.Components {
-		points[c.ID] = slices.Concat(h.points[c.ID], []Point{pointOf(now, c.Figures, c.Spout)})
-	}
-	for id, series := range points {
-		for series[0][0] < float64(now.Add(-historySpan).Unix()) {
+	points := map[string][]Point{}
+	extend := func(id string, f diagnosis.Figures, spout, hasTasks bool) {
+		series := h.points[id]
+		for len(series) > 0 && series[0][0] < float64(now.Add(-historySpan).Unix()) {
 			series = series[1:]
 		}
+		if hasTasks && f.SilentTasks == 0 {
+			series = append(series, pointOf(now, f, spout))
+		}
 		points[id] = series
+	}
+	extend("", t.Figures, true, slices.ContainsFunc(t.Components, func(c diagnosis.Component) bool { return c.TaskCount > 0 }))
+	for _, c := range t.Components {
+		extend(c.ID, c.Figures, c.Spout, c.TaskCount > 0)
 	}
 	h.latest, h.points = now, points
 }

@@ -32,13 +32,15 @@ type Snapshot struct {
 	Graph     *graph.Topology
 	Config    config.Config
 	Diagnosis diagnosis.Topology
+	// Asked is when nimbus was asked, so nothing in it is older.
+	Asked time.Time
 }
 
 // A Watcher is safe for concurrent use.
 type Watcher struct {
 	conf    config.Config
 	nimbus  recent[*thriftapi.Client]
-	cluster recent[thriftapi.Cluster]
+	cluster recent[Listing]
 
 	mu         sync.Mutex
 	topologies map[string]*topology
@@ -95,10 +97,23 @@ func (w *Watcher) Nimbus(ctx context.Context) (*thriftapi.Client, error) {
 
 // Cluster lists the daemons and the topologies.
 func (w *Watcher) Cluster(ctx context.Context) (thriftapi.Cluster, error) {
-	return w.cluster.get(ctx, func(ctx context.Context) (cluster thriftapi.Cluster, _ error) {
+	listing, err := w.Listing(ctx)
+	return listing.Cluster, err
+}
+
+// A Listing is a cluster, and when nimbus was asked for it.
+type Listing struct {
+	thriftapi.Cluster
+	Asked time.Time
+}
+
+// Listing is [Watcher.Cluster] for a caller that says how old its answer is.
+func (w *Watcher) Listing(ctx context.Context) (Listing, error) {
+	return w.cluster.get(ctx, func(ctx context.Context) (cluster Listing, _ error) {
+		cluster.Asked = time.Now()
 		nimbus, err := w.Nimbus(ctx)
 		if err == nil {
-			cluster, err = nimbus.Cluster(ctx)
+			cluster.Cluster, err = nimbus.Cluster(ctx)
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -135,13 +150,14 @@ func (w *Watcher) Topology(ctx context.Context, id string) (Snapshot, error) {
 			if w.topologies[id] == nil {
 				w.topologies[id] = t
 			}
-			t.history.add(time.Now(), s.Diagnosis)
+			t.history.add(s.Asked, time.Now(), s.Diagnosis)
 		}
 		return s, err
 	})
 }
 
 func (w *Watcher) read(ctx context.Context, id string) (s Snapshot, _ error) {
+	s.Asked = time.Now()
 	nimbus, err := w.Nimbus(ctx)
 	if err != nil {
 		return s, err

@@ -74,13 +74,14 @@ func (t *task) addLoad(figures *stats.Task) {
 	busy, _ := t.busy.Read(now)
 	blocked, _ := t.flow.Output.Blocked.Read(now)
 	heldBack, _ := t.heldBack.Read(now)
-	if t.isShell { // its time is the child's, which stands still while an emit waits
+	busy = max(0, busy-blocked)
+	if t.isShell { // its time is the child's
 		for _, input := range figures.Inputs {
 			busy += time.Duration(input.ExecuteNanos)
 		}
 	}
 	calls := int64(t.component.Concurrency)
-	figures.Load.BusyMillis = max(0, busy-blocked).Milliseconds() / calls
+	figures.Load.BusyMillis = busy.Milliseconds() / calls
 	figures.Load.BlockedMillis = (blocked + heldBack).Milliseconds() / calls
 	figures.CallMillis = t.callUnderWay(now).Milliseconds()
 	figures.StuckMillis = time.Duration(t.stuck.Load()).Milliseconds()

@@ -35,8 +35,10 @@ type Setup struct {
 	// Grace is how long the tasks have to stop.
 	Grace time.Duration
 	Log   *slog.Logger
-	// Publish stores a component's error. It never blocks.
+	// Publish hears of each error that is logged. Count hears of every one, with any secrets still in it. Either may be
+	// nil, and neither blocks.
 	Publish func(component, text string)
+	Count   func(component, text string, isCrash bool)
 	Remote  Remote
 	// GiveUp is nil on a cluster. In local mode it hears of a component's error that trying again cannot mend. It never blocks.
 	GiveUp func(error)

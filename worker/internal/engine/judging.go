@@ -108,6 +108,7 @@ func (f *checkpointedFeed) scoreOfFailure(acks int64) int {
 // blame counts the coming rollback against a tuple, and returns the rollback's cause.
 func (t *task) blame(tuple *flow.Tuple, score int, reason, what string) error {
 	isPoison := t.engine.suspects.blame(fingerprintOf(t.component, tuple), score, reason)
+	t.noteBlamed(tuple, reason, isPoison)
 	advice := ""
 	if isPoison && t.component.Declared.FailuresTo == "" {
 		advice = " It is poison: mend the bolt, or give it FailuresTo."
@@ -216,9 +217,11 @@ func (f *checkpointedFeed) namedRetry() *retry {
 
 func (f *checkpointedFeed) warnOfRetries() {
 	text := ""
-	if r := f.namedRetry(); r != nil {
+	r := f.namedRetry()
+	if r != nil {
 		text = f.describeRetry(r)
 	}
+	f.noteRetried(r)
 	f.handle.SetWarning(retryWarning, text)
 }
 
@@ -234,7 +237,7 @@ func (f *checkpointedFeed) logIfNamed(r *retry) {
 
 // describeRetry names a tuple that keeps failing, and what the user can do about it.
 func (f *checkpointedFeed) describeRetry(r *retry) string {
-	tuple := fmt.Sprintf("%.160s", r.tuple.Save().Describe()) // so that a warning has room for the rest
+	tuple := r.tuple.Save().DescribeWithin(120) // so that a warning has room for the rest
 	if r.isPoison() {
 		return fmt.Sprintf("%s is poison, and is tried for ever; mend the bolt, or give it FailuresTo. Its error: %s", tuple, r.reason)
 	}

@@ -89,6 +89,7 @@ func (t *task) joinRun(r *engineRun) {
 	t.run, t.state = r, r.State.Task(t.id)
 	t.flow.SetState(t.state)
 	t.hasChanged = false
+	t.retried.Store(nil)
 	t.setWaiting("")
 	t.passed.Store(0)
 	t.lastHold.Store(0)
@@ -180,6 +181,7 @@ func (e *Engine) Committed(checkpoint int64) {
 	}
 	e.suspects.committed(checkpoint)
 	for _, t := range e.tasks {
+		t.blamed.Store(nil)
 		if t.component.Spout {
 			t.flow.Committed(checkpoint)
 		}

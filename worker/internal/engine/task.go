@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
@@ -58,9 +57,10 @@ type task struct {
 	// restartDelays grow while instances end without having done any work.
 	restartDelays backoff.ExponentialBackOff
 
-	reportLimit *rate.Limiter
-	// errorCount counts all errors, and unreported those that the limit has held back since the last that it let through.
-	errorCount, unreported atomic.Int64
+	errorThrottle, crashThrottle *throttle
+	errorCount                   atomic.Int64
+	// retried is the tuple that keeps failing in place, and blamed the last that cost a rollback. Either may be nil.
+	retried, blamed atomic.Pointer[blocker]
 
 	// done is closed while the task is not running. closeError may be read then.
 	done       chan struct{}
@@ -92,14 +92,13 @@ type runShare struct {
 
 func newTask(e *Engine, id int) *task {
 	component := e.layout.ComponentOf(id)
-	reports := config.ErrorsPerInterval.Get(component.Config)
 	t := &task{
 		engine: e, id: id, component: component, log: e.setup.Log.With("component", component.ID, "task", id),
 		debug: config.Debug.Get(component.Config), isShell: component.Declared.Code.Language == graph.Shell,
 		hasState: component.Declared.HasState(), statusChanged: make(chan struct{}, 1), done: make(chan struct{}),
 		activity:      activity{layout: e.layout, callStarts: make([]atomic.Int64, component.Concurrency)},
 		restartDelays: backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, Multiplier: 2, MaxInterval: 5 * time.Second},
-		reportLimit:   rate.NewLimiter(rate.Every(config.ErrorInterval.Get(component.Config)/time.Duration(reports)), reports),
+		errorThrottle: newThrottle(component.Config), crashThrottle: newThrottle(component.Config),
 	}
 	t.loads = e.layout.Checkpointed && loads(component)
 	t.hooks = newTaskHooks(e.setup.Plan, component.ID)
@@ -241,24 +240,6 @@ func (t *task) restart(ctx context.Context) {
 	t.runInstance(ctx)
 }
 
-// report logs and publishes an error, unless the task has reported too many of late.
-func (t *task) report(err error) {
-	if err == nil {
-		return
-	}
-	t.errorCount.Add(1)
-	if !t.reportLimit.Allow() {
-		t.unreported.Add(1)
-		return
-	}
-	text := secret.Scrub(err.Error())
-	if skipped := t.unreported.Swap(0); skipped > 0 {
-		text += fmt.Sprintf("\n(%d errors before this one were not reported)", skipped)
-	}
-	t.log.Error(text)
-	t.engine.setup.Publish(t.component.ID, text)
-}
-
 // giveUpIfPermanent ends local mode at an error that the component has marked as one that no retry can mend.
 func (t *task) giveUpIfPermanent(err error) {
 	if giveUp := t.engine.setup.GiveUp; giveUp != nil && program.IsPermanent(err) {
@@ -277,6 +258,7 @@ func (t *task) stats(isActive bool) stats.Task {
 		figures.StartError = *problem
 	}
 	t.addLoad(&figures)
+	t.addInsight(&figures)
 	figures.Idle = figures.Idle && !isActive && !t.owesNews.Load() && !figures.InLongCall()
 	figures.Idle = figures.Idle && !t.hasRows.Load() && !t.awaitsRetry.Load()
 	figures.Progress += t.deliveries.Load()

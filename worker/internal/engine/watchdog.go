@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/wait"
 )
 
@@ -37,7 +38,7 @@ func (e *Engine) WatchCalls(ctx context.Context) {
 			}
 			wasStuck := t.stuck.Swap(int64(lasted)) != 0
 			if !wasStuck {
-				t.report(fmt.Errorf("task %d has been stuck in one call for %v:\n\n%s", t.id, lasted.Round(100*time.Millisecond), stacksOf(t.id, dump())))
+				t.report(fmt.Errorf("task %d has been %s for %v:\n\n%s", t.id, stats.StuckInOneCall, lasted.Round(100*time.Millisecond), stacksOf(t.id, dump())))
 			}
 		}
 	}

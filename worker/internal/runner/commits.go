@@ -61,7 +61,7 @@ func (c *coordinator) record(ctx context.Context, r checkpoint.Record) {
 	standings, _ := json.Marshal(c.ledger.previous.Standings) // they are only numbers
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.last, c.problem = &committed, ""
+	c.last, c.problem, c.stateBytes = &committed, "", stateBytesOf(c.ledger.previous)
 	c.step(checkpoint.Recorded{Checkpoint: r.Checkpoint, Payload: standings})
 }
 

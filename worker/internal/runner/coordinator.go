@@ -11,6 +11,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/worker/internal/checkpoint"
 	"github.com/galestream/gale/worker/internal/mesh"
@@ -35,6 +36,10 @@ type coordinator struct {
 	// last is the last commit, and problem is why the latest job is not getting on.
 	last    *manifest.Checkpoint
 	problem string
+	// stateBytes is each component's part of the last commit, and rollbacks are the latest, the newest first. Both are
+	// replaced, and never changed.
+	stateBytes map[string]int64
+	rollbacks  []stats.Rollback
 	// progressedAt is when the run was claimed, or when a worker last got further with restoring its state.
 	progressedAt time.Time
 	// stepped is closed, and replaced, at each step.
@@ -190,6 +195,7 @@ func (c *coordinator) apply(action checkpoint.Action) {
 		c.startJob(func(ctx context.Context) { c.record(ctx, action) })
 	case checkpoint.Abandon:
 		c.setup.Log.Warn("rolling back to the last checkpoint", "cause", action.Cause)
+		c.noteRollback(action.Cause)
 		c.cancelJob()
 	}
 }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/worker/internal/checkpoint"
 	"github.com/galestream/gale/worker/internal/mesh"
@@ -38,10 +40,11 @@ func (c *coordinator) describe() *stats.Checkpoints {
 	s := &stats.Checkpoints{
 		Run: status.Run, DurationMillis: status.Took.Milliseconds(), Restoring: status.Phase == checkpoint.Restoring,
 		Rollbacks: status.Rollbacks, LastCause: zkstate.Abridge(status.Cause, zkstate.MaxProblemBytes),
-		Problems: abridged(c.problems()),
+		Problems: abridged(c.problems()), StateBytes: c.stateBytes, RecentRollbacks: c.rollbacks,
 	}
 	if c.last != nil {
 		s.Last, s.Bytes, s.AgeMillis = c.last.Number, c.last.Bytes, max(0, time.Since(c.last.Time).Milliseconds())
+		s.Copies, s.Shared = copiesOf(c.last.Manifest)
 	}
 	for _, m := range c.members {
 		s.Restoring = s.Restoring && !m.report.CannotRestore
@@ -57,6 +60,43 @@ func (c *coordinator) describe() *stats.Checkpoints {
 		s.WaitingFor = abridged(c.awaited(status))
 	}
 	return s
+}
+
+// copiesOf goes by a checkpoint's manifest, which is written last, and to the same places as its other new files. A holder
+// is a host, or the shared store's URL.
+func copiesOf(f manifest.File) (copies int, isShared bool) {
+	isURL := func(holder string) bool {
+		return strings.HasPrefix(holder, "file:") || strings.HasPrefix(holder, "s3:")
+	}
+	return len(f.Holders), slices.ContainsFunc(f.Holders, isURL)
+}
+
+func stateBytesOf(m *manifest.Manifest) map[string]int64 {
+	sizes := map[string]int64{}
+	for id, component := range m.Components {
+		if len(component.States) == 0 {
+			continue
+		}
+		var size int64
+		for _, tables := range component.Tables {
+			for _, table := range tables {
+				size += table.Bytes
+			}
+		}
+		for _, entries := range component.Values {
+			for name, value := range entries {
+				size += int64(len(name) + len(value))
+			}
+		}
+		sizes[id] = size
+	}
+	return sizes
+}
+
+// noteRollback is called under the lock.
+func (c *coordinator) noteRollback(cause string) {
+	latest := stats.Rollback{Time: time.Now(), Cause: zkstate.Abridge(cause, zkstate.MaxProblemBytes)}
+	c.rollbacks = append([]stats.Rollback{latest}, c.rollbacks[:min(len(c.rollbacks), maxStatusLines-1)]...)
 }
 
 // awaited says in words what the coordinator waits for.

@@ -1,0 +1,62 @@
+// Package roll remembers which daemons have left a cluster. ZooKeeper forgets one as soon as its session ends.
+package roll
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/galestream/gale/internal/diagnosis"
+)
+
+const (
+	// memory is how long a daemon is missed, before it is taken to have been retired.
+	memory = 24 * time.Hour
+	// maxMissed limits the list where machines come and go. Those that left last are kept.
+	maxMissed = 100
+)
+
+// A Daemon is one that is present. It is the same as another with its role and either its id or its address.
+type Daemon struct {
+	Role, ID, Host string
+	Port           int
+}
+
+func (d Daemon) isSame(other Daemon) bool {
+	return d.Role == other.Role && (d.ID == other.ID || d.Host == other.Host && d.Port == other.Port)
+}
+
+type absence struct {
+	Daemon
+	since time.Time
+}
+
+// A Roll is safe for concurrent use.
+type Roll struct {
+	mu      sync.Mutex
+	present []Daemon
+	missed  []absence
+}
+
+// Call takes the daemons that are present now, and returns those that are missed, the last to leave first. It forgets
+// those that are retired.
+func (r *Roll) Call(present []Daemon, isRetired func(Daemon) bool, now time.Time) (stopped []diagnosis.StoppedDaemon) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Equal(present, r.present) {
+		for _, d := range r.present {
+			r.missed = append(r.missed, absence{d, now})
+		}
+		r.present = present
+	}
+	r.missed = slices.DeleteFunc(r.missed, func(a absence) bool {
+		return isRetired(a.Daemon) || now.Sub(a.since) > memory || slices.ContainsFunc(present, a.isSame)
+	})
+	slices.SortFunc(r.missed, func(a, b absence) int { return cmp.Or(b.since.Compare(a.since), cmp.Compare(a.ID, b.ID)) })
+	r.missed = r.missed[:min(len(r.missed), maxMissed)]
+	for _, a := range r.missed {
+		stopped = append(stopped, diagnosis.StoppedDaemon{Role: a.Role, ID: a.ID, Host: a.Host, Port: a.Port, Ago: max(0, now.Sub(a.since))})
+	}
+	return stopped
+}

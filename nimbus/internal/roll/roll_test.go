@@ -1,0 +1,35 @@
+package roll
+
+import (
+	"testing"
+	"time"
+)
+
+func TestADaemonIsMissedUntilItReturnsIsRetiredOrADayHasPassed(t *testing.T) {
+	a, b, c := Daemon{ID: "a", Host: "h", Port: 1}, Daemon{ID: "b", Host: "h", Port: 2}, Daemon{ID: "c", Host: "other"}
+	wiped := Daemon{ID: "new", Host: "h", Port: 1}
+	var r Roll
+	now := time.Now()
+	for i, step := range []struct {
+		after           time.Duration
+		present         []Daemon
+		retired, missed string
+	}{
+		{0, []Daemon{a, b, c}, "", ""},
+		{time.Second, []Daemon{b, c}, "", "a"},
+		{time.Second, nil, "", "bca"},
+		{time.Second, []Daemon{wiped}, "", "bc"},
+		{time.Second, []Daemon{wiped}, "c", "b"},
+		{23 * time.Hour, []Daemon{wiped}, "", "b"},
+		{time.Hour, []Daemon{wiped}, "", ""},
+	} {
+		now = now.Add(step.after)
+		missed := ""
+		for _, d := range r.Call(step.present, func(d Daemon) bool { return d.ID == step.retired }, now) {
+			missed += d.ID
+		}
+		if missed != step.missed {
+			t.Errorf("step %d misses %q, want %q", i, missed, step.missed)
+		}
+	}
+}
