@@ -105,7 +105,7 @@ func (r *Run) open(s Setup) error {
 		r.stateDir = r.t.TempDir()
 	}
 	log := slog.New(slog.NewTextHandler(r.t.Output(), nil))
-	local, err := worker.OpenLocal("test", plan, conf, log, worker.LocalOptions{StateDir: r.stateDir, Resume: true})
+	local, err := worker.OpenLocal(topologyName, plan, conf, log, worker.LocalOptions{StateDir: r.stateDir, Resume: true})
 	if err != nil {
 		return err
 	}

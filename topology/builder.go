@@ -158,6 +158,7 @@ func (b *Builder) finish() {
 	b.plan.Graph.Components = b.declared()
 	b.checkHooks()
 	for _, c := range b.components {
+		c.addQueries()
 		for i, newGrouper := range c.groupers {
 			input := c.Inputs[i]
 			b.plan.Choosers[program.Subscription{Bolt: c.ID, Source: input.Source, Stream: input.Stream}] = chooserFactory(newGrouper)

@@ -92,7 +92,7 @@ func OpenLocal(name string, plan *program.Plan, conf config.Config, log *slog.Lo
 	}
 
 	l.runner = runner.Start(runner.Setup{
-		Engine: l.engine, Plan: plan, Graph: plan.Graph, Config: conf, Storage: l.storage,
+		Engine: l.engine, Plan: plan, Graph: plan.Graph, Config: conf, Node: conf, Storage: l.storage,
 		Self: self, MayDropState: options.DropState, Log: log,
 	})
 	l.runner.Follow([]zkstate.Worker{self}, false)

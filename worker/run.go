@@ -200,7 +200,7 @@ func (p *process) startCheckpointed(background context.Context, links mesh.Setup
 	p.engine = p.newEngine(links.Self, alone{})
 	p.engine.Start()
 	p.runner = runner.Start(runner.Setup{
-		Engine: p.engine, Plan: p.plan, Graph: p.submitted, Config: p.conf, Storage: p.storage,
+		Engine: p.engine, Plan: p.plan, Graph: p.submitted, Config: p.conf, Node: p.spec.Node, Storage: p.storage,
 		Self: links.Self, Mesh: runs, Log: p.log,
 		MayDropState: true, // nimbus has refused the topology unless its user agreed
 	})

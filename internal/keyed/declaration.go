@@ -23,6 +23,8 @@ type Declaration struct {
 	// upgrades go with state.Upgrades.
 	upgrades []converter
 	problems []error
+	// queryKey is nil unless the state is queryable.
+	queryKey reflect.Type
 	// open makes a task's part of the state: a *cache, *timers or *table.
 	open func(*Task) any
 }
@@ -32,6 +34,9 @@ func (d *Declaration) State() (graph.State, error) { return d.state, errors.Join
 
 // Name returns the state's name.
 func (d *Declaration) Name() string { return d.state.Name }
+
+// QueryKey returns the type of the keys by which the state is queried, or nil if it is not.
+func (d *Declaration) QueryKey() reflect.Type { return d.queryKey }
 
 // A Handle is embedded in a public type, to hide a [Declaration] from users.
 type Handle struct{ hidden *Declaration }
@@ -49,11 +54,15 @@ func DeclarationOf(d Declarer) *Declaration {
 	return d.declaration()
 }
 
-// An Option is an expiry or an upgrade.
+// An Option is an expiry, an upgrade or the key of queries.
 type Option struct {
-	expiry  *time.Duration
-	upgrade *upgrade
+	expiry   *time.Duration
+	upgrade  *upgrade
+	queryKey reflect.Type
 }
+
+// Queryable makes a state answer queries, whose keys are of that type.
+func Queryable(key reflect.Type) Option { return Option{queryKey: key} }
 
 // ExpireAfter makes an entry vanish that long after its last edit.
 func ExpireAfter(lifetime time.Duration) Option { return Option{expiry: &lifetime} }
@@ -91,6 +100,9 @@ func (d *Declaration) holding(held reflect.Type, options []Option, wrap func(jso
 		if option.expiry != nil {
 			d.setLifetime(*option.expiry)
 		}
+		if option.queryKey != nil {
+			d.setQueryKey(option.queryKey)
+		}
 		if option.upgrade != nil {
 			d.addUpgrade(option.upgrade, held, wrap)
 		}
@@ -113,6 +125,13 @@ func (d *Declaration) setLifetime(lifetime time.Duration) {
 		d.refuse(fmt.Errorf("ExpireAfter was given %v, but needs at least 1ms: write a unit, as in 24*time.Hour", lifetime))
 	}
 	d.lifetime = lifetime.Milliseconds()
+}
+
+func (d *Declaration) setQueryKey(key reflect.Type) {
+	if d.state.Kind == graph.TableState {
+		d.refuse(errors.New("a table has no keys that tasks own, so it cannot be Queryable: read it with `storm state get`"))
+	}
+	d.queryKey = key
 }
 
 func (d *Declaration) addUpgrade(u *upgrade, held reflect.Type, wrap func(json.RawMessage) json.RawMessage) {

@@ -15,6 +15,7 @@ import (
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/query"
 )
 
 // A Definition is a named function from parameters to a [Plan].
@@ -127,6 +128,8 @@ type Plan struct {
 	Choosers    map[Subscription]func(tasks []int) flow.Chooser
 	// State is the code behind the graph's states.
 	State keyed.Program
+	// Queries are the states that answer queries.
+	Queries []query.Queryable
 	// WorkerHooks are each a topology.WorkerHook.
 	WorkerHooks []any
 	TaskHooks   []TaskHook

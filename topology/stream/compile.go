@@ -58,6 +58,7 @@ func (p *pipeline) Compile(plan *program.Plan) []error {
 	plan.Ports = program.Ports{Sources: map[string]program.SourcePort{}, Sinks: map[string]program.SinkPort{}}
 	for _, c := range components {
 		c.head.declare(c)
+		plan.Queries = append(plan.Queries, c.head.queries...)
 	}
 	return p.problems
 }

@@ -71,6 +71,7 @@ func Process[K comparable, T, U any](
 	in.feed(n, "")
 	n.needFunction(onRecord == nil)
 	timers := checkKept(n, keeps)
+	in.addQueries(n, keeps)
 	if len(timers) > 0 && onTimer == nil {
 		n.problem("keeps a timer, but has no function for it")
 	}

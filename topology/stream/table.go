@@ -39,6 +39,7 @@ func Lookup[K comparable, T, V, U any](in *Keyed[K, T], id string, table *Table[
 	recordLink := in.feed(n, "")
 	table.feed(n, in.keys)
 	rows := keyed.NewValue[tableRow[V]]("rows")
+	mayBeQueried(n, in, rows, func(row tableRow[V]) V { return row.Value })
 
 	out := newStream[U](n)
 	n.runAsBolt([]topology.State{rows}, func(t *task) handler {

@@ -40,6 +40,7 @@ func aggregate[K comparable, T, A, V any](in *Keyed[K, T], id, place string, ove
 	if reflect.ValueOf(over).IsZero() {
 		o.feed(n, windowing.Shape{})
 		kept := keyed.NewValue[A]("total")
+		mayBeQueried(n, in, kept, f.finish)
 		n.runAsBolt([]topology.State{kept}, func(t *task) handler { return o.running(t, kept) })
 		return o.out
 	}

@@ -2,7 +2,8 @@
 // does no I/O: the DRPC server and local mode both put one behind their own ways in.
 //
 // A call waits in its function's queue until an offer has room for it, or a poller fetches it. From then on it is never
-// queued again, unless its holder gives it back untouched. So a function runs at most once for each call.
+// queued again, unless its holder gives it back untouched. So a function runs at most once for each call. Queries of state,
+// in queries.go, are the exception.
 package board
 
 import (
@@ -57,6 +58,8 @@ type call struct {
 	holder    *offer
 	redirects int
 	watchers  []*Session
+	// query is nil unless the call has been given to an offer of queries.
+	query *attempts
 
 	// result and err may be read once done is closed.
 	done   chan struct{}

@@ -37,6 +37,8 @@ type offer struct {
 	number   int
 	function *function
 	held     int
+	// epoch is 0 unless the offer is of queries.
+	epoch int64
 }
 
 func (b *Board) function(name string) *function {
@@ -76,7 +78,7 @@ func (b *Board) dispatch(f *function) {
 		return
 	}
 	for f.queue.Len() > 0 {
-		b.finish(f.first(), "", calls.Unserved(f.name))
+		b.abandon(f.first(), calls.Unserved(f.name))
 	}
 	// A call that was held may end after its function has gone, and another of that name has come.
 	if b.functions[f.name] == f {
@@ -118,6 +120,9 @@ func (f *function) leastBusy() (best *offer) {
 
 func (o *offer) give(c *call) {
 	c.detach()
+	if o.epoch != 0 && c.query == nil {
+		c.query = &attempts{function: o.function.name}
+	}
 	c.holder = o
 	o.held++
 	o.session.held[c.id] = c

@@ -40,7 +40,7 @@ func (s *Session) Receive(m link.Message) {
 	case link.Fail:
 		s.board.Fail(m.ID, &calls.Error{Kind: m.Kind, Message: m.Body})
 	case link.Serve:
-		s.serve(m.Offer, m.Function)
+		s.serve(m.Offer, m.Function, m.Epoch)
 	case link.Withdraw:
 		s.withdraw(m.Offer)
 	case link.Redirect:
@@ -51,7 +51,7 @@ func (s *Session) Receive(m link.Message) {
 	}
 }
 
-func (s *Session) serve(number int, name string) {
+func (s *Session) serve(number int, name string, epoch int64) {
 	b := s.board
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -59,7 +59,11 @@ func (s *Session) serve(number int, name string) {
 		return
 	}
 	f := b.function(name)
-	s.offers[number] = &offer{session: s, number: number, function: f}
+	if epoch != 0 && f.hasEpochAfter(epoch) {
+		return
+	}
+	f.dropEpochsBefore(epoch)
+	s.offers[number] = &offer{session: s, number: number, function: f, epoch: epoch}
 	f.offers = append(f.offers, s.offers[number])
 	b.dispatch(f)
 }
@@ -77,6 +81,9 @@ func (s *Session) withdraw(number int) {
 func (s *Session) remove(o *offer) {
 	delete(s.offers, o.number)
 	o.function.offers = slices.DeleteFunc(o.function.offers, func(other *offer) bool { return other == o })
+	if o.epoch != 0 {
+		o.function.awaitNextRun()
+	}
 }
 
 // redirect takes an empty name for the call's own function.
@@ -123,7 +130,7 @@ func (s *Session) Close() {
 		changed = append(changed, o.function)
 	}
 	for _, c := range s.held {
-		b.finish(c, "", calls.Errorf(calls.Failed, "the worker at %s stopped or was lost while it had the call", s.worker))
+		b.abandon(c, calls.Errorf(calls.Failed, "the worker at %s stopped or was lost while it had the call", s.worker))
 	}
 	for _, f := range changed {
 		b.dispatch(f)

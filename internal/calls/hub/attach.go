@@ -112,7 +112,7 @@ func (s *server) noteUp(outbox *link.Outbox) {
 		}
 	}
 	for number, o := range h.offers {
-		s.sendOrBreak(link.Message{Verb: link.Serve, Offer: number, Function: o.function})
+		s.sendOrBreak(link.Message{Verb: link.Serve, Offer: number, Function: o.function, Epoch: o.epoch})
 	}
 }
 

@@ -31,7 +31,9 @@ type Hub struct {
 
 type offer struct {
 	function string
-	handle   func(*Call)
+	// epoch is 0 unless the offer is of queries.
+	epoch  int64
+	handle func(*Call)
 }
 
 type sharedKey struct{}
@@ -80,14 +82,18 @@ func (h *Hub) Close() error {
 //
 // Handle is called on a link's goroutine, so it must not block. It may be called once more just after stop.
 func (h *Hub) Serve(function string, handle func(*Call)) (stop func()) {
+	return h.serve(offer{function: function, handle: handle})
+}
+
+func (h *Hub) serve(o offer) (stop func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.lastOffer++
 	number := h.lastOffer
-	h.offers[number] = offer{function, handle}
-	h.tellConnected(link.Message{Verb: link.Serve, Offer: number, Function: function})
+	h.offers[number] = o
+	h.tellConnected(link.Message{Verb: link.Serve, Offer: number, Function: o.function, Epoch: o.epoch})
 	if h.local != nil {
-		h.local.Settle(function)
+		h.local.Settle(o.function)
 	}
 	return func() {
 		h.mu.Lock()

@@ -43,6 +43,8 @@ type Message struct {
 	Function string     `cbor:"4,keyasint,omitempty"`
 	Body     string     `cbor:"5,keyasint,omitempty"`
 	Kind     calls.Kind `cbor:"6,keyasint,omitempty"`
+	// Epoch, unless 0, makes a Serve an offer of queries: see hub.ServeQueries.
+	Epoch int64 `cbor:"7,keyasint,omitempty"`
 }
 
 // size is roughly the memory that m takes in a queue.

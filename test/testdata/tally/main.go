@@ -26,6 +26,7 @@ type params struct {
 	Ordinary bool   `help:"Use a spout that keeps no position, and emits again what fails."`
 	Sink     string `help:"Also write each amount with a sink, to a file for each batch in this folder."`
 	Upgrade  string `help:"With --wide, double each stored total: after a pause of this length, or with 'panic' never."`
+	Queried  bool   `help:"Also keep each sum in a state that answers queries."`
 }
 
 type (
@@ -36,6 +37,7 @@ type (
 var (
 	position = state.NewTable[int]("position")
 	totals   = state.NewValue[total]("totals")
+	sums     = state.NewValue[int64]("sums", state.Queryable[string]())
 )
 
 func newWideTotals(p params) *state.Value[wideTotal] {
@@ -73,6 +75,9 @@ var tally = topology.Define("tally", func(b *topology.Builder, p params) error {
 		bolt.Keeps(wideTotals)
 	default:
 		bolt.Keeps(totals)
+	}
+	if p.Queried {
+		bolt.Keeps(sums)
 	}
 	if p.Sink != "" {
 		b.Bolt("out", sink.Bolt(func() sink.Sink[int64] { return folder(p.Sink) }, amountOf)).ShuffleGrouping(feeder)

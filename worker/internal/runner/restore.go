@@ -99,6 +99,9 @@ func (r *run) open(claim Claim) error {
 		return upgradeError{err}
 	}
 	r.files, r.store, r.state = files, stored, state
+	if len(r.setup.Plan.Queries) > 0 {
+		r.committed = r.newCommittedState(restored, tasks)
+	}
 	if restored != nil {
 		r.restored, r.standings = restored.Number, restored.Standings
 	}

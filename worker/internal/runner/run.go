@@ -32,6 +32,8 @@ type run struct {
 	files store.Files
 	store *store.Worker
 	state *keyed.Worker
+	// committed is nil unless some state is queryable.
+	committed *committedState
 	// restored is the number of the checkpoint that the run starts from, and standings are that checkpoint's.
 	restored  int64
 	standings manifest.Standings
@@ -39,6 +41,8 @@ type run struct {
 	downloads atomic.Pointer[func() int64]
 	upgraded  atomic.Int64
 
+	// desk is nil unless the run is answering queries.
+	desk         *queryDesk
 	hasBegun     bool
 	isCollecting atomic.Bool
 	// isChangeQueued merges the changes that the loop has not yet passed on.
@@ -76,6 +80,9 @@ func (r *run) begin() {
 	r.setup.Engine.BeginRun(engine.Run{
 		State: r.state, Events: r, Lineage: r.claim.Lineage, Fresh: r.claim.Fresh, Restored: r.restored, Standings: r.standings,
 	})
+	if r.committed != nil {
+		r.desk = r.openQueryDesk()
+	}
 }
 
 func (r *run) collect(id checkpoint.ID) {
@@ -96,6 +103,9 @@ func (r *run) sendPart(id checkpoint.ID, part manifest.Part) {
 	if r.ctx.Err() != nil {
 		return // the engine may be in a later run
 	}
+	if r.committed != nil {
+		r.committed.await(part)
+	}
 	part.Standings = r.setup.Engine.Standings()
 	payload, _ := json.Marshal(part) // it has only strings, numbers and bytes
 	r.step(checkpoint.Message{Kind: checkpoint.Part, Checkpoint: id, Payload: payload, Hold: r.setup.Engine.LongestHold()})
@@ -104,6 +114,9 @@ func (r *run) sendPart(id checkpoint.ID, part manifest.Part) {
 // acknowledge comes before the engine hears of the commit.
 func (r *run) acknowledge(commit checkpoint.Acknowledge) {
 	r.store.Committed(commit.Checkpoint.Number)
+	if r.committed != nil {
+		r.committed.commit()
+	}
 	var standings manifest.Standings
 	if err := json.Unmarshal(commit.Payload, &standings); err != nil {
 		r.Lost(fmt.Errorf("cannot read the coordinator's message: %w", err))
@@ -128,6 +141,10 @@ func (r *run) disconnect() {
 	r.cancel()
 	if r.links != nil {
 		r.links.Close()
+	}
+	if r.desk != nil {
+		r.desk.close()
+		r.desk = nil
 	}
 }
 

@@ -2,7 +2,8 @@
 // the engine, the links, the store and the commit record, and decides nothing itself.
 //
 // coordinator.go and commits.go drive the coordinator, and participant.go, run.go and restore.go the participant.
-// control.go is the link between the two. status.go and requests.go serve the rest of the worker.
+// control.go is the link between the two. status.go and requests.go serve the rest of the worker, and queries.go and
+// committed.go answer queries of state.
 package runner
 
 import (
@@ -10,7 +11,9 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 
+	"github.com/galestream/gale/internal/calls/hub"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/program"
@@ -24,11 +27,11 @@ type Setup struct {
 	// Engine has been started. The runner stops it.
 	Engine *engine.Engine
 	Plan   *program.Plan
-	// Graph is the submitted one, and Config the topology's.
-	Graph   *graph.Topology
-	Config  config.Config
-	Storage Storage
-	Self    zkstate.Worker
+	// Graph is the submitted one. Config is the topology's, and Node that of the machine.
+	Graph        *graph.Topology
+	Config, Node config.Config
+	Storage      Storage
+	Self         zkstate.Worker
 	// Mesh is nil in local mode. That gives up on state that it cannot claim or restore, since no other host can come back.
 	Mesh *mesh.Runs
 	// MayDropState lets a checkpoint be restored that has state which the graph no longer declares.
@@ -42,6 +45,10 @@ type Runner struct {
 	participant *participant
 	// coordinator is nil in the other workers.
 	coordinator *coordinator
+	// hub is nil unless some state is queryable.
+	hub *hub.Hub
+	// isOnTrial says that a replace may yet be undone. It holds until the assignment says otherwise.
+	isOnTrial atomic.Bool
 
 	// ctx ends when the runner is stopped, and failure when it cannot go on.
 	ctx        context.Context
@@ -56,6 +63,10 @@ func Start(setup Setup) *Runner {
 	r := &Runner{setup: setup}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.failure, r.fail = context.WithCancelCause(context.Background())
+	r.isOnTrial.Store(true)
+	if len(setup.Plan.Queries) > 0 {
+		r.hub = hub.Open(setup.Node, setup.Config, setup.Plan.LocalCalls, setup.Log)
+	}
 	r.participant = newParticipant(r)
 	if setup.Engine.Exchange().IsLocal(mesh.CoordinatorTask) {
 		r.coordinator = newCoordinator(r)
@@ -66,6 +77,7 @@ func Start(setup Setup) *Runner {
 
 // Follow applies the topology's assignment. It may not be called during or after [Runner.Stop].
 func (r *Runner) Follow(workers []zkstate.Worker, onTrial bool) {
+	r.isOnTrial.Store(onTrial)
 	if r.setup.Mesh != nil {
 		r.setup.Mesh.Follow(workers)
 	}
@@ -92,6 +104,9 @@ func (r *Runner) Stop() error {
 		r.coordinator.stop()
 	}
 	r.goroutines.Wait()
+	if r.hub != nil {
+		defer r.hub.Close()
+	}
 	return r.participant.stop()
 }
 

@@ -25,6 +25,7 @@ func (r *Runner) Stats() map[int]stats.Task {
 		if problem != "" {
 			task.Started, task.StartError = false, problem
 		}
+		task.Warnings = append(task.Warnings, r.queryWarnings(id)...)
 		if id == mesh.CoordinatorTask {
 			task.Checkpoints = r.coordinator.describe()
 		}
