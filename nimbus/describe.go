@@ -177,6 +177,7 @@ func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.Topolog
 		TopologyBasics: d.basics(ctx, *t, replicas),
 		Executors:      d.describeExecutors(*t, beats, replicas.Cluster.Supervisors),
 		Errors:         describeErrors(t.Topology.Components, reports),
+		Scaling:        d.describeScaling(ctx, *t),
 	}, nil
 }
 

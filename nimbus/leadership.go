@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
@@ -27,7 +28,10 @@ func (d *daemon) lead(ctx context.Context, state *zkstate.Leader) {
 	d.log.Info("this nimbus now leads")
 	d.wakeCleaner()
 
+	var sizing sync.WaitGroup
+	sizing.Go(func() { d.keepSizing(ctx, term) })
 	term.Run(ctx)
+	sizing.Wait()
 
 	d.mu.Lock()
 	d.term = nil

@@ -41,6 +41,8 @@ type daemon struct {
 	cleanSoon chan struct{}
 	// roll knows which daemons have left the cluster.
 	roll roll.Roll
+	// scalingReports has the autoscaler's latest [datedReport], by topology id.
+	scalingReports sync.Map
 
 	mu   sync.Mutex
 	term *leader.Term

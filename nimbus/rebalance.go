@@ -26,6 +26,9 @@ import (
 func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalancing) error {
 	r.Config = topologyConfig(nil, r.Config)
 	r = withExecutorsForTasks(r)
+	if onlySetsWait := r.Wait != nil && r.Workers == 0 && len(r.Executors)+len(r.Config) == 0; !onlySetsWait {
+		d.awaitAutoscaler(ctx, name)
+	}
 	return repeatIfOvertaken(func() error { return d.rebalance(ctx, name, r) }, leader.ErrOvertaken)
 }
 
@@ -55,10 +58,19 @@ func (d *daemon) rebalance(ctx context.Context, name string, r thriftapi.Rebalan
 	}
 	proposal := lifecycle.Unchanged(*running)
 	proposal.Wait, proposal.DistributeFirst = r.Wait, r.Wait == nil
+	err = d.beginRebalance(ctx, term, *running, proposal, r)
+	if err != nil || !proposal.DistributeFirst {
+		return err
+	}
+	return d.await(ctx, running.ID, nil, lifecycle.Distributed)
+}
+
+// beginRebalance adds the sizes and the settings that r asks for to a proposal, and begins the change.
+func (d *daemon) beginRebalance(ctx context.Context, term *leader.Term, running zkstate.TopologyState, proposal lifecycle.Proposal, r thriftapi.Rebalancing) error {
 	if r.Config[config.Workers.Name] != nil {
 		r.Workers = cmp.Or(r.Workers, config.Workers.Get(r.Config))
 	}
-	revised, err := d.revise(ctx, *running, r)
+	revised, err := d.revise(ctx, running, r)
 	if err != nil {
 		return err
 	}
@@ -69,16 +81,12 @@ func (d *daemon) rebalance(ctx context.Context, name string, r thriftapi.Rebalan
 	if proposal.Shape, err = d.resize(proposal.Shape, r); err != nil {
 		return fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, err)
 	}
-	if revised != nil {
-		revised.conf[config.Workers.Name] = proposal.Shape.WantedWorkers
-		_, err = d.beginRevision(ctx, term, *running, proposal, *revised)
-	} else {
-		err = explainDoubt(term.Begin(ctx, *running, proposal))
+	if revised == nil {
+		return explainDoubt(term.Begin(ctx, running, proposal))
 	}
-	if err != nil || !proposal.DistributeFirst {
-		return err
-	}
-	return d.await(ctx, running.ID, nil, lifecycle.Distributed)
+	revised.conf[config.Workers.Name] = proposal.Shape.WantedWorkers
+	_, err = d.beginRevision(ctx, term, running, proposal, *revised)
+	return err
 }
 
 // onlyShortens reports whether r sets a wait for the change of t that is under way, and asks for nothing that it lacks.

@@ -31,6 +31,7 @@ func (d *daemon) Submit(ctx context.Context, s thriftapi.Submission) error {
 	if !s.Replace {
 		return d.submit(ctx, s)
 	}
+	d.awaitAutoscaler(ctx, s.Name)
 	// A replace is right whether or not the name is taken, so one that finds it taken or freed on the way starts over.
 	return repeatIfOvertaken(func() error { return d.submit(ctx, s) }, leader.ErrOvertaken, thriftapi.ErrAlreadyAlive, thriftapi.ErrNotAlive)
 }
@@ -68,6 +69,9 @@ func (d *daemon) submit(ctx context.Context, s thriftapi.Submission) error {
 	delete(s.Config, config.DiscardRows.Name)
 	if running != nil && s.Replace && !setsWorkers { // nimbus's own topology.workers is only for new topologies
 		s.Config[config.Workers.Name] = running.Topology.WantedWorkers
+	}
+	if running != nil && s.Replace {
+		s.Topology = withAutoscaledTasks(s.Topology, s.Config, running.Topology)
 	}
 	platforms, invalid := d.admit(s, cluster.Supervisors)
 	if waitErr != nil || invalid != nil {

@@ -75,7 +75,7 @@ func (r *reporter) beat(ctx context.Context, figures func() map[int]stats.Task) 
 	for {
 		now, beats := time.Now(), map[int]zkstate.Heartbeat{}
 		age := now.Sub(r.started)
-		for id, task := range figures() {
+		for id, task := range withProcessors(figures()) {
 			if histories[id] == nil {
 				histories[id] = new(stats.History)
 			}

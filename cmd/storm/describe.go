@@ -90,6 +90,7 @@ func printDiagnosis(t diagnosis.Topology) {
 	if t.Bottleneck != nil {
 		fmt.Printf("\nBottleneck: %s\n  %s\n", printable(t.Bottleneck.Component), printable(t.Bottleneck.Reason))
 	}
+	printScaling(os.Stdout, t.Scaling)
 	printTable("COMPONENT\tTASKS\tTUPLES/S\tFAILED/S\tBUSY\tWAITING\tEXECUTE MS\tQUEUED\tUNACKED\tSKEW\tRESTARTS", func(w io.Writer) {
 		for _, c := range t.Components {
 			printComponent(w, c)

@@ -61,13 +61,12 @@ func (s Step) Summary() string {
 	return strings.Join(parts, ", ")
 }
 
-// Tasks returns the new number of tasks of each component for which that changes.
+// Tasks returns the new number of tasks of each component in the step. Asking for the tasks that one has gives
+// it as many executors, so that they can spread over new workers.
 func (s Step) Tasks() map[string]int {
 	tasks := map[string]int{}
 	for _, c := range s.Changes {
-		if c.From != c.To {
-			tasks[c.Component] = c.To
-		}
+		tasks[c.Component] = c.To
 	}
 	return tasks
 }
@@ -79,9 +78,7 @@ func (s Step) Command(name string) string {
 		flags = append(flags, fmt.Sprintf("-n %d", s.ToWorkers))
 	}
 	for _, c := range s.Changes {
-		if c.From != c.To {
-			flags = append(flags, "--tasks "+shellWord(fmt.Sprintf("%s=%d", c.Component, c.To)))
-		}
+		flags = append(flags, "--tasks "+shellWord(fmt.Sprintf("%s=%d", c.Component, c.To)))
 	}
 	if strings.HasPrefix(name, "-") { // it would be read as a flag
 		return fmt.Sprintf("storm rebalance %s -- %s", strings.Join(flags, " "), shellWord(name))

@@ -30,6 +30,8 @@ type Task struct {
 	Errors   int64 `json:"errors,omitempty"`
 	// Warnings are what the component itself says is holding it up.
 	Warnings []string `json:"warnings,omitempty"`
+	// Processors is set for the lowest task of each worker.
+	Processors *Processors `json:"processors,omitempty"`
 	// Metrics are the user's own counters and gauges.
 	Metrics map[string]float64 `json:"metrics,omitempty"`
 	// Checkpoints is set for task 1 of a checkpointed topology, whose worker coordinates them.

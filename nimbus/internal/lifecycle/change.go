@@ -8,6 +8,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/scaling"
 	"github.com/galestream/gale/nimbus/internal/scheduler"
 	"github.com/galestream/gale/zkstate"
 )
@@ -22,6 +23,8 @@ type Proposal struct {
 	Wait *time.Duration
 	// DistributeFirst keeps the spouts running until the supervisors have the files.
 	DistributeFirst bool
+	// Scaling is set for a step of the autoscaler, and records it.
+	Scaling *scaling.Record
 	// The rest is as in [zkstate.Change].
 	Automatic, Replace, Fresh, DiscardsRows bool
 	Forgotten, Heirs                        []string
@@ -68,6 +71,7 @@ func (r Rules) Begin(t zkstate.TopologyState, p Proposal, now time.Time) (zkstat
 		Stage: zkstate.Distributing, Alternate: p.Shape, Automatic: p.Automatic, Replace: p.Replace, Fresh: p.Fresh,
 		Forgotten: p.Forgotten, Heirs: p.Heirs, DiscardsRows: p.DiscardsRows, Pause: new(pauseFor(t.Topology, p.Wait)),
 	}
+	change.Autoscaled, t.Topology.Scaling = p.Scaling != nil, scalingAfter(t.Topology, p)
 	t.Topology.Change, t.Topology.Pending = &change, after(r.Launch, now)
 	if !p.DistributeFirst {
 		t.Topology = drain(t.Topology, now)

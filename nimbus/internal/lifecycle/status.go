@@ -18,7 +18,7 @@ func SetActive(t zkstate.Topology, active bool) (zkstate.Topology, error) {
 	switch {
 	case t.Status == zkstate.Active || t.Status == zkstate.Inactive:
 		t.Status = status
-	case t.Change != nil && t.Change.Automatic: // which the user could not have foreseen
+	case t.Change != nil && (t.Change.Automatic || t.Change.Autoscaled): // which the user could not have foreseen
 		change := *t.Change
 		change.Resume, t.Change = status, &change
 	default:

@@ -100,6 +100,8 @@ func undergoing(t zkstate.Topology) string {
 		return "being killed"
 	case t.Change.Automatic:
 		return "being moved by nimbus, to new slots or to one build of Gale"
+	case t.Change.Autoscaled:
+		return "being resized by the autoscaler"
 	case t.Change.Replace:
 		return "being replaced"
 	}

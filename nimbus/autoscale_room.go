@@ -1,0 +1,62 @@
+package nimbus
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/nimbus/internal/autoscale"
+	"github.com/galestream/gale/nimbus/internal/scheduler"
+	"github.com/galestream/gale/zkstate"
+)
+
+// situationOf tells the policy what has been measured of a topology, and what room the cluster has for it.
+func (a *autoscaler) situationOf(cluster *zkstate.Cluster, t zkstate.TopologyState, w *watchedTopology) autoscale.Situation {
+	workers := autoscale.Workers{Count: t.Topology.WantedWorkers, TasksEach: config.AutoscaleTasksPerWorker.Get(w.conf)}
+	workers.Min = min(config.AutoscaleMinWorkers.Get(w.conf), config.SlotsPerTopology.Get(a.conf))
+	workers.Max = min(config.AutoscaleMaxWorkers.Get(w.conf), config.SlotsPerTopology.Get(a.conf))
+	workers.FreeSlots, workers.FreeMachines = vacancies(cluster, t)
+	s := autoscale.Situation{
+		Now: time.Now(), GrowAfter: config.AutoscaleGrowAfter.Get(w.conf), ShrinkAfter: config.AutoscaleShrinkAfter.Get(w.conf),
+		Components: autoscale.Components(w.graph, w.conf), Workers: workers, History: w.meter.History, Record: t.Topology.Scaling,
+	}
+	s.SpareTasks = max(0, min(config.MaxTasks.Get(a.conf), config.ExecutorsPerTopology.Get(a.conf))-t.Assignment.Tasks())
+	if abandoned := t.Topology.Abandoned; abandoned != nil {
+		s.RolledBack = zkstate.Abridge(abandoned.Reason, zkstate.MaxProblemBytes)
+	}
+	return s
+}
+
+// vacancies counts the free slots that could run t, and the machines among them on which it has no worker.
+func vacancies(cluster *zkstate.Cluster, t zkstate.TopologyState) (slots, machines int) {
+	taken := map[scheduler.Slot]bool{}
+	for _, other := range cluster.Topologies {
+		for _, w := range other.Assignment.Workers {
+			taken[scheduler.SlotOf(w)] = true
+		}
+	}
+	freeHosts := map[string]bool{}
+	for _, s := range cluster.Supervisors {
+		hasPlatform := len(t.Topology.Platforms) == 0 || slices.Contains(t.Topology.Platforms, s.Platform)
+		if s.Drained || !hasPlatform || t.Topology.Origin != nil && s.StateRoute == 0 {
+			continue
+		}
+		for _, port := range s.Ports {
+			if !taken[scheduler.SlotOf(zkstate.Worker{Host: s.Host, Port: port})] {
+				slots++
+				freeHosts[s.Host] = true
+			}
+		}
+	}
+	for _, w := range t.Assignment.Workers {
+		delete(freeHosts, w.Host)
+	}
+	return slots, len(freeHosts)
+}
+
+// decide asks the policy for ever smaller steps, until the cluster has the resources for one.
+func (a *autoscaler) decide(ctx context.Context, t zkstate.TopologyState, s autoscale.Situation) autoscale.Verdict {
+	_ = ctx
+	return autoscale.Decide(s)
+}
