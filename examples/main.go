@@ -1,4 +1,4 @@
-// Examples is a bundle of two topologies. To run one in this process, and then on a cluster under the name "demo":
+// Examples is a bundle of several topologies. To run one in this process, and then on a cluster under the name "demo":
 //
 //	go run ./examples exclaim
 //	storm jar ./examples exclaim demo -c topology.workers=3
@@ -6,4 +6,4 @@ package main
 
 import "github.com/galestream/gale"
 
-func main() { gale.Main(exclaim, wordcount) }
+func main() { gale.Main(exclaim, reach, wordcount) }

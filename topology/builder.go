@@ -120,6 +120,9 @@ func add[C interface{ Outputs() []Stream }](b *Builder, id string, newInstance f
 	if keeper, ok := any(instance).(Keeper); ok {
 		c.keep(keeper.Keeps())
 	}
+	if source, ok := any(instance).(program.CallSource); ok {
+		b.plan.CallSource = source
+	}
 	c.optionalKeeper, _ = any(instance).(OptionalKeeper)
 	c.deadLetters, _ = any(instance).(DeadLetterSpout)
 	c.placed, _ = any(instance).(placedComponent)

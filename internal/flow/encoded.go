@@ -121,7 +121,7 @@ func (c *Collector) CountEmits(n int64) {
 // ResetTimeouts gives a full timeout to every tuple that a checkpointed bolt has in hand. It does nothing for a spout.
 func (c *Collector) ResetTimeouts() {
 	t := c.task
-	if t.component.Spout {
+	if t.component.Spout || t.component.ServesCalls {
 		return
 	}
 	t.mu.Lock()

@@ -73,7 +73,7 @@ func newInput(t *Task) *Input {
 	if hasUsersKeys(t.component) {
 		in.keys = new(keySamples)
 	}
-	if t.layout.Checkpointed {
+	if t.layout.Checkpointed && !t.component.ServesCalls {
 		in.custody = newCustody(t)
 	}
 

@@ -50,6 +50,9 @@ type Component struct {
 	// Remembers says that it has state, or buffers results until a barrier. No tuple in hand can then stand in for one
 	// that it emits, so all of those need an ack.
 	Remembers bool
+	// ServesCalls says that it is a DRPC spout, or comes after one. In a checkpointed topology such a component has no part
+	// in checkpoints: it ignores barriers, and neither its failures nor its crashes cost a rollback.
+	ServesCalls bool
 	// Concurrency is the number of Execute calls that one task runs at once.
 	Concurrency int
 	// Streams are in order of id; a record names its stream by its place here.
@@ -116,6 +119,9 @@ func NewLayout(t *graph.Topology, conf config.Config, concurrency map[string]int
 		}
 	}
 	l.markWaysToState()
+	for id := range t.ServingCalls(l.Paths) {
+		l.byID[id].ServesCalls = true
+	}
 	l.findFollowers()
 	return l
 }

@@ -92,7 +92,9 @@ func (in *Input) empty() {
 	in.task.mu.Lock()
 	defer in.task.mu.Unlock()
 	in.inOrder.end()
-	in.custody.empty()
+	if in.custody != nil {
+		in.custody.empty()
+	}
 	in.watermarks = nil
 
 	in.mu.Lock()

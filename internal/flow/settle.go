@@ -59,7 +59,7 @@ func (c *Collector) ResetTimeout(t *Tuple) {
 	case c.instance.ended:
 	case t.delivery.charge != nil:
 		t.delivery.charge.movedAt = c.task.Input.custody.clock
-	case t.Tracked():
+	case t.Tracked() && c.task.layout.tracking:
 		t.delivery.wasExtended = true
 		c.task.Tracker.resetTimeouts(t)
 	}
@@ -122,6 +122,8 @@ func (in *Input) failAs(t *Tuple, message string, permanent bool) {
 	}
 	if in.custody != nil {
 		in.custody.noteFailure(t, message, permanent)
+	} else if in.task.component.ServesCalls && !in.task.layout.tracking {
+		in.task.wiring.CallFailed(t, message)
 	} else if t.Tracked() {
 		in.task.Tracker.failTrees(t, message, permanent)
 	}

@@ -29,6 +29,9 @@ type Wiring struct {
 	NewChooser func(bolt string, input graph.Input, tasks []int) Chooser
 	// Observe, unless nil, is shown each tuple before it is routed.
 	Observe func(*Tuple)
+	// CallFailed is told of each failure in a component that serves calls, where no tree would take it to the spout. It is
+	// called under the task's lock, and must not wait.
+	CallFailed func(t *Tuple, message string)
 	// Settled, unless nil, is told of each tuple that the bolt has acked or failed through its collector.
 	Settled func(*Tuple, Verdict)
 

@@ -110,7 +110,7 @@ func (k *Tracker) startTree(stream uint16, id any) lineage {
 
 // finishRoot ends a spout's tracked emit. The root is 0 if tracking is off. A tuple with nothing to wait for is acked.
 func (k *Tracker) finishRoot(root track.Root, stream uint16, id any, copies int) {
-	if root == 0 {
+	if root == 0 || root == countedRoot && k.task.component.ServesCalls {
 		k.trees.AddOutcome(stream, id, nil)
 		return
 	}

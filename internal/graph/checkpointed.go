@@ -34,6 +34,7 @@ func (v *validator) checkCheckpoints(t *Topology, components []Component) {
 		return
 	}
 	v.checkNoCycles(t, components)
+	v.checkCallsStandApart(t, components)
 	for _, c := range components {
 		v.checkStates(c)
 		v.checkFailuresTo(c)

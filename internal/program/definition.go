@@ -137,6 +137,8 @@ type Plan struct {
 	Resources string
 	// Journals outlast the topology in local mode, if set.
 	Journals *MemoryJournals
+	// CallSource is set if the topology has a DRPC spout.
+	CallSource CallSource
 	// LocalCalls stands in for the DRPC servers in local mode, which makes one if it is nil.
 	LocalCalls *calls.Local
 	Probe      Probe

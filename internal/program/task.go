@@ -35,6 +35,8 @@ type Surroundings struct {
 	State func() any
 	// Run describes the current run of a checkpointed topology.
 	Run func() RunFacts
+	// RunContext ends with the current run. In a tracked topology it never does.
+	RunContext func() context.Context
 	// WantCheckpoint asks for one now, and Rouse for a call of [Courier.Tend]. Any goroutine may call them.
 	WantCheckpoint, Rouse func()
 	// LoseRun reports a cause, and rolls a checkpointed topology back. It blames no tuple.

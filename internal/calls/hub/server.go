@@ -8,8 +8,12 @@ import (
 	"github.com/galestream/gale/internal/network"
 )
 
-// outboxBytes bounds what waits to be sent to one server.
-const outboxBytes = 64 << 20
+const (
+	// outboxBytes bounds what waits to be sent to one server.
+	outboxBytes = 64 << 20
+	// rememberedEnds is how many ended calls are remembered at least, and half of how many at most.
+	rememberedEnds = 4096
+)
 
 // A server is what a hub knows of one DRPC server, across all its links to it.
 type server struct {
@@ -24,6 +28,8 @@ type server struct {
 	mu sync.Mutex
 	// followed has the calls of whose end the server will tell.
 	followed map[string]followedCall
+	// ended and endedEarlier are the latest calls that have, so that their tuples which are still on the way cost no work.
+	ended, endedEarlier map[string]bool
 	// breakLink ends the current link, if there is one.
 	breakLink context.CancelFunc
 }
@@ -34,7 +40,7 @@ type followedCall struct {
 }
 
 func (h *Hub) addServer(host string, port int) *server {
-	s := &server{hub: h, host: host, port: port, followed: map[string]followedCall{}, breakLink: func() {}}
+	s := &server{hub: h, host: host, port: port, followed: map[string]followedCall{}, ended: map[string]bool{}, breakLink: func() {}}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.servers = append(h.servers, s)
@@ -58,7 +64,7 @@ func (s *server) receive(m link.Message) {
 	case link.Call:
 		s.take(m)
 	case link.Ended:
-		s.forget(m.ID)
+		s.noteEnded(m.ID)
 	default:
 	}
 }
@@ -79,12 +85,27 @@ func (s *server) take(m link.Message) {
 func (s *server) follow(id string) (_ context.Context, isNew bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.ended[id] || s.endedEarlier[id] {
+		ctx, end := context.WithCancel(context.Background())
+		end()
+		return ctx, false
+	}
 	call, isFollowed := s.followed[id]
 	if !isFollowed {
 		call.ctx, call.end = context.WithCancel(context.Background())
 		s.followed[id] = call
 	}
 	return call.ctx, !isFollowed
+}
+
+func (s *server) noteEnded(id string) {
+	s.mu.Lock()
+	if len(s.ended) >= rememberedEnds {
+		s.ended, s.endedEarlier = map[string]bool{}, s.ended
+	}
+	s.ended[id] = true
+	s.mu.Unlock()
+	s.forget(id)
 }
 
 func (s *server) forget(id string) {

@@ -32,6 +32,8 @@ type Options struct {
 	Config config.Config
 	// Standbys is the number of further nimbus daemons.
 	Standbys int
+	// DRPC is the number of DRPC servers.
+	DRPC int
 	// Proxied gives each node a [Node.ZooKeeper].
 	Proxied bool
 	// FalseClocks runs daemons that heed [Node.ShiftClock]. Bundles need [Workspace.BuildWithFalseClock] to.
@@ -47,6 +49,7 @@ type Cluster struct {
 	Nimbus      *Node
 	Standbys    []*Node
 	Supervisors []*Node
+	DRPC        []*Node
 	// Config is what all daemons share. It reaches ZooKeeper and nimbus.
 	Config config.Config
 
@@ -107,6 +110,9 @@ func (c *Cluster) start(ctx context.Context, options Options, log *slog.Logger) 
 	}
 	c.Config["nimbus.seeds"], c.Config[config.NimbusPort.Name] = seeds, ports[1]
 	c.Config[config.NimbusHTTPPort.Name], c.Config[config.LogviewerPort.Name], c.Config[config.UIPort.Name] = ports[2], ports[2], ports[3]
+	if err := c.startDRPC(ctx, options.DRPC); err != nil {
+		return err
+	}
 	if err := writeConfig(c.Dir, c.Config); err != nil {
 		return err
 	}
@@ -270,7 +276,7 @@ func (c *Cluster) WriteLogs(w io.Writer) {
 // Close kills every process of the cluster, and removes its folder.
 func (c *Cluster) Close() error {
 	var problems []error
-	for _, node := range c.nodes {
+	for _, node := range slices.Concat(c.nodes, c.DRPC) {
 		problems = append(problems, node.Stop(context.Background(), syscall.SIGKILL))
 	}
 	problems = append(problems, KillAll(c.Dir), c.stopZooKeeper(), os.RemoveAll(c.Dir))

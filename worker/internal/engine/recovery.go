@@ -53,6 +53,10 @@ func (rollBack) instanceCrashed(t *task, crash error) {
 		t.report(crash)
 		return
 	}
+	if t.component.ServesCalls {
+		failTrees{}.instanceCrashed(t, crash) // it has no state, so only its calls are lost
+		return
+	}
 	if feed, isBolt := t.feed.(*checkpointedFeed); isBolt {
 		crash = feed.blameCrash(crash)
 	}

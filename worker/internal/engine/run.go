@@ -96,6 +96,8 @@ func (t *task) joinRun(r *engineRun) {
 	t.resetCourier(r.Standings[t.component.ID])
 	if t.component.Spout {
 		t.feed = newSpoutFeed(t)
+	} else if t.component.ServesCalls {
+		t.feed = newBoltFeed(t)
 	} else {
 		t.feed = newCheckpointedFeed(t)
 	}
@@ -219,7 +221,9 @@ func (e *Engine) Waiting() (reasons []string) {
 	if r == nil {
 		return nil
 	}
-	late := slices.DeleteFunc(slices.Clone(e.tasks), func(t *task) bool { return !t.endsWithRun() || t.passed.Load() >= r.barrier.Load() })
+	late := slices.DeleteFunc(slices.Clone(e.tasks), func(t *task) bool {
+		return !t.endsWithRun() || t.component.ServesCalls || t.passed.Load() >= r.barrier.Load()
+	})
 	level := e.layout.Paths.Level
 	slices.SortStableFunc(late, func(a, b *task) int { return level[a.component.ID] - level[b.component.ID] })
 	for _, t := range late[:min(len(late), maxWaiting)] {

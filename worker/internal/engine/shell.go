@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/galestream/gale/internal/bundle"
@@ -26,6 +27,8 @@ type shellParent struct {
 	// message has just been received, by the one goroutine that reads. receivers are the tasks that its emit went to.
 	message   multilang.Message
 	receivers []int
+	// childError is the last that the child has reported since it settled a tuple, if it serves calls.
+	childError atomic.Pointer[string]
 }
 
 func (s *shellParent) startChild(ctx context.Context) (err error) {
@@ -36,7 +39,7 @@ func (s *shellParent) startChild(ctx context.Context) (err error) {
 	}
 	command := multilang.Command{
 		Args: append([]string{code.Command}, arguments...), Env: s.environment(),
-		Timeout: s.silenceTimeout(), Log: s.log, Report: s.report,
+		Timeout: s.silenceTimeout(), Log: s.log, Report: s.reportForChild,
 	}
 	if command.Dir, err = filepath.Abs(s.folder()); err != nil {
 		return err

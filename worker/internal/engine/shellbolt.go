@@ -206,9 +206,10 @@ func (b *shellBolt) settle() {
 		b.report(fmt.Errorf("the child's %s was ignored: %w", b.message.Command, err))
 	case t == nil:
 	case b.message.Command == multilang.Ack:
+		b.forgetChildError()
 		b.out.Ack(t)
 	default:
-		b.out.Fail(t, "the child failed the tuple")
+		b.out.Fail(t, "the child failed the tuple"+b.forgetChildError())
 	}
 	b.inputs.finishConsumed()
 }

@@ -106,7 +106,7 @@ func newTask(e *Engine, id int) *task {
 	t.flow = e.exchange.AddTask(t.wiring())
 	t.handle = program.NewTask(program.Surroundings{
 		ID: id, Layout: e.layout, Log: t.log, Report: t.report, Shared: &e.shared, Claim: e.setup.Claim, AcksFrom: t.acksFrom,
-		Node: e.setup.Node, LocalCalls: e.setup.Plan.LocalCalls,
+		Node: e.setup.Node, LocalCalls: e.setup.Plan.LocalCalls, RunContext: t.runContext,
 		LeadingWatermark: t.leadingWatermark,
 		State:            t.currentState, LoseRun: t.loseRun, Run: t.runFacts, WantCheckpoint: t.wantCheckpoint, Rouse: t.flow.Rouse, IsLocal: e.setup.GiveUp != nil,
 	})
@@ -123,7 +123,7 @@ func (t *task) wiring() flow.Wiring {
 	w := flow.Wiring{
 		ID: t.id, Log: t.log, Basic: isBasic, Report: t.report, NewChooser: t.newChooser, Observe: t.engine.setup.Plan.Probe.Emitted,
 		Refused: func(refusal flow.Refusal) { t.engine.recovery.emitRefused(t, refusal) },
-		Notify:  t.notify, Overdue: t.overdue,
+		Notify:  t.notify, Overdue: t.overdue, CallFailed: t.failCall,
 	}
 	if t.hasState {
 		w.BeforeWaiting = t.finishFrozen

@@ -111,7 +111,8 @@ func (r *run) open(claim Claim) error {
 	return nil
 }
 
-// localTasks returns the worker's lowest task, and those that have a part in the store: all but the ordinary spouts.
+// localTasks returns the worker's lowest task, and those that have a part in the store: all but the ordinary spouts,
+// and the bolts that serve calls.
 func (r *run) localTasks() (lowest int, tasks []store.TaskSetup) {
 	var ids []int
 	for _, executor := range r.setup.Self.Executors {
@@ -120,7 +121,7 @@ func (r *run) localTasks() (lowest int, tasks []store.TaskSetup) {
 	slices.Sort(ids)
 	for _, id := range ids {
 		c := r.setup.Engine.Exchange().Layout.ComponentOf(id)
-		if !c.Spout || c.Declared.HasState() {
+		if !c.Spout && !c.ServesCalls || c.Declared.HasState() {
 			hashes := keyspace.RangeOf(id-c.Tasks.First, c.Tasks.Len())
 			tasks = append(tasks, store.TaskSetup{ID: id, Component: c.ID, Range: hashes, States: c.Declared.States})
 		}
