@@ -82,6 +82,7 @@ soak: ## Run under load for 20 minutes, and fail if memory, goroutines, files or
 chaos: ## Break real clusters once in each way, and account for every message; needs root, ZooKeeper, Maven and redis-server
 	go run ./test/chaos --short
 	go run ./test/chaos --short --stateful
+	go test -count=1 -tags chaos -v ./test/chaos/calls
 	go test -count=1 -tags pipelines -v -run Killed ./test/pipelines
 
 scale: ## Watch a real nimbus and ZooKeeper under 1,000 simulated workers for five minutes

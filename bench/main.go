@@ -27,6 +27,7 @@ type options struct {
 	Scale bool          `help:"Vary the shape of one job on Gale, instead of comparing systems."`
 	State bool          `help:"Measure checkpoints, recovery and large state on Gale, instead of comparing systems."`
 	Sizes stateOptions  `embed:"" prefix:"state-"`
+	DRPC  bool          `help:"Measure the latency of DRPC calls on an idle cluster, instead of comparing systems." name:"drpc"`
 	Soak  time.Duration `help:"Run one job on Gale for this long, and fail if anything leaks, instead of comparing systems."`
 
 	Only      string        `help:"Rows to run, with commas: ${rows}. With --scale, a text that the names hold. With --state: kill, rescale, replace, cost, cost-KEYS, large."`
@@ -83,6 +84,9 @@ func (b *bench) run() (err error) {
 	}
 	if b.Soak > 0 {
 		return b.soak(ctx)
+	}
+	if b.DRPC {
+		return b.drpc(ctx)
 	}
 	if b.State {
 		return b.state(ctx)

@@ -43,7 +43,7 @@ func TestThePackageRunsOnOneMachineUnderSystemd(t *testing.T) {
 		t.Error(complaints)
 	}
 
-	m.run("systemctl enable --now storm-nimbus storm-supervisor storm-ui")
+	m.run("systemctl enable --now storm-nimbus storm-supervisor storm-ui storm-drpc")
 	await(m, "systemctl status storm-nimbus | grep 'Status: .waiting for ZooKeeper'")
 	await(m, "journalctl --unit storm-supervisor --priority warning | grep 'waiting for ZooKeeper'")
 	m.run("systemctl enable --now storm-zookeeper")
@@ -63,8 +63,11 @@ func TestThePackageRunsOnOneMachineUnderSystemd(t *testing.T) {
 		t.Errorf("an upgrade changed the workers from %q to %q", before, after)
 	}
 
-	m.run("systemctl stop storm-ui storm-nimbus storm-supervisor storm-zookeeper")
-	if results := m.run("systemctl show --property Result --property NRestarts storm-ui storm-nimbus storm-supervisor storm-zookeeper"); strings.Count(results, "Result=success\nNRestarts=0") != 4 {
+	m.run("storm jar /usr/lib/gale/examples reach reach")
+	await(m, "storm drpc-client reach example.com/kites")
+
+	m.run("systemctl stop storm-drpc storm-ui storm-nimbus storm-supervisor storm-zookeeper")
+	if results := m.run("systemctl show --property Result --property NRestarts storm-drpc storm-ui storm-nimbus storm-supervisor storm-zookeeper"); strings.Count(results, "Result=success\nNRestarts=0") != 5 {
 		t.Errorf("the units ended with:\n%s", results)
 	}
 	m.run("dpkg --remove gale")

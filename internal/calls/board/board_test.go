@@ -1,0 +1,117 @@
+package board
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/galestream/gale/internal/calls"
+	"github.com/galestream/gale/internal/calls/link"
+)
+
+// A testWorker notes the calls that it is given. They may be read once the bubble is at rest.
+type testWorker struct {
+	*Session
+	given []link.Message
+}
+
+func attachWorker(b *Board, function string) *testWorker {
+	w := new(testWorker)
+	w.Session = b.Attach("test", func(m link.Message) {
+		if m.Verb == link.Call {
+			w.given = append(w.given, m)
+		}
+	})
+	w.Receive(link.Message{Verb: link.Serve, Offer: 1, Function: function})
+	return w
+}
+
+// startCall returns how the call ends, once it has begun.
+func startCall(ctx context.Context, b *Board, function, args string) <-chan error {
+	ended := make(chan error, 1)
+	go func() {
+		_, err := b.Call(ctx, function, args)
+		ended <- err
+	}()
+	synctest.Wait()
+	return ended
+}
+
+func expectEnd(t *testing.T, call <-chan error, want error, after time.Duration) {
+	t.Helper()
+	began := time.Now()
+	if err := <-call; !errors.Is(err, want) || time.Since(began) != after {
+		t.Errorf("got %v after %v, want %v after %v", err, time.Since(began), want, after)
+	}
+}
+
+func TestOnlyANewBoardWaitsForAFunctionToBeServed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(nil, 2*time.Second)
+		defer b.Close()
+		early := startCall(t.Context(), b, "f", "")
+		w := attachWorker(b, "f")
+		b.Answer(w.given[0].ID, "")
+		expectEnd(t, early, nil, 0)
+		expectEnd(t, startCall(t.Context(), b, "other", ""), calls.ErrNotServed, 2*time.Second)
+		expectEnd(t, startCall(t.Context(), b, "other", ""), calls.ErrNotServed, 0)
+		w.Close()
+		if len(b.functions) != 0 || len(b.calls) != 0 || b.heldBytes != 0 {
+			t.Errorf("the board keeps %d functions, %d calls and %d bytes", len(b.functions), len(b.calls), b.heldBytes)
+		}
+	})
+}
+
+func TestACallThatHasEndedLeavesItsQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(map[string]any{"drpc.request.timeout.secs": 5}, 0)
+		defer b.Close()
+		b.Fetch("f")
+		expectEnd(t, startCall(t.Context(), b, "f", "timed out"), calls.ErrTimedOut, 5*time.Second)
+		ctx, hangUp := context.WithCancel(t.Context())
+		cancelled := startCall(ctx, b, "f", "cancelled")
+		hangUp()
+		expectEnd(t, cancelled, context.Canceled, 0)
+		if id, args := b.Fetch("f"); id != "" {
+			t.Errorf("the poller got the call that was %s", args)
+		}
+		time.Sleep(pollerPatience - time.Second)
+		expectEnd(t, startCall(t.Context(), b, "f", "the poller has gone"), calls.ErrNotServed, time.Second)
+	})
+}
+
+func TestCallsBeyondTheWindowWaitForWhoeverHasRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(nil, 0)
+		defer b.Close()
+		first := attachWorker(b, "f")
+		for i := range window + 3 {
+			startCall(t.Context(), b, "f", fmt.Sprint(i))
+		}
+		b.Answer(first.given[0].ID, "")
+		second := attachWorker(b, "f")
+		if len(first.given) != window+1 || len(second.given) != 2 || second.given[1].Body != fmt.Sprint(window+2) {
+			t.Errorf("the first worker got %d calls, and the second %v", len(first.given), second.given)
+		}
+	})
+}
+
+func TestAWithdrawnWorkerFinishesOrGivesBackItsCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(nil, 0)
+		defer b.Close()
+		leaving := attachWorker(b, "f")
+		kept, returned := startCall(t.Context(), b, "f", "kept"), startCall(t.Context(), b, "f", "returned")
+		staying := attachWorker(b, "f")
+		leaving.Receive(link.Message{Verb: link.Withdraw, Offer: 1})
+		leaving.Receive(link.Message{Verb: link.Redirect, ID: leaving.given[1].ID})
+		leaving.Receive(link.Message{Verb: link.Answer, ID: leaving.given[0].ID})
+		leaving.Close()
+		staying.Receive(link.Message{Verb: link.Answer, ID: staying.given[0].ID})
+		expectEnd(t, kept, nil, 0)
+		expectEnd(t, returned, nil, 0)
+	})
+}

@@ -1,0 +1,153 @@
+//go:build linux && chaos
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/internal/wait"
+	"github.com/galestream/gale/thriftapi/drpcapi"
+)
+
+const (
+	// hang is ten times the topologies' message timeout. The servers' own timeout is far longer, and hides nothing.
+	hang = 30 * time.Second
+	// calm is how many answers in a row show that a caller has got over a fault.
+	calm = 10
+)
+
+var workspace *cluster.Workspace
+
+func TestMain(m *testing.M) { os.Exit(cluster.RunTests(m, &workspace)) }
+
+// A caller calls one function over and over, with arguments that no other call has.
+type caller struct {
+	function string
+	// streak counts its answers since its last error, or since the last fault.
+	streak atomic.Int64
+}
+
+// A load is all the callers.
+type load struct {
+	t                *testing.T
+	client           *drpcapi.Client
+	callers          []*caller
+	last             atomic.Int64
+	answered, failed atomic.Int64
+}
+
+func (l *load) run(ctx context.Context, c *caller) {
+	for ctx.Err() == nil {
+		n := int(l.last.Add(1))
+		want := fmt.Sprint(n, "!")
+		if strings.HasSuffix(c.function, "sum") {
+			want = strconv.Itoa(terms*n + terms*(terms-1)/2)
+		}
+		patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), hang)
+		got, err := l.client.Call(patience, c.function, strconv.Itoa(n))
+		cancel()
+		switch {
+		case errors.Is(err, context.DeadlineExceeded):
+			l.t.Errorf("%s(%d) hung", c.function, n)
+		case err != nil:
+			l.failed.Add(1)
+			c.streak.Store(0)
+			_ = wait.For(ctx, 20*time.Millisecond)
+		case got != want:
+			l.t.Errorf("%s(%d) gave %q, which is not its own answer %q", c.function, n, got, want)
+		default:
+			l.answered.Add(1)
+			c.streak.Add(1)
+		}
+	}
+}
+
+func (l *load) recoverFrom(fault string, inject func()) {
+	l.t.Helper()
+	began, failed := time.Now(), l.failed.Load()
+	inject()
+	for _, c := range l.callers {
+		c.streak.Store(0)
+	}
+	for _, c := range l.callers {
+		testenv.Eventually(l.t, c.function+" to answer after "+fault, func() bool { return c.streak.Load() >= calm })
+	}
+	l.t.Logf("%s: %d errors, calm after %v", fault, l.failed.Load()-failed, time.Since(began).Round(time.Millisecond))
+}
+
+func TestEachCallerGetsItsOwnAnswerOrAnError(t *testing.T) {
+	bundle, err := workspace.Build(t.Context(), "test/chaos/calls")
+	testenv.Must(t, err)
+	c := workspace.StartForTest(t, cluster.Options{Slots: []int{2, 2}, DRPC: 2})
+	storm := func(command string, args ...string) {
+		if output, err := c.Storm(t.Context(), command, args...).CombinedOutput(); err != nil {
+			t.Fatalf("storm %s: %v\n%s", command, err, output)
+		}
+	}
+	starts := filepath.Join(c.Dir, "starts")
+	storm("jar", bundle, "functions", "tracked", "--prefix", "tracked-")
+	storm("jar", bundle, "functions", "checkpointed", "--prefix", "checkpointed-", "--starts", starts)
+
+	l := &load{t: t, client: drpcapi.NewClient(c.Config)}
+	defer l.client.Close()
+	var calling sync.WaitGroup
+	defer calling.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	for _, function := range []string{"tracked-echo", "tracked-sum", "checkpointed-echo", "checkpointed-sum"} {
+		for range 3 {
+			one := &caller{function: function}
+			l.callers = append(l.callers, one)
+			calling.Go(func() { l.run(ctx, one) })
+		}
+	}
+	l.recoverFrom("the start", func() {})
+	failedBefore := l.failed.Load()
+
+	startsBefore := testenv.AwaitFile(t, c.Dir, "starts")
+	l.recoverFrom("requests that panic", func() {
+		for range 4 {
+			if _, err := l.client.Call(ctx, "checkpointed-echo", "panic"); err == nil || !strings.Contains(err.Error(), "as asked") {
+				t.Errorf("the call ended with %v", err)
+			}
+		}
+	})
+	if now := testenv.AwaitFile(t, c.Dir, "starts"); now != startsBefore {
+		t.Errorf("the requests cost %d rollbacks", len(now)-len(startsBefore))
+	}
+
+	l.recoverFrom("a server's death", func() { testenv.Must(t, c.DRPC[0].Stop(ctx, syscall.SIGKILL)) })
+	l.recoverFrom("the other's restart", func() { testenv.Must(t, c.DRPC[1].Restart(ctx, syscall.SIGKILL)) })
+	testenv.Must(t, c.DRPC[0].Start())
+	for _, node := range c.Supervisors {
+		l.recoverFrom("the death of the workers on "+node.Host, func() {
+			workers, err := node.Workers()
+			testenv.Must(t, err)
+			if len(workers) == 0 {
+				t.Fatal("there is no worker to kill")
+			}
+			for _, worker := range workers {
+				testenv.Must(t, worker.Signal(syscall.SIGKILL))
+			}
+		})
+	}
+	l.recoverFrom("a rebalance", func() { storm("rebalance", "checkpointed", "-n", "1", "-e", "partial=3") })
+
+	if l.failed.Load() == failedBefore {
+		t.Error("no fault has hit a call")
+	}
+	t.Logf("%d calls got their own answer, and %d an error", l.answered.Load(), l.failed.Load())
+}
