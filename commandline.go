@@ -28,6 +28,7 @@ type commandLine struct {
 	ConfigFile string   `name:"config" placeholder:"FILE" help:"Read this file in place of storm.yaml."`
 	Replace    bool     `help:"If NAME is running, put this in its place, and roll back unless it comes up."`
 	StateDir   string   `name:"gale-state" placeholder:"DIR" help:"In local mode, keep the state in this folder, and go on from what it has."`
+	HTTP       string   `name:"gale-http" placeholder:"ADDRESS" help:"In local mode, serve /health, /metrics and the topology's page at this HOST:PORT."`
 
 	definition *program.Definition
 	parameters json.RawMessage
@@ -91,7 +92,7 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 		return nil, usageError{errors.New("--replace needs the name of a topology")}
 	}
 	command.submit = state.options()
-	if err := command.checkStateFlags(command.Name == nil || p.startedLocal()); err != nil {
+	if err := command.checkLocalFlags(command.Name == nil || p.startedLocal()); err != nil {
 		return nil, usageError{err}
 	}
 	command.submit.Replace = command.Replace
@@ -102,9 +103,11 @@ func (p *process) parseFor(definition *program.Definition, arguments []string) (
 	return command, nil
 }
 
-// checkStateFlags refuses those that would do nothing.
-func (c *commandLine) checkStateFlags(isLocal bool) error {
+// checkLocalFlags refuses those that would do nothing.
+func (c *commandLine) checkLocalFlags(isLocal bool) error {
 	switch {
+	case c.HTTP != "" && !isLocal:
+		return errors.New("--gale-http is for local mode, since a cluster has its own UI and metrics: leave it out, or leave out the name")
 	case c.StateDir != "" && !isLocal:
 		return errors.New("--gale-state is for local mode, since a cluster keeps the state itself: leave it out, or leave out the name")
 	case c.StateDir != "" && c.submit.Fresh:
@@ -144,7 +147,8 @@ func checkFlags(flags []*kong.Flag) error {
 			names = append(names, "-"+string(flag.Short))
 		}
 		for _, name := range names {
-			isReserved := strings.HasPrefix(name, "--gale-") && name != "--gale-state" // that one is among the flags, so it is taken
+			// Those that Gale has today are among the flags, so a parameter finds them taken.
+			isReserved := strings.HasPrefix(name, "--gale-") && name != "--gale-state" && name != "--gale-http"
 			if taken[name] || isReserved {
 				return fmt.Errorf(`%s is taken: rename the field, or give it a tag such as name:"other"`, name)
 			}

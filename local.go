@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/calls"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/program"
@@ -188,6 +189,9 @@ func (r request) startLocal() (*worker.Local, error) {
 	conf, err := submit.CheckLocal(r.name, r.plan.Graph, config.Merge(config.WithoutSecrets(r.file), r.conf))
 	if err != nil {
 		return nil, err
+	}
+	if r.local.StateDir != "" { // only Main sets it, so this process is one worker and nothing else
+		budget.SizeHeap(conf)
 	}
 	return worker.OpenLocal(r.name, r.plan, conf, slog.Default().With("topology", r.name), r.local)
 }

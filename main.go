@@ -16,7 +16,8 @@ import (
 //
 // With a NAME it submits the topology under that name, as [Submit] does or, with --replace, as [Replace] does. Without
 // one it runs the topology in this process, until Ctrl-C or SIGTERM, or until all the spouts of a checkpointed topology
-// have ended. Its state is then in a temporary folder, unless --gale-state DIR names one that is kept.
+// have ended. Its state is then in a temporary folder, unless --gale-state DIR names one that is kept. With
+// --gale-http ADDRESS it serves its health and metrics, and its page if the program imports [github.com/galestream/gale/ui].
 //
 // To run a program's only definition in this process, DEFINITION may be left out.
 //
@@ -52,7 +53,9 @@ func (p *process) main(arguments []string) error {
 	}
 	r := newRequest(name, plan, settings, nil)
 	if command.Name == nil || p.startedLocal() {
-		r.local = worker.LocalOptions{StateDir: command.StateDir, Resume: command.submit.Resume, DropState: command.submit.DropState}
+		r.local = worker.LocalOptions{
+			HTTPAddress: command.HTTP, StateDir: command.StateDir, Resume: command.submit.Resume, DropState: command.submit.DropState,
+		}
 		return p.runLocally(ctx, r)
 	}
 	outcome, err := p.submit(ctx, r, command.submit)

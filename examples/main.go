@@ -4,6 +4,9 @@
 //	storm jar ./examples exclaim demo -c topology.workers=3
 package main
 
-import "github.com/galestream/gale"
+import (
+	"github.com/galestream/gale"
+	_ "github.com/galestream/gale/ui" // for the page that --gale-http serves
+)
 
 func main() { gale.Main(exclaim, reach, wordcount) }

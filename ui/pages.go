@@ -37,8 +37,7 @@ type pages struct {
 
 func (p pages) routes() []web.Route {
 	const topology = "GET /api/gale/topologies/{id}"
-	return []web.Route{
-		web.Read("GET /{$}", serveAsset), web.Read("GET /index.html", serveAsset), web.Read("GET /assets/{file...}", serveAsset),
+	return append(assetRoutes(),
 		web.Read("GET /api/gale/cluster", web.JSON(p.cluster)),
 		web.Read(topology, web.JSON(p.topology)),
 		web.Admin(topology+"/tap", p.tap),
@@ -48,7 +47,11 @@ func (p pages) routes() []web.Route {
 		web.Admin("POST /api/gale/topologies/{id}/savepoints", web.JSON(p.savepoint)),
 		web.Read("GET /api/gale/logs", web.JSON(p.logs)),
 		web.Read("GET /api/gale/log", p.workerLog),
-	}
+	)
+}
+
+func assetRoutes() []web.Route {
+	return []web.Route{web.Read("GET /{$}", serveAsset), web.Read("GET /index.html", serveAsset), web.Read("GET /assets/{file...}", serveAsset)}
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) error {

@@ -1,17 +1,19 @@
 // Package ui is the daemon that shows a cluster in a browser, and serves Storm's REST API. All that it knows comes from
 // nimbus and the supervisors.
+//
+// A topology's program that imports it also serves its own page, at the address that --gale-http names:
+//
+//	import _ "github.com/galestream/gale/ui"
 package ui
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/nodeapi"
@@ -34,16 +36,9 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 func Serve(ctx context.Context, listener net.Listener, conf config.Config, log *slog.Logger) error {
 	defer listener.Close()
 	watcher := watch.New(conf)
-	server := web.Server{Routes: routes(watcher, conf, log), Config: conf, Log: log}
-	if path := config.UIUsersFile.Get(conf); path != "" {
-		if !network.Secured(conf) {
-			return fmt.Errorf("%s needs %s, or passwords would travel in the clear", config.UIUsersFile.Name, config.TLSDir.Name)
-		}
-		users, err := access.OpenLogins(path)
-		if err != nil {
-			return fmt.Errorf("%s: %w", config.UIUsersFile.Name, err)
-		}
-		server.Login = users.Login
+	server, err := web.Server{Routes: routes(watcher, conf, log), Config: conf, Log: log}.WithLogins()
+	if err != nil {
+		return err
 	}
 	log.Info("the UI is listening", "url", network.Scheme(conf)+"://"+listener.Addr().String())
 	group, ctx := errgroup.WithContext(ctx)

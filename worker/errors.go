@@ -25,10 +25,16 @@ const (
 
 // An errorStore counts a worker's errors, and adds the counts to those in ZooKeeper. Tasks never wait for ZooKeeper.
 type errorStore struct {
+	*errorCounts
 	spec  launch.Worker
 	state *zkstate.Client
 	log   *slog.Logger
-	news  chan struct{}
+}
+
+// errorCounts holds each component's errors until they are taken.
+type errorCounts struct {
+	// news has a value if an error has been counted since it was last read.
+	news chan struct{}
 
 	mu      sync.Mutex
 	tallies map[string]*stats.Tally
@@ -40,12 +46,24 @@ type componentError struct {
 }
 
 func newErrorStore(spec launch.Worker, state *zkstate.Client, log *slog.Logger) *errorStore {
-	return &errorStore{spec: spec, state: state, log: log, news: make(chan struct{}, 1), tallies: map[string]*stats.Tally{}}
+	return &errorStore{spec: spec, state: state, log: log, errorCounts: newErrorCounts()}
+}
+
+func newErrorCounts() *errorCounts {
+	return &errorCounts{news: make(chan struct{}, 1), tallies: map[string]*stats.Tally{}}
+}
+
+// forReaders returns the report without secrets or tuples' values, and with the worker's slot.
+func (e componentError) forReaders(host string, port int) stats.ErrorReport {
+	report := e.report
+	report.Text = flow.WithoutValues(secret.Scrub(report.Text))
+	report.Host, report.Port = host, port
+	return report
 }
 
 func (s *errorStore) publish(component, text string) { s.count(component, text, false) }
 
-func (s *errorStore) count(component, text string, isCrash bool) {
+func (s *errorCounts) count(component, text string, isCrash bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.tallies[component] == nil {
@@ -58,7 +76,7 @@ func (s *errorStore) count(component, text string, isCrash bool) {
 	}
 }
 
-func (s *errorStore) take() (all []componentError) {
+func (s *errorCounts) take() (all []componentError) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for component, tally := range s.tallies {
@@ -91,9 +109,7 @@ func (s *errorStore) run(ctx context.Context) {
 // store returns the errors that are worth another try.
 func (s *errorStore) store(ctx context.Context, all []componentError) []componentError {
 	for i, e := range all {
-		report := e.report
-		report.Text = flow.WithoutValues(secret.Scrub(report.Text))
-		report.Host, report.Port = config.LocalHostname.Get(s.spec.Node), s.spec.Port
+		report := e.forReaders(config.LocalHostname.Get(s.spec.Node), s.spec.Port)
 		err := s.state.ReportError(ctx, s.spec.TopologyID, e.component, report)
 		switch {
 		case err == nil, errors.Is(err, zkstate.ErrGone):

@@ -36,6 +36,8 @@ type Local struct {
 	// runner and storage are nil for a tracked topology.
 	runner  *runner.Runner
 	storage *localStorage
+	// server is nil without [LocalOptions.HTTPAddress].
+	server *localServer
 	// calls reaches the functions that the topology's DRPC spouts serve.
 	calls     *calls.Local
 	functions []string
@@ -47,8 +49,10 @@ type Local struct {
 	stopError error
 }
 
-// LocalOptions are for a checkpointed topology.
+// LocalOptions are the flags of local mode. All but the address are for a checkpointed topology.
 type LocalOptions struct {
+	// HTTPAddress, unless "", is the HOST:PORT at which to serve the topology's health, metrics and page.
+	HTTPAddress string
 	// StateDir keeps the state from one start to the next. Without it, the state is in a temporary folder until the stop.
 	StateDir string
 	// Resume accepts the state of other parameters, and DropState lets go of state that is no longer declared.
@@ -79,24 +83,32 @@ func OpenLocal(name string, plan *program.Plan, conf config.Config, log *slog.Lo
 	} else if options.StateDir != "" {
 		return nil, fmt.Errorf("there is no state to keep in %s: %w", options.StateDir, errTracked)
 	}
+	if options.HTTPAddress != "" {
+		l.server, err = listenLocally(options.HTTPAddress, conf, log)
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("--gale-http %s: %w", options.HTTPAddress, err), l.storage.close())
+		}
+	}
 	l.expectCalls(plan)
 	self := zkstate.Worker{Executors: plan.Graph.Executors(conf)}
 	l.engine = engine.New(engine.Setup{
 		Plan: plan, Graph: plan.Graph, Config: conf, Node: conf, Executors: self.Executors, Grace: l.grace,
 		Log: log, Publish: plan.Probe.Reported, Remote: alone{}, GiveUp: l.giveUp, Claim: cmp.Or(plan.Journals, new(program.MemoryJournals)).Claim,
+		Count: l.server.counter(),
 	})
 	l.engine.Start()
 	l.engine.SetActive(true)
-	if l.storage == nil {
-		return l, nil
+	if l.storage != nil {
+		l.runner = runner.Start(runner.Setup{
+			Engine: l.engine, Plan: plan, Graph: plan.Graph, Config: conf, Node: conf, Storage: l.storage,
+			Self: self, MayDropState: options.DropState, Log: log,
+		})
+		l.runner.Follow([]zkstate.Worker{self}, false)
 	}
-
-	l.runner = runner.Start(runner.Setup{
-		Engine: l.engine, Plan: plan, Graph: plan.Graph, Config: conf, Node: conf, Storage: l.storage,
-		Self: self, MayDropState: options.DropState, Log: log,
-	})
-	l.runner.Follow([]zkstate.Worker{self}, false)
-	if l.runner.AwaitRunning(context.Background()) != nil {
+	if l.server != nil {
+		l.server.start(l, plan.Graph, conf)
+	}
+	if l.runner != nil && l.runner.AwaitRunning(context.Background()) != nil {
 		return nil, l.Abort()
 	}
 	return l, nil
@@ -151,15 +163,18 @@ func (l *Local) SetActive(active bool) {
 // Stats sends every batch that is waiting to fill, and returns each task's figures by component.
 func (l *Local) Stats() map[string][]stats.Task {
 	figures := map[string][]stats.Task{}
-	source := l.engine.Stats
-	if l.runner != nil {
-		source = l.runner.Stats
-	}
-	for id, task := range source() {
+	for id, task := range l.figures() {
 		component := l.engine.Exchange().Layout.ComponentOf(id).ID
 		figures[component] = append(figures[component], task)
 	}
 	return figures
+}
+
+func (l *Local) figures() map[int]stats.Task {
+	if l.runner != nil {
+		return l.runner.Stats()
+	}
+	return l.engine.Stats()
 }
 
 // Drain deactivates the spouts, and waits as nimbus does: until no tuple is queued or pending. It fails if they have
@@ -208,6 +223,7 @@ func (l *Local) Abort() error {
 }
 
 func (l *Local) stop() error {
+	l.server.close()
 	defer l.stopExpectingCalls()
 	if l.runner == nil {
 		return l.engine.Stop()

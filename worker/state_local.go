@@ -118,7 +118,13 @@ func (s *localStorage) noteSweep(err error) {
 
 func (s *localStorage) Files(string) (store.Files, error) { return s.folder, nil }
 
-func (s *localStorage) close() error { return errors.Join(s.folder.Close(), s.removeIfTemporary()) }
+// close may be called on nil.
+func (s *localStorage) close() error {
+	if s == nil {
+		return nil
+	}
+	return errors.Join(s.folder.Close(), s.removeIfTemporary())
+}
 
 func (s *localStorage) removeIfTemporary() error {
 	if !s.isTemporary {

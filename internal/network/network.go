@@ -74,6 +74,15 @@ func ListenHTTP(ctx context.Context, conf config.Config, key config.Key[int], lo
 
 // ListenUI opens ui.host and ui.port. Under TLS a certificate is optional, since the UI also takes logins.
 func ListenUI(ctx context.Context, conf config.Config) (net.Listener, error) {
+	listener, err := ListenBrowsers(ctx, conf)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s: %w", config.UIPort.Name, err)
+	}
+	return listener, err
+}
+
+// ListenBrowsers is [ListenUI] for a caller whose user has chosen the port in another way, so its error names no key.
+func ListenBrowsers(ctx context.Context, conf config.Config) (net.Listener, error) {
 	err := checkExposure(conf, config.UIHost)
 	if Secured(conf) {
 		err = Check(conf)
@@ -81,11 +90,7 @@ func ListenUI(ctx context.Context, conf config.Config) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, err := listen(ctx, conf, cmp.Or(config.UIHost.Get(conf), "127.0.0.1"), max(0, config.UIPort.Get(conf)), tls.VerifyClientCertIfGiven)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("%s: %w", config.UIPort.Name, err)
-	}
-	return listener, err
+	return listen(ctx, conf, cmp.Or(config.UIHost.Get(conf), "127.0.0.1"), max(0, config.UIPort.Get(conf)), tls.VerifyClientCertIfGiven)
 }
 
 func listen(ctx context.Context, conf config.Config, host string, port int, clients tls.ClientAuthType) (net.Listener, error) {

@@ -63,6 +63,23 @@ type Server struct {
 	Login func(ctx context.Context, name, password string) access.Caller
 }
 
+// WithLogins returns s with the logins in gale.ui.users.file, if that is set.
+func (s Server) WithLogins() (Server, error) {
+	path := config.UIUsersFile.Get(s.Config)
+	if path == "" {
+		return s, nil
+	}
+	if !network.Secured(s.Config) {
+		return s, fmt.Errorf("%s needs %s, or passwords would travel in the clear", config.UIUsersFile.Name, config.TLSDir.Name)
+	}
+	users, err := access.OpenLogins(path)
+	if err != nil {
+		return s, fmt.Errorf("%s: %w", config.UIUsersFile.Name, err)
+	}
+	s.Login = users.Login
+	return s, nil
+}
+
 // Serve answers on listener until ctx ends, and returns once every handler has.
 func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 	mux := http.NewServeMux()

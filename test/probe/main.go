@@ -11,6 +11,7 @@ import (
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/test/internal/note"
 	"github.com/galestream/gale/topology"
+	_ "github.com/galestream/gale/ui" // for the page that --gale-http serves
 )
 
 func main() {

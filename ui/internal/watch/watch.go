@@ -38,7 +38,9 @@ type Snapshot struct {
 
 // A Watcher is safe for concurrent use.
 type Watcher struct {
-	conf    config.Config
+	conf config.Config
+	// local, unless nil, is asked in the place of nimbus.
+	local   Source
 	nimbus  recent[*thriftapi.Client]
 	cluster recent[Listing]
 
@@ -111,7 +113,7 @@ type Listing struct {
 func (w *Watcher) Listing(ctx context.Context) (Listing, error) {
 	return w.cluster.get(ctx, func(ctx context.Context) (cluster Listing, _ error) {
 		cluster.Asked = time.Now()
-		nimbus, err := w.Nimbus(ctx)
+		nimbus, err := w.source(ctx)
 		if err == nil {
 			cluster.Cluster, err = nimbus.Cluster(ctx)
 		}
@@ -158,7 +160,7 @@ func (w *Watcher) Topology(ctx context.Context, id string) (Snapshot, error) {
 
 func (w *Watcher) read(ctx context.Context, id string) (s Snapshot, _ error) {
 	s.Asked = time.Now()
-	nimbus, err := w.Nimbus(ctx)
+	nimbus, err := w.source(ctx)
 	if err != nil {
 		return s, err
 	}
@@ -219,9 +221,7 @@ func (w *Watcher) Run(ctx context.Context, log *slog.Logger) {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			if nimbus, _ := w.Nimbus(ctx); nimbus != nil {
-				_ = nimbus.Close()
-			}
+			w.hangUp(ctx)
 			return
 		}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // topologyPackages are those of Gale that a topology and its tests import.
-var topologyPackages = []string{".", "./galetest", "./topology/...", "./connect/..."}
+var topologyPackages = []string{".", "./galetest", "./ui", "./topology/...", "./connect/..."}
 
 // platforms are those that a bundle may be built for. Libraries import different modules on each.
 var platforms = []struct{ os, arch string }{{"linux", "amd64"}, {"linux", "arm64"}, {"darwin", "amd64"}, {"darwin", "arm64"}}
