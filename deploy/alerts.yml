@@ -20,6 +20,37 @@ groups:
         expr: gale_certificate_expiry_timestamp_seconds - time() < 30 * 86400
         labels: {severity: warning}
         annotations: {summary: "The certificate of {{ $labels.instance }} expires within 30 days. Renew it with storm certs node."}
+  # These two fire for what storm describe and the UI show first. They leave out the kinds that have a rule of their own.
+  - name: gale-problems
+    rules:
+      - alert: GaleProblem
+        expr: max by (topology, component, kind) (gale_problems{severity="critical",kind!="stuck"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: '{{ or $labels.topology "The cluster" }} has the problem {{ $labels.kind }}. storm describe and the UI say more.'}
+      - alert: GaleWarning
+        expr: max by (topology, component, kind) (gale_problems{severity="warning",kind!~"unscheduled|crashing|tuples_failing"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: '{{ or $labels.topology "The cluster" }} has the warning {{ $labels.kind }}. storm describe and the UI say more.'}
+  - name: gale-state-and-time
+    rules:
+      - alert: GaleWatermarkFallingBehind
+        expr: >-
+          gale_watermark_lag_seconds > 900 and deriv(gale_watermark_lag_seconds[10m]) > 0.1
+          and on (topology) gale_topology_active == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Event time in {{ $labels.component }} of {{ $labels.topology }} keeps falling behind. storm describe names what holds it."}
+      - alert: GaleFileBacklogGrowing
+        expr: gale_source_backlog_bytes > 1e8 and deriv(gale_source_backlog_bytes[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.component }} of {{ $labels.topology }} is falling behind its files."}
+      - alert: GaleCheckpointsSlow
+        expr: min_over_time(gale_checkpoint_duration_seconds[10m]) > 10 and changes(gale_checkpoint_number[10m]) > 1
+        labels: {severity: warning}
+        annotations: {summary: "Each checkpoint of {{ $labels.topology }} takes over 10 s, and its sinks deliver that late."}
   - name: gale-topologies
     rules:
       - alert: GaleShortOfSlots

@@ -156,6 +156,9 @@ func TestStateOutlivesAMachineThatIsLostJustAfterACommitUnderTLS(t *testing.T) {
 
 	asViewer := config.TLSDir.Name + "=" + filepath.Join(certs, "clients", "viewer")
 	o.mentions(o.fails(o.storm("state", "get", "t", "-c", asViewer)), "needs an admin")
+	o.eventually("a reader to be refused hot keys", func() bool {
+		return strings.Contains(o.succeeds(o.storm("describe", "t", "--json", "-c", asViewer)), "needs an admin")
+	})
 	o.mentions(o.succeeds(o.storm("state", "list", "--json")), `"origin"`)
 	if listed := o.succeeds(o.storm("state", "list", "--json", "-c", asViewer)); strings.Contains(listed, `"origin"`) {
 		t.Errorf("a reader is shown the digest of the parameters:\n%s", listed)

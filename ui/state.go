@@ -10,9 +10,11 @@ import (
 	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/diagnosis"
+	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/web"
 	"github.com/galestream/gale/thriftapi"
+	"github.com/galestream/gale/ui/internal/watch"
 )
 
 // This file has the routes that show or keep users' data, all of which need an admin.
@@ -33,13 +35,42 @@ func (p pages) state(r *http.Request) (object, error) {
 	for _, field := range r.URL.Query()["key"] {
 		query.Key = append(query.Key, thriftapi.KeyField(field))
 	}
-	var found thriftapi.StateEntries
-	err := p.act(r, func(nimbus *thriftapi.Client, name string) (err error) {
-		found, err = nimbus.StateEntries(r.Context(), name, query)
-		return err
+	var answer object
+	err := p.act(r, func(nimbus *thriftapi.Client, s watch.Snapshot) error {
+		entries, more := []thriftapi.StateEntry{}, false
+		for _, query.State = range statesFor(query, s.Graph) {
+			found, err := nimbus.StateEntries(r.Context(), s.Info.Name, query)
+			if err != nil {
+				return err
+			}
+			entries, more = append(entries, found.Entries...), more || found.More
+			answer = object{"checkpoint": showCheckpoint(found.Checkpoint), "entries": entries, "more": more}
+		}
+		return nil
 	})
-	entries := append([]thriftapi.StateEntry{}, found.Entries...)
-	return object{"checkpoint": showCheckpoint(found.Checkpoint), "entries": entries, "more": found.More}, err
+	return answer, err
+}
+
+// statesFor returns the states to ask for, one at least. A key without a state is looked for in all the component's keyed
+// states or, if it has none, in its tables.
+func statesFor(query thriftapi.StateQuery, t *graph.Topology) []string {
+	var keyed, tables []string
+	if c := t.Component(query.Component); c != nil && query.State == "" && query.Key != nil {
+		for _, state := range c.States {
+			if state.Kind == graph.TableState {
+				tables = append(tables, state.Name)
+			} else {
+				keyed = append(keyed, state.Name)
+			}
+		}
+	}
+	switch {
+	case keyed != nil:
+		return keyed
+	case tables != nil:
+		return tables
+	}
+	return []string{query.State}
 }
 
 func (p pages) savepoint(r *http.Request) (object, error) {
@@ -52,8 +83,8 @@ func (p pages) savepoint(r *http.Request) (object, error) {
 	}
 	savepoint := cmp.Or(body.Name, thriftapi.SavepointAt(time.Now()))
 	var saved manifest.Checkpoint
-	err := p.act(r, func(nimbus *thriftapi.Client, name string) (err error) {
-		saved, err = nimbus.SaveState(r.Context(), name, savepoint)
+	err := p.act(r, func(nimbus *thriftapi.Client, s watch.Snapshot) (err error) {
+		saved, err = nimbus.SaveState(r.Context(), s.Info.Name, savepoint)
 		return err
 	})
 	if err != nil {
@@ -64,11 +95,13 @@ func (p pages) savepoint(r *http.Request) (object, error) {
 }
 
 // act makes a call about the request's topology. If nimbus answers for the topology and refuses the call, the request is at fault.
-func (p pages) act(r *http.Request, call func(nimbus *thriftapi.Client, name string) error) error {
-	if _, err := p.snapshot(r); err != nil {
+func (p pages) act(r *http.Request, call func(*thriftapi.Client, watch.Snapshot) error) error {
+	s, err := p.snapshot(r)
+	if err != nil {
 		return err
 	}
-	return web.WithStatus(http.StatusBadRequest, p.watcher.Act(r.Context(), r.PathValue("id"), call))
+	err = p.watcher.Act(r.Context(), s.Info.ID, func(nimbus *thriftapi.Client, _ string) error { return call(nimbus, s) })
+	return web.WithStatus(http.StatusBadRequest, err)
 }
 
 func showCheckpoint(c manifest.Checkpoint) object {

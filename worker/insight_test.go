@@ -73,6 +73,9 @@ func TestAHotKeyIsFoundAmongManyColdOnes(t *testing.T) {
 		if len(hot) != 1 || hot[0].Key != "0" || math.Abs(hot[0].Share-0.5) > 0.15 {
 			t.Errorf("half of the keys are 0, and the rest unique: %+v", hot)
 		}
+		if share := r.Stats()["keep"][0].HottestShare; math.Abs(share-0.5) > 0.15 {
+			t.Errorf("the heartbeat gives it a share of %v", share)
+		}
 	})
 }
 

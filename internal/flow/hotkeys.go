@@ -62,10 +62,10 @@ func (s *keySamples) take(tuples []Tuple, now time.Duration) {
 	for range count {
 		t := &tuples[rand.N(len(tuples))]
 		key, hash, _ := t.Key()
-		sample := keySample{hash: hash, stream: t.Stream(), at: now, weight: weight}
 		if len(key) == 0 {
 			continue
 		}
+		sample := keySample{hash: hash, stream: t.Stream(), at: now, weight: weight}
 		if len(key) <= maxSampledKeyBytes {
 			sample.key = string(key)
 		}
@@ -87,6 +87,22 @@ func hasUsersKeys(c *Component) bool {
 
 // HotKeys returns the keys that have had most of the task's tuples of late, with their shares of those, the hottest first.
 func (in *Input) HotKeys() (hot []stats.HotKey) {
+	for _, s := range in.hottest() {
+		hot = append(hot, stats.HotKey{Key: in.showKey(s), Share: s.weight, Task: in.task.wiring.ID})
+	}
+	return hot
+}
+
+// HottestShare is that of the first of [Input.HotKeys], or 0.
+func (in *Input) HottestShare() float64 {
+	if hot := in.hottest(); len(hot) > 0 {
+		return hot[0].weight
+	}
+	return 0
+}
+
+// hottest returns a sample of each hot key, whose weight is that key's share.
+func (in *Input) hottest() (hot []keySample) {
 	if in.keys == nil {
 		return nil
 	}
@@ -106,11 +122,12 @@ func (in *Input) HotKeys() (hot []stats.HotKey) {
 		}
 	}
 	for hash, s := range sums {
-		if share := s.weight / total; counts[hash] >= leastHotSamples && share >= leastHotShare {
-			hot = append(hot, stats.HotKey{Key: in.showKey(s), Share: share, Task: in.task.wiring.ID})
+		s.weight /= total
+		if counts[hash] >= leastHotSamples && s.weight >= leastHotShare {
+			hot = append(hot, s)
 		}
 	}
-	slices.SortFunc(hot, func(a, b stats.HotKey) int { return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(hot, func(a, b keySample) int { return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.hash, b.hash)) })
 	return hot[:min(len(hot), maxHotKeys)]
 }
 

@@ -41,6 +41,8 @@ type Task struct {
 	Watermark *Watermark `json:"watermark,omitempty"`
 	Keys      *Keys      `json:"keys,omitempty"`
 	Blocker   *Blocker   `json:"blocker,omitempty"`
+	// HottestShare is the part of the task's recent tuples that have its hottest key, or 0 if none stands out.
+	HottestShare float64 `json:"hottest_share,omitempty"`
 
 	// Idle says that the topology is not active, and that the task has nothing queued, running, pending or unsent.
 	// A topology has drained once all its tasks are idle, and each then reports again, idle, with the same Progress.

@@ -63,6 +63,9 @@ func (t *task) addInsight(figures *stats.Task) {
 	if t.component.Timed {
 		figures.Watermark = t.watermarkFigures()
 	}
+	if !t.component.Spout {
+		figures.HottestShare = t.flow.Input.HottestShare()
+	}
 	figures.Keys = t.keys()
 }
 
