@@ -24,6 +24,11 @@
 #storm.local.hostname: "127.0.0.1"
 #gale.insecure: false
 
+# DRPC servers are looked for on the hosts of nimbus.seeds, unless drpc.servers lists others. These are their ports.
+#drpc.port: 3772
+#drpc.invocations.port: 3773
+#drpc.http.port: 3774
+
 # Where the UI listens.
 #ui.host: "127.0.0.1"
 #ui.port: 8080

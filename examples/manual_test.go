@@ -21,11 +21,12 @@ func TestTheManualQuotesTheExamplesAsTheyAre(t *testing.T) {
 	for _, source := range []string{
 		"wordcount.go", "clickstream/main.go", "exactlyonce/main.go", "../topology/shell/example_test.go", "../topology/transactional/example_test.go",
 		"../connect/kafka/example_test.go", "../connect/redis/example_test.go", "../topology/window/example_kinds_test.go",
+		"reach.go", "../topology/drpc/example_test.go",
 	} {
 		sources = append(sources, read(source)...)
 	}
 	examples := flatten(sources)
-	for _, page := range []string{"../README.md", "multilang.md", "windows.md", "transactions.md", "kafka.md", "redis.md"} {
+	for _, page := range []string{"../README.md", "multilang.md", "windows.md", "transactions.md", "kafka.md", "redis.md", "drpc.md"} {
 		blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllSubmatch(read(filepath.Join("..", "docs", page)), -1)
 		if len(blocks) == 0 {
 			t.Errorf("%s has no Go", page)

@@ -131,6 +131,9 @@ func rebuild(submitted *graph.Topology, definitions []*program.Definition) (*pro
 
 // follow applies the topology's state, and reports whether it still has a place for this worker.
 func (p *process) follow(background context.Context, topology *zkstate.TopologyState) bool {
+	if p.engine != nil {
+		p.engine.SetWillResume(isMeantToRun(topology))
+	}
 	if topology == nil {
 		return false
 	}
@@ -156,6 +159,10 @@ func (p *process) follow(background context.Context, topology *zkstate.TopologyS
 	}
 	p.reporter.follow(*topology)
 	return true
+}
+
+func isMeantToRun(topology *zkstate.TopologyState) bool {
+	return topology != nil && (topology.Topology.Status == zkstate.Active || topology.Topology.Status == zkstate.Rebalancing)
 }
 
 func (p *process) start(background context.Context, self zkstate.Worker, topology *zkstate.TopologyState) {

@@ -35,6 +35,8 @@ type Surroundings struct {
 	State func() any
 	// Run describes the current run of a checkpointed topology.
 	Run func() RunFacts
+	// WillResume reports whether a spout that is paused or stopped now is expected to run again soon, here or elsewhere.
+	WillResume func() bool
 	// RunContext ends with the current run. In a tracked topology it never does.
 	RunContext func() context.Context
 	// WantCheckpoint asks for one now, and Rouse for a call of [Courier.Tend]. Any goroutine may call them.

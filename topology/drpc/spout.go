@@ -85,11 +85,14 @@ func (s *spout) Activate(context.Context) {
 	s.withdraw = s.hub.Serve(s.function, s.take)
 }
 
-// Deactivate gives back the calls that are waiting, for another topology that may serve the function.
+// Deactivate gives back the calls that are waiting, for whoever serves the function next.
 func (s *spout) Deactivate(context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.withdraw != nil {
+		if s.around.WillResume() {
+			s.hub.Await(s.function)
+		}
 		s.withdraw()
 	}
 	for _, r := range s.waiting {

@@ -115,3 +115,24 @@ func TestAWithdrawnWorkerFinishesOrGivesBackItsCalls(t *testing.T) {
 		expectEnd(t, returned, nil, 0)
 	})
 }
+
+func TestCallsWaitThroughAChangeButNotForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(nil, 0)
+		defer b.Close()
+		leaveForAChange := func() {
+			w := attachWorker(b, "f")
+			w.Receive(link.Message{Verb: link.Await, Function: "f"})
+			w.Close()
+		}
+		leaveForAChange()
+		waiting := startCall(t.Context(), b, "f", "")
+		next := attachWorker(b, "f")
+		b.Answer(next.given[0].ID, "")
+		expectEnd(t, waiting, nil, 0)
+		next.Close()
+		expectEnd(t, startCall(t.Context(), b, "f", ""), calls.ErrNotServed, 0)
+		leaveForAChange()
+		expectEnd(t, startCall(t.Context(), b, "f", ""), calls.ErrNotServed, changePatience)
+	})
+}

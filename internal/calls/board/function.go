@@ -14,6 +14,8 @@ const (
 	window = 1024
 	// pollerPatience is how long after a poll its function still counts as served.
 	pollerPatience = 10 * time.Second
+	// changePatience is how long calls wait for a topology that is being rebalanced or replaced.
+	changePatience = 30 * time.Second
 	// maxFunctions bounds the names that are served at once.
 	maxFunctions = 1 << 17
 )
@@ -27,6 +29,8 @@ type function struct {
 	turn int
 	// awaitedUntil is how long calls wait although there is no offer: for a poller, or for a new board's workers.
 	awaitedUntil time.Time
+	// changingUntil is the same for a topology that has said that it will be back, and has not been yet.
+	changingUntil time.Time
 	// timer dispatches at that time, and is nil otherwise.
 	timer *time.Timer
 }
@@ -73,7 +77,8 @@ func (b *Board) dispatch(f *function) {
 	if len(f.offers) > 0 {
 		return
 	}
-	if patience := time.Until(f.awaitedUntil); patience > 0 && !b.isClosed {
+	patience := max(time.Until(f.awaitedUntil), time.Until(f.changingUntil))
+	if patience > 0 && !b.isClosed {
 		b.dispatchAfter(f, patience)
 		return
 	}

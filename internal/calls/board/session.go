@@ -2,6 +2,7 @@ package board
 
 import (
 	"slices"
+	"time"
 
 	"github.com/galestream/gale/internal/calls"
 	"github.com/galestream/gale/internal/calls/link"
@@ -43,6 +44,8 @@ func (s *Session) Receive(m link.Message) {
 		s.serve(m.Offer, m.Function, m.Epoch)
 	case link.Withdraw:
 		s.withdraw(m.Offer)
+	case link.Await:
+		s.await(m.Function)
 	case link.Redirect:
 		s.redirect(m.ID, m.Function)
 	case link.Watch:
@@ -64,8 +67,17 @@ func (s *Session) serve(number int, name string, epoch int64) {
 	}
 	f.dropEpochsBefore(epoch)
 	s.offers[number] = &offer{session: s, number: number, function: f, epoch: epoch}
+	f.changingUntil = time.Time{}
 	f.offers = append(f.offers, s.offers[number])
 	b.dispatch(f)
+}
+
+func (s *Session) await(name string) {
+	s.board.mu.Lock()
+	defer s.board.mu.Unlock()
+	if f := s.board.functions[name]; f != nil {
+		f.changingUntil = time.Now().Add(changePatience)
+	}
 }
 
 // withdraw leaves the offer's calls in progress, so that a topology can finish them while it drains.

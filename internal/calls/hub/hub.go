@@ -103,6 +103,13 @@ func (h *Hub) serve(o offer) (stop func()) {
 	}
 }
 
+// Await comes before the end of an offer that another will soon follow. The servers then keep the function's calls for a while.
+func (h *Hub) Await(function string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tellConnected(link.Message{Verb: link.Await, Function: function})
+}
+
 // tellConnected passes over the other servers, which hear of all the offers when they connect.
 func (h *Hub) tellConnected(m link.Message) {
 	for _, s := range h.servers {

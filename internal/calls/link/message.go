@@ -33,6 +33,8 @@ const (
 	// Watch asks for an Ended. That is also sent, unasked, to the worker that was given the call ID.
 	Watch
 	Ended
+	// Await says that Function is about to be withdrawn only for a change of its topology, so its calls should wait.
+	Await
 )
 
 // A Message travels as its length in four bytes, and then as CBOR.

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/internal/wait"
@@ -47,6 +48,7 @@ type load struct {
 	callers          []*caller
 	last             atomic.Int64
 	answered, failed atomic.Int64
+	lastError        atomic.Pointer[error]
 }
 
 func (l *load) run(ctx context.Context, c *caller) {
@@ -63,6 +65,7 @@ func (l *load) run(ctx context.Context, c *caller) {
 		case errors.Is(err, context.DeadlineExceeded):
 			l.t.Errorf("%s(%d) hung", c.function, n)
 		case err != nil:
+			l.lastError.Store(&err)
 			l.failed.Add(1)
 			c.streak.Store(0)
 			_ = wait.For(ctx, 20*time.Millisecond)
@@ -91,7 +94,8 @@ func (l *load) recoverFrom(fault string, inject func()) {
 func TestEachCallerGetsItsOwnAnswerOrAnError(t *testing.T) {
 	bundle, err := workspace.Build(t.Context(), "test/chaos/calls")
 	testenv.Must(t, err)
-	c := workspace.StartForTest(t, cluster.Options{Slots: []int{2, 2}, DRPC: 2})
+	conf := config.Config{config.TaskHeartbeatInterval.Name: 0.2}
+	c := workspace.StartForTest(t, cluster.Options{Slots: []int{2, 2}, DRPC: 2, Config: conf})
 	storm := func(command string, args ...string) {
 		if output, err := c.Storm(t.Context(), command, args...).CombinedOutput(); err != nil {
 			t.Fatalf("storm %s: %v\n%s", command, err, output)
@@ -144,10 +148,17 @@ func TestEachCallerGetsItsOwnAnswerOrAnError(t *testing.T) {
 			}
 		})
 	}
-	l.recoverFrom("a rebalance", func() { storm("rebalance", "checkpointed", "-n", "1", "-e", "partial=3") })
-
 	if l.failed.Load() == failedBefore {
 		t.Error("no fault has hit a call")
+	}
+
+	failedBefore = l.failed.Load()
+	l.recoverFrom("a rebalance and a replace", func() {
+		storm("rebalance", "checkpointed", "-n", "1", "-e", "partial=3")
+		storm("jar", "--replace", bundle, "functions", "tracked", "--prefix", "tracked-")
+	})
+	if l.failed.Load() != failedBefore {
+		t.Errorf("the changes cost calls, the last with: %v", *l.lastError.Load())
 	}
 	t.Logf("%d calls got their own answer, and %d an error", l.answered.Load(), l.failed.Load())
 }

@@ -49,3 +49,6 @@ func (s *shellParent) forgetChildError() string {
 	}
 	return *s.childError.Swap(nil)
 }
+
+// SetWillResume says whether the topology is meant to go on, so that a spout's pause or stop is only for a change.
+func (e *Engine) SetWillResume(will bool) { e.willResume.Store(will) }

@@ -61,6 +61,7 @@ type Engine struct {
 	mayOpen      chan struct{}
 	allowOpening func()
 	stopping     atomic.Bool
+	willResume   atomic.Bool
 	// ctx ends when the engine stops.
 	ctx    context.Context
 	cancel context.CancelFunc
