@@ -28,6 +28,7 @@ type options struct {
 	State bool          `help:"Measure checkpoints, recovery and large state on Gale, instead of comparing systems."`
 	Sizes stateOptions  `embed:"" prefix:"state-"`
 	DRPC  bool          `help:"Measure the latency of DRPC calls on an idle cluster, instead of comparing systems." name:"drpc"`
+	Blobs bool          `help:"Measure how long a blob's update takes to reach the bolts, instead of comparing systems."`
 	Soak  time.Duration `help:"Run one job on Gale for this long, and fail if anything leaks, instead of comparing systems."`
 
 	Only      string        `help:"Rows to run, with commas: ${rows}. With --scale, a text that the names hold. With --state: kill, rescale, replace, cost, cost-KEYS, large."`
@@ -87,6 +88,9 @@ func (b *bench) run() (err error) {
 	}
 	if b.DRPC {
 		return b.drpc(ctx)
+	}
+	if b.Blobs {
+		return b.blobs(ctx)
 	}
 	if b.State {
 		return b.state(ctx)

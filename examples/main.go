@@ -9,4 +9,4 @@ import (
 	_ "github.com/galestream/gale/ui" // for the page that --gale-http serves
 )
 
-func main() { gale.Main(exclaim, reach, wordcount) }
+func main() { gale.Main(censor, exclaim, reach, wordcount) }

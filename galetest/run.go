@@ -40,6 +40,8 @@ type Run struct {
 	setup  Setup
 	conf   config.Config
 	doubts []string
+	// blobDir has a file for each blob. It is "" until there is one.
+	blobDir string
 	// stateDir is "" for a tracked topology. state is that of the latest run, and edits its count of them when it last settled.
 	stateDir string
 	state    atomic.Pointer[keyed.Worker]
@@ -82,6 +84,10 @@ func (r *Run) open(s Setup) error {
 	if err != nil {
 		return err
 	}
+	conf, err = r.withBlobs(s, conf)
+	if err != nil {
+		return err
+	}
 	doubts := graph.Doubts(plan.Graph, conf)
 	plan.Probe = program.Probe{Emitted: r.record.emitted, Reported: r.record.reported, Inputs: map[string]<-chan time.Time{}}
 	plan.State.IsChecked, plan.State.Opened = true, r.state.Store
@@ -105,7 +111,7 @@ func (r *Run) open(s Setup) error {
 		r.stateDir = r.t.TempDir()
 	}
 	log := slog.New(slog.NewTextHandler(r.t.Output(), nil))
-	local, err := worker.OpenLocal(topologyName, plan, conf, log, worker.LocalOptions{StateDir: r.stateDir, Resume: true})
+	local, err := worker.OpenLocal(topologyName, plan, conf, log, worker.LocalOptions{StateDir: r.stateDir, Resume: true, BlobsAreStill: true})
 	if err != nil {
 		return err
 	}

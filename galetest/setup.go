@@ -48,6 +48,8 @@ type Setup struct {
 	key  []string
 	// tasks are the counts that a run has been rescaled to, by component.
 	tasks map[string]int
+	// blobs are the contents of the blobs, by key.
+	blobs map[string][]byte
 }
 
 // Topology sets up a whole topology.

@@ -135,6 +135,7 @@ func (r *Run) Replace(t *topology.Topology) (refusal error) {
 	r.t.Helper()
 	old, next := r.setup, Topology(t)
 	next.settings, next.fed, next.holding, next.captured = old.settings, old.fed, old.holding, old.captured
+	next.blobs = old.blobs
 	r.await("Replace", func(ctx context.Context) error {
 		if err := r.local.Checkpoint(ctx); err != nil {
 			return err

@@ -28,7 +28,8 @@ func (d *daemon) draftOf(s thriftapi.Submission) draft {
 }
 
 func (f draft) store(t zkstate.TopologyState, distID string) (checksums map[string]string, _ error) {
-	conf, err := config.Normalize(config.Merge(f.conf, config.Config{config.TopologyID.Name: t.ID, config.TopologyName.Name: t.Topology.Name}))
+	names := config.Config{config.TopologyID.Name: t.ID, config.TopologyName.Name: t.Topology.Name}
+	conf, err := config.Normalize(config.Merge(config.WithBlobsChecked(f.conf), names))
 	if err != nil {
 		return nil, err
 	}
@@ -46,6 +47,11 @@ func (f draft) store(t zkstate.TopologyState, distID string) (checksums map[stri
 // publish stores and replicates a revision of t's files, and then calls record, which makes the one write that names
 // them. So they count whole or not at all. It removes them if that write is sure to have failed.
 func (d *daemon) publish(ctx context.Context, t zkstate.TopologyState, revision int, f draft, record func(checksums map[string]string) error) (err error) {
+	release, err := d.reserveBlobs(ctx, blobKeysOf(f.conf))
+	if err != nil {
+		return err
+	}
+	defer release()
 	dist := zkstate.Dist{ID: zkstate.DistID(t.ID, revision)}
 	defer d.wakeCleaner()
 	defer d.dist.Hold(dist.ID)()
@@ -53,7 +59,7 @@ func (d *daemon) publish(ctx context.Context, t zkstate.TopologyState, revision 
 		return errors.Join(fmt.Errorf("nimbus cannot store the topology: %w", err), d.dist.Remove(dist.ID))
 	}
 	d.log.Debug("stored a topology's files", "topology", t.ID)
-	err = d.replicate(ctx, dist, f.conf)
+	err = d.replicate(ctx, d.dist, dist, f.conf)
 	if err == nil {
 		err = record(dist.Files)
 	}
@@ -76,6 +82,7 @@ func (d *daemon) beginRevision(ctx context.Context, term *leader.Term, running z
 	if p.Revision, err = term.NextSerial(ctx); err != nil {
 		return 0, err
 	}
+	p.Shape.Blobs = blobKeysOf(f.conf)
 	err = d.publish(ctx, running, p.Revision, f, func(checksums map[string]string) error {
 		p.Files = checksums
 		return term.Begin(ctx, running, p)

@@ -2,15 +2,11 @@ package nimbus
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/thriftapi"
 )
 
 func (d *daemon) BeginUpload(ctx context.Context) (string, error) {
@@ -28,20 +24,7 @@ func (d *daemon) FinishUpload(_ context.Context, location string) error {
 	return d.inbox.Finish(location)
 }
 
-func (d *daemon) OpenBlob(_ context.Context, key string) (fs.File, error) {
-	file, err := d.dist.Open(key)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the nimbus at %s has %w: %.300q", d.self.Address(), thriftapi.ErrKeyNotFound, key)
-	}
-	return file, err
-}
-
-func (d *daemon) wakeCleaner() {
-	select {
-	case d.cleanSoon <- struct{}{}:
-	default:
-	}
-}
+func (d *daemon) wakeCleaner() { d.dist.wake() }
 
 // folderCheckInterval bounds how long a deleted file goes unnoticed. A check reads no file's contents.
 const folderCheckInterval = time.Second
@@ -63,6 +46,9 @@ func (d *daemon) keepClean(ctx context.Context) {
 			}
 			if d.dist.ForgetMissing() {
 				d.wakeCleaner()
+			}
+			if d.blobs.contents.ForgetMissing() {
+				d.blobs.contents.wake()
 			}
 		case <-ctx.Done():
 			return

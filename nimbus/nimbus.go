@@ -34,11 +34,10 @@ type daemon struct {
 	state *zkstate.Client
 	lock  store.Lock
 	inbox *store.Inbox
-	dist  *store.Dist
+	dist  *shelf
+	blobs *blobStore
 	// vault reaches the checkpoints that supervisors keep.
 	vault *vault.Remote
-	// cleanSoon wakes keepCopies, which removes the folders that no topology needs.
-	cleanSoon chan struct{}
 	// roll knows which daemons have left the cluster.
 	roll roll.Roll
 	// scalingReports has the autoscaler's latest [datedReport], by topology id.
@@ -62,7 +61,7 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 		return err
 	}
 	defer listener.Close()
-	d := &daemon{conf: conf, log: log, cleanSoon: make(chan struct{}, 1), elected: make(chan struct{})}
+	d := &daemon{conf: conf, log: log, elected: make(chan struct{})}
 	d.self = zkstate.Nimbus{
 		Host: config.LocalHostname.Get(conf), Port: config.NimbusPort.Get(conf), Release: release.Version, Started: time.Now(),
 	}
@@ -99,7 +98,11 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 		return d.campaign(ctx, complete)
 	})
 	group.Go(func() error {
-		d.keepCopies(ctx, sync.OnceFunc(func() { close(complete) }))
+		d.keepCopies(ctx, d.dist, d.syncCopies, sync.OnceFunc(func() { close(complete) }))
+		return nil
+	})
+	group.Go(func() error {
+		d.keepCopies(ctx, d.blobs.contents, d.syncBlobs, func() {})
 		return nil
 	})
 	group.Go(func() error {
@@ -133,7 +136,11 @@ func (d *daemon) openFolder() (closeFolder func(), err error) {
 		return nil, fmt.Errorf("another nimbus is using %s: give each its own %s", dir, config.LocalDir.Name)
 	}
 	announce := func(holdings zkstate.Holdings) { d.state.SetHoldings(holdings) }
-	d.dist, err = store.OpenDist(filepath.Join(dir, "stormdist"), d.log, announce)
+	dist, err := store.OpenDist(filepath.Join(dir, "stormdist"), d.log, announce)
+	d.dist = newShelf(dist, "a topology's files", "", (*zkstate.Client).Replicas)
+	if err == nil {
+		err = d.openBlobStore(filepath.Join(dir, "blobs"))
+	}
 	if err == nil {
 		d.inbox, err = store.OpenInbox(filepath.Join(dir, "inbox"), d.conf)
 	}

@@ -34,7 +34,7 @@ const (
 //
 // Unless conf sets a number, a running standby gets a short time for a second copy: otherwise the files would be lost
 // with a leader that dies just after a submit.
-func (d *daemon) replicate(ctx context.Context, dist zkstate.Dist, conf config.Config) error {
+func (d *daemon) replicate(ctx context.Context, s *shelf, dist zkstate.Dist, conf config.Config) error {
 	wanted, isSet := config.MinReplicas.Lookup(conf)
 	limit := time.Duration(config.ReplicationWait.Get(conf)) * time.Second
 	if !isSet {
@@ -47,12 +47,12 @@ func (d *daemon) replicate(ctx context.Context, dist zkstate.Dist, conf config.C
 	if limit > 0 {
 		timeUp = time.After(limit)
 	}
-	announce := sync.OnceFunc(func() { d.log.Info("waiting for copies of a topology's files", "folder", dist.ID, "wanted", wanted) })
+	announce := sync.OnceFunc(func() { d.log.Info("waiting for copies of "+s.holds, "folder", dist.ID, "wanted", wanted) })
 	for {
 		changed := d.state.RecordsChanged()
-		replicas, err := d.state.Replicas(ctx, d.self)
+		replicas, err := s.replicas(d.state, ctx, d.self)
 		if err != nil {
-			return fmt.Errorf("waiting for copies of the topology's files: %w", err)
+			return fmt.Errorf("waiting for copies of %s: %w", s.holds, err)
 		}
 		count := replicas.Count(dist.ID)
 		if count >= wanted || !isSet && len(replicas.Peers) == 0 {
@@ -65,7 +65,7 @@ func (d *daemon) replicate(ctx context.Context, dist zkstate.Dist, conf config.C
 			d.log.Warn("going on with fewer copies than wanted: see "+config.MinReplicas.Name, "folder", dist.ID, "copies", count, "wanted", wanted)
 			return nil
 		case <-ctx.Done():
-			return fmt.Errorf("waiting for copies of the topology's files: %w", ctx.Err())
+			return fmt.Errorf("waiting for copies of %s: %w", s.holds, ctx.Err())
 		}
 	}
 }
@@ -89,27 +89,27 @@ func (d *daemon) campaign(ctx context.Context, complete <-chan struct{}) error {
 	return d.state.Campaign(ctx, d.self, d.lead)
 }
 
-// keepCopies makes stormdist hold what the cluster needs and no more, until ctx ends. It calls complete whenever it does.
-func (d *daemon) keepCopies(ctx context.Context, complete func()) {
+// keepCopies has step make a shelf hold what the cluster needs and no more, until ctx ends. It calls complete whenever it does.
+func (d *daemon) keepCopies(ctx context.Context, s *shelf, step func(context.Context) error, complete func()) {
 	interval := config.CodeSyncInterval.Get(d.conf)
 	retries := backoff.NewExponentialBackOff()
 	complain := rate.Sometimes{Interval: time.Minute}
 	for ctx.Err() == nil {
 		changed, pause := d.state.RecordsChanged(), interval
-		if err := d.syncCopies(ctx); err == nil {
+		if err := step(ctx); err == nil {
 			retries.Reset()
 			complete()
 		} else {
 			pause = min(interval, retries.NextBackOff())
 			if ctx.Err() == nil && !errors.Is(err, zkstate.ErrUnavailable) {
 				complain.Do(func() {
-					d.log.Warn("this nimbus lacks a topology's files, or cannot tidy them; will keep trying", "error", err)
+					d.log.Warn("this nimbus lacks "+s.holds+", or cannot tidy them; will keep trying", "error", err)
 				})
 			}
 		}
 		select {
 		case <-changed:
-		case <-d.cleanSoon:
+		case <-s.stale:
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}
@@ -126,25 +126,29 @@ func (d *daemon) syncCopies(ctx context.Context) error {
 		return err
 	}
 	// Offers come first, as a submitter waits for them.
-	var wanted []zkstate.Dist
+	wanted := slices.Concat(replicas.Offered(), replicas.Needed())
 	isWanted := map[string]bool{}
-	for _, dist := range slices.Concat(replicas.Offered(), replicas.Needed()) {
-		if !isWanted[dist.ID] {
-			wanted, isWanted[dist.ID] = append(wanted, dist), true
-		}
+	for _, dist := range wanted {
+		isWanted[dist.ID] = true
 	}
-	failures := make([]error, len(wanted))
+	var failures []error
 	for _, id := range present {
 		mayBeNeeded := slices.ContainsFunc(replicas.Cluster.Unreadable, func(topology string) bool { return strings.HasPrefix(id, topology) })
 		if !isWanted[id] && !mayBeNeeded {
 			failures = append(failures, d.dist.Remove(id))
 		}
 	}
+	return errors.Join(append(failures, d.obtainAll(ctx, d.dist, wanted, replicas))...)
+}
+
+// obtainAll is [daemon.obtain] for several folders, which it begins in order.
+func (d *daemon) obtainAll(ctx context.Context, s *shelf, wanted []zkstate.Dist, replicas *zkstate.Replicas) error {
+	failures := make([]error, len(wanted))
 	var copying errgroup.Group
 	copying.SetLimit(parallelCopies)
 	for i, dist := range wanted {
 		copying.Go(func() error {
-			failures[i] = d.obtain(ctx, dist, replicas.Sources(dist.ID))
+			failures[i] = d.obtain(ctx, s, dist, replicas.Sources(dist.ID))
 			return nil
 		})
 	}
@@ -153,8 +157,13 @@ func (d *daemon) syncCopies(ctx context.Context) error {
 }
 
 // obtain checks a folder, and copies each file that it lacks from the first of sources that delivers.
-func (d *daemon) obtain(ctx context.Context, dist zkstate.Dist, sources []string) error {
-	missing, err := d.dist.Check(dist)
+func (d *daemon) obtain(ctx context.Context, s *shelf, dist zkstate.Dist, sources []string) error {
+	_, err, _ := s.copying.Do(dist.ID, func() (any, error) { return nil, d.mend(ctx, s, dist, sources) })
+	return err
+}
+
+func (d *daemon) mend(ctx context.Context, s *shelf, dist zkstate.Dist, sources []string) error {
+	missing, err := s.Check(dist)
 	if err != nil || len(missing) == 0 {
 		return err
 	}
@@ -163,8 +172,8 @@ func (d *daemon) obtain(ctx context.Context, dist zkstate.Dist, sources []string
 	for _, source := range sources {
 		for len(missing) > 0 {
 			name := missing[0]
-			err := d.dist.Receive(dist, name, func(w io.Writer) error {
-				return thriftapi.DownloadFrom(ctx, conf, source, thriftapi.BlobKey(dist.ID, name), w)
+			err := s.Receive(dist, name, func(w io.Writer) error {
+				return thriftapi.DownloadFrom(ctx, conf, source, s.keyPrefix+thriftapi.BlobKey(dist.ID, name), w)
 			})
 			if err != nil {
 				failures = append(failures, fmt.Errorf("%s from %s: %w", name, source, err))
@@ -173,7 +182,7 @@ func (d *daemon) obtain(ctx context.Context, dist zkstate.Dist, sources []string
 			missing = missing[1:]
 		}
 		if len(missing) == 0 {
-			d.log.Info("copied a topology's files", "folder", dist.ID, "from", source)
+			d.log.Info("copied "+s.holds, "folder", dist.ID, "from", source)
 			return nil
 		}
 	}

@@ -37,6 +37,7 @@ var errInUse = errors.New("another supervisor is using")
 //	lock
 //	identity.json
 //	stormdist/{topology-id}/  the topology's three files, its executable and resources/; a later revision adds -r{n}
+//	blobs/{version}/          a version of a blob, to which links in stormdist lead
 //	workers/{port}/           a running worker's working folder
 //	state/{name}/{state-id}/  files of checkpoints, which outlive their topology
 //	tmp/                      what is half downloaded or half removed

@@ -29,6 +29,16 @@ type topologyError struct {
 
 func (r *reporter) report(topologyID string, port int, text string) {
 	r.log.Error("a slot has failed", "port", port, "topology", topologyID, "error", text)
+	r.enqueue(topologyID, port, text)
+}
+
+// reportBlob is for a failure that belongs to no slot.
+func (r *reporter) reportBlob(topologyID, text string) {
+	r.log.Error("a blob is out of date", "topology", topologyID, "error", text)
+	r.enqueue(topologyID, 0, text)
+}
+
+func (r *reporter) enqueue(topologyID string, port int, text string) {
 	report := stats.ErrorReport{Text: text, Time: time.Now(), Host: r.host, Port: port}
 	report.Crash = strings.HasPrefix(text, stats.WorkerDeath)
 	select {

@@ -57,7 +57,7 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	s := &supervisor{conf: conf, log: log, tenancy: tenancy, logs: logs.Dir(artifactsDir(conf)), self: zkstate.Supervisor{
 		Host: config.LocalHostname.Get(conf), Ports: config.SlotPorts.Get(conf), HTTPPort: network.PortOf(listener),
 		Platform: bundle.HostPlatform, Release: release.Version, Build: build, Started: time.Now(),
-		StateRoute: vault.RouteVersion, SharedState: config.StateURL.Get(conf),
+		StateRoute: vault.RouteVersion, SharedState: config.StateURL.Get(conf), FetchesBlobs: true,
 	}}
 	if s.self.ID, err = home.supervisorID(s.self.Host, log); err != nil {
 		return err
@@ -73,11 +73,12 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if s.store, s.held, err = stormdist.Open(string(home), s.sources, log); err != nil {
+	s.reporter = &reporter{s.state, s.self.Host, log, make(chan topologyError, maxQueuedReports)}
+	blobs := stormdist.BlobSetup{Catalogue: s.state, Retention: config.BlobRetention.Get(conf), Report: s.reporter.reportBlob}
+	if s.store, s.held, err = stormdist.Open(string(home), s.sources, blobs, log); err != nil {
 		return err
 	}
 	defer s.store.Close()
-	s.reporter = &reporter{s.state, s.self.Host, log, make(chan topologyError, maxQueuedReports)}
 	s.progress = newProgress(s.state.SetProgress)
 	s.prefetcher = &prefetcher{store: s.store, progress: s.progress}
 	defer s.prefetcher.running.Wait()
@@ -158,6 +159,7 @@ func (s *supervisor) run(ctx context.Context, listener net.Listener) error {
 	spawn(s.reporter.run)
 	spawn(s.cleanLogs)
 	spawn(s.keeper.Run)
+	spawn(s.store.KeepSweeping)
 	spawn(func(ctx context.Context) { s.tenancy.keep(ctx, timingOf(s.conf).Probe) })
 	spawn(func(ctx context.Context) { systemd.Notify(ctx, s.health) })
 	parts.Go(func() error { return web.Server{Routes: s.routes(), Config: s.conf, Log: s.log}.Serve(ctx, listener) })

@@ -22,7 +22,13 @@ type downloads struct {
 	chunk bytes.Buffer
 }
 
-func blobVersion(info fs.FileInfo) int64 { return info.ModTime().UnixMilli() }
+// blobVersion asks the file, if that knows its version. A time would differ from one nimbus to the next.
+func blobVersion(file fs.File, info fs.FileInfo) int64 {
+	if versioned, knows := file.(interface{ BlobVersion() int64 }); knows {
+		return versioned.BlobVersion()
+	}
+	return info.ModTime().UnixMilli()
+}
 
 // begin takes over blob.
 func (d *downloads) begin(blob fs.File) (*wire.BeginDownloadResult_, error) {
@@ -35,7 +41,7 @@ func (d *downloads) begin(blob fs.File) (*wire.BeginDownloadResult_, error) {
 	}
 	session := rand.Text()
 	d.open[session] = blob
-	return &wire.BeginDownloadResult_{Version: blobVersion(info), Session: session, DataSize: new(info.Size())}, nil
+	return &wire.BeginDownloadResult_{Version: blobVersion(blob, info), Session: session, DataSize: new(info.Size())}, nil
 }
 
 // next returns the next chunk. An empty one, which is not nil, ends the session.

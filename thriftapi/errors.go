@@ -17,6 +17,8 @@ var (
 	ErrNotAlive        = errors.New("not alive")
 	ErrInvalidTopology = errors.New("invalid topology")
 	ErrKeyNotFound     = errors.New("no such blob")
+	ErrKeyExists       = errors.New("already exists")
+	ErrBlobInUse       = errors.New("in use")
 )
 
 // invalid returns nil, or an ErrInvalidTopology that lists the problems.
@@ -76,6 +78,12 @@ func answerIn(err error) *answer {
 	}
 	if e, ok := errors.AsType[*wire.KeyNotFoundException](err); ok {
 		return &answer{e.Msg, ErrKeyNotFound}
+	}
+	if e, ok := errors.AsType[*wire.KeyAlreadyExistsException](err); ok {
+		return &answer{e.Msg, ErrKeyExists}
+	}
+	if e, ok := errors.AsType[*wire.IllegalStateException](err); ok {
+		return &answer{e.Msg, ErrBlobInUse}
 	}
 	if e, ok := errors.AsType[*wire.AuthorizationException](err); ok {
 		return &answer{text: "not authorized: " + e.Msg}

@@ -9,6 +9,8 @@ exception NotAliveException { 1: required string msg }
 exception InvalidTopologyException { 1: required string msg }
 exception AuthorizationException { 1: required string msg }
 exception KeyNotFoundException { 1: required string msg }
+exception KeyAlreadyExistsException { 1: required string msg }
+exception IllegalStateException { 1: required string msg }
 
 // ---- A topology ----
 
@@ -298,12 +300,28 @@ struct TopologyInfo {
   1102: optional string json_shares // resources.go has the type
 }
 
-// ---- A topology's files ----
+// ---- Blobs, and a topology's files ----
 
-// Gale's files have no access rules, so a list of these is empty.
-struct AccessControl {}
+enum AccessControlType {
+  OTHER = 1
+  USER = 2
+}
 
-struct SettableBlobMeta { 1: required list<AccessControl> acl }
+struct AccessControl {
+  1: required AccessControlType type
+  2: optional string name
+  3: required i32 access
+}
+
+struct SettableBlobMeta {
+  1: required list<AccessControl> acl
+  2: optional i32 replication_factor
+}
+
+struct ListBlobsResult {
+  1: required list<string> keys
+  2: required string session
+}
 
 struct ReadableBlobMeta {
   1: required SettableBlobMeta settable
@@ -529,7 +547,25 @@ service Nimbus {
   void skipTransaction(1: string name, 2: i64 txid, 3: bool onlyMissing) throws (1: AuthorizationException denied)
   void resetTransactions(1: string name) throws (1: AuthorizationException denied)
 
-  // The strings that these return are JSON: states.go has the types.
+  // These calls are those of Storm's blob store.
+  string beginCreateBlob(1: string key, 2: SettableBlobMeta meta)
+    throws (1: AuthorizationException denied, 2: KeyAlreadyExistsException taken)
+  string beginUpdateBlob(1: string key) throws (1: AuthorizationException denied, 2: KeyNotFoundException notFound)
+  void uploadBlobChunk(1: string session, 2: binary chunk) throws (1: AuthorizationException denied)
+  void finishBlobUpload(1: string session) throws (1: AuthorizationException denied)
+  void cancelBlobUpload(1: string session) throws (1: AuthorizationException denied)
+  void setBlobMeta(1: string key, 2: SettableBlobMeta meta)
+    throws (1: AuthorizationException denied, 2: KeyNotFoundException notFound)
+  void deleteBlob(1: string key)
+    throws (1: AuthorizationException denied, 2: KeyNotFoundException notFound, 3: IllegalStateException inUse)
+  ListBlobsResult listBlobs(1: string session)
+  i32 getBlobReplication(1: string key) throws (1: AuthorizationException denied, 2: KeyNotFoundException notFound)
+  i32 updateBlobReplication(1: string key, 2: i32 replication)
+    throws (1: AuthorizationException denied, 2: KeyNotFoundException notFound)
+  void createStateInZookeeper(1: string key)
+  bool isRemoteBlobExists(1: string blobKey) throws (1: AuthorizationException denied)
+
+  // These are Gale's own too. The strings that they return are JSON: states.go has the types.
   string getStates() throws (1: AuthorizationException denied)
   string getStateEntries(1: string name, 2: string jsonQuery) throws (1: AuthorizationException denied)
   string saveState(1: string name, 2: string savepoint) throws (1: AuthorizationException denied)

@@ -31,19 +31,6 @@ func (s service) FinishFileUpload(ctx context.Context, location string) error {
 	return s.nimbus.FinishUpload(ctx, location)
 }
 
-func (s service) GetBlobMeta(ctx context.Context, key string) (*wire.ReadableBlobMeta, error) {
-	blob, err := s.nimbus.OpenBlob(ctx, key)
-	if err != nil {
-		return nil, declareKeyNotFound(err)
-	}
-	defer blob.Close()
-	info, err := blob.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return &wire.ReadableBlobMeta{Settable: wire.NewSettableBlobMeta(), Version: blobVersion(info)}, nil
-}
-
 func (s service) BeginBlobDownload(ctx context.Context, key string) (*wire.BeginDownloadResult_, error) {
 	blob, err := s.nimbus.OpenBlob(ctx, key)
 	if err != nil {

@@ -41,6 +41,8 @@ type Local struct {
 	// calls reaches the functions that the topology's DRPC spouts serve.
 	calls     *calls.Local
 	functions []string
+	// blobs is nil for a topology that uses none.
+	blobs *localBlobs
 
 	// hopeless holds the first error of a component that trying again cannot mend.
 	hopeless chan error
@@ -49,7 +51,7 @@ type Local struct {
 	stopError error
 }
 
-// LocalOptions are the flags of local mode. All but the address are for a checkpointed topology.
+// LocalOptions are the flags of local mode. Most are for a checkpointed topology.
 type LocalOptions struct {
 	// HTTPAddress, unless "", is the HOST:PORT at which to serve the topology's health, metrics and page.
 	HTTPAddress string
@@ -57,6 +59,8 @@ type LocalOptions struct {
 	StateDir string
 	// Resume accepts the state of other parameters, and DropState lets go of state that is no longer declared.
 	Resume, DropState bool
+	// BlobsAreStill says that the blobs' files need no watching, as [Local.ReloadBlob] is called when one changes.
+	BlobsAreStill bool
 }
 
 // StartLocal is [OpenLocal] for a test that keeps no state. It panics if no temporary folder can be written.
@@ -75,18 +79,25 @@ func OpenLocal(name string, plan *program.Plan, conf config.Config, log *slog.Lo
 		config.TopologyName.Name: name, config.TopologyID.Name: fmt.Sprintf("%s-1-%d", name, time.Now().Unix()),
 	})
 	l = &Local{name: name, grace: config.ShutdownGrace.Get(conf), quiet: drain.QuietPeriod(plan.Graph, conf), hopeless: make(chan error, 1)}
+	l.blobs, err = openLocalBlobs(plan, conf, log)
+	if err != nil {
+		return nil, err
+	}
 	if plan.Graph.Checkpointed() {
 		l.storage, err = openLocalStorage(plan.Graph, conf, options, log)
-		if err != nil {
-			return nil, err
-		}
 	} else if options.StateDir != "" {
-		return nil, fmt.Errorf("there is no state to keep in %s: %w", options.StateDir, errTracked)
+		err = fmt.Errorf("there is no state to keep in %s: %w", options.StateDir, errTracked)
+	}
+	if err != nil {
+		return nil, errors.Join(err, l.blobs.close())
+	}
+	if l.blobs != nil && !options.BlobsAreStill {
+		l.blobs.watch()
 	}
 	if options.HTTPAddress != "" {
 		l.server, err = listenLocally(options.HTTPAddress, conf, log)
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("--gale-http %s: %w", options.HTTPAddress, err), l.storage.close())
+			return nil, errors.Join(fmt.Errorf("--gale-http %s: %w", options.HTTPAddress, err), l.storage.close(), l.blobs.close())
 		}
 	}
 	l.expectCalls(plan)
@@ -226,9 +237,9 @@ func (l *Local) stop() error {
 	l.server.close()
 	defer l.stopExpectingCalls()
 	if l.runner == nil {
-		return l.engine.Stop()
+		return errors.Join(l.engine.Stop(), l.blobs.close())
 	}
-	return errors.Join(l.runner.Err(), l.runner.Stop(), l.storage.close())
+	return errors.Join(l.runner.Err(), l.runner.Stop(), l.storage.close(), l.blobs.close())
 }
 
 // alone is the remote of an engine that has every task, or whose topology is checkpointed and so has no trees or cycles.

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/galestream/gale/internal/blob"
 	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
@@ -52,6 +53,7 @@ func Run(ctx context.Context, spec launch.Worker, definitions []*program.Definit
 	defer p.goroutines.Wait()
 	defer endBackground()
 	p.goroutines.Go(func() { p.reporter.touchAliveFile(background) })
+	p.goroutines.Go(func() { p.followBlobs(background) })
 	if spec.LogFile != "" {
 		p.goroutines.Go(func() { newLogFile(spec.LogFile, spec.Node).keep(background) })
 	}
@@ -82,6 +84,7 @@ type process struct {
 	submitted *graph.Topology
 	conf      config.Config
 	plan      *program.Plan
+	blobs     []blob.Mapping
 
 	// These are nil until the assignment has been read. A tracked topology then has a mesh, and a checkpointed one the rest.
 	engine  *engine.Engine
@@ -105,7 +108,7 @@ func (p *process) load(definitions []*program.Definition) (err error) {
 	}
 	secret.RememberExpected()
 	p.plan.Resources = filepath.Join(p.spec.DistDir, launch.ResourcesDir)
-	return nil
+	return p.openBlobs()
 }
 
 // rebuild calls the topology's definition, and checks that it gives the graph that was submitted.

@@ -58,8 +58,8 @@ type Client struct {
 	stopped  <-chan struct{}
 	sessions sync.WaitGroup
 
-	holdings atomic.Pointer[Holdings]
-	progress atomic.Pointer[Progress]
+	holdings, blobHoldings atomic.Pointer[Holdings]
+	progress               atomic.Pointer[Progress]
 
 	mu                      sync.Mutex
 	link                    *link
@@ -86,6 +86,7 @@ func Connect(ctx context.Context, conf config.Config, log *slog.Logger) (*Client
 	c.changed, c.recordsChanged = make(chan struct{}), make(chan struct{})
 	c.progress.Store(new(Progress))
 	c.holdings.Store(&Holdings{Whole: []string{}})
+	c.blobHoldings.Store(&Holdings{Whole: []string{}})
 	for _, server := range config.ZooKeeperServers.Get(conf) {
 		if _, _, err := net.SplitHostPort(server); err != nil {
 			server = network.Address(server, config.ZooKeeperPort.Get(conf))

@@ -49,7 +49,7 @@ func (c *Client) Campaign(ctx context.Context, self Nimbus, lead func(context.Co
 		return register(ctx, c, c.paths.of(nimbusesDir, self.Address()), func() Nimbus { return self }, self.is)
 	})
 	group.Go(func() error {
-		holder := func() Holder { return Holder{self, *c.holdings.Load()} }
+		holder := func() Holder { return Holder{self, *c.holdings.Load(), c.blobHoldings.Load()} }
 		return register(ctx, c, c.paths.of(replicasDir, self.Address()), holder, func(h Holder) bool { return self.is(h.Nimbus) })
 	})
 	group.Go(func() error {

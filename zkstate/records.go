@@ -60,6 +60,8 @@ type Shape struct {
 	Components []Component `json:"components"`
 	// Origin is set if the topology is checkpointed. Each commit stores it with the checkpoint.
 	Origin *graph.Origin `json:"origin,omitempty"`
+	// Blobs are the keys in its topology.blobstore.map.
+	Blobs []string `json:"blobs,omitempty"`
 	// Demand is what it asks for beside slots.
 	Demand Demand `json:"demand,omitzero"`
 }
@@ -195,6 +197,8 @@ type Supervisor struct {
 	Rack      string       `json:"rack,omitempty"`
 	// Drained is not stored here: it follows from [Drains].
 	Drained bool `json:"-"`
+	// FetchesBlobs is false for a supervisor of the first release.
+	FetchesBlobs bool `json:"fetches_blobs,omitempty"`
 	// Progress is kept current by [Client.SetProgress].
 	Progress Progress `json:"progress,omitzero"`
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"sync/atomic"
 )
 
 const replicasDir = "replicas"
@@ -36,11 +37,16 @@ func (h Holdings) count(dists []Dist) (whole int) {
 type Holder struct {
 	Nimbus
 	Holdings
+	// Blobs are the folders of blobs' contents. It is nil for a nimbus of the first release.
+	Blobs *Holdings `json:"blobs,omitempty"`
 }
 
 // SetHoldings says what this nimbus has now, which [Client.Campaign] keeps registered. It does not block.
-func (c *Client) SetHoldings(holdings Holdings) {
-	if before := c.holdings.Swap(&holdings); !reflect.DeepEqual(*before, holdings) {
+func (c *Client) SetHoldings(holdings Holdings) { c.announceHoldings(&c.holdings, holdings) }
+
+func (c *Client) announceHoldings(registered *atomic.Pointer[Holdings], holdings Holdings) {
+	before := registered.Swap(&holdings)
+	if !reflect.DeepEqual(*before, holdings) {
 		c.announceChange("")
 	}
 }

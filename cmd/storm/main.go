@@ -65,7 +65,7 @@ func run(arguments []string) int {
 
 // lacking are the commands of Storm's that Gale does not have.
 var lacking = []string{
-	"admin", "blobstore", "classpath", "heartbeats", "node-health-check",
+	"admin", "classpath", "heartbeats", "node-health-check",
 	"pacemaker", "repl", "server_classpath", "sql", "upload-credentials",
 }
 
@@ -100,7 +100,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	group("Run a topology:", a.newProject(), a.jar(), a.local(), a.flux(), a.bundle(), a.shell(), a.drpcClient())
-	group("Manage topologies:", a.list(), a.kill(), a.activate(), a.deactivate(), a.rebalance(), a.setLogLevel(), a.state(), a.transactions())
+	group("Manage topologies:", a.list(), a.kill(), a.activate(), a.deactivate(), a.rebalance(), a.setLogLevel(), a.state(), a.transactions(), a.blobstore())
 	group("Watch a topology:", a.describe(), a.logs(), a.tap(), a.profile(), a.getErrors(), a.monitor())
 	group("Run a cluster:", a.dev(), a.nimbus(), a.supervisor(), a.ui(), a.drpc(), a.logviewer(), a.certs(), a.doctor(), a.health(), a.devZooKeeper(), a.killWorkers())
 	root.AddCommand(a.localConfValue(), a.remoteConfValue(), version())

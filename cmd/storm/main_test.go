@@ -82,7 +82,7 @@ func TestStatusesAndMessagesWithNoCluster(t *testing.T) {
 		"version":                             {0, "Storm 2.8.8\nGale "},
 		"jar --help":                          {0, "--config FILE"},
 		"lst":                                 {2, "list"},
-		"blobstore list":                      {2, "does not have Storm's blobstore command"},
+		"pacemaker":                           {2, "does not have Storm's pacemaker command"},
 		"list --wide":                         {2, "unknown flag"},
 		"kill":                                {2, "needs a topology's name"},
 		"kill a -w -1":                        {2, "0 or more"},

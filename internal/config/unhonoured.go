@@ -26,7 +26,6 @@ var ignored = map[string]string{
 	"storm.scheduler":                    "Gale has the default, even, resource-aware and isolation schedulers, and uses the default one",
 	"storm.network.topography.plugin":    "give each supervisor a gale.supervisor.rack",
 	"topology.ras.constraints":           "Gale has no constraint solver",
-	"topology.blobstore.map":             "Gale has no blob store, so put the files in the bundle's resources/",
 	"topology.metrics.consumer.register": "Gale runs no metrics consumers",
 }
 

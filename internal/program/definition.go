@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/galestream/gale/internal/blob"
 	"github.com/galestream/gale/internal/calls"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/exact"
@@ -135,6 +136,8 @@ type Plan struct {
 	TaskHooks   []TaskHook
 	// Resources is the folder that shell components run in. Without one, the worker looks for it.
 	Resources string
+	// Blobs are the worker's copies of those in topology.blobstore.map. It is nil if there are none.
+	Blobs *blob.Live
 	// Journals outlast the topology in local mode, if set.
 	Journals *MemoryJournals
 	// CallSource is set if the topology has a DRPC spout.

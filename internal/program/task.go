@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"unicode/utf8"
 
+	"github.com/galestream/gale/internal/blob"
 	"github.com/galestream/gale/internal/calls"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
@@ -29,6 +30,7 @@ type Surroundings struct {
 	Log    *slog.Logger
 	Report func(error)
 	Shared *SharedValues
+	Blobs  *blob.Live
 	// AcksFrom counts the acks that a spout's task has heard from a bolt.
 	AcksFrom func(component string) int64
 	// State returns the task's *keyed.Task in the current run, or nil if it has none.

@@ -60,7 +60,7 @@ func (p *pool) withdrawn(w zkstate.Worker, shape zkstate.Shape) bool {
 }
 
 func canRun(s zkstate.Supervisor, shape zkstate.Shape) bool {
-	return hasPlatform(s, shape.Platforms) && (shape.Origin == nil || keepsState(s))
+	return hasPlatform(s, shape.Platforms) && (shape.Origin == nil || keepsState(s)) && (len(shape.Blobs) == 0 || fetchesBlobs(s))
 }
 
 // hasPlatform takes no platforms to mean any: the supervisor's own executable is then the worker.

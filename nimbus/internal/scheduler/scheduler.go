@@ -144,6 +144,8 @@ func Shortfall(t zkstate.TopologyState, supervisors []zkstate.Supervisor) string
 		reason = NoStateRoute
 	case t.Topology.Origin != nil && len(filter(suitable, keepsState)) < len(suitable):
 		reason = "too few slots are free on supervisors that can keep checkpoints, which those of the first release cannot"
+	case len(t.Topology.Blobs) > 0 && len(filter(suitable, fetchesBlobs)) < len(suitable):
+		reason = "too few slots are free on supervisors that can fetch blobs, which those of the first release cannot"
 	case len(suitable) < len(supervisors):
 		reason = "too few slots are free on supervisors that run " + strings.Join(platforms, " or ")
 	case needsOneBuild(t.Topology) && haveSeveralBuilds(supervisors):

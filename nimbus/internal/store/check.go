@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/galestream/gale/internal/blob"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -85,7 +86,14 @@ func (d *Dist) ForgetMissing() (found bool) {
 func (d *Dist) Lacks(id string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.sound[id] != nil && len(d.sound[id]) < len(topologyFiles)
+	return d.sound[id] != nil && len(d.sound[id]) < len(d.files)
+}
+
+// Has reports whether a folder has been checked, and is whole.
+func (d *Dist) Has(id string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.sound[id]) == len(d.files)
 }
 
 // Check returns the names of the files that a folder lacks, and deletes those that do not have their SHA-256.
@@ -94,7 +102,7 @@ func (d *Dist) Check(dist zkstate.Dist) (missing []string, _ error) {
 		return nil, fmt.Errorf("%.300q cannot name a folder", dist.ID)
 	}
 	seals := map[string]seal{}
-	for _, name := range topologyFiles {
+	for _, name := range d.files {
 		path := filepath.Join(d.dir, dist.ID, name)
 		found, err := inspect(path, d.sealOf(dist.ID, name))
 		if err == nil && found.sum == dist.Files[name] {
@@ -106,7 +114,7 @@ func (d *Dist) Check(dist zkstate.Dist) (missing []string, _ error) {
 			err = os.Remove(path)
 		}
 		if ignoreAbsence(err) != nil {
-			d.log.Warn("cannot use a topology's file", "error", err)
+			d.log.Warn("cannot use a stored file", "error", err)
 		}
 		missing = append(missing, name)
 	}
@@ -155,6 +163,9 @@ type checkedFile struct {
 	sum     string
 	damaged func()
 }
+
+// BlobVersion is the version that a download announces.
+func (f checkedFile) BlobVersion() int64 { return blob.VersionOf(f.sum) }
 
 func (f checkedFile) Read(p []byte) (int, error) {
 	n, err := f.File.Read(p)

@@ -21,9 +21,11 @@ import (
 
 var topologyFiles = []string{launch.CodeFile, launch.ConfFile, launch.JarFile}
 
-// Dist is the stormdist folder, with a folder for each [zkstate.Dist]. It is safe for concurrent use.
+// Dist has a folder for each [zkstate.Dist]: it is stormdist, or the contents of blobs. It is safe for concurrent use.
 type Dist struct {
-	dir      string
+	dir string
+	// files are the names of those that each folder has.
+	files    []string
 	log      *slog.Logger
 	announce func(zkstate.Holdings)
 
@@ -36,7 +38,11 @@ type Dist struct {
 
 // OpenDist uses dir. It calls announce, which must not block, whenever what it holds may have changed.
 func OpenDist(dir string, log *slog.Logger, announce func(zkstate.Holdings)) (*Dist, error) {
-	d := &Dist{dir: dir, log: log, announce: announce, held: map[string]bool{}, sound: map[string]map[string]seal{}}
+	return openFolders(dir, topologyFiles, log, announce)
+}
+
+func openFolders(dir string, files []string, log *slog.Logger, announce func(zkstate.Holdings)) (*Dist, error) {
+	d := &Dist{dir: dir, files: files, log: log, announce: announce, held: map[string]bool{}, sound: map[string]map[string]seal{}}
 	return d, os.MkdirAll(dir, folderMode)
 }
 
@@ -47,7 +53,7 @@ func (d *Dist) update(change func()) {
 	change()
 	holdings := zkstate.Holdings{Whole: []string{}}
 	for _, id := range slices.Sorted(maps.Keys(d.sound)) {
-		if len(d.sound[id]) < len(topologyFiles) {
+		if len(d.sound[id]) < len(d.files) {
 			continue
 		}
 		holdings.Whole = append(holdings.Whole, id)
@@ -94,15 +100,22 @@ func (d *Dist) Write(id, upload string, code, conf []byte) (map[string]string, e
 	if err != nil {
 		return nil, err
 	}
+	seals, err := d.sealFolder(id)
+	return sumsOf(seals), err
+}
+
+// sealFolder reads the files that have just been written to a folder, which then counts as held.
+func (d *Dist) sealFolder(id string) (map[string]seal, error) {
 	seals := map[string]seal{}
-	for _, name := range topologyFiles {
-		if seals[name], err = inspect(filepath.Join(folder, name), seal{}); err != nil {
+	for _, name := range d.files {
+		found, err := inspect(filepath.Join(d.dir, id, name), seal{})
+		if err != nil {
 			return nil, err
 		}
+		seals[name] = found
 	}
-	sums := sumsOf(seals)
-	d.update(func() { d.sound[id] = seals })
-	return sums, nil
+	d.update(func() { d.sound[id] = maps.Clone(seals) })
+	return seals, nil
 }
 
 // Open opens the file that Storm's blob key, {id}-{file}, names. Any other key gives [fs.ErrNotExist].
@@ -110,7 +123,7 @@ func (d *Dist) Write(id, upload string, code, conf []byte) (map[string]string, e
 func (d *Dist) Open(key string) (fs.File, error) {
 	cut := strings.LastIndexByte(key, '-')
 	id, name := key[:max(cut, 0)], key[cut+1:]
-	if !namesFolder(id) || !slices.Contains(topologyFiles, name) {
+	if !namesFolder(id) || !slices.Contains(d.files, name) {
 		return nil, fmt.Errorf("not a topology's file: %w", fs.ErrNotExist)
 	}
 	known := d.sealOf(id, name)

@@ -1,4 +1,4 @@
-// Package store keeps nimbus's files: uploads in the inbox, and each topology's stormdist folder.
+// Package store keeps nimbus's files: uploads in the inbox, each topology's stormdist folder, and blobs.
 package store
 
 import (
@@ -105,6 +105,21 @@ func (in *Inbox) Finish(location string) error {
 		}
 		return os.Rename(u.file.Name(), location)
 	})
+}
+
+// IsOpen reports whether an upload has been begun, and has not ended.
+func (in *Inbox) IsOpen(location string) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.open[location] != nil
+}
+
+// Discard removes an upload, whether or not it is finished. One that cannot be removed expires later.
+func (in *Inbox) Discard(location string) {
+	in.drop(location)
+	if in.Check(location) == nil {
+		_ = os.Remove(location)
+	}
 }
 
 func (in *Inbox) use(location string, step func(*upload) error) error {

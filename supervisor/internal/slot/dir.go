@@ -69,11 +69,7 @@ func (d dir) furnish(resources string) error {
 	if err := d.makeDir(d.path(tempDir)); err != nil {
 		return err
 	}
-	link := d.path(launch.ResourcesDir)
-	if target, _ := os.Readlink(link); target == resources {
-		return nil
-	}
-	return errors.Join(os.RemoveAll(link), os.Symlink(resources, link))
+	return d.link(launch.ResourcesDir, resources)
 }
 
 func (d dir) makeDir(path string) error {

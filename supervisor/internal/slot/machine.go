@@ -142,6 +142,8 @@ type worker struct {
 	// hung says that it must be replaced: for its fault, which completes "the worker", or without one for its silence.
 	hung  bool
 	fault string
+	// isOutdated says that it must be replaced for a blob's new version.
+	isOutdated bool
 }
 
 // adopting is the state of a slot in which a worker, or with the zero job what is left of one, was found.
@@ -163,6 +165,8 @@ func (s State) step(now time.Time, e event) (State, []action) {
 		actions = s.onFetched(now, e)
 	case probed:
 		s.onProbed(e)
+	case outdated:
+		s.onOutdated()
 	case exited:
 		actions = s.onExited(now, e)
 	}
@@ -328,7 +332,7 @@ func (s *State) driveFiles(now time.Time) []action {
 func (s *State) driveWorker(now time.Time) (actions []action) {
 	w, g := &s.worker, &s.goal
 	switch due := !now.Before(w.deadline); {
-	case w.phase == running && (w.hung || !s.wantsJob() || w.job != g.job):
+	case w.phase == running && (w.hung || w.isOutdated || !s.wantsJob() || w.job != g.job):
 		w.phase, w.deadline = stopping, now.Add(s.timing.Grace)
 		return []action{terminate{}}
 	case w.phase == running && due:

@@ -22,6 +22,7 @@ func (s *Slot) probe() probed {
 	// A worker starts a new log when its own is deleted, but does not make the folder.
 	err := errors.Join(
 		s.dir.furnish(s.node.Store.Resources(job.DistID())),
+		s.linkBlobs(job),
 		s.dir.keepRecords(s.session.PID, job, s.contract),
 		s.output.makeFolder())
 	if err != nil {
@@ -44,13 +45,14 @@ func (s *Slot) excess() string {
 	return fmt.Sprintf("used %.0f MB of memory, far more than its %s (%g)", usedMB, config.WorkerMemoryMB.Name, s.memoryMB)
 }
 
-// isStranded reports whether the worker can no longer reach its resources by a relative path. A process stays in a
+// isStranded reports whether the worker can no longer reach its resources or its blobs by a relative path. A process stays in a
 // working folder that has been deleted, even once there is a new one of the same name.
 func (s *Slot) isStranded() bool {
 	current, err := os.Stat(string(s.dir))
 	if err != nil || os.SameFile(current, s.startedIn) {
 		return false
 	}
-	resources, _ := os.ReadDir(s.node.Store.Resources(s.state.worker.job.DistID())) // a later probe sees them mended
-	return len(resources) > 0
+	id := s.state.worker.job.DistID()
+	resources, _ := os.ReadDir(s.node.Store.Resources(id)) // a later probe sees them mended
+	return len(resources) > 0 || len(s.node.Store.BlobLinks(id)) > 0
 }

@@ -166,6 +166,9 @@ func (s *Slot) await(ctx context.Context) event {
 		s.vacate()
 		end.changed = job != Job{} && s.node.Store.Changed(job.DistID())
 		return end
+	case <-s.awaitOutdated():
+		s.log.Info("restarting a worker for a blob's new version", "topology", s.state.worker.job.TopologyID)
+		return outdated{}
 	case <-alarm:
 	case <-ctx.Done():
 	}

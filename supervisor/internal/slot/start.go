@@ -47,6 +47,9 @@ func (s *Slot) start(job Job) error {
 	if err := s.dir.create(job, contract, s.node.Store.Resources(job.DistID())); err != nil {
 		return err
 	}
+	if err := s.linkBlobs(job); err != nil {
+		return err
+	}
 	if s.startedIn, err = os.Stat(string(s.dir)); err != nil {
 		return err
 	}

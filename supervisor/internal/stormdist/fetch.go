@@ -18,7 +18,15 @@ import (
 // Fetch makes a held topology ready to run: it downloads the files that are missing or do not have the given SHA-256,
 // and unpacks the bundle. With the files whole it needs no nimbus. Unless recheck is set, it does not read files that it
 // has found whole and that have not [Store.Changed] since. [Store.Occupy] limits what it does to the resources.
+// It then gets the topology's blobs.
 func (s *Store) Fetch(ctx context.Context, id string, sums map[string]string, recheck bool) error {
+	if err := s.fetchFiles(ctx, id, sums, recheck); err != nil {
+		return err
+	}
+	return s.fetchBlobs(ctx, id)
+}
+
+func (s *Store) fetchFiles(ctx context.Context, id string, sums map[string]string, recheck bool) error {
 	t := s.held(id)
 	select {
 	case t.lock <- struct{}{}:
@@ -82,8 +90,10 @@ func (s *Store) downloadMissing(ctx context.Context, id string, sums map[string]
 	sources := s.sources(ctx)
 	var failures []error
 	for len(missing) > 0 && len(sources) > 0 {
-		if err := s.download(sources[0], id, missing[0], sums[missing[0]]); err != nil {
-			failures, sources = append(failures, fmt.Errorf("downloading %s: %w", missing[0], err)), sources[1:]
+		name := missing[0]
+		file := wantedFile{key: thriftapi.BlobKey(id, name), sum: sums[name], path: filepath.Join(s.dir, id, name), remedy: "storm jar --replace"}
+		if err := s.download(sources[0], file); err != nil {
+			failures, sources = append(failures, fmt.Errorf("downloading %s: %w", name, err)), sources[1:]
 		} else {
 			missing = missing[1:]
 		}
@@ -119,7 +129,14 @@ func (s *Store) dropDamaged(path string) {
 	}
 }
 
-func (s *Store) download(from Source, id, name, wantSum string) error {
+// A wantedFile is one that nimbus serves under key, and that belongs at path if it has the SHA-256 sum.
+type wantedFile struct {
+	key, sum, path string
+	// remedy is the command that stores it anew.
+	remedy string
+}
+
+func (s *Store) download(from Source, wanted wantedFile) error {
 	partial, err := s.scratchPath()
 	if err != nil {
 		return err
@@ -130,13 +147,13 @@ func (s *Store) download(from Source, id, name, wantSum string) error {
 	}
 	defer s.remove(partial)
 	hash := sha256.New()
-	if err := errors.Join(from(thriftapi.BlobKey(id, name), io.MultiWriter(file, hash)), file.Close()); err != nil {
+	if err := errors.Join(from(wanted.key, io.MultiWriter(file, hash)), file.Close()); err != nil {
 		return err
 	}
-	if sum := hex.EncodeToString(hash.Sum(nil)); sum != wantSum {
-		return fmt.Errorf("nimbus's copy has the SHA-256 %s, and not the assignment's %s: start a nimbus that has a sound one, or use `storm jar --replace`", sum, wantSum)
+	if sum := hex.EncodeToString(hash.Sum(nil)); sum != wanted.sum {
+		return fmt.Errorf("nimbus's copy has the SHA-256 %s, and not the recorded %s: start a nimbus that has a sound one, or use `%s`", sum, wanted.sum, wanted.remedy)
 	}
-	return s.moveIntoPlace(partial, filepath.Join(s.dir, id, name))
+	return s.moveIntoPlace(partial, wanted.path)
 }
 
 func (s *Store) moveIntoPlace(from, to string) error {

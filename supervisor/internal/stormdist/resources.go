@@ -18,9 +18,18 @@ func (s *Store) Resources(id string) string { return filepath.Join(s.dir, id, la
 // Occupy says that a worker runs in a held topology's folder, until vacate is called. The resources are its children's
 // working folder, so meanwhile the store cannot tell damage from their work, and puts back only folders that are lost.
 func (s *Store) Occupy(id string) (vacate func()) {
-	t := s.held(id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.topologies[id]
 	t.workers.Add(1)
-	return func() { t.workers.Add(-1) }
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		t.workers.Add(-1)
+		if !t.isOccupied() {
+			s.applyStagedLocked(t)
+		}
+	}
 }
 
 func (t *topology) isOccupied() bool { return t.workers.Load() > 0 }

@@ -1,4 +1,4 @@
-// Package stormdist keeps a supervisor's copies of its topologies' files. They are a cache: each is checked before it
+// Package stormdist keeps a supervisor's copies of its topologies' files, and of the blobs that those use. They are a cache: each is checked before it
 // is trusted, and can be had again, so none is synced to disk.
 package stormdist
 
@@ -19,14 +19,20 @@ import (
 
 // A Store is the folder stormdist. A topology's files stay there while anyone holds them.
 type Store struct {
-	// folder is the supervisor's, and holds the other two.
-	folder, dir, scratch string
-	sources              func(context.Context) []Source
-	log                  *slog.Logger
-	removals             sync.WaitGroup
+	// folder is the supervisor's, and holds the other three.
+	folder, dir, cache, scratch string
+	blobs                       BlobSetup
+	sources                     func(context.Context) []Source
+	log                         *slog.Logger
+	// background has the removals, and the goroutines that follow blobs. Those end with life.
+	background sync.WaitGroup
+	life       context.Context
+	end        context.CancelFunc
 
 	mu         sync.Mutex
 	topologies map[string]*topology
+	// versions are by folder of the cache.
+	versions map[string]*version
 }
 
 // A Source is one nimbus: it downloads the file that a blob key names.
@@ -40,6 +46,22 @@ type topology struct {
 	lock chan struct{}
 	// verified is nil until the files have been read and found whole.
 	verified atomic.Pointer[verdict]
+	// life ends when nobody holds the topology.
+	life context.Context
+	end  context.CancelFunc
+
+	// The rest is guarded by the store's lock.
+	mounts []*mount
+	// outdated is closed while a blob's new version waits for the workers to stop, and upToDate is closed otherwise.
+	outdated, upToDate chan struct{}
+	isOutdated         bool
+}
+
+func (s *Store) newTopology() *topology {
+	t := &topology{lock: make(chan struct{}, 1), outdated: make(chan struct{}), upToDate: make(chan struct{})}
+	t.life, t.end = context.WithCancel(s.life)
+	close(t.upToDate)
+	return t
 }
 
 // A verdict says that the files had these sums when they looked like this.
@@ -58,11 +80,13 @@ func (v *verdict) holdsFor(t *topology) bool {
 }
 
 // Open opens the store in a supervisor's folder. It returns the ids of the topologies there, which the caller now holds.
-func Open(folder string, sources func(context.Context) []Source, log *slog.Logger) (*Store, []string, error) {
+func Open(folder string, sources func(context.Context) []Source, blobs BlobSetup, log *slog.Logger) (*Store, []string, error) {
 	s := &Store{
 		folder: folder, dir: filepath.Join(folder, "stormdist"), scratch: filepath.Join(folder, "tmp"),
+		cache: filepath.Join(folder, "blobs"), blobs: blobs, versions: map[string]*version{},
 		sources: sources, log: log, topologies: map[string]*topology{},
 	}
+	s.life, s.end = context.WithCancel(context.Background())
 	if err := errors.Join(os.RemoveAll(s.scratch), s.makeDir(s.dir)); err != nil {
 		return nil, nil, err
 	}
@@ -78,8 +102,11 @@ func Open(folder string, sources func(context.Context) []Source, log *slog.Logge
 	return s, ids, nil
 }
 
-// Close waits for removals under way. What is still held stays.
-func (s *Store) Close() { s.removals.Wait() }
+// Close stops following blobs, and waits for removals under way. What is still held stays.
+func (s *Store) Close() {
+	s.end()
+	s.background.Wait()
+}
 
 // ValidID reports whether id can name a folder of the store. The other methods assume that it can.
 func ValidID(id string) bool {
@@ -92,7 +119,7 @@ func (s *Store) Hold(ids ...string) {
 	defer s.mu.Unlock()
 	for _, id := range ids {
 		if s.topologies[id] == nil {
-			s.topologies[id] = &topology{lock: make(chan struct{}, 1)}
+			s.topologies[id] = s.newTopology()
 		}
 		s.topologies[id].holds++
 	}
@@ -105,6 +132,7 @@ func (s *Store) Release(ids ...string) {
 	for _, id := range ids {
 		s.topologies[id].holds--
 		if s.topologies[id].holds == 0 {
+			s.topologies[id].end()
 			delete(s.topologies, id)
 			s.discard(filepath.Join(s.dir, id))
 		}
@@ -124,7 +152,7 @@ func (s *Store) discard(path string) {
 		s.remove(path)
 		return
 	}
-	s.removals.Go(func() { s.remove(trash) })
+	s.background.Go(func() { s.remove(trash) })
 }
 
 func (s *Store) remove(path string) {

@@ -204,6 +204,64 @@ func (p *LogLevelAction) Value() (driver.Value, error) {
 	return int64(*p), nil
 }
 
+type AccessControlType int64
+
+const (
+	AccessControlType_OTHER AccessControlType = 1
+	AccessControlType_USER  AccessControlType = 2
+)
+
+func (p AccessControlType) String() string {
+	switch p {
+	case AccessControlType_OTHER:
+		return "OTHER"
+	case AccessControlType_USER:
+		return "USER"
+	}
+	return "<UNSET>"
+}
+
+func AccessControlTypeFromString(s string) (AccessControlType, error) {
+	switch s {
+	case "OTHER":
+		return AccessControlType_OTHER, nil
+	case "USER":
+		return AccessControlType_USER, nil
+	}
+	return AccessControlType(0), fmt.Errorf("not a valid AccessControlType string")
+}
+
+func AccessControlTypePtr(v AccessControlType) *AccessControlType { return &v }
+
+func (p AccessControlType) MarshalText() ([]byte, error) {
+	return []byte(p.String()), nil
+}
+
+func (p *AccessControlType) UnmarshalText(text []byte) error {
+	q, err := AccessControlTypeFromString(string(text))
+	if err != nil {
+		return err
+	}
+	*p = q
+	return nil
+}
+
+func (p *AccessControlType) Scan(value interface{}) error {
+	v, ok := value.(int64)
+	if !ok {
+		return errors.New("Scan value is not int64")
+	}
+	*p = AccessControlType(v)
+	return nil
+}
+
+func (p *AccessControlType) Value() (driver.Value, error) {
+	if p == nil {
+		return nil, nil
+	}
+	return int64(*p), nil
+}
+
 type ComponentType int64
 
 const (
@@ -896,6 +954,260 @@ func (KeyNotFoundException) TExceptionType() thrift.TExceptionType {
 }
 
 var _ thrift.TException = (*KeyNotFoundException)(nil)
+
+// Attributes:
+//   - Msg
+type KeyAlreadyExistsException struct {
+	Msg string `thrift:"msg,1,required" db:"msg" json:"msg"`
+}
+
+func NewKeyAlreadyExistsException() *KeyAlreadyExistsException {
+	return &KeyAlreadyExistsException{}
+}
+
+func (p *KeyAlreadyExistsException) GetMsg() string {
+	return p.Msg
+}
+func (p *KeyAlreadyExistsException) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetMsg bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetMsg = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetMsg {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Msg is not set"))
+	}
+	return nil
+}
+
+func (p *KeyAlreadyExistsException) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Msg = v
+	}
+	return nil
+}
+
+func (p *KeyAlreadyExistsException) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "KeyAlreadyExistsException"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *KeyAlreadyExistsException) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "msg", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:msg: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Msg)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.msg (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:msg: ", p), err)
+	}
+	return err
+}
+
+func (p *KeyAlreadyExistsException) Equals(other *KeyAlreadyExistsException) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.Msg != other.Msg {
+		return false
+	}
+	return true
+}
+
+func (p *KeyAlreadyExistsException) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("KeyAlreadyExistsException(%+v)", *p)
+}
+
+func (p *KeyAlreadyExistsException) Error() string {
+	return p.String()
+}
+
+func (KeyAlreadyExistsException) TExceptionType() thrift.TExceptionType {
+	return thrift.TExceptionTypeCompiled
+}
+
+var _ thrift.TException = (*KeyAlreadyExistsException)(nil)
+
+// Attributes:
+//   - Msg
+type IllegalStateException struct {
+	Msg string `thrift:"msg,1,required" db:"msg" json:"msg"`
+}
+
+func NewIllegalStateException() *IllegalStateException {
+	return &IllegalStateException{}
+}
+
+func (p *IllegalStateException) GetMsg() string {
+	return p.Msg
+}
+func (p *IllegalStateException) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetMsg bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetMsg = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetMsg {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Msg is not set"))
+	}
+	return nil
+}
+
+func (p *IllegalStateException) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Msg = v
+	}
+	return nil
+}
+
+func (p *IllegalStateException) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "IllegalStateException"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *IllegalStateException) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "msg", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:msg: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Msg)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.msg (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:msg: ", p), err)
+	}
+	return err
+}
+
+func (p *IllegalStateException) Equals(other *IllegalStateException) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if p.Msg != other.Msg {
+		return false
+	}
+	return true
+}
+
+func (p *IllegalStateException) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("IllegalStateException(%+v)", *p)
+}
+
+func (p *IllegalStateException) Error() string {
+	return p.String()
+}
+
+func (IllegalStateException) TExceptionType() thrift.TExceptionType {
+	return thrift.TExceptionTypeCompiled
+}
+
+var _ thrift.TException = (*IllegalStateException)(nil)
 
 type NullStruct struct {
 }
@@ -14104,17 +14416,47 @@ func (p *TopologyInfo) String() string {
 	return fmt.Sprintf("TopologyInfo(%+v)", *p)
 }
 
+// Attributes:
+//   - Type
+//   - Name
+//   - Access
 type AccessControl struct {
+	Type   AccessControlType `thrift:"type,1,required" db:"type" json:"type"`
+	Name   *string           `thrift:"name,2" db:"name" json:"name,omitempty"`
+	Access int32             `thrift:"access,3,required" db:"access" json:"access"`
 }
 
 func NewAccessControl() *AccessControl {
 	return &AccessControl{}
 }
 
+func (p *AccessControl) GetType() AccessControlType {
+	return p.Type
+}
+
+var AccessControl_Name_DEFAULT string
+
+func (p *AccessControl) GetName() string {
+	if !p.IsSetName() {
+		return AccessControl_Name_DEFAULT
+	}
+	return *p.Name
+}
+
+func (p *AccessControl) GetAccess() int32 {
+	return p.Access
+}
+func (p *AccessControl) IsSetName() bool {
+	return p.Name != nil
+}
+
 func (p *AccessControl) Read(ctx context.Context, iprot thrift.TProtocol) error {
 	if _, err := iprot.ReadStructBegin(ctx); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
 	}
+
+	var issetType bool = false
+	var issetAccess bool = false
 
 	for {
 		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
@@ -14124,8 +14466,43 @@ func (p *AccessControl) Read(ctx context.Context, iprot thrift.TProtocol) error 
 		if fieldTypeId == thrift.STOP {
 			break
 		}
-		if err := iprot.Skip(ctx, fieldTypeId); err != nil {
-			return err
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetType = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+				issetAccess = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
 		}
 		if err := iprot.ReadFieldEnd(ctx); err != nil {
 			return err
@@ -14133,6 +14510,40 @@ func (p *AccessControl) Read(ctx context.Context, iprot thrift.TProtocol) error 
 	}
 	if err := iprot.ReadStructEnd(ctx); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetType {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Type is not set"))
+	}
+	if !issetAccess {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Access is not set"))
+	}
+	return nil
+}
+
+func (p *AccessControl) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		temp := AccessControlType(v)
+		p.Type = temp
+	}
+	return nil
+}
+
+func (p *AccessControl) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Name = &v
+	}
+	return nil
+}
+
+func (p *AccessControl) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.Access = v
 	}
 	return nil
 }
@@ -14142,6 +14553,15 @@ func (p *AccessControl) Write(ctx context.Context, oprot thrift.TProtocol) error
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
 	}
 	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
 	}
 	if err := oprot.WriteFieldStop(ctx); err != nil {
 		return thrift.PrependError("write field stop error: ", err)
@@ -14152,10 +14572,65 @@ func (p *AccessControl) Write(ctx context.Context, oprot thrift.TProtocol) error
 	return nil
 }
 
+func (p *AccessControl) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "type", thrift.I32, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:type: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.Type)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.type (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:type: ", p), err)
+	}
+	return err
+}
+
+func (p *AccessControl) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetName() {
+		if err := oprot.WriteFieldBegin(ctx, "name", thrift.STRING, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:name: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Name)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.name (2) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:name: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *AccessControl) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "access", thrift.I32, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:access: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.Access)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.access (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:access: ", p), err)
+	}
+	return err
+}
+
 func (p *AccessControl) Equals(other *AccessControl) bool {
 	if p == other {
 		return true
 	} else if p == nil || other == nil {
+		return false
+	}
+	if p.Type != other.Type {
+		return false
+	}
+	if p.Name != other.Name {
+		if p.Name == nil || other.Name == nil {
+			return false
+		}
+		if (*p.Name) != (*other.Name) {
+			return false
+		}
+	}
+	if p.Access != other.Access {
 		return false
 	}
 	return true
@@ -14170,8 +14645,10 @@ func (p *AccessControl) String() string {
 
 // Attributes:
 //   - Acl
+//   - ReplicationFactor
 type SettableBlobMeta struct {
-	Acl []*AccessControl `thrift:"acl,1,required" db:"acl" json:"acl"`
+	Acl               []*AccessControl `thrift:"acl,1,required" db:"acl" json:"acl"`
+	ReplicationFactor *int32           `thrift:"replication_factor,2" db:"replication_factor" json:"replication_factor,omitempty"`
 }
 
 func NewSettableBlobMeta() *SettableBlobMeta {
@@ -14181,6 +14658,19 @@ func NewSettableBlobMeta() *SettableBlobMeta {
 func (p *SettableBlobMeta) GetAcl() []*AccessControl {
 	return p.Acl
 }
+
+var SettableBlobMeta_ReplicationFactor_DEFAULT int32
+
+func (p *SettableBlobMeta) GetReplicationFactor() int32 {
+	if !p.IsSetReplicationFactor() {
+		return SettableBlobMeta_ReplicationFactor_DEFAULT
+	}
+	return *p.ReplicationFactor
+}
+func (p *SettableBlobMeta) IsSetReplicationFactor() bool {
+	return p.ReplicationFactor != nil
+}
+
 func (p *SettableBlobMeta) Read(ctx context.Context, iprot thrift.TProtocol) error {
 	if _, err := iprot.ReadStructBegin(ctx); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
@@ -14203,6 +14693,16 @@ func (p *SettableBlobMeta) Read(ctx context.Context, iprot thrift.TProtocol) err
 					return err
 				}
 				issetAcl = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
 			} else {
 				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
 					return err
@@ -14246,12 +14746,24 @@ func (p *SettableBlobMeta) ReadField1(ctx context.Context, iprot thrift.TProtoco
 	return nil
 }
 
+func (p *SettableBlobMeta) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.ReplicationFactor = &v
+	}
+	return nil
+}
+
 func (p *SettableBlobMeta) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "SettableBlobMeta"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
 	}
 	if p != nil {
 		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -14285,6 +14797,21 @@ func (p *SettableBlobMeta) writeField1(ctx context.Context, oprot thrift.TProtoc
 	return err
 }
 
+func (p *SettableBlobMeta) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetReplicationFactor() {
+		if err := oprot.WriteFieldBegin(ctx, "replication_factor", thrift.I32, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:replication_factor: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.ReplicationFactor)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.replication_factor (2) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:replication_factor: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *SettableBlobMeta) Equals(other *SettableBlobMeta) bool {
 	if p == other {
 		return true
@@ -14300,6 +14827,14 @@ func (p *SettableBlobMeta) Equals(other *SettableBlobMeta) bool {
 			return false
 		}
 	}
+	if p.ReplicationFactor != other.ReplicationFactor {
+		if p.ReplicationFactor == nil || other.ReplicationFactor == nil {
+			return false
+		}
+		if (*p.ReplicationFactor) != (*other.ReplicationFactor) {
+			return false
+		}
+	}
 	return true
 }
 
@@ -14308,6 +14843,199 @@ func (p *SettableBlobMeta) String() string {
 		return "<nil>"
 	}
 	return fmt.Sprintf("SettableBlobMeta(%+v)", *p)
+}
+
+// Attributes:
+//   - Keys
+//   - Session
+type ListBlobsResult_ struct {
+	Keys    []string `thrift:"keys,1,required" db:"keys" json:"keys"`
+	Session string   `thrift:"session,2,required" db:"session" json:"session"`
+}
+
+func NewListBlobsResult_() *ListBlobsResult_ {
+	return &ListBlobsResult_{}
+}
+
+func (p *ListBlobsResult_) GetKeys() []string {
+	return p.Keys
+}
+
+func (p *ListBlobsResult_) GetSession() string {
+	return p.Session
+}
+func (p *ListBlobsResult_) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	var issetKeys bool = false
+	var issetSession bool = false
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.LIST {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+				issetKeys = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+				issetSession = true
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	if !issetKeys {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Keys is not set"))
+	}
+	if !issetSession {
+		return thrift.NewTProtocolExceptionWithType(thrift.INVALID_DATA, fmt.Errorf("Required field Session is not set"))
+	}
+	return nil
+}
+
+func (p *ListBlobsResult_) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	_, size, err := iprot.ReadListBegin(ctx)
+	if err != nil {
+		return thrift.PrependError("error reading list begin: ", err)
+	}
+	tSlice := make([]string, 0, size)
+	p.Keys = tSlice
+	for i := 0; i < size; i++ {
+		var _elem138 string
+		if v, err := iprot.ReadString(ctx); err != nil {
+			return thrift.PrependError("error reading field 0: ", err)
+		} else {
+			_elem138 = v
+		}
+		p.Keys = append(p.Keys, _elem138)
+	}
+	if err := iprot.ReadListEnd(ctx); err != nil {
+		return thrift.PrependError("error reading list end: ", err)
+	}
+	return nil
+}
+
+func (p *ListBlobsResult_) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Session = v
+	}
+	return nil
+}
+
+func (p *ListBlobsResult_) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "ListBlobsResult"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *ListBlobsResult_) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "keys", thrift.LIST, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:keys: ", p), err)
+	}
+	if err := oprot.WriteListBegin(ctx, thrift.STRING, len(p.Keys)); err != nil {
+		return thrift.PrependError("error writing list begin: ", err)
+	}
+	for _, v := range p.Keys {
+		if err := oprot.WriteString(ctx, string(v)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T. (0) field write error: ", p), err)
+		}
+	}
+	if err := oprot.WriteListEnd(ctx); err != nil {
+		return thrift.PrependError("error writing list end: ", err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:keys: ", p), err)
+	}
+	return err
+}
+
+func (p *ListBlobsResult_) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "session", thrift.STRING, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:session: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Session)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.session (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:session: ", p), err)
+	}
+	return err
+}
+
+func (p *ListBlobsResult_) Equals(other *ListBlobsResult_) bool {
+	if p == other {
+		return true
+	} else if p == nil || other == nil {
+		return false
+	}
+	if len(p.Keys) != len(other.Keys) {
+		return false
+	}
+	for i, _tgt := range p.Keys {
+		_src139 := other.Keys[i]
+		if _tgt != _src139 {
+			return false
+		}
+	}
+	if p.Session != other.Session {
+		return false
+	}
+	return true
+}
+
+func (p *ListBlobsResult_) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("ListBlobsResult_(%+v)", *p)
 }
 
 // Attributes:
@@ -14980,19 +15708,19 @@ func (p *CommonAggregateStats) ReadField7(ctx context.Context, iprot thrift.TPro
 	tMap := make(map[string]float64, size)
 	p.ResourcesMap = tMap
 	for i := 0; i < size; i++ {
-		var _key138 string
+		var _key140 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key138 = v
+			_key140 = v
 		}
-		var _val139 float64
+		var _val141 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val139 = v
+			_val141 = v
 		}
-		p.ResourcesMap[_key138] = _val139
+		p.ResourcesMap[_key140] = _val141
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -15210,8 +15938,8 @@ func (p *CommonAggregateStats) Equals(other *CommonAggregateStats) bool {
 		return false
 	}
 	for k, _tgt := range p.ResourcesMap {
-		_src140 := other.ResourcesMap[k]
-		if _tgt != _src140 {
+		_src142 := other.ResourcesMap[k]
+		if _tgt != _src142 {
 			return false
 		}
 	}
@@ -16293,19 +17021,19 @@ func (p *TopologyStats) ReadField1(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]int64, size)
 	p.WindowToEmitted = tMap
 	for i := 0; i < size; i++ {
-		var _key141 string
+		var _key143 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key141 = v
+			_key143 = v
 		}
-		var _val142 int64
+		var _val144 int64
 		if v, err := iprot.ReadI64(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val142 = v
+			_val144 = v
 		}
-		p.WindowToEmitted[_key141] = _val142
+		p.WindowToEmitted[_key143] = _val144
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -16321,19 +17049,19 @@ func (p *TopologyStats) ReadField2(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]int64, size)
 	p.WindowToTransferred = tMap
 	for i := 0; i < size; i++ {
-		var _key143 string
+		var _key145 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key143 = v
+			_key145 = v
 		}
-		var _val144 int64
+		var _val146 int64
 		if v, err := iprot.ReadI64(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val144 = v
+			_val146 = v
 		}
-		p.WindowToTransferred[_key143] = _val144
+		p.WindowToTransferred[_key145] = _val146
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -16349,19 +17077,19 @@ func (p *TopologyStats) ReadField3(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]float64, size)
 	p.WindowToCompleteLatenciesMs = tMap
 	for i := 0; i < size; i++ {
-		var _key145 string
+		var _key147 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key145 = v
+			_key147 = v
 		}
-		var _val146 float64
+		var _val148 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val146 = v
+			_val148 = v
 		}
-		p.WindowToCompleteLatenciesMs[_key145] = _val146
+		p.WindowToCompleteLatenciesMs[_key147] = _val148
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -16377,19 +17105,19 @@ func (p *TopologyStats) ReadField4(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]int64, size)
 	p.WindowToAcked = tMap
 	for i := 0; i < size; i++ {
-		var _key147 string
+		var _key149 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key147 = v
+			_key149 = v
 		}
-		var _val148 int64
+		var _val150 int64
 		if v, err := iprot.ReadI64(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val148 = v
+			_val150 = v
 		}
-		p.WindowToAcked[_key147] = _val148
+		p.WindowToAcked[_key149] = _val150
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -16405,19 +17133,19 @@ func (p *TopologyStats) ReadField5(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]int64, size)
 	p.WindowToFailed = tMap
 	for i := 0; i < size; i++ {
-		var _key149 string
+		var _key151 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key149 = v
+			_key151 = v
 		}
-		var _val150 int64
+		var _val152 int64
 		if v, err := iprot.ReadI64(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val150 = v
+			_val152 = v
 		}
-		p.WindowToFailed[_key149] = _val150
+		p.WindowToFailed[_key151] = _val152
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -16595,8 +17323,8 @@ func (p *TopologyStats) Equals(other *TopologyStats) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToEmitted {
-		_src151 := other.WindowToEmitted[k]
-		if _tgt != _src151 {
+		_src153 := other.WindowToEmitted[k]
+		if _tgt != _src153 {
 			return false
 		}
 	}
@@ -16604,8 +17332,8 @@ func (p *TopologyStats) Equals(other *TopologyStats) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToTransferred {
-		_src152 := other.WindowToTransferred[k]
-		if _tgt != _src152 {
+		_src154 := other.WindowToTransferred[k]
+		if _tgt != _src154 {
 			return false
 		}
 	}
@@ -16613,8 +17341,8 @@ func (p *TopologyStats) Equals(other *TopologyStats) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToCompleteLatenciesMs {
-		_src153 := other.WindowToCompleteLatenciesMs[k]
-		if _tgt != _src153 {
+		_src155 := other.WindowToCompleteLatenciesMs[k]
+		if _tgt != _src155 {
 			return false
 		}
 	}
@@ -16622,8 +17350,8 @@ func (p *TopologyStats) Equals(other *TopologyStats) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToAcked {
-		_src154 := other.WindowToAcked[k]
-		if _tgt != _src154 {
+		_src156 := other.WindowToAcked[k]
+		if _tgt != _src156 {
 			return false
 		}
 	}
@@ -16631,8 +17359,8 @@ func (p *TopologyStats) Equals(other *TopologyStats) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToFailed {
-		_src155 := other.WindowToFailed[k]
-		if _tgt != _src155 {
+		_src157 := other.WindowToFailed[k]
+		if _tgt != _src157 {
 			return false
 		}
 	}
@@ -17118,19 +17846,19 @@ func (p *WorkerSummary) ReadField7(ctx context.Context, iprot thrift.TProtocol) 
 	tMap := make(map[string]int64, size)
 	p.ComponentToNumTasks = tMap
 	for i := 0; i < size; i++ {
-		var _key156 string
+		var _key158 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key156 = v
+			_key158 = v
 		}
-		var _val157 int64
+		var _val159 int64
 		if v, err := iprot.ReadI64(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val157 = v
+			_val159 = v
 		}
-		p.ComponentToNumTasks[_key156] = _val157
+		p.ComponentToNumTasks[_key158] = _val159
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -17564,8 +18292,8 @@ func (p *WorkerSummary) Equals(other *WorkerSummary) bool {
 		return false
 	}
 	for k, _tgt := range p.ComponentToNumTasks {
-		_src158 := other.ComponentToNumTasks[k]
-		if _tgt != _src158 {
+		_src160 := other.ComponentToNumTasks[k]
+		if _tgt != _src160 {
 			return false
 		}
 	}
@@ -18319,17 +19047,17 @@ func (p *TopologyPageInfo) ReadField9(ctx context.Context, iprot thrift.TProtoco
 	tMap := make(map[string]*ComponentAggregateStats, size)
 	p.IDToSpoutAggStats = tMap
 	for i := 0; i < size; i++ {
-		var _key159 string
+		var _key161 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key159 = v
+			_key161 = v
 		}
-		_val160 := &ComponentAggregateStats{}
-		if err := _val160.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val160), err)
+		_val162 := &ComponentAggregateStats{}
+		if err := _val162.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val162), err)
 		}
-		p.IDToSpoutAggStats[_key159] = _val160
+		p.IDToSpoutAggStats[_key161] = _val162
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -18345,17 +19073,17 @@ func (p *TopologyPageInfo) ReadField10(ctx context.Context, iprot thrift.TProtoc
 	tMap := make(map[string]*ComponentAggregateStats, size)
 	p.IDToBoltAggStats = tMap
 	for i := 0; i < size; i++ {
-		var _key161 string
+		var _key163 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key161 = v
+			_key163 = v
 		}
-		_val162 := &ComponentAggregateStats{}
-		if err := _val162.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val162), err)
+		_val164 := &ComponentAggregateStats{}
+		if err := _val164.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val164), err)
 		}
-		p.IDToBoltAggStats[_key161] = _val162
+		p.IDToBoltAggStats[_key163] = _val164
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -18406,11 +19134,11 @@ func (p *TopologyPageInfo) ReadField16(ctx context.Context, iprot thrift.TProtoc
 	tSlice := make([]*WorkerSummary, 0, size)
 	p.Workers = tSlice
 	for i := 0; i < size; i++ {
-		_elem163 := &WorkerSummary{}
-		if err := _elem163.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem163), err)
+		_elem165 := &WorkerSummary{}
+		if err := _elem165.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem165), err)
 		}
-		p.Workers = append(p.Workers, _elem163)
+		p.Workers = append(p.Workers, _elem165)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -18480,19 +19208,19 @@ func (p *TopologyPageInfo) ReadField535(ctx context.Context, iprot thrift.TProto
 	tMap := make(map[string]float64, size)
 	p.RequestedGenericResources = tMap
 	for i := 0; i < size; i++ {
-		var _key164 string
+		var _key166 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key164 = v
+			_key166 = v
 		}
-		var _val165 float64
+		var _val167 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val165 = v
+			_val167 = v
 		}
-		p.RequestedGenericResources[_key164] = _val165
+		p.RequestedGenericResources[_key166] = _val167
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -18508,19 +19236,19 @@ func (p *TopologyPageInfo) ReadField536(ctx context.Context, iprot thrift.TProto
 	tMap := make(map[string]float64, size)
 	p.AssignedGenericResources = tMap
 	for i := 0; i < size; i++ {
-		var _key166 string
+		var _key168 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key166 = v
+			_key168 = v
 		}
-		var _val167 float64
+		var _val169 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val167 = v
+			_val169 = v
 		}
-		p.AssignedGenericResources[_key166] = _val167
+		p.AssignedGenericResources[_key168] = _val169
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -19076,8 +19804,8 @@ func (p *TopologyPageInfo) Equals(other *TopologyPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.IDToSpoutAggStats {
-		_src168 := other.IDToSpoutAggStats[k]
-		if !_tgt.Equals(_src168) {
+		_src170 := other.IDToSpoutAggStats[k]
+		if !_tgt.Equals(_src170) {
 			return false
 		}
 	}
@@ -19085,8 +19813,8 @@ func (p *TopologyPageInfo) Equals(other *TopologyPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.IDToBoltAggStats {
-		_src169 := other.IDToBoltAggStats[k]
-		if !_tgt.Equals(_src169) {
+		_src171 := other.IDToBoltAggStats[k]
+		if !_tgt.Equals(_src171) {
 			return false
 		}
 	}
@@ -19121,8 +19849,8 @@ func (p *TopologyPageInfo) Equals(other *TopologyPageInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.Workers {
-		_src170 := other.Workers[i]
-		if !_tgt.Equals(_src170) {
+		_src172 := other.Workers[i]
+		if !_tgt.Equals(_src172) {
 			return false
 		}
 	}
@@ -19178,8 +19906,8 @@ func (p *TopologyPageInfo) Equals(other *TopologyPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.RequestedGenericResources {
-		_src171 := other.RequestedGenericResources[k]
-		if _tgt != _src171 {
+		_src173 := other.RequestedGenericResources[k]
+		if _tgt != _src173 {
 			return false
 		}
 	}
@@ -19187,8 +19915,8 @@ func (p *TopologyPageInfo) Equals(other *TopologyPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.AssignedGenericResources {
-		_src172 := other.AssignedGenericResources[k]
-		if _tgt != _src172 {
+		_src174 := other.AssignedGenericResources[k]
+		if _tgt != _src174 {
 			return false
 		}
 	}
@@ -19777,17 +20505,17 @@ func (p *ComponentPageInfo) ReadField7(ctx context.Context, iprot thrift.TProtoc
 	tMap := make(map[string]*ComponentAggregateStats, size)
 	p.WindowToStats = tMap
 	for i := 0; i < size; i++ {
-		var _key173 string
+		var _key175 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key173 = v
+			_key175 = v
 		}
-		_val174 := &ComponentAggregateStats{}
-		if err := _val174.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val174), err)
+		_val176 := &ComponentAggregateStats{}
+		if err := _val176.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val176), err)
 		}
-		p.WindowToStats[_key173] = _val174
+		p.WindowToStats[_key175] = _val176
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -19803,15 +20531,15 @@ func (p *ComponentPageInfo) ReadField8(ctx context.Context, iprot thrift.TProtoc
 	tMap := make(map[*GlobalStreamId]*ComponentAggregateStats, size)
 	p.GsidToInputStats = tMap
 	for i := 0; i < size; i++ {
-		_key175 := &GlobalStreamId{}
-		if err := _key175.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key175), err)
+		_key177 := &GlobalStreamId{}
+		if err := _key177.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _key177), err)
 		}
-		_val176 := &ComponentAggregateStats{}
-		if err := _val176.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val176), err)
+		_val178 := &ComponentAggregateStats{}
+		if err := _val178.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val178), err)
 		}
-		p.GsidToInputStats[_key175] = _val176
+		p.GsidToInputStats[_key177] = _val178
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -19827,17 +20555,17 @@ func (p *ComponentPageInfo) ReadField9(ctx context.Context, iprot thrift.TProtoc
 	tMap := make(map[string]*ComponentAggregateStats, size)
 	p.SidToOutputStats = tMap
 	for i := 0; i < size; i++ {
-		var _key177 string
+		var _key179 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key177 = v
+			_key179 = v
 		}
-		_val178 := &ComponentAggregateStats{}
-		if err := _val178.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val178), err)
+		_val180 := &ComponentAggregateStats{}
+		if err := _val180.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _val180), err)
 		}
-		p.SidToOutputStats[_key177] = _val178
+		p.SidToOutputStats[_key179] = _val180
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -19853,11 +20581,11 @@ func (p *ComponentPageInfo) ReadField10(ctx context.Context, iprot thrift.TProto
 	tSlice := make([]*ExecutorAggregateStats, 0, size)
 	p.ExecStats = tSlice
 	for i := 0; i < size; i++ {
-		_elem179 := &ExecutorAggregateStats{}
-		if err := _elem179.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem179), err)
+		_elem181 := &ExecutorAggregateStats{}
+		if err := _elem181.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem181), err)
 		}
-		p.ExecStats = append(p.ExecStats, _elem179)
+		p.ExecStats = append(p.ExecStats, _elem181)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -19873,11 +20601,11 @@ func (p *ComponentPageInfo) ReadField11(ctx context.Context, iprot thrift.TProto
 	tSlice := make([]*ErrorInfo, 0, size)
 	p.Errors = tSlice
 	for i := 0; i < size; i++ {
-		_elem180 := &ErrorInfo{}
-		if err := _elem180.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem180), err)
+		_elem182 := &ErrorInfo{}
+		if err := _elem182.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem182), err)
 		}
-		p.Errors = append(p.Errors, _elem180)
+		p.Errors = append(p.Errors, _elem182)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -19902,19 +20630,19 @@ func (p *ComponentPageInfo) ReadField16(ctx context.Context, iprot thrift.TProto
 	tMap := make(map[string]float64, size)
 	p.ResourcesMap = tMap
 	for i := 0; i < size; i++ {
-		var _key181 string
+		var _key183 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_key181 = v
+			_key183 = v
 		}
-		var _val182 float64
+		var _val184 float64
 		if v, err := iprot.ReadDouble(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_val182 = v
+			_val184 = v
 		}
-		p.ResourcesMap[_key181] = _val182
+		p.ResourcesMap[_key183] = _val184
 	}
 	if err := iprot.ReadMapEnd(ctx); err != nil {
 		return thrift.PrependError("error reading map end: ", err)
@@ -20275,8 +21003,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.WindowToStats {
-		_src183 := other.WindowToStats[k]
-		if !_tgt.Equals(_src183) {
+		_src185 := other.WindowToStats[k]
+		if !_tgt.Equals(_src185) {
 			return false
 		}
 	}
@@ -20284,8 +21012,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.GsidToInputStats {
-		_src184 := other.GsidToInputStats[k]
-		if !_tgt.Equals(_src184) {
+		_src186 := other.GsidToInputStats[k]
+		if !_tgt.Equals(_src186) {
 			return false
 		}
 	}
@@ -20293,8 +21021,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.SidToOutputStats {
-		_src185 := other.SidToOutputStats[k]
-		if !_tgt.Equals(_src185) {
+		_src187 := other.SidToOutputStats[k]
+		if !_tgt.Equals(_src187) {
 			return false
 		}
 	}
@@ -20302,8 +21030,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.ExecStats {
-		_src186 := other.ExecStats[i]
-		if !_tgt.Equals(_src186) {
+		_src188 := other.ExecStats[i]
+		if !_tgt.Equals(_src188) {
 			return false
 		}
 	}
@@ -20311,8 +21039,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.Errors {
-		_src187 := other.Errors[i]
-		if !_tgt.Equals(_src187) {
+		_src189 := other.Errors[i]
+		if !_tgt.Equals(_src189) {
 			return false
 		}
 	}
@@ -20328,8 +21056,8 @@ func (p *ComponentPageInfo) Equals(other *ComponentPageInfo) bool {
 		return false
 	}
 	for k, _tgt := range p.ResourcesMap {
-		_src188 := other.ResourcesMap[k]
-		if _tgt != _src188 {
+		_src190 := other.ResourcesMap[k]
+		if _tgt != _src190 {
 			return false
 		}
 	}
@@ -20431,11 +21159,11 @@ func (p *SupervisorPageInfo) ReadField1(ctx context.Context, iprot thrift.TProto
 	tSlice := make([]*SupervisorSummary, 0, size)
 	p.SupervisorSummaries = tSlice
 	for i := 0; i < size; i++ {
-		_elem189 := &SupervisorSummary{}
-		if err := _elem189.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem189), err)
+		_elem191 := &SupervisorSummary{}
+		if err := _elem191.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem191), err)
 		}
-		p.SupervisorSummaries = append(p.SupervisorSummaries, _elem189)
+		p.SupervisorSummaries = append(p.SupervisorSummaries, _elem191)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -20451,11 +21179,11 @@ func (p *SupervisorPageInfo) ReadField2(ctx context.Context, iprot thrift.TProto
 	tSlice := make([]*WorkerSummary, 0, size)
 	p.WorkerSummaries = tSlice
 	for i := 0; i < size; i++ {
-		_elem190 := &WorkerSummary{}
-		if err := _elem190.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem190), err)
+		_elem192 := &WorkerSummary{}
+		if err := _elem192.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem192), err)
 		}
-		p.WorkerSummaries = append(p.WorkerSummaries, _elem190)
+		p.WorkerSummaries = append(p.WorkerSummaries, _elem192)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -20540,8 +21268,8 @@ func (p *SupervisorPageInfo) Equals(other *SupervisorPageInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.SupervisorSummaries {
-		_src191 := other.SupervisorSummaries[i]
-		if !_tgt.Equals(_src191) {
+		_src193 := other.SupervisorSummaries[i]
+		if !_tgt.Equals(_src193) {
 			return false
 		}
 	}
@@ -20549,8 +21277,8 @@ func (p *SupervisorPageInfo) Equals(other *SupervisorPageInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.WorkerSummaries {
-		_src192 := other.WorkerSummaries[i]
-		if !_tgt.Equals(_src192) {
+		_src194 := other.WorkerSummaries[i]
+		if !_tgt.Equals(_src194) {
 			return false
 		}
 	}
@@ -21702,13 +22430,13 @@ func (p *TopologyHistoryInfo) ReadField1(ctx context.Context, iprot thrift.TProt
 	tSlice := make([]string, 0, size)
 	p.TopoIds = tSlice
 	for i := 0; i < size; i++ {
-		var _elem193 string
+		var _elem195 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem193 = v
+			_elem195 = v
 		}
-		p.TopoIds = append(p.TopoIds, _elem193)
+		p.TopoIds = append(p.TopoIds, _elem195)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -21765,8 +22493,8 @@ func (p *TopologyHistoryInfo) Equals(other *TopologyHistoryInfo) bool {
 		return false
 	}
 	for i, _tgt := range p.TopoIds {
-		_src194 := other.TopoIds[i]
-		if _tgt != _src194 {
+		_src196 := other.TopoIds[i]
+		if _tgt != _src196 {
 			return false
 		}
 	}
@@ -22124,6 +22852,46 @@ type Nimbus interface {
 	// Parameters:
 	//  - Name
 	ResetTransactions(ctx context.Context, name string) (_err error)
+	// Parameters:
+	//  - Key
+	//  - Meta
+	BeginCreateBlob(ctx context.Context, key string, meta *SettableBlobMeta) (_r string, _err error)
+	// Parameters:
+	//  - Key
+	BeginUpdateBlob(ctx context.Context, key string) (_r string, _err error)
+	// Parameters:
+	//  - Session
+	//  - Chunk
+	UploadBlobChunk(ctx context.Context, session string, chunk []byte) (_err error)
+	// Parameters:
+	//  - Session
+	FinishBlobUpload(ctx context.Context, session string) (_err error)
+	// Parameters:
+	//  - Session
+	CancelBlobUpload(ctx context.Context, session string) (_err error)
+	// Parameters:
+	//  - Key
+	//  - Meta
+	SetBlobMeta(ctx context.Context, key string, meta *SettableBlobMeta) (_err error)
+	// Parameters:
+	//  - Key
+	DeleteBlob(ctx context.Context, key string) (_err error)
+	// Parameters:
+	//  - Session
+	ListBlobs(ctx context.Context, session string) (_r *ListBlobsResult_, _err error)
+	// Parameters:
+	//  - Key
+	GetBlobReplication(ctx context.Context, key string) (_r int32, _err error)
+	// Parameters:
+	//  - Key
+	//  - Replication
+	UpdateBlobReplication(ctx context.Context, key string, replication int32) (_r int32, _err error)
+	// Parameters:
+	//  - Key
+	CreateStateInZookeeper(ctx context.Context, key string) (_err error)
+	// Parameters:
+	//  - BlobKey
+	IsRemoteBlobExists(ctx context.Context, blobKey string) (_r bool, _err error)
 	GetStates(ctx context.Context) (_r string, _err error)
 	// Parameters:
 	//  - Name
@@ -22192,39 +22960,39 @@ func (p *NimbusClient) SetLastResponseMeta_(meta thrift.ResponseMeta) {
 }
 
 func (p *NimbusClient) BeginFileUpload(ctx context.Context) (_r string, _err error) {
-	var _args195 NimbusBeginFileUploadArgs
-	var _result197 NimbusBeginFileUploadResult
-	var _meta196 thrift.ResponseMeta
-	_meta196, _err = p.Client_().Call(ctx, "beginFileUpload", &_args195, &_result197)
-	p.SetLastResponseMeta_(_meta196)
+	var _args197 NimbusBeginFileUploadArgs
+	var _result199 NimbusBeginFileUploadResult
+	var _meta198 thrift.ResponseMeta
+	_meta198, _err = p.Client_().Call(ctx, "beginFileUpload", &_args197, &_result199)
+	p.SetLastResponseMeta_(_meta198)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result197.Denied != nil:
-		return _r, _result197.Denied
+	case _result199.Denied != nil:
+		return _r, _result199.Denied
 	}
 
-	return _result197.GetSuccess(), nil
+	return _result199.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Location
 //   - Chunk
 func (p *NimbusClient) UploadChunk(ctx context.Context, location string, chunk []byte) (_err error) {
-	var _args198 NimbusUploadChunkArgs
-	_args198.Location = location
-	_args198.Chunk = chunk
-	var _result200 NimbusUploadChunkResult
-	var _meta199 thrift.ResponseMeta
-	_meta199, _err = p.Client_().Call(ctx, "uploadChunk", &_args198, &_result200)
-	p.SetLastResponseMeta_(_meta199)
+	var _args200 NimbusUploadChunkArgs
+	_args200.Location = location
+	_args200.Chunk = chunk
+	var _result202 NimbusUploadChunkResult
+	var _meta201 thrift.ResponseMeta
+	_meta201, _err = p.Client_().Call(ctx, "uploadChunk", &_args200, &_result202)
+	p.SetLastResponseMeta_(_meta201)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result200.Denied != nil:
-		return _result200.Denied
+	case _result202.Denied != nil:
+		return _result202.Denied
 	}
 
 	return nil
@@ -22233,18 +23001,18 @@ func (p *NimbusClient) UploadChunk(ctx context.Context, location string, chunk [
 // Parameters:
 //   - Location
 func (p *NimbusClient) FinishFileUpload(ctx context.Context, location string) (_err error) {
-	var _args201 NimbusFinishFileUploadArgs
-	_args201.Location = location
-	var _result203 NimbusFinishFileUploadResult
-	var _meta202 thrift.ResponseMeta
-	_meta202, _err = p.Client_().Call(ctx, "finishFileUpload", &_args201, &_result203)
-	p.SetLastResponseMeta_(_meta202)
+	var _args203 NimbusFinishFileUploadArgs
+	_args203.Location = location
+	var _result205 NimbusFinishFileUploadResult
+	var _meta204 thrift.ResponseMeta
+	_meta204, _err = p.Client_().Call(ctx, "finishFileUpload", &_args203, &_result205)
+	p.SetLastResponseMeta_(_meta204)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result203.Denied != nil:
-		return _result203.Denied
+	case _result205.Denied != nil:
+		return _result205.Denied
 	}
 
 	return nil
@@ -22253,24 +23021,24 @@ func (p *NimbusClient) FinishFileUpload(ctx context.Context, location string) (_
 // Parameters:
 //   - Key
 func (p *NimbusClient) GetBlobMeta(ctx context.Context, key string) (_r *ReadableBlobMeta, _err error) {
-	var _args204 NimbusGetBlobMetaArgs
-	_args204.Key = key
-	var _result206 NimbusGetBlobMetaResult
-	var _meta205 thrift.ResponseMeta
-	_meta205, _err = p.Client_().Call(ctx, "getBlobMeta", &_args204, &_result206)
-	p.SetLastResponseMeta_(_meta205)
+	var _args206 NimbusGetBlobMetaArgs
+	_args206.Key = key
+	var _result208 NimbusGetBlobMetaResult
+	var _meta207 thrift.ResponseMeta
+	_meta207, _err = p.Client_().Call(ctx, "getBlobMeta", &_args206, &_result208)
+	p.SetLastResponseMeta_(_meta207)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result206.Denied != nil:
-		return _r, _result206.Denied
-	case _result206.NotFound != nil:
-		return _r, _result206.NotFound
+	case _result208.Denied != nil:
+		return _r, _result208.Denied
+	case _result208.NotFound != nil:
+		return _r, _result208.NotFound
 	}
 
-	if _ret207 := _result206.GetSuccess(); _ret207 != nil {
-		return _ret207, nil
+	if _ret209 := _result208.GetSuccess(); _ret209 != nil {
+		return _ret209, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getBlobMeta failed: unknown result")
 }
@@ -22278,24 +23046,24 @@ func (p *NimbusClient) GetBlobMeta(ctx context.Context, key string) (_r *Readabl
 // Parameters:
 //   - Key
 func (p *NimbusClient) BeginBlobDownload(ctx context.Context, key string) (_r *BeginDownloadResult_, _err error) {
-	var _args208 NimbusBeginBlobDownloadArgs
-	_args208.Key = key
-	var _result210 NimbusBeginBlobDownloadResult
-	var _meta209 thrift.ResponseMeta
-	_meta209, _err = p.Client_().Call(ctx, "beginBlobDownload", &_args208, &_result210)
-	p.SetLastResponseMeta_(_meta209)
+	var _args210 NimbusBeginBlobDownloadArgs
+	_args210.Key = key
+	var _result212 NimbusBeginBlobDownloadResult
+	var _meta211 thrift.ResponseMeta
+	_meta211, _err = p.Client_().Call(ctx, "beginBlobDownload", &_args210, &_result212)
+	p.SetLastResponseMeta_(_meta211)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result210.Denied != nil:
-		return _r, _result210.Denied
-	case _result210.NotFound != nil:
-		return _r, _result210.NotFound
+	case _result212.Denied != nil:
+		return _r, _result212.Denied
+	case _result212.NotFound != nil:
+		return _r, _result212.NotFound
 	}
 
-	if _ret211 := _result210.GetSuccess(); _ret211 != nil {
-		return _ret211, nil
+	if _ret213 := _result212.GetSuccess(); _ret213 != nil {
+		return _ret213, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "beginBlobDownload failed: unknown result")
 }
@@ -22303,41 +23071,41 @@ func (p *NimbusClient) BeginBlobDownload(ctx context.Context, key string) (_r *B
 // Parameters:
 //   - Session
 func (p *NimbusClient) DownloadBlobChunk(ctx context.Context, session string) (_r []byte, _err error) {
-	var _args212 NimbusDownloadBlobChunkArgs
-	_args212.Session = session
-	var _result214 NimbusDownloadBlobChunkResult
-	var _meta213 thrift.ResponseMeta
-	_meta213, _err = p.Client_().Call(ctx, "downloadBlobChunk", &_args212, &_result214)
-	p.SetLastResponseMeta_(_meta213)
+	var _args214 NimbusDownloadBlobChunkArgs
+	_args214.Session = session
+	var _result216 NimbusDownloadBlobChunkResult
+	var _meta215 thrift.ResponseMeta
+	_meta215, _err = p.Client_().Call(ctx, "downloadBlobChunk", &_args214, &_result216)
+	p.SetLastResponseMeta_(_meta215)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result214.Denied != nil:
-		return _r, _result214.Denied
+	case _result216.Denied != nil:
+		return _r, _result216.Denied
 	}
 
-	return _result214.GetSuccess(), nil
+	return _result216.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 func (p *NimbusClient) IsTopologyNameAllowed(ctx context.Context, name string) (_r bool, _err error) {
-	var _args215 NimbusIsTopologyNameAllowedArgs
-	_args215.Name = name
-	var _result217 NimbusIsTopologyNameAllowedResult
-	var _meta216 thrift.ResponseMeta
-	_meta216, _err = p.Client_().Call(ctx, "isTopologyNameAllowed", &_args215, &_result217)
-	p.SetLastResponseMeta_(_meta216)
+	var _args217 NimbusIsTopologyNameAllowedArgs
+	_args217.Name = name
+	var _result219 NimbusIsTopologyNameAllowedResult
+	var _meta218 thrift.ResponseMeta
+	_meta218, _err = p.Client_().Call(ctx, "isTopologyNameAllowed", &_args217, &_result219)
+	p.SetLastResponseMeta_(_meta218)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result217.Denied != nil:
-		return _r, _result217.Denied
+	case _result219.Denied != nil:
+		return _r, _result219.Denied
 	}
 
-	return _result217.GetSuccess(), nil
+	return _result219.GetSuccess(), nil
 }
 
 // Parameters:
@@ -22346,25 +23114,25 @@ func (p *NimbusClient) IsTopologyNameAllowed(ctx context.Context, name string) (
 //   - JsonConf
 //   - Topology
 func (p *NimbusClient) SubmitTopology(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology) (_err error) {
-	var _args218 NimbusSubmitTopologyArgs
-	_args218.Name = name
-	_args218.UploadedJarLocation = uploadedJarLocation
-	_args218.JsonConf = jsonConf
-	_args218.Topology = topology
-	var _result220 NimbusSubmitTopologyResult
-	var _meta219 thrift.ResponseMeta
-	_meta219, _err = p.Client_().Call(ctx, "submitTopology", &_args218, &_result220)
-	p.SetLastResponseMeta_(_meta219)
+	var _args220 NimbusSubmitTopologyArgs
+	_args220.Name = name
+	_args220.UploadedJarLocation = uploadedJarLocation
+	_args220.JsonConf = jsonConf
+	_args220.Topology = topology
+	var _result222 NimbusSubmitTopologyResult
+	var _meta221 thrift.ResponseMeta
+	_meta221, _err = p.Client_().Call(ctx, "submitTopology", &_args220, &_result222)
+	p.SetLastResponseMeta_(_meta221)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result220.Alive != nil:
-		return _result220.Alive
-	case _result220.Invalid != nil:
-		return _result220.Invalid
-	case _result220.Denied != nil:
-		return _result220.Denied
+	case _result222.Alive != nil:
+		return _result222.Alive
+	case _result222.Invalid != nil:
+		return _result222.Invalid
+	case _result222.Denied != nil:
+		return _result222.Denied
 	}
 
 	return nil
@@ -22377,26 +23145,26 @@ func (p *NimbusClient) SubmitTopology(ctx context.Context, name string, uploaded
 //   - Topology
 //   - Options
 func (p *NimbusClient) SubmitTopologyWithOpts(ctx context.Context, name string, uploadedJarLocation string, jsonConf string, topology *StormTopology, options *SubmitOptions) (_err error) {
-	var _args221 NimbusSubmitTopologyWithOptsArgs
-	_args221.Name = name
-	_args221.UploadedJarLocation = uploadedJarLocation
-	_args221.JsonConf = jsonConf
-	_args221.Topology = topology
-	_args221.Options = options
-	var _result223 NimbusSubmitTopologyWithOptsResult
-	var _meta222 thrift.ResponseMeta
-	_meta222, _err = p.Client_().Call(ctx, "submitTopologyWithOpts", &_args221, &_result223)
-	p.SetLastResponseMeta_(_meta222)
+	var _args223 NimbusSubmitTopologyWithOptsArgs
+	_args223.Name = name
+	_args223.UploadedJarLocation = uploadedJarLocation
+	_args223.JsonConf = jsonConf
+	_args223.Topology = topology
+	_args223.Options = options
+	var _result225 NimbusSubmitTopologyWithOptsResult
+	var _meta224 thrift.ResponseMeta
+	_meta224, _err = p.Client_().Call(ctx, "submitTopologyWithOpts", &_args223, &_result225)
+	p.SetLastResponseMeta_(_meta224)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result223.Alive != nil:
-		return _result223.Alive
-	case _result223.Invalid != nil:
-		return _result223.Invalid
-	case _result223.Denied != nil:
-		return _result223.Denied
+	case _result225.Alive != nil:
+		return _result225.Alive
+	case _result225.Invalid != nil:
+		return _result225.Invalid
+	case _result225.Denied != nil:
+		return _result225.Denied
 	}
 
 	return nil
@@ -22405,20 +23173,20 @@ func (p *NimbusClient) SubmitTopologyWithOpts(ctx context.Context, name string, 
 // Parameters:
 //   - Name
 func (p *NimbusClient) KillTopology(ctx context.Context, name string) (_err error) {
-	var _args224 NimbusKillTopologyArgs
-	_args224.Name = name
-	var _result226 NimbusKillTopologyResult
-	var _meta225 thrift.ResponseMeta
-	_meta225, _err = p.Client_().Call(ctx, "killTopology", &_args224, &_result226)
-	p.SetLastResponseMeta_(_meta225)
+	var _args226 NimbusKillTopologyArgs
+	_args226.Name = name
+	var _result228 NimbusKillTopologyResult
+	var _meta227 thrift.ResponseMeta
+	_meta227, _err = p.Client_().Call(ctx, "killTopology", &_args226, &_result228)
+	p.SetLastResponseMeta_(_meta227)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result226.NotAlive != nil:
-		return _result226.NotAlive
-	case _result226.Denied != nil:
-		return _result226.Denied
+	case _result228.NotAlive != nil:
+		return _result228.NotAlive
+	case _result228.Denied != nil:
+		return _result228.Denied
 	}
 
 	return nil
@@ -22428,21 +23196,21 @@ func (p *NimbusClient) KillTopology(ctx context.Context, name string) (_err erro
 //   - Name
 //   - Options
 func (p *NimbusClient) KillTopologyWithOpts(ctx context.Context, name string, options *KillOptions) (_err error) {
-	var _args227 NimbusKillTopologyWithOptsArgs
-	_args227.Name = name
-	_args227.Options = options
-	var _result229 NimbusKillTopologyWithOptsResult
-	var _meta228 thrift.ResponseMeta
-	_meta228, _err = p.Client_().Call(ctx, "killTopologyWithOpts", &_args227, &_result229)
-	p.SetLastResponseMeta_(_meta228)
+	var _args229 NimbusKillTopologyWithOptsArgs
+	_args229.Name = name
+	_args229.Options = options
+	var _result231 NimbusKillTopologyWithOptsResult
+	var _meta230 thrift.ResponseMeta
+	_meta230, _err = p.Client_().Call(ctx, "killTopologyWithOpts", &_args229, &_result231)
+	p.SetLastResponseMeta_(_meta230)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result229.NotAlive != nil:
-		return _result229.NotAlive
-	case _result229.Denied != nil:
-		return _result229.Denied
+	case _result231.NotAlive != nil:
+		return _result231.NotAlive
+	case _result231.Denied != nil:
+		return _result231.Denied
 	}
 
 	return nil
@@ -22451,20 +23219,20 @@ func (p *NimbusClient) KillTopologyWithOpts(ctx context.Context, name string, op
 // Parameters:
 //   - Name
 func (p *NimbusClient) Activate(ctx context.Context, name string) (_err error) {
-	var _args230 NimbusActivateArgs
-	_args230.Name = name
-	var _result232 NimbusActivateResult
-	var _meta231 thrift.ResponseMeta
-	_meta231, _err = p.Client_().Call(ctx, "activate", &_args230, &_result232)
-	p.SetLastResponseMeta_(_meta231)
+	var _args232 NimbusActivateArgs
+	_args232.Name = name
+	var _result234 NimbusActivateResult
+	var _meta233 thrift.ResponseMeta
+	_meta233, _err = p.Client_().Call(ctx, "activate", &_args232, &_result234)
+	p.SetLastResponseMeta_(_meta233)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result232.NotAlive != nil:
-		return _result232.NotAlive
-	case _result232.Denied != nil:
-		return _result232.Denied
+	case _result234.NotAlive != nil:
+		return _result234.NotAlive
+	case _result234.Denied != nil:
+		return _result234.Denied
 	}
 
 	return nil
@@ -22473,20 +23241,20 @@ func (p *NimbusClient) Activate(ctx context.Context, name string) (_err error) {
 // Parameters:
 //   - Name
 func (p *NimbusClient) Deactivate(ctx context.Context, name string) (_err error) {
-	var _args233 NimbusDeactivateArgs
-	_args233.Name = name
-	var _result235 NimbusDeactivateResult
-	var _meta234 thrift.ResponseMeta
-	_meta234, _err = p.Client_().Call(ctx, "deactivate", &_args233, &_result235)
-	p.SetLastResponseMeta_(_meta234)
+	var _args235 NimbusDeactivateArgs
+	_args235.Name = name
+	var _result237 NimbusDeactivateResult
+	var _meta236 thrift.ResponseMeta
+	_meta236, _err = p.Client_().Call(ctx, "deactivate", &_args235, &_result237)
+	p.SetLastResponseMeta_(_meta236)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result235.NotAlive != nil:
-		return _result235.NotAlive
-	case _result235.Denied != nil:
-		return _result235.Denied
+	case _result237.NotAlive != nil:
+		return _result237.NotAlive
+	case _result237.Denied != nil:
+		return _result237.Denied
 	}
 
 	return nil
@@ -22496,23 +23264,23 @@ func (p *NimbusClient) Deactivate(ctx context.Context, name string) (_err error)
 //   - Name
 //   - Options
 func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *RebalanceOptions) (_err error) {
-	var _args236 NimbusRebalanceArgs
-	_args236.Name = name
-	_args236.Options = options
-	var _result238 NimbusRebalanceResult
-	var _meta237 thrift.ResponseMeta
-	_meta237, _err = p.Client_().Call(ctx, "rebalance", &_args236, &_result238)
-	p.SetLastResponseMeta_(_meta237)
+	var _args238 NimbusRebalanceArgs
+	_args238.Name = name
+	_args238.Options = options
+	var _result240 NimbusRebalanceResult
+	var _meta239 thrift.ResponseMeta
+	_meta239, _err = p.Client_().Call(ctx, "rebalance", &_args238, &_result240)
+	p.SetLastResponseMeta_(_meta239)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result238.NotAlive != nil:
-		return _result238.NotAlive
-	case _result238.Invalid != nil:
-		return _result238.Invalid
-	case _result238.Denied != nil:
-		return _result238.Denied
+	case _result240.NotAlive != nil:
+		return _result240.NotAlive
+	case _result240.Invalid != nil:
+		return _result240.Invalid
+	case _result240.Denied != nil:
+		return _result240.Denied
 	}
 
 	return nil
@@ -22522,13 +23290,13 @@ func (p *NimbusClient) Rebalance(ctx context.Context, name string, options *Reba
 //   - Topology
 //   - Config
 func (p *NimbusClient) SetLogConfig(ctx context.Context, topology string, config *LogConfig) (_err error) {
-	var _args239 NimbusSetLogConfigArgs
-	_args239.Topology = topology
-	_args239.Config = config
-	var _result241 NimbusSetLogConfigResult
-	var _meta240 thrift.ResponseMeta
-	_meta240, _err = p.Client_().Call(ctx, "setLogConfig", &_args239, &_result241)
-	p.SetLastResponseMeta_(_meta240)
+	var _args241 NimbusSetLogConfigArgs
+	_args241.Topology = topology
+	_args241.Config = config
+	var _result243 NimbusSetLogConfigResult
+	var _meta242 thrift.ResponseMeta
+	_meta242, _err = p.Client_().Call(ctx, "setLogConfig", &_args241, &_result243)
+	p.SetLastResponseMeta_(_meta242)
 	if _err != nil {
 		return
 	}
@@ -22538,81 +23306,81 @@ func (p *NimbusClient) SetLogConfig(ctx context.Context, topology string, config
 // Parameters:
 //   - Topology
 func (p *NimbusClient) GetLogConfig(ctx context.Context, topology string) (_r *LogConfig, _err error) {
-	var _args242 NimbusGetLogConfigArgs
-	_args242.Topology = topology
-	var _result244 NimbusGetLogConfigResult
-	var _meta243 thrift.ResponseMeta
-	_meta243, _err = p.Client_().Call(ctx, "getLogConfig", &_args242, &_result244)
-	p.SetLastResponseMeta_(_meta243)
+	var _args244 NimbusGetLogConfigArgs
+	_args244.Topology = topology
+	var _result246 NimbusGetLogConfigResult
+	var _meta245 thrift.ResponseMeta
+	_meta245, _err = p.Client_().Call(ctx, "getLogConfig", &_args244, &_result246)
+	p.SetLastResponseMeta_(_meta245)
 	if _err != nil {
 		return
 	}
-	if _ret245 := _result244.GetSuccess(); _ret245 != nil {
-		return _ret245, nil
+	if _ret247 := _result246.GetSuccess(); _ret247 != nil {
+		return _ret247, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getLogConfig failed: unknown result")
 }
 
 func (p *NimbusClient) GetNimbusConf(ctx context.Context) (_r string, _err error) {
-	var _args246 NimbusGetNimbusConfArgs
-	var _result248 NimbusGetNimbusConfResult
-	var _meta247 thrift.ResponseMeta
-	_meta247, _err = p.Client_().Call(ctx, "getNimbusConf", &_args246, &_result248)
-	p.SetLastResponseMeta_(_meta247)
+	var _args248 NimbusGetNimbusConfArgs
+	var _result250 NimbusGetNimbusConfResult
+	var _meta249 thrift.ResponseMeta
+	_meta249, _err = p.Client_().Call(ctx, "getNimbusConf", &_args248, &_result250)
+	p.SetLastResponseMeta_(_meta249)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result248.Denied != nil:
-		return _r, _result248.Denied
+	case _result250.Denied != nil:
+		return _r, _result250.Denied
 	}
 
-	return _result248.GetSuccess(), nil
+	return _result250.GetSuccess(), nil
 }
 
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopologyConf(ctx context.Context, id string) (_r string, _err error) {
-	var _args249 NimbusGetTopologyConfArgs
-	_args249.ID = id
-	var _result251 NimbusGetTopologyConfResult
-	var _meta250 thrift.ResponseMeta
-	_meta250, _err = p.Client_().Call(ctx, "getTopologyConf", &_args249, &_result251)
-	p.SetLastResponseMeta_(_meta250)
+	var _args251 NimbusGetTopologyConfArgs
+	_args251.ID = id
+	var _result253 NimbusGetTopologyConfResult
+	var _meta252 thrift.ResponseMeta
+	_meta252, _err = p.Client_().Call(ctx, "getTopologyConf", &_args251, &_result253)
+	p.SetLastResponseMeta_(_meta252)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result251.NotAlive != nil:
-		return _r, _result251.NotAlive
-	case _result251.Denied != nil:
-		return _r, _result251.Denied
+	case _result253.NotAlive != nil:
+		return _r, _result253.NotAlive
+	case _result253.Denied != nil:
+		return _r, _result253.Denied
 	}
 
-	return _result251.GetSuccess(), nil
+	return _result253.GetSuccess(), nil
 }
 
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTopology, _err error) {
-	var _args252 NimbusGetTopologyArgs
-	_args252.ID = id
-	var _result254 NimbusGetTopologyResult
-	var _meta253 thrift.ResponseMeta
-	_meta253, _err = p.Client_().Call(ctx, "getTopology", &_args252, &_result254)
-	p.SetLastResponseMeta_(_meta253)
+	var _args254 NimbusGetTopologyArgs
+	_args254.ID = id
+	var _result256 NimbusGetTopologyResult
+	var _meta255 thrift.ResponseMeta
+	_meta255, _err = p.Client_().Call(ctx, "getTopology", &_args254, &_result256)
+	p.SetLastResponseMeta_(_meta255)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result254.NotAlive != nil:
-		return _r, _result254.NotAlive
-	case _result254.Denied != nil:
-		return _r, _result254.Denied
+	case _result256.NotAlive != nil:
+		return _r, _result256.NotAlive
+	case _result256.Denied != nil:
+		return _r, _result256.Denied
 	}
 
-	if _ret255 := _result254.GetSuccess(); _ret255 != nil {
-		return _ret255, nil
+	if _ret257 := _result256.GetSuccess(); _ret257 != nil {
+		return _ret257, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopology failed: unknown result")
 }
@@ -22620,106 +23388,106 @@ func (p *NimbusClient) GetTopology(ctx context.Context, id string) (_r *StormTop
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetUserTopology(ctx context.Context, id string) (_r *StormTopology, _err error) {
-	var _args256 NimbusGetUserTopologyArgs
-	_args256.ID = id
-	var _result258 NimbusGetUserTopologyResult
-	var _meta257 thrift.ResponseMeta
-	_meta257, _err = p.Client_().Call(ctx, "getUserTopology", &_args256, &_result258)
-	p.SetLastResponseMeta_(_meta257)
+	var _args258 NimbusGetUserTopologyArgs
+	_args258.ID = id
+	var _result260 NimbusGetUserTopologyResult
+	var _meta259 thrift.ResponseMeta
+	_meta259, _err = p.Client_().Call(ctx, "getUserTopology", &_args258, &_result260)
+	p.SetLastResponseMeta_(_meta259)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result258.NotAlive != nil:
-		return _r, _result258.NotAlive
-	case _result258.Denied != nil:
-		return _r, _result258.Denied
+	case _result260.NotAlive != nil:
+		return _r, _result260.NotAlive
+	case _result260.Denied != nil:
+		return _r, _result260.Denied
 	}
 
-	if _ret259 := _result258.GetSuccess(); _ret259 != nil {
-		return _ret259, nil
+	if _ret261 := _result260.GetSuccess(); _ret261 != nil {
+		return _ret261, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getUserTopology failed: unknown result")
 }
 
 func (p *NimbusClient) GetLeader(ctx context.Context) (_r *NimbusSummary, _err error) {
-	var _args260 NimbusGetLeaderArgs
-	var _result262 NimbusGetLeaderResult
-	var _meta261 thrift.ResponseMeta
-	_meta261, _err = p.Client_().Call(ctx, "getLeader", &_args260, &_result262)
-	p.SetLastResponseMeta_(_meta261)
+	var _args262 NimbusGetLeaderArgs
+	var _result264 NimbusGetLeaderResult
+	var _meta263 thrift.ResponseMeta
+	_meta263, _err = p.Client_().Call(ctx, "getLeader", &_args262, &_result264)
+	p.SetLastResponseMeta_(_meta263)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result262.Denied != nil:
-		return _r, _result262.Denied
+	case _result264.Denied != nil:
+		return _r, _result264.Denied
 	}
 
-	if _ret263 := _result262.GetSuccess(); _ret263 != nil {
-		return _ret263, nil
+	if _ret265 := _result264.GetSuccess(); _ret265 != nil {
+		return _ret265, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getLeader failed: unknown result")
 }
 
 func (p *NimbusClient) GetClusterInfo(ctx context.Context) (_r *ClusterSummary, _err error) {
-	var _args264 NimbusGetClusterInfoArgs
-	var _result266 NimbusGetClusterInfoResult
-	var _meta265 thrift.ResponseMeta
-	_meta265, _err = p.Client_().Call(ctx, "getClusterInfo", &_args264, &_result266)
-	p.SetLastResponseMeta_(_meta265)
+	var _args266 NimbusGetClusterInfoArgs
+	var _result268 NimbusGetClusterInfoResult
+	var _meta267 thrift.ResponseMeta
+	_meta267, _err = p.Client_().Call(ctx, "getClusterInfo", &_args266, &_result268)
+	p.SetLastResponseMeta_(_meta267)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result266.Denied != nil:
-		return _r, _result266.Denied
+	case _result268.Denied != nil:
+		return _r, _result268.Denied
 	}
 
-	if _ret267 := _result266.GetSuccess(); _ret267 != nil {
-		return _ret267, nil
+	if _ret269 := _result268.GetSuccess(); _ret269 != nil {
+		return _ret269, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getClusterInfo failed: unknown result")
 }
 
 func (p *NimbusClient) GetTopologySummaries(ctx context.Context) (_r []*TopologySummary, _err error) {
-	var _args268 NimbusGetTopologySummariesArgs
-	var _result270 NimbusGetTopologySummariesResult
-	var _meta269 thrift.ResponseMeta
-	_meta269, _err = p.Client_().Call(ctx, "getTopologySummaries", &_args268, &_result270)
-	p.SetLastResponseMeta_(_meta269)
+	var _args270 NimbusGetTopologySummariesArgs
+	var _result272 NimbusGetTopologySummariesResult
+	var _meta271 thrift.ResponseMeta
+	_meta271, _err = p.Client_().Call(ctx, "getTopologySummaries", &_args270, &_result272)
+	p.SetLastResponseMeta_(_meta271)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result270.Denied != nil:
-		return _r, _result270.Denied
+	case _result272.Denied != nil:
+		return _r, _result272.Denied
 	}
 
-	return _result270.GetSuccess(), nil
+	return _result272.GetSuccess(), nil
 }
 
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopologySummary(ctx context.Context, id string) (_r *TopologySummary, _err error) {
-	var _args271 NimbusGetTopologySummaryArgs
-	_args271.ID = id
-	var _result273 NimbusGetTopologySummaryResult
-	var _meta272 thrift.ResponseMeta
-	_meta272, _err = p.Client_().Call(ctx, "getTopologySummary", &_args271, &_result273)
-	p.SetLastResponseMeta_(_meta272)
+	var _args273 NimbusGetTopologySummaryArgs
+	_args273.ID = id
+	var _result275 NimbusGetTopologySummaryResult
+	var _meta274 thrift.ResponseMeta
+	_meta274, _err = p.Client_().Call(ctx, "getTopologySummary", &_args273, &_result275)
+	p.SetLastResponseMeta_(_meta274)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result273.NotAlive != nil:
-		return _r, _result273.NotAlive
-	case _result273.Denied != nil:
-		return _r, _result273.Denied
+	case _result275.NotAlive != nil:
+		return _r, _result275.NotAlive
+	case _result275.Denied != nil:
+		return _r, _result275.Denied
 	}
 
-	if _ret274 := _result273.GetSuccess(); _ret274 != nil {
-		return _ret274, nil
+	if _ret276 := _result275.GetSuccess(); _ret276 != nil {
+		return _ret276, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummary failed: unknown result")
 }
@@ -22727,24 +23495,24 @@ func (p *NimbusClient) GetTopologySummary(ctx context.Context, id string) (_r *T
 // Parameters:
 //   - Name
 func (p *NimbusClient) GetTopologySummaryByName(ctx context.Context, name string) (_r *TopologySummary, _err error) {
-	var _args275 NimbusGetTopologySummaryByNameArgs
-	_args275.Name = name
-	var _result277 NimbusGetTopologySummaryByNameResult
-	var _meta276 thrift.ResponseMeta
-	_meta276, _err = p.Client_().Call(ctx, "getTopologySummaryByName", &_args275, &_result277)
-	p.SetLastResponseMeta_(_meta276)
+	var _args277 NimbusGetTopologySummaryByNameArgs
+	_args277.Name = name
+	var _result279 NimbusGetTopologySummaryByNameResult
+	var _meta278 thrift.ResponseMeta
+	_meta278, _err = p.Client_().Call(ctx, "getTopologySummaryByName", &_args277, &_result279)
+	p.SetLastResponseMeta_(_meta278)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result277.NotAlive != nil:
-		return _r, _result277.NotAlive
-	case _result277.Denied != nil:
-		return _r, _result277.Denied
+	case _result279.NotAlive != nil:
+		return _r, _result279.NotAlive
+	case _result279.Denied != nil:
+		return _r, _result279.Denied
 	}
 
-	if _ret278 := _result277.GetSuccess(); _ret278 != nil {
-		return _ret278, nil
+	if _ret280 := _result279.GetSuccess(); _ret280 != nil {
+		return _ret280, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologySummaryByName failed: unknown result")
 }
@@ -22752,24 +23520,24 @@ func (p *NimbusClient) GetTopologySummaryByName(ctx context.Context, name string
 // Parameters:
 //   - ID
 func (p *NimbusClient) GetTopologyInfo(ctx context.Context, id string) (_r *TopologyInfo, _err error) {
-	var _args279 NimbusGetTopologyInfoArgs
-	_args279.ID = id
-	var _result281 NimbusGetTopologyInfoResult
-	var _meta280 thrift.ResponseMeta
-	_meta280, _err = p.Client_().Call(ctx, "getTopologyInfo", &_args279, &_result281)
-	p.SetLastResponseMeta_(_meta280)
+	var _args281 NimbusGetTopologyInfoArgs
+	_args281.ID = id
+	var _result283 NimbusGetTopologyInfoResult
+	var _meta282 thrift.ResponseMeta
+	_meta282, _err = p.Client_().Call(ctx, "getTopologyInfo", &_args281, &_result283)
+	p.SetLastResponseMeta_(_meta282)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result281.NotAlive != nil:
-		return _r, _result281.NotAlive
-	case _result281.Denied != nil:
-		return _r, _result281.Denied
+	case _result283.NotAlive != nil:
+		return _r, _result283.NotAlive
+	case _result283.Denied != nil:
+		return _r, _result283.Denied
 	}
 
-	if _ret282 := _result281.GetSuccess(); _ret282 != nil {
-		return _ret282, nil
+	if _ret284 := _result283.GetSuccess(); _ret284 != nil {
+		return _ret284, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfo failed: unknown result")
 }
@@ -22778,25 +23546,25 @@ func (p *NimbusClient) GetTopologyInfo(ctx context.Context, id string) (_r *Topo
 //   - ID
 //   - Options
 func (p *NimbusClient) GetTopologyInfoWithOpts(ctx context.Context, id string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
-	var _args283 NimbusGetTopologyInfoWithOptsArgs
-	_args283.ID = id
-	_args283.Options = options
-	var _result285 NimbusGetTopologyInfoWithOptsResult
-	var _meta284 thrift.ResponseMeta
-	_meta284, _err = p.Client_().Call(ctx, "getTopologyInfoWithOpts", &_args283, &_result285)
-	p.SetLastResponseMeta_(_meta284)
+	var _args285 NimbusGetTopologyInfoWithOptsArgs
+	_args285.ID = id
+	_args285.Options = options
+	var _result287 NimbusGetTopologyInfoWithOptsResult
+	var _meta286 thrift.ResponseMeta
+	_meta286, _err = p.Client_().Call(ctx, "getTopologyInfoWithOpts", &_args285, &_result287)
+	p.SetLastResponseMeta_(_meta286)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result285.NotAlive != nil:
-		return _r, _result285.NotAlive
-	case _result285.Denied != nil:
-		return _r, _result285.Denied
+	case _result287.NotAlive != nil:
+		return _r, _result287.NotAlive
+	case _result287.Denied != nil:
+		return _r, _result287.Denied
 	}
 
-	if _ret286 := _result285.GetSuccess(); _ret286 != nil {
-		return _ret286, nil
+	if _ret288 := _result287.GetSuccess(); _ret288 != nil {
+		return _ret288, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoWithOpts failed: unknown result")
 }
@@ -22804,24 +23572,24 @@ func (p *NimbusClient) GetTopologyInfoWithOpts(ctx context.Context, id string, o
 // Parameters:
 //   - Name
 func (p *NimbusClient) GetTopologyInfoByName(ctx context.Context, name string) (_r *TopologyInfo, _err error) {
-	var _args287 NimbusGetTopologyInfoByNameArgs
-	_args287.Name = name
-	var _result289 NimbusGetTopologyInfoByNameResult
-	var _meta288 thrift.ResponseMeta
-	_meta288, _err = p.Client_().Call(ctx, "getTopologyInfoByName", &_args287, &_result289)
-	p.SetLastResponseMeta_(_meta288)
+	var _args289 NimbusGetTopologyInfoByNameArgs
+	_args289.Name = name
+	var _result291 NimbusGetTopologyInfoByNameResult
+	var _meta290 thrift.ResponseMeta
+	_meta290, _err = p.Client_().Call(ctx, "getTopologyInfoByName", &_args289, &_result291)
+	p.SetLastResponseMeta_(_meta290)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result289.NotAlive != nil:
-		return _r, _result289.NotAlive
-	case _result289.Denied != nil:
-		return _r, _result289.Denied
+	case _result291.NotAlive != nil:
+		return _r, _result291.NotAlive
+	case _result291.Denied != nil:
+		return _r, _result291.Denied
 	}
 
-	if _ret290 := _result289.GetSuccess(); _ret290 != nil {
-		return _ret290, nil
+	if _ret292 := _result291.GetSuccess(); _ret292 != nil {
+		return _ret292, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByName failed: unknown result")
 }
@@ -22830,25 +23598,25 @@ func (p *NimbusClient) GetTopologyInfoByName(ctx context.Context, name string) (
 //   - Name
 //   - Options
 func (p *NimbusClient) GetTopologyInfoByNameWithOpts(ctx context.Context, name string, options *GetInfoOptions) (_r *TopologyInfo, _err error) {
-	var _args291 NimbusGetTopologyInfoByNameWithOptsArgs
-	_args291.Name = name
-	_args291.Options = options
-	var _result293 NimbusGetTopologyInfoByNameWithOptsResult
-	var _meta292 thrift.ResponseMeta
-	_meta292, _err = p.Client_().Call(ctx, "getTopologyInfoByNameWithOpts", &_args291, &_result293)
-	p.SetLastResponseMeta_(_meta292)
+	var _args293 NimbusGetTopologyInfoByNameWithOptsArgs
+	_args293.Name = name
+	_args293.Options = options
+	var _result295 NimbusGetTopologyInfoByNameWithOptsResult
+	var _meta294 thrift.ResponseMeta
+	_meta294, _err = p.Client_().Call(ctx, "getTopologyInfoByNameWithOpts", &_args293, &_result295)
+	p.SetLastResponseMeta_(_meta294)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result293.NotAlive != nil:
-		return _r, _result293.NotAlive
-	case _result293.Denied != nil:
-		return _r, _result293.Denied
+	case _result295.NotAlive != nil:
+		return _r, _result295.NotAlive
+	case _result295.Denied != nil:
+		return _r, _result295.Denied
 	}
 
-	if _ret294 := _result293.GetSuccess(); _ret294 != nil {
-		return _ret294, nil
+	if _ret296 := _result295.GetSuccess(); _ret296 != nil {
+		return _ret296, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyInfoByNameWithOpts failed: unknown result")
 }
@@ -22858,26 +23626,26 @@ func (p *NimbusClient) GetTopologyInfoByNameWithOpts(ctx context.Context, name s
 //   - Window
 //   - IsIncludeSys
 func (p *NimbusClient) GetTopologyPageInfo(ctx context.Context, id string, window string, is_include_sys bool) (_r *TopologyPageInfo, _err error) {
-	var _args295 NimbusGetTopologyPageInfoArgs
-	_args295.ID = id
-	_args295.Window = window
-	_args295.IsIncludeSys = is_include_sys
-	var _result297 NimbusGetTopologyPageInfoResult
-	var _meta296 thrift.ResponseMeta
-	_meta296, _err = p.Client_().Call(ctx, "getTopologyPageInfo", &_args295, &_result297)
-	p.SetLastResponseMeta_(_meta296)
+	var _args297 NimbusGetTopologyPageInfoArgs
+	_args297.ID = id
+	_args297.Window = window
+	_args297.IsIncludeSys = is_include_sys
+	var _result299 NimbusGetTopologyPageInfoResult
+	var _meta298 thrift.ResponseMeta
+	_meta298, _err = p.Client_().Call(ctx, "getTopologyPageInfo", &_args297, &_result299)
+	p.SetLastResponseMeta_(_meta298)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result297.NotAlive != nil:
-		return _r, _result297.NotAlive
-	case _result297.Denied != nil:
-		return _r, _result297.Denied
+	case _result299.NotAlive != nil:
+		return _r, _result299.NotAlive
+	case _result299.Denied != nil:
+		return _r, _result299.Denied
 	}
 
-	if _ret298 := _result297.GetSuccess(); _ret298 != nil {
-		return _ret298, nil
+	if _ret300 := _result299.GetSuccess(); _ret300 != nil {
+		return _ret300, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyPageInfo failed: unknown result")
 }
@@ -22888,27 +23656,27 @@ func (p *NimbusClient) GetTopologyPageInfo(ctx context.Context, id string, windo
 //   - Window
 //   - IsIncludeSys
 func (p *NimbusClient) GetComponentPageInfo(ctx context.Context, topology_id string, component_id string, window string, is_include_sys bool) (_r *ComponentPageInfo, _err error) {
-	var _args299 NimbusGetComponentPageInfoArgs
-	_args299.TopologyID = topology_id
-	_args299.ComponentID = component_id
-	_args299.Window = window
-	_args299.IsIncludeSys = is_include_sys
-	var _result301 NimbusGetComponentPageInfoResult
-	var _meta300 thrift.ResponseMeta
-	_meta300, _err = p.Client_().Call(ctx, "getComponentPageInfo", &_args299, &_result301)
-	p.SetLastResponseMeta_(_meta300)
+	var _args301 NimbusGetComponentPageInfoArgs
+	_args301.TopologyID = topology_id
+	_args301.ComponentID = component_id
+	_args301.Window = window
+	_args301.IsIncludeSys = is_include_sys
+	var _result303 NimbusGetComponentPageInfoResult
+	var _meta302 thrift.ResponseMeta
+	_meta302, _err = p.Client_().Call(ctx, "getComponentPageInfo", &_args301, &_result303)
+	p.SetLastResponseMeta_(_meta302)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result301.NotAlive != nil:
-		return _r, _result301.NotAlive
-	case _result301.Denied != nil:
-		return _r, _result301.Denied
+	case _result303.NotAlive != nil:
+		return _r, _result303.NotAlive
+	case _result303.Denied != nil:
+		return _r, _result303.Denied
 	}
 
-	if _ret302 := _result301.GetSuccess(); _ret302 != nil {
-		return _ret302, nil
+	if _ret304 := _result303.GetSuccess(); _ret304 != nil {
+		return _ret304, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getComponentPageInfo failed: unknown result")
 }
@@ -22918,26 +23686,26 @@ func (p *NimbusClient) GetComponentPageInfo(ctx context.Context, topology_id str
 //   - Host
 //   - IsIncludeSys
 func (p *NimbusClient) GetSupervisorPageInfo(ctx context.Context, id string, host string, is_include_sys bool) (_r *SupervisorPageInfo, _err error) {
-	var _args303 NimbusGetSupervisorPageInfoArgs
-	_args303.ID = id
-	_args303.Host = host
-	_args303.IsIncludeSys = is_include_sys
-	var _result305 NimbusGetSupervisorPageInfoResult
-	var _meta304 thrift.ResponseMeta
-	_meta304, _err = p.Client_().Call(ctx, "getSupervisorPageInfo", &_args303, &_result305)
-	p.SetLastResponseMeta_(_meta304)
+	var _args305 NimbusGetSupervisorPageInfoArgs
+	_args305.ID = id
+	_args305.Host = host
+	_args305.IsIncludeSys = is_include_sys
+	var _result307 NimbusGetSupervisorPageInfoResult
+	var _meta306 thrift.ResponseMeta
+	_meta306, _err = p.Client_().Call(ctx, "getSupervisorPageInfo", &_args305, &_result307)
+	p.SetLastResponseMeta_(_meta306)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result305.NotAlive != nil:
-		return _r, _result305.NotAlive
-	case _result305.Denied != nil:
-		return _r, _result305.Denied
+	case _result307.NotAlive != nil:
+		return _r, _result307.NotAlive
+	case _result307.Denied != nil:
+		return _r, _result307.Denied
 	}
 
-	if _ret306 := _result305.GetSuccess(); _ret306 != nil {
-		return _ret306, nil
+	if _ret308 := _result307.GetSuccess(); _ret308 != nil {
+		return _ret308, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getSupervisorPageInfo failed: unknown result")
 }
@@ -22945,42 +23713,42 @@ func (p *NimbusClient) GetSupervisorPageInfo(ctx context.Context, id string, hos
 // Parameters:
 //   - Owner
 func (p *NimbusClient) GetOwnerResourceSummaries(ctx context.Context, owner string) (_r []*OwnerResourceSummary, _err error) {
-	var _args307 NimbusGetOwnerResourceSummariesArgs
-	_args307.Owner = owner
-	var _result309 NimbusGetOwnerResourceSummariesResult
-	var _meta308 thrift.ResponseMeta
-	_meta308, _err = p.Client_().Call(ctx, "getOwnerResourceSummaries", &_args307, &_result309)
-	p.SetLastResponseMeta_(_meta308)
+	var _args309 NimbusGetOwnerResourceSummariesArgs
+	_args309.Owner = owner
+	var _result311 NimbusGetOwnerResourceSummariesResult
+	var _meta310 thrift.ResponseMeta
+	_meta310, _err = p.Client_().Call(ctx, "getOwnerResourceSummaries", &_args309, &_result311)
+	p.SetLastResponseMeta_(_meta310)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result309.Denied != nil:
-		return _r, _result309.Denied
+	case _result311.Denied != nil:
+		return _r, _result311.Denied
 	}
 
-	return _result309.GetSuccess(), nil
+	return _result311.GetSuccess(), nil
 }
 
 // Parameters:
 //   - User
 func (p *NimbusClient) GetTopologyHistory(ctx context.Context, user string) (_r *TopologyHistoryInfo, _err error) {
-	var _args310 NimbusGetTopologyHistoryArgs
-	_args310.User = user
-	var _result312 NimbusGetTopologyHistoryResult
-	var _meta311 thrift.ResponseMeta
-	_meta311, _err = p.Client_().Call(ctx, "getTopologyHistory", &_args310, &_result312)
-	p.SetLastResponseMeta_(_meta311)
+	var _args312 NimbusGetTopologyHistoryArgs
+	_args312.User = user
+	var _result314 NimbusGetTopologyHistoryResult
+	var _meta313 thrift.ResponseMeta
+	_meta313, _err = p.Client_().Call(ctx, "getTopologyHistory", &_args312, &_result314)
+	p.SetLastResponseMeta_(_meta313)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result312.Denied != nil:
-		return _r, _result312.Denied
+	case _result314.Denied != nil:
+		return _r, _result314.Denied
 	}
 
-	if _ret313 := _result312.GetSuccess(); _ret313 != nil {
-		return _ret313, nil
+	if _ret315 := _result314.GetSuccess(); _ret315 != nil {
+		return _ret315, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTopologyHistory failed: unknown result")
 }
@@ -22989,60 +23757,60 @@ func (p *NimbusClient) GetTopologyHistory(ctx context.Context, user string) (_r 
 //   - Node
 //   - Drained
 func (p *NimbusClient) SetDrained(ctx context.Context, node string, drained bool) (_r string, _err error) {
-	var _args314 NimbusSetDrainedArgs
-	_args314.Node = node
-	_args314.Drained = drained
-	var _result316 NimbusSetDrainedResult
-	var _meta315 thrift.ResponseMeta
-	_meta315, _err = p.Client_().Call(ctx, "setDrained", &_args314, &_result316)
-	p.SetLastResponseMeta_(_meta315)
+	var _args316 NimbusSetDrainedArgs
+	_args316.Node = node
+	_args316.Drained = drained
+	var _result318 NimbusSetDrainedResult
+	var _meta317 thrift.ResponseMeta
+	_meta317, _err = p.Client_().Call(ctx, "setDrained", &_args316, &_result318)
+	p.SetLastResponseMeta_(_meta317)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result316.Denied != nil:
-		return _r, _result316.Denied
+	case _result318.Denied != nil:
+		return _r, _result318.Denied
 	}
 
-	return _result316.GetSuccess(), nil
+	return _result318.GetSuccess(), nil
 }
 
 func (p *NimbusClient) GetTransactionNames(ctx context.Context) (_r []string, _err error) {
-	var _args317 NimbusGetTransactionNamesArgs
-	var _result319 NimbusGetTransactionNamesResult
-	var _meta318 thrift.ResponseMeta
-	_meta318, _err = p.Client_().Call(ctx, "getTransactionNames", &_args317, &_result319)
-	p.SetLastResponseMeta_(_meta318)
+	var _args319 NimbusGetTransactionNamesArgs
+	var _result321 NimbusGetTransactionNamesResult
+	var _meta320 thrift.ResponseMeta
+	_meta320, _err = p.Client_().Call(ctx, "getTransactionNames", &_args319, &_result321)
+	p.SetLastResponseMeta_(_meta320)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result319.Denied != nil:
-		return _r, _result319.Denied
+	case _result321.Denied != nil:
+		return _r, _result321.Denied
 	}
 
-	return _result319.GetSuccess(), nil
+	return _result321.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_r *TransactionRecord, _err error) {
-	var _args320 NimbusGetTransactionRecordArgs
-	_args320.Name = name
-	var _result322 NimbusGetTransactionRecordResult
-	var _meta321 thrift.ResponseMeta
-	_meta321, _err = p.Client_().Call(ctx, "getTransactionRecord", &_args320, &_result322)
-	p.SetLastResponseMeta_(_meta321)
+	var _args322 NimbusGetTransactionRecordArgs
+	_args322.Name = name
+	var _result324 NimbusGetTransactionRecordResult
+	var _meta323 thrift.ResponseMeta
+	_meta323, _err = p.Client_().Call(ctx, "getTransactionRecord", &_args322, &_result324)
+	p.SetLastResponseMeta_(_meta323)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result322.Denied != nil:
-		return _r, _result322.Denied
+	case _result324.Denied != nil:
+		return _r, _result324.Denied
 	}
 
-	if _ret323 := _result322.GetSuccess(); _ret323 != nil {
-		return _ret323, nil
+	if _ret325 := _result324.GetSuccess(); _ret325 != nil {
+		return _ret325, nil
 	}
 	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "getTransactionRecord failed: unknown result")
 }
@@ -23052,20 +23820,20 @@ func (p *NimbusClient) GetTransactionRecord(ctx context.Context, name string) (_
 //   - Txid
 //   - OnlyMissing
 func (p *NimbusClient) SkipTransaction(ctx context.Context, name string, txid int64, onlyMissing bool) (_err error) {
-	var _args324 NimbusSkipTransactionArgs
-	_args324.Name = name
-	_args324.Txid = txid
-	_args324.OnlyMissing = onlyMissing
-	var _result326 NimbusSkipTransactionResult
-	var _meta325 thrift.ResponseMeta
-	_meta325, _err = p.Client_().Call(ctx, "skipTransaction", &_args324, &_result326)
-	p.SetLastResponseMeta_(_meta325)
+	var _args326 NimbusSkipTransactionArgs
+	_args326.Name = name
+	_args326.Txid = txid
+	_args326.OnlyMissing = onlyMissing
+	var _result328 NimbusSkipTransactionResult
+	var _meta327 thrift.ResponseMeta
+	_meta327, _err = p.Client_().Call(ctx, "skipTransaction", &_args326, &_result328)
+	p.SetLastResponseMeta_(_meta327)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result326.Denied != nil:
-		return _result326.Denied
+	case _result328.Denied != nil:
+		return _result328.Denied
 	}
 
 	return nil
@@ -23074,123 +23842,378 @@ func (p *NimbusClient) SkipTransaction(ctx context.Context, name string, txid in
 // Parameters:
 //   - Name
 func (p *NimbusClient) ResetTransactions(ctx context.Context, name string) (_err error) {
-	var _args327 NimbusResetTransactionsArgs
-	_args327.Name = name
-	var _result329 NimbusResetTransactionsResult
-	var _meta328 thrift.ResponseMeta
-	_meta328, _err = p.Client_().Call(ctx, "resetTransactions", &_args327, &_result329)
-	p.SetLastResponseMeta_(_meta328)
+	var _args329 NimbusResetTransactionsArgs
+	_args329.Name = name
+	var _result331 NimbusResetTransactionsResult
+	var _meta330 thrift.ResponseMeta
+	_meta330, _err = p.Client_().Call(ctx, "resetTransactions", &_args329, &_result331)
+	p.SetLastResponseMeta_(_meta330)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result329.Denied != nil:
-		return _result329.Denied
+	case _result331.Denied != nil:
+		return _result331.Denied
 	}
 
 	return nil
 }
 
-func (p *NimbusClient) GetStates(ctx context.Context) (_r string, _err error) {
-	var _args330 NimbusGetStatesArgs
-	var _result332 NimbusGetStatesResult
-	var _meta331 thrift.ResponseMeta
-	_meta331, _err = p.Client_().Call(ctx, "getStates", &_args330, &_result332)
-	p.SetLastResponseMeta_(_meta331)
+// Parameters:
+//   - Key
+//   - Meta
+func (p *NimbusClient) BeginCreateBlob(ctx context.Context, key string, meta *SettableBlobMeta) (_r string, _err error) {
+	var _args332 NimbusBeginCreateBlobArgs
+	_args332.Key = key
+	_args332.Meta = meta
+	var _result334 NimbusBeginCreateBlobResult
+	var _meta333 thrift.ResponseMeta
+	_meta333, _err = p.Client_().Call(ctx, "beginCreateBlob", &_args332, &_result334)
+	p.SetLastResponseMeta_(_meta333)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result332.Denied != nil:
-		return _r, _result332.Denied
+	case _result334.Denied != nil:
+		return _r, _result334.Denied
+	case _result334.Taken != nil:
+		return _r, _result334.Taken
 	}
 
-	return _result332.GetSuccess(), nil
+	return _result334.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Key
+func (p *NimbusClient) BeginUpdateBlob(ctx context.Context, key string) (_r string, _err error) {
+	var _args335 NimbusBeginUpdateBlobArgs
+	_args335.Key = key
+	var _result337 NimbusBeginUpdateBlobResult
+	var _meta336 thrift.ResponseMeta
+	_meta336, _err = p.Client_().Call(ctx, "beginUpdateBlob", &_args335, &_result337)
+	p.SetLastResponseMeta_(_meta336)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result337.Denied != nil:
+		return _r, _result337.Denied
+	case _result337.NotFound != nil:
+		return _r, _result337.NotFound
+	}
+
+	return _result337.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Session
+//   - Chunk
+func (p *NimbusClient) UploadBlobChunk(ctx context.Context, session string, chunk []byte) (_err error) {
+	var _args338 NimbusUploadBlobChunkArgs
+	_args338.Session = session
+	_args338.Chunk = chunk
+	var _result340 NimbusUploadBlobChunkResult
+	var _meta339 thrift.ResponseMeta
+	_meta339, _err = p.Client_().Call(ctx, "uploadBlobChunk", &_args338, &_result340)
+	p.SetLastResponseMeta_(_meta339)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result340.Denied != nil:
+		return _result340.Denied
+	}
+
+	return nil
+}
+
+// Parameters:
+//   - Session
+func (p *NimbusClient) FinishBlobUpload(ctx context.Context, session string) (_err error) {
+	var _args341 NimbusFinishBlobUploadArgs
+	_args341.Session = session
+	var _result343 NimbusFinishBlobUploadResult
+	var _meta342 thrift.ResponseMeta
+	_meta342, _err = p.Client_().Call(ctx, "finishBlobUpload", &_args341, &_result343)
+	p.SetLastResponseMeta_(_meta342)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result343.Denied != nil:
+		return _result343.Denied
+	}
+
+	return nil
+}
+
+// Parameters:
+//   - Session
+func (p *NimbusClient) CancelBlobUpload(ctx context.Context, session string) (_err error) {
+	var _args344 NimbusCancelBlobUploadArgs
+	_args344.Session = session
+	var _result346 NimbusCancelBlobUploadResult
+	var _meta345 thrift.ResponseMeta
+	_meta345, _err = p.Client_().Call(ctx, "cancelBlobUpload", &_args344, &_result346)
+	p.SetLastResponseMeta_(_meta345)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result346.Denied != nil:
+		return _result346.Denied
+	}
+
+	return nil
+}
+
+// Parameters:
+//   - Key
+//   - Meta
+func (p *NimbusClient) SetBlobMeta(ctx context.Context, key string, meta *SettableBlobMeta) (_err error) {
+	var _args347 NimbusSetBlobMetaArgs
+	_args347.Key = key
+	_args347.Meta = meta
+	var _result349 NimbusSetBlobMetaResult
+	var _meta348 thrift.ResponseMeta
+	_meta348, _err = p.Client_().Call(ctx, "setBlobMeta", &_args347, &_result349)
+	p.SetLastResponseMeta_(_meta348)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result349.Denied != nil:
+		return _result349.Denied
+	case _result349.NotFound != nil:
+		return _result349.NotFound
+	}
+
+	return nil
+}
+
+// Parameters:
+//   - Key
+func (p *NimbusClient) DeleteBlob(ctx context.Context, key string) (_err error) {
+	var _args350 NimbusDeleteBlobArgs
+	_args350.Key = key
+	var _result352 NimbusDeleteBlobResult
+	var _meta351 thrift.ResponseMeta
+	_meta351, _err = p.Client_().Call(ctx, "deleteBlob", &_args350, &_result352)
+	p.SetLastResponseMeta_(_meta351)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result352.Denied != nil:
+		return _result352.Denied
+	case _result352.NotFound != nil:
+		return _result352.NotFound
+	case _result352.InUse != nil:
+		return _result352.InUse
+	}
+
+	return nil
+}
+
+// Parameters:
+//   - Session
+func (p *NimbusClient) ListBlobs(ctx context.Context, session string) (_r *ListBlobsResult_, _err error) {
+	var _args353 NimbusListBlobsArgs
+	_args353.Session = session
+	var _result355 NimbusListBlobsResult
+	var _meta354 thrift.ResponseMeta
+	_meta354, _err = p.Client_().Call(ctx, "listBlobs", &_args353, &_result355)
+	p.SetLastResponseMeta_(_meta354)
+	if _err != nil {
+		return
+	}
+	if _ret356 := _result355.GetSuccess(); _ret356 != nil {
+		return _ret356, nil
+	}
+	return nil, thrift.NewTApplicationException(thrift.MISSING_RESULT, "listBlobs failed: unknown result")
+}
+
+// Parameters:
+//   - Key
+func (p *NimbusClient) GetBlobReplication(ctx context.Context, key string) (_r int32, _err error) {
+	var _args357 NimbusGetBlobReplicationArgs
+	_args357.Key = key
+	var _result359 NimbusGetBlobReplicationResult
+	var _meta358 thrift.ResponseMeta
+	_meta358, _err = p.Client_().Call(ctx, "getBlobReplication", &_args357, &_result359)
+	p.SetLastResponseMeta_(_meta358)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result359.Denied != nil:
+		return _r, _result359.Denied
+	case _result359.NotFound != nil:
+		return _r, _result359.NotFound
+	}
+
+	return _result359.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Key
+//   - Replication
+func (p *NimbusClient) UpdateBlobReplication(ctx context.Context, key string, replication int32) (_r int32, _err error) {
+	var _args360 NimbusUpdateBlobReplicationArgs
+	_args360.Key = key
+	_args360.Replication = replication
+	var _result362 NimbusUpdateBlobReplicationResult
+	var _meta361 thrift.ResponseMeta
+	_meta361, _err = p.Client_().Call(ctx, "updateBlobReplication", &_args360, &_result362)
+	p.SetLastResponseMeta_(_meta361)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result362.Denied != nil:
+		return _r, _result362.Denied
+	case _result362.NotFound != nil:
+		return _r, _result362.NotFound
+	}
+
+	return _result362.GetSuccess(), nil
+}
+
+// Parameters:
+//   - Key
+func (p *NimbusClient) CreateStateInZookeeper(ctx context.Context, key string) (_err error) {
+	var _args363 NimbusCreateStateInZookeeperArgs
+	_args363.Key = key
+	var _result365 NimbusCreateStateInZookeeperResult
+	var _meta364 thrift.ResponseMeta
+	_meta364, _err = p.Client_().Call(ctx, "createStateInZookeeper", &_args363, &_result365)
+	p.SetLastResponseMeta_(_meta364)
+	if _err != nil {
+		return
+	}
+	return nil
+}
+
+// Parameters:
+//   - BlobKey
+func (p *NimbusClient) IsRemoteBlobExists(ctx context.Context, blobKey string) (_r bool, _err error) {
+	var _args366 NimbusIsRemoteBlobExistsArgs
+	_args366.BlobKey = blobKey
+	var _result368 NimbusIsRemoteBlobExistsResult
+	var _meta367 thrift.ResponseMeta
+	_meta367, _err = p.Client_().Call(ctx, "isRemoteBlobExists", &_args366, &_result368)
+	p.SetLastResponseMeta_(_meta367)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result368.Denied != nil:
+		return _r, _result368.Denied
+	}
+
+	return _result368.GetSuccess(), nil
+}
+
+func (p *NimbusClient) GetStates(ctx context.Context) (_r string, _err error) {
+	var _args369 NimbusGetStatesArgs
+	var _result371 NimbusGetStatesResult
+	var _meta370 thrift.ResponseMeta
+	_meta370, _err = p.Client_().Call(ctx, "getStates", &_args369, &_result371)
+	p.SetLastResponseMeta_(_meta370)
+	if _err != nil {
+		return
+	}
+	switch {
+	case _result371.Denied != nil:
+		return _r, _result371.Denied
+	}
+
+	return _result371.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 //   - JsonQuery
 func (p *NimbusClient) GetStateEntries(ctx context.Context, name string, jsonQuery string) (_r string, _err error) {
-	var _args333 NimbusGetStateEntriesArgs
-	_args333.Name = name
-	_args333.JsonQuery = jsonQuery
-	var _result335 NimbusGetStateEntriesResult
-	var _meta334 thrift.ResponseMeta
-	_meta334, _err = p.Client_().Call(ctx, "getStateEntries", &_args333, &_result335)
-	p.SetLastResponseMeta_(_meta334)
+	var _args372 NimbusGetStateEntriesArgs
+	_args372.Name = name
+	_args372.JsonQuery = jsonQuery
+	var _result374 NimbusGetStateEntriesResult
+	var _meta373 thrift.ResponseMeta
+	_meta373, _err = p.Client_().Call(ctx, "getStateEntries", &_args372, &_result374)
+	p.SetLastResponseMeta_(_meta373)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result335.Denied != nil:
-		return _r, _result335.Denied
+	case _result374.Denied != nil:
+		return _r, _result374.Denied
 	}
 
-	return _result335.GetSuccess(), nil
+	return _result374.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 //   - Savepoint
 func (p *NimbusClient) SaveState(ctx context.Context, name string, savepoint string) (_r string, _err error) {
-	var _args336 NimbusSaveStateArgs
-	_args336.Name = name
-	_args336.Savepoint = savepoint
-	var _result338 NimbusSaveStateResult
-	var _meta337 thrift.ResponseMeta
-	_meta337, _err = p.Client_().Call(ctx, "saveState", &_args336, &_result338)
-	p.SetLastResponseMeta_(_meta337)
+	var _args375 NimbusSaveStateArgs
+	_args375.Name = name
+	_args375.Savepoint = savepoint
+	var _result377 NimbusSaveStateResult
+	var _meta376 thrift.ResponseMeta
+	_meta376, _err = p.Client_().Call(ctx, "saveState", &_args375, &_result377)
+	p.SetLastResponseMeta_(_meta376)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result338.Denied != nil:
-		return _r, _result338.Denied
+	case _result377.Denied != nil:
+		return _r, _result377.Denied
 	}
 
-	return _result338.GetSuccess(), nil
+	return _result377.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 //   - JsonSource
 func (p *NimbusClient) RestoreState(ctx context.Context, name string, jsonSource string) (_r string, _err error) {
-	var _args339 NimbusRestoreStateArgs
-	_args339.Name = name
-	_args339.JsonSource = jsonSource
-	var _result341 NimbusRestoreStateResult
-	var _meta340 thrift.ResponseMeta
-	_meta340, _err = p.Client_().Call(ctx, "restoreState", &_args339, &_result341)
-	p.SetLastResponseMeta_(_meta340)
+	var _args378 NimbusRestoreStateArgs
+	_args378.Name = name
+	_args378.JsonSource = jsonSource
+	var _result380 NimbusRestoreStateResult
+	var _meta379 thrift.ResponseMeta
+	_meta379, _err = p.Client_().Call(ctx, "restoreState", &_args378, &_result380)
+	p.SetLastResponseMeta_(_meta379)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result341.Denied != nil:
-		return _r, _result341.Denied
+	case _result380.Denied != nil:
+		return _r, _result380.Denied
 	}
 
-	return _result341.GetSuccess(), nil
+	return _result380.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 //   - Savepoint
 func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint string) (_err error) {
-	var _args342 NimbusDropStateArgs
-	_args342.Name = name
-	_args342.Savepoint = savepoint
-	var _result344 NimbusDropStateResult
-	var _meta343 thrift.ResponseMeta
-	_meta343, _err = p.Client_().Call(ctx, "dropState", &_args342, &_result344)
-	p.SetLastResponseMeta_(_meta343)
+	var _args381 NimbusDropStateArgs
+	_args381.Name = name
+	_args381.Savepoint = savepoint
+	var _result383 NimbusDropStateResult
+	var _meta382 thrift.ResponseMeta
+	_meta382, _err = p.Client_().Call(ctx, "dropState", &_args381, &_result383)
+	p.SetLastResponseMeta_(_meta382)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result344.Denied != nil:
-		return _result344.Denied
+	case _result383.Denied != nil:
+		return _result383.Denied
 	}
 
 	return nil
@@ -23201,43 +24224,43 @@ func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint str
 //   - JsonFile
 //   - Offset
 func (p *NimbusClient) ReadStateFile(ctx context.Context, name string, jsonFile string, offset int64) (_r []byte, _err error) {
-	var _args345 NimbusReadStateFileArgs
-	_args345.Name = name
-	_args345.JsonFile = jsonFile
-	_args345.Offset = offset
-	var _result347 NimbusReadStateFileResult
-	var _meta346 thrift.ResponseMeta
-	_meta346, _err = p.Client_().Call(ctx, "readStateFile", &_args345, &_result347)
-	p.SetLastResponseMeta_(_meta346)
+	var _args384 NimbusReadStateFileArgs
+	_args384.Name = name
+	_args384.JsonFile = jsonFile
+	_args384.Offset = offset
+	var _result386 NimbusReadStateFileResult
+	var _meta385 thrift.ResponseMeta
+	_meta385, _err = p.Client_().Call(ctx, "readStateFile", &_args384, &_result386)
+	p.SetLastResponseMeta_(_meta385)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result347.Denied != nil:
-		return _r, _result347.Denied
+	case _result386.Denied != nil:
+		return _r, _result386.Denied
 	}
 
-	return _result347.GetSuccess(), nil
+	return _result386.GetSuccess(), nil
 }
 
 // Parameters:
 //   - Name
 func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r int64, _err error) {
-	var _args348 NimbusBeginStateImportArgs
-	_args348.Name = name
-	var _result350 NimbusBeginStateImportResult
-	var _meta349 thrift.ResponseMeta
-	_meta349, _err = p.Client_().Call(ctx, "beginStateImport", &_args348, &_result350)
-	p.SetLastResponseMeta_(_meta349)
+	var _args387 NimbusBeginStateImportArgs
+	_args387.Name = name
+	var _result389 NimbusBeginStateImportResult
+	var _meta388 thrift.ResponseMeta
+	_meta388, _err = p.Client_().Call(ctx, "beginStateImport", &_args387, &_result389)
+	p.SetLastResponseMeta_(_meta388)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result350.Denied != nil:
-		return _r, _result350.Denied
+	case _result389.Denied != nil:
+		return _r, _result389.Denied
 	}
 
-	return _result350.GetSuccess(), nil
+	return _result389.GetSuccess(), nil
 }
 
 // Parameters:
@@ -23245,23 +24268,23 @@ func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r in
 //   - File
 //   - Location
 func (p *NimbusClient) ImportStateFile(ctx context.Context, name string, file string, location string) (_r string, _err error) {
-	var _args351 NimbusImportStateFileArgs
-	_args351.Name = name
-	_args351.File = file
-	_args351.Location = location
-	var _result353 NimbusImportStateFileResult
-	var _meta352 thrift.ResponseMeta
-	_meta352, _err = p.Client_().Call(ctx, "importStateFile", &_args351, &_result353)
-	p.SetLastResponseMeta_(_meta352)
+	var _args390 NimbusImportStateFileArgs
+	_args390.Name = name
+	_args390.File = file
+	_args390.Location = location
+	var _result392 NimbusImportStateFileResult
+	var _meta391 thrift.ResponseMeta
+	_meta391, _err = p.Client_().Call(ctx, "importStateFile", &_args390, &_result392)
+	p.SetLastResponseMeta_(_meta391)
 	if _err != nil {
 		return
 	}
 	switch {
-	case _result353.Denied != nil:
-		return _r, _result353.Denied
+	case _result392.Denied != nil:
+		return _r, _result392.Denied
 	}
 
-	return _result353.GetSuccess(), nil
+	return _result392.GetSuccess(), nil
 }
 
 type NimbusProcessor struct {
@@ -23284,55 +24307,67 @@ func (p *NimbusProcessor) ProcessorMap() map[string]thrift.TProcessorFunction {
 
 func NewNimbusProcessor(handler Nimbus) *NimbusProcessor {
 
-	self354 := &NimbusProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
-	self354.processorMap["beginFileUpload"] = &nimbusProcessorBeginFileUpload{handler: handler}
-	self354.processorMap["uploadChunk"] = &nimbusProcessorUploadChunk{handler: handler}
-	self354.processorMap["finishFileUpload"] = &nimbusProcessorFinishFileUpload{handler: handler}
-	self354.processorMap["getBlobMeta"] = &nimbusProcessorGetBlobMeta{handler: handler}
-	self354.processorMap["beginBlobDownload"] = &nimbusProcessorBeginBlobDownload{handler: handler}
-	self354.processorMap["downloadBlobChunk"] = &nimbusProcessorDownloadBlobChunk{handler: handler}
-	self354.processorMap["isTopologyNameAllowed"] = &nimbusProcessorIsTopologyNameAllowed{handler: handler}
-	self354.processorMap["submitTopology"] = &nimbusProcessorSubmitTopology{handler: handler}
-	self354.processorMap["submitTopologyWithOpts"] = &nimbusProcessorSubmitTopologyWithOpts{handler: handler}
-	self354.processorMap["killTopology"] = &nimbusProcessorKillTopology{handler: handler}
-	self354.processorMap["killTopologyWithOpts"] = &nimbusProcessorKillTopologyWithOpts{handler: handler}
-	self354.processorMap["activate"] = &nimbusProcessorActivate{handler: handler}
-	self354.processorMap["deactivate"] = &nimbusProcessorDeactivate{handler: handler}
-	self354.processorMap["rebalance"] = &nimbusProcessorRebalance{handler: handler}
-	self354.processorMap["setLogConfig"] = &nimbusProcessorSetLogConfig{handler: handler}
-	self354.processorMap["getLogConfig"] = &nimbusProcessorGetLogConfig{handler: handler}
-	self354.processorMap["getNimbusConf"] = &nimbusProcessorGetNimbusConf{handler: handler}
-	self354.processorMap["getTopologyConf"] = &nimbusProcessorGetTopologyConf{handler: handler}
-	self354.processorMap["getTopology"] = &nimbusProcessorGetTopology{handler: handler}
-	self354.processorMap["getUserTopology"] = &nimbusProcessorGetUserTopology{handler: handler}
-	self354.processorMap["getLeader"] = &nimbusProcessorGetLeader{handler: handler}
-	self354.processorMap["getClusterInfo"] = &nimbusProcessorGetClusterInfo{handler: handler}
-	self354.processorMap["getTopologySummaries"] = &nimbusProcessorGetTopologySummaries{handler: handler}
-	self354.processorMap["getTopologySummary"] = &nimbusProcessorGetTopologySummary{handler: handler}
-	self354.processorMap["getTopologySummaryByName"] = &nimbusProcessorGetTopologySummaryByName{handler: handler}
-	self354.processorMap["getTopologyInfo"] = &nimbusProcessorGetTopologyInfo{handler: handler}
-	self354.processorMap["getTopologyInfoWithOpts"] = &nimbusProcessorGetTopologyInfoWithOpts{handler: handler}
-	self354.processorMap["getTopologyInfoByName"] = &nimbusProcessorGetTopologyInfoByName{handler: handler}
-	self354.processorMap["getTopologyInfoByNameWithOpts"] = &nimbusProcessorGetTopologyInfoByNameWithOpts{handler: handler}
-	self354.processorMap["getTopologyPageInfo"] = &nimbusProcessorGetTopologyPageInfo{handler: handler}
-	self354.processorMap["getComponentPageInfo"] = &nimbusProcessorGetComponentPageInfo{handler: handler}
-	self354.processorMap["getSupervisorPageInfo"] = &nimbusProcessorGetSupervisorPageInfo{handler: handler}
-	self354.processorMap["getOwnerResourceSummaries"] = &nimbusProcessorGetOwnerResourceSummaries{handler: handler}
-	self354.processorMap["getTopologyHistory"] = &nimbusProcessorGetTopologyHistory{handler: handler}
-	self354.processorMap["setDrained"] = &nimbusProcessorSetDrained{handler: handler}
-	self354.processorMap["getTransactionNames"] = &nimbusProcessorGetTransactionNames{handler: handler}
-	self354.processorMap["getTransactionRecord"] = &nimbusProcessorGetTransactionRecord{handler: handler}
-	self354.processorMap["skipTransaction"] = &nimbusProcessorSkipTransaction{handler: handler}
-	self354.processorMap["resetTransactions"] = &nimbusProcessorResetTransactions{handler: handler}
-	self354.processorMap["getStates"] = &nimbusProcessorGetStates{handler: handler}
-	self354.processorMap["getStateEntries"] = &nimbusProcessorGetStateEntries{handler: handler}
-	self354.processorMap["saveState"] = &nimbusProcessorSaveState{handler: handler}
-	self354.processorMap["restoreState"] = &nimbusProcessorRestoreState{handler: handler}
-	self354.processorMap["dropState"] = &nimbusProcessorDropState{handler: handler}
-	self354.processorMap["readStateFile"] = &nimbusProcessorReadStateFile{handler: handler}
-	self354.processorMap["beginStateImport"] = &nimbusProcessorBeginStateImport{handler: handler}
-	self354.processorMap["importStateFile"] = &nimbusProcessorImportStateFile{handler: handler}
-	return self354
+	self393 := &NimbusProcessor{handler: handler, processorMap: make(map[string]thrift.TProcessorFunction)}
+	self393.processorMap["beginFileUpload"] = &nimbusProcessorBeginFileUpload{handler: handler}
+	self393.processorMap["uploadChunk"] = &nimbusProcessorUploadChunk{handler: handler}
+	self393.processorMap["finishFileUpload"] = &nimbusProcessorFinishFileUpload{handler: handler}
+	self393.processorMap["getBlobMeta"] = &nimbusProcessorGetBlobMeta{handler: handler}
+	self393.processorMap["beginBlobDownload"] = &nimbusProcessorBeginBlobDownload{handler: handler}
+	self393.processorMap["downloadBlobChunk"] = &nimbusProcessorDownloadBlobChunk{handler: handler}
+	self393.processorMap["isTopologyNameAllowed"] = &nimbusProcessorIsTopologyNameAllowed{handler: handler}
+	self393.processorMap["submitTopology"] = &nimbusProcessorSubmitTopology{handler: handler}
+	self393.processorMap["submitTopologyWithOpts"] = &nimbusProcessorSubmitTopologyWithOpts{handler: handler}
+	self393.processorMap["killTopology"] = &nimbusProcessorKillTopology{handler: handler}
+	self393.processorMap["killTopologyWithOpts"] = &nimbusProcessorKillTopologyWithOpts{handler: handler}
+	self393.processorMap["activate"] = &nimbusProcessorActivate{handler: handler}
+	self393.processorMap["deactivate"] = &nimbusProcessorDeactivate{handler: handler}
+	self393.processorMap["rebalance"] = &nimbusProcessorRebalance{handler: handler}
+	self393.processorMap["setLogConfig"] = &nimbusProcessorSetLogConfig{handler: handler}
+	self393.processorMap["getLogConfig"] = &nimbusProcessorGetLogConfig{handler: handler}
+	self393.processorMap["getNimbusConf"] = &nimbusProcessorGetNimbusConf{handler: handler}
+	self393.processorMap["getTopologyConf"] = &nimbusProcessorGetTopologyConf{handler: handler}
+	self393.processorMap["getTopology"] = &nimbusProcessorGetTopology{handler: handler}
+	self393.processorMap["getUserTopology"] = &nimbusProcessorGetUserTopology{handler: handler}
+	self393.processorMap["getLeader"] = &nimbusProcessorGetLeader{handler: handler}
+	self393.processorMap["getClusterInfo"] = &nimbusProcessorGetClusterInfo{handler: handler}
+	self393.processorMap["getTopologySummaries"] = &nimbusProcessorGetTopologySummaries{handler: handler}
+	self393.processorMap["getTopologySummary"] = &nimbusProcessorGetTopologySummary{handler: handler}
+	self393.processorMap["getTopologySummaryByName"] = &nimbusProcessorGetTopologySummaryByName{handler: handler}
+	self393.processorMap["getTopologyInfo"] = &nimbusProcessorGetTopologyInfo{handler: handler}
+	self393.processorMap["getTopologyInfoWithOpts"] = &nimbusProcessorGetTopologyInfoWithOpts{handler: handler}
+	self393.processorMap["getTopologyInfoByName"] = &nimbusProcessorGetTopologyInfoByName{handler: handler}
+	self393.processorMap["getTopologyInfoByNameWithOpts"] = &nimbusProcessorGetTopologyInfoByNameWithOpts{handler: handler}
+	self393.processorMap["getTopologyPageInfo"] = &nimbusProcessorGetTopologyPageInfo{handler: handler}
+	self393.processorMap["getComponentPageInfo"] = &nimbusProcessorGetComponentPageInfo{handler: handler}
+	self393.processorMap["getSupervisorPageInfo"] = &nimbusProcessorGetSupervisorPageInfo{handler: handler}
+	self393.processorMap["getOwnerResourceSummaries"] = &nimbusProcessorGetOwnerResourceSummaries{handler: handler}
+	self393.processorMap["getTopologyHistory"] = &nimbusProcessorGetTopologyHistory{handler: handler}
+	self393.processorMap["setDrained"] = &nimbusProcessorSetDrained{handler: handler}
+	self393.processorMap["getTransactionNames"] = &nimbusProcessorGetTransactionNames{handler: handler}
+	self393.processorMap["getTransactionRecord"] = &nimbusProcessorGetTransactionRecord{handler: handler}
+	self393.processorMap["skipTransaction"] = &nimbusProcessorSkipTransaction{handler: handler}
+	self393.processorMap["resetTransactions"] = &nimbusProcessorResetTransactions{handler: handler}
+	self393.processorMap["beginCreateBlob"] = &nimbusProcessorBeginCreateBlob{handler: handler}
+	self393.processorMap["beginUpdateBlob"] = &nimbusProcessorBeginUpdateBlob{handler: handler}
+	self393.processorMap["uploadBlobChunk"] = &nimbusProcessorUploadBlobChunk{handler: handler}
+	self393.processorMap["finishBlobUpload"] = &nimbusProcessorFinishBlobUpload{handler: handler}
+	self393.processorMap["cancelBlobUpload"] = &nimbusProcessorCancelBlobUpload{handler: handler}
+	self393.processorMap["setBlobMeta"] = &nimbusProcessorSetBlobMeta{handler: handler}
+	self393.processorMap["deleteBlob"] = &nimbusProcessorDeleteBlob{handler: handler}
+	self393.processorMap["listBlobs"] = &nimbusProcessorListBlobs{handler: handler}
+	self393.processorMap["getBlobReplication"] = &nimbusProcessorGetBlobReplication{handler: handler}
+	self393.processorMap["updateBlobReplication"] = &nimbusProcessorUpdateBlobReplication{handler: handler}
+	self393.processorMap["createStateInZookeeper"] = &nimbusProcessorCreateStateInZookeeper{handler: handler}
+	self393.processorMap["isRemoteBlobExists"] = &nimbusProcessorIsRemoteBlobExists{handler: handler}
+	self393.processorMap["getStates"] = &nimbusProcessorGetStates{handler: handler}
+	self393.processorMap["getStateEntries"] = &nimbusProcessorGetStateEntries{handler: handler}
+	self393.processorMap["saveState"] = &nimbusProcessorSaveState{handler: handler}
+	self393.processorMap["restoreState"] = &nimbusProcessorRestoreState{handler: handler}
+	self393.processorMap["dropState"] = &nimbusProcessorDropState{handler: handler}
+	self393.processorMap["readStateFile"] = &nimbusProcessorReadStateFile{handler: handler}
+	self393.processorMap["beginStateImport"] = &nimbusProcessorBeginStateImport{handler: handler}
+	self393.processorMap["importStateFile"] = &nimbusProcessorImportStateFile{handler: handler}
+	return self393
 }
 
 func (p *NimbusProcessor) Process(ctx context.Context, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
@@ -23345,12 +24380,12 @@ func (p *NimbusProcessor) Process(ctx context.Context, iprot, oprot thrift.TProt
 	}
 	iprot.Skip(ctx, thrift.STRUCT)
 	iprot.ReadMessageEnd(ctx)
-	x355 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
+	x394 := thrift.NewTApplicationException(thrift.UNKNOWN_METHOD, "Unknown function "+name)
 	oprot.WriteMessageBegin(ctx, name, thrift.EXCEPTION, seqId)
-	x355.Write(ctx, oprot)
+	x394.Write(ctx, oprot)
 	oprot.WriteMessageEnd(ctx)
 	oprot.Flush(ctx)
-	return false, x355
+	return false, x394
 
 }
 
@@ -23359,7 +24394,7 @@ type nimbusProcessorBeginFileUpload struct {
 }
 
 func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err356 error
+	var _write_err395 error
 	args := NimbusBeginFileUploadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23409,21 +24444,21 @@ func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc357 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginFileUpload: "+err2.Error())
+			_exc396 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginFileUpload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginFileUpload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+				_write_err395 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc357.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+			if err2 := _exc396.Write(ctx, oprot); _write_err395 == nil && err2 != nil {
+				_write_err395 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err395 == nil && err2 != nil {
+				_write_err395 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
-				_write_err356 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err395 == nil && err2 != nil {
+				_write_err395 = thrift.WrapTException(err2)
 			}
-			if _write_err356 != nil {
-				return false, thrift.WrapTException(_write_err356)
+			if _write_err395 != nil {
+				return false, thrift.WrapTException(_write_err395)
 			}
 			return true, err
 		}
@@ -23432,19 +24467,19 @@ func (p *nimbusProcessorBeginFileUpload) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginFileUpload", thrift.REPLY, seqId); err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+		_write_err395 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err356 == nil && err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err395 == nil && err2 != nil {
+		_write_err395 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err356 == nil && err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err395 == nil && err2 != nil {
+		_write_err395 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err356 == nil && err2 != nil {
-		_write_err356 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err395 == nil && err2 != nil {
+		_write_err395 = thrift.WrapTException(err2)
 	}
-	if _write_err356 != nil {
-		return false, thrift.WrapTException(_write_err356)
+	if _write_err395 != nil {
+		return false, thrift.WrapTException(_write_err395)
 	}
 	return true, err
 }
@@ -23454,7 +24489,7 @@ type nimbusProcessorUploadChunk struct {
 }
 
 func (p *nimbusProcessorUploadChunk) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err358 error
+	var _write_err397 error
 	args := NimbusUploadChunkArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23504,40 +24539,40 @@ func (p *nimbusProcessorUploadChunk) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc359 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing uploadChunk: "+err2.Error())
+			_exc398 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing uploadChunk: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "uploadChunk", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+				_write_err397 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc359.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+			if err2 := _exc398.Write(ctx, oprot); _write_err397 == nil && err2 != nil {
+				_write_err397 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err397 == nil && err2 != nil {
+				_write_err397 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
-				_write_err358 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err397 == nil && err2 != nil {
+				_write_err397 = thrift.WrapTException(err2)
 			}
-			if _write_err358 != nil {
-				return false, thrift.WrapTException(_write_err358)
+			if _write_err397 != nil {
+				return false, thrift.WrapTException(_write_err397)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "uploadChunk", thrift.REPLY, seqId); err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+		_write_err397 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err358 == nil && err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err397 == nil && err2 != nil {
+		_write_err397 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err358 == nil && err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err397 == nil && err2 != nil {
+		_write_err397 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err358 == nil && err2 != nil {
-		_write_err358 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err397 == nil && err2 != nil {
+		_write_err397 = thrift.WrapTException(err2)
 	}
-	if _write_err358 != nil {
-		return false, thrift.WrapTException(_write_err358)
+	if _write_err397 != nil {
+		return false, thrift.WrapTException(_write_err397)
 	}
 	return true, err
 }
@@ -23547,7 +24582,7 @@ type nimbusProcessorFinishFileUpload struct {
 }
 
 func (p *nimbusProcessorFinishFileUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err360 error
+	var _write_err399 error
 	args := NimbusFinishFileUploadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23597,40 +24632,40 @@ func (p *nimbusProcessorFinishFileUpload) Process(ctx context.Context, seqId int
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc361 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing finishFileUpload: "+err2.Error())
+			_exc400 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing finishFileUpload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "finishFileUpload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+				_write_err399 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc361.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+			if err2 := _exc400.Write(ctx, oprot); _write_err399 == nil && err2 != nil {
+				_write_err399 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err399 == nil && err2 != nil {
+				_write_err399 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
-				_write_err360 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err399 == nil && err2 != nil {
+				_write_err399 = thrift.WrapTException(err2)
 			}
-			if _write_err360 != nil {
-				return false, thrift.WrapTException(_write_err360)
+			if _write_err399 != nil {
+				return false, thrift.WrapTException(_write_err399)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "finishFileUpload", thrift.REPLY, seqId); err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+		_write_err399 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err360 == nil && err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err399 == nil && err2 != nil {
+		_write_err399 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err360 == nil && err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err399 == nil && err2 != nil {
+		_write_err399 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err360 == nil && err2 != nil {
-		_write_err360 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err399 == nil && err2 != nil {
+		_write_err399 = thrift.WrapTException(err2)
 	}
-	if _write_err360 != nil {
-		return false, thrift.WrapTException(_write_err360)
+	if _write_err399 != nil {
+		return false, thrift.WrapTException(_write_err399)
 	}
 	return true, err
 }
@@ -23640,7 +24675,7 @@ type nimbusProcessorGetBlobMeta struct {
 }
 
 func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err362 error
+	var _write_err401 error
 	args := NimbusGetBlobMetaArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23692,21 +24727,21 @@ func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc363 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getBlobMeta: "+err2.Error())
+			_exc402 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getBlobMeta: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getBlobMeta", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err362 = thrift.WrapTException(err2)
+				_write_err401 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc363.Write(ctx, oprot); _write_err362 == nil && err2 != nil {
-				_write_err362 = thrift.WrapTException(err2)
+			if err2 := _exc402.Write(ctx, oprot); _write_err401 == nil && err2 != nil {
+				_write_err401 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err362 == nil && err2 != nil {
-				_write_err362 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err401 == nil && err2 != nil {
+				_write_err401 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err362 == nil && err2 != nil {
-				_write_err362 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err401 == nil && err2 != nil {
+				_write_err401 = thrift.WrapTException(err2)
 			}
-			if _write_err362 != nil {
-				return false, thrift.WrapTException(_write_err362)
+			if _write_err401 != nil {
+				return false, thrift.WrapTException(_write_err401)
 			}
 			return true, err
 		}
@@ -23715,19 +24750,19 @@ func (p *nimbusProcessorGetBlobMeta) Process(ctx context.Context, seqId int32, i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getBlobMeta", thrift.REPLY, seqId); err2 != nil {
-		_write_err362 = thrift.WrapTException(err2)
+		_write_err401 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err362 == nil && err2 != nil {
-		_write_err362 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err401 == nil && err2 != nil {
+		_write_err401 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err362 == nil && err2 != nil {
-		_write_err362 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err401 == nil && err2 != nil {
+		_write_err401 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err362 == nil && err2 != nil {
-		_write_err362 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err401 == nil && err2 != nil {
+		_write_err401 = thrift.WrapTException(err2)
 	}
-	if _write_err362 != nil {
-		return false, thrift.WrapTException(_write_err362)
+	if _write_err401 != nil {
+		return false, thrift.WrapTException(_write_err401)
 	}
 	return true, err
 }
@@ -23737,7 +24772,7 @@ type nimbusProcessorBeginBlobDownload struct {
 }
 
 func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err364 error
+	var _write_err403 error
 	args := NimbusBeginBlobDownloadArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23789,21 +24824,21 @@ func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc365 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginBlobDownload: "+err2.Error())
+			_exc404 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginBlobDownload: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginBlobDownload", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err364 = thrift.WrapTException(err2)
+				_write_err403 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc365.Write(ctx, oprot); _write_err364 == nil && err2 != nil {
-				_write_err364 = thrift.WrapTException(err2)
+			if err2 := _exc404.Write(ctx, oprot); _write_err403 == nil && err2 != nil {
+				_write_err403 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err364 == nil && err2 != nil {
-				_write_err364 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err403 == nil && err2 != nil {
+				_write_err403 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err364 == nil && err2 != nil {
-				_write_err364 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err403 == nil && err2 != nil {
+				_write_err403 = thrift.WrapTException(err2)
 			}
-			if _write_err364 != nil {
-				return false, thrift.WrapTException(_write_err364)
+			if _write_err403 != nil {
+				return false, thrift.WrapTException(_write_err403)
 			}
 			return true, err
 		}
@@ -23812,19 +24847,19 @@ func (p *nimbusProcessorBeginBlobDownload) Process(ctx context.Context, seqId in
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginBlobDownload", thrift.REPLY, seqId); err2 != nil {
-		_write_err364 = thrift.WrapTException(err2)
+		_write_err403 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err364 == nil && err2 != nil {
-		_write_err364 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err403 == nil && err2 != nil {
+		_write_err403 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err364 == nil && err2 != nil {
-		_write_err364 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err403 == nil && err2 != nil {
+		_write_err403 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err364 == nil && err2 != nil {
-		_write_err364 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err403 == nil && err2 != nil {
+		_write_err403 = thrift.WrapTException(err2)
 	}
-	if _write_err364 != nil {
-		return false, thrift.WrapTException(_write_err364)
+	if _write_err403 != nil {
+		return false, thrift.WrapTException(_write_err403)
 	}
 	return true, err
 }
@@ -23834,7 +24869,7 @@ type nimbusProcessorDownloadBlobChunk struct {
 }
 
 func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err366 error
+	var _write_err405 error
 	args := NimbusDownloadBlobChunkArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23884,21 +24919,21 @@ func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc367 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing downloadBlobChunk: "+err2.Error())
+			_exc406 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing downloadBlobChunk: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "downloadBlobChunk", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err366 = thrift.WrapTException(err2)
+				_write_err405 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc367.Write(ctx, oprot); _write_err366 == nil && err2 != nil {
-				_write_err366 = thrift.WrapTException(err2)
+			if err2 := _exc406.Write(ctx, oprot); _write_err405 == nil && err2 != nil {
+				_write_err405 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err366 == nil && err2 != nil {
-				_write_err366 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err405 == nil && err2 != nil {
+				_write_err405 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err366 == nil && err2 != nil {
-				_write_err366 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err405 == nil && err2 != nil {
+				_write_err405 = thrift.WrapTException(err2)
 			}
-			if _write_err366 != nil {
-				return false, thrift.WrapTException(_write_err366)
+			if _write_err405 != nil {
+				return false, thrift.WrapTException(_write_err405)
 			}
 			return true, err
 		}
@@ -23907,19 +24942,19 @@ func (p *nimbusProcessorDownloadBlobChunk) Process(ctx context.Context, seqId in
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "downloadBlobChunk", thrift.REPLY, seqId); err2 != nil {
-		_write_err366 = thrift.WrapTException(err2)
+		_write_err405 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err366 == nil && err2 != nil {
-		_write_err366 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err405 == nil && err2 != nil {
+		_write_err405 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err366 == nil && err2 != nil {
-		_write_err366 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err405 == nil && err2 != nil {
+		_write_err405 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err366 == nil && err2 != nil {
-		_write_err366 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err405 == nil && err2 != nil {
+		_write_err405 = thrift.WrapTException(err2)
 	}
-	if _write_err366 != nil {
-		return false, thrift.WrapTException(_write_err366)
+	if _write_err405 != nil {
+		return false, thrift.WrapTException(_write_err405)
 	}
 	return true, err
 }
@@ -23929,7 +24964,7 @@ type nimbusProcessorIsTopologyNameAllowed struct {
 }
 
 func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err368 error
+	var _write_err407 error
 	args := NimbusIsTopologyNameAllowedArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -23979,21 +25014,21 @@ func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc369 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing isTopologyNameAllowed: "+err2.Error())
+			_exc408 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing isTopologyNameAllowed: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "isTopologyNameAllowed", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err368 = thrift.WrapTException(err2)
+				_write_err407 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc369.Write(ctx, oprot); _write_err368 == nil && err2 != nil {
-				_write_err368 = thrift.WrapTException(err2)
+			if err2 := _exc408.Write(ctx, oprot); _write_err407 == nil && err2 != nil {
+				_write_err407 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err368 == nil && err2 != nil {
-				_write_err368 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err407 == nil && err2 != nil {
+				_write_err407 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err368 == nil && err2 != nil {
-				_write_err368 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err407 == nil && err2 != nil {
+				_write_err407 = thrift.WrapTException(err2)
 			}
-			if _write_err368 != nil {
-				return false, thrift.WrapTException(_write_err368)
+			if _write_err407 != nil {
+				return false, thrift.WrapTException(_write_err407)
 			}
 			return true, err
 		}
@@ -24002,19 +25037,19 @@ func (p *nimbusProcessorIsTopologyNameAllowed) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "isTopologyNameAllowed", thrift.REPLY, seqId); err2 != nil {
-		_write_err368 = thrift.WrapTException(err2)
+		_write_err407 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err368 == nil && err2 != nil {
-		_write_err368 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err407 == nil && err2 != nil {
+		_write_err407 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err368 == nil && err2 != nil {
-		_write_err368 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err407 == nil && err2 != nil {
+		_write_err407 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err368 == nil && err2 != nil {
-		_write_err368 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err407 == nil && err2 != nil {
+		_write_err407 = thrift.WrapTException(err2)
 	}
-	if _write_err368 != nil {
-		return false, thrift.WrapTException(_write_err368)
+	if _write_err407 != nil {
+		return false, thrift.WrapTException(_write_err407)
 	}
 	return true, err
 }
@@ -24024,7 +25059,7 @@ type nimbusProcessorSubmitTopology struct {
 }
 
 func (p *nimbusProcessorSubmitTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err370 error
+	var _write_err409 error
 	args := NimbusSubmitTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24078,40 +25113,40 @@ func (p *nimbusProcessorSubmitTopology) Process(ctx context.Context, seqId int32
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc371 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopology: "+err2.Error())
+			_exc410 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "submitTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err370 = thrift.WrapTException(err2)
+				_write_err409 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc371.Write(ctx, oprot); _write_err370 == nil && err2 != nil {
-				_write_err370 = thrift.WrapTException(err2)
+			if err2 := _exc410.Write(ctx, oprot); _write_err409 == nil && err2 != nil {
+				_write_err409 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err370 == nil && err2 != nil {
-				_write_err370 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err409 == nil && err2 != nil {
+				_write_err409 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err370 == nil && err2 != nil {
-				_write_err370 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err409 == nil && err2 != nil {
+				_write_err409 = thrift.WrapTException(err2)
 			}
-			if _write_err370 != nil {
-				return false, thrift.WrapTException(_write_err370)
+			if _write_err409 != nil {
+				return false, thrift.WrapTException(_write_err409)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "submitTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err370 = thrift.WrapTException(err2)
+		_write_err409 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err370 == nil && err2 != nil {
-		_write_err370 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err409 == nil && err2 != nil {
+		_write_err409 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err370 == nil && err2 != nil {
-		_write_err370 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err409 == nil && err2 != nil {
+		_write_err409 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err370 == nil && err2 != nil {
-		_write_err370 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err409 == nil && err2 != nil {
+		_write_err409 = thrift.WrapTException(err2)
 	}
-	if _write_err370 != nil {
-		return false, thrift.WrapTException(_write_err370)
+	if _write_err409 != nil {
+		return false, thrift.WrapTException(_write_err409)
 	}
 	return true, err
 }
@@ -24121,7 +25156,7 @@ type nimbusProcessorSubmitTopologyWithOpts struct {
 }
 
 func (p *nimbusProcessorSubmitTopologyWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err372 error
+	var _write_err411 error
 	args := NimbusSubmitTopologyWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24175,40 +25210,40 @@ func (p *nimbusProcessorSubmitTopologyWithOpts) Process(ctx context.Context, seq
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc373 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopologyWithOpts: "+err2.Error())
+			_exc412 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing submitTopologyWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "submitTopologyWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err372 = thrift.WrapTException(err2)
+				_write_err411 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc373.Write(ctx, oprot); _write_err372 == nil && err2 != nil {
-				_write_err372 = thrift.WrapTException(err2)
+			if err2 := _exc412.Write(ctx, oprot); _write_err411 == nil && err2 != nil {
+				_write_err411 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err372 == nil && err2 != nil {
-				_write_err372 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err411 == nil && err2 != nil {
+				_write_err411 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err372 == nil && err2 != nil {
-				_write_err372 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err411 == nil && err2 != nil {
+				_write_err411 = thrift.WrapTException(err2)
 			}
-			if _write_err372 != nil {
-				return false, thrift.WrapTException(_write_err372)
+			if _write_err411 != nil {
+				return false, thrift.WrapTException(_write_err411)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "submitTopologyWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err372 = thrift.WrapTException(err2)
+		_write_err411 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err372 == nil && err2 != nil {
-		_write_err372 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err411 == nil && err2 != nil {
+		_write_err411 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err372 == nil && err2 != nil {
-		_write_err372 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err411 == nil && err2 != nil {
+		_write_err411 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err372 == nil && err2 != nil {
-		_write_err372 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err411 == nil && err2 != nil {
+		_write_err411 = thrift.WrapTException(err2)
 	}
-	if _write_err372 != nil {
-		return false, thrift.WrapTException(_write_err372)
+	if _write_err411 != nil {
+		return false, thrift.WrapTException(_write_err411)
 	}
 	return true, err
 }
@@ -24218,7 +25253,7 @@ type nimbusProcessorKillTopology struct {
 }
 
 func (p *nimbusProcessorKillTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err374 error
+	var _write_err413 error
 	args := NimbusKillTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24270,40 +25305,40 @@ func (p *nimbusProcessorKillTopology) Process(ctx context.Context, seqId int32, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc375 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopology: "+err2.Error())
+			_exc414 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "killTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err374 = thrift.WrapTException(err2)
+				_write_err413 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc375.Write(ctx, oprot); _write_err374 == nil && err2 != nil {
-				_write_err374 = thrift.WrapTException(err2)
+			if err2 := _exc414.Write(ctx, oprot); _write_err413 == nil && err2 != nil {
+				_write_err413 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err374 == nil && err2 != nil {
-				_write_err374 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err413 == nil && err2 != nil {
+				_write_err413 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err374 == nil && err2 != nil {
-				_write_err374 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err413 == nil && err2 != nil {
+				_write_err413 = thrift.WrapTException(err2)
 			}
-			if _write_err374 != nil {
-				return false, thrift.WrapTException(_write_err374)
+			if _write_err413 != nil {
+				return false, thrift.WrapTException(_write_err413)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err374 = thrift.WrapTException(err2)
+		_write_err413 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err374 == nil && err2 != nil {
-		_write_err374 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err413 == nil && err2 != nil {
+		_write_err413 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err374 == nil && err2 != nil {
-		_write_err374 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err413 == nil && err2 != nil {
+		_write_err413 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err374 == nil && err2 != nil {
-		_write_err374 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err413 == nil && err2 != nil {
+		_write_err413 = thrift.WrapTException(err2)
 	}
-	if _write_err374 != nil {
-		return false, thrift.WrapTException(_write_err374)
+	if _write_err413 != nil {
+		return false, thrift.WrapTException(_write_err413)
 	}
 	return true, err
 }
@@ -24313,7 +25348,7 @@ type nimbusProcessorKillTopologyWithOpts struct {
 }
 
 func (p *nimbusProcessorKillTopologyWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err376 error
+	var _write_err415 error
 	args := NimbusKillTopologyWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24365,40 +25400,40 @@ func (p *nimbusProcessorKillTopologyWithOpts) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc377 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopologyWithOpts: "+err2.Error())
+			_exc416 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing killTopologyWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "killTopologyWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err376 = thrift.WrapTException(err2)
+				_write_err415 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc377.Write(ctx, oprot); _write_err376 == nil && err2 != nil {
-				_write_err376 = thrift.WrapTException(err2)
+			if err2 := _exc416.Write(ctx, oprot); _write_err415 == nil && err2 != nil {
+				_write_err415 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err376 == nil && err2 != nil {
-				_write_err376 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err415 == nil && err2 != nil {
+				_write_err415 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err376 == nil && err2 != nil {
-				_write_err376 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err415 == nil && err2 != nil {
+				_write_err415 = thrift.WrapTException(err2)
 			}
-			if _write_err376 != nil {
-				return false, thrift.WrapTException(_write_err376)
+			if _write_err415 != nil {
+				return false, thrift.WrapTException(_write_err415)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "killTopologyWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err376 = thrift.WrapTException(err2)
+		_write_err415 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err376 == nil && err2 != nil {
-		_write_err376 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err415 == nil && err2 != nil {
+		_write_err415 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err376 == nil && err2 != nil {
-		_write_err376 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err415 == nil && err2 != nil {
+		_write_err415 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err376 == nil && err2 != nil {
-		_write_err376 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err415 == nil && err2 != nil {
+		_write_err415 = thrift.WrapTException(err2)
 	}
-	if _write_err376 != nil {
-		return false, thrift.WrapTException(_write_err376)
+	if _write_err415 != nil {
+		return false, thrift.WrapTException(_write_err415)
 	}
 	return true, err
 }
@@ -24408,7 +25443,7 @@ type nimbusProcessorActivate struct {
 }
 
 func (p *nimbusProcessorActivate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err378 error
+	var _write_err417 error
 	args := NimbusActivateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24460,40 +25495,40 @@ func (p *nimbusProcessorActivate) Process(ctx context.Context, seqId int32, ipro
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc379 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activate: "+err2.Error())
+			_exc418 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing activate: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "activate", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err378 = thrift.WrapTException(err2)
+				_write_err417 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc379.Write(ctx, oprot); _write_err378 == nil && err2 != nil {
-				_write_err378 = thrift.WrapTException(err2)
+			if err2 := _exc418.Write(ctx, oprot); _write_err417 == nil && err2 != nil {
+				_write_err417 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err378 == nil && err2 != nil {
-				_write_err378 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err417 == nil && err2 != nil {
+				_write_err417 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err378 == nil && err2 != nil {
-				_write_err378 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err417 == nil && err2 != nil {
+				_write_err417 = thrift.WrapTException(err2)
 			}
-			if _write_err378 != nil {
-				return false, thrift.WrapTException(_write_err378)
+			if _write_err417 != nil {
+				return false, thrift.WrapTException(_write_err417)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "activate", thrift.REPLY, seqId); err2 != nil {
-		_write_err378 = thrift.WrapTException(err2)
+		_write_err417 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err378 == nil && err2 != nil {
-		_write_err378 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err417 == nil && err2 != nil {
+		_write_err417 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err378 == nil && err2 != nil {
-		_write_err378 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err417 == nil && err2 != nil {
+		_write_err417 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err378 == nil && err2 != nil {
-		_write_err378 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err417 == nil && err2 != nil {
+		_write_err417 = thrift.WrapTException(err2)
 	}
-	if _write_err378 != nil {
-		return false, thrift.WrapTException(_write_err378)
+	if _write_err417 != nil {
+		return false, thrift.WrapTException(_write_err417)
 	}
 	return true, err
 }
@@ -24503,7 +25538,7 @@ type nimbusProcessorDeactivate struct {
 }
 
 func (p *nimbusProcessorDeactivate) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err380 error
+	var _write_err419 error
 	args := NimbusDeactivateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24555,40 +25590,40 @@ func (p *nimbusProcessorDeactivate) Process(ctx context.Context, seqId int32, ip
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc381 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivate: "+err2.Error())
+			_exc420 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deactivate: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "deactivate", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err380 = thrift.WrapTException(err2)
+				_write_err419 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc381.Write(ctx, oprot); _write_err380 == nil && err2 != nil {
-				_write_err380 = thrift.WrapTException(err2)
+			if err2 := _exc420.Write(ctx, oprot); _write_err419 == nil && err2 != nil {
+				_write_err419 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err380 == nil && err2 != nil {
-				_write_err380 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err419 == nil && err2 != nil {
+				_write_err419 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err380 == nil && err2 != nil {
-				_write_err380 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err419 == nil && err2 != nil {
+				_write_err419 = thrift.WrapTException(err2)
 			}
-			if _write_err380 != nil {
-				return false, thrift.WrapTException(_write_err380)
+			if _write_err419 != nil {
+				return false, thrift.WrapTException(_write_err419)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "deactivate", thrift.REPLY, seqId); err2 != nil {
-		_write_err380 = thrift.WrapTException(err2)
+		_write_err419 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err380 == nil && err2 != nil {
-		_write_err380 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err419 == nil && err2 != nil {
+		_write_err419 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err380 == nil && err2 != nil {
-		_write_err380 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err419 == nil && err2 != nil {
+		_write_err419 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err380 == nil && err2 != nil {
-		_write_err380 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err419 == nil && err2 != nil {
+		_write_err419 = thrift.WrapTException(err2)
 	}
-	if _write_err380 != nil {
-		return false, thrift.WrapTException(_write_err380)
+	if _write_err419 != nil {
+		return false, thrift.WrapTException(_write_err419)
 	}
 	return true, err
 }
@@ -24598,7 +25633,7 @@ type nimbusProcessorRebalance struct {
 }
 
 func (p *nimbusProcessorRebalance) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err382 error
+	var _write_err421 error
 	args := NimbusRebalanceArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24652,40 +25687,40 @@ func (p *nimbusProcessorRebalance) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc383 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rebalance: "+err2.Error())
+			_exc422 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing rebalance: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "rebalance", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err382 = thrift.WrapTException(err2)
+				_write_err421 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc383.Write(ctx, oprot); _write_err382 == nil && err2 != nil {
-				_write_err382 = thrift.WrapTException(err2)
+			if err2 := _exc422.Write(ctx, oprot); _write_err421 == nil && err2 != nil {
+				_write_err421 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err382 == nil && err2 != nil {
-				_write_err382 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err421 == nil && err2 != nil {
+				_write_err421 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err382 == nil && err2 != nil {
-				_write_err382 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err421 == nil && err2 != nil {
+				_write_err421 = thrift.WrapTException(err2)
 			}
-			if _write_err382 != nil {
-				return false, thrift.WrapTException(_write_err382)
+			if _write_err421 != nil {
+				return false, thrift.WrapTException(_write_err421)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "rebalance", thrift.REPLY, seqId); err2 != nil {
-		_write_err382 = thrift.WrapTException(err2)
+		_write_err421 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err382 == nil && err2 != nil {
-		_write_err382 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err421 == nil && err2 != nil {
+		_write_err421 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err382 == nil && err2 != nil {
-		_write_err382 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err421 == nil && err2 != nil {
+		_write_err421 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err382 == nil && err2 != nil {
-		_write_err382 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err421 == nil && err2 != nil {
+		_write_err421 = thrift.WrapTException(err2)
 	}
-	if _write_err382 != nil {
-		return false, thrift.WrapTException(_write_err382)
+	if _write_err421 != nil {
+		return false, thrift.WrapTException(_write_err421)
 	}
 	return true, err
 }
@@ -24695,7 +25730,7 @@ type nimbusProcessorSetLogConfig struct {
 }
 
 func (p *nimbusProcessorSetLogConfig) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err384 error
+	var _write_err423 error
 	args := NimbusSetLogConfigArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24741,39 +25776,39 @@ func (p *nimbusProcessorSetLogConfig) Process(ctx context.Context, seqId int32, 
 		if errors.Is(err2, thrift.ErrAbandonRequest) {
 			return false, thrift.WrapTException(err2)
 		}
-		_exc385 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setLogConfig: "+err2.Error())
+		_exc424 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setLogConfig: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "setLogConfig", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err384 = thrift.WrapTException(err2)
+			_write_err423 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc385.Write(ctx, oprot); _write_err384 == nil && err2 != nil {
-			_write_err384 = thrift.WrapTException(err2)
+		if err2 := _exc424.Write(ctx, oprot); _write_err423 == nil && err2 != nil {
+			_write_err423 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err384 == nil && err2 != nil {
-			_write_err384 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err423 == nil && err2 != nil {
+			_write_err423 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err384 == nil && err2 != nil {
-			_write_err384 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err423 == nil && err2 != nil {
+			_write_err423 = thrift.WrapTException(err2)
 		}
-		if _write_err384 != nil {
-			return false, thrift.WrapTException(_write_err384)
+		if _write_err423 != nil {
+			return false, thrift.WrapTException(_write_err423)
 		}
 		return true, err
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setLogConfig", thrift.REPLY, seqId); err2 != nil {
-		_write_err384 = thrift.WrapTException(err2)
+		_write_err423 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err384 == nil && err2 != nil {
-		_write_err384 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err423 == nil && err2 != nil {
+		_write_err423 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err384 == nil && err2 != nil {
-		_write_err384 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err423 == nil && err2 != nil {
+		_write_err423 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err384 == nil && err2 != nil {
-		_write_err384 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err423 == nil && err2 != nil {
+		_write_err423 = thrift.WrapTException(err2)
 	}
-	if _write_err384 != nil {
-		return false, thrift.WrapTException(_write_err384)
+	if _write_err423 != nil {
+		return false, thrift.WrapTException(_write_err423)
 	}
 	return true, err
 }
@@ -24783,7 +25818,7 @@ type nimbusProcessorGetLogConfig struct {
 }
 
 func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err386 error
+	var _write_err425 error
 	args := NimbusGetLogConfigArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24829,21 +25864,21 @@ func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, 
 		if errors.Is(err2, thrift.ErrAbandonRequest) {
 			return false, thrift.WrapTException(err2)
 		}
-		_exc387 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLogConfig: "+err2.Error())
+		_exc426 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLogConfig: "+err2.Error())
 		if err2 := oprot.WriteMessageBegin(ctx, "getLogConfig", thrift.EXCEPTION, seqId); err2 != nil {
-			_write_err386 = thrift.WrapTException(err2)
+			_write_err425 = thrift.WrapTException(err2)
 		}
-		if err2 := _exc387.Write(ctx, oprot); _write_err386 == nil && err2 != nil {
-			_write_err386 = thrift.WrapTException(err2)
+		if err2 := _exc426.Write(ctx, oprot); _write_err425 == nil && err2 != nil {
+			_write_err425 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.WriteMessageEnd(ctx); _write_err386 == nil && err2 != nil {
-			_write_err386 = thrift.WrapTException(err2)
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err425 == nil && err2 != nil {
+			_write_err425 = thrift.WrapTException(err2)
 		}
-		if err2 := oprot.Flush(ctx); _write_err386 == nil && err2 != nil {
-			_write_err386 = thrift.WrapTException(err2)
+		if err2 := oprot.Flush(ctx); _write_err425 == nil && err2 != nil {
+			_write_err425 = thrift.WrapTException(err2)
 		}
-		if _write_err386 != nil {
-			return false, thrift.WrapTException(_write_err386)
+		if _write_err425 != nil {
+			return false, thrift.WrapTException(_write_err425)
 		}
 		return true, err
 	} else {
@@ -24851,19 +25886,19 @@ func (p *nimbusProcessorGetLogConfig) Process(ctx context.Context, seqId int32, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getLogConfig", thrift.REPLY, seqId); err2 != nil {
-		_write_err386 = thrift.WrapTException(err2)
+		_write_err425 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err386 == nil && err2 != nil {
-		_write_err386 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err425 == nil && err2 != nil {
+		_write_err425 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err386 == nil && err2 != nil {
-		_write_err386 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err425 == nil && err2 != nil {
+		_write_err425 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err386 == nil && err2 != nil {
-		_write_err386 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err425 == nil && err2 != nil {
+		_write_err425 = thrift.WrapTException(err2)
 	}
-	if _write_err386 != nil {
-		return false, thrift.WrapTException(_write_err386)
+	if _write_err425 != nil {
+		return false, thrift.WrapTException(_write_err425)
 	}
 	return true, err
 }
@@ -24873,7 +25908,7 @@ type nimbusProcessorGetNimbusConf struct {
 }
 
 func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err388 error
+	var _write_err427 error
 	args := NimbusGetNimbusConfArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -24923,21 +25958,21 @@ func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32,
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc389 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getNimbusConf: "+err2.Error())
+			_exc428 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getNimbusConf: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getNimbusConf", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err388 = thrift.WrapTException(err2)
+				_write_err427 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc389.Write(ctx, oprot); _write_err388 == nil && err2 != nil {
-				_write_err388 = thrift.WrapTException(err2)
+			if err2 := _exc428.Write(ctx, oprot); _write_err427 == nil && err2 != nil {
+				_write_err427 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err388 == nil && err2 != nil {
-				_write_err388 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err427 == nil && err2 != nil {
+				_write_err427 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err388 == nil && err2 != nil {
-				_write_err388 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err427 == nil && err2 != nil {
+				_write_err427 = thrift.WrapTException(err2)
 			}
-			if _write_err388 != nil {
-				return false, thrift.WrapTException(_write_err388)
+			if _write_err427 != nil {
+				return false, thrift.WrapTException(_write_err427)
 			}
 			return true, err
 		}
@@ -24946,19 +25981,19 @@ func (p *nimbusProcessorGetNimbusConf) Process(ctx context.Context, seqId int32,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getNimbusConf", thrift.REPLY, seqId); err2 != nil {
-		_write_err388 = thrift.WrapTException(err2)
+		_write_err427 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err388 == nil && err2 != nil {
-		_write_err388 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err427 == nil && err2 != nil {
+		_write_err427 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err388 == nil && err2 != nil {
-		_write_err388 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err427 == nil && err2 != nil {
+		_write_err427 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err388 == nil && err2 != nil {
-		_write_err388 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err427 == nil && err2 != nil {
+		_write_err427 = thrift.WrapTException(err2)
 	}
-	if _write_err388 != nil {
-		return false, thrift.WrapTException(_write_err388)
+	if _write_err427 != nil {
+		return false, thrift.WrapTException(_write_err427)
 	}
 	return true, err
 }
@@ -24968,7 +26003,7 @@ type nimbusProcessorGetTopologyConf struct {
 }
 
 func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err390 error
+	var _write_err429 error
 	args := NimbusGetTopologyConfArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25020,21 +26055,21 @@ func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc391 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyConf: "+err2.Error())
+			_exc430 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyConf: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyConf", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err390 = thrift.WrapTException(err2)
+				_write_err429 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc391.Write(ctx, oprot); _write_err390 == nil && err2 != nil {
-				_write_err390 = thrift.WrapTException(err2)
+			if err2 := _exc430.Write(ctx, oprot); _write_err429 == nil && err2 != nil {
+				_write_err429 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err390 == nil && err2 != nil {
-				_write_err390 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err429 == nil && err2 != nil {
+				_write_err429 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err390 == nil && err2 != nil {
-				_write_err390 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err429 == nil && err2 != nil {
+				_write_err429 = thrift.WrapTException(err2)
 			}
-			if _write_err390 != nil {
-				return false, thrift.WrapTException(_write_err390)
+			if _write_err429 != nil {
+				return false, thrift.WrapTException(_write_err429)
 			}
 			return true, err
 		}
@@ -25043,19 +26078,19 @@ func (p *nimbusProcessorGetTopologyConf) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyConf", thrift.REPLY, seqId); err2 != nil {
-		_write_err390 = thrift.WrapTException(err2)
+		_write_err429 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err390 == nil && err2 != nil {
-		_write_err390 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err429 == nil && err2 != nil {
+		_write_err429 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err390 == nil && err2 != nil {
-		_write_err390 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err429 == nil && err2 != nil {
+		_write_err429 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err390 == nil && err2 != nil {
-		_write_err390 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err429 == nil && err2 != nil {
+		_write_err429 = thrift.WrapTException(err2)
 	}
-	if _write_err390 != nil {
-		return false, thrift.WrapTException(_write_err390)
+	if _write_err429 != nil {
+		return false, thrift.WrapTException(_write_err429)
 	}
 	return true, err
 }
@@ -25065,7 +26100,7 @@ type nimbusProcessorGetTopology struct {
 }
 
 func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err392 error
+	var _write_err431 error
 	args := NimbusGetTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25117,21 +26152,21 @@ func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc393 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopology: "+err2.Error())
+			_exc432 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err392 = thrift.WrapTException(err2)
+				_write_err431 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc393.Write(ctx, oprot); _write_err392 == nil && err2 != nil {
-				_write_err392 = thrift.WrapTException(err2)
+			if err2 := _exc432.Write(ctx, oprot); _write_err431 == nil && err2 != nil {
+				_write_err431 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err392 == nil && err2 != nil {
-				_write_err392 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err431 == nil && err2 != nil {
+				_write_err431 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err392 == nil && err2 != nil {
-				_write_err392 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err431 == nil && err2 != nil {
+				_write_err431 = thrift.WrapTException(err2)
 			}
-			if _write_err392 != nil {
-				return false, thrift.WrapTException(_write_err392)
+			if _write_err431 != nil {
+				return false, thrift.WrapTException(_write_err431)
 			}
 			return true, err
 		}
@@ -25140,19 +26175,19 @@ func (p *nimbusProcessorGetTopology) Process(ctx context.Context, seqId int32, i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err392 = thrift.WrapTException(err2)
+		_write_err431 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err392 == nil && err2 != nil {
-		_write_err392 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err431 == nil && err2 != nil {
+		_write_err431 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err392 == nil && err2 != nil {
-		_write_err392 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err431 == nil && err2 != nil {
+		_write_err431 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err392 == nil && err2 != nil {
-		_write_err392 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err431 == nil && err2 != nil {
+		_write_err431 = thrift.WrapTException(err2)
 	}
-	if _write_err392 != nil {
-		return false, thrift.WrapTException(_write_err392)
+	if _write_err431 != nil {
+		return false, thrift.WrapTException(_write_err431)
 	}
 	return true, err
 }
@@ -25162,7 +26197,7 @@ type nimbusProcessorGetUserTopology struct {
 }
 
 func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err394 error
+	var _write_err433 error
 	args := NimbusGetUserTopologyArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25214,21 +26249,21 @@ func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc395 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getUserTopology: "+err2.Error())
+			_exc434 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getUserTopology: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getUserTopology", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err394 = thrift.WrapTException(err2)
+				_write_err433 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc395.Write(ctx, oprot); _write_err394 == nil && err2 != nil {
-				_write_err394 = thrift.WrapTException(err2)
+			if err2 := _exc434.Write(ctx, oprot); _write_err433 == nil && err2 != nil {
+				_write_err433 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err394 == nil && err2 != nil {
-				_write_err394 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err433 == nil && err2 != nil {
+				_write_err433 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err394 == nil && err2 != nil {
-				_write_err394 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err433 == nil && err2 != nil {
+				_write_err433 = thrift.WrapTException(err2)
 			}
-			if _write_err394 != nil {
-				return false, thrift.WrapTException(_write_err394)
+			if _write_err433 != nil {
+				return false, thrift.WrapTException(_write_err433)
 			}
 			return true, err
 		}
@@ -25237,19 +26272,19 @@ func (p *nimbusProcessorGetUserTopology) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getUserTopology", thrift.REPLY, seqId); err2 != nil {
-		_write_err394 = thrift.WrapTException(err2)
+		_write_err433 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err394 == nil && err2 != nil {
-		_write_err394 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err433 == nil && err2 != nil {
+		_write_err433 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err394 == nil && err2 != nil {
-		_write_err394 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err433 == nil && err2 != nil {
+		_write_err433 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err394 == nil && err2 != nil {
-		_write_err394 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err433 == nil && err2 != nil {
+		_write_err433 = thrift.WrapTException(err2)
 	}
-	if _write_err394 != nil {
-		return false, thrift.WrapTException(_write_err394)
+	if _write_err433 != nil {
+		return false, thrift.WrapTException(_write_err433)
 	}
 	return true, err
 }
@@ -25259,7 +26294,7 @@ type nimbusProcessorGetLeader struct {
 }
 
 func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err396 error
+	var _write_err435 error
 	args := NimbusGetLeaderArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25309,21 +26344,21 @@ func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc397 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLeader: "+err2.Error())
+			_exc436 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getLeader: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getLeader", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err396 = thrift.WrapTException(err2)
+				_write_err435 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc397.Write(ctx, oprot); _write_err396 == nil && err2 != nil {
-				_write_err396 = thrift.WrapTException(err2)
+			if err2 := _exc436.Write(ctx, oprot); _write_err435 == nil && err2 != nil {
+				_write_err435 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err396 == nil && err2 != nil {
-				_write_err396 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err435 == nil && err2 != nil {
+				_write_err435 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err396 == nil && err2 != nil {
-				_write_err396 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err435 == nil && err2 != nil {
+				_write_err435 = thrift.WrapTException(err2)
 			}
-			if _write_err396 != nil {
-				return false, thrift.WrapTException(_write_err396)
+			if _write_err435 != nil {
+				return false, thrift.WrapTException(_write_err435)
 			}
 			return true, err
 		}
@@ -25332,19 +26367,19 @@ func (p *nimbusProcessorGetLeader) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getLeader", thrift.REPLY, seqId); err2 != nil {
-		_write_err396 = thrift.WrapTException(err2)
+		_write_err435 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err396 == nil && err2 != nil {
-		_write_err396 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err435 == nil && err2 != nil {
+		_write_err435 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err396 == nil && err2 != nil {
-		_write_err396 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err435 == nil && err2 != nil {
+		_write_err435 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err396 == nil && err2 != nil {
-		_write_err396 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err435 == nil && err2 != nil {
+		_write_err435 = thrift.WrapTException(err2)
 	}
-	if _write_err396 != nil {
-		return false, thrift.WrapTException(_write_err396)
+	if _write_err435 != nil {
+		return false, thrift.WrapTException(_write_err435)
 	}
 	return true, err
 }
@@ -25354,7 +26389,7 @@ type nimbusProcessorGetClusterInfo struct {
 }
 
 func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err398 error
+	var _write_err437 error
 	args := NimbusGetClusterInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25404,21 +26439,21 @@ func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc399 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getClusterInfo: "+err2.Error())
+			_exc438 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getClusterInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getClusterInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err398 = thrift.WrapTException(err2)
+				_write_err437 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc399.Write(ctx, oprot); _write_err398 == nil && err2 != nil {
-				_write_err398 = thrift.WrapTException(err2)
+			if err2 := _exc438.Write(ctx, oprot); _write_err437 == nil && err2 != nil {
+				_write_err437 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err398 == nil && err2 != nil {
-				_write_err398 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err437 == nil && err2 != nil {
+				_write_err437 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err398 == nil && err2 != nil {
-				_write_err398 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err437 == nil && err2 != nil {
+				_write_err437 = thrift.WrapTException(err2)
 			}
-			if _write_err398 != nil {
-				return false, thrift.WrapTException(_write_err398)
+			if _write_err437 != nil {
+				return false, thrift.WrapTException(_write_err437)
 			}
 			return true, err
 		}
@@ -25427,19 +26462,19 @@ func (p *nimbusProcessorGetClusterInfo) Process(ctx context.Context, seqId int32
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getClusterInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err398 = thrift.WrapTException(err2)
+		_write_err437 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err398 == nil && err2 != nil {
-		_write_err398 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err437 == nil && err2 != nil {
+		_write_err437 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err398 == nil && err2 != nil {
-		_write_err398 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err437 == nil && err2 != nil {
+		_write_err437 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err398 == nil && err2 != nil {
-		_write_err398 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err437 == nil && err2 != nil {
+		_write_err437 = thrift.WrapTException(err2)
 	}
-	if _write_err398 != nil {
-		return false, thrift.WrapTException(_write_err398)
+	if _write_err437 != nil {
+		return false, thrift.WrapTException(_write_err437)
 	}
 	return true, err
 }
@@ -25449,7 +26484,7 @@ type nimbusProcessorGetTopologySummaries struct {
 }
 
 func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err400 error
+	var _write_err439 error
 	args := NimbusGetTopologySummariesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25499,21 +26534,21 @@ func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc401 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaries: "+err2.Error())
+			_exc440 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err400 = thrift.WrapTException(err2)
+				_write_err439 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc401.Write(ctx, oprot); _write_err400 == nil && err2 != nil {
-				_write_err400 = thrift.WrapTException(err2)
+			if err2 := _exc440.Write(ctx, oprot); _write_err439 == nil && err2 != nil {
+				_write_err439 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err400 == nil && err2 != nil {
-				_write_err400 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err439 == nil && err2 != nil {
+				_write_err439 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err400 == nil && err2 != nil {
-				_write_err400 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err439 == nil && err2 != nil {
+				_write_err439 = thrift.WrapTException(err2)
 			}
-			if _write_err400 != nil {
-				return false, thrift.WrapTException(_write_err400)
+			if _write_err439 != nil {
+				return false, thrift.WrapTException(_write_err439)
 			}
 			return true, err
 		}
@@ -25522,19 +26557,19 @@ func (p *nimbusProcessorGetTopologySummaries) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaries", thrift.REPLY, seqId); err2 != nil {
-		_write_err400 = thrift.WrapTException(err2)
+		_write_err439 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err400 == nil && err2 != nil {
-		_write_err400 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err439 == nil && err2 != nil {
+		_write_err439 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err400 == nil && err2 != nil {
-		_write_err400 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err439 == nil && err2 != nil {
+		_write_err439 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err400 == nil && err2 != nil {
-		_write_err400 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err439 == nil && err2 != nil {
+		_write_err439 = thrift.WrapTException(err2)
 	}
-	if _write_err400 != nil {
-		return false, thrift.WrapTException(_write_err400)
+	if _write_err439 != nil {
+		return false, thrift.WrapTException(_write_err439)
 	}
 	return true, err
 }
@@ -25544,7 +26579,7 @@ type nimbusProcessorGetTopologySummary struct {
 }
 
 func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err402 error
+	var _write_err441 error
 	args := NimbusGetTopologySummaryArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25596,21 +26631,21 @@ func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc403 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummary: "+err2.Error())
+			_exc442 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummary: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummary", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err402 = thrift.WrapTException(err2)
+				_write_err441 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc403.Write(ctx, oprot); _write_err402 == nil && err2 != nil {
-				_write_err402 = thrift.WrapTException(err2)
+			if err2 := _exc442.Write(ctx, oprot); _write_err441 == nil && err2 != nil {
+				_write_err441 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err402 == nil && err2 != nil {
-				_write_err402 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err441 == nil && err2 != nil {
+				_write_err441 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err402 == nil && err2 != nil {
-				_write_err402 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err441 == nil && err2 != nil {
+				_write_err441 = thrift.WrapTException(err2)
 			}
-			if _write_err402 != nil {
-				return false, thrift.WrapTException(_write_err402)
+			if _write_err441 != nil {
+				return false, thrift.WrapTException(_write_err441)
 			}
 			return true, err
 		}
@@ -25619,19 +26654,19 @@ func (p *nimbusProcessorGetTopologySummary) Process(ctx context.Context, seqId i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummary", thrift.REPLY, seqId); err2 != nil {
-		_write_err402 = thrift.WrapTException(err2)
+		_write_err441 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err402 == nil && err2 != nil {
-		_write_err402 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err441 == nil && err2 != nil {
+		_write_err441 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err402 == nil && err2 != nil {
-		_write_err402 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err441 == nil && err2 != nil {
+		_write_err441 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err402 == nil && err2 != nil {
-		_write_err402 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err441 == nil && err2 != nil {
+		_write_err441 = thrift.WrapTException(err2)
 	}
-	if _write_err402 != nil {
-		return false, thrift.WrapTException(_write_err402)
+	if _write_err441 != nil {
+		return false, thrift.WrapTException(_write_err441)
 	}
 	return true, err
 }
@@ -25641,7 +26676,7 @@ type nimbusProcessorGetTopologySummaryByName struct {
 }
 
 func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err404 error
+	var _write_err443 error
 	args := NimbusGetTopologySummaryByNameArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25693,21 +26728,21 @@ func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, s
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc405 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaryByName: "+err2.Error())
+			_exc444 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologySummaryByName: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaryByName", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err404 = thrift.WrapTException(err2)
+				_write_err443 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc405.Write(ctx, oprot); _write_err404 == nil && err2 != nil {
-				_write_err404 = thrift.WrapTException(err2)
+			if err2 := _exc444.Write(ctx, oprot); _write_err443 == nil && err2 != nil {
+				_write_err443 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err404 == nil && err2 != nil {
-				_write_err404 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err443 == nil && err2 != nil {
+				_write_err443 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err404 == nil && err2 != nil {
-				_write_err404 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err443 == nil && err2 != nil {
+				_write_err443 = thrift.WrapTException(err2)
 			}
-			if _write_err404 != nil {
-				return false, thrift.WrapTException(_write_err404)
+			if _write_err443 != nil {
+				return false, thrift.WrapTException(_write_err443)
 			}
 			return true, err
 		}
@@ -25716,19 +26751,19 @@ func (p *nimbusProcessorGetTopologySummaryByName) Process(ctx context.Context, s
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologySummaryByName", thrift.REPLY, seqId); err2 != nil {
-		_write_err404 = thrift.WrapTException(err2)
+		_write_err443 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err404 == nil && err2 != nil {
-		_write_err404 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err443 == nil && err2 != nil {
+		_write_err443 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err404 == nil && err2 != nil {
-		_write_err404 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err443 == nil && err2 != nil {
+		_write_err443 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err404 == nil && err2 != nil {
-		_write_err404 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err443 == nil && err2 != nil {
+		_write_err443 = thrift.WrapTException(err2)
 	}
-	if _write_err404 != nil {
-		return false, thrift.WrapTException(_write_err404)
+	if _write_err443 != nil {
+		return false, thrift.WrapTException(_write_err443)
 	}
 	return true, err
 }
@@ -25738,7 +26773,7 @@ type nimbusProcessorGetTopologyInfo struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err406 error
+	var _write_err445 error
 	args := NimbusGetTopologyInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25790,21 +26825,21 @@ func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc407 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfo: "+err2.Error())
+			_exc446 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err406 = thrift.WrapTException(err2)
+				_write_err445 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc407.Write(ctx, oprot); _write_err406 == nil && err2 != nil {
-				_write_err406 = thrift.WrapTException(err2)
+			if err2 := _exc446.Write(ctx, oprot); _write_err445 == nil && err2 != nil {
+				_write_err445 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err406 == nil && err2 != nil {
-				_write_err406 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err445 == nil && err2 != nil {
+				_write_err445 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err406 == nil && err2 != nil {
-				_write_err406 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err445 == nil && err2 != nil {
+				_write_err445 = thrift.WrapTException(err2)
 			}
-			if _write_err406 != nil {
-				return false, thrift.WrapTException(_write_err406)
+			if _write_err445 != nil {
+				return false, thrift.WrapTException(_write_err445)
 			}
 			return true, err
 		}
@@ -25813,19 +26848,19 @@ func (p *nimbusProcessorGetTopologyInfo) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err406 = thrift.WrapTException(err2)
+		_write_err445 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err406 == nil && err2 != nil {
-		_write_err406 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err445 == nil && err2 != nil {
+		_write_err445 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err406 == nil && err2 != nil {
-		_write_err406 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err445 == nil && err2 != nil {
+		_write_err445 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err406 == nil && err2 != nil {
-		_write_err406 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err445 == nil && err2 != nil {
+		_write_err445 = thrift.WrapTException(err2)
 	}
-	if _write_err406 != nil {
-		return false, thrift.WrapTException(_write_err406)
+	if _write_err445 != nil {
+		return false, thrift.WrapTException(_write_err445)
 	}
 	return true, err
 }
@@ -25835,7 +26870,7 @@ type nimbusProcessorGetTopologyInfoWithOpts struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err408 error
+	var _write_err447 error
 	args := NimbusGetTopologyInfoWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25887,21 +26922,21 @@ func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, se
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc409 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoWithOpts: "+err2.Error())
+			_exc448 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err408 = thrift.WrapTException(err2)
+				_write_err447 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc409.Write(ctx, oprot); _write_err408 == nil && err2 != nil {
-				_write_err408 = thrift.WrapTException(err2)
+			if err2 := _exc448.Write(ctx, oprot); _write_err447 == nil && err2 != nil {
+				_write_err447 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err408 == nil && err2 != nil {
-				_write_err408 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err447 == nil && err2 != nil {
+				_write_err447 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err408 == nil && err2 != nil {
-				_write_err408 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err447 == nil && err2 != nil {
+				_write_err447 = thrift.WrapTException(err2)
 			}
-			if _write_err408 != nil {
-				return false, thrift.WrapTException(_write_err408)
+			if _write_err447 != nil {
+				return false, thrift.WrapTException(_write_err447)
 			}
 			return true, err
 		}
@@ -25910,19 +26945,19 @@ func (p *nimbusProcessorGetTopologyInfoWithOpts) Process(ctx context.Context, se
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err408 = thrift.WrapTException(err2)
+		_write_err447 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err408 == nil && err2 != nil {
-		_write_err408 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err447 == nil && err2 != nil {
+		_write_err447 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err408 == nil && err2 != nil {
-		_write_err408 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err447 == nil && err2 != nil {
+		_write_err447 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err408 == nil && err2 != nil {
-		_write_err408 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err447 == nil && err2 != nil {
+		_write_err447 = thrift.WrapTException(err2)
 	}
-	if _write_err408 != nil {
-		return false, thrift.WrapTException(_write_err408)
+	if _write_err447 != nil {
+		return false, thrift.WrapTException(_write_err447)
 	}
 	return true, err
 }
@@ -25932,7 +26967,7 @@ type nimbusProcessorGetTopologyInfoByName struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err410 error
+	var _write_err449 error
 	args := NimbusGetTopologyInfoByNameArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -25984,21 +27019,21 @@ func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc411 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByName: "+err2.Error())
+			_exc450 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByName: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByName", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err410 = thrift.WrapTException(err2)
+				_write_err449 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc411.Write(ctx, oprot); _write_err410 == nil && err2 != nil {
-				_write_err410 = thrift.WrapTException(err2)
+			if err2 := _exc450.Write(ctx, oprot); _write_err449 == nil && err2 != nil {
+				_write_err449 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err410 == nil && err2 != nil {
-				_write_err410 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err449 == nil && err2 != nil {
+				_write_err449 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err410 == nil && err2 != nil {
-				_write_err410 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err449 == nil && err2 != nil {
+				_write_err449 = thrift.WrapTException(err2)
 			}
-			if _write_err410 != nil {
-				return false, thrift.WrapTException(_write_err410)
+			if _write_err449 != nil {
+				return false, thrift.WrapTException(_write_err449)
 			}
 			return true, err
 		}
@@ -26007,19 +27042,19 @@ func (p *nimbusProcessorGetTopologyInfoByName) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByName", thrift.REPLY, seqId); err2 != nil {
-		_write_err410 = thrift.WrapTException(err2)
+		_write_err449 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err410 == nil && err2 != nil {
-		_write_err410 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err449 == nil && err2 != nil {
+		_write_err449 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err410 == nil && err2 != nil {
-		_write_err410 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err449 == nil && err2 != nil {
+		_write_err449 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err410 == nil && err2 != nil {
-		_write_err410 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err449 == nil && err2 != nil {
+		_write_err449 = thrift.WrapTException(err2)
 	}
-	if _write_err410 != nil {
-		return false, thrift.WrapTException(_write_err410)
+	if _write_err449 != nil {
+		return false, thrift.WrapTException(_write_err449)
 	}
 	return true, err
 }
@@ -26029,7 +27064,7 @@ type nimbusProcessorGetTopologyInfoByNameWithOpts struct {
 }
 
 func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err412 error
+	var _write_err451 error
 	args := NimbusGetTopologyInfoByNameWithOptsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26081,21 +27116,21 @@ func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Conte
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc413 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByNameWithOpts: "+err2.Error())
+			_exc452 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyInfoByNameWithOpts: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByNameWithOpts", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err412 = thrift.WrapTException(err2)
+				_write_err451 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc413.Write(ctx, oprot); _write_err412 == nil && err2 != nil {
-				_write_err412 = thrift.WrapTException(err2)
+			if err2 := _exc452.Write(ctx, oprot); _write_err451 == nil && err2 != nil {
+				_write_err451 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err412 == nil && err2 != nil {
-				_write_err412 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err451 == nil && err2 != nil {
+				_write_err451 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err412 == nil && err2 != nil {
-				_write_err412 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err451 == nil && err2 != nil {
+				_write_err451 = thrift.WrapTException(err2)
 			}
-			if _write_err412 != nil {
-				return false, thrift.WrapTException(_write_err412)
+			if _write_err451 != nil {
+				return false, thrift.WrapTException(_write_err451)
 			}
 			return true, err
 		}
@@ -26104,19 +27139,19 @@ func (p *nimbusProcessorGetTopologyInfoByNameWithOpts) Process(ctx context.Conte
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyInfoByNameWithOpts", thrift.REPLY, seqId); err2 != nil {
-		_write_err412 = thrift.WrapTException(err2)
+		_write_err451 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err412 == nil && err2 != nil {
-		_write_err412 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err451 == nil && err2 != nil {
+		_write_err451 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err412 == nil && err2 != nil {
-		_write_err412 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err451 == nil && err2 != nil {
+		_write_err451 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err412 == nil && err2 != nil {
-		_write_err412 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err451 == nil && err2 != nil {
+		_write_err451 = thrift.WrapTException(err2)
 	}
-	if _write_err412 != nil {
-		return false, thrift.WrapTException(_write_err412)
+	if _write_err451 != nil {
+		return false, thrift.WrapTException(_write_err451)
 	}
 	return true, err
 }
@@ -26126,7 +27161,7 @@ type nimbusProcessorGetTopologyPageInfo struct {
 }
 
 func (p *nimbusProcessorGetTopologyPageInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err414 error
+	var _write_err453 error
 	args := NimbusGetTopologyPageInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26178,21 +27213,21 @@ func (p *nimbusProcessorGetTopologyPageInfo) Process(ctx context.Context, seqId 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc415 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyPageInfo: "+err2.Error())
+			_exc454 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyPageInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyPageInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err414 = thrift.WrapTException(err2)
+				_write_err453 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc415.Write(ctx, oprot); _write_err414 == nil && err2 != nil {
-				_write_err414 = thrift.WrapTException(err2)
+			if err2 := _exc454.Write(ctx, oprot); _write_err453 == nil && err2 != nil {
+				_write_err453 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err414 == nil && err2 != nil {
-				_write_err414 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err453 == nil && err2 != nil {
+				_write_err453 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err414 == nil && err2 != nil {
-				_write_err414 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err453 == nil && err2 != nil {
+				_write_err453 = thrift.WrapTException(err2)
 			}
-			if _write_err414 != nil {
-				return false, thrift.WrapTException(_write_err414)
+			if _write_err453 != nil {
+				return false, thrift.WrapTException(_write_err453)
 			}
 			return true, err
 		}
@@ -26201,19 +27236,19 @@ func (p *nimbusProcessorGetTopologyPageInfo) Process(ctx context.Context, seqId 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyPageInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err414 = thrift.WrapTException(err2)
+		_write_err453 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err414 == nil && err2 != nil {
-		_write_err414 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err453 == nil && err2 != nil {
+		_write_err453 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err414 == nil && err2 != nil {
-		_write_err414 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err453 == nil && err2 != nil {
+		_write_err453 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err414 == nil && err2 != nil {
-		_write_err414 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err453 == nil && err2 != nil {
+		_write_err453 = thrift.WrapTException(err2)
 	}
-	if _write_err414 != nil {
-		return false, thrift.WrapTException(_write_err414)
+	if _write_err453 != nil {
+		return false, thrift.WrapTException(_write_err453)
 	}
 	return true, err
 }
@@ -26223,7 +27258,7 @@ type nimbusProcessorGetComponentPageInfo struct {
 }
 
 func (p *nimbusProcessorGetComponentPageInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err416 error
+	var _write_err455 error
 	args := NimbusGetComponentPageInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26275,21 +27310,21 @@ func (p *nimbusProcessorGetComponentPageInfo) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc417 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getComponentPageInfo: "+err2.Error())
+			_exc456 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getComponentPageInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getComponentPageInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err416 = thrift.WrapTException(err2)
+				_write_err455 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc417.Write(ctx, oprot); _write_err416 == nil && err2 != nil {
-				_write_err416 = thrift.WrapTException(err2)
+			if err2 := _exc456.Write(ctx, oprot); _write_err455 == nil && err2 != nil {
+				_write_err455 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err416 == nil && err2 != nil {
-				_write_err416 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err455 == nil && err2 != nil {
+				_write_err455 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err416 == nil && err2 != nil {
-				_write_err416 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err455 == nil && err2 != nil {
+				_write_err455 = thrift.WrapTException(err2)
 			}
-			if _write_err416 != nil {
-				return false, thrift.WrapTException(_write_err416)
+			if _write_err455 != nil {
+				return false, thrift.WrapTException(_write_err455)
 			}
 			return true, err
 		}
@@ -26298,19 +27333,19 @@ func (p *nimbusProcessorGetComponentPageInfo) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getComponentPageInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err416 = thrift.WrapTException(err2)
+		_write_err455 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err416 == nil && err2 != nil {
-		_write_err416 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err455 == nil && err2 != nil {
+		_write_err455 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err416 == nil && err2 != nil {
-		_write_err416 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err455 == nil && err2 != nil {
+		_write_err455 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err416 == nil && err2 != nil {
-		_write_err416 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err455 == nil && err2 != nil {
+		_write_err455 = thrift.WrapTException(err2)
 	}
-	if _write_err416 != nil {
-		return false, thrift.WrapTException(_write_err416)
+	if _write_err455 != nil {
+		return false, thrift.WrapTException(_write_err455)
 	}
 	return true, err
 }
@@ -26320,7 +27355,7 @@ type nimbusProcessorGetSupervisorPageInfo struct {
 }
 
 func (p *nimbusProcessorGetSupervisorPageInfo) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err418 error
+	var _write_err457 error
 	args := NimbusGetSupervisorPageInfoArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26372,21 +27407,21 @@ func (p *nimbusProcessorGetSupervisorPageInfo) Process(ctx context.Context, seqI
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc419 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getSupervisorPageInfo: "+err2.Error())
+			_exc458 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getSupervisorPageInfo: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getSupervisorPageInfo", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err418 = thrift.WrapTException(err2)
+				_write_err457 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc419.Write(ctx, oprot); _write_err418 == nil && err2 != nil {
-				_write_err418 = thrift.WrapTException(err2)
+			if err2 := _exc458.Write(ctx, oprot); _write_err457 == nil && err2 != nil {
+				_write_err457 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err418 == nil && err2 != nil {
-				_write_err418 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err457 == nil && err2 != nil {
+				_write_err457 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err418 == nil && err2 != nil {
-				_write_err418 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err457 == nil && err2 != nil {
+				_write_err457 = thrift.WrapTException(err2)
 			}
-			if _write_err418 != nil {
-				return false, thrift.WrapTException(_write_err418)
+			if _write_err457 != nil {
+				return false, thrift.WrapTException(_write_err457)
 			}
 			return true, err
 		}
@@ -26395,19 +27430,19 @@ func (p *nimbusProcessorGetSupervisorPageInfo) Process(ctx context.Context, seqI
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getSupervisorPageInfo", thrift.REPLY, seqId); err2 != nil {
-		_write_err418 = thrift.WrapTException(err2)
+		_write_err457 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err418 == nil && err2 != nil {
-		_write_err418 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err457 == nil && err2 != nil {
+		_write_err457 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err418 == nil && err2 != nil {
-		_write_err418 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err457 == nil && err2 != nil {
+		_write_err457 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err418 == nil && err2 != nil {
-		_write_err418 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err457 == nil && err2 != nil {
+		_write_err457 = thrift.WrapTException(err2)
 	}
-	if _write_err418 != nil {
-		return false, thrift.WrapTException(_write_err418)
+	if _write_err457 != nil {
+		return false, thrift.WrapTException(_write_err457)
 	}
 	return true, err
 }
@@ -26417,7 +27452,7 @@ type nimbusProcessorGetOwnerResourceSummaries struct {
 }
 
 func (p *nimbusProcessorGetOwnerResourceSummaries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err420 error
+	var _write_err459 error
 	args := NimbusGetOwnerResourceSummariesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26467,21 +27502,21 @@ func (p *nimbusProcessorGetOwnerResourceSummaries) Process(ctx context.Context, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc421 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getOwnerResourceSummaries: "+err2.Error())
+			_exc460 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getOwnerResourceSummaries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getOwnerResourceSummaries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err420 = thrift.WrapTException(err2)
+				_write_err459 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc421.Write(ctx, oprot); _write_err420 == nil && err2 != nil {
-				_write_err420 = thrift.WrapTException(err2)
+			if err2 := _exc460.Write(ctx, oprot); _write_err459 == nil && err2 != nil {
+				_write_err459 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err420 == nil && err2 != nil {
-				_write_err420 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err459 == nil && err2 != nil {
+				_write_err459 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err420 == nil && err2 != nil {
-				_write_err420 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err459 == nil && err2 != nil {
+				_write_err459 = thrift.WrapTException(err2)
 			}
-			if _write_err420 != nil {
-				return false, thrift.WrapTException(_write_err420)
+			if _write_err459 != nil {
+				return false, thrift.WrapTException(_write_err459)
 			}
 			return true, err
 		}
@@ -26490,19 +27525,19 @@ func (p *nimbusProcessorGetOwnerResourceSummaries) Process(ctx context.Context, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getOwnerResourceSummaries", thrift.REPLY, seqId); err2 != nil {
-		_write_err420 = thrift.WrapTException(err2)
+		_write_err459 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err420 == nil && err2 != nil {
-		_write_err420 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err459 == nil && err2 != nil {
+		_write_err459 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err420 == nil && err2 != nil {
-		_write_err420 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err459 == nil && err2 != nil {
+		_write_err459 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err420 == nil && err2 != nil {
-		_write_err420 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err459 == nil && err2 != nil {
+		_write_err459 = thrift.WrapTException(err2)
 	}
-	if _write_err420 != nil {
-		return false, thrift.WrapTException(_write_err420)
+	if _write_err459 != nil {
+		return false, thrift.WrapTException(_write_err459)
 	}
 	return true, err
 }
@@ -26512,7 +27547,7 @@ type nimbusProcessorGetTopologyHistory struct {
 }
 
 func (p *nimbusProcessorGetTopologyHistory) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err422 error
+	var _write_err461 error
 	args := NimbusGetTopologyHistoryArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26562,21 +27597,21 @@ func (p *nimbusProcessorGetTopologyHistory) Process(ctx context.Context, seqId i
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc423 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyHistory: "+err2.Error())
+			_exc462 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTopologyHistory: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTopologyHistory", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err422 = thrift.WrapTException(err2)
+				_write_err461 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc423.Write(ctx, oprot); _write_err422 == nil && err2 != nil {
-				_write_err422 = thrift.WrapTException(err2)
+			if err2 := _exc462.Write(ctx, oprot); _write_err461 == nil && err2 != nil {
+				_write_err461 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err422 == nil && err2 != nil {
-				_write_err422 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err461 == nil && err2 != nil {
+				_write_err461 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err422 == nil && err2 != nil {
-				_write_err422 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err461 == nil && err2 != nil {
+				_write_err461 = thrift.WrapTException(err2)
 			}
-			if _write_err422 != nil {
-				return false, thrift.WrapTException(_write_err422)
+			if _write_err461 != nil {
+				return false, thrift.WrapTException(_write_err461)
 			}
 			return true, err
 		}
@@ -26585,19 +27620,19 @@ func (p *nimbusProcessorGetTopologyHistory) Process(ctx context.Context, seqId i
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTopologyHistory", thrift.REPLY, seqId); err2 != nil {
-		_write_err422 = thrift.WrapTException(err2)
+		_write_err461 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err422 == nil && err2 != nil {
-		_write_err422 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err461 == nil && err2 != nil {
+		_write_err461 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err422 == nil && err2 != nil {
-		_write_err422 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err461 == nil && err2 != nil {
+		_write_err461 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err422 == nil && err2 != nil {
-		_write_err422 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err461 == nil && err2 != nil {
+		_write_err461 = thrift.WrapTException(err2)
 	}
-	if _write_err422 != nil {
-		return false, thrift.WrapTException(_write_err422)
+	if _write_err461 != nil {
+		return false, thrift.WrapTException(_write_err461)
 	}
 	return true, err
 }
@@ -26607,7 +27642,7 @@ type nimbusProcessorSetDrained struct {
 }
 
 func (p *nimbusProcessorSetDrained) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err424 error
+	var _write_err463 error
 	args := NimbusSetDrainedArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26657,21 +27692,21 @@ func (p *nimbusProcessorSetDrained) Process(ctx context.Context, seqId int32, ip
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc425 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setDrained: "+err2.Error())
+			_exc464 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setDrained: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "setDrained", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err424 = thrift.WrapTException(err2)
+				_write_err463 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc425.Write(ctx, oprot); _write_err424 == nil && err2 != nil {
-				_write_err424 = thrift.WrapTException(err2)
+			if err2 := _exc464.Write(ctx, oprot); _write_err463 == nil && err2 != nil {
+				_write_err463 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err424 == nil && err2 != nil {
-				_write_err424 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err463 == nil && err2 != nil {
+				_write_err463 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err424 == nil && err2 != nil {
-				_write_err424 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err463 == nil && err2 != nil {
+				_write_err463 = thrift.WrapTException(err2)
 			}
-			if _write_err424 != nil {
-				return false, thrift.WrapTException(_write_err424)
+			if _write_err463 != nil {
+				return false, thrift.WrapTException(_write_err463)
 			}
 			return true, err
 		}
@@ -26680,19 +27715,19 @@ func (p *nimbusProcessorSetDrained) Process(ctx context.Context, seqId int32, ip
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "setDrained", thrift.REPLY, seqId); err2 != nil {
-		_write_err424 = thrift.WrapTException(err2)
+		_write_err463 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err424 == nil && err2 != nil {
-		_write_err424 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err463 == nil && err2 != nil {
+		_write_err463 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err424 == nil && err2 != nil {
-		_write_err424 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err463 == nil && err2 != nil {
+		_write_err463 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err424 == nil && err2 != nil {
-		_write_err424 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err463 == nil && err2 != nil {
+		_write_err463 = thrift.WrapTException(err2)
 	}
-	if _write_err424 != nil {
-		return false, thrift.WrapTException(_write_err424)
+	if _write_err463 != nil {
+		return false, thrift.WrapTException(_write_err463)
 	}
 	return true, err
 }
@@ -26702,7 +27737,7 @@ type nimbusProcessorGetTransactionNames struct {
 }
 
 func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err426 error
+	var _write_err465 error
 	args := NimbusGetTransactionNamesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26752,21 +27787,21 @@ func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc427 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionNames: "+err2.Error())
+			_exc466 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionNames: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTransactionNames", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err426 = thrift.WrapTException(err2)
+				_write_err465 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc427.Write(ctx, oprot); _write_err426 == nil && err2 != nil {
-				_write_err426 = thrift.WrapTException(err2)
+			if err2 := _exc466.Write(ctx, oprot); _write_err465 == nil && err2 != nil {
+				_write_err465 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err426 == nil && err2 != nil {
-				_write_err426 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err465 == nil && err2 != nil {
+				_write_err465 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err426 == nil && err2 != nil {
-				_write_err426 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err465 == nil && err2 != nil {
+				_write_err465 = thrift.WrapTException(err2)
 			}
-			if _write_err426 != nil {
-				return false, thrift.WrapTException(_write_err426)
+			if _write_err465 != nil {
+				return false, thrift.WrapTException(_write_err465)
 			}
 			return true, err
 		}
@@ -26775,19 +27810,19 @@ func (p *nimbusProcessorGetTransactionNames) Process(ctx context.Context, seqId 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTransactionNames", thrift.REPLY, seqId); err2 != nil {
-		_write_err426 = thrift.WrapTException(err2)
+		_write_err465 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err426 == nil && err2 != nil {
-		_write_err426 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err465 == nil && err2 != nil {
+		_write_err465 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err426 == nil && err2 != nil {
-		_write_err426 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err465 == nil && err2 != nil {
+		_write_err465 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err426 == nil && err2 != nil {
-		_write_err426 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err465 == nil && err2 != nil {
+		_write_err465 = thrift.WrapTException(err2)
 	}
-	if _write_err426 != nil {
-		return false, thrift.WrapTException(_write_err426)
+	if _write_err465 != nil {
+		return false, thrift.WrapTException(_write_err465)
 	}
 	return true, err
 }
@@ -26797,7 +27832,7 @@ type nimbusProcessorGetTransactionRecord struct {
 }
 
 func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err428 error
+	var _write_err467 error
 	args := NimbusGetTransactionRecordArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26847,21 +27882,21 @@ func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc429 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionRecord: "+err2.Error())
+			_exc468 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getTransactionRecord: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getTransactionRecord", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err428 = thrift.WrapTException(err2)
+				_write_err467 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc429.Write(ctx, oprot); _write_err428 == nil && err2 != nil {
-				_write_err428 = thrift.WrapTException(err2)
+			if err2 := _exc468.Write(ctx, oprot); _write_err467 == nil && err2 != nil {
+				_write_err467 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err428 == nil && err2 != nil {
-				_write_err428 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err467 == nil && err2 != nil {
+				_write_err467 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err428 == nil && err2 != nil {
-				_write_err428 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err467 == nil && err2 != nil {
+				_write_err467 = thrift.WrapTException(err2)
 			}
-			if _write_err428 != nil {
-				return false, thrift.WrapTException(_write_err428)
+			if _write_err467 != nil {
+				return false, thrift.WrapTException(_write_err467)
 			}
 			return true, err
 		}
@@ -26870,19 +27905,19 @@ func (p *nimbusProcessorGetTransactionRecord) Process(ctx context.Context, seqId
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getTransactionRecord", thrift.REPLY, seqId); err2 != nil {
-		_write_err428 = thrift.WrapTException(err2)
+		_write_err467 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err428 == nil && err2 != nil {
-		_write_err428 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err467 == nil && err2 != nil {
+		_write_err467 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err428 == nil && err2 != nil {
-		_write_err428 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err467 == nil && err2 != nil {
+		_write_err467 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err428 == nil && err2 != nil {
-		_write_err428 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err467 == nil && err2 != nil {
+		_write_err467 = thrift.WrapTException(err2)
 	}
-	if _write_err428 != nil {
-		return false, thrift.WrapTException(_write_err428)
+	if _write_err467 != nil {
+		return false, thrift.WrapTException(_write_err467)
 	}
 	return true, err
 }
@@ -26892,7 +27927,7 @@ type nimbusProcessorSkipTransaction struct {
 }
 
 func (p *nimbusProcessorSkipTransaction) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err430 error
+	var _write_err469 error
 	args := NimbusSkipTransactionArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -26942,40 +27977,40 @@ func (p *nimbusProcessorSkipTransaction) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc431 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing skipTransaction: "+err2.Error())
+			_exc470 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing skipTransaction: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "skipTransaction", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err430 = thrift.WrapTException(err2)
+				_write_err469 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc431.Write(ctx, oprot); _write_err430 == nil && err2 != nil {
-				_write_err430 = thrift.WrapTException(err2)
+			if err2 := _exc470.Write(ctx, oprot); _write_err469 == nil && err2 != nil {
+				_write_err469 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err430 == nil && err2 != nil {
-				_write_err430 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err469 == nil && err2 != nil {
+				_write_err469 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err430 == nil && err2 != nil {
-				_write_err430 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err469 == nil && err2 != nil {
+				_write_err469 = thrift.WrapTException(err2)
 			}
-			if _write_err430 != nil {
-				return false, thrift.WrapTException(_write_err430)
+			if _write_err469 != nil {
+				return false, thrift.WrapTException(_write_err469)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "skipTransaction", thrift.REPLY, seqId); err2 != nil {
-		_write_err430 = thrift.WrapTException(err2)
+		_write_err469 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err430 == nil && err2 != nil {
-		_write_err430 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err469 == nil && err2 != nil {
+		_write_err469 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err430 == nil && err2 != nil {
-		_write_err430 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err469 == nil && err2 != nil {
+		_write_err469 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err430 == nil && err2 != nil {
-		_write_err430 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err469 == nil && err2 != nil {
+		_write_err469 = thrift.WrapTException(err2)
 	}
-	if _write_err430 != nil {
-		return false, thrift.WrapTException(_write_err430)
+	if _write_err469 != nil {
+		return false, thrift.WrapTException(_write_err469)
 	}
 	return true, err
 }
@@ -26985,7 +28020,7 @@ type nimbusProcessorResetTransactions struct {
 }
 
 func (p *nimbusProcessorResetTransactions) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err432 error
+	var _write_err471 error
 	args := NimbusResetTransactionsArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27035,40 +28070,1172 @@ func (p *nimbusProcessorResetTransactions) Process(ctx context.Context, seqId in
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc433 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing resetTransactions: "+err2.Error())
+			_exc472 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing resetTransactions: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "resetTransactions", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err432 = thrift.WrapTException(err2)
+				_write_err471 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc433.Write(ctx, oprot); _write_err432 == nil && err2 != nil {
-				_write_err432 = thrift.WrapTException(err2)
+			if err2 := _exc472.Write(ctx, oprot); _write_err471 == nil && err2 != nil {
+				_write_err471 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err432 == nil && err2 != nil {
-				_write_err432 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err471 == nil && err2 != nil {
+				_write_err471 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err432 == nil && err2 != nil {
-				_write_err432 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err471 == nil && err2 != nil {
+				_write_err471 = thrift.WrapTException(err2)
 			}
-			if _write_err432 != nil {
-				return false, thrift.WrapTException(_write_err432)
+			if _write_err471 != nil {
+				return false, thrift.WrapTException(_write_err471)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "resetTransactions", thrift.REPLY, seqId); err2 != nil {
-		_write_err432 = thrift.WrapTException(err2)
+		_write_err471 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err432 == nil && err2 != nil {
-		_write_err432 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err471 == nil && err2 != nil {
+		_write_err471 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err432 == nil && err2 != nil {
-		_write_err432 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err471 == nil && err2 != nil {
+		_write_err471 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err432 == nil && err2 != nil {
-		_write_err432 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err471 == nil && err2 != nil {
+		_write_err471 = thrift.WrapTException(err2)
 	}
-	if _write_err432 != nil {
-		return false, thrift.WrapTException(_write_err432)
+	if _write_err471 != nil {
+		return false, thrift.WrapTException(_write_err471)
+	}
+	return true, err
+}
+
+type nimbusProcessorBeginCreateBlob struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorBeginCreateBlob) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err473 error
+	args := NimbusBeginCreateBlobArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "beginCreateBlob", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusBeginCreateBlobResult{}
+	if retval, err2 := p.handler.BeginCreateBlob(ctx, args.Key, args.Meta); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		case *KeyAlreadyExistsException:
+			result.Taken = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc474 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginCreateBlob: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "beginCreateBlob", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err473 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc474.Write(ctx, oprot); _write_err473 == nil && err2 != nil {
+				_write_err473 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err473 == nil && err2 != nil {
+				_write_err473 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err473 == nil && err2 != nil {
+				_write_err473 = thrift.WrapTException(err2)
+			}
+			if _write_err473 != nil {
+				return false, thrift.WrapTException(_write_err473)
+			}
+			return true, err
+		}
+	} else {
+		result.Success = &retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "beginCreateBlob", thrift.REPLY, seqId); err2 != nil {
+		_write_err473 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err473 == nil && err2 != nil {
+		_write_err473 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err473 == nil && err2 != nil {
+		_write_err473 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err473 == nil && err2 != nil {
+		_write_err473 = thrift.WrapTException(err2)
+	}
+	if _write_err473 != nil {
+		return false, thrift.WrapTException(_write_err473)
+	}
+	return true, err
+}
+
+type nimbusProcessorBeginUpdateBlob struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorBeginUpdateBlob) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err475 error
+	args := NimbusBeginUpdateBlobArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "beginUpdateBlob", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusBeginUpdateBlobResult{}
+	if retval, err2 := p.handler.BeginUpdateBlob(ctx, args.Key); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		case *KeyNotFoundException:
+			result.NotFound = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc476 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginUpdateBlob: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "beginUpdateBlob", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err475 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc476.Write(ctx, oprot); _write_err475 == nil && err2 != nil {
+				_write_err475 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err475 == nil && err2 != nil {
+				_write_err475 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err475 == nil && err2 != nil {
+				_write_err475 = thrift.WrapTException(err2)
+			}
+			if _write_err475 != nil {
+				return false, thrift.WrapTException(_write_err475)
+			}
+			return true, err
+		}
+	} else {
+		result.Success = &retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "beginUpdateBlob", thrift.REPLY, seqId); err2 != nil {
+		_write_err475 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err475 == nil && err2 != nil {
+		_write_err475 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err475 == nil && err2 != nil {
+		_write_err475 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err475 == nil && err2 != nil {
+		_write_err475 = thrift.WrapTException(err2)
+	}
+	if _write_err475 != nil {
+		return false, thrift.WrapTException(_write_err475)
+	}
+	return true, err
+}
+
+type nimbusProcessorUploadBlobChunk struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorUploadBlobChunk) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err477 error
+	args := NimbusUploadBlobChunkArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "uploadBlobChunk", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusUploadBlobChunkResult{}
+	if err2 := p.handler.UploadBlobChunk(ctx, args.Session, args.Chunk); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc478 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing uploadBlobChunk: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "uploadBlobChunk", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err477 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc478.Write(ctx, oprot); _write_err477 == nil && err2 != nil {
+				_write_err477 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err477 == nil && err2 != nil {
+				_write_err477 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err477 == nil && err2 != nil {
+				_write_err477 = thrift.WrapTException(err2)
+			}
+			if _write_err477 != nil {
+				return false, thrift.WrapTException(_write_err477)
+			}
+			return true, err
+		}
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "uploadBlobChunk", thrift.REPLY, seqId); err2 != nil {
+		_write_err477 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err477 == nil && err2 != nil {
+		_write_err477 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err477 == nil && err2 != nil {
+		_write_err477 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err477 == nil && err2 != nil {
+		_write_err477 = thrift.WrapTException(err2)
+	}
+	if _write_err477 != nil {
+		return false, thrift.WrapTException(_write_err477)
+	}
+	return true, err
+}
+
+type nimbusProcessorFinishBlobUpload struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorFinishBlobUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err479 error
+	args := NimbusFinishBlobUploadArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "finishBlobUpload", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusFinishBlobUploadResult{}
+	if err2 := p.handler.FinishBlobUpload(ctx, args.Session); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc480 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing finishBlobUpload: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "finishBlobUpload", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err479 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc480.Write(ctx, oprot); _write_err479 == nil && err2 != nil {
+				_write_err479 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err479 == nil && err2 != nil {
+				_write_err479 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err479 == nil && err2 != nil {
+				_write_err479 = thrift.WrapTException(err2)
+			}
+			if _write_err479 != nil {
+				return false, thrift.WrapTException(_write_err479)
+			}
+			return true, err
+		}
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "finishBlobUpload", thrift.REPLY, seqId); err2 != nil {
+		_write_err479 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err479 == nil && err2 != nil {
+		_write_err479 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err479 == nil && err2 != nil {
+		_write_err479 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err479 == nil && err2 != nil {
+		_write_err479 = thrift.WrapTException(err2)
+	}
+	if _write_err479 != nil {
+		return false, thrift.WrapTException(_write_err479)
+	}
+	return true, err
+}
+
+type nimbusProcessorCancelBlobUpload struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorCancelBlobUpload) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err481 error
+	args := NimbusCancelBlobUploadArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "cancelBlobUpload", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusCancelBlobUploadResult{}
+	if err2 := p.handler.CancelBlobUpload(ctx, args.Session); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc482 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing cancelBlobUpload: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "cancelBlobUpload", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err481 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc482.Write(ctx, oprot); _write_err481 == nil && err2 != nil {
+				_write_err481 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err481 == nil && err2 != nil {
+				_write_err481 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err481 == nil && err2 != nil {
+				_write_err481 = thrift.WrapTException(err2)
+			}
+			if _write_err481 != nil {
+				return false, thrift.WrapTException(_write_err481)
+			}
+			return true, err
+		}
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "cancelBlobUpload", thrift.REPLY, seqId); err2 != nil {
+		_write_err481 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err481 == nil && err2 != nil {
+		_write_err481 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err481 == nil && err2 != nil {
+		_write_err481 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err481 == nil && err2 != nil {
+		_write_err481 = thrift.WrapTException(err2)
+	}
+	if _write_err481 != nil {
+		return false, thrift.WrapTException(_write_err481)
+	}
+	return true, err
+}
+
+type nimbusProcessorSetBlobMeta struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorSetBlobMeta) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err483 error
+	args := NimbusSetBlobMetaArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "setBlobMeta", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusSetBlobMetaResult{}
+	if err2 := p.handler.SetBlobMeta(ctx, args.Key, args.Meta); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		case *KeyNotFoundException:
+			result.NotFound = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc484 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing setBlobMeta: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "setBlobMeta", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err483 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc484.Write(ctx, oprot); _write_err483 == nil && err2 != nil {
+				_write_err483 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err483 == nil && err2 != nil {
+				_write_err483 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err483 == nil && err2 != nil {
+				_write_err483 = thrift.WrapTException(err2)
+			}
+			if _write_err483 != nil {
+				return false, thrift.WrapTException(_write_err483)
+			}
+			return true, err
+		}
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "setBlobMeta", thrift.REPLY, seqId); err2 != nil {
+		_write_err483 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err483 == nil && err2 != nil {
+		_write_err483 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err483 == nil && err2 != nil {
+		_write_err483 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err483 == nil && err2 != nil {
+		_write_err483 = thrift.WrapTException(err2)
+	}
+	if _write_err483 != nil {
+		return false, thrift.WrapTException(_write_err483)
+	}
+	return true, err
+}
+
+type nimbusProcessorDeleteBlob struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorDeleteBlob) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err485 error
+	args := NimbusDeleteBlobArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "deleteBlob", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusDeleteBlobResult{}
+	if err2 := p.handler.DeleteBlob(ctx, args.Key); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		case *KeyNotFoundException:
+			result.NotFound = v
+		case *IllegalStateException:
+			result.InUse = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc486 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing deleteBlob: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "deleteBlob", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err485 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc486.Write(ctx, oprot); _write_err485 == nil && err2 != nil {
+				_write_err485 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err485 == nil && err2 != nil {
+				_write_err485 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err485 == nil && err2 != nil {
+				_write_err485 = thrift.WrapTException(err2)
+			}
+			if _write_err485 != nil {
+				return false, thrift.WrapTException(_write_err485)
+			}
+			return true, err
+		}
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "deleteBlob", thrift.REPLY, seqId); err2 != nil {
+		_write_err485 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err485 == nil && err2 != nil {
+		_write_err485 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err485 == nil && err2 != nil {
+		_write_err485 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err485 == nil && err2 != nil {
+		_write_err485 = thrift.WrapTException(err2)
+	}
+	if _write_err485 != nil {
+		return false, thrift.WrapTException(_write_err485)
+	}
+	return true, err
+}
+
+type nimbusProcessorListBlobs struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorListBlobs) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err487 error
+	args := NimbusListBlobsArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "listBlobs", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusListBlobsResult{}
+	if retval, err2 := p.handler.ListBlobs(ctx, args.Session); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		if errors.Is(err2, thrift.ErrAbandonRequest) {
+			return false, thrift.WrapTException(err2)
+		}
+		_exc488 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing listBlobs: "+err2.Error())
+		if err2 := oprot.WriteMessageBegin(ctx, "listBlobs", thrift.EXCEPTION, seqId); err2 != nil {
+			_write_err487 = thrift.WrapTException(err2)
+		}
+		if err2 := _exc488.Write(ctx, oprot); _write_err487 == nil && err2 != nil {
+			_write_err487 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err487 == nil && err2 != nil {
+			_write_err487 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.Flush(ctx); _write_err487 == nil && err2 != nil {
+			_write_err487 = thrift.WrapTException(err2)
+		}
+		if _write_err487 != nil {
+			return false, thrift.WrapTException(_write_err487)
+		}
+		return true, err
+	} else {
+		result.Success = retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "listBlobs", thrift.REPLY, seqId); err2 != nil {
+		_write_err487 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err487 == nil && err2 != nil {
+		_write_err487 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err487 == nil && err2 != nil {
+		_write_err487 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err487 == nil && err2 != nil {
+		_write_err487 = thrift.WrapTException(err2)
+	}
+	if _write_err487 != nil {
+		return false, thrift.WrapTException(_write_err487)
+	}
+	return true, err
+}
+
+type nimbusProcessorGetBlobReplication struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorGetBlobReplication) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err489 error
+	args := NimbusGetBlobReplicationArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "getBlobReplication", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusGetBlobReplicationResult{}
+	if retval, err2 := p.handler.GetBlobReplication(ctx, args.Key); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		case *KeyNotFoundException:
+			result.NotFound = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc490 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getBlobReplication: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "getBlobReplication", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err489 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc490.Write(ctx, oprot); _write_err489 == nil && err2 != nil {
+				_write_err489 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err489 == nil && err2 != nil {
+				_write_err489 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err489 == nil && err2 != nil {
+				_write_err489 = thrift.WrapTException(err2)
+			}
+			if _write_err489 != nil {
+				return false, thrift.WrapTException(_write_err489)
+			}
+			return true, err
+		}
+	} else {
+		result.Success = &retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "getBlobReplication", thrift.REPLY, seqId); err2 != nil {
+		_write_err489 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err489 == nil && err2 != nil {
+		_write_err489 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err489 == nil && err2 != nil {
+		_write_err489 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err489 == nil && err2 != nil {
+		_write_err489 = thrift.WrapTException(err2)
+	}
+	if _write_err489 != nil {
+		return false, thrift.WrapTException(_write_err489)
+	}
+	return true, err
+}
+
+type nimbusProcessorUpdateBlobReplication struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorUpdateBlobReplication) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err491 error
+	args := NimbusUpdateBlobReplicationArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "updateBlobReplication", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusUpdateBlobReplicationResult{}
+	if retval, err2 := p.handler.UpdateBlobReplication(ctx, args.Key, args.Replication); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		case *KeyNotFoundException:
+			result.NotFound = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc492 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing updateBlobReplication: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "updateBlobReplication", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err491 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc492.Write(ctx, oprot); _write_err491 == nil && err2 != nil {
+				_write_err491 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err491 == nil && err2 != nil {
+				_write_err491 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err491 == nil && err2 != nil {
+				_write_err491 = thrift.WrapTException(err2)
+			}
+			if _write_err491 != nil {
+				return false, thrift.WrapTException(_write_err491)
+			}
+			return true, err
+		}
+	} else {
+		result.Success = &retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "updateBlobReplication", thrift.REPLY, seqId); err2 != nil {
+		_write_err491 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err491 == nil && err2 != nil {
+		_write_err491 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err491 == nil && err2 != nil {
+		_write_err491 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err491 == nil && err2 != nil {
+		_write_err491 = thrift.WrapTException(err2)
+	}
+	if _write_err491 != nil {
+		return false, thrift.WrapTException(_write_err491)
+	}
+	return true, err
+}
+
+type nimbusProcessorCreateStateInZookeeper struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorCreateStateInZookeeper) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err493 error
+	args := NimbusCreateStateInZookeeperArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "createStateInZookeeper", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusCreateStateInZookeeperResult{}
+	if err2 := p.handler.CreateStateInZookeeper(ctx, args.Key); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		if errors.Is(err2, thrift.ErrAbandonRequest) {
+			return false, thrift.WrapTException(err2)
+		}
+		_exc494 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing createStateInZookeeper: "+err2.Error())
+		if err2 := oprot.WriteMessageBegin(ctx, "createStateInZookeeper", thrift.EXCEPTION, seqId); err2 != nil {
+			_write_err493 = thrift.WrapTException(err2)
+		}
+		if err2 := _exc494.Write(ctx, oprot); _write_err493 == nil && err2 != nil {
+			_write_err493 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.WriteMessageEnd(ctx); _write_err493 == nil && err2 != nil {
+			_write_err493 = thrift.WrapTException(err2)
+		}
+		if err2 := oprot.Flush(ctx); _write_err493 == nil && err2 != nil {
+			_write_err493 = thrift.WrapTException(err2)
+		}
+		if _write_err493 != nil {
+			return false, thrift.WrapTException(_write_err493)
+		}
+		return true, err
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "createStateInZookeeper", thrift.REPLY, seqId); err2 != nil {
+		_write_err493 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err493 == nil && err2 != nil {
+		_write_err493 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err493 == nil && err2 != nil {
+		_write_err493 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err493 == nil && err2 != nil {
+		_write_err493 = thrift.WrapTException(err2)
+	}
+	if _write_err493 != nil {
+		return false, thrift.WrapTException(_write_err493)
+	}
+	return true, err
+}
+
+type nimbusProcessorIsRemoteBlobExists struct {
+	handler Nimbus
+}
+
+func (p *nimbusProcessorIsRemoteBlobExists) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
+	var _write_err495 error
+	args := NimbusIsRemoteBlobExistsArgs{}
+	if err2 := args.Read(ctx, iprot); err2 != nil {
+		iprot.ReadMessageEnd(ctx)
+		x := thrift.NewTApplicationException(thrift.PROTOCOL_ERROR, err2.Error())
+		oprot.WriteMessageBegin(ctx, "isRemoteBlobExists", thrift.EXCEPTION, seqId)
+		x.Write(ctx, oprot)
+		oprot.WriteMessageEnd(ctx)
+		oprot.Flush(ctx)
+		return false, thrift.WrapTException(err2)
+	}
+	iprot.ReadMessageEnd(ctx)
+
+	tickerCancel := func() {}
+	// Start a goroutine to do server side connectivity check.
+	if thrift.ServerConnectivityCheckInterval > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		var tickerCtx context.Context
+		tickerCtx, tickerCancel = context.WithCancel(context.Background())
+		defer tickerCancel()
+		go func(ctx context.Context, cancel context.CancelFunc) {
+			ticker := time.NewTicker(thrift.ServerConnectivityCheckInterval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					if !iprot.Transport().IsOpen() {
+						cancel()
+						return
+					}
+				}
+			}
+		}(tickerCtx, cancel)
+	}
+
+	result := NimbusIsRemoteBlobExistsResult{}
+	if retval, err2 := p.handler.IsRemoteBlobExists(ctx, args.BlobKey); err2 != nil {
+		tickerCancel()
+		err = thrift.WrapTException(err2)
+		switch v := err2.(type) {
+		case *AuthorizationException:
+			result.Denied = v
+		default:
+			if errors.Is(err2, thrift.ErrAbandonRequest) {
+				return false, thrift.WrapTException(err2)
+			}
+			_exc496 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing isRemoteBlobExists: "+err2.Error())
+			if err2 := oprot.WriteMessageBegin(ctx, "isRemoteBlobExists", thrift.EXCEPTION, seqId); err2 != nil {
+				_write_err495 = thrift.WrapTException(err2)
+			}
+			if err2 := _exc496.Write(ctx, oprot); _write_err495 == nil && err2 != nil {
+				_write_err495 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err495 == nil && err2 != nil {
+				_write_err495 = thrift.WrapTException(err2)
+			}
+			if err2 := oprot.Flush(ctx); _write_err495 == nil && err2 != nil {
+				_write_err495 = thrift.WrapTException(err2)
+			}
+			if _write_err495 != nil {
+				return false, thrift.WrapTException(_write_err495)
+			}
+			return true, err
+		}
+	} else {
+		result.Success = &retval
+	}
+	tickerCancel()
+	if err2 := oprot.WriteMessageBegin(ctx, "isRemoteBlobExists", thrift.REPLY, seqId); err2 != nil {
+		_write_err495 = thrift.WrapTException(err2)
+	}
+	if err2 := result.Write(ctx, oprot); _write_err495 == nil && err2 != nil {
+		_write_err495 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err495 == nil && err2 != nil {
+		_write_err495 = thrift.WrapTException(err2)
+	}
+	if err2 := oprot.Flush(ctx); _write_err495 == nil && err2 != nil {
+		_write_err495 = thrift.WrapTException(err2)
+	}
+	if _write_err495 != nil {
+		return false, thrift.WrapTException(_write_err495)
 	}
 	return true, err
 }
@@ -27078,7 +29245,7 @@ type nimbusProcessorGetStates struct {
 }
 
 func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err434 error
+	var _write_err497 error
 	args := NimbusGetStatesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27128,21 +29295,21 @@ func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc435 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStates: "+err2.Error())
+			_exc498 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStates: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getStates", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err434 = thrift.WrapTException(err2)
+				_write_err497 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc435.Write(ctx, oprot); _write_err434 == nil && err2 != nil {
-				_write_err434 = thrift.WrapTException(err2)
+			if err2 := _exc498.Write(ctx, oprot); _write_err497 == nil && err2 != nil {
+				_write_err497 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err434 == nil && err2 != nil {
-				_write_err434 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err497 == nil && err2 != nil {
+				_write_err497 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err434 == nil && err2 != nil {
-				_write_err434 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err497 == nil && err2 != nil {
+				_write_err497 = thrift.WrapTException(err2)
 			}
-			if _write_err434 != nil {
-				return false, thrift.WrapTException(_write_err434)
+			if _write_err497 != nil {
+				return false, thrift.WrapTException(_write_err497)
 			}
 			return true, err
 		}
@@ -27151,19 +29318,19 @@ func (p *nimbusProcessorGetStates) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getStates", thrift.REPLY, seqId); err2 != nil {
-		_write_err434 = thrift.WrapTException(err2)
+		_write_err497 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err434 == nil && err2 != nil {
-		_write_err434 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err497 == nil && err2 != nil {
+		_write_err497 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err434 == nil && err2 != nil {
-		_write_err434 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err497 == nil && err2 != nil {
+		_write_err497 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err434 == nil && err2 != nil {
-		_write_err434 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err497 == nil && err2 != nil {
+		_write_err497 = thrift.WrapTException(err2)
 	}
-	if _write_err434 != nil {
-		return false, thrift.WrapTException(_write_err434)
+	if _write_err497 != nil {
+		return false, thrift.WrapTException(_write_err497)
 	}
 	return true, err
 }
@@ -27173,7 +29340,7 @@ type nimbusProcessorGetStateEntries struct {
 }
 
 func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err436 error
+	var _write_err499 error
 	args := NimbusGetStateEntriesArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27223,21 +29390,21 @@ func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc437 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStateEntries: "+err2.Error())
+			_exc500 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing getStateEntries: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "getStateEntries", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err436 = thrift.WrapTException(err2)
+				_write_err499 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc437.Write(ctx, oprot); _write_err436 == nil && err2 != nil {
-				_write_err436 = thrift.WrapTException(err2)
+			if err2 := _exc500.Write(ctx, oprot); _write_err499 == nil && err2 != nil {
+				_write_err499 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err436 == nil && err2 != nil {
-				_write_err436 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err499 == nil && err2 != nil {
+				_write_err499 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err436 == nil && err2 != nil {
-				_write_err436 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err499 == nil && err2 != nil {
+				_write_err499 = thrift.WrapTException(err2)
 			}
-			if _write_err436 != nil {
-				return false, thrift.WrapTException(_write_err436)
+			if _write_err499 != nil {
+				return false, thrift.WrapTException(_write_err499)
 			}
 			return true, err
 		}
@@ -27246,19 +29413,19 @@ func (p *nimbusProcessorGetStateEntries) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "getStateEntries", thrift.REPLY, seqId); err2 != nil {
-		_write_err436 = thrift.WrapTException(err2)
+		_write_err499 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err436 == nil && err2 != nil {
-		_write_err436 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err499 == nil && err2 != nil {
+		_write_err499 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err436 == nil && err2 != nil {
-		_write_err436 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err499 == nil && err2 != nil {
+		_write_err499 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err436 == nil && err2 != nil {
-		_write_err436 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err499 == nil && err2 != nil {
+		_write_err499 = thrift.WrapTException(err2)
 	}
-	if _write_err436 != nil {
-		return false, thrift.WrapTException(_write_err436)
+	if _write_err499 != nil {
+		return false, thrift.WrapTException(_write_err499)
 	}
 	return true, err
 }
@@ -27268,7 +29435,7 @@ type nimbusProcessorSaveState struct {
 }
 
 func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err438 error
+	var _write_err501 error
 	args := NimbusSaveStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27318,21 +29485,21 @@ func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc439 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing saveState: "+err2.Error())
+			_exc502 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing saveState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "saveState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err438 = thrift.WrapTException(err2)
+				_write_err501 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc439.Write(ctx, oprot); _write_err438 == nil && err2 != nil {
-				_write_err438 = thrift.WrapTException(err2)
+			if err2 := _exc502.Write(ctx, oprot); _write_err501 == nil && err2 != nil {
+				_write_err501 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err438 == nil && err2 != nil {
-				_write_err438 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err501 == nil && err2 != nil {
+				_write_err501 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err438 == nil && err2 != nil {
-				_write_err438 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err501 == nil && err2 != nil {
+				_write_err501 = thrift.WrapTException(err2)
 			}
-			if _write_err438 != nil {
-				return false, thrift.WrapTException(_write_err438)
+			if _write_err501 != nil {
+				return false, thrift.WrapTException(_write_err501)
 			}
 			return true, err
 		}
@@ -27341,19 +29508,19 @@ func (p *nimbusProcessorSaveState) Process(ctx context.Context, seqId int32, ipr
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "saveState", thrift.REPLY, seqId); err2 != nil {
-		_write_err438 = thrift.WrapTException(err2)
+		_write_err501 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err438 == nil && err2 != nil {
-		_write_err438 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err501 == nil && err2 != nil {
+		_write_err501 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err438 == nil && err2 != nil {
-		_write_err438 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err501 == nil && err2 != nil {
+		_write_err501 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err438 == nil && err2 != nil {
-		_write_err438 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err501 == nil && err2 != nil {
+		_write_err501 = thrift.WrapTException(err2)
 	}
-	if _write_err438 != nil {
-		return false, thrift.WrapTException(_write_err438)
+	if _write_err501 != nil {
+		return false, thrift.WrapTException(_write_err501)
 	}
 	return true, err
 }
@@ -27363,7 +29530,7 @@ type nimbusProcessorRestoreState struct {
 }
 
 func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err440 error
+	var _write_err503 error
 	args := NimbusRestoreStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27413,21 +29580,21 @@ func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, 
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc441 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing restoreState: "+err2.Error())
+			_exc504 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing restoreState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "restoreState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err440 = thrift.WrapTException(err2)
+				_write_err503 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc441.Write(ctx, oprot); _write_err440 == nil && err2 != nil {
-				_write_err440 = thrift.WrapTException(err2)
+			if err2 := _exc504.Write(ctx, oprot); _write_err503 == nil && err2 != nil {
+				_write_err503 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err440 == nil && err2 != nil {
-				_write_err440 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err503 == nil && err2 != nil {
+				_write_err503 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err440 == nil && err2 != nil {
-				_write_err440 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err503 == nil && err2 != nil {
+				_write_err503 = thrift.WrapTException(err2)
 			}
-			if _write_err440 != nil {
-				return false, thrift.WrapTException(_write_err440)
+			if _write_err503 != nil {
+				return false, thrift.WrapTException(_write_err503)
 			}
 			return true, err
 		}
@@ -27436,19 +29603,19 @@ func (p *nimbusProcessorRestoreState) Process(ctx context.Context, seqId int32, 
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "restoreState", thrift.REPLY, seqId); err2 != nil {
-		_write_err440 = thrift.WrapTException(err2)
+		_write_err503 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err440 == nil && err2 != nil {
-		_write_err440 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err503 == nil && err2 != nil {
+		_write_err503 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err440 == nil && err2 != nil {
-		_write_err440 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err503 == nil && err2 != nil {
+		_write_err503 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err440 == nil && err2 != nil {
-		_write_err440 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err503 == nil && err2 != nil {
+		_write_err503 = thrift.WrapTException(err2)
 	}
-	if _write_err440 != nil {
-		return false, thrift.WrapTException(_write_err440)
+	if _write_err503 != nil {
+		return false, thrift.WrapTException(_write_err503)
 	}
 	return true, err
 }
@@ -27458,7 +29625,7 @@ type nimbusProcessorDropState struct {
 }
 
 func (p *nimbusProcessorDropState) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err442 error
+	var _write_err505 error
 	args := NimbusDropStateArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27508,40 +29675,40 @@ func (p *nimbusProcessorDropState) Process(ctx context.Context, seqId int32, ipr
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc443 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropState: "+err2.Error())
+			_exc506 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing dropState: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "dropState", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err442 = thrift.WrapTException(err2)
+				_write_err505 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc443.Write(ctx, oprot); _write_err442 == nil && err2 != nil {
-				_write_err442 = thrift.WrapTException(err2)
+			if err2 := _exc506.Write(ctx, oprot); _write_err505 == nil && err2 != nil {
+				_write_err505 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err442 == nil && err2 != nil {
-				_write_err442 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err505 == nil && err2 != nil {
+				_write_err505 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err442 == nil && err2 != nil {
-				_write_err442 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err505 == nil && err2 != nil {
+				_write_err505 = thrift.WrapTException(err2)
 			}
-			if _write_err442 != nil {
-				return false, thrift.WrapTException(_write_err442)
+			if _write_err505 != nil {
+				return false, thrift.WrapTException(_write_err505)
 			}
 			return true, err
 		}
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "dropState", thrift.REPLY, seqId); err2 != nil {
-		_write_err442 = thrift.WrapTException(err2)
+		_write_err505 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err442 == nil && err2 != nil {
-		_write_err442 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err505 == nil && err2 != nil {
+		_write_err505 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err442 == nil && err2 != nil {
-		_write_err442 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err505 == nil && err2 != nil {
+		_write_err505 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err442 == nil && err2 != nil {
-		_write_err442 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err505 == nil && err2 != nil {
+		_write_err505 = thrift.WrapTException(err2)
 	}
-	if _write_err442 != nil {
-		return false, thrift.WrapTException(_write_err442)
+	if _write_err505 != nil {
+		return false, thrift.WrapTException(_write_err505)
 	}
 	return true, err
 }
@@ -27551,7 +29718,7 @@ type nimbusProcessorReadStateFile struct {
 }
 
 func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err444 error
+	var _write_err507 error
 	args := NimbusReadStateFileArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27601,21 +29768,21 @@ func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32,
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc445 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readStateFile: "+err2.Error())
+			_exc508 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing readStateFile: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "readStateFile", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err444 = thrift.WrapTException(err2)
+				_write_err507 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc445.Write(ctx, oprot); _write_err444 == nil && err2 != nil {
-				_write_err444 = thrift.WrapTException(err2)
+			if err2 := _exc508.Write(ctx, oprot); _write_err507 == nil && err2 != nil {
+				_write_err507 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err444 == nil && err2 != nil {
-				_write_err444 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err507 == nil && err2 != nil {
+				_write_err507 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err444 == nil && err2 != nil {
-				_write_err444 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err507 == nil && err2 != nil {
+				_write_err507 = thrift.WrapTException(err2)
 			}
-			if _write_err444 != nil {
-				return false, thrift.WrapTException(_write_err444)
+			if _write_err507 != nil {
+				return false, thrift.WrapTException(_write_err507)
 			}
 			return true, err
 		}
@@ -27624,19 +29791,19 @@ func (p *nimbusProcessorReadStateFile) Process(ctx context.Context, seqId int32,
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "readStateFile", thrift.REPLY, seqId); err2 != nil {
-		_write_err444 = thrift.WrapTException(err2)
+		_write_err507 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err444 == nil && err2 != nil {
-		_write_err444 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err507 == nil && err2 != nil {
+		_write_err507 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err444 == nil && err2 != nil {
-		_write_err444 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err507 == nil && err2 != nil {
+		_write_err507 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err444 == nil && err2 != nil {
-		_write_err444 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err507 == nil && err2 != nil {
+		_write_err507 = thrift.WrapTException(err2)
 	}
-	if _write_err444 != nil {
-		return false, thrift.WrapTException(_write_err444)
+	if _write_err507 != nil {
+		return false, thrift.WrapTException(_write_err507)
 	}
 	return true, err
 }
@@ -27646,7 +29813,7 @@ type nimbusProcessorBeginStateImport struct {
 }
 
 func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err446 error
+	var _write_err509 error
 	args := NimbusBeginStateImportArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27696,21 +29863,21 @@ func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc447 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginStateImport: "+err2.Error())
+			_exc510 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing beginStateImport: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "beginStateImport", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err446 = thrift.WrapTException(err2)
+				_write_err509 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc447.Write(ctx, oprot); _write_err446 == nil && err2 != nil {
-				_write_err446 = thrift.WrapTException(err2)
+			if err2 := _exc510.Write(ctx, oprot); _write_err509 == nil && err2 != nil {
+				_write_err509 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err446 == nil && err2 != nil {
-				_write_err446 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err509 == nil && err2 != nil {
+				_write_err509 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err446 == nil && err2 != nil {
-				_write_err446 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err509 == nil && err2 != nil {
+				_write_err509 = thrift.WrapTException(err2)
 			}
-			if _write_err446 != nil {
-				return false, thrift.WrapTException(_write_err446)
+			if _write_err509 != nil {
+				return false, thrift.WrapTException(_write_err509)
 			}
 			return true, err
 		}
@@ -27719,19 +29886,19 @@ func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "beginStateImport", thrift.REPLY, seqId); err2 != nil {
-		_write_err446 = thrift.WrapTException(err2)
+		_write_err509 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err446 == nil && err2 != nil {
-		_write_err446 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err509 == nil && err2 != nil {
+		_write_err509 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err446 == nil && err2 != nil {
-		_write_err446 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err509 == nil && err2 != nil {
+		_write_err509 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err446 == nil && err2 != nil {
-		_write_err446 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err509 == nil && err2 != nil {
+		_write_err509 = thrift.WrapTException(err2)
 	}
-	if _write_err446 != nil {
-		return false, thrift.WrapTException(_write_err446)
+	if _write_err509 != nil {
+		return false, thrift.WrapTException(_write_err509)
 	}
 	return true, err
 }
@@ -27741,7 +29908,7 @@ type nimbusProcessorImportStateFile struct {
 }
 
 func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int32, iprot, oprot thrift.TProtocol) (success bool, err thrift.TException) {
-	var _write_err448 error
+	var _write_err511 error
 	args := NimbusImportStateFileArgs{}
 	if err2 := args.Read(ctx, iprot); err2 != nil {
 		iprot.ReadMessageEnd(ctx)
@@ -27791,21 +29958,21 @@ func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int3
 			if errors.Is(err2, thrift.ErrAbandonRequest) {
 				return false, thrift.WrapTException(err2)
 			}
-			_exc449 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing importStateFile: "+err2.Error())
+			_exc512 := thrift.NewTApplicationException(thrift.INTERNAL_ERROR, "Internal error processing importStateFile: "+err2.Error())
 			if err2 := oprot.WriteMessageBegin(ctx, "importStateFile", thrift.EXCEPTION, seqId); err2 != nil {
-				_write_err448 = thrift.WrapTException(err2)
+				_write_err511 = thrift.WrapTException(err2)
 			}
-			if err2 := _exc449.Write(ctx, oprot); _write_err448 == nil && err2 != nil {
-				_write_err448 = thrift.WrapTException(err2)
+			if err2 := _exc512.Write(ctx, oprot); _write_err511 == nil && err2 != nil {
+				_write_err511 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.WriteMessageEnd(ctx); _write_err448 == nil && err2 != nil {
-				_write_err448 = thrift.WrapTException(err2)
+			if err2 := oprot.WriteMessageEnd(ctx); _write_err511 == nil && err2 != nil {
+				_write_err511 = thrift.WrapTException(err2)
 			}
-			if err2 := oprot.Flush(ctx); _write_err448 == nil && err2 != nil {
-				_write_err448 = thrift.WrapTException(err2)
+			if err2 := oprot.Flush(ctx); _write_err511 == nil && err2 != nil {
+				_write_err511 = thrift.WrapTException(err2)
 			}
-			if _write_err448 != nil {
-				return false, thrift.WrapTException(_write_err448)
+			if _write_err511 != nil {
+				return false, thrift.WrapTException(_write_err511)
 			}
 			return true, err
 		}
@@ -27814,19 +29981,19 @@ func (p *nimbusProcessorImportStateFile) Process(ctx context.Context, seqId int3
 	}
 	tickerCancel()
 	if err2 := oprot.WriteMessageBegin(ctx, "importStateFile", thrift.REPLY, seqId); err2 != nil {
-		_write_err448 = thrift.WrapTException(err2)
+		_write_err511 = thrift.WrapTException(err2)
 	}
-	if err2 := result.Write(ctx, oprot); _write_err448 == nil && err2 != nil {
-		_write_err448 = thrift.WrapTException(err2)
+	if err2 := result.Write(ctx, oprot); _write_err511 == nil && err2 != nil {
+		_write_err511 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.WriteMessageEnd(ctx); _write_err448 == nil && err2 != nil {
-		_write_err448 = thrift.WrapTException(err2)
+	if err2 := oprot.WriteMessageEnd(ctx); _write_err511 == nil && err2 != nil {
+		_write_err511 = thrift.WrapTException(err2)
 	}
-	if err2 := oprot.Flush(ctx); _write_err448 == nil && err2 != nil {
-		_write_err448 = thrift.WrapTException(err2)
+	if err2 := oprot.Flush(ctx); _write_err511 == nil && err2 != nil {
+		_write_err511 = thrift.WrapTException(err2)
 	}
-	if _write_err448 != nil {
-		return false, thrift.WrapTException(_write_err448)
+	if _write_err511 != nil {
+		return false, thrift.WrapTException(_write_err511)
 	}
 	return true, err
 }
@@ -34152,11 +36319,11 @@ func (p *NimbusGetTopologySummariesResult) ReadField0(ctx context.Context, iprot
 	tSlice := make([]*TopologySummary, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		_elem450 := &TopologySummary{}
-		if err := _elem450.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem450), err)
+		_elem513 := &TopologySummary{}
+		if err := _elem513.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem513), err)
 		}
-		p.Success = append(p.Success, _elem450)
+		p.Success = append(p.Success, _elem513)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -37603,11 +39770,11 @@ func (p *NimbusGetOwnerResourceSummariesResult) ReadField0(ctx context.Context, 
 	tSlice := make([]*OwnerResourceSummary, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		_elem451 := &OwnerResourceSummary{}
-		if err := _elem451.Read(ctx, iprot); err != nil {
-			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem451), err)
+		_elem514 := &OwnerResourceSummary{}
+		if err := _elem514.Read(ctx, iprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", _elem514), err)
 		}
-		p.Success = append(p.Success, _elem451)
+		p.Success = append(p.Success, _elem514)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -38395,13 +40562,13 @@ func (p *NimbusGetTransactionNamesResult) ReadField0(ctx context.Context, iprot 
 	tSlice := make([]string, 0, size)
 	p.Success = tSlice
 	for i := 0; i < size; i++ {
-		var _elem452 string
+		var _elem515 string
 		if v, err := iprot.ReadString(ctx); err != nil {
 			return thrift.PrependError("error reading field 0: ", err)
 		} else {
-			_elem452 = v
+			_elem515 = v
 		}
-		p.Success = append(p.Success, _elem452)
+		p.Success = append(p.Success, _elem515)
 	}
 	if err := iprot.ReadListEnd(ctx); err != nil {
 		return thrift.PrependError("error reading list end: ", err)
@@ -39238,6 +41405,3245 @@ func (p *NimbusResetTransactionsResult) String() string {
 		return "<nil>"
 	}
 	return fmt.Sprintf("NimbusResetTransactionsResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Key
+//   - Meta
+type NimbusBeginCreateBlobArgs struct {
+	Key  string            `thrift:"key,1" db:"key" json:"key"`
+	Meta *SettableBlobMeta `thrift:"meta,2" db:"meta" json:"meta"`
+}
+
+func NewNimbusBeginCreateBlobArgs() *NimbusBeginCreateBlobArgs {
+	return &NimbusBeginCreateBlobArgs{}
+}
+
+func (p *NimbusBeginCreateBlobArgs) GetKey() string {
+	return p.Key
+}
+
+var NimbusBeginCreateBlobArgs_Meta_DEFAULT *SettableBlobMeta
+
+func (p *NimbusBeginCreateBlobArgs) GetMeta() *SettableBlobMeta {
+	if !p.IsSetMeta() {
+		return NimbusBeginCreateBlobArgs_Meta_DEFAULT
+	}
+	return p.Meta
+}
+func (p *NimbusBeginCreateBlobArgs) IsSetMeta() bool {
+	return p.Meta != nil
+}
+
+func (p *NimbusBeginCreateBlobArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginCreateBlobArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Key = v
+	}
+	return nil
+}
+
+func (p *NimbusBeginCreateBlobArgs) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Meta = &SettableBlobMeta{}
+	if err := p.Meta.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Meta), err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginCreateBlobArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "beginCreateBlob_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginCreateBlobArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "key", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:key: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Key)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.key (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:key: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusBeginCreateBlobArgs) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "meta", thrift.STRUCT, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:meta: ", p), err)
+	}
+	if err := p.Meta.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Meta), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:meta: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusBeginCreateBlobArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusBeginCreateBlobArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+//   - Denied
+//   - Taken
+type NimbusBeginCreateBlobResult struct {
+	Success *string                    `thrift:"success,0" db:"success" json:"success,omitempty"`
+	Denied  *AuthorizationException    `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+	Taken   *KeyAlreadyExistsException `thrift:"taken,2" db:"taken" json:"taken,omitempty"`
+}
+
+func NewNimbusBeginCreateBlobResult() *NimbusBeginCreateBlobResult {
+	return &NimbusBeginCreateBlobResult{}
+}
+
+var NimbusBeginCreateBlobResult_Success_DEFAULT string
+
+func (p *NimbusBeginCreateBlobResult) GetSuccess() string {
+	if !p.IsSetSuccess() {
+		return NimbusBeginCreateBlobResult_Success_DEFAULT
+	}
+	return *p.Success
+}
+
+var NimbusBeginCreateBlobResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusBeginCreateBlobResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusBeginCreateBlobResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+
+var NimbusBeginCreateBlobResult_Taken_DEFAULT *KeyAlreadyExistsException
+
+func (p *NimbusBeginCreateBlobResult) GetTaken() *KeyAlreadyExistsException {
+	if !p.IsSetTaken() {
+		return NimbusBeginCreateBlobResult_Taken_DEFAULT
+	}
+	return p.Taken
+}
+func (p *NimbusBeginCreateBlobResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusBeginCreateBlobResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusBeginCreateBlobResult) IsSetTaken() bool {
+	return p.Taken != nil
+}
+
+func (p *NimbusBeginCreateBlobResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginCreateBlobResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 0: ", err)
+	} else {
+		p.Success = &v
+	}
+	return nil
+}
+
+func (p *NimbusBeginCreateBlobResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginCreateBlobResult) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Taken = &KeyAlreadyExistsException{}
+	if err := p.Taken.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Taken), err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginCreateBlobResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "beginCreateBlob_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginCreateBlobResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRING, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Success)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.success (0) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusBeginCreateBlobResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusBeginCreateBlobResult) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetTaken() {
+		if err := oprot.WriteFieldBegin(ctx, "taken", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:taken: ", p), err)
+		}
+		if err := p.Taken.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Taken), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:taken: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusBeginCreateBlobResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusBeginCreateBlobResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Key
+type NimbusBeginUpdateBlobArgs struct {
+	Key string `thrift:"key,1" db:"key" json:"key"`
+}
+
+func NewNimbusBeginUpdateBlobArgs() *NimbusBeginUpdateBlobArgs {
+	return &NimbusBeginUpdateBlobArgs{}
+}
+
+func (p *NimbusBeginUpdateBlobArgs) GetKey() string {
+	return p.Key
+}
+func (p *NimbusBeginUpdateBlobArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginUpdateBlobArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Key = v
+	}
+	return nil
+}
+
+func (p *NimbusBeginUpdateBlobArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "beginUpdateBlob_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginUpdateBlobArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "key", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:key: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Key)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.key (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:key: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusBeginUpdateBlobArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusBeginUpdateBlobArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+//   - Denied
+//   - NotFound
+type NimbusBeginUpdateBlobResult struct {
+	Success  *string                 `thrift:"success,0" db:"success" json:"success,omitempty"`
+	Denied   *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+	NotFound *KeyNotFoundException   `thrift:"notFound,2" db:"notFound" json:"notFound,omitempty"`
+}
+
+func NewNimbusBeginUpdateBlobResult() *NimbusBeginUpdateBlobResult {
+	return &NimbusBeginUpdateBlobResult{}
+}
+
+var NimbusBeginUpdateBlobResult_Success_DEFAULT string
+
+func (p *NimbusBeginUpdateBlobResult) GetSuccess() string {
+	if !p.IsSetSuccess() {
+		return NimbusBeginUpdateBlobResult_Success_DEFAULT
+	}
+	return *p.Success
+}
+
+var NimbusBeginUpdateBlobResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusBeginUpdateBlobResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusBeginUpdateBlobResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+
+var NimbusBeginUpdateBlobResult_NotFound_DEFAULT *KeyNotFoundException
+
+func (p *NimbusBeginUpdateBlobResult) GetNotFound() *KeyNotFoundException {
+	if !p.IsSetNotFound() {
+		return NimbusBeginUpdateBlobResult_NotFound_DEFAULT
+	}
+	return p.NotFound
+}
+func (p *NimbusBeginUpdateBlobResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusBeginUpdateBlobResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusBeginUpdateBlobResult) IsSetNotFound() bool {
+	return p.NotFound != nil
+}
+
+func (p *NimbusBeginUpdateBlobResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginUpdateBlobResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 0: ", err)
+	} else {
+		p.Success = &v
+	}
+	return nil
+}
+
+func (p *NimbusBeginUpdateBlobResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginUpdateBlobResult) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.NotFound = &KeyNotFoundException{}
+	if err := p.NotFound.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.NotFound), err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginUpdateBlobResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "beginUpdateBlob_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusBeginUpdateBlobResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRING, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := oprot.WriteString(ctx, string(*p.Success)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.success (0) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusBeginUpdateBlobResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusBeginUpdateBlobResult) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNotFound() {
+		if err := oprot.WriteFieldBegin(ctx, "notFound", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:notFound: ", p), err)
+		}
+		if err := p.NotFound.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.NotFound), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:notFound: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusBeginUpdateBlobResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusBeginUpdateBlobResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Session
+//   - Chunk
+type NimbusUploadBlobChunkArgs struct {
+	Session string `thrift:"session,1" db:"session" json:"session"`
+	Chunk   []byte `thrift:"chunk,2" db:"chunk" json:"chunk"`
+}
+
+func NewNimbusUploadBlobChunkArgs() *NimbusUploadBlobChunkArgs {
+	return &NimbusUploadBlobChunkArgs{}
+}
+
+func (p *NimbusUploadBlobChunkArgs) GetSession() string {
+	return p.Session
+}
+
+func (p *NimbusUploadBlobChunkArgs) GetChunk() []byte {
+	return p.Chunk
+}
+func (p *NimbusUploadBlobChunkArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusUploadBlobChunkArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Session = v
+	}
+	return nil
+}
+
+func (p *NimbusUploadBlobChunkArgs) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBinary(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Chunk = v
+	}
+	return nil
+}
+
+func (p *NimbusUploadBlobChunkArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "uploadBlobChunk_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusUploadBlobChunkArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "session", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:session: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Session)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.session (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:session: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusUploadBlobChunkArgs) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "chunk", thrift.STRING, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:chunk: ", p), err)
+	}
+	if err := oprot.WriteBinary(ctx, p.Chunk); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.chunk (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:chunk: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusUploadBlobChunkArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusUploadBlobChunkArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Denied
+type NimbusUploadBlobChunkResult struct {
+	Denied *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+}
+
+func NewNimbusUploadBlobChunkResult() *NimbusUploadBlobChunkResult {
+	return &NimbusUploadBlobChunkResult{}
+}
+
+var NimbusUploadBlobChunkResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusUploadBlobChunkResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusUploadBlobChunkResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+func (p *NimbusUploadBlobChunkResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusUploadBlobChunkResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusUploadBlobChunkResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusUploadBlobChunkResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "uploadBlobChunk_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusUploadBlobChunkResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusUploadBlobChunkResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusUploadBlobChunkResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Session
+type NimbusFinishBlobUploadArgs struct {
+	Session string `thrift:"session,1" db:"session" json:"session"`
+}
+
+func NewNimbusFinishBlobUploadArgs() *NimbusFinishBlobUploadArgs {
+	return &NimbusFinishBlobUploadArgs{}
+}
+
+func (p *NimbusFinishBlobUploadArgs) GetSession() string {
+	return p.Session
+}
+func (p *NimbusFinishBlobUploadArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusFinishBlobUploadArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Session = v
+	}
+	return nil
+}
+
+func (p *NimbusFinishBlobUploadArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "finishBlobUpload_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusFinishBlobUploadArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "session", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:session: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Session)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.session (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:session: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusFinishBlobUploadArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusFinishBlobUploadArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Denied
+type NimbusFinishBlobUploadResult struct {
+	Denied *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+}
+
+func NewNimbusFinishBlobUploadResult() *NimbusFinishBlobUploadResult {
+	return &NimbusFinishBlobUploadResult{}
+}
+
+var NimbusFinishBlobUploadResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusFinishBlobUploadResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusFinishBlobUploadResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+func (p *NimbusFinishBlobUploadResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusFinishBlobUploadResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusFinishBlobUploadResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusFinishBlobUploadResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "finishBlobUpload_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusFinishBlobUploadResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusFinishBlobUploadResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusFinishBlobUploadResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Session
+type NimbusCancelBlobUploadArgs struct {
+	Session string `thrift:"session,1" db:"session" json:"session"`
+}
+
+func NewNimbusCancelBlobUploadArgs() *NimbusCancelBlobUploadArgs {
+	return &NimbusCancelBlobUploadArgs{}
+}
+
+func (p *NimbusCancelBlobUploadArgs) GetSession() string {
+	return p.Session
+}
+func (p *NimbusCancelBlobUploadArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusCancelBlobUploadArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Session = v
+	}
+	return nil
+}
+
+func (p *NimbusCancelBlobUploadArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "cancelBlobUpload_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusCancelBlobUploadArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "session", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:session: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Session)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.session (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:session: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusCancelBlobUploadArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusCancelBlobUploadArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Denied
+type NimbusCancelBlobUploadResult struct {
+	Denied *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+}
+
+func NewNimbusCancelBlobUploadResult() *NimbusCancelBlobUploadResult {
+	return &NimbusCancelBlobUploadResult{}
+}
+
+var NimbusCancelBlobUploadResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusCancelBlobUploadResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusCancelBlobUploadResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+func (p *NimbusCancelBlobUploadResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusCancelBlobUploadResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusCancelBlobUploadResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusCancelBlobUploadResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "cancelBlobUpload_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusCancelBlobUploadResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusCancelBlobUploadResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusCancelBlobUploadResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Key
+//   - Meta
+type NimbusSetBlobMetaArgs struct {
+	Key  string            `thrift:"key,1" db:"key" json:"key"`
+	Meta *SettableBlobMeta `thrift:"meta,2" db:"meta" json:"meta"`
+}
+
+func NewNimbusSetBlobMetaArgs() *NimbusSetBlobMetaArgs {
+	return &NimbusSetBlobMetaArgs{}
+}
+
+func (p *NimbusSetBlobMetaArgs) GetKey() string {
+	return p.Key
+}
+
+var NimbusSetBlobMetaArgs_Meta_DEFAULT *SettableBlobMeta
+
+func (p *NimbusSetBlobMetaArgs) GetMeta() *SettableBlobMeta {
+	if !p.IsSetMeta() {
+		return NimbusSetBlobMetaArgs_Meta_DEFAULT
+	}
+	return p.Meta
+}
+func (p *NimbusSetBlobMetaArgs) IsSetMeta() bool {
+	return p.Meta != nil
+}
+
+func (p *NimbusSetBlobMetaArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusSetBlobMetaArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Key = v
+	}
+	return nil
+}
+
+func (p *NimbusSetBlobMetaArgs) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Meta = &SettableBlobMeta{}
+	if err := p.Meta.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Meta), err)
+	}
+	return nil
+}
+
+func (p *NimbusSetBlobMetaArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "setBlobMeta_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusSetBlobMetaArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "key", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:key: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Key)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.key (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:key: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusSetBlobMetaArgs) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "meta", thrift.STRUCT, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:meta: ", p), err)
+	}
+	if err := p.Meta.Write(ctx, oprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Meta), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:meta: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusSetBlobMetaArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusSetBlobMetaArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Denied
+//   - NotFound
+type NimbusSetBlobMetaResult struct {
+	Denied   *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+	NotFound *KeyNotFoundException   `thrift:"notFound,2" db:"notFound" json:"notFound,omitempty"`
+}
+
+func NewNimbusSetBlobMetaResult() *NimbusSetBlobMetaResult {
+	return &NimbusSetBlobMetaResult{}
+}
+
+var NimbusSetBlobMetaResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusSetBlobMetaResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusSetBlobMetaResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+
+var NimbusSetBlobMetaResult_NotFound_DEFAULT *KeyNotFoundException
+
+func (p *NimbusSetBlobMetaResult) GetNotFound() *KeyNotFoundException {
+	if !p.IsSetNotFound() {
+		return NimbusSetBlobMetaResult_NotFound_DEFAULT
+	}
+	return p.NotFound
+}
+func (p *NimbusSetBlobMetaResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusSetBlobMetaResult) IsSetNotFound() bool {
+	return p.NotFound != nil
+}
+
+func (p *NimbusSetBlobMetaResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusSetBlobMetaResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusSetBlobMetaResult) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.NotFound = &KeyNotFoundException{}
+	if err := p.NotFound.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.NotFound), err)
+	}
+	return nil
+}
+
+func (p *NimbusSetBlobMetaResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "setBlobMeta_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusSetBlobMetaResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusSetBlobMetaResult) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNotFound() {
+		if err := oprot.WriteFieldBegin(ctx, "notFound", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:notFound: ", p), err)
+		}
+		if err := p.NotFound.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.NotFound), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:notFound: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusSetBlobMetaResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusSetBlobMetaResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Key
+type NimbusDeleteBlobArgs struct {
+	Key string `thrift:"key,1" db:"key" json:"key"`
+}
+
+func NewNimbusDeleteBlobArgs() *NimbusDeleteBlobArgs {
+	return &NimbusDeleteBlobArgs{}
+}
+
+func (p *NimbusDeleteBlobArgs) GetKey() string {
+	return p.Key
+}
+func (p *NimbusDeleteBlobArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusDeleteBlobArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Key = v
+	}
+	return nil
+}
+
+func (p *NimbusDeleteBlobArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "deleteBlob_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusDeleteBlobArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "key", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:key: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Key)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.key (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:key: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusDeleteBlobArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusDeleteBlobArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Denied
+//   - NotFound
+//   - InUse
+type NimbusDeleteBlobResult struct {
+	Denied   *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+	NotFound *KeyNotFoundException   `thrift:"notFound,2" db:"notFound" json:"notFound,omitempty"`
+	InUse    *IllegalStateException  `thrift:"inUse,3" db:"inUse" json:"inUse,omitempty"`
+}
+
+func NewNimbusDeleteBlobResult() *NimbusDeleteBlobResult {
+	return &NimbusDeleteBlobResult{}
+}
+
+var NimbusDeleteBlobResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusDeleteBlobResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusDeleteBlobResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+
+var NimbusDeleteBlobResult_NotFound_DEFAULT *KeyNotFoundException
+
+func (p *NimbusDeleteBlobResult) GetNotFound() *KeyNotFoundException {
+	if !p.IsSetNotFound() {
+		return NimbusDeleteBlobResult_NotFound_DEFAULT
+	}
+	return p.NotFound
+}
+
+var NimbusDeleteBlobResult_InUse_DEFAULT *IllegalStateException
+
+func (p *NimbusDeleteBlobResult) GetInUse() *IllegalStateException {
+	if !p.IsSetInUse() {
+		return NimbusDeleteBlobResult_InUse_DEFAULT
+	}
+	return p.InUse
+}
+func (p *NimbusDeleteBlobResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusDeleteBlobResult) IsSetNotFound() bool {
+	return p.NotFound != nil
+}
+
+func (p *NimbusDeleteBlobResult) IsSetInUse() bool {
+	return p.InUse != nil
+}
+
+func (p *NimbusDeleteBlobResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField3(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusDeleteBlobResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusDeleteBlobResult) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.NotFound = &KeyNotFoundException{}
+	if err := p.NotFound.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.NotFound), err)
+	}
+	return nil
+}
+
+func (p *NimbusDeleteBlobResult) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	p.InUse = &IllegalStateException{}
+	if err := p.InUse.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.InUse), err)
+	}
+	return nil
+}
+
+func (p *NimbusDeleteBlobResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "deleteBlob_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusDeleteBlobResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusDeleteBlobResult) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNotFound() {
+		if err := oprot.WriteFieldBegin(ctx, "notFound", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:notFound: ", p), err)
+		}
+		if err := p.NotFound.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.NotFound), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:notFound: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusDeleteBlobResult) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetInUse() {
+		if err := oprot.WriteFieldBegin(ctx, "inUse", thrift.STRUCT, 3); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:inUse: ", p), err)
+		}
+		if err := p.InUse.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.InUse), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 3:inUse: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusDeleteBlobResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusDeleteBlobResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Session
+type NimbusListBlobsArgs struct {
+	Session string `thrift:"session,1" db:"session" json:"session"`
+}
+
+func NewNimbusListBlobsArgs() *NimbusListBlobsArgs {
+	return &NimbusListBlobsArgs{}
+}
+
+func (p *NimbusListBlobsArgs) GetSession() string {
+	return p.Session
+}
+func (p *NimbusListBlobsArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusListBlobsArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Session = v
+	}
+	return nil
+}
+
+func (p *NimbusListBlobsArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "listBlobs_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusListBlobsArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "session", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:session: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Session)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.session (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:session: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusListBlobsArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusListBlobsArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+type NimbusListBlobsResult struct {
+	Success *ListBlobsResult_ `thrift:"success,0" db:"success" json:"success,omitempty"`
+}
+
+func NewNimbusListBlobsResult() *NimbusListBlobsResult {
+	return &NimbusListBlobsResult{}
+}
+
+var NimbusListBlobsResult_Success_DEFAULT *ListBlobsResult_
+
+func (p *NimbusListBlobsResult) GetSuccess() *ListBlobsResult_ {
+	if !p.IsSetSuccess() {
+		return NimbusListBlobsResult_Success_DEFAULT
+	}
+	return p.Success
+}
+func (p *NimbusListBlobsResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusListBlobsResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusListBlobsResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Success = &ListBlobsResult_{}
+	if err := p.Success.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Success), err)
+	}
+	return nil
+}
+
+func (p *NimbusListBlobsResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "listBlobs_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusListBlobsResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.STRUCT, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := p.Success.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Success), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusListBlobsResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusListBlobsResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Key
+type NimbusGetBlobReplicationArgs struct {
+	Key string `thrift:"key,1" db:"key" json:"key"`
+}
+
+func NewNimbusGetBlobReplicationArgs() *NimbusGetBlobReplicationArgs {
+	return &NimbusGetBlobReplicationArgs{}
+}
+
+func (p *NimbusGetBlobReplicationArgs) GetKey() string {
+	return p.Key
+}
+func (p *NimbusGetBlobReplicationArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetBlobReplicationArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Key = v
+	}
+	return nil
+}
+
+func (p *NimbusGetBlobReplicationArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getBlobReplication_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetBlobReplicationArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "key", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:key: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Key)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.key (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:key: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusGetBlobReplicationArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetBlobReplicationArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+//   - Denied
+//   - NotFound
+type NimbusGetBlobReplicationResult struct {
+	Success  *int32                  `thrift:"success,0" db:"success" json:"success,omitempty"`
+	Denied   *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+	NotFound *KeyNotFoundException   `thrift:"notFound,2" db:"notFound" json:"notFound,omitempty"`
+}
+
+func NewNimbusGetBlobReplicationResult() *NimbusGetBlobReplicationResult {
+	return &NimbusGetBlobReplicationResult{}
+}
+
+var NimbusGetBlobReplicationResult_Success_DEFAULT int32
+
+func (p *NimbusGetBlobReplicationResult) GetSuccess() int32 {
+	if !p.IsSetSuccess() {
+		return NimbusGetBlobReplicationResult_Success_DEFAULT
+	}
+	return *p.Success
+}
+
+var NimbusGetBlobReplicationResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusGetBlobReplicationResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusGetBlobReplicationResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+
+var NimbusGetBlobReplicationResult_NotFound_DEFAULT *KeyNotFoundException
+
+func (p *NimbusGetBlobReplicationResult) GetNotFound() *KeyNotFoundException {
+	if !p.IsSetNotFound() {
+		return NimbusGetBlobReplicationResult_NotFound_DEFAULT
+	}
+	return p.NotFound
+}
+func (p *NimbusGetBlobReplicationResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusGetBlobReplicationResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusGetBlobReplicationResult) IsSetNotFound() bool {
+	return p.NotFound != nil
+}
+
+func (p *NimbusGetBlobReplicationResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetBlobReplicationResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 0: ", err)
+	} else {
+		p.Success = &v
+	}
+	return nil
+}
+
+func (p *NimbusGetBlobReplicationResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetBlobReplicationResult) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.NotFound = &KeyNotFoundException{}
+	if err := p.NotFound.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.NotFound), err)
+	}
+	return nil
+}
+
+func (p *NimbusGetBlobReplicationResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "getBlobReplication_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusGetBlobReplicationResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.I32, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.Success)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.success (0) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetBlobReplicationResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetBlobReplicationResult) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNotFound() {
+		if err := oprot.WriteFieldBegin(ctx, "notFound", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:notFound: ", p), err)
+		}
+		if err := p.NotFound.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.NotFound), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:notFound: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusGetBlobReplicationResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusGetBlobReplicationResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Key
+//   - Replication
+type NimbusUpdateBlobReplicationArgs struct {
+	Key         string `thrift:"key,1" db:"key" json:"key"`
+	Replication int32  `thrift:"replication,2" db:"replication" json:"replication"`
+}
+
+func NewNimbusUpdateBlobReplicationArgs() *NimbusUpdateBlobReplicationArgs {
+	return &NimbusUpdateBlobReplicationArgs{}
+}
+
+func (p *NimbusUpdateBlobReplicationArgs) GetKey() string {
+	return p.Key
+}
+
+func (p *NimbusUpdateBlobReplicationArgs) GetReplication() int32 {
+	return p.Replication
+}
+func (p *NimbusUpdateBlobReplicationArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusUpdateBlobReplicationArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Key = v
+	}
+	return nil
+}
+
+func (p *NimbusUpdateBlobReplicationArgs) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.Replication = v
+	}
+	return nil
+}
+
+func (p *NimbusUpdateBlobReplicationArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "updateBlobReplication_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusUpdateBlobReplicationArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "key", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:key: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Key)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.key (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:key: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusUpdateBlobReplicationArgs) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "replication", thrift.I32, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:replication: ", p), err)
+	}
+	if err := oprot.WriteI32(ctx, int32(p.Replication)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.replication (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:replication: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusUpdateBlobReplicationArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusUpdateBlobReplicationArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+//   - Denied
+//   - NotFound
+type NimbusUpdateBlobReplicationResult struct {
+	Success  *int32                  `thrift:"success,0" db:"success" json:"success,omitempty"`
+	Denied   *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+	NotFound *KeyNotFoundException   `thrift:"notFound,2" db:"notFound" json:"notFound,omitempty"`
+}
+
+func NewNimbusUpdateBlobReplicationResult() *NimbusUpdateBlobReplicationResult {
+	return &NimbusUpdateBlobReplicationResult{}
+}
+
+var NimbusUpdateBlobReplicationResult_Success_DEFAULT int32
+
+func (p *NimbusUpdateBlobReplicationResult) GetSuccess() int32 {
+	if !p.IsSetSuccess() {
+		return NimbusUpdateBlobReplicationResult_Success_DEFAULT
+	}
+	return *p.Success
+}
+
+var NimbusUpdateBlobReplicationResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusUpdateBlobReplicationResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusUpdateBlobReplicationResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+
+var NimbusUpdateBlobReplicationResult_NotFound_DEFAULT *KeyNotFoundException
+
+func (p *NimbusUpdateBlobReplicationResult) GetNotFound() *KeyNotFoundException {
+	if !p.IsSetNotFound() {
+		return NimbusUpdateBlobReplicationResult_NotFound_DEFAULT
+	}
+	return p.NotFound
+}
+func (p *NimbusUpdateBlobReplicationResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusUpdateBlobReplicationResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusUpdateBlobReplicationResult) IsSetNotFound() bool {
+	return p.NotFound != nil
+}
+
+func (p *NimbusUpdateBlobReplicationResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.I32 {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusUpdateBlobReplicationResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadI32(ctx); err != nil {
+		return thrift.PrependError("error reading field 0: ", err)
+	} else {
+		p.Success = &v
+	}
+	return nil
+}
+
+func (p *NimbusUpdateBlobReplicationResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusUpdateBlobReplicationResult) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	p.NotFound = &KeyNotFoundException{}
+	if err := p.NotFound.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.NotFound), err)
+	}
+	return nil
+}
+
+func (p *NimbusUpdateBlobReplicationResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "updateBlobReplication_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusUpdateBlobReplicationResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.I32, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := oprot.WriteI32(ctx, int32(*p.Success)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.success (0) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusUpdateBlobReplicationResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusUpdateBlobReplicationResult) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetNotFound() {
+		if err := oprot.WriteFieldBegin(ctx, "notFound", thrift.STRUCT, 2); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:notFound: ", p), err)
+		}
+		if err := p.NotFound.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.NotFound), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 2:notFound: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusUpdateBlobReplicationResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusUpdateBlobReplicationResult(%+v)", *p)
+}
+
+// Attributes:
+//   - Key
+type NimbusCreateStateInZookeeperArgs struct {
+	Key string `thrift:"key,1" db:"key" json:"key"`
+}
+
+func NewNimbusCreateStateInZookeeperArgs() *NimbusCreateStateInZookeeperArgs {
+	return &NimbusCreateStateInZookeeperArgs{}
+}
+
+func (p *NimbusCreateStateInZookeeperArgs) GetKey() string {
+	return p.Key
+}
+func (p *NimbusCreateStateInZookeeperArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusCreateStateInZookeeperArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.Key = v
+	}
+	return nil
+}
+
+func (p *NimbusCreateStateInZookeeperArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "createStateInZookeeper_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusCreateStateInZookeeperArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "key", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:key: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.Key)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.key (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:key: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusCreateStateInZookeeperArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusCreateStateInZookeeperArgs(%+v)", *p)
+}
+
+type NimbusCreateStateInZookeeperResult struct {
+}
+
+func NewNimbusCreateStateInZookeeperResult() *NimbusCreateStateInZookeeperResult {
+	return &NimbusCreateStateInZookeeperResult{}
+}
+
+func (p *NimbusCreateStateInZookeeperResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+			return err
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusCreateStateInZookeeperResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "createStateInZookeeper_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusCreateStateInZookeeperResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusCreateStateInZookeeperResult(%+v)", *p)
+}
+
+// Attributes:
+//   - BlobKey
+type NimbusIsRemoteBlobExistsArgs struct {
+	BlobKey string `thrift:"blobKey,1" db:"blobKey" json:"blobKey"`
+}
+
+func NewNimbusIsRemoteBlobExistsArgs() *NimbusIsRemoteBlobExistsArgs {
+	return &NimbusIsRemoteBlobExistsArgs{}
+}
+
+func (p *NimbusIsRemoteBlobExistsArgs) GetBlobKey() string {
+	return p.BlobKey
+}
+func (p *NimbusIsRemoteBlobExistsArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 1:
+			if fieldTypeId == thrift.STRING {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusIsRemoteBlobExistsArgs) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadString(ctx); err != nil {
+		return thrift.PrependError("error reading field 1: ", err)
+	} else {
+		p.BlobKey = v
+	}
+	return nil
+}
+
+func (p *NimbusIsRemoteBlobExistsArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "isRemoteBlobExists_args"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusIsRemoteBlobExistsArgs) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "blobKey", thrift.STRING, 1); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:blobKey: ", p), err)
+	}
+	if err := oprot.WriteString(ctx, string(p.BlobKey)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.blobKey (1) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:blobKey: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusIsRemoteBlobExistsArgs) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusIsRemoteBlobExistsArgs(%+v)", *p)
+}
+
+// Attributes:
+//   - Success
+//   - Denied
+type NimbusIsRemoteBlobExistsResult struct {
+	Success *bool                   `thrift:"success,0" db:"success" json:"success,omitempty"`
+	Denied  *AuthorizationException `thrift:"denied,1" db:"denied" json:"denied,omitempty"`
+}
+
+func NewNimbusIsRemoteBlobExistsResult() *NimbusIsRemoteBlobExistsResult {
+	return &NimbusIsRemoteBlobExistsResult{}
+}
+
+var NimbusIsRemoteBlobExistsResult_Success_DEFAULT bool
+
+func (p *NimbusIsRemoteBlobExistsResult) GetSuccess() bool {
+	if !p.IsSetSuccess() {
+		return NimbusIsRemoteBlobExistsResult_Success_DEFAULT
+	}
+	return *p.Success
+}
+
+var NimbusIsRemoteBlobExistsResult_Denied_DEFAULT *AuthorizationException
+
+func (p *NimbusIsRemoteBlobExistsResult) GetDenied() *AuthorizationException {
+	if !p.IsSetDenied() {
+		return NimbusIsRemoteBlobExistsResult_Denied_DEFAULT
+	}
+	return p.Denied
+}
+func (p *NimbusIsRemoteBlobExistsResult) IsSetSuccess() bool {
+	return p.Success != nil
+}
+
+func (p *NimbusIsRemoteBlobExistsResult) IsSetDenied() bool {
+	return p.Denied != nil
+}
+
+func (p *NimbusIsRemoteBlobExistsResult) Read(ctx context.Context, iprot thrift.TProtocol) error {
+	if _, err := iprot.ReadStructBegin(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read error: ", p), err)
+	}
+
+	for {
+		_, fieldTypeId, fieldId, err := iprot.ReadFieldBegin(ctx)
+		if err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T field %d read error: ", p, fieldId), err)
+		}
+		if fieldTypeId == thrift.STOP {
+			break
+		}
+		switch fieldId {
+		case 0:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField0(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1:
+			if fieldTypeId == thrift.STRUCT {
+				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		default:
+			if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+				return err
+			}
+		}
+		if err := iprot.ReadFieldEnd(ctx); err != nil {
+			return err
+		}
+	}
+	if err := iprot.ReadStructEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T read struct end error: ", p), err)
+	}
+	return nil
+}
+
+func (p *NimbusIsRemoteBlobExistsResult) ReadField0(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 0: ", err)
+	} else {
+		p.Success = &v
+	}
+	return nil
+}
+
+func (p *NimbusIsRemoteBlobExistsResult) ReadField1(ctx context.Context, iprot thrift.TProtocol) error {
+	p.Denied = &AuthorizationException{}
+	if err := p.Denied.Read(ctx, iprot); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T error reading struct: ", p.Denied), err)
+	}
+	return nil
+}
+
+func (p *NimbusIsRemoteBlobExistsResult) Write(ctx context.Context, oprot thrift.TProtocol) error {
+	if err := oprot.WriteStructBegin(ctx, "isRemoteBlobExists_result"); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
+	}
+	if p != nil {
+		if err := p.writeField0(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+	}
+	if err := oprot.WriteFieldStop(ctx); err != nil {
+		return thrift.PrependError("write field stop error: ", err)
+	}
+	if err := oprot.WriteStructEnd(ctx); err != nil {
+		return thrift.PrependError("write struct stop error: ", err)
+	}
+	return nil
+}
+
+func (p *NimbusIsRemoteBlobExistsResult) writeField0(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetSuccess() {
+		if err := oprot.WriteFieldBegin(ctx, "success", thrift.BOOL, 0); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 0:success: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Success)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.success (0) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 0:success: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusIsRemoteBlobExistsResult) writeField1(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetDenied() {
+		if err := oprot.WriteFieldBegin(ctx, "denied", thrift.STRUCT, 1); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1:denied: ", p), err)
+		}
+		if err := p.Denied.Write(ctx, oprot); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T error writing struct: ", p.Denied), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1:denied: ", p), err)
+		}
+	}
+	return err
+}
+
+func (p *NimbusIsRemoteBlobExistsResult) String() string {
+	if p == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("NimbusIsRemoteBlobExistsResult(%+v)", *p)
 }
 
 type NimbusGetStatesArgs struct {

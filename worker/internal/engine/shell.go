@@ -15,6 +15,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/worker/internal/multilang"
 )
 
@@ -49,14 +50,19 @@ func (s *shellParent) startChild(ctx context.Context) (err error) {
 	return err
 }
 
-// folder is where the child runs. A program in local mode may have been told of no resources, which are then those
-// beside its executable, where storm local puts them, or in the working folder, as under go test.
+// folder is where the child runs.
 func (s *shellParent) folder() string {
 	if !config.ShellInResources.Get(s.component.Config) {
 		return "."
 	}
+	return ResourcesOf(s.engine.setup.Plan)
+}
+
+// ResourcesOf returns the folder of a plan's resources. A program in local mode may have been told of none. They are then
+// those beside its executable, where storm local puts them, or in the working folder, as under go test.
+func ResourcesOf(plan *program.Plan) string {
 	executable, _ := os.Executable() // without one, it is the working folder twice
-	return cmp.Or(s.engine.setup.Plan.Resources, bundle.Source{Dir: filepath.Dir(executable)}.Resources(), bundle.Source{Dir: "."}.Resources(), ".")
+	return cmp.Or(plan.Resources, bundle.Source{Dir: filepath.Dir(executable)}.Resources(), bundle.Source{Dir: "."}.Resources(), ".")
 }
 
 // silenceTimeout falls back on the node's timeout for workers, as Storm's does.

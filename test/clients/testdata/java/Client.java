@@ -79,7 +79,7 @@ public class Client {
         fails(KeyNotFoundException.class, () -> nimbus.getBlobMeta("none"));
         fails(KeyNotFoundException.class, () -> nimbus.beginBlobDownload("none"));
         fails(TApplicationException.class, () -> nimbus.setLogConfig("none", new LogConfig()));
-        mentions(fails(TApplicationException.class, () -> nimbus.listBlobs("")).getMessage(), "does not serve");
+        mentions(fails(TApplicationException.class, () -> nimbus.uploadNewCredentials("none", new Credentials(Map.of()))).getMessage(), "does not serve");
     }
 
     static void inspectTopology(String id) throws Exception {

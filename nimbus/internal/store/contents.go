@@ -1,0 +1,29 @@
+package store
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/galestream/gale/zkstate"
+)
+
+// OpenContents is [OpenDist] for the contents of blobs, whose folders have one file each.
+func OpenContents(dir string, log *slog.Logger, announce func(zkstate.Holdings)) (*Dist, error) {
+	return openFolders(dir, []string{zkstate.BlobFile}, log, announce)
+}
+
+// WriteContents is [Dist.Write] for a new folder of a blob's contents. It returns their SHA-256 and their size.
+func (d *Dist) WriteContents(id, upload string) (sum string, size int64, _ error) {
+	folder := filepath.Join(d.dir, id)
+	if err := os.MkdirAll(folder, folderMode); err != nil {
+		return "", 0, err
+	}
+	err := errors.Join(linkOrCopy(upload, filepath.Join(folder, zkstate.BlobFile)), syncFolder(folder), syncFolder(d.dir))
+	if err != nil {
+		return "", 0, err
+	}
+	seals, err := d.sealFolder(id)
+	return seals[zkstate.BlobFile].sum, seals[zkstate.BlobFile].size, err
+}
