@@ -85,7 +85,8 @@ chaos: ## Break real clusters once in each way, and account for every message; n
 	go test -count=1 -tags chaos -v ./test/chaos/calls
 	go test -count=1 -tags pipelines -v -run Killed ./test/pipelines
 
-scale: ## Watch a real nimbus and ZooKeeper under 1,000 simulated workers for five minutes
+scale: ## Place 100,000 tasks on 2,000 simulated supervisors, and watch a real nimbus and ZooKeeper under them for five minutes
+	go test -run '^$$' -bench Place100000 -benchtime 3x ./nimbus/internal/scheduler
 	go run ./test/scale
 
 clean: ## Remove what was built

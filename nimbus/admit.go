@@ -20,6 +20,7 @@ import (
 var nodeKeyPrefixes = []string{
 	"storm.local.", "storm.log.", "storm.workers.artifacts.dir", "storm.zookeeper.", "storm.thrift.", config.Jar.Name,
 	"nimbus.", "supervisor.", "logviewer.", "ui.host", "ui.port", "gale.nimbus.", "gale.tls.", "gale.ui.", "gale.http.", "gale.zookeeper.",
+	"storm.health.", "gale.health.", "gale.supervisor.",
 	config.BindAddress.Name, config.Insecure.Name,
 	config.TaskHeartbeatInterval.Name, config.WorkerHeartbeatInterval.Name,
 }

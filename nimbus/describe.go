@@ -14,7 +14,6 @@ import (
 	"github.com/galestream/gale/internal/release"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/nimbus/internal/lifecycle"
-	"github.com/galestream/gale/nimbus/internal/scheduler"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
@@ -79,26 +78,28 @@ func (d *daemon) Cluster(ctx context.Context) (thriftapi.Cluster, error) {
 	if err != nil {
 		return thriftapi.Cluster{}, err
 	}
-	summary := thriftapi.Cluster{Topologies: d.summarizeTopologies(ctx, replicas), Supervisors: summarizeSupervisors(replicas.Cluster)}
+	summary := thriftapi.Cluster{Topologies: d.summarizeTopologies(ctx, replicas), Supervisors: d.summarizeSupervisors(replicas.Cluster)}
 	summary.Stopped = d.callRoll(replicas.Cluster, nimbuses)
+	summary.Drains = describeDrains(d.policy, replicas.Cluster)
 	for _, n := range nimbuses {
 		summary.Nimbuses = append(summary.Nimbuses, summarizeNimbus(n))
 	}
 	return summary, nil
 }
 
-func summarizeSupervisors(cluster *zkstate.Cluster) []thriftapi.SupervisorSummary {
+func (d *daemon) summarizeSupervisors(cluster *zkstate.Cluster) []thriftapi.SupervisorSummary {
 	used := map[string]int{}
 	for _, t := range cluster.Topologies {
 		for _, w := range t.Assignment.Workers {
 			used[w.SupervisorID]++
 		}
 	}
+	loads := d.policy.Loads(cluster)
 	summaries := make([]thriftapi.SupervisorSummary, len(cluster.Supervisors))
 	for i, s := range cluster.Supervisors {
 		summaries[i] = thriftapi.SupervisorSummary{
 			ID: s.ID, Host: s.Host, Uptime: uptime(s.Started), Slots: len(s.Ports), UsedSlots: used[s.ID],
-			Version: s.Release, Platform: s.Platform, HTTPPort: s.HTTPPort,
+			Version: s.Release, Platform: s.Platform, HTTPPort: s.HTTPPort, Standing: standingOf(s, loads[s.ID]),
 		}
 	}
 	return summaries
@@ -132,9 +133,11 @@ func (d *daemon) basics(ctx context.Context, t zkstate.TopologyState, replicas *
 	distID := t.Dists()[0].ID
 	basics := thriftapi.TopologyBasics{
 		ID: t.ID, Name: t.Topology.Name, Status: string(t.Topology.Status), Owner: t.Topology.Owner,
-		SchedulerStatus: scheduler.Shortfall(t, replicas.Cluster.Supervisors), Uptime: uptime(t.Topology.Submitted),
+		SchedulerStatus: d.policy.Shortfall(t, replicas.Cluster), Uptime: uptime(t.Topology.Submitted),
 		Replicas: replicas.Count(distID),
 	}
+	usage := d.policy.UsageOf(t)
+	basics.Requested, basics.Assigned = usage.Requested, usage.Assigned
 	if d.isDamaged(t, replicas) {
 		basics.SchedulerStatus = damaged
 	}
@@ -176,6 +179,7 @@ func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.Topolog
 	return thriftapi.TopologyInfo{
 		TopologyBasics: d.basics(ctx, *t, replicas),
 		Executors:      d.describeExecutors(*t, beats, replicas.Cluster.Supervisors),
+		Shares:         d.sharesOf(*t),
 		Errors:         describeErrors(t.Topology.Components, reports),
 		Scaling:        d.describeScaling(ctx, *t),
 	}, nil

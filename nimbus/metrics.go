@@ -34,7 +34,7 @@ func (d *daemon) collect(out web.Samples) {
 		return // the health says why
 	}
 	var slots, used int
-	for _, s := range summarizeSupervisors(cluster) {
+	for _, s := range d.summarizeSupervisors(cluster) {
 		slots, used = slots+s.Slots, used+s.UsedSlots
 	}
 	out.Gauge("cluster_supervisors", "Supervisors that are registered.", float64(len(cluster.Supervisors)))

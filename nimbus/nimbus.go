@@ -21,6 +21,7 @@ import (
 	"github.com/galestream/gale/internal/web"
 	"github.com/galestream/gale/nimbus/internal/leader"
 	"github.com/galestream/gale/nimbus/internal/roll"
+	"github.com/galestream/gale/nimbus/internal/scheduler"
 	"github.com/galestream/gale/nimbus/internal/store"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
@@ -36,6 +37,8 @@ type daemon struct {
 	inbox *store.Inbox
 	dist  *shelf
 	blobs *blobStore
+	// policy is how this nimbus schedules when it leads.
+	policy scheduler.Policy
 	// vault reaches the checkpoints that supervisors keep.
 	vault *vault.Remote
 	// roll knows which daemons have left the cluster.
@@ -62,6 +65,7 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	}
 	defer listener.Close()
 	d := &daemon{conf: conf, log: log, elected: make(chan struct{})}
+	d.policy = scheduler.PolicyOf(conf)
 	d.self = zkstate.Nimbus{
 		Host: config.LocalHostname.Get(conf), Port: config.NimbusPort.Get(conf), Release: release.Version, Started: time.Now(),
 	}

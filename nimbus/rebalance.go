@@ -77,6 +77,7 @@ func (d *daemon) beginRebalance(ctx context.Context, term *leader.Term, running 
 	if revised != nil {
 		proposal.Shape = withTasks(proposal.Shape, revised.topology.Tasks(revised.conf))
 		proposal.Shape.MessageTimeoutSecs = config.MessageTimeout.Get(revised.conf).Seconds()
+		proposal.Shape.Demand = demandOf(revised.topology, revised.conf)
 	}
 	if proposal.Shape, err = d.resize(proposal.Shape, r); err != nil {
 		return fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, err)
@@ -91,7 +92,7 @@ func (d *daemon) beginRebalance(ctx context.Context, term *leader.Term, running 
 
 // onlyShortens reports whether r sets a wait for the change of t that is under way, and asks for nothing that it lacks.
 func (d *daemon) onlyShortens(r thriftapi.Rebalancing, t zkstate.Topology) bool {
-	if r.Wait == nil || len(r.Config) > 0 || len(r.Tasks) > 0 || !lifecycle.CanShorten(t) {
+	if r.Wait == nil || len(r.Config) > 0 || len(r.Resources) > 0 || len(r.Tasks) > 0 || !lifecycle.CanShorten(t) {
 		return false
 	}
 	coming := t.Change.Alternate
@@ -124,13 +125,18 @@ func (d *daemon) resize(shape zkstate.Shape, r thriftapi.Rebalancing) (zkstate.S
 // if the files stay as they are.
 func (d *daemon) revise(ctx context.Context, running zkstate.TopologyState, r thriftapi.Rebalancing) (*draft, error) {
 	mayRescale := len(r.Tasks) > 0 || running.Topology.Origin != nil && len(r.Executors) > 0
-	if len(r.Config) == 0 && !mayRescale {
+	reconfigures := len(r.Config) > 0 || len(r.Resources) > 0
+	if !reconfigures && !mayRescale {
 		return nil, nil
 	}
 	dist := running.Dists()[0]
 	topology, before, err := d.readDist(ctx, dist.ID)
 	if err != nil {
 		return nil, fmt.Errorf("nimbus cannot read the topology's files: %w", err)
+	}
+	topology, err = withRequests(topology, r.Resources)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, err)
 	}
 	conf := config.Merge(before, r.Config)
 	if err := checkReconfigured(topology, before, conf); err != nil {
@@ -143,7 +149,7 @@ func (d *daemon) revise(ctx context.Context, running zkstate.TopologyState, r th
 	if invalid != nil {
 		return nil, fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, invalid)
 	}
-	if next == nil && len(r.Config) == 0 {
+	if next == nil && !reconfigures {
 		return nil, nil
 	}
 	return &draft{topology, conf, func(id string, code, conf []byte) (map[string]string, error) {

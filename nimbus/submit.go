@@ -118,7 +118,7 @@ func (d *daemon) launch(ctx context.Context, term *leader.Term, s thriftapi.Subm
 func shapeOf(s thriftapi.Submission, platforms []string) zkstate.Shape {
 	shape := zkstate.Shape{
 		WantedWorkers: config.Workers.Get(s.Config), MessageTimeoutSecs: config.MessageTimeout.Get(s.Config).Seconds(), Platforms: platforms,
-		Origin: s.Topology.Origin(), Blobs: blobKeysOf(s.Config),
+		Origin: s.Topology.Origin(), Blobs: blobKeysOf(s.Config), Demand: demandOf(s.Topology, s.Config),
 	}
 	tasks := s.Topology.Tasks(s.Config)
 	for _, c := range s.Topology.Components {

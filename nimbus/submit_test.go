@@ -41,7 +41,7 @@ func TestASubmissionIsStoredAssignedAndServedAndAKillRemovesItAll(t *testing.T) 
 	if !regexp.MustCompile(`^`+name+`-1-\d{10}$`).MatchString(state.ID) || len(state.Assignment.LinkSecret) != 32 {
 		t.Errorf("the id is %q, and the secret has %d bytes", state.ID, len(state.Assignment.LinkSecret))
 	}
-	if got, want := fmt.Sprint(state.Assignment.Workers), "[{a a 1 1 [{1 2} {5 5}] } {b b 1 1 [{3 4}] }]"; got != want {
+	if got, want := fmt.Sprint(state.Assignment.Workers), "[{a a 1 1 [{1 2} {5 5}]  0} {b b 1 1 [{3 4}]  0}]"; got != want {
 		t.Errorf("the workers are %s, want %s", got, want)
 	}
 	if got := d.summary(name); got.Status != "ACTIVE" || got.Tasks != 5 || got.Executors != 3 || got.Workers != 2 || got.SchedulerStatus != "" {

@@ -8,7 +8,7 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-// progress is what nimbus is told of the slots and the alternate files. It is safe for concurrent use.
+// progress is what nimbus is told of the slots, the alternate files and the machine. It is safe for concurrent use.
 type progress struct {
 	publish func(zkstate.Progress)
 
@@ -16,6 +16,8 @@ type progress struct {
 	failing map[int]zkstate.Failure
 	// alternates has, by id, the outcome of each one's latest fetch.
 	alternates map[string]error
+	unhealthy  string
+	handover   zkstate.Handover
 }
 
 func newProgress(publish func(zkstate.Progress)) *progress {
@@ -26,7 +28,7 @@ func (p *progress) update(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	change()
-	now := zkstate.Progress{Failing: maps.Clone(p.failing), Unfetched: map[string]string{}}
+	now := zkstate.Progress{Failing: maps.Clone(p.failing), Unfetched: map[string]string{}, Unhealthy: p.unhealthy, Handover: p.handover}
 	for _, id := range slices.Sorted(maps.Keys(p.alternates)) {
 		if err := p.alternates[id]; err != nil {
 			now.Unfetched[id] = zkstate.Abridge(err.Error(), zkstate.MaxProblemBytes)
@@ -46,4 +48,19 @@ func (p *progress) setFailure(port int, failure zkstate.Failure) {
 			delete(p.failing, port)
 		}
 	})
+}
+
+// setUnhealthy takes "" for a healthy machine.
+func (p *progress) setUnhealthy(reason string) {
+	p.update(func() { p.unhealthy = zkstate.Abridge(reason, zkstate.MaxProblemBytes) })
+}
+
+func (p *progress) isUnhealthy() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.unhealthy != ""
+}
+
+func (p *progress) setHandover(handover zkstate.Handover) {
+	p.update(func() { p.handover = handover })
 }

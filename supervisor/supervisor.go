@@ -58,6 +58,7 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 		Host: config.LocalHostname.Get(conf), Ports: config.SlotPorts.Get(conf), HTTPPort: network.PortOf(listener),
 		Platform: bundle.HostPlatform, Release: release.Version, Build: build, Started: time.Now(),
 		StateRoute: vault.RouteVersion, SharedState: config.StateURL.Get(conf), FetchesBlobs: true,
+		Resources: capacity(conf, log), Rack: config.Rack.Get(conf),
 	}}
 	if s.self.ID, err = home.supervisorID(s.self.Host, log); err != nil {
 		return err
@@ -67,8 +68,10 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 		return err
 	}
 	defer s.state.Close()
+	s.progress = newProgress(s.state.SetProgress)
 	s.keeper, err = keeper.New(keeper.Setup{
 		Dir: home.path(stateDir), Self: s.self.StatePeer(), Config: conf, Cluster: s.state, IsRunHere: s.runsTopology, Log: log,
+		HasWorkers: s.hasWorkers, IsUnhealthy: s.progress.isUnhealthy, ReportHandover: s.progress.setHandover,
 	})
 	if err != nil {
 		return err
@@ -79,7 +82,6 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 		return err
 	}
 	defer s.store.Close()
-	s.progress = newProgress(s.state.SetProgress)
 	s.prefetcher = &prefetcher{store: s.store, progress: s.progress}
 	defer s.prefetcher.running.Wait()
 	if err := errors.Join(s.openSlots(ctx, home.workers()), checkWritable(string(s.logs))); err != nil {
@@ -166,7 +168,7 @@ func (s *supervisor) run(ctx context.Context, listener net.Listener) error {
 	spawn(func(ctx context.Context) {
 		s.state.WatchAssignments(ctx, func(assignments map[string]zkstate.Assignment) { s.assign(ctx, assignments) })
 	})
-	parts.Go(func() error { return s.state.RegisterSupervisor(ctx, s.self) })
+	parts.Go(func() error { return s.registerWhenChecked(ctx, spawn) })
 	return parts.Wait()
 }
 
@@ -193,7 +195,7 @@ func (s *supervisor) assign(ctx context.Context, assignments map[string]zkstate.
 			default:
 				job := slot.Job{TopologyID: id, Generation: worker.Generation, Revision: assignment.Revision}
 				orders[worker.Port] = slot.Order{
-					Job: job, Files: assignment.Files,
+					Job: job, Files: assignment.Files, HeapMB: worker.HeapMB,
 					PeersMayDiffer: len(assignment.Workers) > 1 && worker.Build != s.self.Build,
 				}
 				assigned = append(assigned, job.DistID())

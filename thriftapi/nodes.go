@@ -3,6 +3,8 @@ package thriftapi
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
@@ -56,4 +58,27 @@ func (c *Client) SetDrained(ctx context.Context, node string, drained bool) (hos
 		return err
 	})
 	return host, err
+}
+
+// DrainOf returns the drain of a host, if it has one.
+func (c Cluster) DrainOf(host string) (_ Drain, isDrained bool) {
+	i := slices.IndexFunc(c.Drains, func(d Drain) bool { return d.Host == host })
+	if i < 0 {
+		return Drain{}, false
+	}
+	return c.Drains[i], true
+}
+
+// ServiceOf says whether a supervisor is "in service", "unhealthy", "draining" or "drained". The reason has its failing
+// checks, and what its drain waits for.
+func (c Cluster) ServiceOf(s SupervisorSummary) (service, reason string) {
+	service = "in service"
+	var reasons []string
+	if s.Unhealthy != "" {
+		service, reasons = "unhealthy", []string{s.Unhealthy}
+	}
+	if drain, isDrained := c.DrainOf(s.Host); isDrained {
+		service, reasons = string(drain.Stage), append(reasons, drain.WaitsFor...)
+	}
+	return service, strings.Join(reasons, "; ")
 }

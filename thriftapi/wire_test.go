@@ -12,6 +12,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/resource"
 	"github.com/galestream/gale/internal/stats"
 )
 
@@ -183,11 +184,17 @@ func TestSummariesUseStormsFieldIDs(t *testing.T) {
 			Tasks:          8, Executors: 5, Workers: 2,
 		}},
 	}
+	gpus := map[string]float64{"gpu.count": 2}
+	fake.cluster.Supervisors[0].Standing = Standing{Used: resource.Amounts{CPU: 30, MemoryMB: 40, Named: gpus}, Unhealthy: "hot"}
+	fake.cluster.Topologies[0].Requested = resource.Amounts{CPU: 3, MemoryMB: 3, OffHeapMB: 2, Named: gpus}
+	fake.cluster.Topologies[0].Assigned = resource.Amounts{CPU: 6, MemoryMB: 9, OffHeapMB: 5}
 	fake.start(t)
 	conn := fake.socket(t)
-	topology := record(1, str("wc-1"), 2, str("wc"), 3, i32(8), 4, i32(5), 5, i32(2), 6, i32(60), 7, str("ACTIVE"), 513, str("short"), 514, str("me"))
+	topology := record(1, str("wc-1"), 2, str("wc"), 3, i32(8), 4, i32(5), 5, i32(2), 6, i32(60), 7, str("ACTIVE"), 513, str("short"), 514, str("me"),
+		521, double(1), 522, double(2), 523, double(3), 524, double(4), 525, double(5), 526, double(6), 527, entry(str("gpu.count"), double(2)))
 	expect(t, conn, "getClusterInfo", nothing, record(0, record(
-		1, list(structCode, record(1, str("h"), 2, i32(9), 3, i32(4), 4, i32(3), 5, str("s"), 6, str("v"), 1000, str("linux/arm64"))),
+		1, list(structCode, record(1, str("h"), 2, i32(9), 3, i32(4), 4, i32(3), 5, str("s"), 6, str("v"),
+			8, double(40), 9, double(30), 12, yes, 13, entry(str("gpu.count"), double(2)), 1000, str("linux/arm64"), 1102, str("hot"))),
 		3, list(structCode, topology),
 		4, list(structCode, record(1, str("n"), 2, i32(1), 3, i32(2), 4, no, 5, str("v"))))))
 	expect(t, conn, "getLeader", nothing, record(0, record(1, str("127.0.0.1"), 2, i32(fake.port), 3, i32(7), 4, yes, 5, str("2.8.8"))))
@@ -261,7 +268,8 @@ func TestTopologyInfoAddsUpTasksAsStormsClientsReadThem(t *testing.T) {
 	older := record(1, str("old"), 2, i32(3), 3, str("h"), 4, i32(6701), 1000, i64(3000))
 	info := func(errors ...value) value {
 		return record(0, record(1, str("wc-1"), 2, str("wc"), 3, i32(60), 4, executors, 5, str("ACTIVE"),
-			6, entry(str("out"), list(structCode, errors...)), 514, str("me")))
+			6, entry(str("out"), list(structCode, errors...)), 514, str("me"),
+			521, double(0), 522, double(0), 523, double(0), 524, double(0), 525, double(0), 526, double(0)))
 	}
 	expect(t, conn, "getTopologyInfo", record(1, str("wc-1")), info(newer, older))
 	expect(t, conn, "getTopologyInfoByName", record(1, str("wc")), info(newer, older))

@@ -100,6 +100,9 @@ func (p *process) load(definitions []*program.Definition) (err error) {
 	if p.conf, err = launch.ReadStored(p.spec.DistDir, launch.ConfFile, config.DecodeStored); err != nil {
 		return err
 	}
+	if p.spec.HeapMB > 0 {
+		p.conf[config.WorkerMemoryMB.Name] = p.spec.HeapMB
+	}
 	secret.RememberIn([]any{p.spec.Node, p.conf, p.submitted.Parameters})
 	p.log = p.logLevels.logger(os.Stderr, config.Merge(p.spec.Node, p.conf))
 	slog.SetDefault(p.log)

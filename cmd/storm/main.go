@@ -65,7 +65,7 @@ func run(arguments []string) int {
 
 // lacking are the commands of Storm's that Gale does not have.
 var lacking = []string{
-	"admin", "classpath", "heartbeats", "node-health-check",
+	"admin", "classpath", "heartbeats",
 	"pacemaker", "repl", "server_classpath", "sql", "upload-credentials",
 }
 
@@ -103,6 +103,7 @@ func (a *app) root() *cobra.Command {
 	group("Manage topologies:", a.list(), a.kill(), a.activate(), a.deactivate(), a.rebalance(), a.setLogLevel(), a.state(), a.transactions(), a.blobstore())
 	group("Watch a topology:", a.describe(), a.logs(), a.tap(), a.profile(), a.getErrors(), a.monitor())
 	group("Run a cluster:", a.dev(), a.nimbus(), a.supervisor(), a.ui(), a.drpc(), a.logviewer(), a.certs(), a.doctor(), a.health(), a.devZooKeeper(), a.killWorkers())
+	group("Manage machines:", a.nodes(), a.drain(), a.undrain(), a.nodeHealthCheck())
 	root.AddCommand(a.localConfValue(), a.remoteConfValue(), version())
 	a.completeArguments(root)
 	return root

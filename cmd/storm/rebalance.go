@@ -46,8 +46,7 @@ While a rebalance or a replace is under way, -w alone shortens its wait.`,
 	flags.StringArrayVarP(&given.executors, "executor", "e", nil, "set a component's executors, as `COMPONENT=N`; repeatable")
 	flags.StringArrayVar(&given.tasks, "tasks", nil, "set a component's tasks, and as many executors, as `COMPONENT=N`; repeatable")
 	flags.StringVarP(&given.conf, "topology-conf", "t", "", "override the topology's configuration with a `JSON` object")
-	flags.StringVarP(&given.resources, "resources", "r", "", "")
-	flags.Lookup("resources").Hidden = true
+	flags.StringVarP(&given.resources, "resources", "r", "", "set what components' executors ask for, with a `JSON` object by component")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.Replace(name, "wait-time-secs", "wait", 1))
 	})
@@ -84,8 +83,10 @@ func (f rebalanceFlags) parse(flags *pflag.FlagSet) (thriftapi.Rebalancing, erro
 	} else if flags.Changed("topology-conf") && json.Unmarshal([]byte(f.conf), &r.Config) != nil {
 		problems = append(problems, fmt.Errorf(`-t %.80q: write a JSON object, such as {"topology.debug": true}`, f.conf))
 	}
-	if flags.Changed("resources") {
-		problems = append(problems, errors.New("-r is for Storm's resource-aware scheduler, and Gale schedules by slots: leave it out"))
+	if err := exact.CheckJSON([]byte(f.resources)); err != nil {
+		problems = append(problems, fmt.Errorf("-r: %w", err))
+	} else if flags.Changed("resources") && json.Unmarshal([]byte(f.resources), &r.Resources) != nil {
+		problems = append(problems, fmt.Errorf(`-r %.80q: write a JSON object, such as {"split": {"cpu.pcore.percent": 50}}`, f.resources))
 	}
 	return r, errors.Join(problems...)
 }

@@ -54,6 +54,8 @@ type Worker struct {
 	StateDir string `json:"state_dir,omitempty"`
 	// SharedState is the supervisor's gale.state.url, if it has one. A file then counts as kept only once it is there.
 	SharedState string `json:"shared_state,omitempty"`
+	// HeapMB replaces topology.worker.max.heap.size.mb for this worker, unless it is 0.
+	HeapMB float64 `json:"heap_mb,omitempty"`
 	// Node is the supervisor's own configuration: ZooKeeper, this node's name, and the timing of workers.
 	Node config.Config `json:"node"`
 }

@@ -68,6 +68,7 @@ var commonKinds = []*kind{
 	{name: "stop-machine", run: with(loseMachine, syscall.SIGSTOP), measure: recovery, target: afterSession},
 	{name: "partition-machine", run: partitionMachine, measure: recovery, target: afterSession},
 	{name: "reboot-machine", run: rebootMachine, measure: recovery},
+	{name: "renew-machines", run: renewMachines, measure: pause},
 	{name: "orphan-machine", run: orphanMachine, measure: pause},
 	{name: "partition-workers", run: partitionWorkers, measure: recovery},
 	{name: "cut-link", run: cutLink, measure: recovery, extra: 1},

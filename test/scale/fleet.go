@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/internal/resource"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/zkstate"
 )
@@ -59,17 +61,32 @@ func (f *fleet) spawn(ctx context.Context, watch func(*zkstate.Client), report f
 // A job is one life of a worker.
 type job struct {
 	topologyID string
-	port       int
-	generation int64
+	launch.WorkerID
 }
 
-func (f *fleet) addSupervisor(number, slots int) {
-	self := zkstate.Supervisor{
+// What the executors of one worker ask for together. A supervisor offers twice that for each slot, since the executors
+// may not divide evenly.
+const workerCPU, workerMB = 100.0, 256.0
+
+const hostsPerRack = 40
+
+func newSupervisor(number, slots int) zkstate.Supervisor {
+	s := zkstate.Supervisor{
 		ID: fmt.Sprintf("00000000-0000-0000-0000-%012d", number), Host: fmt.Sprintf("node-%d.invalid", number),
-		Platform: platform, Started: time.Now(),
+		Platform: platform, Started: time.Now(), Rack: fmt.Sprint("rack", number/hostsPerRack),
+		Resources: resource.Map{resource.CPU: 2 * workerCPU * float64(slots), resource.Memory: 2 * workerMB * float64(slots)},
 	}
 	for slot := range slots {
-		self.Ports = append(self.Ports, 6700+slot)
+		s.Ports = append(s.Ports, 6700+slot)
+	}
+	return s
+}
+
+// addSupervisors registers each in a session of its own. The first reads the assignments, and starts the workers of all.
+func (f *fleet) addSupervisors(group []zkstate.Supervisor) {
+	isInGroup := map[string]bool{}
+	for _, s := range group {
+		isInGroup[s.ID] = true
 	}
 	jobs := map[job]context.CancelFunc{}
 	assign := func(assignments map[string]zkstate.Assignment) {
@@ -77,10 +94,10 @@ func (f *fleet) addSupervisor(number, slots int) {
 		jobs = map[job]context.CancelFunc{}
 		for id, assignment := range assignments {
 			for _, w := range assignment.Workers {
-				if w.SupervisorID != self.ID {
+				if !isInGroup[w.SupervisorID] {
 					continue
 				}
-				j := job{id, w.Port, w.Generation}
+				j := job{id, w.ID()}
 				jobs[j] = former[j]
 				if jobs[j] == nil {
 					jobs[j] = f.addWorker(id, w)
@@ -92,9 +109,14 @@ func (f *fleet) addSupervisor(number, slots int) {
 			stop()
 		}
 	}
-	f.spawn(f.running,
-		func(state *zkstate.Client) { state.WatchAssignments(f.running, assign) },
-		func(state *zkstate.Client) error { return state.RegisterSupervisor(f.running, self) })
+	for i, s := range group {
+		watch := func(state *zkstate.Client) {
+			if i == 0 {
+				state.WatchAssignments(f.running, assign)
+			}
+		}
+		f.spawn(f.running, watch, func(state *zkstate.Client) error { return state.RegisterSupervisor(f.running, s) })
+	}
 }
 
 func (f *fleet) addWorker(topologyID string, self zkstate.Worker) context.CancelFunc {

@@ -23,16 +23,17 @@ import (
 )
 
 type options struct {
-	Supervisors int           `help:"Simulated supervisors." default:"250"`
-	Workers     int           `help:"Simulated workers, of all topologies together." default:"1000"`
-	Tasks       int           `help:"Tasks, of all topologies together. Each has its own executor." default:"10000"`
+	Supervisors int           `help:"Simulated supervisors." default:"2000"`
+	Workers     int           `help:"Simulated workers, of all topologies together." default:"2000"`
+	Tasks       int           `help:"Tasks, of all topologies together. Each has its own executor." default:"100000"`
 	Topologies  int           `help:"Topologies, which share the workers and tasks equally." default:"10"`
+	Readers     int           `help:"Supervisors that read the assignments, each for its share of the others too. One process cannot decode them for thousands." default:"50"`
 	Duration    time.Duration `help:"How long to watch the full cluster." default:"5m"`
 }
 
 // Validate is called by the parser.
 func (o options) Validate() error {
-	if min(o.Supervisors, o.Topologies, o.Workers) < 1 || o.Workers%o.Topologies != 0 || o.Tasks%o.Topologies != 0 || o.Tasks < 2*o.Workers {
+	if min(o.Supervisors, o.Topologies, o.Workers, o.Readers) < 1 || o.Workers%o.Topologies != 0 || o.Tasks%o.Topologies != 0 || o.Tasks < 2*o.Workers {
 		return errors.New("give at least one of each, workers and tasks that divide by the topologies, and two tasks or more for each worker")
 	}
 	return nil
@@ -70,6 +71,7 @@ func run(o options) (err error) {
 // check starts nimbus with conf, which reaches a ZooKeeper, and prints the figures to out.
 func (o options) check(ctx context.Context, workspace *cluster.Workspace, conf config.Config, out io.Writer) (err error) {
 	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	conf = config.Merge(conf, config.Config{config.Scheduler.Name: config.ResourceAwareScheduler})
 	daemons, err := workspace.Start(ctx, cluster.Options{Config: conf}, logger)
 	if err != nil {
 		return err

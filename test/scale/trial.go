@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -69,8 +70,12 @@ func await(ctx context.Context, what string, holds func() bool) error {
 }
 
 func (t *trial) join(ctx context.Context) error {
-	for number := range t.Supervisors {
-		t.fleet.addSupervisor(number, (t.Workers+t.Supervisors-1)/t.Supervisors)
+	supervisors := make([]zkstate.Supervisor, t.Supervisors)
+	for number := range supervisors {
+		supervisors[number] = newSupervisor(number, (t.Workers+t.Supervisors-1)/t.Supervisors)
+	}
+	for group := range slices.Chunk(supervisors, (t.Supervisors+t.Readers-1)/t.Readers) {
+		t.fleet.addSupervisors(group)
 	}
 	return await(ctx, "the supervisors to register", func() bool {
 		listed, err := t.nimbus.Cluster(ctx)
@@ -121,9 +126,11 @@ func (t *trial) upload(ctx context.Context) (location string, _ error) {
 }
 
 func submission(name, location string, workers, tasks int) thriftapi.Submission {
-	code := graph.Code{Language: graph.Go}
+	code, share := graph.Code{Language: graph.Go}, float64(workers)/float64(tasks)
 	return thriftapi.Submission{
-		Name: name, Location: location, Config: config.Config{config.Workers.Name: workers},
+		Name: name, Location: location, Config: config.Config{
+			config.Workers.Name: workers, config.ComponentCPU.Name: workerCPU * share, config.OnHeapMB.Name: workerMB * share,
+		},
 		Topology: &graph.Topology{Definition: "simulated", Components: []graph.Component{
 			{ID: "source", Spout: true, Code: code, Parallelism: workers, Streams: []graph.Stream{{ID: "default", Fields: []string{"key"}}}},
 			{ID: "sink", Code: code, Parallelism: tasks - workers, Inputs: []graph.Input{

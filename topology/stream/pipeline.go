@@ -8,6 +8,7 @@ import (
 
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/query"
+	"github.com/galestream/gale/internal/resource"
 	"github.com/galestream/gale/internal/windowing"
 	"github.com/galestream/gale/topology"
 )
@@ -43,6 +44,8 @@ type node struct {
 	inputs, consumers []*link
 	// parallelism is 0 unless the user has set it.
 	parallelism int
+	// needs is what each of its tasks asks for.
+	needs resource.Map
 	timing
 
 	// declare adds a head's component to the builder. It is nil for a fused node.

@@ -11,6 +11,7 @@ import (
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/nimbus/internal/scheduler"
+	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -27,21 +28,25 @@ func (t *Term) Begin(ctx context.Context, basis zkstate.TopologyState, proposal 
 		if current.ID != basis.ID || !reflect.DeepEqual(lifecycle.Unchanged(current), lifecycle.Unchanged(basis)) {
 			return fmt.Errorf("%s was %w", basis.Topology.Name, ErrOvertaken)
 		}
+		if err := t.CheckRoom(ctx, current, proposal.Shape); errors.Is(err, scheduler.ErrNoRoom) {
+			return fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, err)
+		}
 		delete(t.blame, current.Dists()[0].ID) // the operator may have mended the slots
 		return t.update(ctx, current, next)
 	})
 }
 
 // advanceChanges takes each change a stage further if it can, and begins one where a topology could spread out, or must
-// move to one build.
+// move to one build or off a host.
 func (t *Term) advanceChanges(ctx context.Context, cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) error {
-	placements, wouldGain := scheduler.Afresh(cluster, t.shunned())
+	placements, wouldGain := t.policy.Afresh(cluster, t.shunned())
 	var failures []error
 	for id, placement := range placements {
 		w := t.waits[id]
 		facts := lifecycle.Facts{
 			Now: time.Now(), Waited: time.Since(w.armed), Over: w.isOver(pulses[id]),
-			Placement: placement, Supervisors: cluster.Supervisors, Pulses: pulses[id],
+			Placement: placement.Workers, IsMisplaced: placement.IsMisplaced,
+			Supervisors: cluster.Supervisors, Pulses: pulses[id],
 		}
 		if err := t.advance(ctx, *cluster.ByID(id), facts); err != nil {
 			failures = append(failures, fmt.Errorf("changing %s: %w", id, err))

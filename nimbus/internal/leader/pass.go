@@ -44,7 +44,7 @@ func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses ma
 	now := t.clock.Read(time.Now())
 	t.dead = t.monitor.Dead(now, sightings(cluster, pulses))
 	t.overdue.Store(t.monitor.Overdue(now, t.lateBeat))
-	changes := scheduler.Plan(cluster, t.dead, t.shunned())
+	changes := t.policy.Plan(cluster, t.dead, t.shunned())
 	var failures []error
 	for _, topology := range cluster.Topologies {
 		assignment, changed := changes[topology.ID]
@@ -64,6 +64,7 @@ func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses ma
 			}
 		}
 		topology.Assignment = assignment
+		*cluster.ByID(topology.ID) = topology
 		t.logAssignment(topology, cluster)
 	}
 	return moved, errors.Join(failures...)
@@ -87,7 +88,7 @@ func sightings(cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) []lif
 
 func (t *Term) logAssignment(topology zkstate.TopologyState, cluster *zkstate.Cluster) {
 	log := t.log.With("topology", topology.ID, "workers", len(topology.Assignment.Workers), "generation", topology.Assignment.Generation)
-	if shortfall := scheduler.Shortfall(topology, cluster.Supervisors); shortfall != "" {
+	if shortfall := t.policy.Shortfall(topology, cluster); shortfall != "" {
 		log.Warn("assigned a topology less than it asks for", "status", shortfall)
 		return
 	}

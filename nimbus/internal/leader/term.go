@@ -45,11 +45,12 @@ type Term struct {
 	// Watch follows Run, which never rests: a pass falls due at least twice a second.
 	Watch wait.HangWatch
 
-	state *zkstate.Leader
-	log   *slog.Logger
-	host  string
-	rules lifecycle.Rules
-	files Files
+	state  *zkstate.Leader
+	log    *slog.Logger
+	host   string
+	rules  lifecycle.Rules
+	files  Files
+	policy scheduler.Policy
 	// overdue has the workers that have missed a heartbeat, by being silent for longer than lateBeat.
 	overdue  atomic.Value
 	lateBeat time.Duration
@@ -76,6 +77,7 @@ func NewTerm(state *zkstate.Leader, conf config.Config, log *slog.Logger, files 
 	}
 	return &Term{
 		state: state, log: log, host: config.LocalHostname.Get(conf), files: files, needsSweep: true,
+		policy:   scheduler.PolicyOf(conf),
 		lateBeat: config.TaskHeartbeatInterval.Get(conf) + 2*time.Second,
 		rules:    lifecycle.Rules{Launch: timeouts.Launch, Tolerance: config.ShutdownGrace.Get(conf) + retryAllowance},
 		clock:    lifecycle.NewClock(timeouts, time.Now()), monitor: lifecycle.Monitor{Timeouts: timeouts},
@@ -126,12 +128,13 @@ func (t *Term) Create(ctx context.Context, topology zkstate.TopologyState, editS
 		return fmt.Errorf("%s is %w", name, thriftapi.ErrAlreadyAlive)
 	}
 	cluster.Topologies = append(cluster.Topologies, topology)
-	if assignment, placed := scheduler.Plan(cluster, nil, t.shunned())[topology.ID]; placed {
+	if assignment, placed := t.policy.Plan(cluster, nil, t.shunned())[topology.ID]; placed {
 		topology.Assignment = assignment
 	}
 	if err := t.state.CreateWithState(ctx, topology, editState); err != nil {
 		return err
 	}
+	*cluster.ByID(topology.ID) = topology
 	t.logAssignment(topology, cluster)
 	return nil
 }

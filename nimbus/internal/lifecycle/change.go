@@ -86,7 +86,9 @@ type Facts struct {
 	Waited time.Duration
 	Over   bool
 	// Placement is the workers that the topology would get now in its alternate shape.
-	Placement   []zkstate.Worker
+	Placement []zkstate.Worker
+	// IsMisplaced says that it has workers on a host which it must leave.
+	IsMisplaced bool
 	Supervisors []zkstate.Supervisor
 	// Pulses are in the order of the assignment's workers.
 	Pulses []zkstate.Beat
@@ -97,7 +99,7 @@ func (r Rules) Advance(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
 	if t.Topology.OnTrial() {
 		return r.judge(t, f)
 	}
-	if t.Topology.Change.Automatic && len(f.Placement) <= scheduler.WorkersToBeat(t, f.Supervisors) { // the slots have gone again
+	if t.Topology.Change.Automatic && len(f.Placement) <= scheduler.WorkersToBeat(t, f.Supervisors, f.IsMisplaced) { // the slots have gone again
 		return finish(t)
 	}
 	if f.Over && t.Topology.Change.Stage == zkstate.Draining {
@@ -140,7 +142,7 @@ func drain(t zkstate.Topology, now time.Time) zkstate.Topology {
 // restart ends the drain.
 func (r Rules) restart(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
 	if len(f.Placement) == 0 && len(t.Assignment.Workers) > 0 {
-		return Abandon(t, "no supervisor that is running has a slot for it, so it would have stopped")
+		return Abandon(t, "no supervisor that is running has a slot for it, or the resources, so it would have stopped")
 	}
 	t = swap(t, f.Placement)
 	if t.Assignment.Revision == t.Assignment.Alternate.Revision || len(f.Placement) == 0 {
@@ -158,6 +160,7 @@ func swap(t zkstate.TopologyState, workers []zkstate.Worker) zkstate.TopologySta
 	t.Assignment.Revision, t.Assignment.Files = former.Alternate.Revision, former.Alternate.Files
 	t.Assignment.Alternate = &zkstate.Alternate{Revision: former.Revision, Files: former.Files, Supervisors: supervisorsOf(former.Workers)}
 	t.Assignment.Generation, t.Assignment.Workers = former.Generation+1, workers
+	t.Assignment.EvictedBy = ""
 	return t
 }
 

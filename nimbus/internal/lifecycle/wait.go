@@ -99,7 +99,7 @@ func undergoing(t zkstate.Topology) string {
 	case t.Change == nil:
 		return "being killed"
 	case t.Change.Automatic:
-		return "being moved by nimbus, to new slots or to one build of Gale"
+		return "being moved by nimbus, to new slots, to one build of Gale or off a machine"
 	case t.Change.Autoscaled:
 		return "being resized by the autoscaler"
 	case t.Change.Replace:

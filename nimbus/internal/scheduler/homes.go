@@ -22,30 +22,27 @@ func homesOf(t zkstate.TopologyState) []string {
 // inOrderOfHomes puts a slot at each place whose home is its host. Executors are dealt by place, so while a topology
 // keeps its shape, each then returns to its files.
 func inOrderOfHomes(slots []zkstate.Worker, homes []string) []zkstate.Worker {
-	ordered := make([]zkstate.Worker, len(slots))
-	rest := slices.Clone(slots)
+	byHost := map[string][]int{}
+	for i, w := range slots {
+		byHost[w.Host] = append(byHost[w.Host], i)
+	}
+	ordered, isUsed := make([]zkstate.Worker, len(slots)), make([]bool, len(slots))
 	var unfilled []int
 	for place := range ordered {
-		i := slices.IndexFunc(rest, func(w zkstate.Worker) bool { return place < len(homes) && w.Host == homes[place] })
-		if i < 0 {
+		if place >= len(homes) || len(byHost[homes[place]]) == 0 {
 			unfilled = append(unfilled, place)
 			continue
 		}
-		ordered[place] = rest[i]
-		rest = slices.Delete(rest, i, i+1)
+		atHome := byHost[homes[place]]
+		ordered[place], isUsed[atHome[0]] = slots[atHome[0]], true
+		byHost[homes[place]] = atHome[1:]
 	}
-	for i, place := range unfilled {
-		ordered[place] = rest[i]
+	for i, w := range slots {
+		if !isUsed[i] {
+			ordered[unfilled[0]], unfilled = w, unfilled[1:]
+		}
 	}
 	return ordered
-}
-
-// distance is 0 for a host that has some of the topology's files, and otherwise 1.
-func (o offer) distance(n *node) int {
-	if slices.Contains(o.homes, n.Host) {
-		return 0
-	}
-	return 1
 }
 
 // NoStateRoute says why supervisors that are too old cannot run a checkpointed topology.

@@ -35,23 +35,23 @@ func expectHosts(t *testing.T, workers []zkstate.Worker, want ...string) {
 
 func TestACheckpointedTopologyNeedsTheStateRoute(t *testing.T) {
 	cluster := checkpointedCluster(0, "a", "b")
-	expectHosts(t, Plan(cluster, nil, nil)["t"].Workers)
-	if reason := Shortfall(cluster.Topologies[0], cluster.Supervisors); !strings.Contains(reason, NoStateRoute) {
+	expectHosts(t, even.Plan(cluster, nil, nil)["t"].Workers)
+	if reason := even.Shortfall(cluster.Topologies[0], cluster); !strings.Contains(reason, NoStateRoute) {
 		t.Errorf("the reason is %q", reason)
 	}
 	cluster.Supervisors[1].StateRoute = 1
-	expectHosts(t, Plan(cluster, nil, nil)["t"].Workers, "b", "b")
+	expectHosts(t, even.Plan(cluster, nil, nil)["t"].Workers, "b", "b")
 }
 
 func TestTasksReturnToTheirFiles(t *testing.T) {
 	cluster := checkpointedCluster(1, "a", "b", "c", "d")
 	topology := &cluster.Topologies[0]
 	topology.Assignment.Homes = []string{"d", "c"}
-	topology.Assignment = Plan(cluster, nil, nil)["t"]
+	topology.Assignment = even.Plan(cluster, nil, nil)["t"]
 	expectHosts(t, topology.Assignment.Workers, "d", "c")
 
 	topology.Assignment.Homes, topology.Assignment.Alternate = nil, &zkstate.Alternate{}
 	topology.Topology.Change = &zkstate.Change{Alternate: topology.Topology.Shape}
-	placements, _ := Afresh(cluster, nil)
-	expectHosts(t, placements["t"], "d", "c")
+	placements, _ := even.Afresh(cluster, nil)
+	expectHosts(t, placements["t"].Workers, "d", "c")
 }

@@ -2,13 +2,14 @@
 //
 // A topology runs on as many workers as it asks for, has executors for and can get slots for. Its workers' executor
 // counts differ by at most one. A live worker whose count fits that split is left alone, since any change restarts it.
+//
+// If its executors ask for resources, it is dealt in the same way wherever that fits, and is otherwise packed. It is
+// placed whole or not at all, and no supervisor is given more than it offers. A [Policy] adds ranks and isolation.
 package scheduler
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/launch"
@@ -26,54 +27,103 @@ func KeyOf(topologyID string, w zkstate.Worker) WorkerKey {
 	return WorkerKey{topologyID, w.ID()}
 }
 
-// Plan returns the assignments that must change, by topology id. Each can be applied without the others, because a slot
-// that one topology gives up is offered to the rest only by the next plan. Killed topologies stay as they are, and so
-// do those that merely could have more workers: they must drain first, and are placed by [Afresh].
-func Plan(cluster *zkstate.Cluster, dead map[WorkerKey]bool, shunned Shunned) map[string]zkstate.Assignment {
-	slots := newPool(cluster, shunned)
-	// Those that do not run at all come first, and otherwise the oldest.
-	topologies := slices.SortedStableFunc(slices.Values(cluster.Topologies), func(a, b zkstate.TopologyState) int {
-		return cmp.Compare(min(len(a.Assignment.Workers), 1), min(len(b.Assignment.Workers), 1))
-	})
+// Plan returns the assignments that must change, by topology id. Each can be applied without the others, because what
+// one topology gives up is offered to the rest only by the next plan. Killed topologies stay as they are, and so do those
+// that merely could have more workers, or should leave a host: they must drain first, and are placed by [Policy.Afresh].
+func (p Policy) Plan(cluster *zkstate.Cluster, dead map[WorkerKey]bool, shunned Shunned) map[string]zkstate.Assignment {
+	slots, ranks := p.newPool(cluster, shunned), p.ranks(cluster.Topologies)
+	ordered := inOrder(cluster.Topologies, ranks)
 	changes := map[string]zkstate.Assignment{}
-	for _, t := range topologies {
-		if t.Topology.Status == zkstate.Killed {
+	// What victims free beyond the need shows only in the next plan, so a second eviction in this one might be in vain.
+	mayEvict := p.ResourceAware
+	for _, t := range ordered {
+		if _, isEvicted := changes[t.ID]; isEvicted || t.Topology.Status == zkstate.Killed {
 			continue
 		}
-		if workers, changed := place(t, dead, slots); changed {
-			t.Assignment.Generation++
-			t.Assignment.Workers = workers
-			changes[t.ID] = t.Assignment
+		if name := slots.displacedBy(t); name != "" {
+			changes[t.ID] = stopped(t, name)
+			continue
+		}
+		workers, changed := slots.place(t, dead)
+		switch {
+		case changed && len(workers) > 0:
+			changes[t.ID] = withWorkers(t, workers)
+		case changed:
+			changes[t.ID] = stopped(t, "")
+		case len(t.Assignment.Workers) == 0 && mayEvict:
+			for _, victim := range slots.makeRoom(t, ordered, ranks) {
+				changes[victim.ID], mayEvict = stopped(victim, t.Topology.Name), false
+			}
 		}
 	}
 	return changes
 }
 
-// place returns t's new workers, if they must change.
-func place(t zkstate.TopologyState, dead map[WorkerKey]bool, slots *pool) (_ []zkstate.Worker, changed bool) {
-	current, wanted := t.Assignment.Workers, workersWanted(t.Topology)
-	shunned := slots.shunnedBy(t)
-	var held, lost []zkstate.Worker
-	for _, w := range current {
-		if dead[KeyOf(t.ID, w)] || slots.withdrawn(w, t.Topology.Shape) {
-			lost = append(lost, w)
-		} else if !slices.Contains(shunned, SlotOf(w)) {
-			held = append(held, w)
+func withWorkers(t zkstate.TopologyState, workers []zkstate.Worker) zkstate.Assignment {
+	next := t.Assignment
+	next.Generation++
+	next.Workers, next.EvictedBy = workers, ""
+	return next
+}
+
+// place returns t's new workers, if they must change. There are none if it has lost one, and no longer fits.
+func (p *pool) place(t zkstate.TopologyState, dead map[WorkerKey]bool) (_ []zkstate.Worker, changed bool) {
+	shunned := p.shunnedBy(t)
+	var m moves
+	for _, w := range t.Assignment.Workers {
+		switch {
+		case dead[KeyOf(t.ID, w)] || p.withdrawn(w, t.Topology.Shape):
+			m.lost = append(m.lost, w)
+		case slices.Contains(shunned, SlotOf(w)):
+			m.leaving = append(m.leaving, w)
+		default:
+			m.staying = append(m.staying, w)
 		}
 	}
-	if len(held) == len(current) && len(held) > 0 {
+	if len(m.staying) == len(t.Assignment.Workers) && len(m.staying) > 0 {
 		return nil, false
 	}
-	offer := slots.offer(t, held, nil, lost)
-	kept, redealt, count := divide(held, slots, executorCount(t.Topology), wanted, offer.size())
-	if count == 0 && len(lost) == 0 { // even a slot that keeps failing is better than none
-		return nil, false
+	var workers []zkstate.Worker
+	if p.policy.demandOf(t.Topology.Shape).isForSlotsAlone() {
+		workers = p.placeEvenly(t, m)
+	} else {
+		workers = p.placeByResources(t, m)
 	}
-	fresh := offer.take(count-len(kept)-len(redealt), slices.Concat(kept, redealt))
+	// Even a slot that keeps failing is better than none.
+	return workers, len(workers) > 0 || len(m.lost) > 0
+}
+
+// placeEvenly deals the executors over as many slots as t wants and can get.
+func (p *pool) placeEvenly(t zkstate.TopologyState, m moves) []zkstate.Worker {
+	o := p.offer(t, m)
+	kept, redealt, count := divide(m.staying, p, executorCount(t.Topology), workersWanted(t.Topology), o.size())
+	if count == 0 {
+		return nil
+	}
+	fresh := o.take(count-len(kept)-len(redealt), slices.Concat(kept, redealt))
+	o.book(fresh)
 	dealt := deal(executorsOf(t.Topology), kept, slices.Concat(redealt, fresh), t.Assignment.Generation+1)
-	workers := append(append([]zkstate.Worker{}, kept...), dealt...)
+	return inTaskOrder(slices.Concat(kept, dealt))
+}
+
+// placeByResources leaves the workers that can stay alone if the other executors fit, and otherwise starts over.
+func (p *pool) placeByResources(t zkstate.TopologyState, m moves) []zkstate.Worker {
+	if len(m.staying) > 0 {
+		o := p.offer(t, m)
+		if fresh := o.replace(t, m); len(fresh) > 0 {
+			o.book(fresh)
+			return inTaskOrder(slices.Concat(m.staying, fresh))
+		}
+	}
+	o := p.offer(t, moves{leaving: slices.Concat(m.staying, m.leaving), lost: m.lost})
+	workers := o.whole(t)
+	o.book(workers)
+	return workers
+}
+
+func inTaskOrder(workers []zkstate.Worker) []zkstate.Worker {
 	slices.SortFunc(workers, func(a, b zkstate.Worker) int { return cmp.Compare(a.Executors[0].First, b.Executors[0].First) })
-	return workers, true
+	return workers
 }
 
 // divide settles the number of workers, and which of those held keep their executors or are dealt others.
@@ -116,47 +166,22 @@ func deal(executors []graph.Range, kept, open []zkstate.Worker, generation int64
 			taken[executor] = true
 		}
 	}
-	hands := make([][]graph.Range, len(open))
-	for i, executor := range filter(executors, func(executor graph.Range) bool { return !taken[executor] }) {
-		hands[i%len(hands)] = append(hands[i%len(hands)], executor)
-	}
-	for i, hand := range hands {
+	loose := filter(executors, func(executor graph.Range) bool { return !taken[executor] })
+	for i, hand := range dealHands(loose, len(open)) {
 		if !slices.Equal(hand, open[i].Executors) {
-			open[i].Executors, open[i].Generation = hand, generation
+			open[i].Executors, open[i].Generation, open[i].HeapMB = hand, generation, 0
 		}
 	}
 	return open
 }
 
-// Shortfall says why t has fewer workers than it asked for, or returns "".
-func Shortfall(t zkstate.TopologyState, supervisors []zkstate.Supervisor) string {
-	has, asked, platforms := len(t.Assignment.Workers), t.Topology.WantedWorkers, t.Topology.Platforms
-	suitable := filter(supervisors, func(s zkstate.Supervisor) bool { return hasPlatform(s, platforms) })
-	var reason string
-	switch {
-	case has >= asked || t.Topology.Status == zkstate.Killed || t.Topology.Status == zkstate.Rebalancing:
-		return ""
-	case has == executorCount(t.Topology):
-		return fmt.Sprintf("running on %d of %d workers: it has no more executors than that", has, asked)
-	case len(supervisors) == 0:
-		reason = "no supervisor is running"
-	case t.Topology.Origin != nil && NoneKeepsState(supervisors):
-		reason = NoStateRoute
-	case t.Topology.Origin != nil && len(filter(suitable, keepsState)) < len(suitable):
-		reason = "too few slots are free on supervisors that can keep checkpoints, which those of the first release cannot"
-	case len(t.Topology.Blobs) > 0 && len(filter(suitable, fetchesBlobs)) < len(suitable):
-		reason = "too few slots are free on supervisors that can fetch blobs, which those of the first release cannot"
-	case len(suitable) < len(supervisors):
-		reason = "too few slots are free on supervisors that run " + strings.Join(platforms, " or ")
-	case needsOneBuild(t.Topology) && haveSeveralBuilds(supervisors):
-		reason = "too few slots are free on supervisors that run one build of Gale, which a topology without Go code needs"
-	default:
-		reason = "too few slots are free"
+// dealHands deals executors in turn into count hands.
+func dealHands(executors []graph.Range, count int) [][]graph.Range {
+	hands := make([][]graph.Range, count)
+	for i, executor := range executors {
+		hands[i%count] = append(hands[i%count], executor)
 	}
-	if has == 0 {
-		return fmt.Sprintf("waiting, with 0 of %d workers: %s; it starts when a slot appears", asked, reason)
-	}
-	return fmt.Sprintf("running on %d of %d workers: %s; it spreads out when more appear", has, asked, reason)
+	return hands
 }
 
 func workersWanted(t zkstate.Topology) int { return min(t.WantedWorkers, executorCount(t)) }

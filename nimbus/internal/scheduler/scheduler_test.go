@@ -15,6 +15,9 @@ import (
 
 const platform = "linux/amd64"
 
+// even is the default scheduler.
+var even Policy
+
 func supervisor(id string, slots int) zkstate.Supervisor {
 	s := zkstate.Supervisor{ID: id, Host: id, Platform: platform}
 	for port := range slots {
@@ -36,21 +39,25 @@ func topology(id string, workers int, sizes ...int) zkstate.TopologyState {
 
 // apply plans and applies the plan or, if that is empty, lets topologies spread out. It reports whether that changed anything.
 func apply(cluster *zkstate.Cluster, dead map[WorkerKey]bool) bool {
-	changes := Plan(cluster, dead, nil)
+	return applyUnder(even, cluster, dead)
+}
+
+func applyUnder(policy Policy, cluster *zkstate.Cluster, dead map[WorkerKey]bool) bool {
+	changes := policy.Plan(cluster, dead, nil)
 	for id, assignment := range changes {
 		cluster.ByID(id).Assignment = assignment
 	}
 	if len(changes) > 0 {
 		return true
 	}
-	_, couldGrow := Afresh(cluster, nil)
+	_, couldGrow := policy.Afresh(cluster, nil)
 	for _, id := range couldGrow {
 		change(cluster.ByID(id))
 	}
-	placements, _ := Afresh(cluster, nil)
-	for id, workers := range placements {
+	placements, _ := policy.Afresh(cluster, nil)
+	for id, placement := range placements {
 		t := cluster.ByID(id)
-		t.Topology.Change, t.Assignment = nil, zkstate.Assignment{Generation: t.Assignment.Generation + 1, Workers: workers}
+		t.Topology.Change, t.Assignment = nil, zkstate.Assignment{Generation: t.Assignment.Generation + 1, Workers: placement.Workers}
 	}
 	return len(placements) > 0
 }
@@ -120,7 +127,7 @@ func TestANewSlotGoesToATopologyThatDoesNotRunButNotToAKilledOne(t *testing.T) {
 	cluster.Topologies[1].Topology.Status = zkstate.Killed
 	apply(cluster, nil)
 	cluster.Supervisors = append(cluster.Supervisors, supervisor("b", 1))
-	if changes := Plan(cluster, nil, nil); len(changes) != 1 || len(changes["waiting"].Workers) != 1 {
+	if changes := even.Plan(cluster, nil, nil); len(changes) != 1 || len(changes["waiting"].Workers) != 1 {
 		t.Errorf("the plan is %+v", changes)
 	}
 }
@@ -142,11 +149,11 @@ func TestATopologyLeavesASlotThatItShuns(t *testing.T) {
 		apply(cluster, nil)
 		cluster.Supervisors = test.after
 		shunned := Shunned{"t": {{"a", 1}}}
-		if assignment, changed := Plan(cluster, nil, shunned)["t"]; changed {
+		if assignment, changed := even.Plan(cluster, nil, shunned)["t"]; changed {
 			cluster.Topologies[0].Assignment = assignment
 		}
-		_, couldGrow := Afresh(cluster, shunned)
-		if got := show(cluster.Topologies[0]); got != test.want || len(couldGrow) > 0 || len(Plan(cluster, nil, shunned)) > 0 {
+		_, couldGrow := even.Afresh(cluster, shunned)
+		if got := show(cluster.Topologies[0]); got != test.want || len(couldGrow) > 0 || len(even.Plan(cluster, nil, shunned)) > 0 {
 			t.Errorf("%s: got %q, want %q and then rest", name, got, test.want)
 		}
 	}
@@ -165,8 +172,8 @@ func TestAChangeRenewsEveryWorkerAndComesBeforeSpreadingOut(t *testing.T) {
 	change(changing)
 	for workers, want := range map[int]string{1: "b1@2[1 2]", 2: "b1@2[1] c1@2[2]"} {
 		changing.Topology.Change.Alternate.WantedWorkers = workers
-		placements, couldGrow := Afresh(cluster, nil)
-		got := show(zkstate.TopologyState{Assignment: zkstate.Assignment{Workers: placements["changing"]}})
+		placements, couldGrow := even.Afresh(cluster, nil)
+		got := show(zkstate.TopologyState{Assignment: zkstate.Assignment{Workers: placements["changing"].Workers}})
 		if got != want || len(couldGrow) != 2-workers {
 			t.Errorf("got %q, want %q; and %q could grow", got, want, couldGrow)
 		}
@@ -189,7 +196,7 @@ func TestShortfallGivesTheReason(t *testing.T) {
 	} {
 		cluster := &zkstate.Cluster{Supervisors: test.supervisors, Topologies: []zkstate.TopologyState{topology("t", test.workers, 3)}}
 		apply(cluster, nil)
-		if got := Shortfall(cluster.Topologies[0], test.supervisors); !strings.Contains(got, test.want) || (got == "") != (test.want == "") {
+		if got := even.Shortfall(cluster.Topologies[0], cluster); !strings.Contains(got, test.want) || (got == "") != (test.want == "") {
 			t.Errorf("got %q, want %q", got, test.want)
 		}
 	}
@@ -307,7 +314,7 @@ func checkSlots(t *testing.T, cluster *zkstate.Cluster) {
 			booked[SlotOf(w)] = true
 		}
 	}
-	if slots := newPool(cluster, nil); atRest(cluster) && slots.offer(topology("", 1), nil, nil, nil).size() > 0 {
+	if slots := even.newPool(cluster, nil); atRest(cluster) && slots.offer(topology("", 1), moves{}).size() > 0 {
 		for _, state := range cluster.Topologies {
 			workers := state.Assignment.Workers
 			if len(workers) < workersWanted(state.Topology) && len(filter(workers, slots.hasSupervisor)) == len(workers) {
@@ -318,8 +325,8 @@ func checkSlots(t *testing.T, cluster *zkstate.Cluster) {
 }
 
 func atRest(cluster *zkstate.Cluster) bool {
-	_, couldGrow := Afresh(cluster, nil)
-	return len(couldGrow) == 0 && len(Plan(cluster, nil, nil)) == 0
+	_, couldGrow := even.Afresh(cluster, nil)
+	return len(couldGrow) == 0 && len(even.Plan(cluster, nil, nil)) == 0
 }
 
 func checkExecutors(t *testing.T, state zkstate.TopologyState) {
@@ -387,7 +394,7 @@ func BenchmarkPlan(b *testing.B) {
 	for _, name := range []string{"submit", "steady"} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				Plan(cluster, nil, nil)
+				even.Plan(cluster, nil, nil)
 			}
 		})
 		apply(cluster, nil)

@@ -54,27 +54,35 @@ func (c census) has(peer vault.Peer, f manifest.File) bool {
 	return isThere && size == f.Size
 }
 
-// takers returns the places to offer a second copy of f to, or none if it has one or there is nowhere to put one.
+// takers returns the places to offer a copy of f to: any partner if none has one, and otherwise those of other racks if
+// none of these has. It returns none if f has its copies, or there is nowhere to put one.
 func (c census) takers(f manifest.File) []vault.Place {
-	partners := vault.Partners(c.self, c.peers, c.state)
-	if slices.ContainsFunc(partners, func(p vault.Place) bool { return c.has(p.Peer, f) }) {
+	hasCopy := func(p vault.Place) bool { return c.has(p.Peer, f) }
+	partners := slices.DeleteFunc(vault.Partners(c.self, c.peers, c.state), func(p vault.Place) bool { return c.sizes[p.ID] == nil })
+	if slices.ContainsFunc(partners, hasCopy) {
+		partners = slices.DeleteFunc(partners, func(p vault.Place) bool { return p.Rack == c.self.Rack })
+	}
+	if slices.ContainsFunc(partners, hasCopy) {
 		return nil
 	}
-	return slices.DeleteFunc(partners, func(p vault.Place) bool { return c.sizes[p.ID] == nil })
+	return partners
 }
 
-// seniors returns two holders of f, on different hosts, whose copies make this supervisor's a surplus; or none.
+// seniors returns two holders of f whose copies make this supervisor's a surplus, or none. They are in service, on
+// different hosts and, if the cluster has several racks, in different ones.
 //
 // All supervisors rank one another alike, and each counts only those before itself. So the first holders of two hosts
 // never find their copies surplus, however many others delete theirs at the same moment.
 func (c census) seniors(f manifest.File) []vault.Peer {
+	hasRacks := slices.ContainsFunc(c.peers, func(p vault.Peer) bool { return p.Rack != c.self.Rack })
+	areApart := func(a, b vault.Peer) bool { return a.Host != b.Host && (a.Rack != b.Rack || !hasRacks) }
 	var found []vault.Peer
 	// A supervisor that is not registered at this moment still has its rank.
 	for _, peer := range vault.Ranked(append(slices.Clip(c.peers), c.self), c.state.Name) {
 		if peer.ID == c.self.ID {
 			break
 		}
-		if c.has(peer, f) && (len(found) == 0 || peer.Host != found[0].Host) {
+		if c.has(peer, f) && !peer.IsLeaving && (len(found) == 0 || areApart(peer, found[0])) {
 			found = append(found, peer)
 		}
 		if len(found) == 2 {

@@ -24,7 +24,11 @@ type Setup struct {
 	Cluster *zkstate.Client
 	// IsRunHere reports whether a worker on this node may be using the state of that name.
 	IsRunHere func(name string) bool
-	Log       *slog.Logger
+	// HasWorkers reports whether this node may have any worker, and IsUnhealthy whether its checks fail.
+	HasWorkers, IsUnhealthy func() bool
+	// ReportHandover tells nimbus how far a drain has got.
+	ReportHandover func(zkstate.Handover)
+	Log            *slog.Logger
 }
 
 // A Keeper looks after one supervisor's state folder.
@@ -63,6 +67,9 @@ func (k *Keeper) Run(ctx context.Context) {
 	})
 	loops.Go(func() {
 		k.repeat(ctx, config.StateSweepInterval.Get(k.Config), "cannot note which states the cluster has", k.updateKnown)
+	})
+	loops.Go(func() {
+		k.repeat(ctx, handoverInterval, "cannot copy all of this node's state to others", (&leaver{Keeper: k}).pass)
 	})
 	if k.shared != nil {
 		loops.Go(func() {

@@ -45,6 +45,8 @@ type Order struct {
 	Files map[string]string
 	// PeersMayDiffer says that the topology has other workers, and was not placed for this supervisor's build.
 	PeersMayDiffer bool
+	// HeapMB replaces the topology's setting, unless it is 0.
+	HeapMB float64
 }
 
 // A Slot runs the workers of one port, one after another.

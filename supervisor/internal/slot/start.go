@@ -38,7 +38,7 @@ func (s *Slot) start(job Job) error {
 		WorkerID:   launch.WorkerID{SupervisorID: s.node.SupervisorID, Port: s.port, Generation: job.Generation},
 		DistDir:    program.Dir, AliveFile: s.dir.path(aliveFile), LogFile: s.node.logPath(job, s.port),
 		StateDir: s.node.StateDir, SharedState: config.StateURL.Get(s.node.Config),
-		Node: s.node.Config,
+		Node: s.node.Config, HeapMB: s.order.HeapMB,
 	}, "", "  ")
 	if err != nil {
 		return err

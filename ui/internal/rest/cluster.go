@@ -3,7 +3,6 @@ package rest
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -40,9 +39,8 @@ func (api) clusterSummary(c thriftapi.Cluster) object {
 	return object{
 		"stormVersion": release.Storm, "stormVersionInfo": each("revision branch date srcChecksum", "").with(object{"version": release.Storm}),
 		"supervisors": len(c.Supervisors), "topologies": len(c.Topologies), "slotsTotal": slots, "slotsUsed": used, "slotsFree": slots - used,
-		"executorsTotal": executors, "tasksTotal": tasks, "schedulerDisplayResource": false,
-	}.with(each("totalMem availMem totalCpu availCpu fragmentedMem fragmentedCpu", zero), each("memAssignedPercentUtil cpuAssignedPercentUtil", "0.0"),
-		each("totalGenerics availGenerics", ""), each("user bugtracker-url central-log-url", nil))
+		"executorsTotal": executors, "tasksTotal": tasks, "schedulerDisplayResource": true,
+	}.with(clusterResources(c), each("user bugtracker-url central-log-url", nil))
 }
 
 func (a api) nimbusSummary(c thriftapi.Cluster) object {
@@ -68,11 +66,10 @@ func (a api) supervisorSummary(c thriftapi.Cluster) object {
 	for _, s := range c.Supervisors {
 		supervisors = append(supervisors, object{
 			"id": s.ID, "host": s.Host, "slotsTotal": s.Slots, "slotsUsed": s.UsedSlots, "slotsFree": s.Slots - s.UsedSlots,
-			"version": s.Version, "blacklisted": false, "logLink": "",
-		}.with(uptime(s.Uptime), each("totalMem usedMem availMem totalCpu usedCpu availCpu", zero),
-			each("totalGenericResources usedGenericResources availGenericResources", nil)))
+			"version": s.Version, "logLink": "",
+		}.with(uptime(s.Uptime), supervisorResources(c, s)))
 	}
-	return object{"supervisors": supervisors, "schedulerDisplayResource": false}.with(a.logviewers())
+	return object{"supervisors": supervisors, "drains": drainsOf(c), "schedulerDisplayResource": true}.with(a.logviewers())
 }
 
 func (a api) supervisorPage(r *http.Request) (object, error) {
@@ -106,8 +103,7 @@ func head(t thriftapi.TopologySummary) object {
 		"id": t.ID, "encodedId": encodeID(t.ID), "name": t.Name, "owner": t.Owner, "status": t.Status,
 		"tasksTotal": t.Tasks, "workersTotal": t.Workers, "executorsTotal": t.Executors, "replicationCount": t.Replicas,
 		"schedulerInfo": orNull(t.SchedulerStatus), "stormVersion": release.Storm,
-	}.with(uptime(t.Uptime), each("topologyVersion requestedGenericResources assignedGenericResources", nil),
-		each("requestedMemOnHeap requestedMemOffHeap requestedTotalMem requestedCpu assignedMemOnHeap assignedMemOffHeap assignedTotalMem assignedCpu", zero))
+	}.with(uptime(t.Uptime), each("topologyVersion", nil), amounts("requested", t.Requested), amounts("assigned", t.Assigned))
 }
 
 func orNull(text string) any {
@@ -122,7 +118,7 @@ func topologySummary(c thriftapi.Cluster) object {
 	for _, t := range c.Topologies {
 		topologies = append(topologies, head(t))
 	}
-	return object{"topologies": topologies, "schedulerDisplayResource": false}
+	return object{"topologies": topologies, "schedulerDisplayResource": true}
 }
 
 // historySummary has only those that run, since nothing is kept of the others.
@@ -132,19 +128,4 @@ func historySummary(c thriftapi.Cluster) object {
 		ids = append(ids, t.ID)
 	}
 	return object{"topo-history": ids}
-}
-
-func ownerResources(c thriftapi.Cluster) object {
-	sums := map[string][4]int{}
-	for _, t := range c.Topologies {
-		sum := sums[t.Owner]
-		sums[t.Owner] = [4]int{sum[0] + 1, sum[1] + t.Executors, sum[2] + t.Workers, sum[3] + t.Tasks}
-	}
-	owners := []object{}
-	for _, owner := range slices.Sorted(maps.Keys(sums)) {
-		sum := sums[owner]
-		owners = append(owners, object{"owner": owner, "totalTopologies": sum[0], "totalExecutors": sum[1], "totalWorkers": sum[2], "totalTasks": sum[3]}.
-			with(each("totalMemoryUsage totalCpuUsage", zero)))
-	}
-	return object{"owners": owners, "schedulerDisplayResource": false}
 }

@@ -1,5 +1,4 @@
-// Package rest is Storm's REST API, with its field names and types. Gale does not schedule by resources, so their
-// figures are 0.
+// Package rest is Storm's REST API, with its field names and types.
 package rest
 
 import (
@@ -34,7 +33,8 @@ func Routes(watcher *watch.Watcher, conf config.Config, log *slog.Logger) []web.
 		web.Read(get+"/supervisor/summary", web.JSON(a.fromCluster(a.supervisorSummary))),
 		web.Read(get+"/topology/summary", web.JSON(a.fromCluster(topologySummary))),
 		web.Read(get+"/history/summary", web.JSON(a.fromCluster(historySummary))),
-		web.Read(get+"/owner-resources", web.JSON(a.fromCluster(ownerResources))),
+		web.Read(get+"/owner-resources", web.JSON(a.ownerResources)),
+		web.Read(get+"/owner-resources/{owner}", web.JSON(a.ownerResources)),
 		web.Read(get+"/supervisor", web.JSON(a.supervisorPage)),
 		web.Read(get+"/topology/{id}", web.JSON(a.fromTopology(a.topologyPage))),
 		web.Read(get+"/topology/{id}/metrics", web.JSON(a.fromTopology(a.topologyPage))),

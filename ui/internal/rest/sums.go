@@ -2,7 +2,6 @@ package rest
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,9 +11,6 @@ import (
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/thriftapi"
 )
-
-// zero reads as a float in any language.
-const zero = json.Number("0.0")
 
 // A window is one of [stats.Windows], or 0 for all time.
 type window time.Duration

@@ -41,7 +41,7 @@ func (q query) executorsOf(component string) (executors []thriftapi.Executor, si
 			executors, tasks = append(executors, e), tasks+e.Tasks.Len()
 		}
 	}
-	return executors, object{"executors": len(executors), "tasks": tasks}.with(each("requestedMemOnHeap requestedMemOffHeap requestedCpu", zero))
+	return executors, object{"executors": len(executors), "tasks": tasks}.with(amounts("requested", q.Info.Shares.Components[component]))
 }
 
 func (q query) common() object {
@@ -67,7 +67,7 @@ func (a api) topologyPage(q query) (object, error) {
 	}
 	return head(summary).with(q.common(), object{
 		"msgTimeout": int(config.MessageTimeout.Get(q.Config).Seconds()), "visualizationTable": []object{}, "configuration": q.Config,
-		"topologyStats": totals, "spouts": spouts, "bolts": bolts, "workers": workers, "schedulerDisplayResource": false,
+		"topologyStats": totals, "spouts": spouts, "bolts": bolts, "workers": workers, "schedulerDisplayResource": true,
 	}), nil
 }
 
@@ -105,7 +105,7 @@ func (a api) workersOf(s watch.Snapshot) []object {
 				row.with(uptime(e.Uptime), object{"supervisorId": e.SupervisorID})
 			}
 		}
-		workers = append(workers, row.with(each("assignedMemOnHeap assignedMemOffHeap assignedCpu", zero), object{
+		workers = append(workers, row.with(amounts("assigned", s.Info.Shares.Worker(w.Host, w.Port)), object{
 			"host": w.Host, "port": w.Port, "topologyId": s.Info.ID, "topologyName": s.Info.Name, "owner": s.Info.Owner,
 			"executorsTotal": executors, "componentNumTasks": tasks, "workerLogLink": a.logLink(w),
 		}))

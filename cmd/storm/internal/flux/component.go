@@ -27,7 +27,7 @@ var componentSettings = []struct{ member, key string }{
 	{"numTasks", config.Tasks.Name},
 	{"onHeapMemoryLoad", config.OnHeapMB.Name},
 	{"offHeapMemoryLoad", config.OffHeapMB.Name},
-	{"cpuLoad", "topology.component.cpu.pcore.percent"},
+	{"cpuLoad", config.ComponentCPU.Name},
 }
 
 func readComponent(at node, spout bool) component {

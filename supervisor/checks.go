@@ -1,0 +1,53 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/healthcheck"
+	"github.com/galestream/gale/internal/wait"
+)
+
+// registerWhenChecked checks the machine before nimbus hears of it, so that a sick one gets no worker when its
+// supervisor restarts. It then keeps the supervisor registered, and the checks running, until ctx ends.
+func (s *supervisor) registerWhenChecked(ctx context.Context, spawn func(func(context.Context))) error {
+	s.checkMachine(ctx)
+	spawn(func(ctx context.Context) {
+		for wait.For(ctx, config.HealthCheckInterval.Get(s.conf)) == nil {
+			s.checkMachine(ctx)
+		}
+	})
+	return s.state.RegisterSupervisor(ctx, s.self)
+}
+
+// checkMachine takes the supervisor out of service if a check fails, and returns it once none does.
+func (s *supervisor) checkMachine(ctx context.Context) {
+	results := healthcheck.Run(ctx, s.conf)
+	if ctx.Err() != nil {
+		return
+	}
+	for _, dir := range []string{string(s.tenancy.home), string(s.logs)} {
+		// A full disk is not among these: its workers run on, and moving them would fill the next one.
+		err := unix.Access(dir, unix.W_OK)
+		if errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EIO) {
+			results = append(results, healthcheck.Result{Problem: fmt.Sprintf("%s cannot be written: %v", dir, err)})
+		}
+	}
+	problem, wasUnhealthy := healthcheck.Problems(results), s.progress.isUnhealthy()
+	s.progress.setUnhealthy(problem)
+	if problem != "" && !wasUnhealthy {
+		s.log.Error("the machine is unhealthy, so its workers and its state will move to others", "reason", problem)
+	} else if problem == "" && wasUnhealthy {
+		s.log.Info("the machine is healthy again")
+	}
+}
+
+// hasWorkers reports whether any is assigned here. Until ZooKeeper has been read, one may be.
+func (s *supervisor) hasWorkers() bool {
+	workers := s.workers()
+	return workers == nil || len(workers) > 0
+}
