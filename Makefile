@@ -24,7 +24,7 @@ test: ## Run the tests; Go is all that they need
 RACED = go list ./... | grep -vE '/gale/(test|bench|examples)(/|$$)|starter$$|/connect/kafka$$'
 # Go's detector crashes if two threads fire timers of a fake clock at the same moment, so these packages get one processor.
 # It finds races by the order of events, and needs no second one.
-FAKE_CLOCK = '/gale/(connect/file|galetest|internal/(flow|handshake|keyed|vault)|supervisor/internal/logs|topology|worker)(/|$$)'
+FAKE_CLOCK = '/gale/(connect/file|galetest|internal/(calls|flow|handshake|keyed|vault)|supervisor/internal/logs|topology|worker)(/|$$)'
 RACE = CGO_ENABLED=1 go test -count=1 -timeout=20m -race
 
 # Kafka's tests race the broker's real timeouts, so they have the machine to themselves. The engine's take longest, and go first.

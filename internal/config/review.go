@@ -112,7 +112,7 @@ func holdsText(name string) bool {
 // Misspelling returns a warning if name looks like a slip for a key that Gale reads, and otherwise "".
 // Other unknown keys are the user's own, or of use only to a JVM.
 func Misspelling(name string) string {
-	if known[name] != nil {
+	if known[name] != nil || isProtection(name) {
 		return ""
 	}
 	plain := strings.NewReplacer("_", ".", "-", ".").Replace(strings.ToLower(name))

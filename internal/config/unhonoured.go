@@ -69,3 +69,13 @@ func (r *review) warnOfIgnored(settings []setting) {
 		}
 	}
 }
+
+// isProtection reports whether name is one of Storm's security settings, and so no slip for a key that looks like it.
+func isProtection(name string) bool {
+	for _, protection := range protections {
+		if protection.keys.MatchString(name) {
+			return true
+		}
+	}
+	return false
+}

@@ -120,11 +120,12 @@ func (in *Input) failAs(t *Tuple, message string, permanent bool) {
 	if t.state != unsettled {
 		return
 	}
-	if in.custody != nil {
+	switch {
+	case in.custody != nil:
 		in.custody.noteFailure(t, message, permanent)
-	} else if in.task.component.ServesCalls && !in.task.layout.tracking {
+	case in.task.component.ServesCalls && !in.task.layout.tracking:
 		in.task.wiring.CallFailed(t, message)
-	} else if t.Tracked() {
+	case t.Tracked():
 		in.task.Tracker.failTrees(t, message, permanent)
 	}
 	t.delivery.counts[t.stream].failed++

@@ -1,6 +1,7 @@
 package drpc
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
@@ -48,8 +49,8 @@ type spout struct {
 	mu sync.Mutex
 	// withdraw is nil unless the spout is active.
 	withdraw func()
-	// waiting are the calls that have not been emitted. The server gives a task only so many at once.
-	waiting []*request
+	// waiting has a *request for each call that has neither been emitted nor ended. A server gives a task only so many at once.
+	waiting list.List
 }
 
 // A request is a call that the spout has taken, and the id of its tuple.
@@ -95,11 +96,12 @@ func (s *spout) Deactivate(context.Context) {
 		}
 		s.withdraw()
 	}
-	for _, r := range s.waiting {
+	s.withdraw = nil
+	for s.waiting.Len() > 0 {
+		r := s.waiting.Remove(s.waiting.Front()).(*request)
 		r.deadline.Stop()
 		r.Redirect("")
 	}
-	s.withdraw, s.waiting = nil, nil
 }
 
 func (s *spout) Close(ctx context.Context) error {
@@ -117,32 +119,27 @@ func (s *spout) take(call *hub.Call) {
 		return
 	}
 	r := &request{Call: call, deadline: time.AfterFunc(s.timeout, func() { call.Fail(s.timedOut()) })}
-	s.waiting = append(s.dropEnded(), r)
+	place := s.waiting.PushBack(r)
+	context.AfterFunc(call.Context(), func() {
+		r.deadline.Stop()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.waiting.Remove(place) // which does nothing if it has left the list
+	})
 	s.around.Rouse()
 }
 
-// dropEnded returns the waiting calls without those at the front that have ended. Each ends by its deadline, so a spout
-// that is held up keeps only the calls of one timeout.
-func (s *spout) dropEnded() []*request {
-	for len(s.waiting) > 0 && s.waiting[0].Context().Err() != nil {
-		s.pop().deadline.Stop()
-	}
-	return s.waiting
-}
-
-func (s *spout) pop() *request {
-	r := s.waiting[0]
-	s.waiting[0], s.waiting = nil, s.waiting[1:]
-	return r
-}
-
+// next returns the oldest waiting call that has not ended, or nil.
 func (s *spout) next() *request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.dropEnded()) == 0 {
-		return nil
+	for s.waiting.Len() > 0 {
+		r := s.waiting.Remove(s.waiting.Front()).(*request)
+		if r.Context().Err() == nil {
+			return r
+		}
 	}
-	return s.pop()
+	return nil
 }
 
 var (
@@ -166,7 +163,6 @@ func (s *spout) NextTuple(context.Context) error {
 	context.AfterFunc(r.Context(), func() {
 		spareFromRollback()
 		spareFromStop()
-		r.deadline.Stop()
 	})
 	s.out.EmitTracked(r, r.Args, r.ReturnInfo())
 	return nil

@@ -94,11 +94,12 @@ func (t *task) joinRun(r *engineRun) {
 	t.passed.Store(0)
 	t.lastHold.Store(0)
 	t.resetCourier(r.Standings[t.component.ID])
-	if t.component.Spout {
+	switch {
+	case t.component.Spout:
 		t.feed = newSpoutFeed(t)
-	} else if t.component.ServesCalls {
-		t.feed = newBoltFeed(t)
-	} else {
+	case t.component.ServesCalls:
+		t.feed = newBoltFeed(t) // it has no part in checkpoints
+	default:
 		t.feed = newCheckpointedFeed(t)
 	}
 }
