@@ -33,6 +33,8 @@ func TestTheManifestsRunTheWordCountInContainers(t *testing.T) {
 		`--resolve ui.gale.svc:8080:%s https://ui.gale.svc:8080/api/v1/topology/summary | grep '"name":"words"'`
 	await(k.workstation, fmt.Sprintf(topologies, k.pods["ui-1"].address))
 
+	checkOneProcess(k)
+
 	supervisors := k.podsOf("supervisor")
 	checkWorkerHasNoSettings(supervisors[0])
 	checkOrphansAreReaped(supervisors[0])
@@ -101,6 +103,24 @@ func awaitSampleCounts(k *kubelet) {
 		}
 		return maps.Equal(got, want)
 	})
+}
+
+// checkOneProcess runs a topology's own program as process 1, with the UI's certificate and logins.
+func checkOneProcess(k *kubelet) {
+	workload := k.manifests.find(k.T, "Deployment", "ui")
+	container := workload.Spec.Template.Spec.Containers[0]
+	container.Command, container.Args = []string{"/usr/lib/gale/examples"}, []string{"exclaim", "--gale-http", ":8080"}
+	workload.Spec.Template.Spec.Containers = []containerSpec{container}
+	p := k.newPod(workload, workload.Spec.Replicas)
+	p.connect()
+	p.start()
+
+	curl := "curl -sS --fail --cacert certs/ca.pem --resolve ui.gale.svc:8080:" + p.address + " https://ui.gale.svc:8080"
+	await(k.workstation, curl+"/health")
+	mentions(k.T, refused(k.workstation, curl+"/metrics"), "401")
+	mentions(k.T, k.run(curl+`/api/gale/cluster --user "admin:$(cat certs/ui-password)"`), `"name":"exclaim"`)
+	p.terminate()
+	p.running.Expect(0)
 }
 
 var leaderLine = regexp.MustCompile(`(nimbus-\d)\.nimbus\.gale\.svc`)
