@@ -156,6 +156,9 @@ func (s *sum) Prepare(context.Context, *topology.Task) error {
 }
 
 func (s *sum) Execute(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+	if s.Queried {
+		*sums.Edit(state.KeyOf(in)) += in.Int(1)
+	}
 	if s.Wide {
 		s.wideTotals.Edit(state.KeyOf(in)).Sum += in.Int(1)
 	} else {
