@@ -24,17 +24,27 @@ const (
 )
 
 // drpc times calls through one bolt, from a client, over a server, to a worker and back. Each is a process of its own.
-func (b *bench) drpc(ctx context.Context) (err error) {
+func (b *bench) drpc(ctx context.Context) error {
+	return b.timeFunction(ctx, "echo", 1, func(ctx context.Context, client calls.Caller, args string) (string, error) {
+		return client.Call(ctx, "echo", args)
+	})
+}
+
+// An asker makes one call of a function whose result is its arguments and "!". Those are a number below idleCalls.
+type asker func(ctx context.Context, client calls.Caller, args string) (string, error)
+
+// timeFunction runs one of bench/echo's definitions under its own name, and prints how long idle calls take.
+func (b *bench) timeFunction(ctx context.Context, definition string, workers int, ask asker) (err error) {
 	bundle, err := b.workspace.Build(ctx, "bench/echo")
 	if err != nil {
 		return err
 	}
-	c, err := b.workspace.Start(ctx, cluster.Options{Slots: []int{1}, DRPC: 1}, slog.New(slog.DiscardHandler))
+	c, err := b.workspace.Start(ctx, cluster.Options{Slots: []int{workers}, DRPC: 1}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
-	if err := execute(c.Storm(ctx, "jar", bundle, "echo", "echo")); err != nil {
+	if err := execute(c.Storm(ctx, "jar", bundle, definition, definition, "-c", fmt.Sprint("topology.workers=", workers))); err != nil {
 		return err
 	}
 	client := drpcapi.NewClient(c.Config)
@@ -42,8 +52,8 @@ func (b *bench) drpc(ctx context.Context) (err error) {
 	starting, cancel := context.WithTimeout(ctx, testenv.Patience)
 	defer cancel()
 	err = testenv.Poll(starting, func() bool {
-		_, err := client.Call(starting, "echo", "")
-		return err == nil
+		result, _ := ask(starting, client, "0")
+		return result == "0!"
 	})
 	if err != nil {
 		return fmt.Errorf("the function is not served: %w", err)
@@ -55,7 +65,7 @@ func (b *bench) drpc(ctx context.Context) (err error) {
 	}
 	fmt.Printf("| Run | Calls | p50 | p99 | Slowest | p99 under %v |\n|---|---|---|---|---|---|\n", callTarget)
 	for run := 1; run <= b.Runs; run++ {
-		times, err := timeIdleCalls(ctx, client, count)
+		times, err := timeIdleCalls(ctx, client, ask, count)
 		if err != nil {
 			return err
 		}
@@ -66,13 +76,13 @@ func (b *bench) drpc(ctx context.Context) (err error) {
 }
 
 // timeIdleCalls checks every result, and returns the times in ascending order.
-func timeIdleCalls(ctx context.Context, client calls.Caller, count int) (times []time.Duration, _ error) {
+func timeIdleCalls(ctx context.Context, client calls.Caller, ask asker, count int) (times []time.Duration, _ error) {
 	for i := range count {
 		if err := wait.For(ctx, idlePause); err != nil {
 			return nil, err
 		}
 		args, began := strconv.Itoa(i), time.Now()
-		result, err := client.Call(ctx, "echo", args)
+		result, err := ask(ctx, client, args)
 		times = append(times, time.Since(began))
 		if err != nil {
 			return nil, err

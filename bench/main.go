@@ -29,6 +29,7 @@ type options struct {
 	Sizes stateOptions  `embed:"" prefix:"state-"`
 	DRPC  bool          `help:"Measure the latency of DRPC calls on an idle cluster, instead of comparing systems." name:"drpc"`
 	Blobs bool          `help:"Measure how long a blob's update takes to reach the bolts, instead of comparing systems."`
+	Query bool          `help:"Measure the latency of queries of state on an idle cluster, instead of comparing systems."`
 	Soak  time.Duration `help:"Run one job on Gale for this long, and fail if anything leaks, instead of comparing systems."`
 
 	Only      string        `help:"Rows to run, with commas: ${rows}. With --scale, a text that the names hold. With --state: kill, rescale, replace, cost, cost-KEYS, large."`
@@ -85,6 +86,9 @@ func (b *bench) run() (err error) {
 	}
 	if b.Soak > 0 {
 		return b.soak(ctx)
+	}
+	if b.Query {
+		return b.query(ctx)
 	}
 	if b.DRPC {
 		return b.drpc(ctx)

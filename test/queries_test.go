@@ -22,6 +22,7 @@ import (
 	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/drpc"
+	"github.com/galestream/gale/topology/query"
 )
 
 // A querier asks a function for its keys without pause, and judges every answer.
@@ -49,7 +50,7 @@ func (q *querier) awaitRounds() {
 	rounds := q.written.Load()
 	for place, key := range q.keys {
 		q.eventually(fmt.Sprint("the count of ", key, " after round ", rounds), func() bool {
-			count, _, _ := drpc.Query[int64](q.Context(), q.client.Call, q.function, key)
+			count, _, _ := query.Get[int64](q.Context(), q.client.Call, q.function, key)
 			return count == rounds*q.step(place)
 		})
 	}
@@ -68,7 +69,7 @@ func (q *querier) keepAsking() {
 			place := turn % len(q.keys)
 			least := max(latest[place], q.seen.Load()*q.step(place))
 			patient, cancel := context.WithTimeout(ctx, testenv.Patience)
-			count, found, err := drpc.Query[int64](patient, q.client.Call, q.function, q.keys[place])
+			count, found, err := query.Get[int64](patient, q.client.Call, q.function, q.keys[place])
 			cancel()
 			if ctx.Err() != nil || errors.Is(err, drpc.ErrOverloaded) || errors.Is(err, drpc.ErrNotServed) {
 				continue
@@ -127,15 +128,23 @@ func TestAWordCountIsQueriedWhileItRunsIsRescaledCrashesAndIsReplaced(t *testing
 	o.mentions(string(body), `{"found":true,"value":210,`)
 }
 
-func TestAFreshReplaceThatFailsNeverShowsItsEmptyState(t *testing.T) {
+func TestQueriesOutliveTheirServerAndNeverShowTheEmptyStateOfAFailedReplace(t *testing.T) {
 	o := startWith(t, cluster.Options{Slots: []int{1, 1}, DRPC: 1})
 	q := o.newQuerier("t:sum:sums", []string{"k0", "k1", "k2", "k3"}, func(int) int64 { return 1 })
 	q.written.Store(5)
 	o.order(5, 1)
 	o.succeeds(o.tally("t", "--queried"))
 	q.awaitRounds()
-	q.keepAsking()
 
+	restart := o.crash(o.DRPC...)
+	o.eventually("describe to say that queries cannot arrive", func() bool {
+		output, _ := o.storm("describe", "t").CombinedOutput()
+		return strings.Contains(string(output), "its state cannot be queried")
+	})
+	restart()
+	q.awaitRounds()
+
+	q.keepAsking()
 	o.mentions(o.fails(o.tally("t", "--queried", "--replace", "--fresh", "--broken")), "rolled back")
 	q.written.Store(6)
 	o.order(6, 1)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/query"
+	"github.com/galestream/gale/internal/queries"
 )
 
 // addQueries notes the states that are queryable, once their bolts' groupings are known. Package stream has noted those of
@@ -15,11 +15,11 @@ func (c *component) addQueries() {
 	}
 	plan := c.builder.plan
 	for _, declaration := range plan.State.Declarations[c.ID] {
-		if declaration.QueryKey() == nil {
+		if declaration.QueryMark() == nil {
 			continue
 		}
 		state, _ := declaration.State() // one with a problem is not among the declarations
-		queryable, err := query.OfBolt(&c.Component, state, declaration.QueryKey())
+		queryable, err := queries.OfBolt(&c.Component, state, *declaration.QueryMark())
 		if err != nil {
 			c.problem(fmt.Sprintf("cannot answer queries of state %q: %v", state.Name, err))
 			continue

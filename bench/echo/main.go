@@ -1,4 +1,5 @@
-// Echo is the bundle of bench --drpc: a function of one bolt, between Storm's spout and return bolt.
+// Echo is the bundle of bench --drpc: a function of one bolt, between Storm's spout and return bolt. It is also that of
+// bench --query.
 package main
 
 import (
@@ -21,4 +22,4 @@ func mark(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) e
 	return nil
 }
 
-func main() { gale.Main(echo) }
+func main() { gale.Main(echo, stored) }

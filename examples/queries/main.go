@@ -16,6 +16,7 @@ import (
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/connect/file"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/query"
 	"github.com/galestream/gale/topology/stream"
 )
 
@@ -29,7 +30,7 @@ var wordcount = topology.Define("wordcount", func(b *topology.Builder, p params)
 	b.Workers(2)
 	lines := stream.From(b, "lines", file.Follow(p.Input, file.Lines()))
 	byWord := stream.KeyBy(stream.FlatMap(lines, split), func(word string) string { return word })
-	stream.Count(byWord, "count", stream.Running()).Parallelism(2).Queryable()
+	query.Stream(stream.Count(byWord, "count", stream.Running()).Parallelism(2))
 	return nil
 })
 

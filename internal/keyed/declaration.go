@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/queries"
 	"github.com/galestream/gale/internal/schema"
 )
 
@@ -23,8 +24,8 @@ type Declaration struct {
 	// upgrades go with state.Upgrades.
 	upgrades []converter
 	problems []error
-	// queryKey is nil unless the state is queryable.
-	queryKey reflect.Type
+	// mark is nil unless the state is queryable.
+	mark *queries.Mark
 	// open makes a task's part of the state: a *cache, *timers or *table.
 	open func(*Task) any
 }
@@ -35,8 +36,8 @@ func (d *Declaration) State() (graph.State, error) { return d.state, errors.Join
 // Name returns the state's name.
 func (d *Declaration) Name() string { return d.state.Name }
 
-// QueryKey returns the type of the keys by which the state is queried, or nil if it is not.
-func (d *Declaration) QueryKey() reflect.Type { return d.queryKey }
+// QueryMark returns nil unless the state is queryable.
+func (d *Declaration) QueryMark() *queries.Mark { return d.mark }
 
 // A Handle is embedded in a public type, to hide a [Declaration] from users.
 type Handle struct{ hidden *Declaration }
@@ -54,15 +55,15 @@ func DeclarationOf(d Declarer) *Declaration {
 	return d.declaration()
 }
 
-// An Option is an expiry, an upgrade or the key of queries.
+// An Option is an expiry, an upgrade or a mark for queries.
 type Option struct {
-	expiry   *time.Duration
-	upgrade  *upgrade
-	queryKey reflect.Type
+	expiry  *time.Duration
+	upgrade *upgrade
+	mark    *queries.Mark
 }
 
-// Queryable makes a state answer queries, whose keys are of that type.
-func Queryable(key reflect.Type) Option { return Option{queryKey: key} }
+// Queryable makes a state answer queries.
+func Queryable(mark queries.Mark) Option { return Option{mark: &mark} }
 
 // ExpireAfter makes an entry vanish that long after its last edit.
 func ExpireAfter(lifetime time.Duration) Option { return Option{expiry: &lifetime} }
@@ -100,8 +101,8 @@ func (d *Declaration) holding(held reflect.Type, options []Option, wrap func(jso
 		if option.expiry != nil {
 			d.setLifetime(*option.expiry)
 		}
-		if option.queryKey != nil {
-			d.setQueryKey(option.queryKey)
+		if option.mark != nil {
+			d.setMark(option.mark)
 		}
 		if option.upgrade != nil {
 			d.addUpgrade(option.upgrade, held, wrap)
@@ -127,11 +128,11 @@ func (d *Declaration) setLifetime(lifetime time.Duration) {
 	d.lifetime = lifetime.Milliseconds()
 }
 
-func (d *Declaration) setQueryKey(key reflect.Type) {
+func (d *Declaration) setMark(mark *queries.Mark) {
 	if d.state.Kind == graph.TableState {
-		d.refuse(errors.New("a table has no keys that tasks own, so it cannot be Queryable: read it with `storm state get`"))
+		d.refuse(errors.New("a table has no keys that tasks own, so it cannot be queried: read it with `storm state get`"))
 	}
-	d.queryKey = key
+	d.mark = mark
 }
 
 func (d *Declaration) addUpgrade(u *upgrade, held reflect.Type, wrap func(json.RawMessage) json.RawMessage) {

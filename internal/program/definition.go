@@ -16,7 +16,7 @@ import (
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/keyed"
-	"github.com/galestream/gale/internal/query"
+	"github.com/galestream/gale/internal/queries"
 )
 
 // A Definition is a named function from parameters to a [Plan].
@@ -130,7 +130,7 @@ type Plan struct {
 	// State is the code behind the graph's states.
 	State keyed.Program
 	// Queries are the states that answer queries.
-	Queries []query.Queryable
+	Queries []queries.Queryable
 	// WorkerHooks are each a topology.WorkerHook.
 	WorkerHooks []any
 	TaskHooks   []TaskHook

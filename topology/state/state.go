@@ -23,7 +23,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"reflect"
 	"time"
 
 	"github.com/galestream/gale/internal/flow"
@@ -98,7 +97,8 @@ func taskOf(ctx context.Context) *keyed.Task {
 	return state
 }
 
-// An Option changes how a state is kept. A wrong one is reported when the topology is submitted.
+// An Option changes how a state is kept. A wrong one is reported when the topology is submitted. Package query has
+// one more.
 type Option keyed.Option
 
 // ExpireAfter makes a value, an item of a list or a pair of a map vanish that long after it was last edited or set, by the
@@ -110,13 +110,6 @@ func ExpireAfter(lifetime time.Duration) Option { return Option(keyed.ExpireAfte
 //
 // Types are told apart by their fields, not by their names. Added fields need no upgrade, and start as zero.
 func Upgrade[Old, New any](convert func(Old) New) Option { return Option(keyed.Upgrade(convert)) }
-
-// Queryable lets other programs ask a value, a list or a map for one key, through the DRPC function TOPOLOGY:BOLT:STATE.
-// They get what the last checkpoint holds, so a query never stops the task. See drpc.Query.
-//
-// K is the type of the field by which the bolt's input is grouped. For several fields it is a struct of them, in the grouping's
-// order, and under a global grouping struct{}. In a stream's Process it is the type of the stream's keys.
-func Queryable[K any]() Option { return Option(keyed.Queryable(reflect.TypeFor[K]())) }
 
 // handle is embedded under this name, so that it is no exported field.
 type handle = keyed.Handle

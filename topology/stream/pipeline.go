@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/internal/program"
-	"github.com/galestream/gale/internal/query"
+	"github.com/galestream/gale/internal/queries"
 	"github.com/galestream/gale/internal/resource"
 	"github.com/galestream/gale/internal/windowing"
 	"github.com/galestream/gale/topology"
@@ -65,9 +65,9 @@ type node struct {
 	keepsOrder bool
 	// keyType describes a keyed head's key.
 	keyType string
-	// queryable is nil for an operator that [Stream.Queryable] refuses. queries are the states that do answer.
-	queryable func() query.Queryable
-	queries   []query.Queryable
+	// queryable is nil for an operator that query.Stream refuses. queries are the states that do answer.
+	queryable func() queries.Queryable
+	queries   []queries.Queryable
 	// lateTo is the stream that takes this head's late records, or "".
 	lateTo string
 	// stamp is set for a Timed.

@@ -12,6 +12,7 @@ import (
 	"github.com/galestream/gale/galetest"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/query"
 	"github.com/galestream/gale/topology/state"
 	"github.com/galestream/gale/topology/stream"
 	"github.com/galestream/gale/topology/window"
@@ -26,13 +27,13 @@ type shelf struct {
 func shelfOf(e event) shelf { return shelf{e.Key, epoch} }
 
 func TestOperatorsAnswerQueriesWithTheirResultsAcrossARescale(t *testing.T) {
-	ids := state.NewList[string]("ids", state.Queryable[shelf]())
+	ids := state.NewList[string]("ids", query.By[shelf]())
 	byAmount := func(a, b event) int { return cmp.Or(cmp.Compare(b.amount, a.amount), cmp.Compare(a.ID, b.ID)) }
 	job := define(func(b *topology.Builder) {
 		events := stream.KeyBy(fed[event](b, "in"), shelfOf)
-		stream.Sum(events, "sum", stream.Running(), amountOf).Parallelism(3).Queryable()
-		stream.Reduce(events, "latest", stream.Running(), func(_, later event) event { return later }).Queryable()
-		stream.TopN(events, "top", stream.Running(), 1, byAmount).Queryable()
+		query.Stream(stream.Sum(events, "sum", stream.Running(), amountOf).Parallelism(3))
+		query.Stream(stream.Reduce(events, "latest", stream.Running(), func(_, later event) event { return later }))
+		query.Stream(stream.TopN(events, "top", stream.Running(), 1, byAmount))
 		stream.Process(events, "note", func(c *stream.Call[shelf, int], e event) error {
 			ids.Append(c.State(), e.ID)
 			return nil
@@ -71,7 +72,7 @@ func TestALookupAnswersQueriesWithItsTablesRows(t *testing.T) {
 	job := define(func(b *topology.Builder) {
 		names := stream.NewTable(b, "names", func() stream.TableSource[int, string] { return unreadTable{} })
 		ids := stream.KeyBy(fed[int](b, "in"), func(id int) int { return id })
-		stream.Lookup(ids, "name", names, func(_ int, name string, _ bool) string { return name }).Parallelism(2).Queryable()
+		query.Stream(stream.Lookup(ids, "name", names, func(_ int, name string, _ bool) string { return name }).Parallelism(2))
 	})
 	galetest.Topology(job).Feed("in", "names").Test(t, func(t *testing.T, run *galetest.Run) {
 		galetest.Send(run, "names", stream.Change[int, string]{Key: 7, Value: "ada"})
@@ -90,11 +91,11 @@ type unreadTable struct {
 func TestOperatorsThatCannotAnswerQueriesAreRefused(t *testing.T) {
 	_, err := (*program.Bound)(define(func(b *topology.Builder) {
 		events := stream.KeyBy(fed[event](b, "in"), keyOf)
-		stream.Count(events, "minutes", window.Tumbling(time.Minute)).Queryable()
-		byNumber := state.NewValue[int]("n", state.Queryable[int]())
+		query.Stream(stream.Count(events, "minutes", window.Tumbling(time.Minute)))
+		byNumber := state.NewValue[int]("n", query.By[int]())
 		stream.Process(events, "note", func(*stream.Call[string, int], event) error { return nil }, nil, byNumber)
 	})).Plan()
-	for _, want := range []string{`"minutes" cannot be queried`, `its state "n" is Queryable by int`} {
+	for _, want := range []string{`"minutes" cannot be queried`, `its state "n" is queried by int`} {
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s is missing from: %v", want, err)
 		}

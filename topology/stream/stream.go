@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/galestream/gale/internal/queries"
 	"github.com/galestream/gale/internal/windowing"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/stream/internal/pack"
@@ -16,6 +17,7 @@ import (
 // Records that go from one component to another are copied, with their unexported fields, so T must then be a type that
 // state can hold: one with no function, channel or interface in it.
 type Stream[T any] struct {
+	marker
 	node *node
 	// codec is nil if records of this type cannot leave their task, and unsendable then says why.
 	codec      *pack.Codec[T]
@@ -23,7 +25,7 @@ type Stream[T any] struct {
 }
 
 func newStream[T any](n *node) *Stream[T] {
-	s := &Stream[T]{node: n}
+	s := &Stream[T]{marker: queries.NewMarker(n.markQueryable), node: n}
 	s.codec, s.unsendable = pack.For[T]()
 	n.newHop = func(name string) *node { return newHop(s, name) }
 	n.newLink = func() *link { return laneLink(s, n) }

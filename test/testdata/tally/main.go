@@ -12,6 +12,7 @@ import (
 
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/query"
 	"github.com/galestream/gale/topology/sink"
 	"github.com/galestream/gale/topology/state"
 )
@@ -37,7 +38,7 @@ type (
 var (
 	position = state.NewTable[int]("position")
 	totals   = state.NewValue[total]("totals")
-	sums     = state.NewValue[int64]("sums", state.Queryable[string]())
+	sums     = state.NewValue[int64]("sums", query.By[string]())
 )
 
 func newWideTotals(p params) *state.Value[wideTotal] {

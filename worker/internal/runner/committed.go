@@ -10,7 +10,7 @@ import (
 	"github.com/galestream/gale/internal/calls"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/manifest"
-	"github.com/galestream/gale/internal/query"
+	"github.com/galestream/gale/internal/queries"
 	"github.com/galestream/gale/internal/schema"
 	"github.com/galestream/gale/internal/store"
 )
@@ -22,7 +22,7 @@ var errNotNow = errors.New("the state cannot be read just now")
 // No task has a part in that, and no rollback undoes it. Any goroutine may call answer, and only the participant's loop the rest.
 type committedState struct {
 	store   *store.Worker
-	queries []query.Queryable
+	queries []queries.Queryable
 	// isOnTrial is the runner's.
 	isOnTrial *atomic.Bool
 	latest    atomic.Pointer[committedView]
@@ -88,7 +88,7 @@ func (c *committedState) commit() {
 }
 
 // answer reads a key of a local task.
-func (c *committedState) answer(q *query.Queryable, task int, key query.Key, asStored bool) (string, error) {
+func (c *committedState) answer(q *queries.Queryable, task int, key queries.Key, asStored bool) (string, error) {
 	view := c.latest.Load()
 	// New code that starts without state may yet fail its trial, and then the old state is back.
 	mayBeUndone := view.checkpoint == 0 && c.isOnTrial.Load()
@@ -112,16 +112,16 @@ func (c *committedState) answer(q *query.Queryable, task int, key query.Key, asS
 // A readError is the disk's fault, and not the caller's.
 type readError struct{ error }
 
-func (v *committedView) read(q *query.Queryable, task int, key query.Key) (pieces []schema.Piece, _ error) {
+func (v *committedView) read(q *queries.Queryable, task int, key queries.Key) (pieces []schema.Piece, _ error) {
 	size := 0
 	for entry, err := range v.ScanKey(task, store.Key{State: q.State.Name, Hash: key.Hash, Key: key.Bytes}) {
 		if err != nil {
 			return nil, readError{err}
 		}
 		size += len(entry.Subkey) + len(entry.Value)
-		if size > query.MaxAnswerBytes {
+		if size > queries.MaxAnswerBytes {
 			return nil, fmt.Errorf("%s has more than %d bytes for that key, which is all that a query returns: use `storm state get`",
-				q.Name, query.MaxAnswerBytes)
+				q.Name, queries.MaxAnswerBytes)
 		}
 		pieces = append(pieces, schema.Piece{Subkey: entry.Subkey, Value: entry.Value})
 	}

@@ -8,11 +8,10 @@ import (
 	"sync"
 
 	"github.com/galestream/gale/internal/calls"
-	"github.com/galestream/gale/internal/calls/hub"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/keyspace"
-	"github.com/galestream/gale/internal/query"
+	"github.com/galestream/gale/internal/queries"
 )
 
 // A DRPC server knows nothing of keys. It gives a query to any worker that has a task of the state. That one works out which
@@ -40,8 +39,9 @@ type queryDesk struct {
 }
 
 type waitingQuery struct {
-	call     *hub.Call
-	of       *query.Queryable
+	args     string
+	call     queries.Call
+	of       *queries.Queryable
 	asStored bool
 }
 
@@ -71,20 +71,20 @@ func (d *queryDesk) offer(kind waitingQuery) {
 	if len(functions) == 0 {
 		return
 	}
-	take := func(call *hub.Call) { d.take(waitingQuery{call, kind.of, kind.asStored}) }
+	take := func(args string, call queries.Call) { d.take(waitingQuery{args, call, kind.of, kind.asStored}) }
 	for _, function := range append(functions, d.function(kind)) {
-		d.withdrawals = append(d.withdrawals, d.run.participant.hub.ServeQueries(function, d.run.number, take))
+		d.withdrawals = append(d.withdrawals, d.run.participant.drpc.Offer(function, d.run.number, take))
 	}
 }
 
-func (d *queryDesk) tasksOf(q *query.Queryable) graph.Range {
+func (d *queryDesk) tasksOf(q *queries.Queryable) graph.Range {
 	return d.run.setup.Engine.Exchange().Layout.Component(q.Component).Tasks
 }
 
 func (d *queryDesk) function(w waitingQuery) string {
 	name := w.of.Function(config.TopologyName.Get(d.run.setup.Config))
 	if w.asStored {
-		return name + query.StoredSuffix
+		return name + queries.StoredSuffix
 	}
 	return name
 }
@@ -124,7 +124,7 @@ func (d *queryDesk) answer(ctx context.Context, w waitingQuery) {
 			w.call.Fail(fmt.Errorf("the query of %s panicked: %v", w.of.Name, cause))
 		}
 	}()
-	key, err := w.of.ParseKey(w.call.Args)
+	key, err := w.of.ParseKey(w.args)
 	if err != nil {
 		w.call.Fail(err)
 		return
@@ -165,10 +165,10 @@ func (d *queryDesk) close() {
 // queryWarnings says why queries cannot reach a task that should get them.
 func (r *Runner) queryWarnings(task int) []string {
 	component := r.setup.Engine.Exchange().Layout.ComponentOf(task).ID
-	if !slices.ContainsFunc(r.setup.Plan.Queries, func(q query.Queryable) bool { return q.Component == component }) {
+	if !slices.ContainsFunc(r.setup.Plan.Queries, func(q queries.Queryable) bool { return q.Component == component }) {
 		return nil
 	}
-	if problem := r.hub.Problem(); problem != nil {
+	if problem := r.drpc.Problem(); problem != nil {
 		return abridged([]string{"its state cannot be queried: " + problem.Error()})
 	}
 	return nil

@@ -13,10 +13,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/galestream/gale/internal/calls/hub"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/queries"
 	"github.com/galestream/gale/worker/internal/engine"
 	"github.com/galestream/gale/worker/internal/mesh"
 	"github.com/galestream/gale/zkstate"
@@ -45,8 +45,8 @@ type Runner struct {
 	participant *participant
 	// coordinator is nil in the other workers.
 	coordinator *coordinator
-	// hub is nil unless some state is queryable.
-	hub *hub.Hub
+	// drpc is nil unless some state is queryable.
+	drpc queries.Links
 	// isOnTrial says that a replace may yet be undone. It holds until the assignment says otherwise.
 	isOnTrial atomic.Bool
 
@@ -65,7 +65,7 @@ func Start(setup Setup) *Runner {
 	r.failure, r.fail = context.WithCancelCause(context.Background())
 	r.isOnTrial.Store(true)
 	if len(setup.Plan.Queries) > 0 {
-		r.hub = hub.Open(setup.Node, setup.Config, setup.Plan.LocalCalls, setup.Log)
+		r.drpc = setup.Plan.Queries[0].Connect(setup.Node, setup.Config, setup.Plan.LocalCalls, setup.Log)
 	}
 	r.participant = newParticipant(r)
 	if setup.Engine.Exchange().IsLocal(mesh.CoordinatorTask) {
@@ -104,8 +104,8 @@ func (r *Runner) Stop() error {
 		r.coordinator.stop()
 	}
 	r.goroutines.Wait()
-	if r.hub != nil {
-		defer r.hub.Close()
+	if r.drpc != nil {
+		defer r.drpc.Close()
 	}
 	return r.participant.stop()
 }

@@ -1,21 +1,26 @@
-package drpc_test
+package query_test
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/galestream/gale"
 	"github.com/galestream/gale/galetest"
 	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/drpc"
+	"github.com/galestream/gale/topology/query"
 	"github.com/galestream/gale/topology/state"
+	"github.com/galestream/gale/topology/stream"
 )
 
 // A fedSpout only declares its fields. The test takes its place.
@@ -41,7 +46,7 @@ func keeping(fields []string, edit func(key state.Key), states ...topology.State
 }
 
 func counting[K any](fields []string, options ...state.Option) galetest.Setup {
-	counts := state.NewValue[int64]("counts", append(options, state.Queryable[K]())...)
+	counts := state.NewValue[int64]("counts", append(options, query.By[K]())...)
 	return galetest.Topology(keeping(fields, func(key state.Key) { *counts.Edit(key)++ }, counts)).Feed("in")
 }
 
@@ -64,7 +69,7 @@ func expectAnswer(t *testing.T, run *galetest.Run, state, args, want string) {
 
 func TestAQuerySeesJustWhatIsCommittedThroughCrashesAndRescales(t *testing.T) {
 	const words = 40
-	counts := state.NewValue[int64]("counts", state.Queryable[string]())
+	counts := state.NewValue[int64]("counts", query.By[string]())
 	countToFour := func(key state.Key) {
 		*counts.Edit(key)++
 		if counts.Get(key) == 4 {
@@ -151,7 +156,7 @@ func TestAKeyOfTheWrongTypeIsAnErrorAndNotAMiss(t *testing.T) {
 			run.Emit("in", n)
 		}
 		run.Checkpoint()
-		expectAnswer(t, run, "counts", "7", "give Queryable the type that the tuples have")
+		expectAnswer(t, run, "counts", "7", "give query.By the type that the tuples have")
 	})
 }
 
@@ -170,9 +175,9 @@ func TestListsAndMapsComeWholeWithTheirUnexportedFields(t *testing.T) {
 		Name  string `json:"renamed"`
 		cents int
 	}
-	items := state.NewList[item]("items", state.Queryable[string]())
-	stock := state.NewMap[int, string]("stock", state.Queryable[string]())
-	large := state.NewList[string]("large", state.Queryable[string]())
+	items := state.NewList[item]("items", query.By[string]())
+	stock := state.NewMap[int, string]("stock", query.By[string]())
+	large := state.NewList[string]("large", query.By[string]())
 	private := state.NewValue[int]("private")
 	calls := 0
 	edit := func(key state.Key) {
@@ -198,10 +203,10 @@ func TestListsAndMapsComeWholeWithTheirUnexportedFields(t *testing.T) {
 		expectAnswer(t, run, "large", "ada", "all that a query returns")
 
 		call := func(_ context.Context, function, args string) (string, error) { return run.Call(function, args) }
-		if _, found, err := drpc.Query[string](t.Context(), call, "test:keep:items", "ada"); found || !strings.Contains(fmt.Sprint(err), "another type") {
+		if _, found, err := query.Get[string](t.Context(), call, "test:keep:items", "ada"); found || !strings.Contains(fmt.Sprint(err), "another type") {
 			t.Errorf("reading a list as a string gave %v", err)
 		}
-		_, _, err := drpc.Query[int](t.Context(), call, "test:keep:private", "ada")
+		_, _, err := query.Get[int](t.Context(), call, "test:keep:private", "ada")
 		if !errors.Is(err, drpc.ErrNotServed) || !strings.Contains(err.Error(), `"test:keep:private"`) {
 			t.Errorf("a state that is not queryable gave %v", err)
 		}
@@ -211,7 +216,7 @@ func TestListsAndMapsComeWholeWithTheirUnexportedFields(t *testing.T) {
 func TestAfterAnUpgradeAQueryGetsTheNewTypeAtOnce(t *testing.T) {
 	counting[string](oneField).Test(t, func(t *testing.T, run *galetest.Run) {
 		run.Emit("in", "wind")
-		texts := state.NewValue[string]("counts", state.Queryable[string](), state.Upgrade(func(n int64) string { return fmt.Sprint(n, " time") }))
+		texts := state.NewValue[string]("counts", query.By[string](), state.Upgrade(func(n int64) string { return fmt.Sprint(n, " time") }))
 		if err := run.Replace(keeping(oneField, func(state.Key) {}, texts)); err != nil {
 			t.Fatal(err)
 		}
@@ -219,12 +224,33 @@ func TestAfterAnUpgradeAQueryGetsTheNewTypeAtOnce(t *testing.T) {
 	})
 }
 
+func TestALocalClusterAnswersForEachOfItsTopologiesApart(t *testing.T) {
+	job := topology.Define("count", func(b *topology.Builder, p struct{ Words []string }) error {
+		words := stream.KeyBy(stream.From(b, "words", stream.Slice(p.Words)), func(word string) string { return word })
+		query.Stream(stream.Count(words, "count", stream.Running()).Parallelism(2))
+		return nil
+	})
+	local := gale.NewLocalCluster()
+	defer local.Close()
+	counts := map[string]int{"few": 2, "many": 5}
+	for name, count := range counts {
+		testenv.Must(t, local.Submit(t.Context(), name, job.With(struct{ Words []string }{slices.Repeat([]string{"wind"}, count)}), nil))
+	}
+	for name, want := range counts {
+		testenv.Eventually(t, "the count of "+name, func() bool {
+			got, _, err := query.Get[int](t.Context(), local.Call, name+":count", "wind")
+			testenv.Must(t, err)
+			return got == want
+		})
+	}
+}
+
 func TestStateThatCannotAnswerQueriesIsRefused(t *testing.T) {
 	for want, refused := range map[string]*topology.Topology{
-		"cannot be Queryable":         keeping(oneField, nil, state.NewTable[int]("s", state.Queryable[string]())),
-		"needs a struct of that many": keeping([]string{"a", "b"}, nil, state.NewValue[int]("s", state.Queryable[string]())),
-		"an interface":                keeping(oneField, nil, state.NewValue[int]("s", state.Queryable[any]())),
-		"no tuple can have the key":   keeping(oneField, nil, state.NewValue[int]("s", state.Queryable[func()]())),
+		"cannot be queried":           keeping(oneField, nil, state.NewTable[int]("s", query.By[string]())),
+		"needs a struct of that many": keeping([]string{"a", "b"}, nil, state.NewValue[int]("s", query.By[string]())),
+		"an interface":                keeping(oneField, nil, state.NewValue[int]("s", query.By[any]())),
+		"no tuple can have the key":   keeping(oneField, nil, state.NewValue[int]("s", query.By[func()]())),
 	} {
 		if _, err := (*program.Bound)(refused).Plan(); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q is missing from: %v", want, err)

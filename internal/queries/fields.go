@@ -1,4 +1,4 @@
-package query
+package queries
 
 import (
 	"fmt"
@@ -9,9 +9,10 @@ import (
 	"github.com/galestream/gale/internal/value"
 )
 
-// OfBolt describes a bolt's state whose keys are of a type. With one field in the grouping, that is the field's type. With
+// OfBolt describes a bolt's state. With one field in the grouping, the type of its keys is that field's. With
 // any other number, it is a struct or an array of the fields, in the grouping's order.
-func OfBolt(bolt *graph.Component, state graph.State, key reflect.Type) (Queryable, error) {
+func OfBolt(bolt *graph.Component, state graph.State, mark Mark) (Queryable, error) {
+	key := mark.Key
 	fields := bolt.KeyFields()
 	partsOf := parts
 	if fields == 1 {
@@ -19,10 +20,10 @@ func OfBolt(bolt *graph.Component, state graph.State, key reflect.Type) (Queryab
 	}
 	zero := reflect.New(key).Elem()
 	if fields != 1 && (!isCompound(key) || len(partsOf(zero)) != fields) {
-		return Queryable{}, fmt.Errorf("its grouping has %d fields, so Queryable needs a struct of that many, not %s", fields, key)
+		return Queryable{}, fmt.Errorf("its grouping has %d fields, so query.By needs a struct of that many, not %s", fields, key)
 	}
 	if slices.ContainsFunc(partsOf(zero), func(part reflect.Value) bool { return part.Kind() == reflect.Interface }) {
-		return Queryable{}, fmt.Errorf("Queryable was given %s, but a query's text cannot say what type an interface holds", key)
+		return Queryable{}, fmt.Errorf("query.By was given %s, but a query's text cannot say what type an interface holds", key)
 	}
 	encode := func(key reflect.Value) (values value.Value, err error) {
 		for _, part := range partsOf(key) {
@@ -34,7 +35,7 @@ func OfBolt(bolt *graph.Component, state graph.State, key reflect.Type) (Queryab
 		return values, nil
 	}
 	if _, err := encode(zero); err != nil {
-		return Queryable{}, fmt.Errorf("no tuple can have the key that Queryable was given: it holds %w", err)
+		return Queryable{}, fmt.Errorf("no tuple can have the key that query.By was given: it holds %w", err)
 	}
-	return Queryable{Name: bolt.ID + ":" + state.Name, Component: bolt.ID, State: state, Key: key, Encode: encode}, nil
+	return Queryable{Name: bolt.ID + ":" + state.Name, Component: bolt.ID, State: state, Mark: mark, Encode: encode}, nil
 }

@@ -1,6 +1,6 @@
-// Package query says what a query of state is: which function answers it, how its key is written, and what its answer
+// Package queries says what a query of state is: which function answers it, how its key is written, and what its answer
 // holds. Callers and workers both use it. It does no I/O.
-package query
+package queries
 
 import (
 	"encoding/json"
@@ -25,8 +25,8 @@ type Queryable struct {
 	Name      string
 	Component string
 	State     graph.State
-	// Key is the type that a query's argument is read as.
-	Key reflect.Type
+	// Mark has the type that a query's argument is read as.
+	Mark
 	// Encode returns the values of the grouping's fields, one after another, for an addressable Key.
 	Encode func(key reflect.Value) (value.Value, error)
 	// Show, unless nil, turns what is stored into what the user knows it as.
@@ -64,7 +64,7 @@ func (q *Queryable) ParseKey(args string) (Key, error) {
 func (q *Queryable) CheckLike(key Key, stored []byte) error {
 	for a, b := value.Value(key.Bytes), value.Value(stored); len(a) > 0 && len(b) > 0; a, b = a.Next(), b.Next() {
 		if asked, found := familyOf(a), familyOf(b); asked != found && asked != value.Nil && found != value.Nil {
-			return fmt.Errorf("%s is queried by %s, but has a key that holds %s in place of %s: give Queryable the type that the tuples have",
+			return fmt.Errorf("%s is queried by %s, but has a key that holds %s in place of %s: give query.By the type that the tuples have",
 				q.Name, q.Key, found, asked)
 		}
 	}

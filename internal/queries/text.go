@@ -1,4 +1,4 @@
-package query
+package queries
 
 import (
 	"cmp"
