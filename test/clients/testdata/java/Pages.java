@@ -60,6 +60,11 @@ public class Pages extends Client {
         equal(counts(split), List.of(60L, 0L, 20L, 0L));
         equal(List.of(split.get_type(), split.get_common_stats().get_num_tasks()), List.of(ComponentType.BOLT, 2));
         mentions(split.get_last_error().get_error(), "newer");
+        equal(page.get_assigned_cpu() > 0 && page.get_requested_memonheap() > 0, true);
+        equal(List.of(page.get_requested_cpu(), page.get_requested_memonheap()), List.of(wc.get_requested_cpu(), wc.get_requested_memonheap()));
+        equal(page.get_workers().stream().mapToDouble(WorkerSummary::get_assigned_cpu).sum(), page.get_assigned_cpu());
+        equal(3 * split.get_common_stats().get_resources_map().get("cpu.pcore.percent"), page.get_requested_cpu());
+        equal(nimbus.getOwnerResourceSummaries(wc.get_owner()).get(0).get_cpu_usage(), page.get_assigned_cpu());
         equal(page.get_workers().stream().mapToInt(WorkerSummary::get_num_executors).sum(), 3);
 
         fails(NotAliveException.class, () -> nimbus.getTopologyPageInfo("none", null, false));
