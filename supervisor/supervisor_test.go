@@ -110,9 +110,9 @@ func TestACrashLoopIsReportedAndBacksOff(t *testing.T) {
 	if !strings.HasSuffix(report.Text, "chatter\nthe last straw") || !strings.Contains(report.Text, ":\nchatter\n") || len(report.Text) > 10<<10 {
 		t.Errorf("the report has %d bytes, and is not the last whole lines: %.200q", len(report.Text), report.Text)
 	}
-	testenv.Eventually(t, "six crashes", func() bool { return len(p.errors()) >= 6 })
-	if reports := p.errors(); reports[0].Time.Sub(reports[1].Time) < 700*time.Millisecond {
-		t.Errorf("the sixth crash came only %s after the fifth", reports[0].Time.Sub(reports[1].Time))
+	testenv.Eventually(t, "six crashes", func() bool { return p.errors()[0].Count >= 6 })
+	if latest := p.errors()[0]; latest.Time.Sub(latest.Previous) < 700*time.Millisecond {
+		t.Errorf("the sixth crash came only %s after the fifth", latest.Time.Sub(latest.Previous))
 	}
 	if size := len(n.workerLog(p.awaitLife(1))); size < 6<<20 {
 		t.Errorf("the log has kept only %d bytes", size)

@@ -90,13 +90,13 @@ func problemsOf(t Topology, around Surroundings) []Problem {
 		problems = append(problems, blockerProblem(b))
 	}
 	for _, c := range t.Components {
-		problems = slices.Concat(problems, taskProblems(c), errorProblems(c, around))
+		problems = append(problems, componentProblems(c, around)...)
 	}
 	problems = append(problems, checkpointProblems(t.Checkpoints, around)...)
 	if settled := t.Rate.Failed + t.Rate.Acked; t.Rate.Failed > failingShare*settled {
 		text := fmt.Sprintf("%.0f%% of the spouts' tuples fail", 100*t.Rate.Failed/settled)
 		if len(t.Failures) > 0 {
-			text += ", most of them " + t.Failures[0].Cause
+			text += ". The main cause: " + t.Failures[0].Cause
 		}
 		problems = append(problems, Problem{Kind: TuplesFailing, Severity: Warning, Text: text})
 	}
@@ -105,6 +105,23 @@ func problemsOf(t Topology, around Surroundings) []Problem {
 		return []Problem{}
 	}
 	return problems
+}
+
+// componentProblems leaves out a failing sink's own warning, which says the same.
+func componentProblems(c Component, around Surroundings) []Problem {
+	problems := slices.Concat(taskProblems(c), errorProblems(c, around))
+	if !slices.ContainsFunc(problems, func(p Problem) bool { return p.Kind == SinkFailing }) {
+		return problems
+	}
+	return slices.DeleteFunc(problems, func(p Problem) bool { return p.Kind == HeldUp && strings.Contains(p.Text, stats.RowsAreUndelivered) })
+}
+
+// howOften says a count in words.
+func howOften(count int64) string {
+	if count == 1 {
+		return "once"
+	}
+	return fmt.Sprint(count, " times")
 }
 
 // unlessSettling is the severity of what is to be expected while workers start.
@@ -161,7 +178,8 @@ func blockerProblem(b Blocker) Problem {
 		cost = "rolls the topology back each time"
 	}
 	line, _, _ := strings.Cut(b.Error, "\n")
-	text := fmt.Sprintf("Task %d of %s cannot get past a tuple from %s, which has failed %d times and %s: %s", b.Task, b.Component, b.Source, b.Failures, cost, line)
+	text := fmt.Sprintf("Task %d of %s cannot get past a tuple from %s, which has failed %s and %s: %s",
+		b.Task, b.Component, b.Source, howOften(int64(b.Failures)), cost, line)
 	return Problem{Kind: Blocked, Severity: Critical, Component: b.Component, Text: text}
 }
 

@@ -78,7 +78,7 @@ func errorProblems(c Component, around Surroundings) (problems []Problem) {
 	// A stuck task's stack is no crash, and is a problem of its own.
 	crashes := seriesOf(reports, func(e stats.ErrorReport) bool { return e.Crash && !strings.Contains(e.Summary(), stats.StuckInOneCall) })
 	if crashes.isNews(around.Now) || keepsHappening(crashes.times, around.Now) {
-		text := fmt.Sprintf("%s has crashed %d time(s), last %v ago: %.200s", c.ID, crashes.count, crashes.ago(around.Now), crashes.latest.Summary())
+		text := fmt.Sprintf("%s has crashed %s, last %v ago: %.200s", c.ID, howOften(crashes.count), crashes.ago(around.Now), crashes.latest.Summary())
 		problems = append(problems, Problem{Kind: Crashing, Severity: Warning, Component: c.ID, Text: text})
 	}
 	failures := seriesOf(reports, func(e stats.ErrorReport) bool { return strings.HasPrefix(e.Text, stats.CannotWriteBatch) })

@@ -39,7 +39,10 @@ func TestEachTroubleIsAProblemWhileItLasts(t *testing.T) {
 		"an open checkpoint":         {change: func(r *Reading) { r.Stats.Checkpoints = &stats.Checkpoints{OpenAgeMillis: 1e5} }, want: "critical checkpoint_slow"},
 		"rollbacks":                  {change: func(r *Reading) { r.Stats.Checkpoints = &stats.Checkpoints{RecentRollbacks: rollbacks} }, want: "critical rolling_back"},
 		"a sink's store is down": {
-			func(r *Reading) { r.Stats.Metrics = map[string]float64{stats.UndeliveredRows: 5} }, twice("first", stats.CannotWriteBatch, 1, 2), "critical sink_failing",
+			func(r *Reading) {
+				r.Stats.Metrics, r.Stats.Warnings = map[string]float64{stats.UndeliveredRows: 5}, []string{"5 " + stats.RowsAreUndelivered}
+			},
+			twice("first", stats.CannotWriteBatch, 1, 2), "critical sink_failing",
 		},
 	} {
 		reading := task("first", 100, 5, 0)

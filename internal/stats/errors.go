@@ -35,11 +35,13 @@ type Repeats struct {
 	Varies bool `json:"varies,omitempty"`
 }
 
-// Errors are known by these words, which workers and supervisors of any release write. So they never change.
+// Errors and warnings are known by these words, which workers and supervisors of any release write. So they never change.
 const (
 	// WorkerDeath starts a supervisor's report that a worker has died, and CannotWriteBatch a sink's that its store fails.
 	WorkerDeath      = "the worker "
 	CannotWriteBatch = "cannot write a batch"
+	// RowsAreUndelivered is in the warning of a sink that is held up.
+	RowsAreUndelivered = "rows are undelivered"
 	// StuckInOneCall is in the first line of the report that has a stuck task's stack.
 	StuckInOneCall = "stuck in one call"
 )

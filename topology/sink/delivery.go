@@ -156,7 +156,7 @@ func (d *delivery[T]) retry(cause error) {
 }
 
 func (d *delivery[T]) warn(reason string) {
-	d.task.SetWarning(stuckWarning, fmt.Sprintf("%d rows are undelivered: %s", d.outbox.rows, reason))
+	d.task.SetWarning(stuckWarning, fmt.Sprintf("%d %s: %s", d.outbox.rows, stats.RowsAreUndelivered, reason))
 }
 
 func (d *delivery[T]) finishBatch() {

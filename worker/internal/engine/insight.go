@@ -50,7 +50,9 @@ func (t *task) noteBlamed(tuple *flow.Tuple, reason string, isPoison bool) {
 
 // blocker returns nil unless a tuple has failed again and again.
 func (t *task) blocker() *blocker {
-	if b := t.blamed.Load(); b != nil && (b.Failures > 1 || b.Poison) {
+	// Poison that has a way out is about to take it.
+	hasWayOut := t.component.Declared.FailuresTo != ""
+	if b := t.blamed.Load(); b != nil && (b.Poison && !hasWayOut || !b.Poison && b.Failures > 1) {
 		return b
 	}
 	return t.retried.Load()
