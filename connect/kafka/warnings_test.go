@@ -33,6 +33,9 @@ func aStandingWatermarkSaysWhatItWaitsFor(t *testing.T, s *site) {
 	testenv.Eventually(t, "a transaction", func() bool { return writer.BeginTransaction() == nil })
 	s.produceWith(writer, 0, stamped(time.Unix(200, 0), 1)...)
 	j.awaitWarning("it waits for a producer's open transaction at offset 1 of partition 0 of " + s.in)
+	if w := j.Stats()["kafka"][0].Watermark; w.Time.Unix() != 100 || !strings.Contains(w.Holder, "partition 0 of "+s.in) {
+		t.Errorf("the watermark is reported as %+v", w)
+	}
 	testenv.Must(t, writer.EndTransaction(t.Context(), kgo.TryCommit))
 	testenv.Eventually(t, "the warning to go", func() bool { return !j.warnsOf("watermark") })
 }
