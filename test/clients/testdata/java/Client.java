@@ -106,7 +106,7 @@ public class Client {
         }
         equal(nimbus.getTopologyInfoByName("wc").get_executors().get(0).get_stats().get_transferred().keySet(), WINDOWS);
 
-        await("both tasks' errors", () -> nimbus.getTopologyInfo(id).get_errors().get("split").size() == 4);
+        await("both kinds of error", () -> nimbus.getTopologyInfo(id).get_errors().get("split").size() == 2);
         GetInfoOptions options = new GetInfoOptions();
         options.set_num_err_choice(NumErrorsChoice.ONE);
         List<ErrorInfo> latest = nimbus.getTopologyInfoByNameWithOpts("wc", options).get_errors().get("split");

@@ -9,7 +9,8 @@ import org.apache.storm.utils.Utils;
 /** Asks for what Storm's UI shows, of a topology that splits 20 lines into 60 words. Arguments: nimbus's host, its port, resources, a scratch folder. */
 public class Pages extends Client {
     public static void main(String[] args) throws Exception {
-        conf = Map.of("nimbus.seeds", List.of(args[0]), "nimbus.thrift.port", Integer.parseInt(args[1]), "topology.workers", 2, "db.password", "hunter2-hunter2");
+        conf = Map.of("nimbus.seeds", List.of(args[0]), "nimbus.thrift.port", Integer.parseInt(args[1]), "topology.workers", 2, "db.password", "hunter2-hunter2",
+            "topology.component.cpu.pcore.percent", 5, "topology.component.resources.onheap.memory.mb", 64);
         jar = pack(Path.of(args[2]), Path.of(args[3], "topology.jar"));
         System.setProperty("storm.jar", jar.toString());
         Map<String, Object> full = new HashMap<>(Utils.readStormConfig());
@@ -35,7 +36,7 @@ public class Pages extends Client {
         ComponentAggregateStats split = page.get_id_to_bolt_agg_stats().get("split");
         return page.get_topology_stats().get_window_to_acked().get("600") == 20 && split.get_common_stats().get_acked() == 20
             && split.get_specific_stats().get_bolt().get_executed() == 20
-            && nimbus.getTopologyInfo(page.get_id()).get_errors().get("split").size() == 4;
+            && nimbus.getTopologyInfo(page.get_id()).get_errors().get("split").size() == 2;
     }
 
     /** The emitted, transferred, acked and failed tuples. */
@@ -60,7 +61,7 @@ public class Pages extends Client {
         equal(counts(split), List.of(60L, 0L, 20L, 0L));
         equal(List.of(split.get_type(), split.get_common_stats().get_num_tasks()), List.of(ComponentType.BOLT, 2));
         mentions(split.get_last_error().get_error(), "newer");
-        equal(page.get_assigned_cpu() > 0 && page.get_requested_memonheap() > 0, true);
+        equal(List.of(page.get_assigned_cpu(), page.get_requested_memonheap()), List.of(15.0, 192.0));
         equal(List.of(page.get_requested_cpu(), page.get_requested_memonheap()), List.of(wc.get_requested_cpu(), wc.get_requested_memonheap()));
         equal(page.get_workers().stream().mapToDouble(WorkerSummary::get_assigned_cpu).sum(), page.get_assigned_cpu());
         equal(3 * split.get_common_stats().get_resources_map().get("cpu.pcore.percent"), page.get_requested_cpu());
@@ -81,7 +82,7 @@ public class Pages extends Client {
 
     static void boltPage(String id) throws Exception {
         ComponentPageInfo page = nimbus.getComponentPageInfo(id, "split", "86400", false);
-        equal(List.of(page.get_num_executors(), page.get_errors_size(), page.get_exec_stats_size()), List.of(2, 4, 2));
+        equal(List.of(page.get_num_executors(), page.get_errors_size(), page.get_exec_stats_size()), List.of(2, 2, 2));
         equal(page.get_window_to_stats().keySet(), WINDOWS);
         equal(counts(page.get_window_to_stats().get("10800")), List.of(60L, 0L, 20L, 0L));
         equal(page.get_gsid_to_input_stats().get(LINES).get_specific_stats().get_bolt().get_executed(), 20L);
