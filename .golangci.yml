@@ -3,7 +3,7 @@ version: "2"
 run:
   allow-parallel-runners: true
   relative-path-mode: gomod
-  build-tags: [chaos, clients, install, pipelines, releases, watching]
+  build-tags: [autoscale, chaos, clients, install, pipelines, releases, watching]
 
 issues:
   max-issues-per-linter: 0

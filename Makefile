@@ -3,7 +3,7 @@ OUT =
 PEERS = storm,flink
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: help build dist test test-race test-clients test-pipelines test-watching test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
+.PHONY: help build dist test test-race test-clients test-pipelines test-watching test-autoscale test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -44,6 +44,9 @@ test-pipelines: ## Test the connectors and S3 on real servers; needs a JDK, Mave
 
 test-watching: ## Test the UI and the metrics; needs chromium and prometheus
 	go test -count=1 -tags watching -run 'Browser|Prometheus|Alerts' ./test
+
+test-autoscale: ## Watch real clusters size their topologies, for about a minute; needs python3
+	go test -count=1 -tags autoscale -run Autoscale ./test
 
 test-install: ## Run the package on make-believe machines, and the image in containers; needs root, systemd, iproute2, runc and ZooKeeper
 	go test -count=1 -tags install ./test/install
