@@ -104,10 +104,15 @@ func (d *daemon) onlyShortens(r thriftapi.Rebalancing, t zkstate.Topology) bool 
 func (d *daemon) resize(shape zkstate.Shape, r thriftapi.Rebalancing) (zkstate.Shape, error) {
 	shape.WantedWorkers, shape.Components = cmp.Or(r.Workers, shape.WantedWorkers), slices.Clone(shape.Components)
 	var problems []error
+	if r.Workers > graph.MaxTasks {
+		problems = append(problems, fmt.Errorf("no topology can use more than %d workers: ask for fewer", graph.MaxTasks))
+	}
 	for _, id := range slices.Sorted(maps.Keys(r.Executors)) {
 		switch i := slices.IndexFunc(shape.Components, func(c zkstate.Component) bool { return c.ID == id }); {
 		case r.Executors[id] < 1:
 			problems = append(problems, fmt.Errorf("%.80q is given %d executors, but needs 1 or more", id, r.Executors[id]))
+		case r.Executors[id] > graph.MaxTasks:
+			problems = append(problems, fmt.Errorf("%.80q is given more executors than the %d that a topology can have", id, graph.MaxTasks))
 		case i >= 0:
 			shape.Components[i].Executors = min(r.Executors[id], shape.Components[i].Tasks.Len())
 		case !strings.HasPrefix(id, "__"): // Storm's ackers and the like, which Gale does without

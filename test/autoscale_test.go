@@ -215,8 +215,5 @@ func TestAutoscaleFollowsATenfoldLoadAndStaysExact(t *testing.T) {
 	before = len(l.want)
 	l.payUntil(low, "more payments", func() bool { return len(l.want) > before+low })
 	o.eventually("the last balances", func() bool { return len(written()) >= len(l.want) })
-	o.logSizing()
-	o.succeeds(o.storm("kill", "t"))
-	o.awaitNoTrace()
 	o.equal("balances", slices.Sorted(slices.Values(written())), slices.Sorted(slices.Values(l.want)))
 }

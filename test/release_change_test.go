@@ -93,3 +93,18 @@ func TestAReleasesOpenWindowIsReplacedByOneInState(t *testing.T) {
 		})
 	}
 }
+
+func TestAReleasesBundleIsGivenMoreTasks(t *testing.T) {
+	for _, commit := range releases {
+		t.Run(commit, func(t *testing.T) {
+			o := startCluster(t, 1)
+			o.succeeds(o.storm("jar", o.bundleOfRelease(commit, "editions"), "holding", "t", "--notes", o.notesFile))
+			o.awaitEdition("first")
+			before := o.placement("t")
+			o.succeeds(o.storm("rebalance", "t", "--tasks", "holder=3", "-w", "0"))
+			o.awaitRebalance("ACTIVE", before)
+			o.expectSize(1, 4, 4)
+			o.awaitEdition("first")
+		})
+	}
+}

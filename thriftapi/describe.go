@@ -79,9 +79,7 @@ func (info TopologyInfo) Diagnose(t *graph.Topology) diagnosis.Topology {
 			})
 		}
 	}
-	view := diagnosis.Of(t, readings, around)
-	view.Scaling = info.Scaling
-	return view
+	return diagnosis.Of(t, readings, around).WithScaling(info.Scaling)
 }
 
 // Problems returns what is wrong with the cluster itself, apart from its topologies.

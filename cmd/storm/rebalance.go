@@ -17,6 +17,7 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/exact"
+	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -131,11 +132,29 @@ func rebalance(ctx context.Context, conf config.Config, name string, r thriftapi
 			warnOfTooFewTasks(info, r)
 		}
 	}
+	if config.Autoscale.Get(r.Config) {
+		warnOfAutoscaling(ctx, nimbus, name, r.Config)
+	}
 	if err := nimbus.Rebalance(ctx, name, r); err != nil {
 		return err
 	}
 	fmt.Printf("Topology %s is rebalancing\n", name)
 	return nil
+}
+
+// warnOfAutoscaling says what a submit would. It leaves any error for the rebalance itself to meet.
+func warnOfAutoscaling(ctx context.Context, nimbus *thriftapi.Client, name string, conf config.Config) {
+	info, err := nimbus.TopologyInfoByName(ctx, name)
+	if err != nil {
+		return
+	}
+	topology, _, err := nimbus.Stored(ctx, info.ID)
+	if err != nil {
+		return
+	}
+	for _, doubt := range graph.AutoscaleDoubts(topology, conf) {
+		fmt.Fprintln(os.Stderr, "warning:", printable(doubt))
+	}
 }
 
 func warnOfTooFewTasks(info thriftapi.TopologyInfo, r thriftapi.Rebalancing) {

@@ -56,5 +56,7 @@ func explain(c, held Component) string {
 	case c.Skewed:
 		return reason + fmt.Sprintf(". One task gets %.1f times its share of the tuples: look for a hot key.", c.Skew)
 	}
-	return reason + ". Give it more tasks or, if it waits for I/O, more concurrency; a profile shows which."
+	return reason + ". " + usualCure
 }
+
+const usualCure = "Give it more tasks or, if it waits for I/O, more concurrency; a profile shows which."

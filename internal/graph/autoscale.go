@@ -25,8 +25,8 @@ func (v *validator) checkBound(who string, conf config.Config, lower, upper conf
 	}
 }
 
-// autoscaleDoubts warns of what a topology that sizes itself may lose without its user being there.
-func autoscaleDoubts(t *Topology, conf config.Config) []string {
+// AutoscaleDoubts warns of what a topology that sizes itself may lose without its user being there.
+func AutoscaleDoubts(t *Topology, conf config.Config) []string {
 	if !config.Autoscale.Get(conf) {
 		return nil
 	}

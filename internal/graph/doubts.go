@@ -17,7 +17,7 @@ func Doubts(t *Topology, conf config.Config) []string {
 			doubts = append(doubts, fmt.Sprintf("%s will get no tuples: give it a grouping, such as ShuffleGrouping", describe(c)))
 		}
 	}
-	return append(doubts, autoscaleDoubts(t, conf)...)
+	return doubts
 }
 
 func misspellings(prefix string, conf config.Config) (warnings []string) {

@@ -45,6 +45,9 @@ func Run(ctx context.Context, r Request) (outcome string, _ error) {
 		return "", err
 	}
 	delete(conf, config.Jar.Name)
+	for _, doubt := range graph.AutoscaleDoubts(r.Graph, conf) {
+		slog.Warn(doubt)
+	}
 	nimbus, err := thriftapi.Dial(ctx, allowingForWait(config.Overlay(r.Settings, conf)))
 	if err != nil {
 		return "", err

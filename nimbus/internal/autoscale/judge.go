@@ -24,7 +24,7 @@ func judge(s Situation, now assessment) Verdict {
 	if unlessEmpty(undo) == nil {
 		return Verdict{Status: "The last step has been kept.", Record: kept(s.Record, describeResult(s, now, step))}
 	}
-	record := banned(s, s.Record, step.Kind, culprits, undo.Reason).Settled(scaling.TakenBack, undo.Reason)
+	record := banned(s, s.Record, step.Kind, culprits, undo.Reason).Settled(scaling.TakenBack, "The next step undid it.")
 	return Verdict{Step: &undo, Status: "The last step is being taken back.", Record: record}
 }
 
