@@ -1,11 +1,15 @@
 package nimbus
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/scaling"
 	"github.com/galestream/gale/nimbus/internal/autoscale"
 	"github.com/galestream/gale/nimbus/internal/scheduler"
 	"github.com/galestream/gale/zkstate"
@@ -57,6 +61,37 @@ func vacancies(cluster *zkstate.Cluster, t zkstate.TopologyState) (slots, machin
 
 // decide asks the policy for ever smaller steps, until the cluster has the resources for one.
 func (a *autoscaler) decide(ctx context.Context, t zkstate.TopologyState, s autoscale.Situation) autoscale.Verdict {
-	_ = ctx
-	return autoscale.Decide(s)
+	for {
+		verdict := autoscale.Decide(s)
+		step := verdict.Step
+		if step == nil || step.Kind != scaling.Grow || s.SpareTasks == 0 {
+			return verdict
+		}
+		err := a.term.CheckRoom(ctx, t, shapeAfter(t.Topology.Shape, *step))
+		if !errors.Is(err, scheduler.ErrNoRoom) {
+			return verdict // any other error is met again if the step is taken
+		}
+		s.SpareTasks = min(s.SpareTasks, addedTasks(*step)) / 2
+		s.Workers.FreeSlots = min(s.Workers.FreeSlots, step.ToWorkers-step.FromWorkers) / 2
+	}
+}
+
+func addedTasks(step scaling.Step) (added int) {
+	for _, change := range step.Changes {
+		added += max(0, change.To-change.From)
+	}
+	return added
+}
+
+// shapeAfter returns the shape that a step would give a topology.
+func shapeAfter(shape zkstate.Shape, step scaling.Step) zkstate.Shape {
+	shape.WantedWorkers, shape.Components = step.ToWorkers, slices.Clone(shape.Components)
+	resized, first := step.Tasks(), 1
+	for i := range shape.Components {
+		c := &shape.Components[i]
+		tasks := cmp.Or(resized[c.ID], c.Tasks.Len())
+		c.Tasks, c.Executors = graph.Range{First: first, Last: first + tasks - 1}, cmp.Or(resized[c.ID], c.Executors)
+		first += tasks
+	}
+	return shape
 }

@@ -26,7 +26,7 @@ import (
 func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalancing) error {
 	r.Config = topologyConfig(nil, r.Config)
 	r = withExecutorsForTasks(r)
-	if onlySetsWait := r.Wait != nil && r.Workers == 0 && len(r.Executors)+len(r.Config) == 0; !onlySetsWait {
+	if onlySetsWait := r.Wait != nil && r.Workers == 0 && len(r.Executors)+len(r.Config)+len(r.Resources) == 0; !onlySetsWait {
 		d.awaitAutoscaler(ctx, name)
 	}
 	return repeatIfOvertaken(func() error { return d.rebalance(ctx, name, r) }, leader.ErrOvertaken)

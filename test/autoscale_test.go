@@ -134,6 +134,29 @@ func TestAutoscaleTakesBackAStepThatDidNotHelpAndTheNextLeaderKnows(t *testing.T
 	o.equal("decisions", history, []string{"undo kept", "grow taken back"})
 }
 
+func TestAutoscaleAddsNoTasksForAHotKey(t *testing.T) {
+	o := startCluster(t, 1)
+	o.succeeds(o.sized("slow", "--hot", "-c", "gale.autoscale=true"))
+	defer o.logSizing()
+	o.eventually("a verdict", func() bool {
+		report, _ := o.sizing()
+		return len(report.Holds)+len(report.Decisions) > 0
+	})
+	o.mentions(o.succeeds(o.storm("describe", "t")), "No more tasks for work (hot key)", "More tasks would be no use")
+	report, _ := o.sizing()
+	o.equal("decisions", report.Decisions, []scaling.Decision{})
+}
+
+func TestAutoscaleTakesOnlyTheResourcesThatAreFree(t *testing.T) {
+	o := startConfigured(t, config.Config{"supervisor.cpu.capacity": 100}, 1)
+	o.succeeds(o.sized("slow", "-c", "gale.autoscale=true", "-c", "gale.autoscale.grow.secs=3", "-c", "topology.component.cpu.pcore.percent=25"))
+	defer o.logSizing()
+	o.eventually("it to use all the room", func() bool {
+		report, tasks := o.sizing()
+		return tasks["work"] == 3 && len(report.Holds) == 1 && report.Holds[0].Cause == scaling.Bound
+	})
+}
+
 // A till appends payments to a file at a rate, and works out by itself every balance that they lead to.
 type till struct {
 	user

@@ -17,7 +17,7 @@ func (t Topology) WithScaling(report *scaling.Report) Topology {
 	for _, hold := range report.Holds {
 		isFutile := hold.Cause != scaling.FixedTasks && hold.Cause != scaling.Bound
 		if hold.Component == t.Bottleneck.Component && isFutile {
-			verdict := fmt.Sprintf("More tasks would be no use (%s).", hold.Cause)
+			verdict := fmt.Sprintf("More tasks would be no use now (%s).", hold.Cause)
 			t.Bottleneck = &Bottleneck{Component: hold.Component, Reason: strings.Replace(t.Bottleneck.Reason, usualCure, verdict, 1)}
 		}
 	}

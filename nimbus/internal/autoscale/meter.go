@@ -108,6 +108,7 @@ func loadOf(c graph.Component, tasks []interval) Load {
 		load.Held += task.share(func(l stats.Load) int64 { return l.BlockedMillis }) / float64(len(tasks))
 		load.QueueGrowth += task.rate(func(t stats.Task) float64 { return float64(t.Queued) })
 		load.Stuck = load.Stuck || task.now.StuckMillis > 0
+		load.HottestKey = max(load.HottestKey, task.now.HottestShare)
 		load.Undelivered += task.now.Metrics[stats.UndeliveredRows]
 		if c.Spout {
 			load.Rate += max(0, task.rate(func(t stats.Task) float64 { return emitted(c, t) }))

@@ -35,7 +35,8 @@ func obstacle(s Situation, now assessment, c Component) *scaling.Hold {
 	case c.Fixed != "":
 		return hold(scaling.FixedTasks, "Its tasks stay at %d, since %s.", c.Tasks, c.Fixed)
 	case c.Spout && (load.Backlog == nil || c.MayDuplicate && !load.Backlog.IsPartitioned):
-		return hold(scaling.FixedTasks, "More tasks might each read the whole source. If they divide it, set %s to true on the spout.", config.Autoscale.Name)
+		return hold(scaling.FixedTasks, "More tasks might each read the whole source. If they divide it, give it two, or set %s to true on the spout.",
+			config.Autoscale.Name)
 	case c.hasHotKey(load):
 		return hold(scaling.HotKey, "One task keeps about %.0f%% of the work however many there are, since a key or a partition cannot be divided. "+
 			"Group by a finer key, or add up before the grouping.", 100*c.indivisible(load))

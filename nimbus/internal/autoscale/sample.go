@@ -26,7 +26,7 @@ type Load struct {
 	Held float64
 	// Stuck says that a task was in a call that had lasted too long.
 	Stuck bool
-	// HottestKey is one key's share of the tuples, or 0 if that is not known.
+	// HottestKey is the highest share that one key has of its task's tuples, or 0 if that is not known.
 	HottestKey float64
 	// Backlog is nil unless a spout reports how far behind its source it is.
 	Backlog *Backlog

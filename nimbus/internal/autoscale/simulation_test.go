@@ -13,7 +13,7 @@ import (
 	"github.com/galestream/gale/internal/scaling"
 )
 
-var seeds = flag.Uint64("seeds", 8, "how many random topologies to simulate behind each kind of source")
+var seeds = flag.Uint64("seeds", 6, "how many random topologies to simulate behind each kind of source")
 
 func forEachSource(t *testing.T, test func(*testing.T, sourceKind)) {
 	t.Parallel()

@@ -1,4 +1,4 @@
-package lifecycle_test
+package lifecycle
 
 import (
 	"testing"
@@ -8,7 +8,6 @@ import (
 
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/scaling"
-	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -18,9 +17,9 @@ func TestAUsersChangeOverridesTheAutoscaler(t *testing.T) {
 		UsersTasks: map[string]int{"a": 1, "b": 1}, UsersWorkers: 1,
 	}}}
 	running.Topology.Components = []zkstate.Component{{ID: "a", Tasks: graph.Range{First: 1, Last: 4}}, {ID: "b", Tasks: graph.Range{First: 5, Last: 8}}}
-	proposal := lifecycle.Unchanged(running)
+	proposal := Unchanged(running)
 	proposal.Shape.Components = []zkstate.Component{{ID: "a", Tasks: graph.Range{First: 1, Last: 2}}, {ID: "b", Tasks: graph.Range{First: 3, Last: 6}}}
-	next, err := lifecycle.Rules{}.Begin(running, proposal, time.Now())
+	next, err := Rules{}.Begin(running, proposal, time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,11 +35,11 @@ func TestAUsersChangeOverridesTheAutoscaler(t *testing.T) {
 
 func TestATopologyCanBeDeactivatedInAStepOfTheAutoscaler(t *testing.T) {
 	running := zkstate.TopologyState{Topology: zkstate.Topology{Status: zkstate.Active}}
-	next, err := lifecycle.Rules{}.Begin(running, lifecycle.Proposal{Scaling: &scaling.Record{}}, time.Now())
+	next, err := Rules{}.Begin(running, Proposal{Scaling: &scaling.Record{}}, time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}
-	paused, err := lifecycle.SetActive(next.Topology, false)
+	paused, err := SetActive(next.Topology, false)
 	if err != nil || paused.Status != zkstate.Rebalancing || paused.Change.Resume != zkstate.Inactive {
 		t.Errorf("got %+v, %v", paused, err)
 	}

@@ -17,6 +17,7 @@ type slowParams struct {
 	Bolt    string `help:"The bolt's id." default:"work"`
 	Shell   bool   `help:"Run the bolt in Python."`
 	Backlog bool   `help:"Have the spout make up for the time that it was held back."`
+	Hot     bool   `help:"Group by a key that nine tuples in ten share."`
 	Locked  bool   `help:"Have the bolt's tasks take turns, as at a store that serves one call at a time."`
 }
 
@@ -52,14 +53,19 @@ var slow = topology.Define("slow", func(b *topology.Builder, p slowParams) error
 		return nil
 	}
 	var store sync.Mutex
-	b.BasicBolt(p.Bolt, topology.Func(func(context.Context, *topology.Tuple, *topology.BasicCollector) error {
+	bolt := b.BasicBolt(p.Bolt, topology.Func(func(context.Context, *topology.Tuple, *topology.BasicCollector) error {
 		if p.Locked {
 			store.Lock()
 			defer store.Unlock()
 		}
 		time.Sleep(tupleCost)
 		return nil
-	})).ShuffleGrouping("source")
+	}))
+	if p.Hot {
+		bolt.FieldsGrouping("source", "key")
+	} else {
+		bolt.ShuffleGrouping("source")
+	}
 	return nil
 })
 
@@ -71,7 +77,7 @@ type metronome struct {
 	count      int
 }
 
-func (*metronome) Outputs() []topology.Stream { return topology.Fields("number") }
+func (*metronome) Outputs() []topology.Stream { return topology.Fields("key") }
 
 func (m *metronome) Open(_ context.Context, _ *topology.Task, out *topology.SpoutCollector) error {
 	m.out, m.due = out, time.Now()
@@ -86,6 +92,10 @@ func (m *metronome) NextTuple(context.Context) error {
 	time.Sleep(time.Until(m.due))
 	m.due = m.due.Add(tupleInterval)
 	m.count++
-	m.out.EmitTracked(m.count, m.count)
+	key := 0
+	if m.count%10 == 0 {
+		key = m.count
+	}
+	m.out.EmitTracked(m.count, key)
 	return nil
 }
