@@ -42,7 +42,7 @@ test-pipelines: ## Test the connectors and S3 on real servers; needs a JDK, Mave
 	go test -count=1 -tags pipelines -run S3 ./supervisor
 	GALE_TEST_KAFKA=real go test -count=1 -run TestBroker ./connect/kafka
 
-test-watching: ## Test the UI and the metrics; needs chromium and prometheus
+test-watching: ## Test the UI and the metrics; needs chromium-headless-shell and prometheus
 	go test -count=1 -tags watching -run 'Browser|Prometheus|Alerts' ./test
 
 test-autoscale: ## Watch real clusters size their topologies, for about a minute; needs python3

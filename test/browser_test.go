@@ -3,187 +3,128 @@
 package test
 
 import (
-	"context"
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
-	"sync"
-	"syscall"
 	"testing"
 
-	cdplog "github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/testenv/cluster"
 )
 
-var screenshots = flag.String("screenshots", "", "save a picture of each page in this folder")
-
-// A visitor has the UI open in headless Chromium. An exception, or a breach of the content policy, fails the test.
-type visitor struct {
-	user
-	tab context.Context //nolint:containedctx // it is how chromedp names a tab
+// A site is a cluster with a UI, and the browser that shows it.
+type site struct {
+	*operator
+	browser chromium
+	url     string
 }
 
-func (o *operator) visit(url string) visitor {
-	o.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium"), chromedp.WindowSize(1280, 900),
-		chromedp.WSURLReadTimeout(testenv.Patience), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.*"))
-	browser, stop := chromedp.NewExecAllocator(context.WithoutCancel(o.Context()), options...)
-	tab, _ := chromedp.NewContext(browser)
-	var complaints sync.Map
-	chromedp.ListenTarget(tab, func(event any) {
-		if thrown, ok := event.(*runtime.EventExceptionThrown); ok {
-			complaints.Store(thrown.ExceptionDetails.Error(), true)
-		} else if added, ok := event.(*cdplog.EventEntryAdded); ok && added.Entry.Source == cdplog.SourceSecurity {
-			complaints.Store(added.Entry.Text, true)
-		}
+func (c chromium) startSite(t *testing.T, options cluster.Options) site {
+	t.Helper()
+	options.Config = config.Merge(options.Config, config.Config{config.TaskHeartbeatInterval.Name: 0.5})
+	o := startWith(t, options)
+	return site{o, c, o.startUI()}
+}
+
+// side runs a test beside the others that share the cluster.
+func (s site) side(name string, test func(site)) {
+	s.Run(name, func(t *testing.T) {
+		t.Parallel()
+		own := *s.operator
+		own.user = user{t}
+		test(site{&own, s.browser, s.url})
 	})
-	o.Cleanup(func() {
-		_ = chromedp.Cancel(tab)
-		stop()
-		for complaint := range complaints.Range {
-			o.Error("the browser says:", complaint)
+}
+
+// submit runs one of the topologies of testdata/shown, under its own name.
+func (s site) submit(definition string, args ...string) {
+	s.Helper()
+	s.succeeds(s.storm("jar", append([]string{s.build("test/testdata/shown"), definition, definition}, args...)...))
+}
+
+func (s site) visitCluster() visitor {
+	s.Helper()
+	return s.browser.visit(s.user, s.url+"/")
+}
+
+func (s site) visitTopology(name string) visitor {
+	s.Helper()
+	return s.browser.visit(s.user, s.url+"/#/topology/"+s.info(name).ID)
+}
+
+func (s site) visitComponent(name, component string) visitor {
+	s.Helper()
+	return s.browser.visit(s.user, fmt.Sprintf("%s/#/component/%s/%s", s.url, s.info(name).ID, component))
+}
+
+// The tests share one browser, and those that break nothing share a cluster.
+func TestTheBrowser(t *testing.T) {
+	t.Parallel()
+	browser := user{t}.startChromium()
+	t.Run("on a sound cluster", func(t *testing.T) {
+		s := browser.startSite(t, cluster.Options{Slots: []int{3, 3}})
+		for _, name := range []string{"awkward", "wide", "blocked"} {
+			s.submit(name)
 		}
+		s.side("finds the slow bolt and the panic, and shows markup as text", site.findsTheTrouble)
+		s.side("keeps every error, tells waiting from working, and raises no false alarm", site.showsAwkwardFigures)
+		s.side("says what a tap and a profile are", site.tapsAndProfiles)
+		s.side("makes 40 components readable", site.showsFortyComponents)
+		s.side("shows state and time", site.showsStateAndTime)
+		s.side("shows the tuple that blocks", site.showsTheBlockingTuple)
 	})
-	o.check(chromedp.Run(tab, chromedp.Navigate(url)))
-	return visitor{o.user, tab}
+	t.Run("holds a log still, follows its worker, and changes a topology", browser.followsLogsAndChanges)
+	t.Run("says first what has stopped", browser.saysWhatHasStopped)
+	t.Run("shows nothing old as live, behind a prefix and across a change of leader", browser.outlastsFrozenDaemons)
+	t.Run("logs in over TLS", browser.logsIn)
+	t.Run("shows scaling, resources and nodes that are out of service", browser.showsScalingAndNodes)
+	t.Run("shows a topology that has no cluster", browser.showsOneProcess)
 }
 
-func (v visitor) do(actions ...chromedp.Action) {
-	v.Helper()
-	ctx, cancel := context.WithTimeout(v.tab, testenv.Patience)
-	defer cancel()
-	v.check(chromedp.Run(ctx, actions...))
-}
-
-// sees waits until the text is in something that the selector finds.
-func (v visitor) sees(selector, text string) {
-	v.Helper()
-	ctx, cancel := context.WithTimeout(v.Context(), testenv.Patience)
-	defer cancel()
-	var shown string
-	if testenv.Poll(ctx, func() bool {
-		v.do(chromedp.Evaluate(fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText ?? e.textContent).join("\n")`, selector), &shown))
-		return strings.Contains(shown, text)
-	}) != nil {
-		v.Fatalf("%s does not show %q, but:\n%s", selector, text, shown)
-	}
-}
-
-// press uses the keyboard.
-func (v visitor) press(selector string) {
-	v.Helper()
-	v.do(chromedp.Focus(selector, chromedp.ByQuery), chromedp.KeyEvent(kb.Enter))
-}
-
-func (v visitor) photograph(name string) {
-	v.Helper()
-	if *screenshots != "" {
-		var picture []byte
-		v.do(chromedp.Evaluate("scrollTo(0, 0)", nil), chromedp.FullScreenshot(&picture, 100))
-		v.check(os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644))
-	}
-}
-
-func TestTheBrowserFindsTheSlowBoltAndThePanicAndKills(t *testing.T) {
-	o := startCluster(t, 1, 1)
-	v := o.visit(o.startUI())
-	v.sees("main", "No topology is running")
-	v.photograph("empty")
-	o.startShop()
-	v.sees("main", "bottleneck: enrich")
-	v.photograph("cluster")
-
-	v.press(`a[href^="#/topology/shop"]`)
-	v.sees("#bottleneck", "Bottleneck: enrich")
-	v.sees(".node.slow .name", "enrich")
-	v.sees(".label .rate", "/s")
-	v.sees(".error pre", "main.scoreOrder")
-	v.sees(`[aria-label="Failures by cause"]`, "failed by fraud-check")
-	v.sees("gale-chart", "p99")
-	v.photograph("topology")
-	v.do(chromedp.KeyEvent("t"))
-	v.sees(`[data-theme=dark] #theme`, "Light")
-	v.press(".node.slow")
-	v.sees(`[aria-label=Tasks]`, "Share")
-	v.press("#tap")
-	v.sees("gale-tap", `"remark":"gift wrap"`)
-	v.photograph("component")
-	v.press(`a[href^="#/log/"]`)
-	v.sees("gale-log", "took an order")
-	v.photograph("log")
-	v.press(`nav a[href^="#/supervisor/"]`)
-	v.sees(`[aria-label=Logs]`, "shop-1-")
-	v.photograph("supervisor")
-
-	v.press(`main a[href^="#/topology/shop"]`)
-	confirm := func(action string) {
-		t.Helper()
-		v.press(action)
-		v.press("dialog [type=submit]")
-		v.do(chromedp.WaitNotPresent("dialog", chromedp.ByQuery))
-	}
-	v.press("#kill")
-	v.sees("dialog", "Kill shop?")
-	v.photograph("confirm")
-	v.do(chromedp.KeyEvent(kb.Escape), chromedp.WaitNotPresent("dialog", chromedp.ByQuery))
-	confirm("#deactivate")
-	o.equal("status", o.info("shop").Status, "INACTIVE")
-	confirm("#activate")
-	v.sees("#deactivate", "Deactivate")
-	v.press("#rebalance")
-	v.do(chromedp.SetValue("[name=workers]", "1", chromedp.ByQuery))
-	v.press("dialog [type=submit]")
-	v.sees(".title", "1 worker ·")
-
-	o.check(o.Nimbus.Stop(t.Context(), syscall.SIGTERM))
-	v.sees("[role=alert]", "These figures are")
-	v.photograph("stale")
-	o.check(o.Nimbus.Start())
-	v.sees(".pulse", "Live")
-	confirm("#kill")
-	v.sees("main", "This topology is not running")
-	o.awaitNoTrace()
-}
-
-func TestTheBrowserShowsMarkupAsText(t *testing.T) {
+func (s site) findsTheTrouble() {
 	const markup = `<b id=planted>/#?%`
-	o := startCluster(t, 1, 1)
-	ui := o.startUI()
-	o.startShop("--checker", markup, "--remark", markup, "-c", markup+"="+markup)
-	v := o.visit(ui + "/#/topology/" + o.info("shop").ID)
-	seesIn := func(selectors ...string) {
-		t.Helper()
+	s.succeeds(s.probe("shop", "--checker", markup, "--remark", markup, "-c", markup+"="+markup, "-c", "topology.workers=2"))
+	v := s.visitCluster()
+	seesMarkup := func(selectors ...string) {
+		s.Helper()
 		for _, selector := range selectors {
 			v.sees(selector, markup)
 		}
-		var planted bool
-		v.do(chromedp.Evaluate(`!!document.querySelector("#planted")`, &planted))
-		o.equal("markup became an element", planted, false)
+		v.expect("markup stays text", `!one("#planted")`)
 	}
-	seesIn(".node", ".error pre", "[aria-label=Components]", "[aria-label=Configuration]", `[aria-label="Failures by cause"]`)
+	v.sees("main", "bottleneck: enrich")
+	v.review("cluster")
+
+	v.press(`[aria-label=Topologies] a[href^="#/topology/shop"]`)
+	v.sees("#bottleneck", "Bottleneck: enrich")
+	v.sees(".node.warn .name", "enrich")
+	v.sees(".label .rate", "/s")
+	v.sees(".error pre", "main.scoreOrder")
+	v.sees("gale-chart", "p99")
+	v.sees("#advice code", "storm rebalance shop")
+	seesMarkup(".node", ".error pre", "[aria-label=Components]", "[aria-label=Configuration]", `[aria-label="Failures by cause"]`)
+	v.review("topology")
+	v.keys("t")
+	v.sees(`[data-theme=dark] #theme`, "Light")
+
 	v.press(`.node[href*="planted"]`)
+	v.sees(`[aria-label=Tasks]`, "Share")
 	v.press("#tap")
-	seesIn("h1", "nav", "gale-tap code")
+	seesMarkup("h1", "nav", "gale-tap code")
 	v.press(`a[href^="#/log/"]`)
-	seesIn("gale-log")
+	seesMarkup("gale-log")
+	v.press(`nav a[href^="#/supervisor/"]`)
+	v.sees(`[aria-label=Logs]`, s.info("shop").ID)
+	v.seesLike(`[aria-label=Logs] [data-title=Size]`, `(?m)^[\d.]+ (bytes|kB|MB)$`)
+	v.review("supervisor")
 }
 
-func TestTheBrowserShowsCheckpointsAndTheirProblems(t *testing.T) {
-	o := startCluster(t, 1)
-	o.order(5, 1)
-	o.succeeds(o.tally("t"))
-	v := o.visit(o.startUI())
-	v.sees("main", "one copy only")
-	v.press(`a[href^="#/topology/t-"]`)
-	v.sees("#checkpoints", "exactly once")
-	v.sees("#checkpoints", " bytes")
-	v.sees(".notice", "one copy only")
-	v.photograph("checkpoints")
+// pressTabUntil returns how many presses it takes to reach something that the selector finds, up to 100.
+func (v visitor) pressTabUntil(selector string) (presses int) {
+	v.Helper()
+	for presses < 100 && !evaluate[bool](v, fmt.Sprintf("document.activeElement.matches(%q)", selector)) {
+		v.keys(kb.Tab)
+		presses++
+	}
+	return presses
 }

@@ -100,6 +100,7 @@ func (p pages) cluster(r *http.Request) (object, error) {
 		supervisors = append(supervisors, object{
 			"id": s.ID, "host": s.Host, "logviewer": s.Logviewer(), "uptime": s.Uptime.Seconds(), "slots": s.Slots, "used": s.UsedSlots,
 			"version": s.Version, "platform": s.Platform, "label": labels[s.ID],
+			"offered": s.Offered, "reserved": s.Used, "rack": s.Rack, "unhealthy": s.Unhealthy,
 		})
 	}
 	for _, n := range cluster.Nimbuses {
@@ -107,7 +108,7 @@ func (p pages) cluster(r *http.Request) (object, error) {
 	}
 	return object{
 		"topologies": topologies, "supervisors": supervisors, "nimbuses": nimbuses, "stopped": stopped, "problems": problems,
-		"version": release.Version, "age": time.Since(cluster.Asked).Seconds(),
+		"version": release.Version, "age": time.Since(cluster.Asked).Seconds(), "drains": drainsOf(cluster.Cluster),
 	}, nil
 }
 
@@ -182,6 +183,7 @@ func (p pages) topology(r *http.Request) (object, error) {
 		"note": s.Info.SchedulerStatus, "insight": view, "errors": errorsOf(s.Info, component), "workers": workersOf(s.Info, labelsOf(cluster)), "config": s.Config,
 		"history": p.watcher.History(s.Info.ID, component, after), "admin": isAdmin, "actions": isAdmin && config.UIActions.Get(p.conf),
 		"workers_wanted": config.Workers.Get(s.Config), "executors": executors, "limits": s.Limits(), "age": time.Since(s.Asked).Seconds(),
+		"resources": resourcesOf(s.Info),
 	}, nil
 }
 

@@ -1,53 +1,88 @@
-// The pages of the cluster, and of one supervisor.
+// The page of the cluster.
 import { html, nothing } from "./lib/lit-html.js";
 import { read } from "./api.js";
 import { filter, matches } from "./filter.js";
-import { address, ago, count, duration, figure, millis } from "./format.js";
-import { alarming, badge, empty, link, logLink, meter, notice, numbers, section, status, table, tiles, words, workerColumns } from "./parts.js";
+import { address, count, duration, figure, millis, unknown } from "./format.js";
+import { alarming, badge, empty, href, link, meter, section, status, tiles } from "./parts.js";
+import { problemBadge, problems } from "./problems.js";
+import { drains, offerColumns, serviceBadges } from "./resources.js";
+import { numbers, table, wide, words } from "./table.js";
+
+export async function readCluster() {
+  const c = await read(["cluster"]);
+  for (const list of ["topologies", "supervisors", "nimbuses", "stopped", "drains", "problems"]) c[list] ??= [];
+  return c;
+}
 
 async function load() {
-  const { topologies, supervisors, nimbuses, version } = await read(["cluster"]);
-  return { topologies: topologies ?? [], supervisors: supervisors ?? [], nimbuses: nimbuses ?? [], version };
+  const c = await readCluster();
+  if (c.alone && c.topologies.length) location.replace(new URL(href("topology", c.topologies[0].id), location.href));
+  return c;
 }
 
 const sum = (rows, key) => rows.reduce((total, row) => total + key(row), 0);
 const uptime = numbers("Uptime", (row) => row.uptime, duration);
 
+/** Gives nothing for a topology that could not be read, or none of whose workers reports. */
+const figuresOf = (t) => (t.workers?.some((w) => !w.silent) ? t.figures : null);
+
 function concerns(t) {
-  const warning = t.warnings?.[0] ?? t.note;
-  return html`
+  return html`<span class="badges">
+    ${status(t.status)} ${problemBadge(t.problems)}
     ${t.bottleneck ? badge("bottleneck: " + t.bottleneck.component, "warn") : nothing}
-    ${t.figures.rate.failed > 0 ? badge("failing", "bad") : nothing}
-    ${warning ? html`<div class="quiet">${warning}</div>` : nothing}`;
+  </span>`;
 }
 
 function topologies(all) {
   if (!all.length) return empty("No topology is running", html`Start a project with <code>storm new</code>, and submit it with <code>storm jar</code>.`);
-  const shown = all.filter((t) => matches(t.name + " " + t.owner));
+  const shown = all.filter((t) => matches("topologies", t.name + " " + t.owner));
   if (!shown.length) return empty("No topology matches", "The filter looks at names and owners.");
-  return table("topologies", shown, [
+  const troubledFirst = shown.toSorted((a, b) => Math.sign(b.problems.length) - Math.sign(a.problems.length));
+  return table("topologies", troubledFirst, [
     words("Name", (t) => t.name, (t) => link(t.name, "topology", t.id)),
-    words("Status", (t) => t.status, (t) => html`${status(t.status)} ${concerns(t)}`),
-    words("Owner", (t) => t.owner),
-    numbers("Emitted/s", (t) => t.figures.rate.emitted, figure),
-    numbers("Acked/s", (t) => t.figures.rate.acked, figure),
-    numbers("Failed/s", (t) => t.figures.rate.failed, (n) => alarming(n, figure(n))),
-    numbers("p99", (t) => t.figures.p99_ms, millis),
+    wide(words("Status", (t) => t.status, concerns)),
+    all.some((t) => t.owner) && words("Owner", (t) => t.owner),
+    numbers("Emitted/s", (t) => figuresOf(t)?.rate.emitted, figure),
+    numbers("Acked/s", (t) => figuresOf(t)?.rate.acked, figure),
+    numbers("Failed/s", (t) => figuresOf(t)?.rate.failed, (n) => alarming(n, figure(n))),
+    numbers("p99", (t) => figuresOf(t)?.p99_ms, millis, "The latency that 99% of tuples stay below"),
     numbers("Workers", (t) => t.workers?.length ?? 0),
     numbers("Tasks", (t) => t.tasks),
     uptime,
   ]);
 }
 
-function supervisors(all) {
+const stoppedOnes = (c, role) => c.stopped.filter((daemon) => daemon.role === role).map((daemon) => ({ ...daemon, isStopped: true }));
+const stoppedBadge = (daemon) => badge(`stopped ${duration(daemon.ago)} ago`, "bad");
+
+function supervisors(c) {
+  const all = [...stoppedOnes(c, "supervisor"), ...c.supervisors];
   if (!all.length) return empty("No supervisor is running", html`Topologies wait until one is. Run <code>storm supervisor</code> on each machine that is to have workers.`);
   return table("supervisors", all, [
-    words("Host", (s) => s.host, (s) => link(s.host, "supervisor", s.id)),
-    words("Platform", (s) => s.platform),
-    words("Version", (s) => s.version),
-    numbers("Slots in use", (s) => s.used, (n, s) => meter(n / (s.slots || 1), `${n} of ${s.slots}`)),
+    words("Host", (s) => s.label, (s) => html`${link(s.label, "supervisor", s.id)} ${s.isStopped ? stoppedBadge(s) : nothing} ${serviceBadges(c, s)}`),
+    numbers("Slots in use", (s) => s.used, (n, s) => (s.isStopped ? unknown : meter(n / (s.slots || 1), `${n} of ${s.slots}`))),
+    ...offerColumns(all),
+    words("Platform", (s) => s.platform ?? unknown),
+    words("Version", (s) => s.version ?? unknown),
     uptime,
   ]);
+}
+
+function nimbuses(c) {
+  const role = (n) => (n.isStopped ? stoppedBadge(n) : n.leader ? badge("leader", "good") : badge("standby"));
+  return table("nimbuses", [...stoppedOnes(c, "nimbus"), ...c.nimbuses], [words("Address", address), words("Role", (n) => String(n.leader), role), uptime]);
+}
+
+/** A sum that lacks some topologies says so. */
+function rateTile(label, c, kind) {
+  const known = c.topologies.filter(figuresOf);
+  const rate = known.length || !c.topologies.length ? sum(known, (t) => t.figures.rate[kind]) : null;
+  return [label, figure(rate), known.length < c.topologies.length && `from ${known.length} of ${c.topologies.length} topologies`];
+}
+
+function placeOf(c, problem) {
+  const t = c.topologies.find((other) => other.name === problem.topology);
+  return t ? link("Open " + t.name, "topology", t.id) : nothing;
 }
 
 export const cluster = {
@@ -55,56 +90,16 @@ export const cluster = {
   load,
   view: (c) => html`
     <header class="title"><h1>Cluster</h1><span class="quiet">Gale ${c.version}</span></header>
+    ${problems(c.problems, (problem) => placeOf(c, problem))}
+    ${drains(c)}
     ${tiles([
       ["Topologies", count(c.topologies.length)],
       ["Supervisors", count(c.supervisors.length)],
       ["Slots in use", `${sum(c.supervisors, (s) => s.used)} of ${sum(c.supervisors, (s) => s.slots)}`],
-      ["Acked/s", figure(sum(c.topologies, (t) => t.figures.rate.acked))],
-      ["Failed/s", figure(sum(c.topologies, (t) => t.figures.rate.failed))],
+      rateTile("Acked/s", c, "acked"),
+      rateTile("Failed/s", c, "failed"),
     ])}
-    ${section("Topologies", topologies(c.topologies), filter("Filter topologies"))}
-    <div class="pair">
-      ${section("Supervisors", supervisors(c.supervisors))}
-      ${section("Nimbus", table("nimbuses", c.nimbuses, [
-        words("Address", address),
-        words("Role", (n) => String(n.leader), (n) => (n.leader ? badge("leader", "good") : badge("standby"))),
-        uptime,
-      ]))}
-    </div>`,
-};
-
-function workers(rows) {
-  if (!rows.length) return empty("No worker is assigned here", "Its slots are filled as topologies are submitted or rebalanced.");
-  return table("own workers", rows, [
-    words("Topology", (w) => w.topology.name, (w) => link(w.topology.name, "topology", w.topology.id)),
-    ...workerColumns,
-    uptime,
-    words("Look inside", () => "", (w) => logLink(w.topology.id, w)),
-  ]);
-}
-
-function logs(id, found) {
-  if (found instanceof Error) return notice("bad", `The logs cannot be listed: ${found.message}`);
-  if (!found.length) return empty("No logs", "A worker's log is listed from its start until some time after its topology is killed.");
-  return table("logs", found.filter((l) => matches(l.topology_id)), [
-    words("Topology", (l) => l.topology_id, (l) => link(l.topology_id, "log", id, l.topology_id, l.port)),
-    numbers("Port", (l) => l.port, String),
-    numbers("Size", (l) => l.bytes, (n) => figure(n / 1000) + " kB"),
-    numbers("Last line", (l) => Date.parse(l.modified), (_, l) => ago(l.modified)),
-  ]);
-}
-
-export const supervisor = {
-  trail: (_id) => [["Supervisor"]],
-  load: async (_, id) => ({ ...(await load()), logs: await read(["logs"], { supervisor: id }).catch((error) => error) }),
-  view(c, id) {
-    const s = c.supervisors.find((other) => other.id === id);
-    if (!s) return empty("This supervisor is not running", html`Its workers may be. ${link("Go to the cluster", "")}`);
-    const own = c.topologies.flatMap((topology) => (topology.workers ?? []).filter((w) => w.supervisor === id).map((w) => ({ ...w, topology })));
-    return html`
-      <header class="title"><h1>${s.host}</h1><span class="quiet">supervisor ${s.id}</span></header>
-      ${tiles([["Slots in use", `${s.used} of ${s.slots}`], ["Uptime", duration(s.uptime)], ["Platform", s.platform], ["Version", s.version]])}
-      ${section("Workers", workers(own))}
-      ${section("Logs", logs(id, c.logs), filter("Filter logs"))}`;
-  },
+    ${section("Topologies", topologies(c.topologies), filter("topologies"))}
+    ${section("Supervisors", supervisors(c))}
+    ${section("Nimbus", nimbuses(c))}`,
 };

@@ -1,71 +1,139 @@
-// The page that follows one worker's log.
+// The page that follows one worker's log, and follows the worker when that moves.
 import { html, nothing, render } from "./lib/lit-html.js";
-import { follow, url } from "./api.js";
+import { read, url } from "./api.js";
 import { nameOf } from "./figures.js";
-import { filter, matches } from "./filter.js";
-import { empty, notice, section } from "./parts.js";
+import { filter, matches, wanted } from "./filter.js";
+import { address, count, visible } from "./format.js";
+import { href, link, notice } from "./parts.js";
+import { extend, remark } from "./tail.js";
 
-const keptLines = 2000;
-const retryMillis = 2000;
+const longestLine = 16_000;
 
 const toneOf = (line) => (/level\W+ERROR|^(panic|fatal error): /.test(line) ? "alarming" : /level\W+WARN/.test(line) ? "uneven" : "");
 
 // A stack is logged on one line, with its breaks escaped.
 const unfold = (line) => (line.includes("\\n\\t") ? line.replaceAll("\\n", "\n").replaceAll("\\t", "\t") : line);
 
+function row({ text, isRemark }) {
+  const cut = text.length > longestLine ? `… and ${count(text.length - longestLine)} more characters` : "";
+  return html`<div class=${isRemark ? "remark" : toneOf(text)}>${visible(unfold(text.slice(0, longestLine)))}${cut}</div>`;
+}
+
 customElements.define("gale-log", class extends HTMLElement {
-  #leaving = new AbortController();
-  #lines = [];
-  #error;
-  #frame;
-  #source;
-
-  async connectedCallback() {
-    for (const { signal } = this.#leaving; !signal.aborted; await new Promise((resume) => setTimeout(resume, retryMillis))) {
-      try {
-        let lines = [];
-        for await (const more of follow(["log"], { ...this.#source, lines: keptLines, follow: true }, signal)) {
-          [this.#lines, this.#error] = [(lines = lines.concat(more).slice(-keptLines)), null];
-          this.#draw();
-        }
-      } catch (error) {
-        this.#error = error.message;
-        this.#draw();
-      }
-    }
-  }
-
-  disconnectedCallback() {
-    this.#leaving.abort();
-  }
+  #latest = [];
+  #shown = [];
+  #filter = "";
+  #isPaused = false;
+  #rows = [];
+  /** Where the view was scrolled to when it last went to the end. */
+  #leftAt = 0;
 
   // The page sets this each time that it is drawn, as it is when the filter changes.
-  set source(source) {
-    this.#source = source;
-    this.#draw();
+  set lines(lines) {
+    this.#latest = lines;
+    queueMicrotask(() => this.#update());
   }
 
-  #draw() {
-    this.#frame ??= requestAnimationFrame(() => {
-      const before = this.querySelector("pre");
-      const atEnd = !before || before.scrollHeight - before.scrollTop - before.clientHeight < 40;
-      const shown = this.#lines.filter(matches).map((line) => html`<div class=${toneOf(line)}>${unfold(line)}</div>`);
-      render(html`
-        ${this.#error ? notice("bad", this.#error) : nothing}
-        ${shown.length ? html`<pre class="log" tabindex="0">${shown}</pre>` : empty("No lines", "New ones show here as they are written.")}`, this);
-      if (atEnd) this.querySelector("pre")?.scrollTo(0, 1e9);
-      this.#frame = null;
-    });
+  /** Says whether the user has scrolled up, or has selected some of the text. */
+  get #isBeingRead() {
+    const view = this.querySelector("pre");
+    if (!view) return false;
+    const selection = getSelection();
+    // A change of the window's size can make either of these true, but not both.
+    const isScrolledUp = view.scrollTop < this.#leftAt && view.scrollHeight - view.scrollTop - view.clientHeight > 20;
+    return isScrolledUp || (!selection.isCollapsed && view.contains(selection.anchorNode));
+  }
+
+  #update() {
+    const isRefiltered = this.#filter !== wanted("lines");
+    this.#isPaused ||= this.#isBeingRead;
+    const hasChanged = isRefiltered || (!this.#isPaused && this.#shown !== this.#latest);
+    if (!this.#isPaused) this.#shown = this.#latest;
+    this.#filter = wanted("lines");
+    this.#draw(hasChanged);
+  }
+
+  #toggle() {
+    this.#isPaused = !this.#isPaused;
+    getSelection().removeAllRanges();
+    if (!this.#isPaused) this.#shown = this.#latest;
+    this.#draw(!this.#isPaused);
+  }
+
+  #draw(hasChanged) {
+    if (hasChanged) this.#rows = this.#shown.filter((line) => line.isRemark || matches("lines", line.text)).map(row);
+    const news = this.#shown === this.#latest ? "" : ", and there are newer lines";
+    const none = html`<div class="remark">${this.#filter ? "No line matches." : "The log has no lines yet."}</div>`;
+    render(html`
+      <section aria-label="Lines">
+        <header>
+          <h2 class=${this.#isPaused ? "uneven" : ""}>${this.#isPaused ? "Paused" + news : "The latest lines"}</h2>
+          <div class="buttons">${filter("lines")}<button id="pause" @click=${() => this.#toggle()}>${this.#isPaused ? "Resume" : "Pause"}</button></div>
+        </header>
+        <pre class="log" tabindex="0">${this.#rows.length ? this.#rows : none}</pre>
+      </section>`, this);
+    if (this.#isPaused && !hasChanged) return;
+    const view = this.querySelector("pre");
+    view.scrollTo(0, view.scrollHeight);
+    this.#leftAt = view.scrollTop;
   }
 });
 
+/** Returns the topology's workers, which are none once it has been killed. */
+async function workersOf(topology) {
+  try {
+    const t = await read(["topologies", topology], { after: Number.MAX_SAFE_INTEGER });
+    return t.workers ?? [];
+  } catch (error) {
+    if (error.isMissing) return [];
+    throw error;
+  }
+}
+
+const isAt = (worker, { supervisor, port }) => worker.supervisor === supervisor && String(worker.port) === String(port);
+
+/** Returns the worker that took over from one that is gone: a new one if there is any, and the one with most of its tasks. */
+function heirOf(gone, before, workers) {
+  const newcomers = workers.filter((w) => !before.some((old) => isAt(old, w)));
+  const shared = (w) => Object.entries(gone.tasks).reduce((sum, [id, tasks]) => sum + Math.min(tasks, w.tasks[id] ?? 0), 0);
+  return (newcomers.length ? newcomers : workers).toSorted((a, b) => shared(b) - shared(a))[0];
+}
+
+// A log whose worker had left before the page was opened was opened for its own sake, and is not left.
+async function load(previous, supervisor, topology, port) {
+  const workers = await workersOf(topology);
+  const worker = workers.find((w) => isAt(w, { supervisor, port }));
+  const lines = previous?.lines ?? [];
+  const heir = !worker && previous?.followed && heirOf(previous.followed, previous.workers, workers);
+  if (heir) {
+    const moved = remark(`The worker moved from ${address(previous.followed)} to ${address(heir)}, whose log follows.`);
+    const path = [heir.supervisor, topology, String(heir.port)];
+    return { workers, worker: heir, followed: heir, path, lines: await extend([...lines, moved], { ...heir, topology }) };
+  }
+  return { workers, worker, followed: worker ?? previous?.followed, lines: await extend(lines, { supervisor, topology, port }) };
+}
+
+function others({ workers, worker }, topology) {
+  if (workers.every((w) => w === worker)) return nothing;
+  const choice = (w) => html`<a href=${href("log", w.supervisor, topology, w.port)} aria-current=${w === worker ? "page" : nothing}>${address(w)}</a>`;
+  return html`<div class="jumps group" aria-label="The topology's workers">${workers.map(choice)}</div>`;
+}
+
+function absence({ workers, worker }, topology) {
+  if (worker) return worker.silent ? notice("warn", "This worker is not reporting: it is starting, down or cut off.") : nothing;
+  if (!workers.length) return notice("warn", html`<strong>This log has ended.</strong> The topology has no worker.`);
+  return notice("warn", html`<strong>This log has ended.</strong> The workers of ${link(nameOf(topology), "topology", topology)} now run elsewhere.`);
+}
+
 export const log = {
   trail: (supervisor, id, _port) => [["Supervisor", "supervisor", supervisor], [nameOf(id), "topology", id], ["Log"]],
-  load: async () => ({}),
-  view: (_, supervisor, topology, port) => html`
+  load,
+  view: (data, supervisor, topology, port) => html`
     <header class="title">
-      <h1>${nameOf(topology)}</h1><span class="quiet">the worker on port ${port}</span>
-      <a class="buttons" href=${url(["api", "gale", "log"], { supervisor, topology, port, lines: -1 })} download="${topology}-${port}.log">Download all that is kept</a>
+      <h1>${nameOf(topology)}</h1><span class="quiet">the worker ${data.worker ? "at " + address(data.worker) : "that had port " + port}</span>
+      <a class="buttons" href=${url(["api", "gale", "log"], { supervisor, topology, port, lines: -1 })} download="${topology}-${port}.log">Download</a>
     </header>
-    ${section(`The last ${keptLines} lines`, html`<gale-log .source=${{ supervisor, topology, port }}></gale-log>`, filter("Filter lines"))}`,
+    ${absence(data, topology)}
+    ${others(data, topology)}
+    <gale-log .lines=${data.lines}></gale-log>`,
 };

@@ -1,76 +1,124 @@
 // The page of a topology.
 import { html, nothing } from "./lib/lit-html.js";
 import { actions } from "./actions.js";
-import { url } from "./api.js";
 import { charts, failureChart, latencyChart, spoutChart } from "./chart.js";
 import { checkpoints } from "./checkpoints.js";
-import { bottleneck, errors, load, loadColumns, metrics, nameOf } from "./figures.js";
+import { errors } from "./errors.js";
+import { bottleneck, componentLink, load, loadColumns, metrics, nameOf, skew, troubleBadge, troubleOf } from "./figures.js";
 import { filter, matches } from "./filter.js";
-import { address, count, duration, figure, millis, plural } from "./format.js";
+import { count, duration, figure, millis, plural } from "./format.js";
 import { graph } from "./graph.js";
-import { alarming, badge, empty, link, logLink, notice, numbers, section, status, table, tiles, words, workerColumns } from "./parts.js";
+import { alarming, badge, datum, empty, link, section, status, tiles } from "./parts.js";
+import { problems } from "./problems.js";
+import { profiles, profiling } from "./profile.js";
+import { resources } from "./resources.js";
+import { scaling } from "./scaling.js";
+import { blockers, lag, lookup, stateAndTime } from "./state.js";
+import { numbers, table, wide, words } from "./table.js";
+import { hasLog, logLink, workerColumns } from "./workers.js";
 
-const components = (t) => table("components", t.insight.components, [
-  words("Component", (c) => c.id, (c) => html`${link(c.id, "component", t.id, c.id)} ${c.spout ? badge("spout") : nothing}`),
-  numbers("Tasks", (c) => c.task_count),
-  ...loadColumns((c) => c.spout),
-  numbers("Skew", (c) => c.skew, (n) => (n ? html`<span class=${n >= 1.5 ? "uneven" : ""}>${n.toFixed(1)}×</span>` : "–"), "The rate of the task with most tuples, over the mean"),
-]);
+// A longer list is folded, so the components in trouble go to its top.
+const shortList = 6;
+
+function components(t) {
+  const all = t.insight.components;
+  const shown = all.filter((c) => matches("components", c.id));
+  if (!shown.length) return empty("No component matches", "The filter looks at their names.");
+  const rank = (c) => (all.length > shortList && troubleOf(t, c) ? 0 : 1);
+  return table("components", shown.toSorted((a, b) => rank(a) - rank(b)), [
+    words("Component", (c) => c.id, (c) => html`${componentLink(t, c.id)} ${c.spout ? badge("spout") : nothing} ${troubleBadge(t, c)}`),
+    numbers("Tasks", (c) => c.task_count),
+    ...loadColumns((c) => c.spout),
+    numbers("Skew", (c) => c.skew, (_, c) => skew(c), "The rate of the task with most tuples, over the mean"),
+  ]);
+}
 
 function failures(t) {
-  const isTracked = !t.insight.guarantee;
-  if (!t.insight.failures?.length) return empty(isTracked ? "No tree has failed" : "No spout has been told of a failure", "Timeouts, lost workers and each component's failures are counted apart.");
-  return table("failures", t.insight.failures, [
-    words("Cause", (f) => f.cause, (f) => (f.component ? html`failed by ${link(f.component, "component", t.id, f.component)}` : f.cause)),
-    numbers(isTracked ? "Trees/s" : "Tuples/s", (f) => f.rate, (n) => alarming(n, figure(n))),
+  if (!t.insight.failures?.length) return nothing;
+  return section("Failures by cause", table("failures", t.insight.failures, [
+    words("Cause", (f) => f.cause, (f) => (f.component ? html`failed by ${componentLink(t, f.component)}` : f.cause)),
+    numbers(t.insight.guarantee ? "Tuples/s" : "Trees/s", (f) => (t.insight.isSilent ? null : f.rate), (n) => alarming(n, figure(n))),
     numbers("Total", (f) => f.total),
-  ]);
+  ]));
 }
 
 function workers(t) {
-  if (!t.workers.length) return empty("No worker is assigned", "The topology starts once a supervisor has a free slot.");
-  const profile = (w, kind) => url(["api", "gale", "topologies", t.id, "profile"], { worker: address(w), kind, seconds: 10 });
-  const profiles = (w) => html`
-    · <a href=${profile(w, "goroutine")} target="_blank">Goroutines</a>
-    · <a href=${profile(w, "cpu")} download="${t.name}-cpu.pprof" title="Ten seconds, for go tool pprof">CPU</a>
-    · <a href=${profile(w, "heap")} download="${t.name}-heap.pprof" title="For go tool pprof">Heap</a>`;
-  return table("workers", t.workers, [
-    ...workerColumns,
-    numbers("Uptime", (w) => w.uptime, duration),
-    words("Look inside", () => "", (w) => html`<span class="together">${logLink(t.id, w)} ${t.admin && w.logviewer ? profiles(w) : nothing}</span>`),
-  ]);
+  if (!t.workers.length) return empty("No worker is assigned", "The topology starts once a supervisor has room for it.");
+  const inside = (w) => (hasLog(w) ? html`<span class="links">${logLink(t.id, w)} ${t.admin ? profiles(t, w) : nothing}</span>` : "Its supervisor is down");
+  return html`${profiling()}${table("workers", t.workers, [...workerColumns, !t.alone && wide(words("Look inside", () => "", inside))])}`;
 }
 
 function configuration(t) {
-  const rows = Object.entries(t.config ?? {}).filter(([key]) => matches(key));
-  return table("configuration", rows, [words("Key", ([key]) => key), words("Value", ([, v]) => JSON.stringify(v), ([, v]) => html`<code>${JSON.stringify(v)}</code>`)]);
+  const rows = Object.entries(t.config ?? {}).filter(([key]) => matches("keys", key)).map(([key, value]) => ({ key, text: JSON.stringify(value) }));
+  if (!rows.length) return empty("No key to show", "These are the keys that the topology was given.");
+  return table("configuration", rows, [words("Key", (row) => row.key), wide(words("Value", (row) => row.text, (row) => datum(row.text)))]);
 }
 
-export const topology = {
-  trail: (id) => [[nameOf(id), "topology", id]],
-  load,
-  view: (t) => html`
+function goTo(title) {
+  const target = document.querySelector(`section[aria-label="${title}"]`);
+  target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+  target.scrollIntoView();
+}
+
+/** Takes [title, body] for each section, of which some are nothing. */
+function jumps(t, sections) {
+  const logged = t.workers.find(hasLog);
+  const jump = ([title]) => html`<button @click=${() => goTo(title)}>${title}${title === "Errors" && t.errors.length ? ` (${t.errors.length})` : ""}</button>`;
+  return html`
+    <div class="jumps group" aria-label="Parts of the page">
+      ${logged ? logLink(t.id, logged, "Logs") : nothing}${sections.filter(([title, body]) => title && body !== nothing).map(jump)}
+    </div>`;
+}
+
+function headline({ insight }) {
+  const spoutTasks = insight.components.filter((c) => c.spout).reduce((sum, c) => sum + c.task_count, 0);
+  const lacking = insight.silent_tasks > 0 && !insight.isSilent && `from ${spoutTasks - insight.silent_tasks} of ${spoutTasks} tasks`;
+  // A checkpointed topology whose spouts send no message ids has nothing to ack, and so no latency.
+  const hasAcks = !insight.guarantee || insight.total.acked > 0;
+  const sinks = insight.components.filter((c) => c.undelivered != null);
+  return tiles([
+    ["Emitted/s", figure(insight.rate.emitted), lacking],
+    hasAcks && ["Acked/s", figure(insight.rate.acked), lacking],
+    ["Failed/s", alarming(insight.rate.failed, figure(insight.rate.failed)), lacking],
+    hasAcks && ["Latency, p50", millis(insight.p50_ms)],
+    hasAcks && ["Latency, p99", millis(insight.p99_ms)],
+    hasAcks && ["Pending", count(insight.pending), lacking],
+    insight.watermark && ["Watermark lag", lag(insight.watermark)],
+    sinks.length && ["Undelivered rows", count(sinks.reduce((sum, c) => sum + c.undelivered, 0))],
+  ]);
+}
+
+const placeOf = (t, { component }) => (t.insight.components.some((c) => c.id === component) ? link("Open the component", "component", t.id, component) : nothing);
+
+function view(t) {
+  const sections = [
+    ["Scaling", scaling(t)],
+    ["Graph", graph(t)],
+    ["Components", section("Components", components(t), filter("components"))],
+    ["Checkpoints", checkpoints(t)],
+    ["State and time", stateAndTime(t)],
+    ["", lookup(t, t.insight.components)],
+    ["History", charts(t.history, [spoutChart, latencyChart, failureChart])],
+    ["Errors", errors(t)],
+    ["", failures(t)],
+    ["Workers", section("Workers", workers(t))],
+    ["Resources", resources(t)],
+    ["Metrics", metrics(t.insight.components)],
+    ["Configuration", section("Configuration", configuration(t), filter("keys"))],
+  ];
+  return html`
     <header class="title">
       <h1>${t.name}</h1>${status(t.status)}
       <span class="quiet">${plural(t.workers.length, "worker")} · up ${duration(t.uptime)}${t.owner ? " · " + t.owner : ""}</span>
       ${t.actions ? actions(t) : nothing}
     </header>
+    ${problems(t.insight.problems, (problem) => placeOf(t, problem))}
+    ${blockers(t)}
     ${bottleneck(t)}
-    ${[t.note, ...(t.insight.warnings ?? [])].filter(Boolean).map((warning) => notice("warn", warning))}
-    ${tiles([
-      ["Emitted/s", figure(t.insight.rate.emitted)],
-      ["Acked/s", figure(t.insight.rate.acked)],
-      ["Failed/s", alarming(t.insight.rate.failed, figure(t.insight.rate.failed))],
-      ["Latency, p50", millis(t.insight.p50_ms)],
-      ["Latency, p99", millis(t.insight.p99_ms)],
-      ["Pending", count(t.insight.pending)],
-    ])}
-    ${checkpoints(t.insight)}
-    ${section("Graph", graph(t))}
-    ${charts(t.history, [spoutChart, latencyChart, failureChart])}
-    ${section("Components", components(t))}
-    <div class="pair">${errors(t)}${section("Failures by cause", failures(t))}</div>
-    ${metrics(t.insight.components)}
-    ${section("Workers", workers(t))}
-    ${section("Configuration", configuration(t), filter("Filter keys"))}`,
-};
+    ${jumps(t, sections)}
+    ${headline(t)}
+    ${sections.map(([, body]) => body)}`;
+}
+
+export const topology = { trail: (id) => [[nameOf(id), "topology", id]], load, view };
