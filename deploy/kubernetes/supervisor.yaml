@@ -55,6 +55,8 @@ spec:
               value: $(POD_NAME).supervisor.gale.svc
             - name: GALE_CONF_STORM_ZOOKEEPER_AUTH_PAYLOAD
               valueFrom: {secretKeyRef: {name: gale-zookeeper, key: password}}
+            # It finds its limit of memory by itself, but would offer all of its node's cores. 100 stands for one.
+            - {name: GALE_CONF_SUPERVISOR_CPU_CAPACITY, value: "200"}
           ports:
             - {name: metrics, containerPort: 8000}
           readinessProbe:
