@@ -31,9 +31,8 @@ func (s *supervisor) checkMachine(ctx context.Context) {
 		return
 	}
 	for _, dir := range []string{string(s.tenancy.home), string(s.logs)} {
-		// A full disk is not among these: its workers run on, and moving them would fill the next one.
 		err := unix.Access(dir, unix.W_OK)
-		if errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EIO) {
+		if isBadDisk(err) {
 			results = append(results, healthcheck.Result{Problem: fmt.Sprintf("%s cannot be written: %v", dir, err)})
 		}
 	}
@@ -44,6 +43,12 @@ func (s *supervisor) checkMachine(ctx context.Context) {
 	} else if problem == "" && wasUnhealthy {
 		s.log.Info("the machine is healthy again")
 	}
+}
+
+// isBadDisk is false for a folder that has gone, which the supervisor makes again, and for a full disk: the workers
+// run on, and moving them would fill the next one.
+func isBadDisk(err error) bool {
+	return errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EIO)
 }
 
 // hasWorkers reports whether any is assigned here. Until ZooKeeper has been read, one may be.

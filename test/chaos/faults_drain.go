@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/galestream/gale/internal/testenv/cluster"
@@ -41,4 +43,29 @@ func (t *trial) expectNoWorkerAssignedTo(h *host) {
 	for _, w := range r.ByName(topologyName).Assignment.Workers {
 		t.expect(w.Host != h.address, "%s is drained, but has a worker on port %d", h.name, w.Port)
 	}
+}
+
+// protectDisk makes a busy machine's log folder read-only, as a kernel does with a disk that has errors. The machine
+// must give up its workers without a replay, and return to service once the disk is mended.
+func protectDisk(t *trial) {
+	victim := choose(t, t.before.busyMachines(), 1)[0]
+	logs := victim.path("logs")
+	// A daemon has mounts of its own, which ip netns exec made.
+	onVictim := []string{"nsenter", "--mount", "--target", strconv.Itoa(victim.daemon.Pid)}
+	t.begin(victim.name)
+	t.check(execute(t.ctx, "", append(onVictim, "mount", "--bind", "-o", "ro", logs, logs)...))
+	t.await("the workers to leave", t.checkReassigned)
+	t.expectNoWorkerAssignedTo(victim)
+	t.awaitService("cannot be written: read-only file system", true)
+	t.check(execute(t.ctx, "", append(onVictim, "umount", "--lazy", logs)...))
+	t.awaitService("unhealthy", false)
+	t.expectChange(len(t.before.workers))
+}
+
+// awaitService waits until storm nodes shows a text, or no longer does.
+func (t *trial) awaitService(text string, isShown bool) {
+	t.await("storm nodes to show the machine's health", func() error {
+		listed, err := t.stormOutput("nodes")
+		return cmp.Or(err, unless(strings.Contains(listed, text) == isShown, "it says: %s", listed))
+	})
 }

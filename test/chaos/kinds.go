@@ -73,6 +73,7 @@ var commonKinds = []*kind{
 	{name: "partition-workers", run: partitionWorkers, measure: recovery},
 	{name: "cut-link", run: cutLink, measure: recovery, extra: 1},
 	{name: "fill-supervisor", run: fillSupervisor, measure: recovery},
+	{name: "protect-disk", run: protectDisk, measure: pause},
 	{name: "fill-nimbus", run: fillNimbus, measure: pause},
 	{name: "rebalance", run: rebalance, measure: pause, target: within(2 * time.Second), extra: 2},
 	{name: "replace", run: replace, measure: pause, target: within(2 * time.Second), extra: 2},

@@ -126,7 +126,7 @@ func isolated(command ...string) []string {
 
 func checkMachine(ctx context.Context) error {
 	_, err := zktest.RealCommand("")
-	for tool, debian := range map[string]string{"unshare": "util-linux", "mount": "mount", "ip": "iproute2", "nft": "nftables", "java": "zookeeper"} {
+	for tool, debian := range map[string]string{"unshare": "util-linux", "nsenter": "util-linux", "mount": "mount", "ip": "iproute2", "nft": "nftables", "java": "zookeeper"} {
 		if _, missing := exec.LookPath(tool); missing != nil {
 			err = errors.Join(err, fmt.Errorf("the fault suite needs %s, from Debian's package %s", tool, debian))
 		}

@@ -28,6 +28,7 @@ var shortSettings = config.Config{
 	config.WorkerTimeout.Name:           6,
 	config.MessageTimeout.Name:          6,
 	config.TaskHeartbeatInterval.Name:   1,
+	config.HealthCheckInterval.Name:     1,
 }
 
 func (o *options) settings() config.Config {

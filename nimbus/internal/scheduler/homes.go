@@ -3,6 +3,7 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -17,6 +18,38 @@ func homesOf(t zkstate.TopologyState) []string {
 		homes = append(homes, w.Host)
 	}
 	return append(homes, t.Assignment.Homes...)
+}
+
+// liveHomesOf is [homesOf], but for a worker whose machine is gone or out of service it has the host that its second
+// copies went to. That follows from the rule by which workers choose it, so no manifest is read. It is only a good guess.
+func (p *pool) liveHomesOf(t zkstate.TopologyState) []string {
+	homes := homesOf(t)
+	if len(homes) == 0 {
+		return nil
+	}
+	heirs := map[string]string{}
+	for i, w := range t.Assignment.Workers {
+		if p.hasSupervisor(w) && !p.isOutOfService(w) {
+			continue
+		}
+		if heirs[w.SupervisorID] == "" {
+			heirs[w.SupervisorID] = p.heirOf(w, t.Topology.Name)
+		}
+		homes[i] = heirs[w.SupervisorID]
+	}
+	return homes
+}
+
+func (p *pool) heirOf(w zkstate.Worker, name string) (host string) {
+	var peers []vault.Peer
+	for _, s := range filter(p.cluster.Supervisors, keepsState) {
+		peers = append(peers, s.StatePeer())
+	}
+	partners := vault.Partners(vault.Peer{ID: w.SupervisorID, Host: w.Host}, peers, vault.State{Name: name})
+	if len(partners) == 0 {
+		return w.Host
+	}
+	return partners[0].Host
 }
 
 // inOrderOfHomes puts a slot at each place whose home is its host. Executors are dealt by place, so while a topology

@@ -47,7 +47,7 @@ type moves struct {
 
 // offer has what is not taken, and what the moves set free.
 func (p *pool) offer(t zkstate.TopologyState, m moves) offer {
-	o := offer{pool: p, demand: p.policy.demandOf(t.Topology.Shape), homes: homesOf(t)}
+	o := offer{pool: p, demand: p.policy.demandOf(t.Topology.Shape), homes: p.liveHomesOf(t)}
 	gone := slices.Concat(m.leaving, m.lost)
 	if !o.demand.total.IsZero() {
 		o.vacated = p.vacatedBy(t.ID, gone, m.victims)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/resource"
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -263,6 +264,56 @@ func TestAnEvictedTopologyReturnsToItsState(t *testing.T) {
 	w.Supervisors = append(w.Supervisors, machine("a", 9, 900, 9000, 0))
 	w.remove("urgent")
 	w.expect("stateful", "z")
+}
+
+func TestTasksGoToTheSecondCopyOfTheirStateWhenTheirMachineIsLostOrDrained(t *testing.T) {
+	for i := range 10 {
+		w, job := newWorld(t, even, machine("a", 1, 100, 1024, 0)), asking(fmt.Sprint("job", i), 1, cores(1, 10))
+		job.Topology.Origin = new(graph.Origin)
+		w.submit(job)
+		var peers []vault.Peer
+		for _, host := range strings.Split("bcdef", "") {
+			w.Supervisors = append(w.Supervisors, machine(host, 1, 100, 1024, 0))
+			peers = append(peers, vault.Peer{ID: host, Host: host})
+		}
+		partner := vault.Partners(vault.Peer{ID: "a", Host: "a"}, peers, vault.State{Name: job.ID})[0]
+		if i%2 == 0 {
+			w.setDrained("a")
+			w.settle(nil)
+		} else {
+			w.Supervisors = w.Supervisors[1:]
+			w.settle(map[WorkerKey]bool{KeyOf(job.ID, w.ByID(job.ID).Assignment.Workers[0]): true})
+		}
+		w.expect(job.ID, partner.Host)
+	}
+}
+
+func TestOneTopologysFailuresCloseAHostToNoOther(t *testing.T) {
+	w := newWorld(t, aware, machine("a", 1, 100, 1024, 0))
+	w.Topologies = append(w.Topologies, asking("bad", 1, cores(1, 10)), asking("good", 1, cores(1, 10)))
+	changes := aware.Plan(w.Cluster, nil, Shunned{"bad": {{"a", 1}}})
+	if len(changes) != 1 || len(changes["good"].Workers) != 1 {
+		t.Errorf("the plan is %+v", changes)
+	}
+}
+
+func TestADrainAndItsEndApplyToEverySupervisorOfAHost(t *testing.T) {
+	second := machine("a2", 2, 100, 1024, 0)
+	second.Host, second.Ports = "a", []int{8}
+	w := newWorld(t, even, machine("a", 1, 100, 1024, 0), second, machine("b", 1, 100, 1024, 0))
+	w.submit(topology("t", 3, 3))
+	w.setDrained("a")
+	w.settle(nil)
+	w.expect("t", "b")
+	w.setDrained()
+	w.settle(nil)
+	w.expect("t", "aab")
+}
+
+func TestATopologyThatAsksForExactlyAllFits(t *testing.T) {
+	w := newWorld(t, aware, machine("a", 2, 70, 896, 0))
+	w.submit(topology("t", 1, 7)) // nothing is added for ackers, or for a worker itself
+	w.expect("t", "aa")
 }
 
 func TestATopologyKeepsToOneRackAndHeedsFavouredHosts(t *testing.T) {
