@@ -71,6 +71,7 @@ func TestDescribeRESTAndMetricsTellTheSameOfStateTimeAndTrouble(t *testing.T) {
 
 	o.check(os.WriteFile(filepath.Join(o.Dir, "block"), nil, 0o600))
 	o.awaitAll(described, `^PROBLEM: Task \d of count cannot get past a tuple from clicks.*no such account`, `^count +\d +\[mallory `)
+	o.equal("mentions of the blocking tuple", strings.Count(described(), "tried for ever"), 1)
 	o.mentions(o.get(page+"/values"), "mallory", "robot")
 	if open := o.get(page) + metrics(); strings.Contains(open, "mallory") || strings.Contains(open, "robot") {
 		t.Errorf("a reader is shown users' values: %s", open)

@@ -173,13 +173,17 @@ func nameWorkers(addresses []string) string {
 }
 
 func blockerProblem(b Blocker) Problem {
-	cost := "is tried again for ever"
+	cost := stats.TriedForEver
 	if b.RollsBack {
 		cost = "rolls the topology back each time"
 	}
+	advice := "That looks like an outage. If the tuple can never succeed, mend the bolt, or mark the error topology.Permanent and give the bolt FailuresTo"
+	if b.Poison {
+		advice = "It is poison: mend the bolt, or give it FailuresTo"
+	}
 	line, _, _ := strings.Cut(b.Error, "\n")
-	text := fmt.Sprintf("Task %d of %s cannot get past a tuple from %s, which has failed %s and %s: %s",
-		b.Task, b.Component, b.Source, howOften(int64(b.Failures)), cost, line)
+	text := fmt.Sprintf("Task %d of %s cannot get past a tuple from %s, which has failed %s and %s: %s. %s",
+		b.Task, b.Component, b.Source, howOften(int64(b.Failures)), cost, line, advice)
 	return Problem{Kind: Blocked, Severity: Critical, Component: b.Component, Text: text}
 }
 

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/galestream/gale/internal/stats"
 )
 
 // taskProblems returns what a component's tasks say of themselves, or fail to say.
@@ -43,7 +46,10 @@ func ownWarningsOf(c Component) []string {
 			continue
 		}
 		for _, text := range task.Stats.Warnings {
-			texts[c.ID+": "+text] = true
+			isToldByBlocker := task.Stats.Blocker != nil && strings.Contains(text, stats.TriedForEver)
+			if !isToldByBlocker {
+				texts[c.ID+": "+text] = true
+			}
 		}
 	}
 	warnings := slices.Sorted(maps.Keys(texts))

@@ -78,11 +78,12 @@ func (s *keySamples) take(tuples []Tuple, now time.Duration) {
 	}
 }
 
-// hasUsersKeys is false for a typed stream's component without state, whose keys only keep its records in order.
+// hasUsersKeys is false for a sink, and for a typed stream's component without state. Their keys only keep records in order.
 func hasUsersKeys(c *Component) bool {
 	isKeyed := slices.ContainsFunc(c.Declared.Inputs, func(in graph.Input) bool { return in.Grouping == graph.Fields })
 	hasOwnState := len(graph.WithoutSinkStates(c.Declared.States)) > 0
-	return isKeyed && (hasOwnState || len(c.Declared.Operators()) == 0)
+	isPlain := !c.Declared.HasState() && len(c.Declared.Operators()) == 0
+	return isKeyed && (hasOwnState || isPlain)
 }
 
 // HotKeys returns the keys that have had most of the task's tuples of late, with their shares of those, the hottest first.

@@ -42,6 +42,8 @@ const (
 	CannotWriteBatch = "cannot write a batch"
 	// RowsAreUndelivered is in the warning of a sink that is held up.
 	RowsAreUndelivered = "rows are undelivered"
+	// TriedForEver is in the warning of a task that has a [Blocker] which it retries in place.
+	TriedForEver = "is tried for ever"
 	// StuckInOneCall is in the first line of the report that has a stuck task's stack.
 	StuckInOneCall = "stuck in one call"
 )

@@ -7,6 +7,7 @@ import (
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/keyed"
 	"github.com/galestream/gale/internal/secret"
+	"github.com/galestream/gale/internal/stats"
 )
 
 // This file decides what becomes of a checkpointed bolt's failed tuples: a retry in place, a rollback, or FailuresTo.
@@ -239,7 +240,7 @@ func (f *checkpointedFeed) logIfNamed(r *retry) {
 func (f *checkpointedFeed) describeRetry(r *retry) string {
 	tuple := r.tuple.Save().DescribeWithin(120) // so that a warning has room for the rest
 	if r.isPoison() {
-		return fmt.Sprintf("%s is poison, and is tried for ever; mend the bolt, or give it FailuresTo. Its error: %s", tuple, r.reason)
+		return fmt.Sprintf("%s is poison, and %s; mend the bolt, or give it FailuresTo. Its error: %s", tuple, stats.TriedForEver, r.reason)
 	}
 	fix := "mend the bolt"
 	if !f.isShell {
@@ -248,8 +249,8 @@ func (f *checkpointedFeed) describeRetry(r *retry) string {
 	if !f.isShell && f.component.Declared.FailuresTo == "" {
 		fix += " and give the bolt FailuresTo"
 	}
-	return fmt.Sprintf("%s has failed %d times. That looks like an outage, so it is tried for ever (tuples that await a retry: %d). "+
-		"If it can never succeed, %s. Its error: %s", tuple, r.failures, len(f.retries.all), fix, r.reason)
+	return fmt.Sprintf("%s has failed %d times. That looks like an outage, so it %s (tuples that await a retry: %d). "+
+		"If it can never succeed, %s. Its error: %s", tuple, r.failures, stats.TriedForEver, len(f.retries.all), fix, r.reason)
 }
 
 // storedRetries returns those that came before a barrier.
