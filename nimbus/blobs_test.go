@@ -332,3 +332,25 @@ func TestTheSampleOfStoredBlobsOpens(t *testing.T) {
 		})
 	}
 }
+
+func TestRecordsOfDeletionsDoNotPileUp(t *testing.T) {
+	const kept = 1000
+	c := newCluster(t)
+	dir := t.TempDir()
+	records := filepath.Join(dir, "nimbus", "blobs", "records")
+	pathOf := func(key string) string {
+		return filepath.Join(records, fmt.Sprintf("%x.json", sha256.Sum256([]byte(key))))
+	}
+	must(t, os.MkdirAll(records, 0o700))
+	for serial := 1; serial <= kept; serial++ {
+		record := fmt.Appendf(nil, `{"version":1,"key":"%d","serial":%[1]d,"deleted":true}`, serial)
+		must(t, os.WriteFile(pathOf(fmt.Sprint(serial)), record, 0o600))
+	}
+	d := c.nimbus(config.Config{config.LocalDir.Name: dir})
+	must(t, errors.Join(d.createBlob("k", "x"), d.DeleteBlob(t.Context(), "k")))
+	testenv.Eventually(t, "the oldest deletion to go", func() bool {
+		shared, err := c.state.Blobs(t.Context())
+		_, absence := os.Stat(pathOf("1"))
+		return err == nil && len(shared) == kept && shared["1"].Serial == 0 && absence != nil
+	})
+}

@@ -223,10 +223,21 @@ func TestTheBlobstoreCommandSpeaksAsStormsDoes(t *testing.T) {
 	o.mentions(o.putBlob("update", "k", "two"), "Successfully updated k")
 	o.equal("the contents", blobstore("cat", "k"), "two")
 
+	input, unfinished, err := os.Pipe()
+	o.check(err)
+	defer input.Close()
+	defer unfinished.Close()
+	update := o.storm("blobstore", "update", "k")
+	update.Stdin = input
+	interrupted := testenv.StartCommand(t, update)
+	o.eventually("the upload to begin", func() bool { return len(o.list(o.Nimbus.LocalDir, "nimbus", "inbox")) == 1 })
+	interrupted.Signal(syscall.SIGTERM)
+	interrupted.Wait()
+
 	blobstore("cat", "k", "--FILE", file)
 	o.mentions(o.fails(o.storm("blobstore", "cat", "none", "-f", file)), "no such blob")
 	text, err := os.ReadFile(file)
 	o.check(err)
-	o.equal("the file after a cat that failed", string(text), "two")
+	o.equal("the file after an update and a cat that failed", string(text), "two")
 	o.mentions(o.fails(o.storm("blobstore", "delete", "k", "none")), "deleted k", "no such blob")
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -39,6 +41,8 @@ func fileFlag(command *cobra.Command, path *string, usage string) {
 // withContents calls use with the file at path, or without one with the standard input.
 func withContents(path string, use func(io.Reader) error) error {
 	if path == "" {
+		// Ctrl-C must end a read that waits, and must not let the part that a killed pipeline wrote become the blob.
+		signal.Reset(os.Interrupt, syscall.SIGTERM)
 		return use(os.Stdin)
 	}
 	file, err := os.Open(path)
