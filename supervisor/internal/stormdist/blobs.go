@@ -82,9 +82,18 @@ func (s *Store) fetchBlobs(ctx context.Context, id string) error {
 	}
 }
 
-// mountsOf reads a topology's map of blobs, and the first time starts to follow each.
+// mountsOf returns a topology's blobs. The first time, it reads the map and starts to follow each.
 func (s *Store) mountsOf(id string, t *topology) ([]*mount, error) {
+	s.mu.Lock()
+	mounts := t.mounts
+	s.mu.Unlock()
+	if mounts != nil {
+		return mounts, nil
+	}
 	dir := filepath.Join(s.dir, id)
+	if !isRegular(filepath.Join(dir, launch.ConfFile)) {
+		return nil, fmt.Errorf("%s has just been damaged", launch.ConfFile)
+	}
 	conf, err := launch.ReadStored(dir, launch.ConfFile, config.DecodeStored)
 	if err != nil {
 		return nil, err
@@ -94,6 +103,7 @@ func (s *Store) mountsOf(id string, t *topology) ([]*mount, error) {
 	if t.mounts != nil {
 		return t.mounts, nil
 	}
+	t.mounts = []*mount{}
 	for _, mapping := range config.StoredBlobs(conf) {
 		m := &mount{Mapping: mapping, link: filepath.Join(dir, mapping.LocalName), owner: t, turn: make(chan struct{}, 1)}
 		if target, err := os.Readlink(m.link); err == nil { // an earlier supervisor's, which a worker may be using

@@ -51,6 +51,7 @@ type topology struct {
 	end  context.CancelFunc
 
 	// The rest is guarded by the store's lock.
+	// mounts is nil until the map of blobs has been read.
 	mounts []*mount
 	// outdated is closed while a blob's new version waits for the workers to stop, and upToDate is closed otherwise.
 	outdated, upToDate chan struct{}
