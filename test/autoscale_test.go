@@ -145,6 +145,9 @@ func TestAutoscaleAddsNoTasksForAHotKey(t *testing.T) {
 	o.mentions(o.succeeds(o.storm("describe", "t")), "No more tasks for work (hot key)", "More tasks would be no use")
 	report, _ := o.sizing()
 	o.equal("decisions", report.Decisions, []scaling.Decision{})
+	if p := o.info("t").Executors[0].Stats[1].Processors; p == nil || p.Cores == 0 || p.UsedMillis == 0 {
+		t.Errorf("the worker reports its processors as %+v, so a full machine could not be told", p)
+	}
 }
 
 func TestAutoscaleTakesOnlyTheResourcesThatAreFree(t *testing.T) {

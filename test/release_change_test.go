@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/galestream/gale/internal/stats"
 )
 
 // bundleOfRelease builds one of today's folders in testdata with a release's worker and submitter.
@@ -101,10 +103,18 @@ func TestAReleasesBundleIsGivenMoreTasks(t *testing.T) {
 			o.succeeds(o.storm("jar", o.bundleOfRelease(commit, "editions"), "holding", "t", "--notes", o.notesFile))
 			o.awaitEdition("first")
 			before := o.placement("t")
-			o.succeeds(o.storm("rebalance", "t", "--tasks", "holder=3", "-w", "0"))
+			o.succeeds(o.storm("rebalance", "t", "--tasks", "holder=2", "-w", "0"))
 			o.awaitRebalance("ACTIVE", before)
-			o.expectSize(1, 4, 4)
-			o.awaitEdition("first")
+			o.expectSize(1, 3, 3)
+			o.eventually("both tasks to execute tuples", func() bool {
+				working := 0
+				for _, e := range o.info("t").Executors {
+					if slices.ContainsFunc(e.Stats[e.Tasks.First].Inputs, func(in stats.Input) bool { return in.Source == "source" && in.Executed > 0 }) {
+						working++
+					}
+				}
+				return working == 2
+			})
 		})
 	}
 }

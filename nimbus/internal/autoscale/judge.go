@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/scaling"
 )
 
@@ -31,6 +32,10 @@ func judge(s Situation, now assessment) Verdict {
 // undoGrowth takes back the tasks of each component that is still saturated, and no faster. If none gained, the rest were
 // sized for a load that will not come, and the whole step goes.
 func undoGrowth(s Situation, now assessment, step scaling.Step) (undo scaling.Step, culprits []string) {
+	if isStarved(now, step) {
+		return s.reversed(step, "The new tasks have little to do, yet the spouts are still held back, and no more tuples get through. "+
+			"Something else is the limit, such as "+config.MaxSpoutPending.Name+"."), subjectsOf(step)
+	}
 	var futile []scaling.Change
 	var reason string
 	anyGained := false
@@ -57,6 +62,15 @@ func undoGrowth(s Situation, now assessment, step scaling.Step) (undo scaling.St
 		step.Changes, step.FromWorkers = futile, step.ToWorkers
 	}
 	return s.reversed(step, reason), culprits
+}
+
+// isStarved reports whether a step has left the topology behind, with idle tasks and no more tuples than the old ones
+// could handle. Bolts that hold tuples until more come can even stall, if the spouts may have too few pending for all.
+func isStarved(now assessment, step scaling.Step) bool {
+	isUsed := func(change scaling.Change) bool {
+		return now.Loads[change.Component].Rate >= change.Capacity*(1+enoughGain/2)
+	}
+	return len(step.Changes) > 0 && now.holdsSpoutsBack() && len(now.saturated) == 0 && !slices.ContainsFunc(step.Changes, isUsed)
 }
 
 func likelyLimit(c Component, load Load) string {

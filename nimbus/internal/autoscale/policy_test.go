@@ -116,6 +116,31 @@ func TestAStepThatWasRolledBackIsRecordedAndNotRepeated(t *testing.T) {
 	}
 }
 
+func TestTasksThatTheSpoutCannotFeedAreTakenBack(t *testing.T) {
+	at := func(tasks int, rate, held float64) Situation {
+		work := rate / 50
+		return steady([]Component{{ID: "b", Tasks: tasks, Sources: []string{"s"}}, {ID: "s", Spout: true, Tasks: 1}}, map[string]Load{
+			"s": {Rate: rate, Held: held}, "b": {Rate: rate, From: map[string]float64{"s": rate}, Work: work, Busiest: work / float64(tasks)},
+		})
+	}
+	for name, test := range map[string]struct {
+		rate, held float64
+		want       scaling.Outcome
+	}{
+		"one tuple pending":  {50, 0.99, scaling.TakenBack},
+		"a stall":            {0, 1, scaling.TakenBack},
+		"two tuples pending": {100, 0.99, scaling.Kept},
+		"the load has gone":  {10, 0, scaling.Kept},
+	} {
+		before, after := at(1, 50, 0.99), at(7, test.rate, test.held)
+		after.Record = Taken(Decide(before), before.Now)
+		verdict := Decide(after)
+		if got := verdict.Record.Decisions[0].Outcome; got != test.want || (verdict.Step != nil) != (got == scaling.TakenBack) {
+			t.Errorf("%s gave %q and the step %+v", name, got, verdict.Step)
+		}
+	}
+}
+
 func TestALongHistoryIsBoundedAndKeepsItsPeak(t *testing.T) {
 	var h History
 	start := time.Unix(1e9, 0)
