@@ -36,7 +36,7 @@ func (r *Run) Key(bolt string, values ...any) state.Key {
 		if err != nil {
 			r.t.Fatalf("%v cannot be in a key: %v", v, err)
 		}
-		key.Bytes, key.Hash = value.AppendKey(key.Bytes, encoded), value.Hash(key.Hash, encoded)
+		key = keyed.NewKey(nil, value.Hash(key.Hash, encoded), value.AppendKey(key.Bytes(), encoded))
 	}
 	tasks := r.tasksOf(bolt)
 	key.Task = r.state.Load().Task(tasks.First + keyspace.Owner(key.Hash, tasks.Len()))

@@ -20,6 +20,8 @@ type allowance struct {
 	most                        Amount
 	// rate is tuples per second of busy time. It starts at 0, so the allowance grows only as tuples are executed.
 	rate float64
+	// confidence is how much of the rate is what was seen, and not that 0.
+	confidence float64
 	// stretch is how much more than localShare it takes to keep the task busy across the senders' round trips.
 	stretch Amount
 
@@ -46,6 +48,7 @@ func (a *allowance) observe(tuples int, busy, now time.Duration) {
 	seconds := max(busy/time.Duration(a.concurrency), time.Nanosecond).Seconds()
 	weight := min(1, seconds/a.rateTime.Seconds())
 	a.rate += weight * (float64(tuples)/seconds - a.rate)
+	a.confidence += weight * (1 - a.confidence)
 	if now-a.periodStart > a.period {
 		a.periodNumber++
 		a.periodStart = now
@@ -64,8 +67,14 @@ func (a *allowance) adaptStretch(executed, queued Amount) {
 	}
 }
 
-// runLength returns how many tuples the task executes in runTime.
-func (a *allowance) runLength() int { return min(int(a.rate*runTime.Seconds()), batchTuples) }
+// runLength returns how many tuples the task executes in runTime. One of many tasks is seldom busy, and so cannot wait for
+// the rate to grow.
+func (a *allowance) runLength() int {
+	if a.confidence == 0 {
+		return 0
+	}
+	return int(min(a.rate/a.confidence*runTime.Seconds(), batchTuples))
+}
 
 // share returns one sender's limit.
 func (a *allowance) share(isLocal bool) Amount {

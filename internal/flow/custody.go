@@ -100,7 +100,9 @@ func (in *Input) HasSucceeded(t *Tuple) bool {
 // SetAside ends the bolt's part in a tuple that it is not to execute now, and returns the tuple's credit.
 func (in *Input) SetAside(tuple []Tuple) {
 	in.release(&tuple[0])
-	in.returnCredit(tuple)
+	if tuple[0].delivery.origin != nil { // a timer comes from no queue
+		in.returnCredit(tuple)
+	}
 }
 
 func (in *Input) release(t *Tuple) {
@@ -226,7 +228,10 @@ func (c *custody) findOverdue() *Tuple {
 		d := place.Value.(*Delivery)
 		// A batch may have been taken at any time since the clock last moved.
 		if c.clock-d.charge.movedAt > c.task.layout.timeout*21/20 {
-			return d.firstUndone()
+			if d.timer != nil {
+				return &d.Tuples[0]
+			}
+			return d.firstUndone().Copy() // the batch may yet be finished, and recycled
 		}
 	}
 	c.scheduleSweep(now, blocked)

@@ -54,6 +54,7 @@
 //   - Every tuple that is queued gives its credit back exactly once, through [Input.Executed] or [Input.Shed].
 //   - A tree has all its first edges before a reply can be applied to it, since both happen under Task.mu.
 //   - A tuple is acked or failed at most once. A second ack would cancel the first out of the XOR.
-//   - The memory of a batch that has been delivered is never reused, so a bolt may keep a tuple for ever.
+//   - The memory of a batch that has been delivered is not reused, so a bolt may keep a tuple for ever. Only a typed stream's
+//     bolt, which shows its user no tuple, gives it back: see recycle.go.
 //   - Whatever waits to be sent has a flush scheduled, so it leaves even while the component's code blocks.
 package flow

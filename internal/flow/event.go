@@ -33,6 +33,8 @@ type Event struct {
 	Tuples int
 	Data   []byte
 	Origin Creditor
+	// IsDataOwn says that whoever takes the event may keep its Data, and need not copy it.
+	IsDataOwn bool
 
 	Watermark Watermark
 	// Checkpoint is a barrier's number.

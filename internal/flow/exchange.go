@@ -145,7 +145,7 @@ func (x *Exchange) sendReply(reply *track.Reply) {
 // ErrMisaddressed says that a link has carried something for a task that this worker does not run.
 var ErrMisaddressed = errors.New("it is not for a task of this worker")
 
-// ReceiveEvent queues an event from another worker, and keeps its Data.
+// ReceiveEvent queues an event from another worker.
 func (x *Exchange) ReceiveEvent(e Event) error {
 	if !x.IsLocal(e.To) {
 		return ErrMisaddressed
@@ -153,7 +153,7 @@ func (x *Exchange) ReceiveEvent(e Event) error {
 	if err := x.Layout.check(e); err != nil {
 		return err
 	}
-	x.tasks[e.To].Input.push(e)
+	x.tasks[e.To].Input.Send(e)
 	return nil
 }
 

@@ -9,7 +9,7 @@ import (
 // call of [Input.Shed] that returns true, or to [Input.SetAside].
 func (in *Input) Open(batch Event, now time.Duration) []Tuple {
 	t := in.task
-	d := newDelivery(t.layout.ComponentOf(batch.From), batch.From, batch.Tuples, batch.Data)
+	d := indexDelivery(t.layout.ComponentOf(batch.From), batch.From, in.newTuples(batch.Tuples), batch.Data)
 	d.owner, d.origin, d.arrived = t, batch.Origin, batch.arrived
 	return in.open(d, now)
 }

@@ -1,9 +1,9 @@
 package flow
 
 import (
-	"bytes"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
@@ -17,6 +17,10 @@ type Input struct {
 	gate *Gate
 	// watermarks belongs to the goroutine that calls Next.
 	watermarks senderWatermarks
+	// spareTuples belongs to that goroutine too. spareData may be used once recycles is set. See recycle.go.
+	spareTuples []Tuple
+	spareData   chan []byte
+	recycles    atomic.Bool
 
 	// These are under Task.mu.
 	counts  map[*Component][]inputCounts
@@ -84,9 +88,11 @@ func newInput(t *Task) *Input {
 	return in
 }
 
-// Send queues a copy of an event from this worker.
+// Send queues an event.
 func (in *Input) Send(e Event) {
-	e.Data = bytes.Clone(e.Data)
+	if !e.IsDataOwn {
+		e.Data = in.copyData(e.Data)
+	}
 	in.push(e)
 }
 

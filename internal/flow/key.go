@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
@@ -11,12 +10,28 @@ import (
 // timers is the source of timers' tuples.
 var timers = &Component{ID: "__system", Streams: []*Stream{{Stream: graph.Stream{ID: "__timer", Fields: []string{"timer", "at"}}}}}
 
-// A Timer is one that has come due.
-type Timer struct {
+// A Firing names a timer, and says when it was due.
+type Firing struct {
 	Name string
 	At   time.Time
 	Hash uint64
 	Key  []byte
+}
+
+// A Timer is one that has come due.
+type Timer struct {
+	Firing
+	// Source, unless nil, replaces a firing with the next that is due, and reports whether it has.
+	Source func(*Firing) bool
+}
+
+// BecomeNext is for a bolt that has dealt with t, and keeps neither it nor its tuple. It makes both stand for the next timer
+// that is due, if the bolt may take that in the same call, which costs far less than another tuple.
+func (t *Timer) BecomeNext() bool { return t.Source != nil && t.Source(&t.Firing) }
+
+func (t *Timer) values() []byte {
+	values, _ := value.Append(value.AppendString(nil, t.Name), t.At) // a time cannot be refused
+	return values
 }
 
 // Timer returns the timer that t stands for, or nil.
@@ -44,17 +59,31 @@ func (t *Tuple) Key() (key []byte, hash uint64, ok bool) {
 	if d.owner == nil {
 		return nil, 0, false
 	}
-	subscriptions := t.Stream().subscriptions
-	place := slices.IndexFunc(subscriptions, func(s *subscription) bool { return s.bolt == d.owner.component })
-	if place < 0 {
+	s := t.Stream().subscriptionOf(d.owner.component)
+	if s == nil {
 		return nil, 0, false
 	}
-	s := subscriptions[place]
-	if s.input.Grouping != graph.Fields {
+	if len(s.keys) == 1 && s.keys[0] == 0 && s.isByFields { // the usual key costs no more calls than its hash
+		if first := t.Values(); first.Kind() == value.String || first.Kind() == value.Int {
+			size := len(first) - len(first.Next())
+			return first[:size:size], value.HashPayload(first.Kind(), first.Payload()), true
+		}
+	}
+	if !s.isByFields {
 		return nil, 0, s.input.Grouping == graph.Global
 	}
 	key, hash = keyOf(t.Values(), s.keys)
 	return key, hash, true
+}
+
+// subscriptionOf returns nil if the bolt has none.
+func (s *Stream) subscriptionOf(bolt *Component) *subscription {
+	for _, candidate := range s.subscriptions {
+		if candidate.bolt == bolt {
+			return candidate
+		}
+	}
+	return nil
 }
 
 func keyOf(values value.Value, places []int) (key []byte, hash uint64) {

@@ -79,6 +79,8 @@ type subscription struct {
 	input graph.Input
 	// keys are the places of the values that a keyed grouping hashes.
 	keys []int
+	// isByFields spares each tuple a comparison of the grouping's name.
+	isByFields bool
 }
 
 // NewLayout resolves t, which [graph.Validate] has passed. Concurrency is by component.
@@ -158,7 +160,7 @@ func streamsOf(declared *graph.Component) (streams []*Stream) {
 // subscribe adds one of c's inputs. All the inputs of one bolt must be added before those of the next.
 func (c *Component) subscribe(source *Component, input graph.Input) {
 	stream := source.Streams[slices.IndexFunc(source.Streams, func(s *Stream) bool { return s.ID == input.Stream })]
-	s := &subscription{bolt: c, input: input}
+	s := &subscription{bolt: c, input: input, isByFields: input.Grouping == graph.Fields}
 	for _, field := range input.Fields {
 		s.keys = append(s.keys, slices.Index(stream.Fields, field))
 	}

@@ -177,6 +177,9 @@ func (o *Output) sendOpenBatches() {
 		l.isOpen = false
 	}
 	o.open = o.open[:0]
+	for _, s := range o.streams {
+		s.comeHome()
+	}
 	if cap(o.aside) > maxSpareBytes {
 		o.aside = nil
 	}

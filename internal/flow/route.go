@@ -21,6 +21,10 @@ type route struct {
 	keys []int
 	// next is the place at which a shuffle deals next, and dealt counts the tuples that it has dealt there in a row.
 	next, dealt int
+	// stay is above 1 for a shuffle from many tasks to many, which has a home. See [Output.dealFromHome].
+	stay, home int
+	// dealtBefore counts the tuples of a shuffle's earlier runs.
+	dealtBefore int
 }
 
 // maxDenseRoute is the most candidates for which a route keeps a table of lanes. With more it looks each lane up in a
@@ -49,6 +53,9 @@ var rules = map[graph.Grouping]rule{
 func newRoute(t *Task, s *subscription) *route {
 	r := &route{subscription: s, rule: rules[s.input.Grouping], keys: s.keys, candidates: t.exchange.candidatesOf(s)}
 	r.next = t.wiring.ID % len(r.candidates) // so that senders do not all start at the same task
+	if r.rule == toNext && len(r.candidates) > wideShuffle {
+		r.stay, r.home = max(t.component.Tasks.Len()/sendersPerStay, 1), r.next
+	}
 	return r
 }
 
@@ -170,11 +177,14 @@ const wideShuffle = 8
 // deal returns the shuffle's next lane that has credit, or nil. Over many fast tasks it deals in short runs, since
 // batches of one tuple would cost more than the tuples' own work.
 func (o *Output) deal(r *route) *lane {
+	if r.stay > 1 {
+		return o.dealFromHome(r)
+	}
 	for range r.candidates {
 		l := o.laneAt(r, r.next)
 		hasRoom := o.hasRoom(l)
 		r.dealt++
-		if !hasRoom || len(r.candidates) <= wideShuffle || r.dealt >= l.runLength {
+		if !hasRoom || len(r.candidates) <= wideShuffle || r.hasEndedRun(l) {
 			r.moveOn()
 		}
 		if hasRoom {
@@ -182,6 +192,38 @@ func (o *Output) deal(r *route) *lane {
 		}
 	}
 	return nil
+}
+
+// sendersPerStay is how many senders lengthen a shuffle's runs by one.
+const sendersPerStay = 16
+
+// dealFromHome is [Output.deal] for many senders. If each dealt to every receiver, a receiver's credit would be divided among
+// all of them, and a batch would have a tuple or two. So each stays with one receiver for as many runs as there are senders to
+// even that out. It goes on to the next ones only for want of credit, and comes home at each flush.
+func (o *Output) dealFromHome(r *route) *lane {
+	for range r.candidates {
+		l := o.laneAt(r, r.next)
+		if !o.hasRoom(l) {
+			r.next = r.after(r.next)
+			continue
+		}
+		r.dealt++
+		if r.hasEndedRun(o.laneAt(r, r.home)) {
+			r.moveOn()
+			r.home = r.next
+		}
+		return l
+	}
+	return nil
+}
+
+// comeHome is called when all of a task's batches have left.
+func (s *outStream) comeHome() {
+	for _, r := range s.routes {
+		if r.stay > 1 {
+			r.next = r.home
+		}
+	}
 }
 
 // dealAtOnce is [Output.deal] for a shuffle that has to name its receiver now, even if no task has credit.
@@ -194,10 +236,21 @@ func (o *Output) dealAtOnce(r *route) *lane {
 	return l
 }
 
+// hasEndedRun reports whether a wide shuffle has dealt enough to a lane. Runs start short, and grow with each task's share so
+// far, so that the shares are always nearly even.
+func (r *route) hasEndedRun(l *lane) bool {
+	const runsInShare = 16
+	return r.dealt >= l.runLength*r.stay || r.dealt*runsInShare*len(r.candidates) >= r.dealtBefore*r.stay
+}
+
 func (r *route) moveOn() {
-	r.dealt = 0
-	r.next++
-	if r.next == len(r.candidates) {
-		r.next = 0
+	r.dealtBefore += r.dealt
+	r.next, r.dealt = r.after(r.next), 0
+}
+
+func (r *route) after(place int) int {
+	if place+1 == len(r.candidates) {
+		return 0
 	}
+	return place + 1
 }

@@ -21,6 +21,9 @@ func (t *Tuple) Save() Saved {
 	saved := value.AppendString(nil, t.delivery.source.ID)
 	saved = value.AppendString(saved, t.Stream().ID)
 	saved, _ = value.Append(saved, t.Tracked()) // a bool cannot be refused
+	if timer := t.Timer(); timer != nil {
+		return append(saved, timer.values()...) // it may have become another since the tuple was made
+	}
 	return append(saved, value.Unpacked(t.Values())...)
 }
 
@@ -104,8 +107,7 @@ func (in *Input) Reopen(t *Tuple, now time.Duration) []Tuple { return in.open(t.
 // OpenTimer is [Input.Open] for a timer that has come due. Its tuple needs no credit. It needs an ack, since the timer has
 // left the state: a checkpoint must not have that without what the bolt makes of it.
 func (in *Input) OpenTimer(timer Timer, now time.Duration) []Tuple {
-	values, _ := value.Append(value.AppendString(nil, timer.Name), timer.At) // a time cannot be refused
-	d := newDelivery(timers, -1, 1, countedRecord(0, values))
+	d := newDelivery(timers, -1, 1, countedRecord(0, timer.values()))
 	d.owner, d.timer = in.task, &timer
 	return in.open(d, now)
 }

@@ -129,6 +129,7 @@ func (in *Input) failAs(t *Tuple, message string, permanent bool) {
 		in.task.Tracker.failTrees(t, message, permanent)
 	}
 	t.delivery.counts[t.stream].failed++
+	t.delivery.hasFailure = true
 	in.settle(t, failed)
 }
 

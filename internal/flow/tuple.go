@@ -10,7 +10,7 @@ import (
 	"github.com/galestream/gale/internal/value"
 )
 
-// A Delivery is a batch as its bolt sees it. Its memory is never reused, so a tuple can be held for ever.
+// A Delivery is a batch as its bolt sees it. A tuple can be held for ever, unless its batch goes to [Input.Recycle].
 type Delivery struct {
 	Tuples []Tuple
 	data   []byte
@@ -35,6 +35,7 @@ type Delivery struct {
 	charge *charge
 	// wasExtended says that the bolt has reset the timeout of one of the tuples.
 	wasExtended bool
+	hasFailure  bool
 
 	// holds counts the tuples that the owner's [Holder] has, under that one's mu.
 	holds int32
@@ -68,7 +69,12 @@ const (
 
 // newDelivery indexes that many records.
 func newDelivery(source *Component, from, tuples int, data []byte) *Delivery {
-	d := &Delivery{Tuples: make([]Tuple, tuples), data: data, source: source, from: from}
+	return indexDelivery(source, from, make([]Tuple, tuples), data)
+}
+
+// indexDelivery is given a zero tuple for each record.
+func indexDelivery(source *Component, from int, tuples []Tuple, data []byte) *Delivery {
+	d := &Delivery{Tuples: tuples, data: data, source: source, from: from}
 	var tracked int32
 	offset, all := 0, d.Tuples
 	for i := range all {

@@ -99,7 +99,7 @@ type sourceWatermarks struct {
 
 // take notes a task's watermark or its end, in log n steps. A task that has ended is idle at its last watermark.
 func (s *sourceWatermarks) take(source *Component, e Event) {
-	node := source.Tasks.Len() + e.From - source.Tasks.First
+	node := leafOf(source, e.From)
 	if e.Kind == KindEnd {
 		s.tree[node].Idle = true
 		s.running--
@@ -146,3 +146,16 @@ func (s *senderWatermarks) update(t *Task, e Event) Watermark {
 	}
 	return own
 }
+
+// WatermarkOf returns the latest that a sender has sent, or the zero one. It is for the goroutine that calls [Input.Next].
+func (in *Input) WatermarkOf(task int) Watermark {
+	sender := in.task.layout.ComponentOf(task)
+	place, isTimed := in.task.component.watermarkPlaces[sender]
+	if !isTimed || in.watermarks == nil {
+		return Watermark{}
+	}
+	return in.watermarks[place].tree[leafOf(sender, task)]
+}
+
+// leafOf returns a task's place in the tree of its component's [sourceWatermarks].
+func leafOf(source *Component, task int) int { return source.Tasks.Len() + task - source.Tasks.First }

@@ -3,12 +3,18 @@ package keyed
 // fanOut is the children of a node in the heap. Four are in one line of the processor's cache.
 const fanOut = 4
 
-// alarms is a heap of the cells of timers that are set. Equal times are not ordered, so that many timers of one time, as
-// at the end of a window, are added and removed without moving any other.
+// alarms is a heap of the cells of timers that are set.
+//
+// Many timers often have one time, as at the end of a window. Those are linked behind the one that is in the heap, through
+// the cells' previous and next, so that they are added and removed without touching the heap.
 type alarms struct {
 	cells *slab
 	nodes []alarmNode
+	// recent has cells that were lately put in the heap, by a hash of their order. They may have left it since.
+	recent [1 << recentBits]ref
 }
+
+const recentBits = 6
 
 // An alarmNode repeats its cell's order, so that comparing reads no cell.
 type alarmNode struct {
@@ -16,27 +22,65 @@ type alarmNode struct {
 	ref   ref
 }
 
-// first returns nil if there is none.
-func (h *alarms) first() *cell {
+// firstOrder returns 0 if there is none.
+func (h *alarms) firstOrder() uint64 {
 	if len(h.nodes) == 0 {
-		return nil
+		return 0
 	}
-	return h.cells.at(h.nodes[0].ref)
+	return h.nodes[0].order
+}
+
+// first returns a cell that has the first order. There must be one.
+func (h *alarms) first() *cell {
+	e := h.cells.at(h.nodes[0].ref)
+	if e.next != 0 {
+		return h.cells.at(e.next)
+	}
+	return e
 }
 
 func (h *alarms) add(e *cell) {
-	n := alarmNode{alarmIn(e).order, e.own}
+	order := alarmIn(e).order
+	recent := &h.recent[order*0x9e3779b97f4a7c15>>(64-recentBits)]
+	if *recent != 0 {
+		if head := h.cells.at(*recent); alarmIn(head).rank != 0 && alarmIn(head).order == order {
+			h.linkAfter(head, e)
+			return
+		}
+	}
+	*recent = e.own
+	n := alarmNode{order, e.own}
 	h.nodes = append(h.nodes, n)
-	h.put(h.raiseGap(len(h.nodes)-1, n.order), n)
+	h.put(h.raiseGap(len(h.nodes)-1, order), n)
+}
+
+func (h *alarms) linkAfter(head, e *cell) {
+	e.previous, e.next = head.own, head.next
+	if head.next != 0 {
+		h.cells.at(head.next).previous = e.own
+	}
+	head.next = e.own
 }
 
 // remove does nothing if e is not in h.
 func (h *alarms) remove(e *cell) {
-	if alarmIn(e).rank == 0 {
-		return
+	previous, next, rank := e.previous, e.next, alarmIn(e).rank
+	e.previous, e.next, alarmIn(e).rank = 0, 0, 0
+	if next != 0 {
+		h.cells.at(next).previous = previous
 	}
-	gap, last := alarmIn(e).rank-1, h.nodes[len(h.nodes)-1]
-	alarmIn(e).rank = 0
+	switch {
+	case previous != 0:
+		h.cells.at(previous).next = next
+	case next != 0:
+		h.put(rank-1, alarmNode{h.nodes[rank-1].order, next})
+	case rank != 0:
+		h.closeGap(rank - 1)
+	}
+}
+
+func (h *alarms) closeGap(gap int) {
+	last := h.nodes[len(h.nodes)-1]
 	h.nodes = h.nodes[:len(h.nodes)-1]
 	if gap < len(h.nodes) {
 		gap = h.raiseGap(gap, last.order)
@@ -87,4 +131,5 @@ func (h *alarms) follow(moved []ref) {
 		nodes[i] = alarmNode{n.order, moved[n.ref]}
 	}
 	h.nodes = nodes
+	clear(h.recent[:])
 }

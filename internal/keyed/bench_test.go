@@ -82,7 +82,7 @@ func BenchmarkWindows(b *testing.B) {
 				r.check(err)
 				break
 			}
-			key := Key{r.tasks[0], f.Hash, f.Key}
+			key := NewKey(r.tasks[0], f.Hash, f.Key)
 			for pane := range panes.All(key) {
 				panes.Delete(key, pane)
 			}

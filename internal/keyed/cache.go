@@ -9,22 +9,6 @@ import (
 	"github.com/galestream/gale/internal/store"
 )
 
-// A Key is one of a task's keys, as [value.AppendKey] writes it. The bytes must not be changed.
-type Key struct {
-	Task  *Task
-	Hash  uint64
-	Bytes []byte
-}
-
-// A HiddenKey is a [Key] whose fields users cannot reach.
-type HiddenKey struct{ key Key }
-
-// Hide wraps a key for users.
-func Hide(key Key) HiddenKey { return HiddenKey{key} }
-
-// Reveal reverses [Hide].
-func Reveal(hidden HiddenKey) Key { return hidden.key }
-
 // A cache is one task's cells of one state. The task's mu guards it.
 type cache struct {
 	*Declaration
@@ -40,9 +24,12 @@ type cache struct {
 	isWhole bool
 	// hand is the cell that eviction has last looked at.
 	hand ref
-	// dirty is in order of first edit. Frozen also has cells that have since been written, dropped or used again.
+	// dirty is in order of first edit, and also has cells that have since been dropped. Frozen may also have cells that have
+	// been written, or used again.
 	dirty, frozen []ref
 	unwritten     int
+	// vacant are the cells of this turn that may have been left with no entry. See [cache.noteVacant].
+	vacant []ref
 	// pinned are the cells of this turn whose values must be looked at when it ends.
 	pinned []*cell
 	// pinnedIn is the last turn in which any cell was pinned.
@@ -100,8 +87,9 @@ func (c *cache) storeKey(hash uint64, id []byte) store.Key {
 }
 
 // lookUp returns an entry's cell, or nil.
-func (c *cache) lookUp(id []byte) *cell {
-	tag := tagOf(id)
+func (c *cache) lookUp(id []byte) *cell { return c.find(id, tagOf(id)) }
+
+func (c *cache) find(id []byte, tag uint32) *cell {
 	for place, r := c.byID.seek(tag, tag); r != 0; place, r = c.byID.seek(tag, place+1) {
 		if e := c.cells.at(r); bytes.Equal(e.id(), id) {
 			return e
@@ -111,11 +99,11 @@ func (c *cache) lookUp(id []byte) *cell {
 }
 
 // add makes a cell for an entry that is not in the cache. It is absent until the caller says otherwise.
-func (c *cache) add(hash uint64, id []byte) *cell {
+func (c *cache) add(hash uint64, id []byte, tag uint32) *cell {
 	e := c.cells.take()
-	e.hash = hash
+	e.hash, e.tag = hash, tag
 	e.setID(id)
-	c.byID.add(tagOf(id), e.own)
+	c.byID.add(tag, e.own)
 	if c.groups != nil {
 		c.groups.add(e)
 	}
@@ -125,7 +113,7 @@ func (c *cache) add(hash uint64, id []byte) *cell {
 
 // addStored makes a cell for an entry that has been read from the store.
 func (c *cache) addStored(hash uint64, id, value []byte, expires int64) *cell {
-	e := c.add(hash, id)
+	e := c.add(hash, id, tagOf(id))
 	c.task.must(c.Name(), c.codec.DecodeInto(value, c.cells.valueOf(e)))
 	e.isPresent, e.mayBeStored, e.expires = true, true, expires
 	c.remeasure(e)
@@ -137,17 +125,18 @@ func (c *cache) addStored(hash uint64, id, value []byte, expires int64) *cell {
 
 // load returns an entry's cell, reading it from the store if need be.
 func (c *cache) load(hash uint64, id []byte) *cell {
-	if e := c.lookUp(id); e != nil {
+	tag := tagOf(id)
+	if e := c.find(id, tag); e != nil {
 		e.isRecent = true
 		return e
 	}
 	if c.isWhole {
-		return c.add(hash, id)
+		return c.add(hash, id, tag)
 	}
 	entry, isStored, err := c.task.store.Get(c.storeKey(hash, id))
 	c.task.must(c.Name(), err)
 	if !isStored {
-		return c.add(hash, id)
+		return c.add(hash, id, tag)
 	}
 	return c.addStored(hash, id, entry.Value, entry.Expires)
 }
@@ -176,9 +165,10 @@ func (c *cache) delete(hash uint64, id []byte) {
 
 // overwrite returns an entry's cell without reading the store, for a caller that will set or remove it.
 func (c *cache) overwrite(hash uint64, id []byte) *cell {
-	e := c.lookUp(id)
+	tag := tagOf(id)
+	e := c.find(id, tag)
 	if e == nil {
-		e = c.add(hash, id)
+		e = c.add(hash, id, tag)
 		e.mayBeStored = !c.isWhole
 	} else {
 		e.isRecent = true
@@ -227,10 +217,18 @@ func (c *cache) touch(e *cell) {
 		} else {
 			c.join(e)
 		}
-		e.epoch, c.dirty = c.task.epoch, append(c.dirty, e.own)
+		e.epoch = c.task.epoch
+		c.list(e)
 	}
 	if c.watcher != nil {
 		c.watcher.editing(string(e.id()))
+	}
+}
+
+// list adds e to the dirty cells, unless its ref is among them from an entry that it had before.
+func (c *cache) list(e *cell) {
+	if e.listedIn != c.task.epoch {
+		e.listedIn, c.dirty = c.task.epoch, append(c.dirty, e.own)
 	}
 }
 
@@ -277,6 +275,25 @@ func (c *cache) remove(e *cell) {
 	c.cells.values.zero(c.cells.valueOf(e))
 	e.isPresent, e.expires, e.patience = false, 0, 0
 	c.remeasure(e)
+	c.noteVacant(e)
+}
+
+// noteVacant is told of a cell whose entry has just been deleted. If the store has never heard of it, the cell can go when
+// the turn ends. Keys that come and go between two checkpoints then keep using the same few cells.
+func (c *cache) noteVacant(e *cell) {
+	if c.isWhole && !e.mayBeStored {
+		c.vacant = append(c.vacant, e.own)
+	}
+}
+
+func (c *cache) dropVacant() {
+	for _, r := range c.vacant {
+		if e := c.cells.at(r); e.epoch == c.task.epoch && !e.isPresent && !e.mayBeStored {
+			c.unwritten--
+			c.drop(e)
+		}
+	}
+	c.vacant = c.vacant[:0]
 }
 
 // write gives the store e as it is now.
@@ -356,7 +373,7 @@ func (c *cache) drop(e *cell) {
 		c.groups.remove(e)
 	}
 	c.isWhole = c.isWhole && !e.mayBeStored
-	c.byID.remove(c.byID.placeOf(tagOf(e.id()), e.own))
+	c.byID.remove(c.byID.placeOf(e.tag, e.own))
 	c.grow(-int64(e.size))
 	c.cells.giveBack(e)
 }
@@ -384,6 +401,9 @@ func (c *cache) writeFrozen() bool {
 }
 
 func (c *cache) endTurn() {
+	if len(c.pinned) == 0 && len(c.vacant) == 0 && c.watcher == nil {
+		return
+	}
 	for _, e := range c.pinned {
 		c.remeasure(e)
 		if c.watcher != nil && e.isPresent {
@@ -395,4 +415,5 @@ func (c *cache) endTurn() {
 	}
 	clear(c.pinned)
 	c.pinned = c.pinned[:0]
+	c.dropVacant()
 }

@@ -32,12 +32,16 @@ type cell struct {
 	size int32
 	// own is zero while the cell is free. Then next is the next free one.
 	own ref
-	// previous and next are neighbours in a collection's [groups].
+	// previous and next are neighbours in a collection's [groups], or among timers of one time in [alarms].
 	previous, next ref
 	// writtenIn is the task's period in which it last wrote the cell, or 0.
 	writtenIn uint32
-	hash      uint64
-	expires   int64
+	// listedIn is the epoch in whose list of dirty cells its ref is. That stays so while the cell is free.
+	listedIn uint32
+	// tag is the id's, in the index.
+	tag     uint32
+	hash    uint64
+	expires int64
 	// long is nil if the id is in short.
 	long *byte
 }
@@ -89,7 +93,7 @@ func (s *slab) at(r ref) *cell {
 
 func (s *slab) valueOf(e *cell) unsafe.Pointer { return unsafe.Add(unsafe.Pointer(e), s.valueAt) }
 
-// take returns a cell that is zero, but for its ref.
+// take returns a cell that is zero, but for its ref and listedIn.
 func (s *slab) take() *cell {
 	s.used++
 	if r := s.free; r != 0 {
@@ -109,7 +113,7 @@ func (s *slab) take() *cell {
 
 func (s *slab) giveBack(e *cell) {
 	r := e.own
-	*e = cell{next: s.free}
+	*e = cell{next: s.free, listedIn: e.listedIn}
 	s.values.zero(s.valueOf(e))
 	s.free = r
 	s.used--
@@ -132,6 +136,10 @@ func (s *slab) pack() []ref {
 			to.own = moved[r]
 			s.values.assign(s.valueOf(to), s.valueOf(from))
 		}
+	}
+	for r := ref(1); r <= packed.last; r++ {
+		e := packed.at(r)
+		e.previous, e.next = moved[e.previous], moved[e.next]
 	}
 	*s = packed
 	return moved

@@ -25,8 +25,8 @@ func (l List[T]) Append(key Key, item T) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	t.id = endID(t.appendSerial(append(t.id[:0], key.Bytes...)), key.Bytes)
-	setIn(c, c.add(key.Hash, t.id), item)
+	t.id = endID(t.appendSerial(append(t.id[:0], key.Bytes()...)), key.Bytes())
+	setIn(c, c.add(key.Hash, t.id, tagOf(t.id)), item)
 }
 
 // All yields the items that key's list has when the loop begins.
@@ -73,9 +73,9 @@ func NewMap[K comparable, V any](name string, options ...Option) Map[K, V] {
 func (m Map[K, V]) id(key Key, k K) []byte {
 	t := key.Task
 	t.admit()
-	id, err := m.subkeys.Append(append(t.id[:0], key.Bytes...), k)
+	id, err := m.subkeys.Append(append(t.id[:0], key.Bytes()...), k)
 	t.must(m.hidden.Name(), err)
-	t.id = endID(id, key.Bytes)
+	t.id = endID(id, key.Bytes())
 	return t.id
 }
 

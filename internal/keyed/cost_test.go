@@ -95,8 +95,9 @@ func TestCellsThatAreMovedTogetherKeepTheirGroupsAndTimers(t *testing.T) {
 	for k := range keys {
 		theLists.Append(r.key(k), k)
 		theLists.Append(r.key(k), -k)
-		theTimer.Set(r.key(k), time.Unix(int64(k), 0))
+		theTimer.Set(r.key(k), time.Unix(int64(k/keptEvery), 0)) // so that a kept timer has others linked to it
 	}
+	r.checkpoint() // so that a deleted cell stays until the next one
 	for k := range keys {
 		if k%keptEvery != 0 {
 			theLists.Clear(r.key(k))
@@ -205,5 +206,25 @@ func TestIDsOfAnyLengthAreKeptWhole(t *testing.T) {
 			t.Fatalf("got %v", got)
 		}
 		then()
+	}
+}
+
+func TestKeysThatComeAndGoBetweenCheckpointsUseTheSameFewCells(t *testing.T) {
+	r := newRig(t, ample, theCounts, theLists, theTimer)
+	task := r.tasks[0]
+	for k := range 20_000 {
+		key := r.key(k)
+		*theCounts.Edit(key)++
+		theLists.Append(key, k)
+		theTimer.Set(key, time.Unix(int64(k), 0))
+		theCounts.Delete(key)
+		theLists.Clear(key)
+		_, _, err := task.PopTimer(ByEventTime, latest)
+		r.check(err)
+	}
+	for _, c := range task.states {
+		if c.cells.last > 2 || len(c.dirty) > 2 {
+			t.Errorf("%s has had %d cells, and lists %d as dirty", c.Name(), c.cells.last, len(c.dirty))
+		}
 	}
 }

@@ -39,6 +39,19 @@ func (g *groups) seek(tag uint32, key []byte) (place uint32, first *cell) {
 	return 0, nil
 }
 
+// appendRing adds a key's cells to dst.
+func (g *groups) appendRing(dst []*cell, key []byte) []*cell {
+	first := g.first(key)
+	if first == nil {
+		return dst
+	}
+	dst = append(dst, first)
+	for r := first.next; r != first.own; r = g.cells.at(r).next {
+		dst = append(dst, g.cells.at(r))
+	}
+	return dst
+}
+
 // seekRingOf returns the first cell of e's key, or nil, and where in firsts that is.
 func (g *groups) seekRingOf(e *cell) (tag, place uint32, first *cell) {
 	key, _ := splitItemID(e.id())
@@ -108,8 +121,4 @@ func (g *groups) unlink(e *cell) {
 // follow takes the refs that [slab.pack] has returned.
 func (g *groups) follow(moved []ref) {
 	g.firsts.follow(moved)
-	for r := ref(1); r <= g.cells.last; r++ {
-		e := g.cells.at(r)
-		e.previous, e.next = moved[e.previous], moved[e.next]
-	}
 }

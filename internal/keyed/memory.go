@@ -138,6 +138,7 @@ func (c *cache) compact() {
 	moved := c.cells.pack()
 	c.byID.follow(moved)
 	c.dirty, c.frozen, c.hand = followed(c.dirty, moved), followed(c.frozen, moved), 0
+	c.vacant = followed(c.vacant, moved)
 	if c.groups != nil {
 		c.groups.follow(moved)
 	}
@@ -172,11 +173,16 @@ func (c *cache) shrink() bool {
 // spill writes and evicts the cells that have been dirty for longest, and reports whether any was not pinned.
 func (c *cache) spill() bool {
 	before := c.bytes
-	for range min(stepCells, len(c.dirty)) {
+	for left, looked := len(c.dirty), 0; left > 0 && looked < stepCells; left-- {
 		e := c.cells.at(c.dirty[0])
 		c.dirty = c.dirty[1:]
+		e.listedIn = 0
+		if e.epoch != c.task.epoch {
+			continue
+		}
+		looked++
 		if e.turn == c.task.turn {
-			c.dirty = append(c.dirty, e.own)
+			c.list(e)
 			continue
 		}
 		c.write(e)

@@ -214,22 +214,22 @@ func (tr *trial) compareAll() {
 	got, counts, wantCounts, walked := newModel(), map[int]int{}, map[int]int{}, 0
 	for _, task := range tr.tasks {
 		for key, n := range theCounts.All(task) {
-			counts[numberOf(key.Bytes)] += n
+			counts[numberOf(key.Bytes())] += n
 		}
 		for key, s := range theSlices.All(task) {
-			got.slices[numberOf(key.Bytes)] = append(got.slices[numberOf(key.Bytes)], s...)
+			got.slices[numberOf(key.Bytes())] = append(got.slices[numberOf(key.Bytes())], s...)
 		}
 		for key := range theLists.Keys(task) {
-			got.lists[numberOf(key.Bytes)] = slices.AppendSeq(got.lists[numberOf(key.Bytes)], theLists.All(key))
+			got.lists[numberOf(key.Bytes())] = slices.AppendSeq(got.lists[numberOf(key.Bytes())], theLists.All(key))
 		}
 		for key := range theMaps.Keys(task) {
 			for sub, s := range theMaps.All(key) {
-				got.maps[[2]int{numberOf(key.Bytes), sub}] = s
+				got.maps[[2]int{numberOf(key.Bytes()), sub}] = s
 				walked++
 			}
 		}
 		for key := range theTimer.Keys(task) {
-			got.timers[numberOf(key.Bytes)] += first(theTimer.When(key)).Unix()
+			got.timers[numberOf(key.Bytes())] += first(theTimer.When(key)).Unix()
 		}
 	}
 	for k := range tr.now.counts {

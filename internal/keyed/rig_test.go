@@ -109,7 +109,7 @@ func (r *rig) tryRestart(tasks int) (err error) {
 func (r *rig) key(n int) Key {
 	encoded, _ := value.Append(nil, int64(n))
 	hash := value.Hash(0, encoded)
-	return Key{r.tasks[keyspace.Owner(hash, len(r.tasks))], hash, encoded}
+	return NewKey(r.tasks[keyspace.Owner(hash, len(r.tasks))], hash, encoded)
 }
 
 func numberOf(key []byte) int { return int(value.Value(key).Int()) }

@@ -67,6 +67,7 @@ type Task struct {
 	hasRetries bool // that retries lists all that the store has
 	// These are scratch space.
 	encoded, id []byte
+	ring        []*cell
 	ruler       schema.Ruler
 }
 

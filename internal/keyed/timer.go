@@ -20,9 +20,9 @@ const (
 // A Firing is a timer that has come due.
 type Firing struct {
 	Name string
+	At   time.Time
 	Hash uint64
 	Key  []byte
-	At   time.Time
 }
 
 // A Timer is a state that has at most one time for each key.
@@ -48,7 +48,7 @@ func (tm Timer) Set(key Key, at time.Time) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	s.schedule(s.load(key.Hash, key.Bytes), at.UTC())
+	s.schedule(s.load(key.Hash, key.Bytes()), at.UTC())
 }
 
 // When returns the time at which key's timer is due.
@@ -57,7 +57,7 @@ func (tm Timer) When(key Key) (time.Time, bool) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	alarm, ok := getFrom[alarm](s.cache, s.loadIfAny(key.Hash, key.Bytes))
+	alarm, ok := getFrom[alarm](s.cache, s.loadIfAny(key.Hash, key.Bytes()))
 	return alarm.at, ok
 }
 
@@ -67,7 +67,7 @@ func (tm Timer) Cancel(key Key) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	s.cancel(s.loadIfAny(key.Hash, key.Bytes))
+	s.cancel(s.loadIfAny(key.Hash, key.Bytes()))
 }
 
 // Keys yields a task's keys whose timers are set.
@@ -81,7 +81,7 @@ func (t *Task) NextTimer(clock Clock) (at time.Time, ok bool, err error) {
 	}
 	err = t.do(func() {
 		if s, first := t.firstTimer(clock); s != nil {
-			at, ok = timeOf(first.order), true
+			at, ok = timeOf(first), true
 		}
 	})
 	return at, ok, err
@@ -90,25 +90,33 @@ func (t *Task) NextTimer(clock Clock) (at time.Time, ok bool, err error) {
 // PopTimer deletes and returns the first timer of a clock, if it is due at upTo or before. That counts as an edit. It is
 // called between a user's calls.
 func (t *Task) PopTimer(clock Clock, upTo time.Time) (f Firing, ok bool, err error) {
+	ok, err = t.PopTimerInto(&f, clock, upTo)
+	return f, ok, err
+}
+
+// PopTimerInto is [Task.PopTimer] for a caller that no longer needs an earlier firing. It leaves that alone unless it is ok.
+func (t *Task) PopTimerInto(f *Firing, clock Clock, upTo time.Time) (ok bool, err error) {
 	if len(t.timers) == 0 {
-		return f, false, nil
+		return false, nil
 	}
 	err = t.do(func() {
 		t.endTurn()
 		t.admit()
-		if s, first := t.firstTimer(clock); s != nil && first.order <= orderOf(upTo) {
-			f, ok = s.pop(first), true
+		if s, first := t.firstTimer(clock); s != nil && first <= orderOf(upTo) {
+			s.pop(f)
+			ok = true
 		}
 	})
-	return f, ok, err
+	return ok, err
 }
 
-func (t *Task) firstTimer(clock Clock) (owner *timers, first position) {
+// firstTimer returns the order of a clock's first timer, and whose it is.
+func (t *Task) firstTimer(clock Clock) (owner *timers, first uint64) {
 	for _, s := range t.timers {
 		if s.clock != clock {
 			continue
 		}
-		if next, ok := s.first(); ok && (owner == nil || next.order < first.order) {
+		if next := s.firstOrder(); next != 0 && (owner == nil || next < first) {
 			owner, first = s, next
 		}
 	}

@@ -68,7 +68,9 @@ var earliest, latest = time.Unix(0, math.MinInt64+1), time.Unix(0, math.MaxInt64
 
 // orderOf returns a number above 0 that sorts as times do.
 func orderOf(at time.Time) uint64 {
-	switch {
+	const safeSeconds = math.MaxInt64/int64(time.Second) - 1
+	switch seconds := at.Unix(); {
+	case -safeSeconds < seconds && seconds < safeSeconds:
 	case at.Before(earliest):
 		at = earliest
 	case at.After(latest):
@@ -104,6 +106,7 @@ func (s *timers) cancel(e *cell) {
 	s.touch(e)
 	s.heap.remove(e)
 	e.isPresent, alarmIn(e).order = false, 0
+	s.noteVacant(e)
 }
 
 func (s *timers) loaded(e *cell) { s.heap.add(e) }
@@ -138,21 +141,26 @@ func (s *timers) dropping(e *cell) {
 	}
 }
 
-// first returns the timer that is due first. If it has a cell, the key is that cell's own.
-func (s *timers) first() (position, bool) {
-	indexed, isIndexed := s.firstIndexed()
-	if e := s.heap.first(); e != nil && (!isIndexed || alarmIn(e).order <= indexed.order) {
-		return positionOf(e), true
+// firstOrder returns that of the timer which is due first, or 0.
+func (s *timers) firstOrder() uint64 {
+	if s.isIndexFirst() {
+		return s.floor.order
 	}
-	return indexed, isIndexed
+	return s.heap.firstOrder()
 }
 
-func (s *timers) firstIndexed() (position, bool) {
+// isIndexFirst reports whether the first timer has no cell. It is then the entry at s.floor.
+func (s *timers) isIndexFirst() bool {
+	return !s.isExhausted && s.raiseFloor() && (s.heap.firstOrder() == 0 || s.floor.order < s.heap.firstOrder())
+}
+
+// raiseFloor moves s.floor to the first entry of the index whose key has no cell, and reports whether there is one.
+func (s *timers) raiseFloor() bool {
 	for !s.isExhausted {
 		for ; len(s.page) > 0; s.page = s.page[1:] {
 			s.floor = s.page[0]
 			if s.lookUp(s.floor.key) == nil {
-				return s.floor, true
+				return true
 			}
 		}
 		if s.isLastPage {
@@ -161,7 +169,7 @@ func (s *timers) firstIndexed() (position, bool) {
 			s.readPage()
 		}
 	}
-	return position{}, false
+	return false
 }
 
 func (s *timers) readPage() {
@@ -177,15 +185,18 @@ func (s *timers) readPage() {
 	}
 }
 
-// pop deletes the timer that [timers.first] has just returned.
-func (s *timers) pop(first position) Firing {
-	e := s.heap.first()
-	if first.stored != nil {
+// pop deletes the first timer, and describes it in f, whose key's memory it uses again.
+func (s *timers) pop(f *Firing) {
+	var e *cell
+	if s.isIndexFirst() {
 		// The index says all that the entry by key would.
-		e = s.addStored(first.hash, first.key, first.stored, 0)
+		e = s.addStored(s.floor.hash, s.floor.key, s.floor.stored, 0)
+	} else {
+		e = s.heap.first()
 	}
 	s.cancel(e)
-	return Firing{Name: s.Name(), Hash: e.hash, Key: bytes.Clone(e.id()), At: alarmIn(e).at}
+	f.Name, f.Hash, f.At = s.Name(), e.hash, alarmIn(e).at
+	f.Key = append(f.Key[:0], e.id()...)
 }
 
 // alarmCodec stores an alarm as its time.

@@ -27,7 +27,7 @@ func (v Value[T]) Get(key Key) (T, bool) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	return getFrom[T](c, c.loadIfAny(key.Hash, key.Bytes))
+	return getFrom[T](c, c.loadIfAny(key.Hash, key.Bytes()))
 }
 
 // Edit returns the address of key's value, which is good until the turn ends.
@@ -36,7 +36,7 @@ func (v Value[T]) Edit(key Key) *T {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	return valueIn[T](c.edit(c.load(key.Hash, key.Bytes)))
+	return valueIn[T](c.edit(c.load(key.Hash, key.Bytes())))
 }
 
 // Set replaces key's value.
@@ -45,7 +45,7 @@ func (v Value[T]) Set(key Key, value T) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	setIn(c, c.overwrite(key.Hash, key.Bytes), value)
+	setIn(c, c.overwrite(key.Hash, key.Bytes()), value)
 }
 
 // Take deletes key's value, and returns it.
@@ -54,7 +54,7 @@ func (v Value[T]) Take(key Key) T {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	return takeFrom[T](c, c.loadIfAny(key.Hash, key.Bytes))
+	return takeFrom[T](c, c.loadIfAny(key.Hash, key.Bytes()))
 }
 
 // Delete deletes key's value.
@@ -63,7 +63,7 @@ func (v Value[T]) Delete(key Key) {
 	t.enter()
 	defer t.leave()
 	t.admit()
-	c.delete(key.Hash, key.Bytes)
+	c.delete(key.Hash, key.Bytes())
 }
 
 // All yields a task's keys with their values.

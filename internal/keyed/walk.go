@@ -52,7 +52,7 @@ const fewItems = 128
 func (c *cache) items(key Key) iter.Seq[find] {
 	var cached names
 	hasAll, written := c.isWhole, 0
-	first := c.groups.first(key.Bytes)
+	first := c.groups.first(key.Bytes())
 	for e := first; e != nil; {
 		if e.epoch == 0 {
 			written++
@@ -70,15 +70,16 @@ func (c *cache) items(key Key) iter.Seq[find] {
 	if hasAll {
 		return c.merge(cached.all, nil)
 	}
-	return c.merge(cached.all, c.task.store.ScanKey(store.Key{State: c.Name(), Hash: key.Hash, Key: key.Bytes}))
+	return c.merge(cached.all, c.task.store.ScanKey(store.Key{State: c.Name(), Hash: key.Hash, Key: key.Bytes()}))
 }
 
 // entries yields all of the task's entries, in order of hash. The loop's body may change the state.
 func (c *cache) entries() iter.Seq[find] {
 	unwritten := names{all: make([]name, 0, c.unwritten)}
 	for _, r := range c.dirty {
-		e := c.cells.at(r)
-		unwritten.add(e.hash, e.id())
+		if e := c.cells.at(r); e.epoch == c.task.epoch {
+			unwritten.add(e.hash, e.id())
+		}
 	}
 	for _, r := range c.frozen {
 		if e := c.cells.at(r); c.isFrozen(e) {
@@ -226,7 +227,7 @@ func (c *cache) failOutside(err error) {
 
 func (c *cache) keyOf(f find) Key {
 	key, _ := c.split(f.id)
-	return Key{c.task, f.hash, key}
+	return NewKey(c.task, f.hash, key)
 }
 
 // keys yields to a user each key that has a live entry.
@@ -238,7 +239,7 @@ func (c *cache) keys(yield func(Key) bool) {
 	var last Key
 	for f := range c.entries() {
 		key := c.keyOf(f)
-		if last.Task != nil && last.Hash == key.Hash && bytes.Equal(last.Bytes, key.Bytes) {
+		if last.Task != nil && last.Hash == key.Hash && bytes.Equal(last.Bytes(), key.Bytes()) {
 			continue
 		}
 		last = key
@@ -254,10 +255,34 @@ func (c *cache) clear(key Key, value unsafe.Pointer, taken func()) {
 	t.enter()
 	defer t.leave()
 	t.admit()
+	if c.isWhole {
+		c.clearCached(key, value, taken)
+		return
+	}
 	for f := range c.items(key) {
 		if taken != nil && c.copyValue(value, f) {
 			taken()
 		}
 		c.delete(f.hash, f.id)
+	}
+}
+
+// clearCached is [cache.clear] while every item has a cell. It adds none, so it can hold the cells themselves, and allocates nothing.
+func (c *cache) clearCached(key Key, value unsafe.Pointer, taken func()) {
+	items := c.groups.appendRing(c.task.ring[:0], key.Bytes())
+	slices.SortFunc(items, func(a, b *cell) int {
+		_, aSubkey := splitItemID(a.id())
+		_, bSubkey := splitItemID(b.id())
+		return bytes.Compare(aSubkey, bSubkey)
+	})
+	for _, e := range items {
+		if taken != nil && c.copyValue(value, find{cell: e}) {
+			taken()
+		}
+		c.remove(e)
+	}
+	clear(items)
+	if cap(items) <= stepBytes/8 {
+		c.task.ring = items
 	}
 }

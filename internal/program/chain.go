@@ -15,6 +15,8 @@ import (
 type Chain interface {
 	// Attach is called before Prepare.
 	Attach(out *flow.Collector)
+	// KeepsNoTuples reports whether nothing can refer to a tuple, or to its values, once Execute has returned.
+	KeepsNoTuples() bool
 	// Advance is told every change of the task's watermark, idleness too. It may emit, and returns the watermark to send on.
 	Advance(heard flow.Watermark) flow.Watermark
 }

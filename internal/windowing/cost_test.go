@@ -35,7 +35,7 @@ var commonShapes = []Shape{
 }
 
 func TestALongerSlidingWindowCostsNoMoreForEachSlide(t *testing.T) {
-	for _, panes := range []int{10, 3000} {
+	for _, panes := range []int{maxStripPanes + 1, 3000} {
 		var done tally
 		r := rigOfSums(t, Shape{Kind: Timed, Length: int64(panes) * second, Slide: second, ByEventTime: true}, ample, &done)
 		const slides = 7000

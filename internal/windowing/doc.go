@@ -8,8 +8,8 @@
 //
 //   - shape.go says which windows there are, and spec.go carries that from package window. grid.go and calendar.go find
 //     the windows of a position
-//   - engine.go is what a bolt calls. It leaves the totals to one of three layouts: direct.go has a total for each window,
-//     panes.go one for each slide of windows that overlap, and sessions.go one for each session
+//   - engine.go is what a bolt calls. It leaves the totals to one of four layouts: direct.go has a total for each window,
+//     panes.go and strips.go one for each slide of windows that overlap, and sessions.go one for each session
 //   - records.go keeps the records themselves, for functions that need them all
 //   - guard.go gives a window whose firing always fails a way out
 package windowing

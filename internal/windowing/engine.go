@@ -43,8 +43,8 @@ type Engine[R, A any] struct {
 	clock int64
 	// endTimer is ends or clockEnds.
 	endTimer keyed.Timer
-	// position is that of the record in hand.
-	position int64
+	// position is that of the record in hand, and span how much further a partial total's records reach.
+	position, span int64
 
 	// These are scratch space. A total on the stack would move to the heap when the fold is given its address.
 	idBytes, encoded []byte
@@ -72,6 +72,7 @@ func (d *Totals[R, A]) Open(task *keyed.Task, fire FireFunc[A]) *Engine[R, A] {
 //
 // Add fires the windows that the record corrects, or completes by count. It allocates only for a new pane or window.
 func (e *Engine[R, A]) Add(key keyed.Key, at int64, record R) (isLate bool, err error) {
+	e.span = 0
 	if e.fold.TryAdd != nil {
 		return e.place(key, at, func(total *A, _ bool) (err error) {
 			*total, err = e.fold.TryAdd(*total, record)
@@ -85,11 +86,13 @@ func (e *Engine[R, A]) Add(key keyed.Key, at int64, record R) (isLate bool, err 
 }
 
 // AddPartial is [Engine.Add] for the total of some records of one key and one [Grid.Pane], as a sender has folded them. At
-// is the time of any of them. The fold needs Merge. In a session or a window by count, the total counts as one record.
+// is the time of any of them. In a session it is the first, and the last is span later. The fold needs Merge. In a window by
+// count, the total counts as one record.
 //
-// The results are those that the records would give one by one, as long as the [Grid.FirstEnd] of at is after the sender's
-// watermark, and the total is sent before that moves.
-func (e *Engine[R, A]) AddPartial(key keyed.Key, at int64, partial A) (isLate bool, err error) {
+// The results are those that the records would give one by one, as long as the total is sent before the sender's watermark
+// reaches the [Grid.FirstEnd] of at, or in a session passes at.
+func (e *Engine[R, A]) AddPartial(key keyed.Key, at, span int64, partial A) (isLate bool, err error) {
+	e.span = span
 	return e.place(key, at, func(total *A, isNew bool) error {
 		e.mergeInto(total, !isNew, partial)
 		return nil
@@ -157,7 +160,7 @@ func (e *Engine[R, A]) Ring(timer *flow.Timer) (isOwn bool, err error) {
 	if isEarly && e.shape.Early == 0 {
 		return true, nil // an earlier program set it
 	}
-	key, at := keyed.Key{Task: e.task, Hash: timer.Hash, Bytes: timer.Key}, timer.At.UnixMilli()
+	key, at := keyed.NewKey(e.task, timer.Hash, timer.Key), timer.At.UnixMilli()
 	if purpose == clockEndsName {
 		e.clock = max(e.clock, at)
 	}
@@ -194,7 +197,7 @@ func (e *Engine[R, A]) Advance(watermark time.Time) {
 func (e *Engine[R, A]) stopWaitingForClock() {
 	e.endTimer = e.ends
 	for id := range e.clockEnds.Keys(e.task) {
-		id.Bytes = bytes.Clone(id.Bytes)
+		id = id.WithBytes(bytes.Clone(id.Bytes()))
 		at, _ := e.clockEnds.When(id)
 		e.clockEnds.Cancel(id)
 		e.ends.Set(id, at)
@@ -206,6 +209,9 @@ func (e *Engine[R, A]) endWindow(key keyed.Key, end int64) error {
 	if e.shape.Early > 0 {
 		e.early.Cancel(e.id(key, end))
 	}
+	if e.hasStrips {
+		return e.endWindowOfStrip(key, end)
+	}
 	if e.hasPanes() {
 		return e.endWindowOfPanes(key, end)
 	}
@@ -215,7 +221,10 @@ func (e *Engine[R, A]) endWindow(key keyed.Key, end int64) error {
 func (e *Engine[R, A]) fireEarly(key keyed.Key, end int64) error {
 	var total A
 	var hasAny bool
-	if e.hasPanes() {
+	if e.hasStrips {
+		s, _ := e.strips.Get(key)
+		total, hasAny = e.mergeStrip(&s, end)
+	} else if e.hasPanes() {
 		q, _ := e.queues.Get(key)
 		total, hasAny = e.mergePanes(key, q, end)
 	} else {
@@ -247,15 +256,15 @@ func (e *Engine[R, A]) awaitEnd(key keyed.Key, end int64) {
 
 // id returns the key of one of a key's windows or panes. It is good until the next call.
 func (e *Engine[R, A]) id(key keyed.Key, number int64) keyed.Key {
-	e.idBytes = value.AppendInt(append(e.idBytes[:0], key.Bytes...), number)
-	key.Bytes = e.idBytes
-	return key
+	e.idBytes = value.AppendInt(append(e.idBytes[:0], key.Bytes()...), number)
+	return key.WithBytes(e.idBytes)
 }
 
 // splitID reverses [Engine.id].
 func splitID(id keyed.Key) (key keyed.Key, number int64) {
-	size := len(id.Bytes) - value.IntSize
-	return keyed.Key{Task: id.Task, Hash: id.Hash, Bytes: id.Bytes[:size:size]}, value.Value(id.Bytes[size:]).Int()
+	all := id.Bytes()
+	size := len(all) - value.IntSize
+	return id.WithBytes(all[:size]), value.Value(all[size:]).Int()
 }
 
 // mergeInto folds a copy of other into a total. If that has no record yet it becomes the copy, so that the zero A need

@@ -19,6 +19,7 @@ func TestEntriesAreStoredAsInTheSample(t *testing.T) {
 	}{
 		{"folded", Shape{Kind: Counted, Length: 4, Slide: 4}},
 		{"merged", Shape{Kind: Timed, Length: 7, Slide: 3, ByEventTime: true, Lateness: 1}},
+		{"merged", Shape{Kind: Timed, Length: 19, Slide: 3, ByEventTime: true}},
 		{"merged", Shape{Kind: Session, Length: 2, ByEventTime: true, Lateness: 9}},
 		{"records", Shape{Kind: Timed, Length: 10, Slide: 10, ByEventTime: true}},
 	} {

@@ -65,6 +65,19 @@ func (g *Grid) Pane(position int64) int64 {
 	}
 }
 
+// PaneBounds returns the first position of a position's pane, and the one after its last.
+func (g *Grid) PaneBounds(position int64) (from, to int64) {
+	if g.days != nil {
+		day := g.days.dayOf(position)
+		return day.start, day.end
+	}
+	from = floorDiv(position, g.slide) * g.slide
+	if position < from+g.cut {
+		return from, from + g.cut
+	}
+	return from + g.cut, from + g.slide
+}
+
 // panes returns the first pane of the window with that end, and the pane after its last. It is not for daily windows.
 func (g *Grid) panes(end int64) (from, to int64) { return g.Pane(end - g.length), g.Pane(end) }
 

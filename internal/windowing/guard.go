@@ -90,7 +90,7 @@ func (g *Guard) blame(key keyed.Key, w Window, err error) bool {
 	if len(g.suspects) == maxSuspects {
 		clear(g.suspects)
 	}
-	who := suspect{key: string(key.Bytes)}
+	who := suspect{key: string(key.Bytes())}
 	if g.shape.ByEventTime {
 		who.end = w.End
 	}

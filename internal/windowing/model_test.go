@@ -181,7 +181,7 @@ func modelOfSessions(shape Shape, events []event) (lines []string) {
 type partials struct{ *Engine[int, []int] }
 
 func (p partials) Add(key keyed.Key, at int64, record int) (isLate bool, err error) {
-	return p.AddPartial(key, at, []int{record})
+	return p.AddPartial(key, at, 0, []int{record})
 }
 
 // rigOfLayout keeps the ids of each window's records in one of four ways. Firings change what they are given, as users may.
@@ -259,7 +259,7 @@ func TestEveryLayoutMatchesABruteForceModelThroughCrashesAndRescales(t *testing.
 		t.Fatal(err)
 	}
 	shapes := []Shape{{Kind: Daily, Zone: berlin}, {Kind: Session, Length: 2}, {Kind: Session, Length: 5}}
-	for _, size := range [][2]int64{{1, 1}, {5, 5}, {6, 2}, {7, 3}, {20, 1}} {
+	for _, size := range [][2]int64{{1, 1}, {5, 5}, {6, 2}, {7, 3}, {20, 1}, {19, 3}} {
 		shapes = append(shapes, Shape{Kind: Timed, Length: size[0], Slide: size[1]}, Shape{Kind: Counted, Length: size[0], Slide: size[1]})
 	}
 	seed := uint64(0)

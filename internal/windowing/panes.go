@@ -9,7 +9,7 @@ import (
 )
 
 // This file keeps windows that overlap, if their totals can merge. A record is folded into one pane, and a firing takes
-// about three merges, however many panes a window has.
+// about three merges, however many panes a window has. Windows of only a few panes go on to strips.go.
 //
 // A key's panes join a queue when their first window ends, and leave it after their last. The queue has two parts. In the
 // older, each pane's total includes those of all the later panes of that part. The newer has one running total. So a window's
@@ -51,6 +51,10 @@ func (e *Engine[R, A]) addToPane(key keyed.Key, position int64, apply step[A]) (
 		return e.addStraggler(key, position, e.watermark, apply)
 	}
 
+	if e.hasStrips {
+		return e.addOnTimeToStrip(key, position, first, apply)
+	}
+
 	number := e.grid.Pane(position)
 	pane := e.panes.Edit(e.id(key, number))
 	if !pane.IsUsed || pane.IsQueued {
@@ -86,18 +90,32 @@ func (e *Engine[R, A]) addBehindQueue(key keyed.Key, position, ended int64, appl
 
 // addStraggler adds a record whose first window has ended, as all have up to the position reached.
 func (e *Engine[R, A]) addStraggler(key keyed.Key, position, reached int64, apply step[A]) (isLate bool, err error) {
-	if q, _ := e.queues.Get(key); q.IsUsed {
-		reached = max(reached, q.Ended)
-	}
+	reached = max(reached, e.lastEnded(key))
 	first, firstOpen, last := e.grid.FirstEnd(position), e.grid.FirstEnd(reached), e.grid.lastEnd(position)
 	if firstOpen <= last {
-		e.addToQueue(key, e.queueFor(key, firstOpen), e.grid.Pane(position), apply)
+		if e.hasStrips {
+			e.addToStrip(e.stripFor(key), e.grid.Pane(position), apply)
+		} else {
+			e.addToQueue(key, e.queueFor(key, firstOpen), e.grid.Pane(position), apply)
+		}
 		e.awaitEnd(key, firstOpen)
 		e.noteChange(e.id(key, firstOpen))
 	} else if first > e.watermark || e.shape.Lateness == 0 {
 		return true, nil
 	}
 	return false, e.correct(key, first, last, apply)
+}
+
+// lastEnded returns the end of a key's last window that has ended, or noWatermark if that is not known.
+func (e *Engine[R, A]) lastEnded(key keyed.Key) int64 {
+	if e.hasStrips {
+		if s, isStored := e.strips.Get(key); isStored {
+			return s.Ended
+		}
+	} else if q, _ := e.queues.Get(key); q.IsUsed {
+		return q.Ended
+	}
+	return noWatermark
 }
 
 // queueFor edits a key's queue, where end is that of the next window to end.

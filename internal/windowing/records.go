@@ -123,7 +123,6 @@ func (e *RecordEngine[R]) expire(key keyed.Key, w Window, panes paneRange) {
 
 // id returns the key of a pane's list. It is good until the next call.
 func (e *RecordEngine[R]) id(key keyed.Key, pane int64) keyed.Key {
-	e.idBytes = value.AppendInt(append(e.idBytes[:0], key.Bytes...), pane)
-	key.Bytes = e.idBytes
-	return key
+	e.idBytes = value.AppendInt(append(e.idBytes[:0], key.Bytes()...), pane)
+	return key.WithBytes(e.idBytes)
 }

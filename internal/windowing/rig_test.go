@@ -116,10 +116,10 @@ func (r *rig) checkpoint() {
 func (r *rig) key(n int) (keyed.Key, instance) {
 	hash := value.HashInt(int64(n))
 	owner := keyspace.Owner(hash, len(r.tasks))
-	return keyed.Key{Task: r.tasks[owner], Hash: hash, Bytes: value.AppendInt(nil, int64(n))}, r.instances[owner]
+	return keyed.NewKey(r.tasks[owner], hash, value.AppendInt(nil, int64(n))), r.instances[owner]
 }
 
-func numberOf(key keyed.Key) int { return int(value.Value(key.Bytes).Int()) }
+func numberOf(key keyed.Key) int { return int(value.Value(key.Bytes()).Int()) }
 
 func (r *rig) add(n int, at int64, record int) (isLate bool) {
 	key, owner := r.key(n)
@@ -138,7 +138,7 @@ func (r *rig) ring(clock keyed.Clock, upTo time.Time) {
 			if !ok {
 				break
 			}
-			_, err = r.instances[i].Ring(&flow.Timer{Name: due.Name, At: due.At, Hash: due.Hash, Key: due.Key})
+			_, err = r.instances[i].Ring(&flow.Timer{Firing: flow.Firing(due)})
 			r.check(err)
 		}
 	}

@@ -61,6 +61,12 @@ func (s Shape) overlaps() bool {
 	return (s.Kind == Timed || s.Kind == Counted) && s.Slide > 0 && s.Slide < s.Length
 }
 
+// panesInWindow is for windows that overlap.
+func (s Shape) panesInWindow() int64 {
+	from, to := s.Grid().panes(0)
+	return to - from
+}
+
 func (s Shape) isByClock() bool { return s.Kind != Counted && !s.ByEventTime }
 
 // String has all that gives stored totals their meaning. It is part of the states' names, so a program with other windows

@@ -40,6 +40,9 @@ type Totals[R, A any] struct {
 	windows, panes         keyed.Value[entry[A]]
 	queues                 keyed.Value[queue[A]]
 	sessions               keyed.Value[sessionList[A]]
+	// strips take the place of panes and queues, if hasStrips.
+	strips    keyed.Value[strip[A]]
+	hasStrips bool
 }
 
 // An entry is the total of a window or of a pane. It is stored under its key, followed by the window's end or the pane's number.
@@ -70,6 +73,9 @@ func NewTotals[R, A any](name string, shape Shape, fold Fold[R, A]) *Totals[R, A
 	switch {
 	case shape.Kind == Session:
 		d.sessions = keep(d, keyed.NewValue[sessionList[A]](prefix+"sessions"))
+	case d.hasPanes() && shape.panesInWindow() <= maxStripPanes:
+		d.strips, d.hasStrips = keep(d, keyed.NewValue[strip[A]](prefix+"strips")), true
+		d.windows = keep(d, keyed.NewValue[entry[A]](prefix+"ended"))
 	case d.hasPanes():
 		d.panes = keep(d, keyed.NewValue[entry[A]](prefix+"panes"))
 		d.queues = keep(d, keyed.NewValue[queue[A]](prefix+"queues"))

@@ -92,10 +92,10 @@ type outbox struct {
 // does alike, since an earlier one may have delivered it.
 func openOutbox(state *keyed.Task, hash uint64, writer, schema string, tasks int, restored int64) *outbox {
 	o := &outbox{state: state, writer: writer, schema: schema, checkpoint: restored + 1}
-	o.key = keyed.Key{Task: state, Hash: hash, Bytes: value.AppendKey(nil, value.AppendString(nil, writer))}
+	o.key = keyed.NewKey(state, hash, value.AppendKey(nil, value.AppendString(nil, writer)))
 	for key := range headers.Keys(state) {
-		key.Bytes = slices.Clone(key.Bytes)
-		name, _ := value.FromKey(key.Bytes).At(0).Any().(string)
+		key = key.WithBytes(slices.Clone(key.Bytes()))
+		name, _ := value.FromKey(key.Bytes()).At(0).Any().(string)
 		for number, h := range headers.All(key) {
 			o.closed = append(o.closed, &parcel{header: h, key: key, writer: name, number: number})
 		}

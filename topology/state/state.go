@@ -46,7 +46,7 @@ func KeyOf(in *topology.Tuple) Key {
 	if !ok || task == nil {
 		panic(whyNoKey(tuple, ok))
 	}
-	return Key(keyed.Hide(keyed.Key{Task: task, Hash: hash, Bytes: key}))
+	return Key(keyed.Hide(keyed.NewKey(task, hash, key)))
 }
 
 func whyNoKey(tuple *flow.Tuple, isGrouped bool) string {
@@ -62,7 +62,7 @@ func whyNoKey(tuple *flow.Tuple, isGrouped bool) string {
 
 // Len returns the number of k's values.
 func (k Key) Len() (n int) {
-	for v := value.Value(k.open().Bytes); len(v) > 0; v = v.Next() {
+	for v := value.Value(k.open().Bytes()); len(v) > 0; v = v.Next() {
 		n++
 	}
 	return n
@@ -74,11 +74,11 @@ func (k Key) Value(i int) any {
 	if n := k.Len(); i < 0 || i >= n {
 		panic(fmt.Sprintf("the key has no value %d: it has %d", i, n))
 	}
-	return value.FromKey(k.open().Bytes).At(i).Any()
+	return value.FromKey(k.open().Bytes()).At(i).Any()
 }
 
 // Values returns every [Key.Value].
-func (k Key) Values() []any { return value.FromKey(k.open().Bytes).All() }
+func (k Key) Values() []any { return value.FromKey(k.open().Bytes()).All() }
 
 // taskOf returns the state of the task whose method was given ctx.
 func taskOf(ctx context.Context) *keyed.Task {

@@ -33,7 +33,7 @@ func Running() window.Spec { return window.Spec{} }
 // Count counts each key's records, in windows or [Running]. Windows go by event time if the stream is timed, and otherwise
 // by the clock. The same holds for the other totals.
 func Count[K comparable, T any](in *Keyed[K, T], id string, over window.Spec) *Stream[Result[K, int64]] {
-	return aggregate(in, id, callSite(), over, numberFold(func(T) int64 { return 1 }))
+	return aggregate(in, id, callSite(), over, numberFold(func(total *int64, _ *T) { *total++ }))
 }
 
 // A Number is what [Sum] can add up.
@@ -43,17 +43,18 @@ type Number interface {
 
 // Sum adds up an amount of each record. The order of the additions is not fixed, so keep money in integers.
 func Sum[K comparable, T any, N Number](in *Keyed[K, T], id string, over window.Spec, amountOf func(T) N) *Stream[Result[K, N]] {
-	out := aggregate(in, id, callSite(), over, numberFold(amountOf))
+	out := aggregate(in, id, callSite(), over, numberFold(func(total *N, record *T) { *total += amountOf(*record) }))
 	out.node.needFunction(amountOf == nil)
 	return out
 }
 
-func numberFold[T any, N Number](amountOf func(T) N) fold[T, N, N] {
+func numberFold[T any, N Number](add func(total *N, record *T)) fold[T, N, N] {
 	return fold[T, N, N]{
-		add:     func(total *N, record T) { *total += amountOf(record) },
-		merge:   func(total *N, other N) { *total += other },
-		finish:  func(total N) N { return total },
-		isSmall: true,
+		add:      add,
+		merge:    func(total *N, other N) { *total += other },
+		finish:   func(total N) N { return total },
+		isSmall:  true,
+		isAtomic: true,
 	}
 }
 
@@ -66,7 +67,7 @@ func Reduce[K comparable, T any](in *Keyed[K, T], id string, over window.Spec, c
 		*total = reduced[T]{record, true}
 	}
 	out := aggregate(in, id, callSite(), over, fold[T, reduced[T], T]{
-		add:    add,
+		add:    func(total *reduced[T], record *T) { add(total, *record) },
 		merge:  func(total *reduced[T], other reduced[T]) { add(total, other.Value) },
 		finish: func(total reduced[T]) T { return total.Value },
 	})
@@ -86,7 +87,11 @@ type reduced[T any] struct {
 func Aggregate[K comparable, T, A any](
 	in *Keyed[K, T], id string, over window.Spec, add func(total *A, record T), merge func(total *A, other A),
 ) *Stream[Result[K, A]] {
-	out := aggregate(in, id, callSite(), over, fold[T, A, A]{add: add, merge: merge, finish: func(total A) A { return total }})
+	out := aggregate(in, id, callSite(), over, fold[T, A, A]{
+		add:    func(total *A, record *T) { add(total, *record) },
+		merge:  merge,
+		finish: func(total A) A { return total },
+	})
 	out.node.needFunction(add == nil)
 	return out
 }
@@ -103,14 +108,14 @@ func TopN[K comparable, T any](in *Keyed[K, T], id string, over window.Spec, n i
 		*top = slices.Insert((*top)[:min(len(*top), n-1)], place, record)
 	}
 	out := aggregate(in, id, callSite(), over, fold[T, []T, []T]{
-		add: add,
+		add: func(top *[]T, record *T) { add(top, *record) },
 		merge: func(top *[]T, other []T) {
 			for _, record := range other {
 				add(top, record)
 			}
 		},
 		finish:   func(top []T) []T { return top },
-		isAtomic: in.stream.codec != nil && in.stream.codec.IsFlat(),
+		isAtomic: true,
 	})
 	out.node.needFunction(compare == nil)
 	if n < 1 {

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"runtime/pprof"
 	"time"
+	"unsafe"
 
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/wait"
@@ -30,6 +31,17 @@ type caller struct {
 	doesIO bool
 	// labels name the operator in a profile.
 	labels context.Context
+
+	// The rest is for an operator that is [retriable]. record is that of its latest call, and again runs it on that.
+	number     int
+	record     unsafe.Pointer
+	again      func()
+	showRecord func() string
+	// isBeyondRetry, unless nil, may deal with a failure itself, and then reports true.
+	isBeyondRetry func(error) bool
+	// failure is that of the latest attempt, while isRetrying.
+	isRetrying bool
+	failure    error
 }
 
 func (t *task) caller(n *node) *caller {

@@ -54,6 +54,9 @@ func (b *bolt) Check(self topology.Node, graph map[string]topology.Node) []strin
 
 func (b *bolt) Attach(out *flow.Collector) { b.out = out }
 
+// KeepsNoTuples is false only where the user's function is given the tuples. Records are decoded into memory of their own.
+func (b *bolt) KeepsNoTuples() bool { return b.component.head.role != tuplesRole }
+
 func (b *bolt) Prepare(ctx context.Context, public *topology.Task) error {
 	b.task = newTask(ctx, b.component, public, b.out)
 	b.head = b.open(b.task)
@@ -64,7 +67,15 @@ func (b *bolt) Execute(_ context.Context, in *topology.Tuple, _ *topology.BasicC
 	if in.IsTick() {
 		return nil
 	}
-	return b.head.execute((*flow.Tuple)(in))
+	b.task.notice()
+	tuple := (*flow.Tuple)(in)
+	err := b.head.execute(tuple)
+	if timer := tuple.Timer(); timer != nil {
+		for err == nil && timer.BecomeNext() {
+			err = b.head.execute(tuple)
+		}
+	}
+	return err
 }
 
 func (b *bolt) Advance(heard flow.Watermark) flow.Watermark {

@@ -155,6 +155,7 @@ func (b *concurrentBolt[T, U]) passResults(ctx context.Context, next func(*U)) {
 
 func (b *concurrentBolt[T, U]) pass(call *pendingCall[T, U], next func(*U)) {
 	t := b.task
+	t.notice()
 	t.at, t.lane = call.at, call.lane
 	var err error
 	if call.failure != nil {

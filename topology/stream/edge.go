@@ -2,6 +2,7 @@ package stream
 
 import (
 	"fmt"
+	"unsafe"
 
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/keyspace"
@@ -66,12 +67,10 @@ func laneLink[T any](in *Stream[T], to *node) *link {
 	in.needCodec(to)
 	return &link{open: func(t *task, l *link) any {
 		c, out, nextLane := t.caller(l.to), newSender(t, l, in.codec), lanesOf(t, l.to)
-		return func(record *T) {
-			lane := nextLane()
-			attempt(c, in, record, func() error {
-				return out.send(value.AppendInt(t.encoded[:0], lane), t.timeOf(in.node), record)
-			})
-		}
+		return retriable(c, in, func(record *T) {
+			c.begin(unsafe.Pointer(record))
+			c.finish(out.send(value.AppendInt(t.encoded[:0], nextLane()), t.timeOf(in.node), record))
+		})
 	}}
 }
 
@@ -110,11 +109,16 @@ type arrival struct {
 	at          int64
 }
 
-func arrivalOf(in *flow.Tuple) arrival {
+func arrivalOf(in *flow.Tuple) (a arrival) {
+	a.read(in)
+	return a
+}
+
+func (a *arrival) read(in *flow.Tuple) {
 	values := in.Values()
 	at := values.Next()
 	keySize := len(values) - len(at)
-	return arrival{key: values[:keySize:keySize], at: at.Int(), record: at.Next()}
+	a.key, a.at, a.record = values[:keySize:keySize], at.Int(), at.Next()
 }
 
 // hash returns that of the key. The sender's serves, unless the tuple has been stored to await a retry.
@@ -153,6 +157,6 @@ func newHop[T any](s *Stream[T], name string) *node {
 	n := s.node.pipeline.add(name, s.node.place)
 	n.role, n.timing = hopRole, s.node.timing
 	n.newHop, n.newLink = s.node.newHop, s.node.newLink
-	n.runAsBolt(nil, func(t *task) handler { return relayed(t, s.codec, consumersOf[T](t, n)) })
+	n.runAsBolt(nil, func(t *task) handler { return relayed(t, s.codec, openReaders(t, n, func(*T) {}).passGuarded) })
 	return n
 }

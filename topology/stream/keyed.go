@@ -3,6 +3,7 @@ package stream
 import (
 	"errors"
 	"time"
+	"unsafe"
 
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/keyed"
@@ -50,12 +51,11 @@ func (k *Keyed[K, T]) feed(n *node, side string) *link {
 	in.needCodec(n)
 	l := &link{side: side, open: func(t *task, l *link) any {
 		c, out, key := t.caller(n), newSender(t, l, in.codec), new(K)
-		return func(record *T) {
-			attempt(c, in, record, func() error {
-				*key = k.keyOf(*record)
-				return out.send(k.keys.Append(t.encoded[:0], key), t.timeOf(in.node), record)
-			})
-		}
+		return retriable(c, in, func(record *T) {
+			c.begin(unsafe.Pointer(record))
+			*key = k.keyOf(*record)
+			c.finish(out.send(k.keys.Append(t.encoded[:0], key), t.timeOf(in.node), record))
+		})
 	}}
 	n.read(in.node, l)
 	return l
@@ -83,20 +83,21 @@ func newKeyedTask[K comparable](t *task, keys *pack.KeyCodec[K]) *keyedTask[K] {
 
 // take makes a link's tuple the one in hand, and reads its record.
 func take[K comparable, T any](k *keyedTask[K], in *flow.Tuple, codec *pack.Codec[T], record *T) error {
-	k.arrival = arrivalOf(in)
 	a := &k.arrival
-	k.key = keyed.Key{Task: k.state, Hash: a.hash(), Bytes: a.key}
+	a.read(in)
+	key := a.key
 	if !k.keys.IsOwnStateKey() {
-		k.keyBytes = value.AppendKey(k.keyBytes[:0], a.key)
-		k.key.Bytes = k.keyBytes
+		k.keyBytes = value.AppendKey(k.keyBytes[:0], key)
+		key = k.keyBytes
 	}
+	k.key = keyed.NewKey(k.state, a.hash(), key)
 	k.at, k.lane = a.at, int64(k.key.Hash)
 	return decode(codec, a, record)
 }
 
 // takeTimer makes a timer's key the one in hand.
 func (k *keyedTask[K]) takeTimer(timer *flow.Timer) {
-	k.key = keyed.Key{Task: k.state, Hash: timer.Hash, Bytes: timer.Key}
+	k.key = keyed.NewKey(k.state, timer.Hash, timer.Key)
 	k.at, k.lane = timer.At.UnixMilli(), int64(timer.Hash)
 }
 

@@ -25,7 +25,7 @@ func (c *Call[K, U]) Context() context.Context { return c.task.ctx }
 // Key returns the key of the record or the timer.
 func (c *Call[K, U]) Key() K {
 	if !c.hasKey {
-		c.task.keys.Decode(c.task.key.Bytes, &c.key)
+		c.task.keys.Decode(c.task.key.Bytes(), &c.key)
 		c.hasKey = true
 	}
 	return c.key
@@ -78,7 +78,7 @@ func Process[K comparable, T, U any](
 
 	out := newStream[U](n)
 	n.runAsBolt(keeps, func(t *task) handler {
-		k, next, record := newKeyedTask(t, in.keys), output(t, out), new(T)
+		k, next, record := newKeyedTask(t, in.keys), newOutlet(t, out), new(T)
 		call := &Call[K, U]{task: k}
 		run := func(tuple *flow.Tuple) error {
 			if rung := tuple.Timer(); rung != nil {

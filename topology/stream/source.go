@@ -36,8 +36,8 @@ type Source[T any] interface {
 // An Output takes a source's records. Call it only from Next, on that goroutine: the operators that follow the source
 // run inside the call. The record belongs to the stream from then on, so do not reuse memory that it refers to.
 type Output[T any] interface {
-	// Emit passes a record on. It returns the event time that the stream's Timed gave the record, for a [TimedSource]. That is
-	// the zero time if the stream is not timed, or the record was dropped before it had a time.
+	// Emit passes a record on. To a [TimedSource] it returns the event time that the stream's Timed gave the record. That is
+	// the zero time for any other source, if the stream is not timed, or if the record was dropped before it had a time.
 	Emit(record T) time.Time
 	// EmitTracked is Emit for a source with no position, which later gets Ack or Fail with id, once.
 	EmitTracked(id any, record T) time.Time

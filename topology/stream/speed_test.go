@@ -1,15 +1,19 @@
 package stream_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
 	"runtime"
+	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/state"
 	"github.com/galestream/gale/topology/stream"
 	"github.com/galestream/gale/topology/window"
 	"github.com/galestream/gale/worker"
@@ -99,5 +103,44 @@ func BenchmarkJobs(b *testing.B) {
 			b.ReportAllocs()
 			runToEnd(b, job, b.N)
 		})
+	}
+}
+
+func TestBatchesAreUsedAgainAndNoRecordRefersToThem(t *testing.T) {
+	type note struct {
+		Key, Text string
+		Bytes     []byte
+	}
+	const records, padding = 100_000, 400
+	var wrong atomic.Int64
+	job := func(b *topology.Builder, n int) {
+		notes := stream.Map(bids(b, n), func(b bid) note {
+			return note{Key: strconv.FormatInt(b.Auction, 10), Text: strconv.FormatInt(b.Auction, 16), Bytes: []byte{byte(b.Auction)}}
+		})
+		first := state.NewValue[note]("first")
+		stream.Process(stream.KeyBy(notes, func(n note) string { return n.Key }), "keep", func(c *stream.Call[string, int], n note) error {
+			if kept, isKept := first.Lookup(c.State()); !isKept {
+				first.Set(c.State(), n)
+			} else if kept.Key != c.Key() || kept.Text != n.Text || !bytes.Equal(kept.Bytes, n.Bytes) {
+				wrong.Add(1)
+			}
+			return nil
+		}, nil, first)
+	}
+	runToEnd(t, job, records)
+	if wrong.Load() > 0 {
+		t.Errorf("%d records differ from the first of their key", wrong.Load())
+	}
+
+	type wide struct{ Padding [padding]byte }
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	runToEnd(t, func(b *topology.Builder, n int) {
+		all := stream.KeyBy(stream.Map(bids(b, n), func(bid) wide { return wide{} }), func(wide) bool { return true })
+		stream.Aggregate(all, "count", stream.Running(), func(count *int64, _ wide) { *count++ }, nil)
+	}, 5*records)
+	runtime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / (5 * records); each > padding/2 {
+		t.Errorf("a record of %d bytes allocates %d", padding, each)
 	}
 }

@@ -77,7 +77,7 @@ type spout[T any] struct {
 	timed    TimedSource
 
 	task    *task
-	next    func(*T)
+	next    *outlet[T]
 	dropped flow.Collector
 	record  T
 	// hasRead says that the latest call of Next gave something. quietSince is when the calls that gave nothing began, or zero.
@@ -119,13 +119,14 @@ func (s *spout[T]) Check(self topology.Node, graph map[string]topology.Node) (pr
 
 func (s *spout[T]) Open(ctx context.Context, public *topology.Task, out *topology.SpoutCollector) error {
 	s.task = newTask(ctx, s.component, public, (*flow.Collector)(out))
-	s.next = output(s.task, s.stream)
+	s.next = newOutlet(s.task, s.stream)
 	s.dropped = s.task.out.OnStream(droppedStream)
 	return s.source.Open(ctx, public, s)
 }
 
 func (s *spout[T]) NextTuple(ctx context.Context) error {
 	s.hasRead = false
+	s.task.notice()
 	err := s.source.Next(ctx)
 	switch {
 	case s.hasRead || err != nil:
@@ -144,8 +145,8 @@ func (s *spout[T]) NextTuple(ctx context.Context) error {
 func (s *spout[T]) Emit(record T) time.Time {
 	t := s.task
 	s.hasRead, s.record, t.at = true, record, noTime
-	s.next(&s.record)
-	if t.at == noTime {
+	s.next.passGuarded(&s.record)
+	if s.timed == nil || t.at == noTime {
 		return time.Time{}
 	}
 	return time.UnixMilli(t.at).UTC()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"time"
+	"unsafe"
 
 	"github.com/galestream/gale/internal/queries"
 	"github.com/galestream/gale/internal/windowing"
@@ -61,24 +62,28 @@ func (s *Stream[T]) Parallelism(tasks int) *Stream[T] {
 }
 
 // fuse adds an operator that has no state. Open returns its code in a task, which gives its records to next.
-func fuse[T, U any](in *Stream[T], kind, place string, open func(c *caller, next func(*U)) func(*T)) *Stream[U] {
+func fuse[T, U any](in *Stream[T], kind, place string, open func(c *caller, next *outlet[U]) func(*T)) *Stream[U] {
 	p := in.node.pipeline
 	n := p.add(p.nameFor(kind), place)
 	n.timing = in.node.timing
 	n.read(in.node, new(link))
 	out := newStream[U](n)
-	n.fuse = func(t *task) any { return open(t.caller(n), output(t, out)) }
+	n.fuse = func(t *task) any {
+		c := t.caller(n)
+		return retriable(c, in, open(c, newOutlet(t, out)))
+	}
 	return out
 }
 
 // Map turns each record into another. For a function that can fail use [FlatMap], and for one that waits, [MapConcurrent].
 func Map[T, U any](in *Stream[T], convert func(T) U) *Stream[U] {
-	out := fuse(in, "map", callSite(), func(c *caller, next func(*U)) func(*T) {
+	out := fuse(in, "map", callSite(), func(c *caller, next *outlet[U]) func(*T) {
 		result := new(U)
 		return func(record *T) {
-			if attempt(c, in, record, func() error { *result = convert(*record); return nil }) {
-				next(result)
-			}
+			c.begin(unsafe.Pointer(record))
+			*result = convert(*record)
+			c.end()
+			next.pass(result)
 		}
 	})
 	out.node.needFunction(convert == nil)
@@ -101,21 +106,25 @@ func (r *results[U]) discard() {
 	}
 }
 
-func (r *results[U]) passTo(next func(*U)) {
-	for i := range r.all {
-		next(&r.all[i])
+func (r *results[U]) passTo(next *outlet[U]) {
+	if len(r.all) > 0 {
+		next.passAll(r.all)
+		r.discard()
 	}
-	r.discard()
 }
 
 // FlatMap turns each record into any number of others. They go on once expand has returned nil, and are in memory until
 // then. After an error it is tried twice more, and the record then goes to [Failures].
 func FlatMap[T, U any](in *Stream[T], expand func(record T, emit func(U)) error) *Stream[U] {
-	out := fuse(in, "flat-map", callSite(), func(c *caller, next func(*U)) func(*T) {
+	out := fuse(in, "flat-map", callSite(), func(c *caller, next *outlet[U]) func(*T) {
 		emitted := new(results[U])
 		emit := emitted.add
 		return func(record *T) {
-			if attempt(c, in, record, func() error { emitted.discard(); return expand(*record, emit) }) {
+			if len(emitted.all) > 0 {
+				emitted.discard() // the last call has failed
+			}
+			c.begin(unsafe.Pointer(record))
+			if c.finish(expand(*record, emit)) {
 				emitted.passTo(next)
 			}
 		}
@@ -137,11 +146,13 @@ func (s *Stream[T]) Branch(test func(T) bool) (passed, failed *Stream[T]) {
 }
 
 func (s *Stream[T]) filter(kind, place string, test func(T) bool, wanted bool) *Stream[T] {
-	out := fuse(s, kind, place, func(c *caller, next func(*T)) func(*T) {
+	out := fuse(s, kind, place, func(c *caller, next *outlet[T]) func(*T) {
 		return func(record *T) {
-			var result bool
-			if attempt(c, s, record, func() error { result = test(*record); return nil }) && result == wanted {
-				next(record)
+			c.begin(unsafe.Pointer(record))
+			result := test(*record)
+			c.end()
+			if result == wanted {
+				next.pass(record)
 			}
 		}
 	})
@@ -151,14 +162,21 @@ func (s *Stream[T]) filter(kind, place string, test func(T) bool, wanted bool) *
 
 // Peek shows each record to a function, and passes it on. After a fault it sees some again, so results belong in [Stream.To].
 func (s *Stream[T]) Peek(look func(T)) *Stream[T] {
-	out := s.filter("peek", callSite(), func(record T) bool { look(record); return true }, true)
+	out := fuse(s, "peek", callSite(), func(c *caller, next *outlet[T]) func(*T) {
+		return func(record *T) {
+			c.begin(unsafe.Pointer(record))
+			look(*record)
+			c.end()
+			next.pass(record)
+		}
+	})
 	out.node.needFunction(look == nil)
 	return out
 }
 
 // Merge joins streams into one. Each keeps its order, and they interleave freely. All must be timed, or none.
 func Merge[T any](first *Stream[T], others ...*Stream[T]) *Stream[T] {
-	out := fuse(first, "merge", callSite(), func(_ *caller, next func(*T)) func(*T) { return next })
+	out := fuse(first, "merge", callSite(), func(_ *caller, next *outlet[T]) func(*T) { return next.pass })
 	for _, other := range others {
 		out.node.read(other.node, new(link))
 		out.node.needSameTiming(first.node, other.node)
@@ -193,14 +211,19 @@ var (
 // and late says what becomes of a record that misses it all the same: [window.DropLate], or [window.LateTo] with [Late].
 // A record whose time is zero goes to [Failures].
 func (s *Stream[T]) Timed(timeOf func(T) time.Time, disorder time.Duration, late window.Late) *Stream[T] {
-	out := fuse(s, "timed", callSite(), func(c *caller, next func(*T)) func(*T) {
+	out := fuse(s, "timed", callSite(), func(c *caller, next *outlet[T]) func(*T) {
 		t := c.task
 		return func(record *T) {
-			var at int64
-			if attempt(c, s, record, func() (err error) { at, err = eventTime(timeOf(*record)); return err }) {
-				t.at, t.latest = at, max(t.latest, at)
-				next(record)
+			c.begin(unsafe.Pointer(record))
+			when := timeOf(*record)
+			c.end()
+			at := when.UnixMilli()
+			if at < earliestTime || at >= latestTime {
+				c.fail(timeError(when))
+				return
 			}
+			t.at, t.latest = at, max(t.latest, at)
+			next.pass(record)
 		}
 	})
 	n := out.node
@@ -216,14 +239,10 @@ func (s *Stream[T]) Timed(timeOf func(T) time.Time, disorder time.Duration, late
 	return out
 }
 
-func eventTime(t time.Time) (millis int64, err error) {
-	millis = t.UnixMilli()
-	switch {
-	case millis >= earliestTime && millis < latestTime:
-		return millis, nil
-	case t.IsZero():
-		return 0, topology.Permanent(errNoTime)
-	default:
-		return 0, topology.Permanent(fmt.Errorf("its event time, %v, is not from 1679 to 2261", t))
+// timeError is for a time that is outside those years.
+func timeError(t time.Time) error {
+	if t.IsZero() {
+		return topology.Permanent(errNoTime)
 	}
+	return topology.Permanent(fmt.Errorf("its event time, %v, is not from 1679 to 2261", t))
 }

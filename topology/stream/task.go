@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/galestream/gale/internal/flow"
+	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/value"
 	"github.com/galestream/gale/topology"
 )
@@ -36,9 +37,17 @@ type task struct {
 	watermark int64
 	isIdle    bool
 
+	// calling is the place in retriables, from 1, of the operator whose user's function is running, or 0. See fused.go.
+	calling    int
+	retriables []*caller
+	// calls counts those of the head. switches tell the outlets when isWatched changes.
+	calls     uint
+	isWatched bool
+	switches  []func(isWatched bool)
+
 	// entries has the func(*T) of each fused node, which several may call.
 	entries  map[*node]any
-	outlets  []*outlet
+	tallies  []*tally
 	folds    []folder
 	catchers map[string]func(*Failure) error
 	// encoded is scratch space for a tuple's values.
@@ -56,55 +65,24 @@ func newTask(ctx context.Context, c *component, public *topology.Task, out *flow
 	return t
 }
 
-// An outlet counts an operator's records, and shows them to taps.
-type outlet struct {
-	stream flow.Collector
-	// unpublished is not yet part of the task's statistics.
-	unpublished int64
+// notice has the operators show their records and label their time if somebody has begun to watch, and stops that again.
+// It comes before each call of the head.
+func (t *task) notice() {
+	isWatched := program.IsProfiling.Load() || len(t.tallies) > 0 && t.tallies[0].stream.IsWatched()
+	if isWatched != t.isWatched {
+		t.isWatched = isWatched
+		for _, turn := range t.switches {
+			turn(isWatched)
+		}
+	}
+	t.calls++
+	if t.calls%publishEvery == 0 {
+		t.publish()
+	}
 }
 
-// publishEvery bounds how far an operator's figures lag between checkpoints.
+// publishEvery bounds how many calls an operator's figures lag between checkpoints.
 const publishEvery = 1024
-
-func (o *outlet) publish() {
-	if o.unpublished > 0 {
-		o.stream.CountEmits(o.unpublished)
-		o.unpublished = 0
-	}
-}
-
-// output returns the function to which an operator gives its records.
-func output[T any](t *task, s *Stream[T]) func(*T) {
-	next := consumersOf[T](t, s.node)
-	o := &outlet{stream: t.out.OnStream(s.node.name)}
-	t.outlets = append(t.outlets, o)
-	return func(record *T) {
-		o.unpublished++
-		if o.unpublished == publishEvery {
-			o.publish()
-		}
-		if o.stream.IsWatched() {
-			o.stream.Show(s.sample(record))
-		}
-		next(record)
-	}
-}
-
-// consumersOf returns a function that gives a record to all that read a node.
-func consumersOf[T any](t *task, n *node) func(*T) {
-	var consumers []func(*T)
-	for _, l := range n.consumers {
-		consumers = append(consumers, t.open(l).(func(*T)))
-	}
-	if len(consumers) == 1 {
-		return consumers[0]
-	}
-	return func(record *T) {
-		for _, consume := range consumers {
-			consume(record)
-		}
-	}
-}
 
 func (t *task) open(l *link) any {
 	if l.to.isHead() {
@@ -136,26 +114,29 @@ func (s *Stream[T]) show(record *T) string {
 
 // publish brings the operators' figures up to date.
 func (t *task) publish() {
-	for _, o := range t.outlets {
-		o.publish()
+	for _, tally := range t.tallies {
+		tally.publish()
 	}
 }
 
 // flush sends all that the task has folded. It comes before each barrier, and before the end.
 func (t *task) flush() {
-	for _, f := range t.folds {
-		f.flush()
-	}
-	t.publish()
+	t.sendTotals(math.MaxInt64)
 }
 
 // advance sends the folded totals that a watermark is about to make due. An idle task holds back no window, so it keeps none.
 func (t *task) advance(watermark int64, isIdle bool) {
 	t.watermark, t.isIdle = max(t.watermark, watermark), isIdle
+	if isIdle {
+		t.flush()
+	} else {
+		t.sendTotals(t.watermark)
+	}
+}
+
+func (t *task) sendTotals(dueBy int64) {
 	for _, f := range t.folds {
-		if isIdle || f.firstEnd() <= t.watermark {
-			f.flush()
-		}
+		f.sendDue(dueBy)
 	}
 	t.publish()
 }

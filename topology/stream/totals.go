@@ -14,13 +14,13 @@ import (
 
 // A fold makes a total of type A from records of type T, and in the end a value of type V.
 type fold[T, A, V any] struct {
-	add func(total *A, record T)
+	add func(total *A, record *T)
 	// merge may be nil.
 	merge  func(total *A, other A)
 	finish func(total A) V
 	// isSmall says that one record's total is cheaper to send than the record, and that the zero total is neutral to merge.
 	isSmall bool
-	// isAtomic says that add, if it panics, has changed nothing, and that a total shares no memory with its records.
+	// isAtomic says that add, if it panics, has changed nothing.
 	isAtomic bool
 }
 
@@ -51,8 +51,7 @@ func aggregate[K comparable, T, A, V any](in *Keyed[K, T], id, place string, ove
 	var states []topology.State
 	if ok {
 		// All pointers share their generic code, so the engine is compiled once for each A, whatever the T.
-		add := func(total *A, record *T) { f.add(total, *record) }
-		windows = windowing.NewTotals("windows", shape, windowing.Fold[*T, A]{Add: add, Merge: f.merge})
+		windows = windowing.NewTotals("windows", shape, windowing.Fold[*T, A]{Add: f.add, Merge: f.merge})
 		states = asStates(windows.States())
 	}
 	n.runAsBolt(states, func(t *task) handler { return o.windowed(t, shape, windows) })
@@ -90,23 +89,23 @@ func asStates(declared []keyed.Declarer) (states []topology.State) {
 // feed chooses what the tasks before the operator send it.
 func (o *totals[K, T, A, V]) feed(n *node, shape windowing.Shape) {
 	partials, err := pack.For[partial[A]]()
+	// A held total must share nothing with its records, which other operators may yet change.
+	standsAlone := err == nil && (partials.IsFlat() || o.in.stream.codec != nil && o.in.stream.codec.IsFlat())
 	// A late record can be passed on only if it was sent whole.
-	maySendTotals := err == nil && o.fold.merge != nil && n.lateTo == "" && (partials.IsFlat() || o.fold.isAtomic)
+	maySendTotals := standsAlone && o.fold.merge != nil && n.lateTo == ""
 	// In other windows, the moment at which each record arrives shows in the results.
-	mayFold := shape.ByEventTime && shape.Kind != windowing.Session && shape.Early == 0 && shape.Lateness == 0
+	mayFold := shape.ByEventTime && shape.Early == 0 && shape.Lateness == 0
 	if !maySendTotals || !mayFold && !o.fold.isSmall {
 		o.in.feed(n, "")
 		return
 	}
 	o.partials = partials
 	n.read(o.in.stream.node, &link{open: func(t *task, l *link) any {
-		f := newPrefold(t, l, o.in, o.fold.add, partials)
+		f := newPrefold(t, l, o)
 		if !mayFold || !t.component.canHoldTotals() {
-			return f.sendAlone
+			return f.alone()
 		}
-		f.grid = shape.Grid()
-		t.folds = append(t.folds, f)
-		return f.add
+		return f.folding(shape)
 	}})
 }
 
@@ -126,9 +125,9 @@ func (o *totals[K, T, A, V]) running(t *task, kept keyed.Value[A]) handler {
 				return err
 			}
 			total = kept.Edit(k.key)
-			o.fold.add(total, *record)
+			o.fold.add(total, record)
 		}
-		k.keys.Decode(k.key.Bytes, &result.Key)
+		k.keys.Decode(k.key.Bytes(), &result.Key)
 		result.Value = o.fold.finish(*total)
 		next(result)
 		return nil
@@ -138,10 +137,14 @@ func (o *totals[K, T, A, V]) running(t *task, kept keyed.Value[A]) handler {
 func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *windowing.Totals[*T, A]) handler {
 	k, next := newKeyedTask(t, o.in.keys), output(t, o.out)
 	record, part, result := new(T), new(partial[A]), new(Result[K, V])
+	var last windowing.Window
 	engine := windows.Open(k.state, func(key keyed.Key, w windowing.Window, total A) error {
-		k.keys.Decode(key.Bytes, &result.Key)
+		k.keys.Decode(key.Bytes(), &result.Key)
 		result.Value, result.Timing = o.fold.finish(total), window.Timing(w.Timing)
-		result.Start, result.End = shape.Times(w)
+		if w != last || result.End.IsZero() { // many keys' windows end together
+			result.Start, result.End = shape.Times(w)
+			last = w
+		}
 		t.enterWindow(shape, key, w)
 		next(result)
 		return nil
@@ -151,7 +154,7 @@ func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *w
 		if err := take(k, in, o.partials, part); err != nil {
 			return err
 		}
-		isLate, err := engine.AddPartial(k.key, t.at, part.Total)
+		isLate, err := engine.AddPartial(k.key, t.at, part.SpanMillis, part.Total)
 		if isLate {
 			k.countLate(part.Records)
 		}

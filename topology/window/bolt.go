@@ -121,19 +121,20 @@ func (b *bolt) add(in *topology.Tuple) (err error) {
 
 // keyOf returns the key of a tuple's windows. It is good until the next call.
 func (b *bolt) keyOf(in *topology.Tuple) keyed.Key {
-	key := keyed.Key{Task: b.state, Bytes: b.keyBytes[:0]}
+	var hash uint64
+	bytes := b.keyBytes[:0]
 	if b.placement.owner == ownedByTask {
-		key.Hash, key.Bytes = b.ownHash, value.AppendInt(key.Bytes, int64(b.ownHash))
+		hash, bytes = b.ownHash, value.AppendInt(bytes, int64(b.ownHash))
 	}
 	fields, tuple := b.windowKey(in.Source(), in.Stream()), (*flow.Tuple)(in)
 	for _, field := range fields {
-		key.Bytes = value.AppendKey(key.Bytes, tuple.Value(in.Index(field)))
+		bytes = value.AppendKey(bytes, tuple.Value(in.Index(field)))
 	}
 	for _, place := range b.placement.hashed {
-		key.Hash = value.Hash(key.Hash, tuple.Value(in.Index(fields[place])))
+		hash = value.Hash(hash, tuple.Value(in.Index(fields[place])))
 	}
-	b.keyBytes = key.Bytes
-	return key
+	b.keyBytes = bytes
+	return keyed.NewKey(b.state, hash, bytes)
 }
 
 func eventTime(in *topology.Tuple, field string) (milliseconds int64, err error) {
@@ -173,7 +174,7 @@ func (b *bolt) describe(key keyed.Key, fired windowing.Window) Window {
 	w := Window{Timing: Timing(fired.Timing)}
 	w.Start, w.End = b.spec.Shape.Times(fired)
 	if len(b.spec.Key) > 0 {
-		values := value.FromKey(key.Bytes)
+		values := value.FromKey(key.Bytes())
 		if b.placement.owner == ownedByTask {
 			values = values.Next()
 		}

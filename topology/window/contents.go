@@ -49,7 +49,7 @@ func declareTotals[A any](shape windowing.Shape, add func(A, *topology.Tuple) (A
 				if err != nil {
 					return false, err
 				}
-				return e.AddPartial(key, at, alone)
+				return e.AddPartial(key, at, 0, alone)
 			}
 			return engine{addAlone, e.Ring, e.Advance}
 		}

@@ -38,6 +38,7 @@ func (a *alignment) keepsInputOut() bool { return a.isAligned && len(a.paused) >
 
 func (f *checkpointedFeed) takeBarrier(e flow.Event) {
 	a := &f.alignment
+	f.releaseLeaders()
 	f.input.Pause(e.From)
 	a.checkpoint, a.paused = e.Checkpoint, append(a.paused, e.From)
 	if len(a.paused) < f.component.Senders {

@@ -76,6 +76,7 @@ type basicBolt struct {
 func (b *basicBolt) open(ctx context.Context) error {
 	if chain, isChain := b.bolt.(program.Chain); isChain {
 		chain.Attach(b.out)
+		b.keepsNoTuples = chain.KeepsNoTuples() && len(b.hooks.all) == 0
 	}
 	return b.bolt.Prepare(ctx, b.public())
 }

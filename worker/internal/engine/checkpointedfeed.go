@@ -15,8 +15,8 @@ import (
 const leastSlice = time.Millisecond
 
 // A checkpointedFeed is a bolt's feed for one run of a checkpointed topology. It adds to the batches and ticks of a
-// [boltFeed], and sheds nothing. See alignment.go for barriers, eventtime.go for watermarks and timers, and judging.go
-// for failures.
+// [boltFeed], and sheds nothing. See alignment.go for barriers, eventtime.go for watermarks and timers, abreast.go for
+// senders that are ahead, and judging.go for failures.
 type checkpointedFeed struct {
 	*boltFeed
 	// progress is as of the last review. acksAtStart is its count of acks when the run began.
@@ -35,6 +35,7 @@ type checkpointedFeed struct {
 	hasAsked bool
 
 	alignment alignment
+	leads     leads
 	retries   retryList
 	// lastFailed is a copy of the tuple that a child failed last.
 	lastFailed   *flow.Tuple
@@ -147,6 +148,7 @@ func (f *checkpointedFeed) catchUp(ctx context.Context) error {
 	f.awaitsRetry.Store(len(f.retries.all) > 0 && f.retries.find((*retry).isStubborn) == nil)
 	f.sendWatermarks()
 	f.tendBarrier()
+	f.tendLeads()
 	f.tendCourier()
 	if f.hasState && f.state.IsDirty() {
 		f.noteChange()
@@ -211,8 +213,10 @@ func (f *checkpointedFeed) takeEvent() bool {
 	case e.Kind == flow.KindData:
 		f.takeInHand(f.input.Open(e, f.layout.Now()))
 		f.isFromInput = true
+		f.noteLead(e)
 	case e.Kind == flow.KindWatermark:
 		f.incoming.add(f.progress.Taken, e.Watermark)
+		f.leads.floor = e.Watermark.Micros
 	case e.Kind == flow.KindBarrier:
 		f.takeBarrier(e)
 	case e.Kind == flow.KindEnd:
@@ -276,6 +280,9 @@ func (f *checkpointedFeed) processed(st *step) {
 	f.boltFeed.processed(st)
 	f.inHand.batch = batch{}
 	if f.position == len(f.batchInHand) {
+		if f.isFromInput && f.keepsNoTuples {
+			f.input.Recycle(f.batchInHand)
+		}
 		f.takeInHand(nil)
 	}
 	// A failure interrupts the task, and must be judged before another call can edit the state.
@@ -322,8 +329,11 @@ func (f *checkpointedFeed) pause() (time.Duration, error) {
 		return forever, nil
 	}
 	pause := forever
+	if len(f.leads.paused) > 0 {
+		pause = racePeriod
+	}
 	if r := f.retries.soonest(); r != nil {
-		pause = r.due - f.layout.Now()
+		pause = min(pause, r.due-f.layout.Now())
 	}
 	if !f.hasState {
 		return pause, nil

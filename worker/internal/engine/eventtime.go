@@ -90,7 +90,11 @@ func (f *checkpointedFeed) timerStep(clock keyed.Clock, upTo time.Time) (*step, 
 		if !ok || err != nil {
 			return nil, err
 		}
-		tuples := f.input.OpenTimer(flow.Timer{Name: firing.Name, At: firing.At, Hash: firing.Hash, Key: firing.Key}, f.layout.Now())
+		timer := flow.Timer{Firing: flow.Firing(firing)}
+		if !f.mayMeetPoison() && !f.debug {
+			timer.Source = f.timersAfter(clock, upTo)
+		}
+		tuples := f.input.OpenTimer(timer, f.layout.Now())
 		if !f.setAsideIfPoison(&tuples[0]) {
 			f.takeInHand(tuples)
 			return f.handOver(1), nil
@@ -98,6 +102,22 @@ func (f *checkpointedFeed) timerStep(clock keyed.Clock, upTo time.Time) (*step, 
 		f.input.SetAside(tuples)
 	}
 	return nil, nil
+}
+
+// timersInRow is the most timers that a bolt takes in one call, as if they were a batch.
+const timersInRow = 256
+
+// timersAfter returns a [flow.Timer.Source]. The state's errors are final, so it leaves them to the feed's next look.
+func (f *checkpointedFeed) timersAfter(clock keyed.Clock, upTo time.Time) func(*flow.Firing) bool {
+	taken := 1
+	return func(firing *flow.Firing) bool {
+		if taken == timersInRow || f.interrupted.Load() {
+			return false
+		}
+		taken++
+		ok, _ := f.state.PopTimerInto((*keyed.Firing)(firing), clock, upTo)
+		return ok
+	}
 }
 
 // takeEnd counts a sender that has ended, and takes the watermark that follows from that. A task whose senders have all

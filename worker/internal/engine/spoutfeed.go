@@ -16,9 +16,16 @@ const (
 	maxIdlePause = 10 * time.Millisecond
 	// maxBurst is the most calls of NextTuple between two polls, for a spout that emits in every call.
 	maxBurst = 32
-	// watermarkInterval is how often a spout is asked for its watermark. Each new one cuts short the batches that are filling.
+	// watermarkInterval is the longest time between two questions for a spout's watermark.
 	watermarkInterval = 50 * time.Millisecond
 )
+
+// watermarkPause returns how soon a spout that emits is asked for its watermark again, since a window's result waits for
+// that. A watermark goes down every lane and cuts short its batch, so a topology of many tasks gets fewer.
+func watermarkPause(tasks int, answerTook time.Duration) time.Duration {
+	const perPairOfTasks = 25 * time.Microsecond
+	return max(time.Millisecond, time.Duration(tasks*tasks)*perPairOfTasks, 20*answerTook)
+}
 
 // A turn is what a spout is to be told, and then asked, in that order.
 type turn struct {
@@ -60,6 +67,10 @@ type spoutFeed struct {
 	// watermarkTicker is nil without watermarks, and for a test's input, which is asked after every turn and wait.
 	watermarkTicker *time.Ticker
 	isWatermarkDue  bool
+	// askedAt is when the spout was last asked for its watermark, and emittedThen its count of emits at that time. If that has
+	// grown, it is asked again from askAgainAt on.
+	askedAt, askAgainAt time.Duration
+	emittedThen         int64
 }
 
 func newSpoutFeed(t *task) *spoutFeed {
@@ -84,6 +95,7 @@ func (f *spoutFeed) next(ctx context.Context) *step {
 		case !f.isActive || f.hasEnded():
 			f.wait(ctx, nil)
 		case f.watermarkIsDue():
+			f.askedAt, f.emittedThen = f.layout.Now(), f.status.Emitted
 			return &f.asking
 		case f.status.Room == 0 || f.pacing.isHeld.Load():
 			f.waitForRoom(ctx)
@@ -173,6 +185,8 @@ func (f *spoutFeed) advanced(own flow.Watermark) {
 	f.isWatermarkDue = false
 	if f.watermarkTicker != nil {
 		f.watermarkTicker.Reset(watermarkInterval) // so that a slow answer leaves time for tuples
+		now := f.layout.Now()
+		f.askAgainAt = now + watermarkPause(f.layout.LastTask(), now-f.askedAt)
 	}
 	f.flow.AnnounceFor(&f.status, flow.Event{Kind: flow.KindWatermark, Watermark: own})
 }
@@ -190,7 +204,8 @@ func (f *spoutFeed) watermarkIsDue() bool {
 		f.isWatermarkDue = true
 	default:
 	}
-	return f.isWatermarkDue
+	hasMoved := f.watermarkTicker != nil && f.status.Emitted != f.emittedThen
+	return f.isWatermarkDue || hasMoved && f.layout.Now() >= f.askAgainAt
 }
 
 // dueWatermarkOfTestInput stands in for the ticker, which would keep a test's clock from ever coming to rest.

@@ -78,6 +78,8 @@ type runShare struct {
 	hasChanged                     bool
 	// buffering is the current instance if that is a CheckpointBolt.
 	buffering topology.CheckpointBolt
+	// keepsNoTuples says that neither the bolt nor a hook can hold on to one, so batches may be recycled.
+	keepsNoTuples bool
 	// copyingBarriers is for how many more barriers the state gives the bolt copies of what it reads. It outlives runs.
 	copyingBarriers int
 

@@ -198,3 +198,21 @@ func (c *tickCrasher) Watermark(context.Context, time.Time) {
 		panic("once")
 	}
 }
+
+func TestAWatermarkSoonFollowsTheTuplesThatHaveMovedIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		numbers := &source{count: 20}
+		var marks, late testenv.List[int64]
+		start := time.Now()
+		r := simulate(t, func(b *topology.Builder) {
+			b.Spout("numbers", marked(numbers, func() (time.Time, bool) { return time.Unix(-1, 0), false }))
+			b.Bolt("listener", func() topology.Bolt { return &markListener{marks: &marks, late: &late, latest: -2} }).ShuffleGrouping("numbers")
+		})
+		time.Sleep(watermarkInterval/5 - time.Since(start))
+		synctest.Wait()
+		if marks.Len() == 0 {
+			t.Errorf("no watermark after %v", time.Since(start))
+		}
+		r.await("all are acked", numbers.allAcked)
+	})
+}

@@ -40,6 +40,15 @@ func For[T any]() (*Codec[T], error) {
 // IsFlat reports whether a copy of a T shares nothing with it that could be changed.
 func (c *Codec[T]) IsFlat() bool { return c.stored.IsFlat() }
 
+// IsFixed reports whether every T takes the same memory.
+func (c *Codec[T]) IsFixed() bool { return c.stored.IsFixed() }
+
+// Measure returns the memory that *record refers to.
+func (c *Codec[T]) Measure(ruler *schema.Ruler, record *T) int {
+	bytes, _ := c.stored.MeasureAt(ruler, unsafe.Pointer(record))
+	return bytes
+}
+
 // Append adds *record to dst as one value, which also carries a hash.
 func (c *Codec[T]) Append(dst []byte, record *T, hash uint64) ([]byte, error) {
 	start := len(dst)

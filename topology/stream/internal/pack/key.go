@@ -3,7 +3,10 @@ package pack
 import (
 	"encoding/binary"
 	"fmt"
+	"hash/maphash"
 	"math"
+	"math/bits"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
@@ -106,6 +109,27 @@ func (k *keyPart) typeName() string {
 // IsOwnStateKey reports whether an encoded key is already what [value.AppendKey] would make of it.
 func (c *KeyCodec[K]) IsOwnStateKey() bool { return !c.hasTime }
 
+// These differ in each process, so that nobody can choose keys that collide.
+var (
+	hashSeed       = maphash.MakeSeed()
+	hashMultiplier = rand.Uint64() | 1 //nolint:gosec // the runtime seeds it from the system
+)
+
+// Hash returns a hash of *key for a table in memory. It is quicker than the hash that routes a tuple.
+func (c *KeyCodec[K]) Hash(key *K) uint64 {
+	switch {
+	case c.root.kind == value.String:
+		return maphash.String(hashSeed, *(*string)(unsafe.Pointer(key)))
+	case c.root.kind == value.Int && unsafe.Sizeof(*key) == 8:
+		high, low := bits.Mul64(*(*uint64)(unsafe.Pointer(key)), hashMultiplier)
+		return (high ^ low) * 0x9e3779b97f4a7c15
+	case unsafe.Sizeof(*key) == 0:
+		return 0
+	default:
+		return maphash.Comparable(hashSeed, *key)
+	}
+}
+
 // Append adds *key to dst as one value.
 func (c *KeyCodec[K]) Append(dst []byte, key *K) []byte {
 	return c.root.write(dst, unsafe.Pointer(key))
@@ -144,25 +168,25 @@ func (k *keyPart) write(dst []byte, base unsafe.Pointer) []byte {
 }
 
 func (k *keyPart) writeInteger(dst []byte, p unsafe.Pointer) []byte {
-	var bits uint64
+	var n uint64
 	switch k.size {
 	case 1:
-		bits = uint64(*(*uint8)(p))
+		n = uint64(*(*uint8)(p))
 	case 2:
-		bits = uint64(*(*uint16)(p))
+		n = uint64(*(*uint16)(p))
 	case 4:
-		bits = uint64(*(*uint32)(p))
+		n = uint64(*(*uint32)(p))
 	default:
-		bits = *(*uint64)(p)
+		n = *(*uint64)(p)
 	}
 	if k.isSigned {
 		unused := 64 - 8*k.size
-		return value.AppendInt(dst, int64(bits<<unused)>>unused)
+		return value.AppendInt(dst, int64(n<<unused)>>unused)
 	}
-	if bits <= math.MaxInt64 {
-		return value.AppendInt(dst, int64(bits))
+	if n <= math.MaxInt64 {
+		return value.AppendInt(dst, int64(n))
 	}
-	dst, _ = value.Append(dst, bits)
+	dst, _ = value.Append(dst, n)
 	return dst
 }
 
@@ -197,15 +221,15 @@ func (k *keyPart) read(v value.Value, base unsafe.Pointer) (ok bool) {
 	return true
 }
 
-func (k *keyPart) setInteger(p unsafe.Pointer, bits int64) {
+func (k *keyPart) setInteger(p unsafe.Pointer, n int64) {
 	switch k.size {
 	case 1:
-		*(*int8)(p) = int8(bits)
+		*(*int8)(p) = int8(n)
 	case 2:
-		*(*int16)(p) = int16(bits)
+		*(*int16)(p) = int16(n)
 	case 4:
-		*(*int32)(p) = int32(bits)
+		*(*int32)(p) = int32(n)
 	default:
-		*(*int64)(p) = bits
+		*(*int64)(p) = n
 	}
 }

@@ -6,7 +6,6 @@ package link
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -21,7 +20,7 @@ import (
 
 // A Receiver takes the frames of one connection, without blocking. An error ends the connection.
 type Receiver interface {
-	// Event may keep the event's Data.
+	// Event may keep the event's Data only if the event says so.
 	Event(flow.Event) error
 	Credit(flow.Credit) error
 	// Reply may not keep its argument.
@@ -73,28 +72,22 @@ func readFrames(conn io.Reader, receiver Receiver) error {
 	}
 }
 
-func (r *reader) readBatch(h header) error {
+func (r *reader) readBatch(h header) (err error) {
 	if h.size > flow.MaxBatchBytes {
 		return errMalformed
 	}
-	data, err := r.readOwn(h.size)
+	e := flow.Event{Kind: flow.KindData, From: h.a, To: h.b, Tuples: h.c, IsDataOwn: h.size > r.Size()}
+	if e.IsDataOwn {
+		e.Data = make([]byte, h.size)
+		_, err = io.ReadFull(r, e.Data)
+	} else {
+		e.Data, err = r.Peek(h.size)
+		_, _ = r.Discard(len(e.Data)) // they were just peeked, and stay in the buffer until the next read
+	}
 	if err != nil {
 		return err
 	}
-	return r.receiver.Event(flow.Event{Kind: flow.KindData, From: h.a, To: h.b, Tuples: h.c, Data: data})
-}
-
-// readOwn returns the next size bytes in new memory, which it does not clear first if they fit r's buffer.
-func (r *reader) readOwn(size int) ([]byte, error) {
-	if size > r.Size() {
-		data := make([]byte, size)
-		_, err := io.ReadFull(r, data)
-		return data, err
-	}
-	buffered, err := r.Peek(size)
-	data := bytes.Clone(buffered)
-	_, _ = r.Discard(len(data)) // it was just peeked
-	return data, err
+	return r.receiver.Event(e)
 }
 
 func (r *reader) readControl(h header) error {
