@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -80,12 +81,21 @@ func measure[P any](b *testing.B, job *topology.Definition[P], params P, progres
 	defer func() { testenv.Must(b, cluster.Close()) }()
 	testenv.Must(b, cluster.Submit(b.Context(), "job", job.With(params), nil))
 	testenv.Eventually(b, "the job has begun", func() bool { return progress() > 0 })
-	before := progress()
+	before, cpuBefore := progress(), processorTime(b)
 	for b.Loop() {
 		time.Sleep(100 * time.Millisecond)
 	}
-	b.ReportMetric(float64(progress()-before)/b.Elapsed().Seconds(), "records/s")
+	records := float64(progress() - before)
+	b.ReportMetric(records/b.Elapsed().Seconds(), "records/s")
+	b.ReportMetric(float64(processorTime(b)-cpuBefore)/records, "cpu-ns/record")
 	b.ReportMetric(0, "ns/op")
+}
+
+// processorTime is the process's so far. Other work on the machine disturbs it less than it does a rate.
+func processorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	testenv.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // measureKafka uses a fake broker, whose work is in the profile too. Its input lasts for a few seconds.
