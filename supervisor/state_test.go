@@ -138,7 +138,7 @@ func TestACutOrCorruptCopyIsNeverAccepted(t *testing.T) {
 		corrupt(t, k.pathOn(n, f)) // and back
 	}
 
-	must(t, os.RemoveAll(nodes[0].path("state")))
+	must(t, os.RemoveAll(nodes[0].path("state", k.Name)))
 	corrupt(t, k.pathOn(nodes[1], f))
 	err = worker.Fetch(t.Context(), f)
 	expectError(t, err, "kept on "+nodes[0].host+" and "+nodes[1].host, "SHA-256 is wrong")
