@@ -113,7 +113,7 @@ func AuctionAt(n int64) Auction {
 
 // BidAt returns event n, which must be a bid. Half are for the hot auction, three in four are by the hot bidder, and half
 // come by a hot channel.
-func BidAt(n int64) Bid {
+func BidAt(n int64) (bid Bid) {
 	a, b := mix(uint64(2*n)), mix(uint64(2*n+1))
 	latest := n/Round*auctionsPerRound + auctionsPerRound - 1
 	auction := latest / hotEvery * hotEvery
@@ -129,15 +129,11 @@ func BidAt(n int64) Bid {
 	if a&8 == 0 {
 		channel = hotChannels + pick(a, 3, coldChannels)
 	}
-	return Bid{
-		Auction: firstID + auction,
-		Bidder:  firstID + bidder,
-		Price:   price(b),
-		Channel: channels[channel],
-		URL:     urls[channel],
-		Millis:  MillisOf(n),
-		Extra:   bidExtras[pick(b, 2, poolSize)],
-	}
+	// A literal would be built aside and then copied, which Java's generator does not do either.
+	bid.Auction, bid.Bidder, bid.Price = firstID+auction, firstID+bidder, price(b)
+	bid.Channel, bid.URL = channels[channel], urls[channel]
+	bid.Millis, bid.Extra = MillisOf(n), bidExtras[pick(b, 2, poolSize)]
+	return bid
 }
 
 func activePerson(n int64, random uint64, quarter int) int64 {
