@@ -10,6 +10,8 @@ type Change struct {
 	Alternate Shape `json:"standby"`
 	// Automatic says that nimbus began it, to use slots that had appeared.
 	Automatic bool `json:"automatic,omitempty"`
+	// EvictedBy names the topology for which nimbus began it. The workers then stop after the drain, and none starts.
+	EvictedBy string `json:"evicted_by,omitempty"`
 	// Autoscaled says that it is a step of the autoscaler.
 	Autoscaled bool `json:"autoscaled,omitempty"`
 	// Replace says that it brings a new submission.
@@ -40,6 +42,9 @@ const (
 
 // OnTrial reports whether workers are to open their components, though the topology is not active.
 func (t Topology) OnTrial() bool { return t.Change != nil && t.Change.Stage == Trying }
+
+// IsBeingEvicted reports whether t is draining in order to give up its workers.
+func (t Topology) IsBeingEvicted() bool { return t.Change != nil && t.Change.EvictedBy != "" }
 
 // An Alternate is the files that go with [Change.Alternate]. They may be the running ones, which more supervisors will need.
 type Alternate struct {

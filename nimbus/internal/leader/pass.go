@@ -48,6 +48,14 @@ func (t *Term) reassign(ctx context.Context, cluster *zkstate.Cluster, pulses ma
 	var failures []error
 	for _, topology := range cluster.Topologies {
 		assignment, changed := changes[topology.ID]
+		if assignment.EvictedBy != "" || topology.Topology.IsBeingEvicted() {
+			wrote, err := t.advanceEviction(ctx, topology, assignment, pulses[topology.ID])
+			moved = moved || wrote
+			if err != nil {
+				failures = append(failures, fmt.Errorf("evicting %s: %w", topology.ID, err))
+			}
+			continue
+		}
 		if !changed {
 			continue
 		}

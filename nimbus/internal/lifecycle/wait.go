@@ -98,6 +98,8 @@ func undergoing(t zkstate.Topology) string {
 	switch {
 	case t.Change == nil:
 		return "being killed"
+	case t.IsBeingEvicted():
+		return "being evicted for " + t.Change.EvictedBy
 	case t.Change.Automatic:
 		return "being moved by nimbus, to new slots, to one build of Gale or off a machine"
 	case t.Change.Autoscaled:

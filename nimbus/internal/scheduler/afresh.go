@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"slices"
+
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -21,10 +23,14 @@ func (p Policy) Afresh(cluster *zkstate.Cluster, shunned Shunned) (placements ma
 	slots := p.newPool(cluster, shunned)
 	placements = map[string]Placement{}
 	for _, t := range cluster.Topologies {
-		if t.Topology.Change != nil {
-			t.Topology.Shape, t.Assignment.Revision = t.Topology.Change.Alternate, t.Assignment.Alternate.Revision
+		if t.Topology.Change != nil && !t.Topology.IsBeingEvicted() {
+			t = inAlternateShape(t)
 			placements[t.ID] = Placement{Workers: slots.placeAfresh(t, 0), IsMisplaced: slots.isMisplaced(t)}
 		}
+	}
+	// The room that an eviction has freed so far is not there for others to spread into.
+	if slices.ContainsFunc(cluster.Topologies, func(t zkstate.TopologyState) bool { return t.Topology.IsBeingEvicted() }) {
+		return placements, nil
 	}
 	for _, t := range cluster.Topologies {
 		if t.Topology.Change != nil || t.Topology.Status == zkstate.Killed || len(t.Assignment.Workers) == 0 {
@@ -35,6 +41,26 @@ func (p Policy) Afresh(cluster *zkstate.Cluster, shunned Shunned) (placements ma
 		}
 	}
 	return placements, wouldGain
+}
+
+func inAlternateShape(t zkstate.TopologyState) zkstate.TopologyState {
+	t.Topology.Shape, t.Assignment.Revision = t.Topology.Change.Alternate, t.Assignment.Alternate.Revision
+	return t
+}
+
+// keepRoomToRollBack books what a topology on trial needs for its former shape. Otherwise a waiting topology could take
+// what the new shape has set free, and a failed trial would leave this one with no worker.
+func (p *pool) keepRoomToRollBack(t zkstate.TopologyState) {
+	if t.Topology.OnTrial() && !p.policy.demandOf(t.Topology.Change.Alternate).isForSlotsAlone() {
+		p.placeAfresh(inAlternateShape(t), 0)
+	}
+}
+
+// trialsFirst lets the topologies on trial book their room before any other is placed. It otherwise keeps the order.
+func trialsFirst(topologies []zkstate.TopologyState) []zkstate.TopologyState {
+	return slices.SortedStableFunc(slices.Values(topologies), func(a, b zkstate.TopologyState) int {
+		return oneIf(b.Topology.OnTrial()) - oneIf(a.Topology.OnTrial())
+	})
 }
 
 // WorkersToBeat is the number of workers that a new placement must exceed to be worth a restart. It is those that t

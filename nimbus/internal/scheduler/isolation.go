@@ -120,7 +120,7 @@ func (p *pool) displacedBy(t zkstate.TopologyState) string {
 	i := slices.IndexFunc(t.Assignment.Workers, func(w zkstate.Worker) bool {
 		return p.reserved[w.Host] != "" && p.reserved[w.Host] != t.ID
 	})
-	if i < 0 || t.Topology.Change != nil {
+	if i < 0 || t.Topology.Change != nil && !t.Topology.IsBeingEvicted() {
 		return ""
 	}
 	if len(p.offer(t, moves{leaving: t.Assignment.Workers}).whole(t)) > 0 {

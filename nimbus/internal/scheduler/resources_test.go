@@ -395,3 +395,21 @@ func TestAChangeMayUseWhatTheTopologyHasAndNoMoreThanIsFree(t *testing.T) {
 		t.Errorf("two changes that each need the last core were given %v", placements)
 	}
 }
+
+func TestAReplaceOnTrialKeepsTheRoomToRollBack(t *testing.T) {
+	w := newWorld(t, even, machine("a", 4, 400, 4096, 0))
+	w.submit(asking("t", 1, cores(1, 100)))
+	replaced := w.ByID("t")
+	change(replaced)
+	replaced.Topology.Change.Stage = zkstate.Trying
+	replaced.Topology.Change.Alternate = asking("t", 1, cores(3, 100)).Topology.Shape
+	w.Topologies = append(w.Topologies, asking("large", 1, cores(1, 200)), asking("small", 1, cores(1, 100)))
+
+	changes := even.Plan(w.Cluster, nil, nil)
+	if len(changes) != 1 || len(changes["small"].Workers) != 1 {
+		t.Errorf("only the core that the former code never had is free, but the plan is %+v", changes)
+	}
+	w.ByID("t").Topology.Change = nil
+	w.settle(nil)
+	w.expect("large", "a")
+}

@@ -30,13 +30,16 @@ func KeyOf(topologyID string, w zkstate.Worker) WorkerKey {
 // Plan returns the assignments that must change, by topology id. Each can be applied without the others, because what
 // one topology gives up is offered to the rest only by the next plan. Killed topologies stay as they are, and so do those
 // that merely could have more workers, or should leave a host: they must drain first, and are placed by [Policy.Afresh].
+//
+// An assignment with EvictedBy is to be written once that topology has drained. Until then each plan repeats it, for as
+// long as the eviction is needed.
 func (p Policy) Plan(cluster *zkstate.Cluster, dead map[WorkerKey]bool, shunned Shunned) map[string]zkstate.Assignment {
 	slots, ranks := p.newPool(cluster, shunned), p.ranks(cluster.Topologies)
 	ordered := inOrder(cluster.Topologies, ranks)
 	changes := map[string]zkstate.Assignment{}
 	// What victims free beyond the need shows only in the next plan, so a second eviction in this one might be in vain.
 	mayEvict := p.ResourceAware
-	for _, t := range ordered {
+	for _, t := range trialsFirst(ordered) {
 		if _, isEvicted := changes[t.ID]; isEvicted || t.Topology.Status == zkstate.Killed {
 			continue
 		}
@@ -55,6 +58,7 @@ func (p Policy) Plan(cluster *zkstate.Cluster, dead map[WorkerKey]bool, shunned 
 				changes[victim.ID], mayEvict = stopped(victim, t.Topology.Name), false
 			}
 		}
+		slots.keepRoomToRollBack(t)
 	}
 	return changes
 }
