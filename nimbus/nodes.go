@@ -35,7 +35,7 @@ func describeDrains(policy scheduler.Policy, cluster *zkstate.Cluster) (drains [
 		switch {
 		case !s.Drained || s.StateRoute == 0 || isCurrent && handover.Done:
 		case isCurrent && handover.Problem != "":
-			waits[s.Host] = append(waits[s.Host], "its state cannot be copied yet: "+handover.Problem)
+			waits[s.Host] = append(waits[s.Host], thriftapi.CannotCopyState+handover.Problem)
 		case len(waits[s.Host]) == 0:
 			waits[s.Host] = append(waits[s.Host], "its supervisor is making sure that other hosts have its state")
 		}

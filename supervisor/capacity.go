@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"os"
 	"runtime"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -20,9 +21,17 @@ func capacity(conf config.Config, log *slog.Logger) resource.Map {
 	return offered
 }
 
-// cores is the processors that this process may use, or its cgroup's quota if that is less.
+const maxProcsVariable = "GOMAXPROCS"
+
+// cores is the processors that this process may use, or its cgroup's quota if that is less. It changes the environment
+// for a moment, so it must be called before any child is started.
 func cores(log *slog.Logger) float64 {
 	count := float64(runtime.NumCPU())
+	// The library reads no quota while this is set, though it limits only the supervisor's own threads.
+	if threads, isSet := os.LookupEnv(maxProcsVariable); isSet {
+		_ = os.Unsetenv(maxProcsVariable) // neither call can fail for this name
+		defer func() { _ = os.Setenv(maxProcsVariable, threads) }()
+	}
 	// The runtime rounds a quota up to two cores or more. The library tells the exact one only to its rounding function.
 	_, err := maxprocs.Set(maxprocs.RoundQuotaFunc(func(quota float64) int {
 		count = min(count, quota)

@@ -81,8 +81,11 @@ func TestADrainSaysWhatItWaitsFor(t *testing.T) {
 	o.eventually("the state to hold the drain up", func() bool {
 		return strings.Contains(o.succeeds(o.storm("nodes")), "draining: its state cannot be copied yet: the state of t: no other supervisor")
 	})
+	listed, err := o.nimbus.Cluster(o.Context())
+	o.check(err)
+	o.mentions(fmt.Sprint(listed.Problems()), "drain_stuck", host, "no other supervisor")
 	o.check(o.Nimbus.Restart(o.Context(), syscall.SIGTERM))
-	_, err := o.AddSupervisor(o.Context(), 1)
+	_, err = o.AddSupervisor(o.Context(), 1)
 	o.check(err)
 	o.check(o.AwaitDaemons(o.Context()))
 	o.mentions(o.succeeds(o.storm("nodes")), "drain")
@@ -151,6 +154,39 @@ func TestTeamsShareAClusterByResources(t *testing.T) {
 	o.succeeds(o.storm("kill", "high", "-w", "0"))
 	o.order(6, 10)
 	o.awaitTally("low", 6, 15)
+}
+
+func TestAnEvictedTopologyFinishesItsTuplesFirst(t *testing.T) {
+	for name, conf := range map[string]config.Config{
+		"for a priority": {config.Scheduler.Name: "ResourceAwareScheduler"},
+		"for isolation":  {config.Scheduler.Name: "IsolationScheduler", config.IsolatedMachines.Name: map[string]any{"high": 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := startConfigured(t, conf, 1)
+			o.succeeds(o.editions("t"))
+			o.awaitEdition("first")
+			o.order(5, 1)
+			o.succeeds(o.tally("high", "-c", "topology.priority=1", "-c", "topology.workers=1"))
+			o.awaitTally("high", 5, 5)
+			o.mentions(o.info("t").SchedulerStatus, "evicted for high")
+			o.equal("the status", o.info("t").Status, "ACTIVE")
+
+			o.succeeds(o.storm("kill", "high", "-w", "0"))
+			o.awaitEdition("first")
+			o.expectAllAcked("t")
+		})
+	}
+}
+
+func TestAReplaceThatWouldNotFitIsRefused(t *testing.T) {
+	o := startConfigured(t, config.Config{config.CPUCapacity.Name: 100}, 1)
+	o.succeeds(o.editions("t"))
+	o.awaitEdition("first")
+	before := o.placement("t")
+	greedy := o.editions("t", "--replace", "--edition", "second", "-c", "topology.component.cpu.pcore.percent=100")
+	o.mentions(o.fails(greedy), "no room", "t stays as it is", "short of 200% CPU")
+	o.awaitEdition("first")
+	o.equal("the processes", o.placement("t").PIDs, before.PIDs)
 }
 
 // heapOf reads what a worker was told at its start.

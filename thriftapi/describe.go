@@ -90,5 +90,5 @@ func (c Cluster) Problems() []diagnosis.Problem {
 			unhealthy[s.Logviewer()] = s.Unhealthy
 		}
 	}
-	return diagnosis.OfCluster(len(c.Supervisors), c.Stopped, unhealthy)
+	return append(diagnosis.OfCluster(len(c.Supervisors), c.Stopped, unhealthy), c.stuckDrains()...)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/galestream/gale/internal/diagnosis"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
@@ -22,6 +23,9 @@ type Drain struct {
 	// WaitsFor says, in words, what is still to happen while it is [Draining].
 	WaitsFor []string
 }
+
+// CannotCopyState begins a line of [Drain.WaitsFor] whose rest says why the host's state cannot be copied.
+const CannotCopyState = "its state cannot be copied yet: "
 
 // A DrainStage says how far a [Drain] has got.
 type DrainStage string
@@ -67,6 +71,18 @@ func (c Cluster) DrainOf(host string) (_ Drain, isDrained bool) {
 		return Drain{}, false
 	}
 	return c.Drains[i], true
+}
+
+// stuckDrains leaves out a drain that waits for a topology to find room, which is among that topology's problems.
+func (c Cluster) stuckDrains() (problems []diagnosis.Problem) {
+	for _, drain := range c.Drains {
+		for _, line := range drain.WaitsFor {
+			if reason, isStuck := strings.CutPrefix(line, CannotCopyState); isStuck {
+				problems = append(problems, diagnosis.OfStuckDrain(drain.Host, reason))
+			}
+		}
+	}
+	return problems
 }
 
 // ServiceOf says whether a supervisor is "in service", "unhealthy", "draining" or "drained". The reason has its failing

@@ -47,6 +47,12 @@ func OfCluster(supervisors int, stopped []StoppedDaemon, unhealthy map[string]st
 	return problems
 }
 
+// OfStuckDrain is the problem of a drained host whose state cannot be copied to others.
+func OfStuckDrain(host, reason string) Problem {
+	text := fmt.Sprintf("%s must stay on, since its drain cannot copy its state: %.200s", host, reason)
+	return Problem{Kind: DrainStuck, Severity: Warning, Text: text}
+}
+
 // OfUnreadable describes a topology of which nimbus could tell nothing, so that it does not pass for a healthy one.
 func OfUnreadable(cause error) Topology {
 	text := fmt.Sprintf("Its figures cannot be read: %v", cause)

@@ -36,6 +36,7 @@ const (
 	NoSupervisors       = "no_supervisors"
 	SupervisorStopped   = "supervisor_stopped"
 	SupervisorUnhealthy = "supervisor_unhealthy"
+	DrainStuck          = "drain_stuck"
 	NimbusStopped       = "nimbus_stopped"
 	Unreadable          = "unreadable"
 
