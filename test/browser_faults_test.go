@@ -64,6 +64,9 @@ func (c chromium) followsLogsAndChanges(t *testing.T) {
 	s.equal("the paused lines", v.text(".log"), held)
 	v.expect("the place is kept", `one(".log").scrollTop === 300`)
 	v.press("#pause")
+	v.fill("gale-log input", "no such words")
+	v.sees(".log", "No line matches")
+	v.fill("gale-log input", "chatter")
 	v.seesLogGrow()
 	v.expect("no line is lost or repeated", `text(".log").split("Lines are left out here").every((part) => {
 		const turns = [...part.matchAll(/task=(\d+).*turn=(\d+)/g)];
@@ -95,11 +98,14 @@ func (c chromium) followsLogsAndChanges(t *testing.T) {
 func (s site) rebalancesFromToday(v visitor) {
 	v.press("#rebalance")
 	v.fill("[name=workers]", "3")
+	v.press("dialog summary")
+	v.fill("[name=executors0]", "1") // of the spout, which had two
 	v.confirm()
 	v.seesLike(".title", `(?s)active.*3 workers`)
 
 	v.press("#rebalance")
 	s.equal("the workers on offer", evaluate[string](v, `one("[name=workers]").value`), "3")
+	s.equal("the executors on offer", evaluate[string](v, `one("[name=executors0]").value`), "1")
 	v.fill("[name=workers]", "99999999999"+kb.Enter)
 	v.expect("the number is refused", `one("dialog [name=workers]").validity.rangeOverflow`)
 	v.press("dialog summary")

@@ -58,7 +58,7 @@ export function bottleneck(t) {
 }
 
 /** A spout has no such figure: its calls do not tell reading its source from waiting for it. */
-export const busyOf = (figures, spout) => (spout ? null : figures.busy);
+const busyOf = (figures, spout) => (spout ? null : figures.busy);
 
 export const skew = (c) => (c.skew && c.task_count > 1 ? html`<span class=${c.skewed ? "uneven" : ""}>${c.skew.toFixed(1)}×</span>` : unknown);
 

@@ -14,9 +14,32 @@ const toneOf = (line) => (/level\W+ERROR|^(panic|fatal error): /.test(line) ? "a
 // A stack is logged on one line, with its breaks escaped.
 const unfold = (line) => (line.includes("\\n\\t") ? line.replaceAll("\\n", "\n").replaceAll("\\t", "\t") : line);
 
-function row({ text, isRemark }) {
-  const cut = text.length > longestLine ? `… and ${count(text.length - longestLine)} more characters` : "";
-  return html`<div class=${isRemark ? "remark" : toneOf(text)}>${visible(unfold(text.slice(0, longestLine)))}${cut}</div>`;
+// A line keeps its element, so that a busy log costs the browser only its new lines.
+const rows = new WeakMap();
+
+function rowOf(line) {
+  if (!rows.has(line)) {
+    const { text, isRemark } = line;
+    const cut = text.length > longestLine ? `… and ${count(text.length - longestLine)} more characters` : "";
+    const row = document.createElement("div");
+    row.className = isRemark ? "remark" : toneOf(text);
+    row.textContent = visible(unfold(text.slice(0, longestLine))) + cut;
+    rows.set(line, row);
+  }
+  return rows.get(line);
+}
+
+/** Makes lines the content of view, and leaves alone those that are there already. */
+function show(view, lines) {
+  const due = new Set(lines.map(rowOf));
+  for (const row of [...view.children]) {
+    if (!due.has(row)) row.remove();
+  }
+  let next = view.firstChild;
+  for (const row of due) {
+    if (row === next) next = next.nextSibling;
+    else view.insertBefore(row, next);
+  }
 }
 
 customElements.define("gale-log", class extends HTMLElement {
@@ -24,7 +47,6 @@ customElements.define("gale-log", class extends HTMLElement {
   #shown = [];
   #filter = "";
   #isPaused = false;
-  #rows = [];
   /** Where the view was scrolled to when it last went to the end. */
   #leftAt = 0;
 
@@ -61,19 +83,19 @@ customElements.define("gale-log", class extends HTMLElement {
   }
 
   #draw(hasChanged) {
-    if (hasChanged) this.#rows = this.#shown.filter((line) => line.isRemark || matches("lines", line.text)).map(row);
     const news = this.#shown === this.#latest ? "" : ", and there are newer lines";
-    const none = html`<div class="remark">${this.#filter ? "No line matches." : "The log has no lines yet."}</div>`;
     render(html`
       <section aria-label="Lines">
         <header>
           <h2 class=${this.#isPaused ? "uneven" : ""}>${this.#isPaused ? "Paused" + news : "The latest lines"}</h2>
           <div class="buttons">${filter("lines")}<button id="pause" @click=${() => this.#toggle()}>${this.#isPaused ? "Resume" : "Pause"}</button></div>
         </header>
-        <pre class="log" tabindex="0">${this.#rows.length ? this.#rows : none}</pre>
+        <pre class="log" tabindex="0"></pre>
       </section>`, this);
     if (this.#isPaused && !hasChanged) return;
     const view = this.querySelector("pre");
+    const lines = this.#shown.filter((line) => line.isRemark || matches("lines", line.text));
+    show(view, lines.length ? lines : [remark(this.#filter ? "No line matches." : "The log has no lines yet.")]);
     view.scrollTo(0, view.scrollHeight);
     this.#leftAt = view.scrollTop;
   }

@@ -16,7 +16,10 @@ export const problemBadge = (list) => (list.length ? badge(plural(list.length, "
 export function problems(list, placeOf = () => nothing) {
   if (!list.length) return nothing;
   const item = (p) => html`
-    <li class=${toneOf(p)}><span class="severity">${p.severity}</span><span class="text">${p.topology ? html`<strong>${p.topology}:</strong> ` : nothing}${sentence(visible(p.text))} ${placeOf(p)}</span></li>`;
+    <li class=${toneOf(p)}>
+      <span class="severity">${p.severity}</span>
+      <span class="text">${p.topology ? html`<strong>${p.topology}:</strong> ` : nothing}${sentence(visible(p.text))} ${placeOf(p)}</span>
+    </li>`;
   const rest = list.slice(shownAtOnce);
   return html`
     <section id="problems" class="group ${toneOf(list[0])}" aria-label="Problems">

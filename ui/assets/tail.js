@@ -18,7 +18,7 @@ async function lastLines({ supervisor, topology, port }, lines) {
 }
 
 /** Returns those of latest that come after known, or null if the two do not meet. */
-export function after(known, latest) {
+function after(known, latest) {
   for (let end = latest.length; end > 0; end--) {
     const shared = Math.min(end, known.length);
     let same = 0;

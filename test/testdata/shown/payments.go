@@ -72,6 +72,7 @@ var blocked = topology.Define("blocked", func(b *topology.Builder, _ struct{}) e
 		return nil
 	}
 	b.BasicBolt("archive", topology.Func(hang)).ShuffleGrouping("invoices")
+	b.Set("topology.message.timeout.secs", 3600)
 	b.Set("topology.state.checkpoint.interval.ms", 500)
 	return nil
 })
