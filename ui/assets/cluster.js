@@ -56,7 +56,7 @@ const stoppedOnes = (c, role) => c.stopped.filter((daemon) => daemon.role === ro
 const stoppedBadge = (daemon) => badge(`stopped ${duration(daemon.ago)} ago`, "bad");
 
 function supervisors(c) {
-  const all = [...stoppedOnes(c, "supervisor"), ...c.supervisors];
+  const all = [...stoppedOnes(c, "supervisor"), ...c.supervisors.toSorted((a, b) => a.label.localeCompare(b.label, "en", { numeric: true }))];
   if (!all.length) return empty("No supervisor is running", html`Topologies wait until one is. Run <code>storm supervisor</code> on each machine that is to have workers.`);
   return table("supervisors", all, [
     words("Host", (s) => s.label, (s) => html`${link(s.label, "supervisor", s.id)} ${s.isStopped ? stoppedBadge(s) : nothing} ${serviceBadges(c, s)}`),

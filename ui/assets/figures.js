@@ -11,7 +11,7 @@ const maxPoints = 1200;
 // Tasks that are not reporting have no figures. The server's zeros for them would read as an idle topology.
 const notKnown = {
   isSilent: true, rate: {}, total: {}, busy: null, blocked: null, in_source: null, execute_ms: null, p50_ms: null, p99_ms: null,
-  queued: null, pending: null, metrics: {}, watermark: undefined, backlog: undefined,
+  queued: null, pending: null, restarts: null, metrics: {}, watermark: undefined, backlog: undefined,
 };
 const unless = (isSilent, figures) => (isSilent ? { ...figures, ...notKnown } : figures);
 

@@ -23,8 +23,7 @@ function backlog({ backlog: b }) {
 
 const isSink = (c) => c.undelivered != null;
 
-/** A sink's keys are only numbers that spread its rows. */
-const hotKeysOf = (t, c) => (!isSink(c) && Object.hasOwn(t.values.hot_keys ?? {}, c.id) && t.values.hot_keys[c.id]) || [];
+const hotKeysOf = (t, c) => (Object.hasOwn(t.values.hot_keys ?? {}, c.id) && t.values.hot_keys[c.id]) || [];
 
 function hottest(t, c) {
   const shown = hotKeysOf(t, c).slice(0, hottestInARow);
@@ -79,21 +78,22 @@ export function ownState(t, c) {
 
 /** Gives an admin a form that reads the state of one of components. */
 export function lookup(t, components) {
-  const keyedFirst = (a, b) => Math.sign(b.state.keys ?? 0) - Math.sign(a.state.keys ?? 0);
+  const keyedFirst = (a, b) => Math.sign(b.state.keys ?? 0) - Math.sign(a.state.keys ?? 0) || a.spout - b.spout;
   const ids = components.filter((c) => c.state).toSorted(keyedFirst).map((c) => c.id);
   return t.admin && ids.length ? html`<gale-lookup .topology=${t.id} .components=${ids}></gale-lookup>` : nothing;
 }
 
 /** Shows the tuples that keep failing, and so hold up every checkpoint. */
 export function blockers(t, all = t.insight.blockers ?? []) {
+  const withheld = t.admin ? "Its values are not at hand." : "Only an admin sees its values.";
   const entry = (b) => {
     const tuple = t.values.blockers?.find((other) => other.component === b.component && other.task === b.task)?.tuple;
     return html`
       <div class="entry">
         <p>${componentLink(t, b.component)}, task ${b.task}, has failed ${plural(b.failures, "time")} on a tuple from ${b.source}, on the stream ${b.stream}.
           ${b.rolls_back ? badge("rolls the topology back", "bad") : nothing}</p>
-        <p class="alarming">${datum(b.error ?? "", 300)}</p>
-        <p>${tuple ? datum(tuple, 300) : html`<span class="quiet">${t.admin ? "Its values are not at hand." : "Only an admin sees its values."}</span>`}</p>
+        <div class="field"><span class="quiet">Error</span> <span class="alarming">${datum(b.error ?? "", 300)}</span></div>
+        <div class="field"><span class="quiet">Tuple</span> ${tuple ? datum(tuple, 300) : withheld}</div>
       </div>`;
   };
   return all.length ? section("Blocking tuples", all.map(entry)) : nothing;
