@@ -35,13 +35,16 @@ func TestCallsOverThriftAndHTTP(t *testing.T) {
 
 	s.expectHTTP("POST", "/drpc/echo", "a b\n", 200, "a b\n!")
 	s.expectHTTP("GET", "/drpc/echo/http%3A%2F%2Fa.test%2F..%20%25", "", 200, "http://a.test/.. %!")
+	s.expectHTTP("GET", "/drpc/echo/%2F", "", 200, "/!")
+	s.expectHTTP("GET", "/drpc/echo/%2E%2E", "", 200, "..!")
+	s.expectHTTP("GET", "/drpc/echo/a/b", "", 400, "%2F")
 	s.expectHTTP("GET", "/drpc/echo", "", 200, "!")
 	s.expectHTTP("GET", "/drpc/echo/", "", 200, "!")
 	s.expectHTTP("GET", "/drpc/fail/x", "", 400, `{"error":"FAILED_REQUEST","errorMessage":"out of \u003ccheese\u003e"}`)
 	s.expectHTTP("GET", "/drpc/nobody/x", "", 404, "no active topology serves")
 	s.expectHTTP("GET", "/drpc/echo/x", "", 403, "cross-origin", "Sec-Fetch-Site", "cross-site")
 	s.expectHTTP("GET", "/health", "", 200, "ok\n")
-	s.awaitMetrics(`gale_drpc_calls_total{function="echo",outcome="ok"} 204`, `gale_drpc_call_seconds_count{function="echo"} 204`,
+	s.awaitMetrics(`gale_drpc_calls_total{function="echo",outcome="ok"} 206`, `gale_drpc_call_seconds_count{function="echo"} 206`,
 		`gale_drpc_calls_total{function="fail",outcome="failed"} 2`, `gale_drpc_calls_total{function="",outcome="not_served"} 2`,
 		"gale_drpc_calls_in_progress 0", "gale_drpc_workers 1")
 }

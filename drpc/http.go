@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/galestream/gale/internal/calls"
@@ -17,6 +18,9 @@ import (
 // bodyTimeout is how long a call's arguments may take to arrive.
 const bodyTimeout = time.Minute
 
+// slashesInPath is how many /drpc/FUNCTION/ARGS has.
+const slashesInPath = 3
+
 var statuses = map[calls.Kind]int{
 	calls.Failed: http.StatusBadRequest, calls.NotServed: http.StatusNotFound, calls.TimedOut: http.StatusGatewayTimeout,
 	calls.ShuttingDown: http.StatusServiceUnavailable, calls.Overloaded: http.StatusServiceUnavailable,
@@ -26,8 +30,8 @@ func (d *daemon) routes() []web.Route {
 	return append(web.Monitoring("drpc", d.conf, d.health, d.collect),
 		web.Route{Pattern: "POST /drpc/{function}", Rule: d.callers, Handle: d.post, MaxBodyBytes: int64(config.DRPCMaxBytes.Get(d.conf))},
 		web.Route{Pattern: "GET /drpc/{function}", Rule: d.callers, Handle: d.get},
-		web.Route{Pattern: "GET /drpc/{function}/{$}", Rule: d.callers, Handle: d.get},
-		web.Route{Pattern: "GET /drpc/{function}/{args}", Rule: d.callers, Handle: d.get})
+		// Not {args} and {$}: the router takes an argument that is one encoded slash for the end of the path.
+		web.Route{Pattern: "GET /drpc/{function}/{args...}", Rule: d.callers, Handle: d.get})
 }
 
 // get treats its request as it would a POST, since a function may change things: a page elsewhere cannot make a browser call one.
@@ -36,6 +40,10 @@ func (d *daemon) get(w http.ResponseWriter, r *http.Request) error {
 	asPost.Method = http.MethodPost
 	if err := new(http.CrossOriginProtection).Check(&asPost); err != nil {
 		return web.WithStatus(http.StatusForbidden, err)
+	}
+	// The router tidies a path, so "http://a" would arrive as "http:/a". And a 404 would pass for an answer.
+	if strings.Count(r.URL.EscapedPath(), "/") > slashesInPath {
+		return writeFailure(w, http.StatusBadRequest, calls.Errorf(calls.Failed, "write each slash in the arguments as %%2F, or POST them"))
 	}
 	return d.call(w, r, r.PathValue("args"))
 }

@@ -60,7 +60,7 @@ func (d *daemon) blobRecords(ctx context.Context) (map[string]zkstate.Blob, erro
 	if err := d.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	shared, err := d.state.Blobs(ctx)
+	shared, err := d.sharedRecords(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,12 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-// keptDeletions is how many records of deleted blobs stay. A nimbus that misses more brings the oldest of them back.
-const keptDeletions = 1000
+const (
+	// keptDeletions is how many records of deleted blobs stay.
+	keptDeletions = 1000
+	// horizonKey, which no blob can have, is that of a record with the serial of the latest deletion that has been forgotten.
+	horizonKey = "@forgotten"
+)
 
 // newestRecords returns, by key, whichever of two records is newer.
 func newestRecords(shared, own map[string]zkstate.Blob) map[string]zkstate.Blob {
@@ -26,9 +30,39 @@ func newestRecords(shared, own map[string]zkstate.Blob) map[string]zkstate.Blob 
 
 // expiredDeletions returns the records of deleted blobs, but for the latest few.
 func expiredDeletions(records map[string]zkstate.Blob, kept int) []zkstate.Blob {
-	deletions := slices.DeleteFunc(slices.Collect(maps.Values(records)), zkstate.Blob.Exists)
+	deletions := slices.DeleteFunc(slices.Collect(maps.Values(records)), func(record zkstate.Blob) bool {
+		return record.Exists() || record.Key == horizonKey
+	})
 	slices.SortFunc(deletions, func(a, b zkstate.Blob) int { return cmp.Compare(a.Serial, b.Serial) })
 	return deletions[:max(0, len(deletions)-kept)]
+}
+
+// missedDeletions returns those of a nimbus's own records whose blobs were deleted, and the deletion forgotten, while it
+// was away. Only a nimbus that has heard of nothing since the horizon has any. For any other, ZooKeeper has lost the record.
+func missedDeletions(shared, own map[string]zkstate.Blob) (missed []zkstate.Blob) {
+	for key, record := range own {
+		if record.Serial >= shared[horizonKey].Serial {
+			return nil
+		}
+		if shared[key].Serial == 0 {
+			missed = append(missed, record)
+		}
+	}
+	return missed
+}
+
+// sharedRecords returns ZooKeeper's records, once the ledger has none left of blobs that are long deleted.
+func (d *daemon) sharedRecords(ctx context.Context) (map[string]zkstate.Blob, error) {
+	shared, err := d.state.Blobs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, record := range missedDeletions(shared, d.blobs.ledger.Records()) {
+		if err := d.blobs.ledger.Forget(record); err != nil {
+			return nil, err
+		}
+	}
+	return shared, nil
 }
 
 // syncBlobs brings ZooKeeper's records, this nimbus's copies of them, and its folders of contents into step.
@@ -45,7 +79,7 @@ func (d *daemon) syncBlobs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	shared, err := d.state.Blobs(ctx)
+	shared, err := d.sharedRecords(ctx)
 	if err != nil {
 		return err
 	}
@@ -94,7 +128,13 @@ func (d *daemon) restoreRecord(ctx context.Context, record zkstate.Blob) error {
 }
 
 func (d *daemon) forgetDeletion(ctx context.Context, deletion zkstate.Blob) error {
-	_, err := d.state.EditBlob(ctx, deletion.Key, func(shared zkstate.Blob) (zkstate.Blob, error) {
+	_, err := d.state.EditBlob(ctx, horizonKey, func(horizon zkstate.Blob) (zkstate.Blob, error) {
+		return zkstate.Blob{Key: horizonKey, Serial: max(horizon.Serial, deletion.Serial), Deleted: true}, nil
+	})
+	if err != nil {
+		return err
+	}
+	_, err = d.state.EditBlob(ctx, deletion.Key, func(shared zkstate.Blob) (zkstate.Blob, error) {
 		if shared.Serial > deletion.Serial {
 			return shared, nil
 		}

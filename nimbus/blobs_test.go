@@ -333,17 +333,26 @@ func TestTheSampleOfStoredBlobsOpens(t *testing.T) {
 	}
 }
 
-func TestRecordsOfDeletionsDoNotPileUp(t *testing.T) {
+func TestRecordsOfDeletionsDoNotPileUpAndAForgottenOneStillCounts(t *testing.T) {
 	const kept = 1000
 	c := newCluster(t)
-	dir := t.TempDir()
+	away := c.nimbus()
+	must(t, errors.Join(away.createBlob("deleted", "x"), away.createBlob("kept", "y")))
+	away.stop()
+	other := c.nimbus()
+	other.Client = other.dial()
+	must(t, other.DeleteBlob(t.Context(), "deleted"))
+	other.stop()
+
+	// A third nimbus brings so many later deletions that the first is forgotten.
+	dir, now := t.TempDir(), time.Now().UnixMicro()
 	records := filepath.Join(dir, "nimbus", "blobs", "records")
 	pathOf := func(key string) string {
 		return filepath.Join(records, fmt.Sprintf("%x.json", sha256.Sum256([]byte(key))))
 	}
 	must(t, os.MkdirAll(records, 0o700))
 	for serial := 1; serial <= kept; serial++ {
-		record := fmt.Appendf(nil, `{"version":1,"key":"%d","serial":%[1]d,"deleted":true}`, serial)
+		record := fmt.Appendf(nil, `{"version":1,"key":"%d","serial":%d,"deleted":true}`, serial, now+int64(serial))
 		must(t, os.WriteFile(pathOf(fmt.Sprint(serial)), record, 0o600))
 	}
 	d := c.nimbus(config.Config{config.LocalDir.Name: dir})
@@ -351,6 +360,31 @@ func TestRecordsOfDeletionsDoNotPileUp(t *testing.T) {
 	testenv.Eventually(t, "the oldest deletion to go", func() bool {
 		shared, err := c.state.Blobs(t.Context())
 		_, absence := os.Stat(pathOf("1"))
-		return err == nil && len(shared) == kept && shared["1"].Serial == 0 && absence != nil
+		return err == nil && len(shared) == kept+len([]string{"kept", "@forgotten"}) && shared["1"].Serial == 0 && absence != nil
 	})
+
+	back := c.again(away)
+	back.awaitOnDisk("y")
+	if keys, err := d.BlobKeys(t.Context()); !slices.Equal(keys, []string{"kept"}) {
+		t.Errorf("the keys are %q, %v", keys, err)
+	}
+}
+
+func TestABadArchiveIsRefusedOnlyWhereItWouldBeUnpacked(t *testing.T) {
+	c := newCluster(t)
+	d := c.nimbus()
+	emptyTar := strings.Repeat("\x00", 1024)
+	must(t, errors.Join(d.createBlob("k.tar", "text"), d.createBlob("plain.tar", "text")))
+	submit := func() error {
+		s := d.submission("t", 1)
+		s.Config[config.BlobMap.Name] = map[string]any{"k.tar": map[string]any{"uncompress": true}, "plain.tar": nil}
+		return d.Submit(t.Context(), s)
+	}
+	expectRefusal(t, submit(), thriftapi.ErrInvalidTopology, `"k.tar": the archive cannot be unpacked`)
+	must(t, d.updateBlob("k.tar", emptyTar))
+	must(t, submit())
+
+	expectRefusal(t, d.updateBlob("k.tar", "text"), nil, "stays as it was, since t unpacks it")
+	d.expectBlob("k.tar", emptyTar)
+	must(t, d.updateBlob("plain.tar", "more text"))
 }

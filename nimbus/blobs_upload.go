@@ -108,6 +108,9 @@ func (d *daemon) FinishBlobUpload(ctx context.Context, session string) error {
 	if err := d.inbox.Finish(session); err != nil {
 		return err
 	}
+	if err := d.checkUpdate(ctx, upload.key, session); err != nil {
+		return err
+	}
 	contents, stored := d.blobs.contents, zkstate.Blob{Folder: rand.Text()}
 	// This removes the former contents, or after a failure the new ones.
 	defer contents.wake()

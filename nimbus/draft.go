@@ -52,6 +52,9 @@ func (d *daemon) publish(ctx context.Context, t zkstate.TopologyState, revision 
 		return err
 	}
 	defer release()
+	if err := d.checkArchives(ctx, f.conf); err != nil {
+		return err
+	}
 	dist := zkstate.Dist{ID: zkstate.DistID(t.ID, revision)}
 	defer d.wakeCleaner()
 	defer d.dist.Hold(dist.ID)()

@@ -19,6 +19,7 @@ import (
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/test/internal/note"
+	"github.com/galestream/gale/thriftapi"
 )
 
 // putBlob runs storm blobstore create or update, with the contents on its standard input.
@@ -99,6 +100,12 @@ func TestABlobsUpdatesReachRunningWorkersThroughFaults(t *testing.T) {
 	o.awaitReaders("four")
 	o.mentions(o.succeeds(o.storm("blobstore", "delete", "k")), "deleted k")
 
+	o.putBlob("create", "third", "five")
+	o.succeeds(o.storm("rebalance", "reloading", "-w", "0", "-t", `{"topology.blobstore.map": {"third": {"localname": "data"}}}`))
+	o.awaitReaders("five")
+	o.eventually("the former blob to be free", func() bool { return o.storm("blobstore", "delete", "other").Run() == nil })
+	o.mentions(o.fails(o.storm("blobstore", "delete", "third")), "in use by reloading")
+
 	o.succeeds(o.storm("kill", "reloading", "-w", "0"))
 	o.eventually("the caches to be empty", func() bool { return len(o.cachedVersions()) == 0 })
 }
@@ -122,8 +129,11 @@ func TestWorkersRestartForANewArchiveAndForNothingElse(t *testing.T) {
 
 	o.putBlob("update", "k.zip", o.zipOf("a/b", "one"))
 	o.check(o.Supervisors[0].Restart(t.Context(), syscall.SIGKILL))
-	o.putBlob("update", "k.zip", o.zipOf("../b", "outside"))
-	o.awaitError("reloading", "leads outside the archive's folder")
+	outside := o.storm("blobstore", "update", "k.zip")
+	outside.Stdin = strings.NewReader(o.zipOf("../b", "outside"))
+	o.mentions(o.fails(outside), "leads outside the archive's folder")
+	o.putBlob("update", "k.zip", o.zipOf(strings.Repeat("n", 300), "only a file system refuses this"))
+	o.awaitError("reloading", "file name too long")
 	o.awaitInWorkingFolders("data/a/b", "one")
 	o.equal("the workers' pids", pidsOf(o.workers()), first)
 
@@ -240,4 +250,38 @@ func TestTheBlobstoreCommandSpeaksAsStormsDoes(t *testing.T) {
 	o.check(err)
 	o.equal("the file after an update and a cat that failed", string(text), "two")
 	o.mentions(o.fails(o.storm("blobstore", "delete", "k", "none")), "deleted k", "no such blob")
+}
+
+func TestALeaderThatDiesDuringAnUploadLeavesTheBlobWhole(t *testing.T) {
+	o := startWith(t, cluster.Options{Standbys: 1, Config: config.Config{config.ZooKeeperSessionTimeout.Name: shortTimeout.Milliseconds()}})
+	o.putBlob("create", "k", "one")
+	o.eventually("a second copy", func() bool {
+		return strings.Contains(o.succeeds(o.storm("blobstore", "replication", "--read", "k")), "factor 2")
+	})
+	upload := &interruptedReader{Reader: strings.NewReader(strings.Repeat("two", 1<<20)), interrupt: func() {
+		o.check(o.Nimbus.Stop(t.Context(), syscall.SIGKILL))
+		o.awaitLeader(o.Standbys[0])
+		o.equal("the contents meanwhile", o.succeeds(o.storm("blobstore", "cat", "k")), "one")
+	}}
+	uploader, err := thriftapi.Dial(t.Context(), o.Config)
+	o.check(err)
+	defer uploader.Close()
+	o.check(uploader.UpdateBlob(t.Context(), "k", upload))
+	if got := o.succeeds(o.storm("blobstore", "cat", "k")); got != strings.Repeat("two", 1<<20) || upload.interrupt != nil {
+		t.Errorf("the blob has %d bytes", len(got))
+	}
+}
+
+// An interruptedReader calls interrupt once, when some of it has been read.
+type interruptedReader struct {
+	*strings.Reader
+	interrupt func()
+}
+
+func (r *interruptedReader) Read(into []byte) (int, error) {
+	if r.interrupt != nil && int64(r.Len()) < r.Size() {
+		r.interrupt()
+		r.interrupt = nil
+	}
+	return r.Reader.Read(into)
 }

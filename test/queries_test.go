@@ -71,7 +71,7 @@ func (q *querier) keepAsking() {
 			patient, cancel := context.WithTimeout(ctx, testenv.Patience)
 			count, found, err := query.Get[int64](patient, q.client.Call, q.function, q.keys[place])
 			cancel()
-			if ctx.Err() != nil || errors.Is(err, drpc.ErrOverloaded) || errors.Is(err, drpc.ErrNotServed) {
+			if ctx.Err() != nil || errors.Is(err, drpc.ErrOverloaded) {
 				continue
 			}
 			if most := q.written.Load() * q.step(place); err != nil || !found || count < least || count > most {

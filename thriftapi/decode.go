@@ -58,8 +58,8 @@ func decodeObject(object *wire.ComponentObject) (graph.Code, error) {
 		return graph.Code{Language: graph.Shell, Command: object.Shell.ExecutionCommand, Script: object.Shell.Script}, nil
 	case isGo(object.JavaObject):
 		return graph.Code{Language: graph.Go}, nil
-	case object.JavaObject != nil && object.JavaObject.FullClassName == graph.LogInfoClass:
-		return graph.Code{Language: graph.LogInfo}, nil
+	case object.JavaObject != nil:
+		return graph.Code{Language: graph.LanguageOf(object.JavaObject.FullClassName)}, nil
 	}
 	return graph.Code{Language: graph.JVM}, nil
 }

@@ -73,8 +73,8 @@ func encodeObject(code graph.Code) (*wire.ComponentObject, error) {
 		return &wire.ComponentObject{JavaObject: goObject(componentClass, nil)}, nil
 	case graph.Shell:
 		return &wire.ComponentObject{Shell: &wire.ShellComponent{ExecutionCommand: code.Command, Script: code.Script}}, nil
-	case graph.LogInfo:
-		return &wire.ComponentObject{JavaObject: goObject(graph.LogInfoClass, nil)}, nil
+	case graph.LogInfo, graph.DRPCSpout, graph.ReturnResults:
+		return &wire.ComponentObject{JavaObject: goObject(code.Language.Class(), nil)}, nil
 	case graph.JVM:
 		return &wire.ComponentObject{SerializedJava: []byte{}}, nil
 	}

@@ -32,8 +32,20 @@ import (
 // Run is a worker process. It returns nil once ctx ends or its slot is no longer assigned, and an error if it
 // cannot start or go on.
 func Run(ctx context.Context, spec launch.Worker, definitions []*program.Definition) error {
+	return run(ctx, spec, func(submitted *graph.Topology) (*program.Plan, error) { return rebuild(submitted, definitions) })
+}
+
+// RunWithoutProgram is [Run] for a topology of shell and built-in components, whose plan planOf makes.
+func RunWithoutProgram(ctx context.Context, spec launch.Worker, planOf func(*graph.Topology) *program.Plan) error {
+	return run(ctx, spec, func(submitted *graph.Topology) (*program.Plan, error) { return planOf(submitted), nil })
+}
+
+// A planner returns the plan of the graph that was submitted.
+type planner func(submitted *graph.Topology) (*program.Plan, error)
+
+func run(ctx context.Context, spec launch.Worker, plan planner) error {
 	p := &process{spec: spec}
-	if err := p.load(definitions); err != nil {
+	if err := p.load(plan); err != nil {
 		return err
 	}
 	listener, err := network.Listen(ctx, spec.Node, spec.Port)
@@ -93,7 +105,7 @@ type process struct {
 	storage *clusterStorage
 }
 
-func (p *process) load(definitions []*program.Definition) (err error) {
+func (p *process) load(plan planner) (err error) {
 	if p.submitted, err = launch.ReadStored(p.spec.DistDir, launch.CodeFile, thriftapi.DecodeCode); err != nil {
 		return err
 	}
@@ -106,7 +118,7 @@ func (p *process) load(definitions []*program.Definition) (err error) {
 	secret.RememberIn([]any{p.spec.Node, p.conf, p.submitted.Parameters})
 	p.log = p.logLevels.logger(os.Stderr, config.Merge(p.spec.Node, p.conf))
 	slog.SetDefault(p.log)
-	if p.plan, err = rebuild(p.submitted, definitions); err != nil {
+	if p.plan, err = plan(p.submitted); err != nil {
 		return err
 	}
 	secret.RememberExpected()

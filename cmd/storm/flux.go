@@ -182,11 +182,7 @@ func describeFlux(t flux.Topology) {
 	tasks := t.Graph.Tasks(t.Config)
 	for _, c := range t.Graph.Components {
 		kind := map[bool]string{true: "spout", false: "bolt"}[c.Spout]
-		code := c.Code.Command + " " + c.Code.Script
-		if c.Code.Language == graph.LogInfo {
-			code = "logs its tuples"
-		}
-		fmt.Fprintf(table, "  %s\t%s\ttasks: %d\t%s\n", kind, c.ID, tasks[c.ID].Len(), code)
+		fmt.Fprintf(table, "  %s\t%s\ttasks: %d\t%s\n", kind, c.ID, tasks[c.ID].Len(), describeCode(c))
 	}
 	for _, c := range t.Graph.Components {
 		for _, in := range c.Inputs {
@@ -196,5 +192,18 @@ func describeFlux(t flux.Topology) {
 			}
 			fmt.Fprintf(table, "  stream\t%s -> %s\t%s\t%s\n", in.Source, c.ID, in.Stream, grouping)
 		}
+	}
+}
+
+func describeCode(c graph.Component) string {
+	switch c.Code.Language {
+	case graph.LogInfo:
+		return "logs its tuples"
+	case graph.DRPCSpout:
+		return "takes the calls of " + config.DRPCFunction.Get(c.Config)
+	case graph.ReturnResults:
+		return "answers calls"
+	default:
+		return c.Code.Command + " " + c.Code.Script
 	}
 }

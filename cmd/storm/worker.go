@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/galestream/gale/cmd/storm/internal/flux"
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/worker"
 )
@@ -13,7 +14,7 @@ import (
 func runWorker(ctx context.Context, launchFile string) (status int) {
 	spec, err := launch.ReadWorker(launchFile)
 	if err == nil {
-		err = worker.Run(ctx, spec, nil)
+		err = worker.RunWithoutProgram(ctx, spec, flux.PlanOf)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)

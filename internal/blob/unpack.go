@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -47,20 +46,17 @@ func (m Mapping) Install(ctx context.Context, source, target string, limits Limi
 		return err
 	}
 	defer root.Close()
-	u := &unpacker{root: root, limits: limits}
+	u := &unpacker{root: root, left: allowance{limits: limits}}
 	err = readArchive(source, m.Key, func(e entry) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		return u.add(e)
+		return u.add(ctx, e)
 	})
 	if err == nil {
 		err = u.checkLinks()
 	}
-	if err == nil || ctx.Err() != nil || isMachinesFault(err) {
-		return err
-	}
-	return fmt.Errorf("the archive %w: %w", ErrBadArchive, err)
+	return blame(ctx, err)
 }
 
 // isMachinesFault reports whether err may pass, as a full disk does.
@@ -78,20 +74,16 @@ func isMachinesFault(err error) bool {
 
 // An unpacker writes the entries of one archive.
 type unpacker struct {
-	root         *os.Root
-	limits, used Limits
-	links        []string
+	root  *os.Root
+	left  allowance
+	links []string
 }
 
-func (u *unpacker) add(e entry) error {
-	u.used.Entries++
-	if u.used.Entries > u.limits.Entries {
-		return fmt.Errorf("an archive may have at most %d entries", u.limits.Entries)
+func (u *unpacker) add(ctx context.Context, e entry) error {
+	if err := u.left.admit(e); err != nil {
+		return err
 	}
 	name := filepath.Clean(e.name)
-	if !filepath.IsLocal(name) {
-		return errOutside
-	}
 	if e.mode.IsDir() {
 		return u.root.MkdirAll(name, folderMode)
 	}
@@ -106,14 +98,13 @@ func (u *unpacker) add(e entry) error {
 	case e.sameAs != "":
 		return u.addHardLink(name, e.sameAs)
 	case e.mode&fs.ModeSymlink != 0:
-		return u.addLink(name, e.target)
-	case e.mode.IsRegular():
-		return u.addFile(name, e)
+		u.links = append(u.links, name)
+		return u.root.Symlink(e.target, name)
 	}
-	return errors.New("it is not a file, a folder or a link")
+	return u.addFile(ctx, name, e)
 }
 
-func (u *unpacker) addFile(name string, e entry) error {
+func (u *unpacker) addFile(ctx context.Context, name string, e entry) error {
 	mode := fileMode
 	if e.mode&0o111 != 0 {
 		mode = programMode
@@ -122,12 +113,7 @@ func (u *unpacker) addFile(name string, e entry) error {
 	if err != nil {
 		return err
 	}
-	written, err := io.Copy(file, io.LimitReader(e.contents, u.limits.Bytes-u.used.Bytes+1))
-	u.used.Bytes += written
-	if u.used.Bytes > u.limits.Bytes {
-		err = fmt.Errorf("an archive may unpack to at most %d MB", u.limits.Bytes>>20)
-	}
-	return errors.Join(err, file.Close())
+	return errors.Join(u.left.copy(ctx, file, e.contents), file.Close())
 }
 
 func (u *unpacker) addHardLink(name, sameAs string) error {
@@ -137,14 +123,6 @@ func (u *unpacker) addHardLink(name, sameAs string) error {
 		return fmt.Errorf("it is a hard link to %.300q, which is no earlier file of the archive", sameAs)
 	}
 	return u.root.Link(sameAs, name)
-}
-
-func (u *unpacker) addLink(name, target string) error {
-	if filepath.IsAbs(target) || !filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
-		return errOutside
-	}
-	u.links = append(u.links, name)
-	return u.root.Symlink(target, name)
 }
 
 // checkLinks follows each link once all are there, since one can lead outside by way of another.

@@ -147,9 +147,13 @@ func (v *validator) checkCode(c Component) {
 			v.problem("%s is a shell component with no command to run", describe(c))
 		}
 		v.checkText(describe(c)+", in its command", exact.CheckText(c.Code))
-	case LogInfo:
+	case LogInfo, ReturnResults:
 		if c.Spout {
-			v.problem("%s has the class %s, which is a bolt", describe(c), LogInfoClass)
+			v.problem("%s has the class %s, which is a bolt", describe(c), c.Code.Language.Class())
+		}
+	case DRPCSpout:
+		if !c.Spout || config.DRPCFunction.Get(c.Config) == "" {
+			v.problem("%s has the class %s, so it must be a spout that sets %s", describe(c), DRPCSpoutClass, config.DRPCFunction.Name)
 		}
 	case JVM:
 		v.problem("%s is a JVM component, which Gale cannot run: it runs Go components, and shell (multilang) ones in any language", describe(c))

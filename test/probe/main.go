@@ -21,7 +21,7 @@ func main() {
 	if hosts := os.Getenv("PROBE_HOSTS"); hosts != "" {
 		net.DefaultResolver = resolverOf(hosts)
 	}
-	gale.Main(groupings, keys, steady, lingering, ticking, drifting, secretive, invalid, shop, hanging, flooding, hoarding, reloading)
+	gale.Main(groupings, keys, steady, lingering, ticking, drifting, secretive, invalid, shop, hanging, flooding, hoarding, reloading, hooked)
 }
 
 // crash fails as a broken program does: noisily, and before any of Gale's code has run.

@@ -31,7 +31,7 @@ type Client struct {
 	timeout time.Duration
 	servers []*server
 	turn    atomic.Uint64
-	// life ends with Close, and readers are the connections' goroutines.
+	// life ends with Close, and readers are the goroutines of the connections and of the servers' watches.
 	life    context.Context
 	close   context.CancelCauseFunc
 	readers sync.WaitGroup
@@ -43,6 +43,10 @@ type server struct {
 	address      string
 	idle         []*connection
 	avoidedUntil time.Time
+	// busy says since when each connection has had its call.
+	busy map[*connection]time.Time
+	// isWatched is set by the first connection, and isSilent while the server answers no probe.
+	isWatched, isSilent bool
 }
 
 // NewClient makes a client of the servers that conf names. It connects when it is first called.
@@ -50,7 +54,7 @@ func NewClient(conf config.Config) *Client {
 	c := &Client{dial: network.Secure(conf, network.DialWatched), timeout: config.DRPCTimeout.Get(conf) + timeoutAllowance}
 	c.life, c.close = context.WithCancelCause(context.Background())
 	for _, host := range config.DRPCServers(conf) {
-		c.servers = append(c.servers, &server{address: network.Address(host, config.DRPCPort.Get(conf))})
+		c.servers = append(c.servers, &server{address: network.Address(host, config.DRPCPort.Get(conf)), busy: map[*connection]time.Time{}})
 	}
 	return c
 }
@@ -105,7 +109,7 @@ func (c *Client) inOrder() []*server {
 	first := c.turn.Add(1)
 	for i := range c.servers {
 		s := c.servers[(first+uint64(i))%uint64(len(c.servers))]
-		if time.Now().Before(s.avoidedUntil) {
+		if s.isSilent || time.Now().Before(s.avoidedUntil) {
 			avoided = append(avoided, s)
 		} else {
 			preferred = append(preferred, s)
@@ -130,6 +134,11 @@ func (c *Client) connect(ctx context.Context, s *server) (*connection, error) {
 	}
 	conn := newConnection(c.life, socket, s.address)
 	c.readers.Go(conn.read)
+	s.busy[conn] = time.Now()
+	if !s.isWatched {
+		s.isWatched = true
+		c.readers.Go(func() { c.watch(s) })
+	}
 	return conn, nil
 }
 
@@ -141,6 +150,7 @@ func (c *Client) takeIdle(s *server) *connection {
 		conn := s.idle[len(s.idle)-1]
 		s.idle = s.idle[:len(s.idle)-1]
 		if conn.isOpen() {
+			s.busy[conn] = time.Now()
 			return conn
 		}
 	}
@@ -153,6 +163,7 @@ func (c *Client) release(s *server, conn *connection) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	delete(s.busy, conn)
 	if conn.isOpen() && len(s.idle) < maxIdle {
 		s.idle = append(s.idle, conn)
 	} else {

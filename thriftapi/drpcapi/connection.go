@@ -2,6 +2,7 @@ package drpcapi
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,7 +81,7 @@ func (c *connection) exchange(ctx context.Context, function, args string) (*wire
 		return nil, err
 	}
 	if err := request.send(c.socket); err != nil {
-		return nil, err
+		return nil, cmp.Or(context.Cause(c.life), err)
 	}
 	select {
 	case reply := <-c.replies:

@@ -19,8 +19,8 @@ type Caller func(ctx context.Context, function, args string) (string, error)
 // TOPOLOGY:BOLT:STATE, or TOPOLOGY:OPERATOR for a stream. V is the state's own type: for a list a slice of its items, and for
 // a map a map.
 //
-// While the topology rolls back or changes, a query waits. After about 10 seconds it fails with drpc.ErrOverloaded or
-// drpc.ErrNotServed, and may be repeated.
+// While the topology rolls back or changes, a query waits. After about 10 seconds it fails with drpc.ErrOverloaded,
+// and may be repeated.
 func Get[V any](ctx context.Context, call Caller, function string, key any) (value V, found bool, _ error) {
 	codec, err := schema.For[V]()
 	if err != nil {

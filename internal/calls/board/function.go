@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/galestream/gale/internal/calls"
 	"github.com/galestream/gale/internal/calls/link"
 )
 
@@ -31,7 +30,9 @@ type function struct {
 	awaitedUntil time.Time
 	// changingUntil is the same for a topology that has said that it will be back, and has not been yet.
 	changingUntil time.Time
-	// timer dispatches at that time, and is nil otherwise.
+	// queriedUntil is how long a function is still known as a state, once its last offer of queries has gone.
+	queriedUntil time.Time
+	// timer dispatches at the next of those times, and is nil otherwise.
 	timer *time.Timer
 }
 
@@ -83,7 +84,11 @@ func (b *Board) dispatch(f *function) {
 		return
 	}
 	for f.queue.Len() > 0 {
-		b.abandon(f.first(), calls.Unserved(f.name))
+		b.abandon(f.first(), f.absence())
+	}
+	if memory := time.Until(f.queriedUntil); memory > 0 && !b.isClosed {
+		b.dispatchAfter(f, memory)
+		return
 	}
 	// A call that was held may end after its function has gone, and another of that name has come.
 	if b.functions[f.name] == f {
@@ -93,6 +98,7 @@ func (b *Board) dispatch(f *function) {
 
 func (b *Board) dispatchAfter(f *function, patience time.Duration) {
 	if f.timer != nil {
+		f.timer.Reset(patience)
 		return
 	}
 	f.timer = time.AfterFunc(patience, func() {

@@ -14,6 +14,8 @@ import (
 const (
 	// queryPatience is how long a query waits for a worker that can answer it.
 	queryPatience = 10 * time.Second
+	// queryMemory is how long a state that nobody answers for counts as unavailable, and not as unknown.
+	queryMemory = 10 * time.Minute
 	// queryPause is the time between two attempts at one query.
 	queryPause = 20 * time.Millisecond
 )
@@ -43,7 +45,20 @@ func (f *function) dropEpochsBefore(epoch int64) {
 func (f *function) awaitNextRun() {
 	if !strings.HasPrefix(f.name, privatePrefix) {
 		f.awaitedUntil = time.Now().Add(queryPatience)
+		f.queriedUntil = time.Now().Add(queryMemory)
 	}
+}
+
+var errUnavailable = calls.Errorf(calls.Overloaded,
+	"no worker has been able to read the state for %v, as happens while a topology recovers or changes, or once it is killed: try again", queryPatience)
+
+// absence is the error of a call to f while it has no offer. For a state that is not a 404, which a caller might take
+// for a key without a value.
+func (f *function) absence() error {
+	if time.Now().Before(f.queriedUntil) {
+		return errUnavailable
+	}
+	return calls.Unserved(f.name)
 }
 
 // abandon ends a call that has lost its worker, or can find none. A query starts over instead, for as long as that is worth it.
@@ -57,8 +72,7 @@ func (b *Board) abandon(c *call, cause error) {
 		q.giveUpAt = time.Now().Add(queryPatience)
 	}
 	if !time.Now().Before(q.giveUpAt) {
-		b.finish(c, "", calls.Errorf(calls.Overloaded,
-			"no worker could read the key for %v, as happens while a topology recovers, changes or is killed: try again", queryPatience))
+		b.finish(c, "", errUnavailable)
 		return
 	}
 	c.detach()

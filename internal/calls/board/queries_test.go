@@ -105,6 +105,13 @@ func TestAQueryThatNobodyCanAnswerEnds(t *testing.T) {
 		}
 		expect(calls.ErrOverloaded)
 		w.Close()
-		expect(calls.ErrNotServed)
+		expect(calls.ErrOverloaded)
+		expectEnd(t, startCall(t.Context(), b, "counts", ""), calls.ErrOverloaded, 0)
+
+		// The next gap is waited for as the first was.
+		offerQueries(b, 2).Close()
+		expect(calls.ErrOverloaded)
+		time.Sleep(queryMemory)
+		expectEnd(t, startCall(t.Context(), b, "counts", ""), calls.ErrNotServed, 0)
 	})
 }

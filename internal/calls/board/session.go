@@ -114,7 +114,7 @@ func (s *Session) redirect(id, name string) {
 	c.detach()
 	c.redirects++
 	if c.redirects > maxRedirects {
-		b.finish(c, "", calls.Errorf(calls.NotServed, "no task would take the call, as happens while a topology changes: try again"))
+		b.abandon(c, calls.Errorf(calls.NotServed, "no task would take the call, as happens while a topology changes: try again"))
 	} else {
 		b.enqueue(c, name)
 	}

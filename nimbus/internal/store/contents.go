@@ -14,13 +14,16 @@ func OpenContents(dir string, log *slog.Logger, announce func(zkstate.Holdings))
 	return openFolders(dir, []string{zkstate.BlobFile}, log, announce)
 }
 
+// ContentsPath returns where a folder's contents are, if they are here.
+func (d *Dist) ContentsPath(id string) string { return filepath.Join(d.dir, id, zkstate.BlobFile) }
+
 // WriteContents is [Dist.Write] for a new folder of a blob's contents. It returns their SHA-256 and their size.
 func (d *Dist) WriteContents(id, upload string) (sum string, size int64, _ error) {
 	folder := filepath.Join(d.dir, id)
 	if err := os.MkdirAll(folder, folderMode); err != nil {
 		return "", 0, err
 	}
-	err := errors.Join(linkOrCopy(upload, filepath.Join(folder, zkstate.BlobFile)), syncFolder(folder), syncFolder(d.dir))
+	err := errors.Join(linkOrCopy(upload, d.ContentsPath(id)), syncFolder(folder), syncFolder(d.dir))
 	if err != nil {
 		return "", 0, err
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/thriftapi/drpcapi"
+	"github.com/galestream/gale/topology/query"
 )
 
 const (
@@ -39,6 +40,40 @@ type caller struct {
 	function string
 	// streak counts its answers since its last error, or since the last fault.
 	streak atomic.Int64
+	// ticks is the latest count that a caller of ticksFunction has got.
+	ticks int
+}
+
+// ticksFunction is the query of a state that only grows.
+const ticksFunction = "checkpointed:count:ticks"
+
+// call makes one call. It returns what is wrong with the answer, if there is one.
+func (c *caller) call(ctx context.Context, client *drpcapi.Client, n int) (wrong string, _ error) {
+	if c.function == ticksFunction {
+		return c.query(ctx, client)
+	}
+	want := fmt.Sprint(n, "!")
+	if strings.HasSuffix(c.function, "sum") {
+		want = strconv.Itoa(terms*n + terms*(terms-1)/2)
+	}
+	got, err := client.Call(ctx, c.function, strconv.Itoa(n))
+	if err == nil && got != want {
+		wrong = fmt.Sprintf("gave %q, which is not its own answer %q", got, want)
+	}
+	return wrong, err
+}
+
+func (c *caller) query(ctx context.Context, client *drpcapi.Client) (wrong string, _ error) {
+	count, _, err := query.Get[int](ctx, client.Call, ticksFunction, struct{}{})
+	if err != nil {
+		return "", err
+	}
+	if count < c.ticks {
+		wrong = fmt.Sprintf("went back from %d to %d", c.ticks, count)
+	}
+	c.ticks = count
+	_ = wait.For(ctx, 5*time.Millisecond) // to leave the processor to the others
+	return wrong, nil
 }
 
 // A load is all the callers.
@@ -54,12 +89,8 @@ type load struct {
 func (l *load) run(ctx context.Context, c *caller) {
 	for ctx.Err() == nil {
 		n := int(l.last.Add(1))
-		want := fmt.Sprint(n, "!")
-		if strings.HasSuffix(c.function, "sum") {
-			want = strconv.Itoa(terms*n + terms*(terms-1)/2)
-		}
 		patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), hang)
-		got, err := l.client.Call(patience, c.function, strconv.Itoa(n))
+		wrong, err := c.call(patience, l.client, n)
 		cancel()
 		switch {
 		case errors.Is(err, context.DeadlineExceeded):
@@ -69,8 +100,8 @@ func (l *load) run(ctx context.Context, c *caller) {
 			l.failed.Add(1)
 			c.streak.Store(0)
 			_ = wait.For(ctx, 20*time.Millisecond)
-		case got != want:
-			l.t.Errorf("%s(%d) gave %q, which is not its own answer %q", c.function, n, got, want)
+		case wrong != "":
+			l.t.Errorf("%s(%d) %s", c.function, n, wrong)
 		default:
 			l.answered.Add(1)
 			c.streak.Add(1)
@@ -111,7 +142,7 @@ func TestEachCallerGetsItsOwnAnswerOrAnError(t *testing.T) {
 	defer calling.Wait()
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	for _, function := range []string{"tracked-echo", "tracked-sum", "checkpointed-echo", "checkpointed-sum"} {
+	for _, function := range []string{"tracked-echo", "tracked-sum", "checkpointed-echo", "checkpointed-sum", ticksFunction} {
 		for range 3 {
 			one := &caller{function: function}
 			l.callers = append(l.callers, one)
@@ -159,6 +190,11 @@ func TestEachCallerGetsItsOwnAnswerOrAnError(t *testing.T) {
 	})
 	if l.failed.Load() != failedBefore {
 		t.Errorf("the changes cost calls, the last with: %v", *l.lastError.Load())
+	}
+	stop()
+	calling.Wait()
+	if last := l.callers[len(l.callers)-1]; last.ticks == 0 {
+		t.Error("no query has found a count")
 	}
 	t.Logf("%d calls got their own answer, and %d an error", l.answered.Load(), l.failed.Load())
 }

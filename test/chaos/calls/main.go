@@ -11,6 +11,7 @@ import (
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/drpc"
+	"github.com/galestream/gale/topology/query"
 	"github.com/galestream/gale/topology/state"
 )
 
@@ -85,7 +86,7 @@ func (c *clock) NextTuple(context.Context) error {
 	return nil
 }
 
-var ticks = state.NewValue[int]("ticks")
+var ticks = state.NewValue[int]("ticks", query.By[struct{}]())
 
 type counter struct {
 	topology.BaseBasicBolt

@@ -11,7 +11,7 @@ import (
 	"github.com/galestream/gale/internal/graph"
 )
 
-// The classes of shell components. Only these and [graph.LogInfoClass] need no JVM.
+// The classes of shell components. Only these and the built-in ones need no JVM.
 const (
 	shellSpoutClass = "org.apache.storm.flux.wrappers.spouts.FluxShellSpout"
 	shellBoltClass  = "org.apache.storm.flux.wrappers.bolts.FluxShellBolt"
@@ -40,32 +40,27 @@ func readComponent(at node, spout bool) component {
 	c := component{at: at, Component: graph.Component{
 		ID: at.required(members, "id").text(), Spout: spout, Parallelism: members["parallelism"].count(), Config: config.Config{},
 	}}
-	switch named := at.required(members, "className").text(); {
+	named := at.required(members, "className").text()
+	language := graph.LanguageOf(named)
+	isShell := named == shellSpoutClass || named == shellBoltClass
+	isSpoutClass := named == shellSpoutClass || language == graph.DRPCSpout
+	switch {
 	case named == "":
-	case named == shellSpoutClass && !spout || (named == shellBoltClass || named == graph.LogInfoClass) && spout:
-		at.refuse("%q is among the %ss, so its className must be %s", c.ID, kind, class)
-	case named != class && named != graph.LogInfoClass:
+	case !isShell && language == graph.JVM:
 		at.refuse("%s %q is the Java class %s, which needs a JVM: Gale runs only %s here. Make it a shell %[1]s, or write the topology in Go",
 			kind, c.ID, named, class)
+	case isSpoutClass != spout:
+		at.refuse("%q is among the %ss, so its className must be %s", c.ID, kind, class)
 	case members["factory"].present() || members["factoryArgs"].present():
 		at.refuse("%s %q has a factory, which is Java code: give it constructorArgs", kind, c.ID)
-	case named == graph.LogInfoClass:
-		c.makeLogInfo(members)
+	case !isShell:
+		c.makeBuiltIn(language, members)
 		c.size(members)
 	default:
 		c.configure(members)
 		c.size(members)
 	}
 	return c
-}
-
-func (c *component) makeLogInfo(members map[string]node) {
-	c.Code = graph.Code{Language: graph.LogInfo}
-	for _, member := range []string{"constructorArgs", "configMethods", "properties"} {
-		if len(members[member].list()) > 0 {
-			members[member].refuse("a LogInfoBolt takes no %s: remove them", member)
-		}
-	}
 }
 
 func (c *component) configure(members map[string]node) {

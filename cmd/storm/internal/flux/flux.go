@@ -39,7 +39,9 @@ type Topology struct {
 
 // Plan is for running t in this process, with its children in the folder resources.
 func (t Topology) Plan(resources string) *program.Plan {
-	return &program.Plan{Graph: t.Graph, Resources: resources}
+	plan := PlanOf(t.Graph)
+	plan.Resources = resources
+	return plan
 }
 
 // Read returns the topology, or every problem, each with its file and line. The warnings are for the user either way.

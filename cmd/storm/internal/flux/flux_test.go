@@ -90,7 +90,7 @@ streams:
 		Name: "whole", Config: config.Config{"topology.workers": 3, "topology.debug": false, "own": map[string]any{"since": "2030-01-02"}},
 		Graph: &graph.Topology{Components: []graph.Component{{
 			ID: "source", Spout: true, Code: shell("node", "source.js"), Parallelism: 2,
-			Config:  config.Config{"topology.tasks": 4, config.OnHeapMB.Name: 64.0, "topology.component.cpu.pcore.percent": 10},
+			Config:  config.Config{"topology.tasks": 4, config.OnHeapMB.Name: 64.0, "topology.component.cpu.pcore.percent": 10.0},
 			Streams: []graph.Stream{{ID: "default", Fields: []string{"on", "1.10"}}, {ID: "picked", Fields: []string{"x"}, Direct: true}},
 		}, {
 			ID: "first", Code: shell("python3", "-u a b.py"), Parallelism: 1,
@@ -241,6 +241,29 @@ func TestAPlaceholderThatBreaksTheFileIsNamed(t *testing.T) {
 		"main.yaml": small + sToB + "config: {own: [\"${label}\"]}\n", "dev.properties": `label="hunter2"`,
 	})
 	if !strings.Contains(problems, "main.yaml:6: the value of ${label} has a quote") || strings.Contains(problems, "hunter2") {
+		t.Errorf("got %s", problems)
+	}
+}
+
+func TestTheEndsOfACallAreChecked(t *testing.T) {
+	const file = `name: t
+spouts: [{id: s, className: org.apache.storm.drpc.DRPCSpout, constructorArgs: ARGS}]
+bolts: [{id: r, className: org.apache.storm.drpc.ReturnResults}, {id: log, className: ` + graph.LogInfoClass + `}]
+streams: [{from: s, to: r, grouping: {type: SHUFFLE}}, {from: s, to: log, grouping: {type: SHUFFLE}}]
+`
+	for arguments, want := range map[string]string{
+		"[f]":    "",
+		"[]":     "main.yaml:2: a DRPCSpout needs its function's name alone, such as constructorArgs: [score]",
+		"[f, g]": "main.yaml:2: a DRPCSpout needs its function's name alone, such as constructorArgs: [score]",
+		"[__f]":  `main.yaml:2: spout "s" needs a function's name of 1 to 1024 bytes, which does not start with __`,
+	} {
+		_, _, problems := read(t, Source{}, map[string]string{"main.yaml": strings.Replace(file, "ARGS", arguments, 1)})
+		expectEqual(t, want, problems)
+	}
+	_, _, problems := read(t, Source{}, map[string]string{
+		"main.yaml": small + "  - {id: r, className: " + graph.ReturnResultsClass + "}\nstreams: [{from: s, to: r, grouping: {type: ALL}}]\n",
+	})
+	if !strings.Contains(problems, `bolt "r" needs a result and then the return-info`) {
 		t.Errorf("got %s", problems)
 	}
 }

@@ -54,6 +54,7 @@ func (d *document) connect() *graph.Topology {
 		case to < 0 || d.components[to].Spout:
 			s.at.refuse("the stream is to %q, but no bolt has that id: the ids are %s", s.to, d.ids())
 		default:
+			checkResults(s, d.components[from], d.components[to])
 			d.components[to].subscribe(s)
 		}
 	}
