@@ -21,6 +21,7 @@ type Firing struct {
 // A Timer is one that has come due.
 type Timer struct {
 	Firing
+	IsByClock bool
 	// Source, unless nil, replaces a firing with the next that is due, and reports whether it has.
 	Source func(*Firing) bool
 }

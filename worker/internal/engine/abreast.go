@@ -27,11 +27,14 @@ type leads struct {
 	floor, floorThen int64
 	periodStart      time.Duration
 	isRacing         bool
+	// now is that of the latest release, which comes between any two batches.
+	now time.Duration
 }
 
 // A lead counts the tuples of a sender since it had a watermark.
 type lead struct {
 	watermark int64
+	since     time.Duration
 	tuples    int
 }
 
@@ -46,20 +49,29 @@ func (l *leads) take(sender, tuples int, own flow.Watermark) (mustPause bool) {
 		l.senders[sender] = s
 	}
 	if s.watermark <= l.floor {
-		*s = lead{watermark: own.Micros}
+		*s = lead{watermark: own.Micros, since: l.now}
 	}
 	s.tuples += tuples
 	if !l.isRacing || s.watermark <= l.floor || s.tuples < leadTuples {
 		return false
 	}
+	if !races(own.Micros-s.watermark, l.now-s.since) {
+		return false // live input, which others may be waiting for, must not stand still until a backlog has been read
+	}
 	l.paused = append(l.paused, sender)
 	return true
 }
 
+// races reports whether event time that has moved that far in that long is racing.
+func races(micros int64, elapsed time.Duration) bool {
+	return micros > 0 && micros >= raceFactor*elapsed.Microseconds()
+}
+
 // release calls resume for the paused senders that the others have reached, or for all unless time is racing.
 func (l *leads) release(now time.Duration, resume func(sender int)) {
+	l.now = now
 	if elapsed := now - l.periodStart; elapsed >= racePeriod {
-		l.isRacing = l.floorThen > 0 && l.floor-l.floorThen >= raceFactor*elapsed.Microseconds()
+		l.isRacing = l.floorThen > 0 && races(l.floor-l.floorThen, elapsed)
 		l.floorThen, l.periodStart = l.floor, now
 	}
 	l.releaseIf(resume, func(s *lead) bool { return !l.isRacing || s.watermark <= l.floor })

@@ -62,3 +62,17 @@ func TestSendersThatKeepUpWithTheClockAreNeverPaused(t *testing.T) {
 		t.Errorf("%d pauses", r.pauses)
 	}
 }
+
+func TestASenderThatKeepsUpWithTheClockIsNotPausedForAnothersBacklog(t *testing.T) {
+	var l leads
+	live, old := (365 * 24 * time.Hour).Microseconds(), int64(1)
+	for now := time.Millisecond; now < time.Second; now += time.Millisecond {
+		live += time.Millisecond.Microseconds()
+		old += time.Second.Microseconds()
+		l.floor = old
+		l.release(now, func(int) {})
+		if l.take(0, 512, flow.Watermark{Micros: live}) {
+			t.Fatalf("it was paused after %v", now)
+		}
+	}
+}

@@ -90,7 +90,7 @@ func (f *checkpointedFeed) timerStep(clock keyed.Clock, upTo time.Time) (*step, 
 		if !ok || err != nil {
 			return nil, err
 		}
-		timer := flow.Timer{Firing: flow.Firing(firing)}
+		timer := flow.Timer{Firing: flow.Firing(firing), IsByClock: clock == keyed.ByClock}
 		if !f.mayMeetPoison() && !f.debug {
 			timer.Source = f.timersAfter(clock, upTo)
 		}

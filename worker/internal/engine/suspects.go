@@ -51,8 +51,12 @@ type suspect struct {
 
 func fingerprintOf(bolt *flow.Component, t *flow.Tuple) fingerprint {
 	data := []byte(t.Save())
-	if timer := t.Timer(); timer != nil {
+	switch timer := t.Timer(); {
+	case timer == nil:
+	case timer.IsByClock:
 		data = binary.LittleEndian.AppendUint64([]byte(timer.Name), timer.Hash) // its time may differ in a replay
+	default:
+		data = append(data, timer.Key...) // a replay also has the key's earlier firings, which are not to blame
 	}
 	return fingerprint{bolt, xxh3.Hash128(data)}
 }
