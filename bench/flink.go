@@ -68,6 +68,8 @@ func (f *flinkSystem) settings(j job, dir string) []string {
 		"rest.bind-address=127.0.0.1", "jobmanager.bind-host=127.0.0.1", "taskmanager.bind-host=127.0.0.1", "taskmanager.host=127.0.0.1",
 		"rest.bind-port=0", "pipeline.object-reuse=true",
 		"pipeline.generic-types=false", // fails the job, where a type would fall back to the slow Kryo
+		// Event time races in these jobs, so at the default of 200 ms Flink would hold dozens of finished windows that Gale has fired.
+		"pipeline.auto-watermark-interval=10 ms",
 		"execution.checkpointing.mode=AT_LEAST_ONCE", "execution.checkpointing.interval=5 s",
 	}
 	if j.isCheckpointed {

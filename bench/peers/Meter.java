@@ -36,10 +36,9 @@ final class Meter {
         final long[] sums = new long[2 * STRETCHES];
 
         void add(long stretch, long hash) {
-            if (stretch < STRETCHES) {
-                sums[2 * (int) stretch]++;
-                sums[2 * (int) stretch + 1] += hash;
-            }
+            int place = 2 * (int) Math.min(stretch, STRETCHES - 1);
+            sums[place]++;
+            sums[place + 1] += hash;
         }
     }
 

@@ -5,7 +5,7 @@ import "sync/atomic"
 // StretchMillis is the span of event time whose results are summed together.
 const StretchMillis = 10_000
 
-// MaxStretches is how many stretches a [Digest] tells apart. It ignores the results of later ones.
+// MaxStretches is how many stretches a [Digest] tells apart. Later results go to the last, so that they cost as much as any.
 const MaxStretches = 1 << 16
 
 // A Sum stands for some results, whatever their order.
@@ -28,9 +28,8 @@ const rowBits = 1<<24 - 1
 
 // Add counts a result in.
 func (d *Digest) Add(millis int64, row Row) {
-	if stretch := (millis - StartMillis) / StretchMillis; stretch < MaxStretches {
-		d[stretch].Add(mix(uint64(row))&^rowBits + 1)
-	}
+	stretch := min((millis-StartMillis)/StretchMillis, MaxStretches-1)
+	d[stretch].Add(mix(uint64(row))&^rowBits + 1)
 }
 
 // Sums returns the sum of each stretch, up to the last that has a result.
@@ -50,7 +49,7 @@ func (d *Digest) Sums() []Sum {
 // WholeStretches returns how many stretches have all their results, once the events before n have been processed. It leaves
 // one out, for the watermark's lag and for joins whose other side comes later.
 func WholeStretches(n int64) int {
-	return int(min(max(n/(StretchMillis*EventsPerMilli)-1, 0), MaxStretches))
+	return int(min(max(n/(StretchMillis*EventsPerMilli)-1, 0), MaxStretches-1))
 }
 
 // A Row is the hash of a result's fields so far.

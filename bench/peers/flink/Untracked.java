@@ -48,9 +48,7 @@ public class Untracked {
 
     static class Split implements FlatMapFunction<Tuple2<String, Long>, String> {
         @Override public void flatMap(Tuple2<String, Long> in, Collector<String> out) {
-            for (String word : in.f0.split(" ")) {
-                out.collect(word);
-            }
+            WordCount.split(in.f0, out);
         }
     }
 

@@ -10,9 +10,12 @@ import org.apache.flink.util.Collector;
 
 /** The peer of examples/wordcount.go: one reader, a shuffle to the splitters, and a count in keyed state for each word. */
 final class WordCount {
+    /** Like Gale's jobs, it builds no list of the words. */
     static void split(String line, Collector<String> out) {
-        for (String word : line.split(" ")) {
-            out.collect(word);
+        for (int from = 0, to; from < line.length(); from = to + 1) {
+            to = line.indexOf(' ', from);
+            to = to < 0 ? line.length() : to;
+            out.collect(line.substring(from, to));
         }
     }
 

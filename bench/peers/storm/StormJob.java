@@ -62,8 +62,11 @@ public class StormJob {
 
     static class Split extends BaseBasicBolt {
         @Override public void execute(Tuple in, BasicOutputCollector out) {
-            for (String word : in.getString(0).split(" ")) {
-                out.emit(new Values(word));
+            String line = in.getString(0);
+            for (int from = 0, to; from < line.length(); from = to + 1) {
+                to = line.indexOf(' ', from);
+                to = to < 0 ? line.length() : to;
+                out.emit(new Values(line.substring(from, to)));
             }
         }
 
