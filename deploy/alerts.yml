@@ -20,7 +20,7 @@ groups:
         expr: gale_certificate_expiry_timestamp_seconds - time() < 30 * 86400
         labels: {severity: warning}
         annotations: {summary: "The certificate of {{ $labels.instance }} expires within 30 days. Renew it with storm certs node."}
-  # These two fire for what storm describe and the UI show first. They leave out the kinds that have a rule of their own.
+  # These two fire for what storm describe and the UI show first. They leave out what a rule of its own already tells of.
   - name: gale-problems
     rules:
       - alert: GaleProblem
@@ -29,7 +29,12 @@ groups:
         labels: {severity: critical}
         annotations: {summary: '{{ or $labels.topology "The cluster" }} has the problem {{ $labels.kind }}. storm describe and the UI say more.'}
       - alert: GaleWarning
-        expr: max by (topology, component, kind) (gale_problems{severity="warning",kind!~"unscheduled|crashing|tuples_failing"}) > 0
+        expr: >-
+          max by (topology, component, kind) (gale_problems{severity="warning"}) > 0
+          unless on (topology, kind) (
+            label_replace(ALERTS{alertname="GaleShortOfSlots"}, "kind", "unscheduled", "", "")
+            or label_replace(ALERTS{alertname="GaleTaskPanicking"}, "kind", "crashing", "", "")
+            or label_replace(ALERTS{alertname="GaleTuplesFailing"}, "kind", "tuples_failing", "", ""))
         for: 10m
         labels: {severity: warning}
         annotations: {summary: '{{ or $labels.topology "The cluster" }} has the warning {{ $labels.kind }}. storm describe and the UI say more.'}

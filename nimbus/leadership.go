@@ -28,10 +28,11 @@ func (d *daemon) lead(ctx context.Context, state *zkstate.Leader) {
 	d.log.Info("this nimbus now leads")
 	d.wakeCleaner()
 
-	var sizing sync.WaitGroup
-	sizing.Go(func() { d.keepSizing(ctx, term) })
+	var duties sync.WaitGroup
+	duties.Go(func() { d.keepSizing(ctx, term) })
+	duties.Go(func() { d.shareRoll(ctx, state) })
 	term.Run(ctx)
-	sizing.Wait()
+	duties.Wait()
 
 	d.mu.Lock()
 	d.term = nil

@@ -18,7 +18,7 @@ func (d *daemon) SetDrained(ctx context.Context, node string, drained bool) (hos
 	if err != nil {
 		return "", err
 	}
-	host, err = term.SetDrained(ctx, node, drained)
+	host, err = term.SetDrained(ctx, node, drained, d.knownSupervisors())
 	return host, explainDoubt(err)
 }
 

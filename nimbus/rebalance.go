@@ -26,10 +26,14 @@ import (
 func (d *daemon) Rebalance(ctx context.Context, name string, r thriftapi.Rebalancing) error {
 	r.Config = topologyConfig(nil, r.Config)
 	r = withExecutorsForTasks(r)
-	if onlySetsWait := r.Wait != nil && r.Workers == 0 && len(r.Executors)+len(r.Config)+len(r.Resources) == 0; !onlySetsWait {
-		d.awaitAutoscaler(ctx, name)
+	onlySetsWait := r.Wait != nil && r.Workers == 0 && len(r.Executors)+len(r.Config)+len(r.Resources) == 0
+	attempt := func() error {
+		if !onlySetsWait {
+			d.awaitAutoscaler(ctx, name) // at each attempt, since a step may be what overtook the last
+		}
+		return d.rebalance(ctx, name, r)
 	}
-	return repeatIfOvertaken(func() error { return d.rebalance(ctx, name, r) }, leader.ErrOvertaken)
+	return repeatIfOvertaken(attempt, leader.ErrOvertaken)
 }
 
 func (d *daemon) rebalance(ctx context.Context, name string, r thriftapi.Rebalancing) error {

@@ -1,7 +1,9 @@
 package nimbus
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/diagnosis"
@@ -25,6 +27,41 @@ func (d *daemon) keepRoll(ctx context.Context) {
 			d.callRoll(cluster, nimbuses)
 		}
 	}
+}
+
+// shareRoll takes over the supervisors that earlier leaders knew of, and stores every change for the next, until ctx ends.
+func (d *daemon) shareRoll(ctx context.Context, state *zkstate.Leader) {
+	stored, err := d.state.Roll(ctx)
+	for err != nil && wait.For(ctx, rollInterval) == nil {
+		stored, err = d.state.Roll(ctx)
+	}
+	for _, s := range stored {
+		d.roll.Recall(roll.Daemon{Role: diagnosis.Supervisor, ID: s.ID, Host: s.Host, Port: s.HTTPPort}, s.Left, time.Now())
+	}
+	for wait.For(ctx, rollInterval) == nil {
+		known := d.knownSupervisors()
+		if slices.EqualFunc(known, stored, haveSameStanding) {
+			continue
+		}
+		err := state.SetRoll(ctx, known)
+		if err == nil { // or else the next round tries again
+			stored = known
+		}
+	}
+}
+
+func (d *daemon) knownSupervisors() (known []zkstate.KnownSupervisor) {
+	for daemon, left := range d.roll.Known() {
+		if daemon.Role == diagnosis.Supervisor {
+			known = append(known, zkstate.KnownSupervisor{ID: daemon.ID, Host: daemon.Host, HTTPPort: daemon.Port, Left: left})
+		}
+	}
+	slices.SortFunc(known, func(a, b zkstate.KnownSupervisor) int { return cmp.Compare(a.ID, b.ID) })
+	return known
+}
+
+func haveSameStanding(a, b zkstate.KnownSupervisor) bool {
+	return a.ID == b.ID && a.Host == b.Host && a.HTTPPort == b.HTTPPort && a.Left.Equal(b.Left)
 }
 
 // callRoll returns the daemons that have stopped. A supervisor on a drained host is meant to.

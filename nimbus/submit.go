@@ -31,9 +31,12 @@ func (d *daemon) Submit(ctx context.Context, s thriftapi.Submission) error {
 	if !s.Replace {
 		return d.submit(ctx, s)
 	}
-	d.awaitAutoscaler(ctx, s.Name)
+	attempt := func() error {
+		d.awaitAutoscaler(ctx, s.Name)
+		return d.submit(ctx, s)
+	}
 	// A replace is right whether or not the name is taken, so one that finds it taken or freed on the way starts over.
-	return repeatIfOvertaken(func() error { return d.submit(ctx, s) }, leader.ErrOvertaken, thriftapi.ErrAlreadyAlive, thriftapi.ErrNotAlive)
+	return repeatIfOvertaken(attempt, leader.ErrOvertaken, thriftapi.ErrAlreadyAlive, thriftapi.ErrNotAlive)
 }
 
 // maxAttempts bounds how often one call starts over. Each time, another call has changed the topology.

@@ -50,7 +50,8 @@ func TestDescribeRESTAndMetricsTellTheSameOfStateTimeAndTrouble(t *testing.T) {
 	o.awaitAll(at(page), `"keys":21,"keys_estimated":false,"bytes":[1-9]`, `"backlog":\{"records":7,"bytes":700\}`, `"undelivered":[1-9]`, `"copies":2`,
 		`"count":20,"crash":false,[^}]*"text":"no referrer"`, `"count":1,"crash":true,[^}]*agent.go:7`, `"age":\d`, `"workers_wanted":2`)
 	o.awaitAll(described, `^PROBLEM: out has \d+ undelivered rows: .*connection refused`, `Copies: 2`, `^count +21 `, `^clicks .* 7 records`,
-		`^Watermark: .* 1h0m\ds behind .* of clicks, which waits for partition 3`, `^count +\d+ +[3-6]\d% +"robot"`, `^count +20 .* no referrer`)
+		`^Watermark: .* 1h0m\ds behind .* of clicks, which waits for partition 3`, `^count +\d+ +[3-6]\d% +"robot"`, `^count +20 .* no referrer`,
+		`^Spouts' tuples: [1-9][\d.]* emitted/s`)
 	o.awaitAll(metrics, `^gale_state_keys\{component="count".* 21$`, `^gale_watermark_lag_seconds\{component="count".* 360\d`, `kind="sink_failing"`)
 	o.mentions(o.succeeds(o.storm("logs", "watched")), "agent.go:7")
 
@@ -73,7 +74,7 @@ func TestDescribeRESTAndMetricsTellTheSameOfStateTimeAndTrouble(t *testing.T) {
 	o.awaitAll(described, `^PROBLEM: Task \d of count cannot get past a tuple from clicks.*no such account`, `^count +\d +\[mallory `)
 	o.equal("mentions of the blocking tuple", strings.Count(described(), "tried for ever"), 1)
 	o.mentions(o.get(page+"/values"), "mallory", "robot")
-	if open := o.get(page) + metrics(); strings.Contains(open, "mallory") || strings.Contains(open, "robot") {
+	if open := o.get(page) + metrics() + o.succeeds(o.storm("logs", "watched")); strings.Contains(open, "mallory") || strings.Contains(open, "robot") {
 		t.Errorf("a reader is shown users' values: %s", open)
 	}
 

@@ -2,12 +2,14 @@ package worker
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"sync/atomic"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/logging"
 	"github.com/galestream/gale/zkstate"
 )
@@ -21,7 +23,25 @@ func (l *logLevels) set(levels map[string]zkstate.LogLevel) { l.current.Store(&l
 
 // logger returns one that writes what the levels let through.
 func (l *logLevels) logger(w io.Writer, conf config.Config) *slog.Logger {
-	return slog.New(levelledHandler{Handler: logging.NewHandler(w, conf, nil), levels: l, logger: zkstate.RootLogger})
+	handler := logging.NewHandler(w, conf, &slog.HandlerOptions{ReplaceAttr: hideTuples})
+	return slog.New(levelledHandler{Handler: handler, levels: l, logger: zkstate.RootLogger})
+}
+
+// hideTuples takes out the values that the engine has put in a message or an error. A worker's log is shown to any reader.
+func hideTuples(_ []string, attribute slog.Attr) slog.Attr {
+	var text string
+	switch value := attribute.Value.Any().(type) {
+	case string:
+		text = value
+	case error:
+		text = fmt.Sprint(value) // which survives a nil pointer
+	default:
+		return attribute
+	}
+	if hidden := flow.WithoutValues(text); hidden != text {
+		return slog.String(attribute.Key, hidden)
+	}
+	return attribute
 }
 
 func (l *logLevels) threshold(logger string) slog.Level {

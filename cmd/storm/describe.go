@@ -75,7 +75,17 @@ func printStanding(info thriftapi.TopologyInfo, problems []diagnosis.Problem) {
 	}
 }
 
-func printDiagnosis(t diagnosis.Topology) {
+// printThroughput gives only the figures that are known and mean something, as the topology's page does.
+func printThroughput(t diagnosis.Topology) {
+	isReportingSpout := func(c diagnosis.Component) bool { return c.Spout && c.SilentTasks < c.TaskCount }
+	if !slices.ContainsFunc(t.Components, isReportingSpout) {
+		fmt.Println("No spout is reporting, so the throughput is not known.")
+		return
+	}
+	if t.Guarantee != nil && t.Total.Acked+t.Total.Failed == 0 && t.Pending == 0 { // its spouts send no message ids
+		fmt.Printf("Spouts' tuples: %s emitted/s.\n", figure(t.Rate.Emitted))
+		return
+	}
 	settled := "Trees"
 	if t.Guarantee != nil { // a checkpointed topology has no trees
 		settled = "Spouts' tuples"
@@ -85,6 +95,10 @@ func printDiagnosis(t diagnosis.Topology) {
 		fmt.Printf(" Complete latency: p50 %s ms, p99 %s ms.", figure(t.P50Millis), figure(t.P99Millis))
 	}
 	fmt.Println()
+}
+
+func printDiagnosis(t diagnosis.Topology) {
+	printThroughput(t)
 	printCheckpoints(os.Stdout, t)
 	printWatermark(os.Stdout, t.Watermark)
 	if t.Bottleneck != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/topology"
 )
 
@@ -13,13 +14,14 @@ import (
 func (t *tracker) keepMeasuring(ctx context.Context) {
 	stall := stallWatch{patience: t.task.MessageTimeout()}
 	everyRound(ctx, t.task, func(context.Context) error {
-		measureLag(t.task, t.progress())
+		measureLag(t.task, stats.KafkaLag, t.progress())
 		t.task.SetWarning("retries", t.describeRetries())
 		return t.checkForStall(&stall)
 	})
 }
 
-func measureLag(task *topology.Task, partitions []progress) {
+// measureLag sets a gauge to the offsets that lie between the partitions' places and their ends.
+func measureLag(task *topology.Task, gauge string, partitions []progress) {
 	if len(partitions) == 0 {
 		return // a lag of 0 would claim more than is known
 	}
@@ -27,7 +29,7 @@ func measureLag(task *topology.Task, partitions []progress) {
 	for _, p := range partitions {
 		lag += max(0, p.end-p.resume.position().offset)
 	}
-	task.Gauge("kafka.lag").Set(float64(lag))
+	task.Gauge(gauge).Set(float64(lag))
 }
 
 // describeRetries names the record that has been failing for longest, if that is for long.

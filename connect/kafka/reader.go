@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/topology"
 )
 
@@ -38,7 +39,8 @@ func openReader(ctx context.Context, settings *SpoutConfig, task *topology.Task)
 	r.start(r.keeper)
 	r.run(func(ctx context.Context) {
 		everyRound(ctx, task, func(context.Context) error {
-			measureLag(task, r.progress())
+			measureLag(task, stats.KafkaLag, r.progress())
+			measureLag(task, stats.BacklogRecords, r.feed.progress())
 			return nil
 		})
 	})

@@ -89,7 +89,7 @@ func (t *Topology) addStateBytes() {
 	}
 }
 
-// sumOfGauges returns nil if no task has any of them.
+// sumOfGauges adds up the first of those gauges that each task has. It returns nil if no task has any.
 func sumOfGauges(readings []Reading, names ...string) (sum *float64) {
 	for _, r := range readings {
 		for _, name := range names {
@@ -101,6 +101,7 @@ func sumOfGauges(readings []Reading, names ...string) (sum *float64) {
 				sum = new(float64)
 			}
 			*sum += level
+			break
 		}
 	}
 	return sum

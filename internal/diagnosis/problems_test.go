@@ -73,7 +73,7 @@ func TestNeitherASleepingSpoutNorAFewTuplesRaiseAnAlarm(t *testing.T) {
 func TestTheEarliestSourceThatIsNotIdleHoldsTheWatermark(t *testing.T) {
 	var sources []Reading
 	for id, w := range []stats.Watermark{{Time: time.Unix(1, 0), Idle: true}, {Time: time.Unix(3, 0)}, {Time: time.Unix(2, 0), Holder: "clicks/7"}} {
-		sources = append(sources, Reading{ID: id, Component: "source", Stats: stats.Task{Watermark: &w, Metrics: map[string]float64{stats.KafkaLag: 5}}})
+		sources = append(sources, Reading{ID: id, Component: "source", Stats: stats.Task{Watermark: &w, Metrics: map[string]float64{stats.BacklogRecords: 5, stats.KafkaLag: 900}}})
 	}
 	view := Of(chain, sources, Surroundings{})
 	if held := view.Watermark; held.Task != 2 || held.Holder != "clicks/7" || *view.Components[0].Backlog.Records != 15 {

@@ -4,7 +4,8 @@ import "time"
 
 // Gauges with these names mean the same in any component, and are shown by that meaning.
 const (
-	// BacklogRecords and BacklogBytes are what a source has yet to read or finish. KafkaLag is Kafka's name for the first.
+	// BacklogRecords and BacklogBytes are what a source has yet to read or finish. KafkaLag is what a Kafka spout has
+	// yet to commit, and stands in for the first where that is missing.
 	BacklogRecords = "source.backlog"
 	BacklogBytes   = "source.backlog.bytes"
 	KafkaLag       = "kafka.lag"

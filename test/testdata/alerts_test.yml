@@ -32,6 +32,8 @@ tests:
       - {series: 'gale_kafka_lag{topology="bad"}', values: 20000+100x30}
       - {series: 'gale_kafka_lag{topology="good"}', values: 90000-100x30}
       - {series: 'gale_problems{topology="bad",kind="worker_dying",severity="critical"}', values: 1x30}
+      - {series: 'gale_problems{topology="bad",kind="crashing",severity="warning"}', values: 1x30}
+      - {series: 'gale_problems{topology="seldom",kind="crashing",severity="warning"}', values: 1x30}
       - {series: 'gale_problems{kind="supervisor_stopped",severity="warning"}', values: 1x30}
       - {series: 'gale_problems{topology="good",kind="not_reporting",severity="critical"}', values: 0x9 1 1 0x18}
       - {series: 'gale_problems{topology="good",kind="not_running",severity="warning"}', values: 0x9 1x5 0x14}
@@ -57,10 +59,12 @@ tests:
         exp_alerts:
           - exp_labels: {kind: supervisor_stopped, severity: warning}
             exp_annotations: {summary: The cluster has the warning supervisor_stopped. storm describe and the UI say more.}
+          - exp_labels: {topology: seldom, kind: crashing, severity: warning}
+            exp_annotations: {summary: seldom has the warning crashing. storm describe and the UI say more.}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 29m
-        exp_samples: [{value: 17}]
+        exp_samples: [{value: 18}]
       - expr: ALERTS{topology="good"} or ALERTS{instance="good"}
         eval_time: 29m
         exp_samples: []

@@ -17,6 +17,7 @@ import (
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/schema"
+	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/topology"
 )
 
@@ -27,6 +28,8 @@ const (
 	maxWaitingBytes = 64 << 20
 	// batchShare is the part of a worker's memory, as a divisor, that one sink's batches may take while they are written.
 	batchShare = 8
+	// fullWarning names the task's warning that it has reached maxWaitingBytes.
+	fullWarning = "sink.full"
 )
 
 // A bolt takes rows into its outbox, and seals them at each barrier. Its delivery writes them.
@@ -41,6 +44,8 @@ type bolt[T any] struct {
 	// A batch ends at rollBytes, or at the first barrier after rollAge.
 	rollBytes int64
 	rollAge   time.Duration
+	// isOutrun says that fullWarning is set.
+	isOutrun bool
 	// row and encoded are scratch space.
 	row     T
 	encoded []byte
@@ -185,6 +190,7 @@ func (b *bolt[T]) Tend(news program.CourierNews) program.CourierLoad {
 	first := o.first()
 	load.HasRows = first != nil || o.open != nil || b.delivery.recordedBy > news.Committed
 	load.IsFull = first != nil && o.closedBytes-first.Bytes >= maxWaitingBytes
+	b.warnOfFullness(load.IsFull && load.IsDelivering)
 
 	switch {
 	case first != nil:
@@ -200,6 +206,19 @@ func (b *bolt[T]) Tend(news program.CourierNews) program.CourierLoad {
 		load.NeedsCheckpoint = news.MustFlush && b.delivery.recordedBy == o.checkpoint
 	}
 	return load
+}
+
+// warnOfFullness tells of a store that takes every batch, but more slowly than they come.
+func (b *bolt[T]) warnOfFullness(isOutrun bool) {
+	if isOutrun == b.isOutrun {
+		return
+	}
+	b.isOutrun = isOutrun
+	text := ""
+	if isOutrun {
+		text = "so many " + stats.RowsAreUndelivered + " that it takes no more until its store has caught up"
+	}
+	b.delivery.task.SetWarning(fullWarning, text)
 }
 
 func (b *bolt[T]) Cleanup(context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/program"
@@ -40,8 +41,10 @@ type task struct {
 	// calling is the place in retriables, from 1, of the operator whose user's function is running, or 0. See fused.go.
 	calling    int
 	retriables []*caller
-	// calls counts those of the head. switches tell the outlets when isWatched changes.
-	calls     uint
+	// calls counts those of the head since strideBegan. At stride, the operators' figures are published.
+	calls, stride int
+	strideBegan   time.Time
+	// switches tell the outlets when isWatched changes.
 	isWatched bool
 	switches  []func(isWatched bool)
 
@@ -76,13 +79,31 @@ func (t *task) notice() {
 		}
 	}
 	t.calls++
-	if t.calls%publishEvery == 0 {
-		t.publish()
+	if t.calls >= t.stride {
+		t.endStride()
 	}
 }
 
-// publishEvery bounds how many calls an operator's figures lag between checkpoints.
-const publishEvery = 1024
+const (
+	// publishPeriod is about how long an operator's figures lag while records come. The time is counted in calls, since
+	// the clock is too dear to read at each.
+	publishPeriod = 100 * time.Millisecond
+	longestStride = 1024
+)
+
+// endStride publishes the figures, and chooses after how many calls to do that again.
+func (t *task) endStride() {
+	t.publish()
+	now := time.Now()
+	t.stride = nextStride(t.calls, now.Sub(t.strideBegan))
+	t.calls, t.strideBegan = 0, now
+}
+
+// nextStride at most doubles the last, so that a short burst does not make a slow task's figures lag.
+func nextStride(calls int, took time.Duration) int {
+	inPeriod := int(time.Duration(calls) * publishPeriod / max(took, time.Microsecond))
+	return max(1, min(inPeriod, 2*calls, longestStride))
+}
 
 func (t *task) open(l *link) any {
 	if l.to.isHead() {

@@ -33,6 +33,12 @@ function concerns(t) {
   </span>`;
 }
 
+/** Spouts that send no message ids, as in a stream, have nothing to ack. A zero would say that their work has stopped. */
+function ackRate(f) {
+  const isUntracked = f && f.total.emitted > 0 && f.total.acked + f.total.failed + f.pending === 0;
+  return isUntracked ? null : f?.rate.acked;
+}
+
 function topologies(all) {
   if (!all.length) return empty("No topology is running", html`Start a project with <code>storm new</code>, and submit it with <code>storm jar</code>.`);
   const shown = all.filter((t) => matches("topologies", t.name + " " + t.owner));
@@ -43,7 +49,7 @@ function topologies(all) {
     wide(words("Status", (t) => t.status, concerns)),
     all.some((t) => t.owner) && words("Owner", (t) => t.owner),
     numbers("Emitted/s", (t) => figuresOf(t)?.rate.emitted, figure),
-    numbers("Acked/s", (t) => figuresOf(t)?.rate.acked, figure),
+    numbers("Acked/s", (t) => ackRate(figuresOf(t)), figure),
     numbers("Failed/s", (t) => figuresOf(t)?.rate.failed, (n) => alarming(n, figure(n))),
     numbers("p99", (t) => figuresOf(t)?.p99_ms, millis, "The latency that 99% of tuples stay below"),
     numbers("Workers", (t) => t.workers?.length ?? 0),
@@ -96,7 +102,8 @@ export const cluster = {
       ["Topologies", count(c.topologies.length)],
       ["Supervisors", count(c.supervisors.length)],
       ["Slots in use", `${sum(c.supervisors, (s) => s.used)} of ${sum(c.supervisors, (s) => s.slots)}`],
-      rateTile("Acked/s", c, "acked"),
+      rateTile("Emitted/s", c, "emitted"),
+      c.topologies.some((t) => ackRate(figuresOf(t)) != null) && rateTile("Acked/s", c, "acked"),
       rateTile("Failed/s", c, "failed"),
     ])}
     ${section("Topologies", topologies(c.topologies), filter("topologies"))}

@@ -133,7 +133,7 @@ func (g *growth) limits() map[string]float64 {
 		limits[c.ID] = g.machineLimit
 		switch {
 		case waitsForStore(c, load):
-			limits[c.ID] = 1
+			limits[c.ID] = 0 // the present rate lasts only until the sink is full, so not even that is worth tasks
 		case load.Work == 0 || g.spreads(c) || c.Spout && !g.now.saturated[c.ID]:
 		default:
 			limits[c.ID] = max(1, min(g.machineLimit, 1/c.busiestWith(most, load)))

@@ -3,6 +3,7 @@ package autoscale
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
@@ -109,7 +110,7 @@ func loadOf(c graph.Component, tasks []interval) Load {
 		load.QueueGrowth += task.rate(func(t stats.Task) float64 { return float64(t.Queued) })
 		load.Stuck = load.Stuck || task.now.StuckMillis > 0
 		load.HottestKey = max(load.HottestKey, task.now.HottestShare)
-		load.Undelivered += task.now.Metrics[stats.UndeliveredRows]
+		load.Undelivered += heldUpRows(task.now)
 		if c.Spout {
 			load.Rate += max(0, task.rate(func(t stats.Task) float64 { return emitted(c, t) }))
 			load.Backlog = load.Backlog.plus(task)
@@ -122,6 +123,15 @@ func loadOf(c graph.Component, tasks []interval) Load {
 		}
 	}
 	return load
+}
+
+// heldUpRows is 0 unless a sink says that its store holds it up. Rows also gather, by design, until a checkpoint or a file's end.
+func heldUpRows(sink stats.Task) float64 {
+	blamesStore := func(warning string) bool { return strings.Contains(warning, stats.RowsAreUndelivered) }
+	if !slices.ContainsFunc(sink.Warnings, blamesStore) {
+		return 0
+	}
+	return sink.Metrics[stats.UndeliveredRows]
 }
 
 // emitted counts a stream's records where they are read, and not again at each operator that is fused with the source.
@@ -144,15 +154,17 @@ func inputOf(t stats.Task, in graph.Input) stats.Input {
 	return stats.Input{}
 }
 
-// plus adds one task's backlog to b, which is nil until a task reports one.
+// plus adds one task's backlog to b, which is nil until a task reports one. Kafka's lag comes second, since it
+// also counts the records that only await a checkpoint.
 func (b *Backlog) plus(task interval) *Backlog {
-	for _, gauge := range []string{stats.KafkaLag, stats.BacklogRecords} {
+	_, isKafka := task.now.Metrics[stats.KafkaLag]
+	for _, gauge := range []string{stats.BacklogRecords, stats.KafkaLag} {
 		_, wasReported := task.then.Metrics[gauge]
 		size, isReported := task.now.Metrics[gauge]
 		if !wasReported || !isReported {
 			continue
 		}
-		sum := Backlog{Size: max(0, size), IsPartitioned: gauge == stats.KafkaLag}
+		sum := Backlog{Size: max(0, size), IsPartitioned: isKafka}
 		sum.Growth = task.rate(func(t stats.Task) float64 { return t.Metrics[gauge] })
 		if b != nil {
 			sum.Size, sum.Growth = sum.Size+b.Size, sum.Growth+b.Growth

@@ -18,8 +18,6 @@ const (
 	failing = 0.25
 	// measurable is the least work from which the time for a tuple can be told.
 	measurable = 0.02
-	// undeliveredSecs is how many seconds' rows a sink must have waiting, for its store to be what it waits for.
-	undeliveredSecs = 10
 )
 
 // obstacle says why c is to get no more tasks, or returns nil if it may.
@@ -76,9 +74,7 @@ func signOfSlowStore(s Situation, now assessment, c Component) string {
 	return ""
 }
 
-func waitsForStore(c Component, load Load) bool {
-	return c.Sink && load.Undelivered > undeliveredSecs*load.Rate
-}
+func waitsForStore(c Component, load Load) bool { return c.Sink && load.Undelivered > 0 }
 
 // usualCost is the median seconds that a tuple took while a bolt kept up, or 0 if the history has no such time. So a
 // slowdown that outlasts the history is taken for the way things are.

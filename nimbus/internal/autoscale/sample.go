@@ -30,7 +30,7 @@ type Load struct {
 	HottestKey float64
 	// Backlog is nil unless a spout reports how far behind its source it is.
 	Backlog *Backlog
-	// Undelivered is the rows that a sink has yet to write.
+	// Undelivered is the rows that a sink has yet to write, while its store holds it up.
 	Undelivered float64
 }
 

@@ -13,14 +13,14 @@ const maxDrains = 10_000
 
 // SetDrained takes a node out of service, or returns it. The node is a host or a supervisor's id, and the result its host.
 // No plan that is made afterwards can miss it.
-func (t *Term) SetDrained(ctx context.Context, node string, drained bool) (host string, _ error) {
+func (t *Term) SetDrained(ctx context.Context, node string, drained bool, known []zkstate.KnownSupervisor) (host string, _ error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	cluster, err := t.state.Cluster(ctx)
 	if err != nil {
 		return "", err
 	}
-	host = hostOf(cluster, node)
+	host = hostOf(cluster, known, node)
 	switch {
 	case host == "":
 		return "", fmt.Errorf("no supervisor has the host or the id %.80q: `storm nodes` lists them", node)
@@ -36,9 +36,14 @@ func (t *Term) SetDrained(ctx context.Context, node string, drained bool) (host 
 	return host, nil
 }
 
-// hostOf also knows a host whose supervisor is away, if it is drained or has workers. It returns "" for any other.
-func hostOf(cluster *zkstate.Cluster, node string) string {
+// hostOf also knows a host whose supervisor is away, if it is among the known, is drained or has workers. It returns "" for any other.
+func hostOf(cluster *zkstate.Cluster, known []zkstate.KnownSupervisor, node string) string {
 	for _, s := range cluster.Supervisors {
+		if s.Host == node || s.ID == node {
+			return s.Host
+		}
+	}
+	for _, s := range known {
 		if s.Host == node || s.ID == node {
 			return s.Host
 		}

@@ -86,8 +86,9 @@ func sightings(cluster *zkstate.Cluster, pulses map[string][]zkstate.Beat) []lif
 	var seen []lifecycle.Sighting
 	for _, topology := range cluster.Topologies {
 		for i, w := range topology.Assignment.Workers {
+			pulse := pulses[topology.ID][i]
 			seen = append(seen, lifecycle.Sighting{
-				Worker: scheduler.KeyOf(topology.ID, w), WriteID: pulses[topology.ID][i].WriteID, HasSupervisor: present[w.SupervisorID],
+				Worker: scheduler.KeyOf(topology.ID, w), WriteID: pulse.WriteID, StatedAge: time.Since(pulse.Time), HasSupervisor: present[w.SupervisorID],
 			})
 		}
 	}

@@ -162,3 +162,17 @@ func TestNoFreezeOfAnyLengthKillsAWorkerThatBeats(t *testing.T) {
 		t.Errorf("the clock counted %v of %v", counted, running)
 	}
 }
+
+func TestANewLeaderShowsNoOldHeartbeatAsLiveButReplacesNobodyForIt(t *testing.T) {
+	monitor := Monitor{Timeouts: Timeouts{Launch: time.Minute, Task: time.Minute, Orphan: time.Minute}}
+	sighting := Sighting{WriteID: 1, StatedAge: time.Hour, HasSupervisor: true}
+	dead := monitor.Dead(0, []Sighting{sighting})
+	if overdue := monitor.Overdue(0, 5*time.Second); len(dead) > 0 || len(overdue) != 1 {
+		t.Errorf("at first %v are dead and %v overdue", dead, overdue)
+	}
+	sighting.WriteID++ // it lives, and its clock is an hour behind
+	monitor.Dead(time.Second, []Sighting{sighting})
+	if overdue := monitor.Overdue(time.Second, 5*time.Second); len(overdue) > 0 {
+		t.Errorf("after a heartbeat %v are overdue", overdue)
+	}
+}

@@ -18,7 +18,9 @@ type Timeouts struct {
 type Sighting struct {
 	Worker scheduler.WorkerKey
 	// WriteID is that of its heartbeat, or 0 if it has none.
-	WriteID       int64
+	WriteID int64
+	// StatedAge is how old the heartbeat is by its own time, which is another machine's.
+	StatedAge     time.Duration
 	HasSupervisor bool
 }
 
@@ -32,6 +34,8 @@ type Monitor struct {
 type heard struct {
 	writeID int64
 	at      time.Duration
+	// inheritedAge is the stated age of a heartbeat that was there at the first sighting, and otherwise 0.
+	inheritedAge time.Duration
 }
 
 // Dead takes a sighting of every assigned worker, at a time from a [Clock], and returns those to be replaced.
@@ -40,8 +44,11 @@ func (m *Monitor) Dead(now time.Duration, sightings []Sighting) map[scheduler.Wo
 	latest := make(map[scheduler.WorkerKey]heard, len(sightings))
 	for _, s := range sightings {
 		last, known := m.heard[s.Worker]
-		if !known || s.WriteID != 0 && s.WriteID != last.writeID {
-			last = heard{s.WriteID, now}
+		switch {
+		case !known:
+			last = heard{writeID: s.WriteID, at: now, inheritedAge: max(0, s.StatedAge)}
+		case s.WriteID != 0 && s.WriteID != last.writeID:
+			last = heard{writeID: s.WriteID, at: now}
 		}
 		latest[s.Worker] = last
 		limit := m.Timeouts.Task
@@ -59,11 +66,12 @@ func (m *Monitor) Dead(now time.Duration, sightings []Sighting) map[scheduler.Wo
 	return dead
 }
 
-// Overdue returns the workers of the latest sightings that have been silent for longer than patience.
+// Overdue returns the workers of the latest sightings that have been silent for longer than patience. Until it has seen
+// a heartbeat change it believes the stated age, since a wrong clock then only hides figures until the next.
 func (m *Monitor) Overdue(now, patience time.Duration) map[scheduler.WorkerKey]bool {
 	overdue := map[scheduler.WorkerKey]bool{}
 	for worker, last := range m.heard {
-		if last.writeID != 0 && now-last.at > patience {
+		if last.writeID != 0 && now-last.at+last.inheritedAge > patience {
 			overdue[worker] = true
 		}
 	}

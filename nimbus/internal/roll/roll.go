@@ -39,6 +39,19 @@ type Roll struct {
 	missed  []absence
 }
 
+// Recall adds a daemon that an earlier nimbus knew of. Left is when it went, or zero if it was present.
+func (r *Roll) Recall(d Daemon, left, now time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if left.IsZero() {
+		left = now
+	}
+	isKnown := slices.ContainsFunc(r.missed, func(a absence) bool { return a.isSame(d) })
+	if !isKnown && !slices.ContainsFunc(r.present, d.isSame) {
+		r.missed = append(r.missed, absence{d, left})
+	}
+}
+
 // Call takes the daemons that are present now, and returns those that are missed, the last to leave first. It forgets
 // those that are retired.
 func (r *Roll) Call(present []Daemon, isRetired func(Daemon) bool, now time.Time) (stopped []diagnosis.StoppedDaemon) {
@@ -59,4 +72,18 @@ func (r *Roll) Call(present []Daemon, isRetired func(Daemon) bool, now time.Time
 		stopped = append(stopped, diagnosis.StoppedDaemon{Role: a.Role, ID: a.ID, Host: a.Host, Port: a.Port, Ago: max(0, now.Sub(a.since))})
 	}
 	return stopped
+}
+
+// Known returns the daemons that are missed, each with the time when it left, and those that are present, with the zero time.
+func (r *Roll) Known() map[Daemon]time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	known := map[Daemon]time.Time{}
+	for _, a := range r.missed {
+		known[a.Daemon] = a.since
+	}
+	for _, d := range r.present {
+		known[d] = time.Time{}
+	}
+	return known
 }

@@ -74,6 +74,9 @@ func (r *recent[T]) get(ctx context.Context, load func(context.Context) (T, erro
 		limited, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		r.value, r.err = load(limited)
+		if r.err != nil && ctx.Err() == nil && limited.Err() != nil {
+			r.err = fmt.Errorf("nimbus has not answered for %v: %w", callTimeout, r.err)
+		}
 		if ctx.Err() == nil { // one caller's leaving is no answer for the next
 			r.at = time.Now()
 		}
