@@ -134,6 +134,23 @@ func TestAutoscaleTakesBackAStepThatDidNotHelpAndTheNextLeaderKnows(t *testing.T
 	o.equal("decisions", history, []string{"undo kept", "grow taken back"})
 }
 
+func TestAutoscaleLetsCommandsFollowAStep(t *testing.T) {
+	o := startCluster(t, 2)
+	o.succeeds(o.sized("slow", "-c", "gale.autoscale=true", "-c", "gale.autoscale.grow.secs=3"))
+	defer o.logSizing()
+	o.eventually("a step to begin", func() bool {
+		report, _ := o.sizing()
+		return len(report.Decisions) > 0
+	})
+	o.check(o.nimbus.SetActive(o.Context(), "t", false))
+	o.succeeds(o.storm("rebalance", "t", "-n", "2"))
+	o.eventually("the step and both commands to have had their effect", func() bool {
+		_, tasks := o.sizing()
+		info := o.info("t")
+		return tasks["work"] > 1 && info.Status == "INACTIVE" && len(info.Workers("")) == 2
+	})
+}
+
 func TestAutoscaleAddsNoTasksForAHotKey(t *testing.T) {
 	o := startCluster(t, 1)
 	o.succeeds(o.sized("slow", "--hot", "-c", "gale.autoscale=true"))

@@ -105,6 +105,7 @@ func TestAStoppedSupervisorIsNamedFirstAndEndsNoTap(t *testing.T) {
 	o.awaitAll(kinds, `^unsupervised .*supervisor_stopped`)
 	o.mentions(o.succeeds(o.storm("describe", "shop")), "PROBLEM: No supervisor is running for the worker at "+stopped.Host, "The supervisor at "+stopped.Host)
 	o.mentions(o.get(o.httpOf(o.Nimbus)+"/metrics"), `kind="supervisor_stopped"`)
+	o.awaitAll(func() string { return o.get(ui + "/api/gale/topologies/" + o.info("shop").ID) }, `"cluster_problems":\[\{"kind":"supervisor_stopped"`)
 	tap.Await("some tuples are not shown")
 	shown := len(tap.Stdout())
 	o.eventually("more tuples", func() bool { return len(tap.Stdout()) > shown })

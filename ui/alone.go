@@ -39,5 +39,6 @@ func (p pages) topologyAlone(r *http.Request) (object, error) {
 		return nil, err
 	}
 	topology["alone"], topology["admin"], topology["actions"] = true, false, false
+	delete(topology, "cluster_problems")
 	return topology, nil
 }

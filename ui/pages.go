@@ -164,7 +164,11 @@ func (p pages) topology(r *http.Request) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, _ := p.watcher.Cluster(r.Context()) // without it, a supervisor goes by its host
+	clusterProblems := []diagnosis.Problem{}
+	cluster, err := p.watcher.Cluster(r.Context())
+	if err == nil { // without it the page is still worth having, and a supervisor goes by its host
+		clusterProblems = cluster.Problems()
+	}
 	component, view := r.FormValue("component"), s.Diagnosis
 	view.Components = slices.Clone(view.Components)
 	for i, c := range view.Components {
@@ -183,7 +187,7 @@ func (p pages) topology(r *http.Request) (object, error) {
 		"note": s.Info.SchedulerStatus, "insight": view, "errors": errorsOf(s.Info, component), "workers": workersOf(s.Info, labelsOf(cluster)), "config": s.Config,
 		"history": p.watcher.History(s.Info.ID, component, after), "admin": isAdmin, "actions": isAdmin && config.UIActions.Get(p.conf),
 		"workers_wanted": config.Workers.Get(s.Config), "executors": executors, "limits": s.Limits(), "age": time.Since(s.Asked).Seconds(),
-		"resources": resourcesOf(s.Info),
+		"resources": resourcesOf(s.Info), "cluster_problems": clusterProblems,
 	}, nil
 }
 

@@ -9,6 +9,8 @@ const sentence = (text) => (/[.!?]$/.test(text) ? text : text + ".");
 
 const toneOf = (problem) => (problem.severity === "critical" ? "bad" : "warn");
 
+export const worstFirst = (list) => list.toSorted((a, b) => a.severity.localeCompare(b.severity));
+
 /** Sums up a list, which has the worst first. */
 export const problemBadge = (list) => (list.length ? badge(plural(list.length, "problem"), toneOf(list[0])) : nothing);
 

@@ -9,7 +9,7 @@ import { filter, matches } from "./filter.js";
 import { count, duration, figure, millis, plural } from "./format.js";
 import { graph } from "./graph.js";
 import { alarming, badge, datum, empty, link, section, status, tiles } from "./parts.js";
-import { problems } from "./problems.js";
+import { problems, worstFirst } from "./problems.js";
 import { profiles, profiling } from "./profile.js";
 import { resources } from "./resources.js";
 import { scaling } from "./scaling.js";
@@ -113,7 +113,7 @@ function view(t) {
       <span class="quiet">${plural(t.workers.length, "worker")} · up ${duration(t.uptime)}${t.owner ? " · " + t.owner : ""}</span>
       ${t.actions ? actions(t) : nothing}
     </header>
-    ${problems(t.insight.problems, (problem) => placeOf(t, problem))}
+    ${problems(worstFirst([...t.insight.problems, ...(t.cluster_problems ?? [])]), (problem) => placeOf(t, problem))}
     ${blockers(t)}
     ${bottleneck(t)}
     ${jumps(t, sections)}
