@@ -68,6 +68,27 @@ func TestNothingIsLostWhenEveryMachineIsDrainedAndWiped(t *testing.T) {
 	o.mentions(o.succeeds(o.storm("state", "get", "t", "sum", "totals", "k3", "--savepoint", "five")), `{"Sum":5}`)
 }
 
+func TestStateOutlivesTheLossOfAWholeRack(t *testing.T) {
+	o := startConfigured(t, config.Config{config.Rack.Name: "east", config.ZooKeeperSessionTimeout.Name: shortTimeout.Milliseconds()}, 1, 1, 1, 1)
+	east, west := o.Supervisors[:3], o.Supervisors[3]
+	o.check(west.Configure(config.Config{config.Rack.Name: "west"}))
+	o.check(west.Restart(o.Context(), syscall.SIGTERM))
+	o.eventually("the second rack", func() bool { return strings.Contains(o.succeeds(o.storm("nodes")), "west") })
+	o.order(5, 1)
+	o.succeeds(o.tally("t", "-c", "topology.workers=3", "-c", "topology.scheduler.unfavored.nodes=["+west.Host+"]"))
+	o.awaitTally("t", 5, 5)
+	o.equal("a worker in the second rack", slices.Contains(o.hostsOf("t"), west.Host), false)
+
+	for _, node := range east {
+		o.check(cluster.KillAll(node.Dir))
+		o.check(os.RemoveAll(node.LocalDir))
+	}
+	o.order(6, 10)
+	o.eventually("the tasks to move", func() bool { return slices.Equal(o.hostsOf("t"), []string{west.Host}) })
+	o.order(7, 10)
+	o.awaitTally("t", 7, 25)
+}
+
 func TestADrainSaysWhatItWaitsFor(t *testing.T) {
 	o := startCluster(t, 1)
 	host := o.Supervisors[0].Host

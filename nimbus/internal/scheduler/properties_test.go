@@ -98,6 +98,43 @@ func TestNoNodeIsEverOverCommittedAndThePlanDependsOnlyOnItsInput(t *testing.T) 
 	}
 }
 
+// Victims drain for different times, so their workers go one by one, with plans in between.
+func TestEvictionsThatEndOneByOneSettle(t *testing.T) {
+	for seed := range uint64(40) {
+		random, w := rand.New(rand.NewPCG(seed, 3)), newWorld(t, aware)
+		for i := range 3 {
+			w.Supervisors = append(w.Supervisors, machine(fmt.Sprint("h", i), 2+random.IntN(3), float64(200+random.IntN(400)), 2048, 2))
+		}
+		for i := range 8 {
+			w.Topologies = append(w.Topologies, randomJob(random, fmt.Sprint("t", i)))
+			for round := 0; w.applyAtMostOneEviction(random); round++ {
+				checkCapacity(t, aware, w.Cluster)
+				if round > 30 {
+					t.Fatalf("with seed %d the plans do not end", seed)
+				}
+			}
+		}
+	}
+}
+
+// applyAtMostOneEviction applies the rest of a plan whole, and reports whether the plan had anything.
+func (w world) applyAtMostOneEviction(random *rand.Rand) bool {
+	changes := w.policy.Plan(w.Cluster, nil, nil)
+	var victims []string
+	for _, id := range slices.Sorted(maps.Keys(changes)) {
+		if changes[id].EvictedBy != "" {
+			victims = append(victims, id)
+		} else {
+			w.ByID(id).Assignment = changes[id]
+		}
+	}
+	if len(victims) > 0 {
+		id := victims[random.IntN(len(victims))]
+		w.ByID(id).Assignment = changes[id]
+	}
+	return len(changes) > 0
+}
+
 // checkStep makes one pass, and reports whether it changed anything.
 func (w world) checkStep(random *rand.Rand, dead map[WorkerKey]bool) bool {
 	before, _ := json.Marshal(w.Cluster)
