@@ -187,6 +187,9 @@ func aCheckpointedTopologyGoesOnFromATrackedOne(t *testing.T, s *site) {
 	if at, lag := s.stored(s.group, 0).At, j.metric("kafka", "kafka.lag"); at != 2 || lag != 4 {
 		t.Errorf("before any checkpoint the group is at %d, and the lag is %v", at, lag)
 	}
+	if backlog, isReported := j.Stats()["kafka"][0].Metrics["source.backlog"]; !isReported || backlog != 0 {
+		t.Errorf("with all read, the backlog is %v (reported: %v)", backlog, isReported)
+	}
 	j.checkpoint()
 	s.awaitCommit(0, 6)
 }
