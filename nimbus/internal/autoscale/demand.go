@@ -125,8 +125,10 @@ func (a assessment) propagate(scales map[string]float64) {
 		if observed == 0 {
 			return 0, false
 		}
-		// Until its queue is full, a bolt that is too slow holds nothing back.
-		scales[id] = offered / observed * (1 + max(0, load.QueueGrowth)/max(load.Rate, 1))
+		// What arrives is what is executed, and what the queue gains. A loss counts too, or tuples that only move from one
+		// queue to the next would multiply the load at each.
+		arriving := max(0, 1+load.QueueGrowth/max(load.Rate, 1))
+		scales[id] = offered / observed * arriving
 		return scales[id], true
 	}
 	for _, c := range a.components {

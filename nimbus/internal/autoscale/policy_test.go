@@ -95,6 +95,22 @@ func TestTheLoadIsFollowedThroughAJoinAndRoundACycle(t *testing.T) {
 	}
 }
 
+func TestTuplesThatMoveFromQueueToQueueAreNoLoad(t *testing.T) {
+	// Credit comes in lumps, so in one window a queue can fill while the next empties. The spout offers 50 tuples a second.
+	verdict := Decide(steady([]Component{
+		{ID: "relay", Tasks: 1, Sources: []string{"s"}},
+		{ID: "s", Spout: true, Tasks: 1},
+		{ID: "slow", Tasks: 1, Sources: []string{"relay"}},
+	}, map[string]Load{
+		"s":     {Rate: 20, Held: 0.6},
+		"relay": {Rate: 2, From: map[string]float64{"s": 2}, QueueGrowth: 18},
+		"slow":  {Rate: 20, From: map[string]float64{"relay": 20}, QueueGrowth: -18, Work: 1, Busiest: 1},
+	}))
+	if verdict.Step == nil || verdict.Step.Summary() != "slow 1 -> 4 tasks" {
+		t.Errorf("got %+v", verdict.Step)
+	}
+}
+
 func TestASpoutThatMightDuplicateGetsNoTasks(t *testing.T) {
 	spout := []Component{{ID: "s", Spout: true, Keyed: true, Tasks: 1, MayDuplicate: true}}
 	verdict := Decide(steady(spout, map[string]Load{"s": {Rate: 50, Work: 1, Busiest: 1, Backlog: &Backlog{Size: 5000, Growth: 100}}}))
