@@ -62,7 +62,7 @@ func TestLargePagesFitTheJavaClientsFrame(t *testing.T) {
 		Executors: slices.Repeat([]Executor{{Tasks: graph.Range{First: 1, Last: 1}, Component: "a"}}, 1000),
 		Errors:    map[string][]stats.ErrorReport{},
 	}
-	for _, id := range strings.Split("abcdefgh", "") {
+	for id := range strings.SplitSeq("abcdefgh", "") {
 		info.Errors[id] = []stats.ErrorReport{{Text: strings.Repeat("x", 16<<10)}}
 	}
 	s := service{nimbus: pagedNimbus{info: info}, frameBytes: 64 << 10}

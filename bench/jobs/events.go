@@ -38,9 +38,10 @@ func defineQuery(name string, query func(*eventJob)) *topology.Definition[eventP
 	})
 }
 
-func (j *eventJob) timedNumbers() *stream.Stream[int64] {
+// timed gives the numbers their events' times. The joins need none, but their sources are then kept abreast.
+func timed(numbers *stream.Stream[int64]) *stream.Stream[int64] {
 	timeOf := func(n int64) time.Time { return time.UnixMilli(workload.MillisOf(n)) }
-	return j.numbers.Timed(timeOf, workload.DisorderMillis*time.Millisecond, window.DropLate())
+	return numbers.Timed(timeOf, workload.DisorderMillis*time.Millisecond, window.DropLate())
 }
 
 // timeResult times a window's result from when the event was due that let the watermark pass its end.

@@ -49,7 +49,7 @@ type item struct{ ID, Millis int64 }
 
 // q3 finds the auctions of one category whose sellers live in one of three states.
 var q3 = defineQuery("q3", func(j *eventJob) {
-	sides := stream.FlatMap(j.numbers.Filter(isNoBid), func(n int64, emit func(side[local, item])) error {
+	sides := stream.FlatMap(timed(j.numbers.Filter(isNoBid)), func(n int64, emit func(side[local, item])) error {
 		if workload.IsPerson(n) {
 			if p := workload.PersonAt(n); workload.IsLocal(&p) {
 				emit(side[local, item]{Key: p.ID, IsOne: true, One: local{p.Name, p.City, p.State}})
@@ -82,7 +82,7 @@ func lotOrBidAt(n int64) side[lot, workload.Bid] {
 
 // q20 adds its auction to each bid in one category.
 var q20 = defineQuery("q20", func(j *eventJob) {
-	sides := stream.Map(j.numbers.Filter(func(n int64) bool { return !workload.IsPerson(n) }), lotOrBidAt)
+	sides := stream.Map(timed(j.numbers).Filter(func(n int64) bool { return !workload.IsPerson(n) }), lotOrBidAt)
 	joinOneToMany(sides, func(l lot) bool { return l.Wanted != nil }).Peek(func(p pair[lot, workload.Bid]) {
 		j.results.Add(p.Many.Millis, workload.Row(0).BidWithAuction(&p.Many, p.One.Wanted))
 	})

@@ -37,7 +37,7 @@ func oneKey[T any](T) struct{} { return struct{}{} }
 // q5 finds the auctions with the most bids in each sliding window.
 var q5 = defineQuery("q5", func(j *eventJob) {
 	type count = stream.Result[int64, int64]
-	byAuction := stream.KeyBy(bidsOf(j.timedNumbers()), func(b workload.Bid) int64 { return b.Auction })
+	byAuction := stream.KeyBy(bidsOf(timed(j.numbers)), func(b workload.Bid) int64 { return b.Auction })
 	counts := stream.Count(byAuction, "counts", window.Sliding(windowLength, windowSlide))
 	add := func(best *leaders[int64], c count) { best.add(c.Value, c.Key) }
 	hottest := stream.Aggregate(stream.KeyBy(counts, oneKey), "hottest", window.Tumbling(windowSlide), add, (*leaders[int64]).merge)
@@ -53,7 +53,7 @@ var q5 = defineQuery("q5", func(j *eventJob) {
 var q7 = defineQuery("q7", func(j *eventJob) {
 	type bids = leaders[workload.Bid]
 	add := func(best *bids, b workload.Bid) { best.add(b.Price, b) }
-	highest := stream.Aggregate(stream.KeyBy(bidsOf(j.timedNumbers()), oneKey), "highest", window.Tumbling(windowLength), add, (*bids).merge)
+	highest := stream.Aggregate(stream.KeyBy(bidsOf(timed(j.numbers)), oneKey), "highest", window.Tumbling(windowLength), add, (*bids).merge)
 	highest.Peek(func(r stream.Result[struct{}, bids]) {
 		for _, b := range r.Value.Items {
 			j.results.Add(r.End.UnixMilli(), workload.Row(0).Bid(&b))
@@ -80,7 +80,7 @@ func isNoBid(n int64) bool { return !workload.IsBid(n) }
 
 // q8 finds the people who open an auction in the window in which they join.
 var q8 = defineQuery("q8", func(j *eventJob) {
-	byPerson := stream.KeyBy(stream.Map(j.timedNumbers().Filter(isNoBid), sellerAt), func(s seller) int64 { return s.ID })
+	byPerson := stream.KeyBy(stream.Map(timed(j.numbers.Filter(isNoBid)), sellerAt), func(s seller) int64 { return s.ID })
 	sellers := stream.Reduce(byPerson, "sellers", window.Tumbling(windowLength), func(a, b seller) seller {
 		return seller{ID: a.ID, Name: max(a.Name, b.Name), HasSold: a.HasSold || b.HasSold}
 	})
@@ -92,7 +92,7 @@ var q8 = defineQuery("q8", func(j *eventJob) {
 
 // q11 counts the bids in each of a bidder's sessions.
 var q11 = defineQuery("q11", func(j *eventJob) {
-	byBidder := stream.KeyBy(bidsOf(j.timedNumbers()), func(b workload.Bid) int64 { return b.Bidder })
+	byBidder := stream.KeyBy(bidsOf(timed(j.numbers)), func(b workload.Bid) int64 { return b.Bidder })
 	stream.Count(byBidder, "sessions", window.Session(windowLength)).Peek(func(r stream.Result[int64, int64]) {
 		j.results.Add(r.End.UnixMilli(), workload.Row(0).Int(r.Key).Int(r.Value).Int(r.Start.UnixMilli()).Int(r.End.UnixMilli()))
 	})
@@ -102,7 +102,7 @@ var q11 = defineQuery("q11", func(j *eventJob) {
 var words = topology.Define("words", func(b *topology.Builder, p lineParams) error {
 	lines, err := p.lines()
 	j := newEventJob(b, p.Meter)
-	all := stream.FlatMap(j.timedNumbers(), func(n int64, emit func(string)) error {
+	all := stream.FlatMap(timed(j.numbers), func(n int64, emit func(string)) error {
 		for word := range strings.FieldsSeq(lines[n%int64(len(lines))]) {
 			emit(word)
 		}

@@ -11,9 +11,9 @@ import (
 func TestEachTroubleIsAProblemWhileItLasts(t *testing.T) {
 	now := time.Now()
 	// twice is an error that last happened so many seconds ago, and once before.
-	twice := func(component, text string, last, before time.Duration) Surroundings {
-		first := stats.ErrorReport{Text: text, Time: now.Add(-before * time.Second)}.Completed()
-		second := stats.ErrorReport{Text: text, Time: now.Add(-last * time.Second)}.Completed()
+	twice := func(component, text string, last, before int) Surroundings {
+		first := stats.ErrorReport{Text: text, Time: now.Add(-time.Duration(before) * time.Second)}.Completed()
+		second := stats.ErrorReport{Text: text, Time: now.Add(-time.Duration(last) * time.Second)}.Completed()
 		return Surroundings{Errors: map[string][]stats.ErrorReport{component: {first.Join(second)}}}
 	}
 	rollbacks := []stats.Rollback{{Time: now}, {Time: now.Add(-time.Second)}, {Time: now.Add(-2 * time.Second)}}

@@ -194,21 +194,35 @@ func (o *Output) deal(r *route) *lane {
 	return nil
 }
 
-// sendersPerStay is how many senders lengthen a shuffle's runs by one.
-const sendersPerStay = 16
+const (
+	// sendersPerStay is how many senders lengthen a shuffle's runs by one.
+	sendersPerStay = 16
+	// fastRunLength is that of a task which takes 10 µs for a tuple.
+	fastRunLength = 10
+)
 
 // dealFromHome is [Output.deal] for many senders. If each dealt to every receiver, a receiver's credit would be divided among
 // all of them, and a batch would have a tuple or two. So each stays with one receiver for as many runs as there are senders to
 // even that out. It goes on to the next ones only for want of credit, and comes home at each flush.
+//
+// If the receivers are fast it tries only a few, and then waits. Their queues are full for want of processors, and to spread
+// over all of them would only make the batches small.
 func (o *Output) dealFromHome(r *route) *lane {
-	for range r.candidates {
+	home, reach := o.laneAt(r, r.home), len(r.candidates)
+	if home.runLength >= fastRunLength {
+		reach = wideShuffle
+	}
+	for range reach {
+		if (r.next-r.home+len(r.candidates))%len(r.candidates) >= reach {
+			r.next = r.home
+		}
 		l := o.laneAt(r, r.next)
 		if !o.hasRoom(l) {
 			r.next = r.after(r.next)
 			continue
 		}
 		r.dealt++
-		if r.hasEndedRun(o.laneAt(r, r.home)) {
+		if r.hasEndedRun(home) {
 			r.moveOn()
 			r.home = r.next
 		}

@@ -81,7 +81,7 @@ func (in *Input) Restore(s Saved) (*Tuple, error) {
 	if needsAck {
 		makeRecord = countedRecord
 	}
-	d := newDelivery(source, source.Tasks.First, 1, makeRecord(uint16(stream), values))
+	d := newDelivery(source, source.Tasks.First, makeRecord(uint16(stream), values))
 	d.owner = in.task
 	return &d.Tuples[0], nil
 }
@@ -96,7 +96,7 @@ func countedRecord(stream uint16, values []byte) record {
 
 // Copy returns a tuple that is like t, but pins none of its batch. It is only to be looked at, or given to [Input.Reopen].
 func (t *Tuple) Copy() *Tuple {
-	d := newDelivery(t.delivery.source, t.delivery.from, 1, bytes.Clone(t.record()[:t.Size()]))
+	d := newDelivery(t.delivery.source, t.delivery.from, bytes.Clone(t.record()[:t.Size()]))
 	d.owner = t.delivery.owner
 	return &d.Tuples[0]
 }
@@ -107,7 +107,7 @@ func (in *Input) Reopen(t *Tuple, now time.Duration) []Tuple { return in.open(t.
 // OpenTimer is [Input.Open] for a timer that has come due. Its tuple needs no credit. It needs an ack, since the timer has
 // left the state: a checkpoint must not have that without what the bolt makes of it.
 func (in *Input) OpenTimer(timer Timer, now time.Duration) []Tuple {
-	d := newDelivery(timers, -1, 1, countedRecord(0, timer.values()))
+	d := newDelivery(timers, -1, countedRecord(0, timer.values()))
 	d.owner, d.timer = in.task, &timer
 	return in.open(d, now)
 }

@@ -67,9 +67,9 @@ const (
 	replaced
 )
 
-// newDelivery indexes that many records.
-func newDelivery(source *Component, from, tuples int, data []byte) *Delivery {
-	return indexDelivery(source, from, make([]Tuple, tuples), data)
+// newDelivery makes a batch of one record.
+func newDelivery(source *Component, from int, only record) *Delivery {
+	return indexDelivery(source, from, make([]Tuple, 1), only)
 }
 
 // indexDelivery is given a zero tuple for each record.
@@ -97,7 +97,7 @@ func indexDelivery(source *Component, from int, tuples []Tuple, data []byte) *De
 
 // loneDelivery makes a batch of one untracked tuple, which no task owns.
 func loneDelivery(source *Component, from int, stream uint16, values []byte) *Delivery {
-	return newDelivery(source, from, 1, untrackedRecord(stream, values))
+	return newDelivery(source, from, untrackedRecord(stream, values))
 }
 
 // system is the source of ticks, with Storm's names.

@@ -221,13 +221,14 @@ func (e *Engine[R, A]) endWindow(key keyed.Key, end int64) error {
 func (e *Engine[R, A]) fireEarly(key keyed.Key, end int64) error {
 	var total A
 	var hasAny bool
-	if e.hasStrips {
+	switch {
+	case e.hasStrips:
 		s, _ := e.strips.Get(key)
 		total, hasAny = e.mergeStrip(&s, end)
-	} else if e.hasPanes() {
+	case e.hasPanes():
 		q, _ := e.queues.Get(key)
 		total, hasAny = e.mergePanes(key, q, end)
-	} else {
+	default:
 		stored, _ := e.windows.Get(e.id(key, end))
 		total, hasAny = e.clone(stored.Total), stored.IsUsed
 	}

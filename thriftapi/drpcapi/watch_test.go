@@ -58,7 +58,8 @@ func TestAFrozenServerFailsItsCallsAndIsAvoidedButASlowCallGoesOn(t *testing.T) 
 
 		isThawed.Store(true)
 		time.Sleep(2 * maxSilence)
-		if client.inOrder()[0] == client.inOrder()[0] {
+		first := client.inOrder()[0]
+		if second := client.inOrder()[0]; first == second {
 			t.Error("the servers do not take turns again")
 		}
 	})

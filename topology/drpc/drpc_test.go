@@ -159,9 +159,10 @@ func TestEveryOutcomeReachesTheCallerAndNoneRollsBack(t *testing.T) {
 			setup := galetest.Topology(define(func(b *topology.Builder) {
 				serveThreeWays(b)
 				b.MessageTimeout(2 * time.Second)
-				if mode == "checkpointed" {
+				switch mode {
+				case "checkpointed":
 					addCounter(b, &instances)
-				} else if mode == "untracked" {
+				case "untracked":
 					b.Set("topology.acker.executors", 0)
 				}
 			}))

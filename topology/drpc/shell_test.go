@@ -31,11 +31,11 @@ func TestMain(m *testing.M) {
 type message = map[string]any
 
 func receive(in *bufio.Scanner) (m message) {
-	var text string
+	var text []byte
 	for in.Scan() && in.Text() != "end" {
-		text += in.Text()
+		text = append(text, in.Bytes()...)
 	}
-	_ = json.Unmarshal([]byte(text), &m) // it stays nil at the end of the input
+	_ = json.Unmarshal(text, &m) // it stays nil at the end of the input
 	return m
 }
 

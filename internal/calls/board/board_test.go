@@ -18,14 +18,14 @@ type testWorker struct {
 	given []link.Message
 }
 
-func attachWorker(b *Board, function string) *testWorker {
+func attachWorker(b *Board) *testWorker {
 	w := new(testWorker)
 	w.Session = b.Attach("test", func(m link.Message) {
 		if m.Verb == link.Call {
 			w.given = append(w.given, m)
 		}
 	})
-	w.Receive(link.Message{Verb: link.Serve, Offer: 1, Function: function})
+	w.Receive(link.Message{Verb: link.Serve, Offer: 1, Function: "f"})
 	return w
 }
 
@@ -53,7 +53,7 @@ func TestOnlyANewBoardWaitsForAFunctionToBeServed(t *testing.T) {
 		b := New(nil, 2*time.Second)
 		defer b.Close()
 		early := startCall(t.Context(), b, "f", "")
-		w := attachWorker(b, "f")
+		w := attachWorker(b)
 		b.Answer(w.given[0].ID, "")
 		expectEnd(t, early, nil, 0)
 		expectEnd(t, startCall(t.Context(), b, "other", ""), calls.ErrNotServed, 2*time.Second)
@@ -87,12 +87,12 @@ func TestCallsBeyondTheWindowWaitForWhoeverHasRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := New(nil, 0)
 		defer b.Close()
-		first := attachWorker(b, "f")
+		first := attachWorker(b)
 		for i := range window + 3 {
 			startCall(t.Context(), b, "f", fmt.Sprint(i))
 		}
 		b.Answer(first.given[0].ID, "")
-		second := attachWorker(b, "f")
+		second := attachWorker(b)
 		if len(first.given) != window+1 || len(second.given) != 2 || second.given[1].Body != fmt.Sprint(window+2) {
 			t.Errorf("the first worker got %d calls, and the second %v", len(first.given), second.given)
 		}
@@ -103,9 +103,9 @@ func TestAWithdrawnWorkerFinishesOrGivesBackItsCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := New(nil, 0)
 		defer b.Close()
-		leaving := attachWorker(b, "f")
+		leaving := attachWorker(b)
 		kept, returned := startCall(t.Context(), b, "f", "kept"), startCall(t.Context(), b, "f", "returned")
-		staying := attachWorker(b, "f")
+		staying := attachWorker(b)
 		leaving.Receive(link.Message{Verb: link.Withdraw, Offer: 1})
 		leaving.Receive(link.Message{Verb: link.Redirect, ID: leaving.given[1].ID})
 		leaving.Receive(link.Message{Verb: link.Answer, ID: leaving.given[0].ID})
@@ -121,13 +121,13 @@ func TestCallsWaitThroughAChangeButNotForEver(t *testing.T) {
 		b := New(nil, 0)
 		defer b.Close()
 		leaveForAChange := func() {
-			w := attachWorker(b, "f")
+			w := attachWorker(b)
 			w.Receive(link.Message{Verb: link.Await, Function: "f"})
 			w.Close()
 		}
 		leaveForAChange()
 		waiting := startCall(t.Context(), b, "f", "")
-		next := attachWorker(b, "f")
+		next := attachWorker(b)
 		b.Answer(next.given[0].ID, "")
 		expectEnd(t, waiting, nil, 0)
 		next.Close()

@@ -1,6 +1,7 @@
 package roll
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -24,11 +25,11 @@ func TestADaemonIsMissedUntilItReturnsIsRetiredOrADayHasPassed(t *testing.T) {
 		{time.Hour, []Daemon{wiped}, "", ""},
 	} {
 		now = now.Add(step.after)
-		missed := ""
+		var ids []string
 		for _, d := range r.Call(step.present, func(d Daemon) bool { return d.ID == step.retired }, now) {
-			missed += d.ID
+			ids = append(ids, d.ID)
 		}
-		if missed != step.missed {
+		if missed := strings.Join(ids, ""); missed != step.missed {
 			t.Errorf("step %d misses %q, want %q", i, missed, step.missed)
 		}
 	}

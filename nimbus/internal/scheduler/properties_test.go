@@ -53,7 +53,7 @@ func shake(random *rand.Rand, w world, sizes []zkstate.Supervisor) map[WorkerKey
 	case 0, 1, 2:
 		w.Topologies = append(filter(w.Topologies, func(t zkstate.TopologyState) bool { return t.ID != id }), randomJob(random, id))
 	case 3, 4, 5:
-		w.Supervisors = append(others, host)
+		w.Supervisors = append(slices.Clip(others), host)
 		w.setDrained(slices.Collect(maps.Keys(w.Drains))...)
 	case 6:
 		w.setDrained(host.Host)

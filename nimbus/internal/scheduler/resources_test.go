@@ -272,7 +272,7 @@ func TestTasksGoToTheSecondCopyOfTheirStateWhenTheirMachineIsLostOrDrained(t *te
 		job.Topology.Origin = new(graph.Origin)
 		w.submit(job)
 		var peers []vault.Peer
-		for _, host := range strings.Split("bcdef", "") {
+		for host := range strings.SplitSeq("bcdef", "") {
 			w.Supervisors = append(w.Supervisors, machine(host, 1, 100, 1024, 0))
 			peers = append(peers, vault.Peer{ID: host, Host: host})
 		}
