@@ -3,7 +3,7 @@ OUT =
 PEERS = storm,flink
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: help build dist test test-race test-clients test-pipelines test-watching test-autoscale test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
+.PHONY: help build dist test test-race test-race-real test-race-simulated test-clients test-pipelines test-watching test-autoscale test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -20,18 +20,23 @@ test: ## Run the tests; Go is all that they need
 	go test -count=1 -timeout=20m -p 4 ./test ./...
 
 # The suites below test/ run their daemons as separate processes, which the detector would not see, and the benchmark and the
-# examples only use the packages.
-RACED = go list ./... | grep -vE '/gale/(test|bench|examples)(/|$$)|starter$$|/connect/kafka$$'
+# examples only use the packages. The scheduler, the scaling policy and the windows' engine start no goroutine.
+RACED = go list ./... | grep -vE '/gale/(test|bench|examples)(/|$$)|(starter|/connect/kafka|/scheduler|/autoscale|/windowing)$$'
 # Go's detector crashes if two threads fire timers of a fake clock at the same moment, so these packages get one processor.
 # It finds races by the order of events, and needs no second one.
 FAKE_CLOCK = '/gale/(connect/file|galetest|internal/(calls|flow|handshake|keyed|vault)|supervisor/internal/logs|topology|worker)(/|$$)'
 RACE = CGO_ENABLED=1 go test -count=1 -timeout=20m -race
 
-# Kafka's tests race the broker's real timeouts, so they have the machine to themselves. The engine's take longest, and go first.
-test-race: ## Run the packages' own tests under the race detector; needs a C compiler
+test-race: test-race-real test-race-simulated ## Run the packages' own tests under the race detector; needs a C compiler
+
+# Kafka's tests race the broker's real timeouts, so they have the machine to themselves.
+test-race-real:
 	$(RACE) ./connect/kafka
 	$(RACE) $$($(RACED) | grep -vE $(FAKE_CLOCK))
-	$(RACE) -cpu 1 ./worker/internal/engine $$($(RACED) | grep -E $(FAKE_CLOCK))
+
+# The engine's tests take longest, and go first. Those that count a large topology's memory have nothing to show the detector.
+test-race-simulated:
+	$(RACE) -cpu 1 -skip 'SixtyThousand|StartingCostsMemory' ./worker/internal/engine $$($(RACED) | grep -E $(FAKE_CLOCK))
 
 test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.js; needs a JDK, Maven, Python and Node.js
 	go test -count=1 -tags clients ./test/clients ./test/multilang

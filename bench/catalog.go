@@ -29,6 +29,8 @@ type job struct {
 	procedure func(*trial, context.Context) error
 	// args are the job's own parameters. Flink takes them only as --KEY=VALUE.
 	args []string
+	// ownName is for a topology that is killed with undelivered rows, whose name the next one cannot have.
+	ownName string
 	// isQuick says that --quick runs it.
 	isQuick bool
 

@@ -47,6 +47,9 @@ func (g *galeSystem) submit(ctx context.Context, j job, meterDir string) (kill f
 
 // topologyName keeps tracked jobs apart from checkpointed ones, whose state outlives them.
 func (j job) topologyName() string {
+	if j.ownName != "" {
+		return j.ownName
+	}
 	if j.isCheckpointed {
 		return "checkpointed"
 	}

@@ -32,6 +32,7 @@ func (k *broker) measure(t *trial, ctx context.Context) error { //nolint:revive 
 	if err := k.createTopic(ctx, topic); err != nil {
 		return err
 	}
+	t.job.ownName = topic
 	t.job.args = []string{"--broker=" + k.address, "--from=" + offersTopic, "--to=" + topic}
 	if err := t.submit(ctx, fullSpeed); err != nil {
 		return err

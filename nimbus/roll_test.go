@@ -1,6 +1,7 @@
 package nimbus_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/galestream/gale/internal/testenv"
@@ -35,11 +36,11 @@ func TestTheNextNimbusMissesStoppedSupervisorsUntilTheyAreDrained(t *testing.T) 
 		testenv.Eventually(t, "nimbus to miss "+want, func() bool {
 			cluster, err := next.Cluster(t.Context())
 			must(t, err)
-			missed := ""
+			var missed strings.Builder
 			for _, d := range cluster.Stopped {
-				missed += d.Host + " "
+				missed.WriteString(d.Host + " ")
 			}
-			return missed == want
+			return missed.String() == want
 		})
 	}
 	awaitMissed("unseen early ")

@@ -21,7 +21,7 @@ import (
 )
 
 // hostsOf lists, sorted, the hosts that have a topology's executors.
-func (o *operator) hostsOf(name string) (hosts []string) {
+func (o *operator) hostsOf(name string) (hosts []string) { //nolint:unparam // like its siblings, it names its topology
 	o.Helper()
 	for _, e := range o.info(name).Executors {
 		hosts = append(hosts, e.Host)

@@ -6,15 +6,20 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/topology"
+)
+
+// The first gauge counts the records that are not finished, and the second those that have not been read.
+const (
+	lagGauge     = "kafka.lag"
+	backlogGauge = "source.backlog"
 )
 
 // keepMeasuring keeps the metric kafka.lag, and tells of records that hold the task up, until ctx ends.
 func (t *tracker) keepMeasuring(ctx context.Context) {
 	stall := stallWatch{patience: t.task.MessageTimeout()}
 	everyRound(ctx, t.task, func(context.Context) error {
-		measureLag(t.task, stats.KafkaLag, t.progress())
+		measureLag(t.task, lagGauge, t.progress())
 		t.task.SetWarning("retries", t.describeRetries())
 		return t.checkForStall(&stall)
 	})

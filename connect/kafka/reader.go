@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/topology"
 )
 
@@ -39,8 +38,8 @@ func openReader(ctx context.Context, settings *SpoutConfig, task *topology.Task)
 	r.start(r.keeper)
 	r.run(func(ctx context.Context) {
 		everyRound(ctx, task, func(context.Context) error {
-			measureLag(task, stats.KafkaLag, r.progress())
-			measureLag(task, stats.BacklogRecords, r.feed.progress())
+			measureLag(task, lagGauge, r.progress())
+			measureLag(task, backlogGauge, r.feed.progress())
 			return nil
 		})
 	})

@@ -186,5 +186,5 @@ func (s *batchSpout) KeepLag(ctx context.Context, plans map[string]span, isOpen 
 		}
 		lag += max(0, log.end-max(committed, log.start))
 	}
-	s.task.Gauge("kafka.lag").Set(float64(lag))
+	s.task.Gauge(lagGauge).Set(float64(lag))
 }

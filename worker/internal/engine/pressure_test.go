@@ -28,7 +28,7 @@ func taking(d time.Duration, executed *atomic.Int64) func() topology.BasicBolt {
 func TestACycleSurvivesASlowCallInBoundedMemory(t *testing.T) {
 	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
 		const hops = 10
-		numbers := &source{count: 2000, emit: func(out *topology.SpoutCollector, n int) { out.EmitTracked(n, 0) }}
+		numbers := &source{count: 10_000, emit: func(out *topology.SpoutCollector, n int) { out.EmitTracked(n, 0) }}
 		var pause sync.Once
 		hop := func(slow bool) func() topology.BasicBolt {
 			return basic(func(_ context.Context, in *topology.Tuple, out *topology.BasicCollector) {
@@ -49,7 +49,12 @@ func TestACycleSurvivesASlowCallInBoundedMemory(t *testing.T) {
 			b.BasicBolt("c", hop(true)).ShuffleGrouping("b").Set(onWorker, 0)
 		})
 		// The slow bolt is two hops from the entrance, which sees nothing wrong with its own queue.
-		if time.Sleep(time.Second); numbers.emitted() > 200 {
+		most := 200
+		if workers > 1 {
+			most = 2000 // tuples go on entering until the link's goroutines have had a turn, and brought the news
+		}
+		time.Sleep(time.Second)
+		if numbers.emitted() > most {
 			t.Errorf("%d tuples entered the cycle while it was stuck", numbers.emitted())
 		}
 		if r.await("all end", numbers.allEnded); !numbers.eachAckedOnce() {

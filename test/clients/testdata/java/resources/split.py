@@ -1,12 +1,14 @@
-"""Splits lines into words, having reported two errors."""
+"""Splits lines into words, having reported two errors from one task, so that their order is known."""
 
 import storm
 
 
 class Split(storm.BasicBolt):
     def initialize(self, conf: dict[str, object], context: dict[str, object]) -> None:
-        storm.reportError("older")
-        storm.reportError("newer")
+        peers = [int(task) for task, name in context["task->component"].items() if name == context["componentid"]]
+        if context["taskid"] == min(peers):
+            storm.reportError("older")
+            storm.reportError("newer")
 
     def process(self, tup: storm.Tuple) -> None:
         for word in tup.values[0].split():
