@@ -38,7 +38,7 @@ type options struct {
 	Measure   time.Duration `help:"How long it is then measured: 30s, or with --scale 3s."`
 	Quick     bool          `help:"Run Gale alone, once and for a moment, to see that the jobs work and that their results are right."`
 	LargeMB   int           `help:"The worker's memory in the row large, whose state is five times that." name:"large-mb" default:"768"`
-	KafkaRate int64         `help:"The highest rate for which the row kafka has enough input." default:"600000"`
+	KafkaRate int64         `help:"The highest rate for which the row kafka has enough input." default:"1200000"`
 
 	Results      string `help:"Add each run to this file as a line of JSON. The table and the checks include the runs that it already has." type:"path"`
 	Table        bool   `help:"Run nothing, and print the table of --results."`
