@@ -3,7 +3,7 @@ OUT =
 PEERS = storm,flink
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: help build dist test test-race test-race-real test-race-simulated test-clients test-pipelines test-watching test-autoscale test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
+.PHONY: help build dist test test-race test-race-others test-race-engine test-clients test-pipelines test-watching test-autoscale test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -27,16 +27,17 @@ RACED = go list ./... | grep -vE '/gale/(test|bench|examples)(/|$$)|(starter|/co
 FAKE_CLOCK = '/gale/(connect/file|galetest|internal/(calls|flow|handshake|keyed|vault)|supervisor/internal/logs|topology|worker)(/|$$)'
 RACE = CGO_ENABLED=1 go test -count=1 -timeout=20m -race
 
-test-race: test-race-real test-race-simulated ## Run the packages' own tests under the race detector; needs a C compiler
+test-race: test-race-others test-race-engine ## Run the packages' own tests under the race detector; needs a C compiler
 
 # Kafka's tests race the broker's real timeouts, so they have the machine to themselves.
-test-race-real:
+test-race-others:
 	$(RACE) ./connect/kafka
 	$(RACE) $$($(RACED) | grep -vE $(FAKE_CLOCK))
+	$(RACE) -cpu 1 $$($(RACED) | grep -E $(FAKE_CLOCK) | grep -v '/engine$$')
 
-# The engine's tests take longest, and go first. Those that count a large topology's memory have nothing to show the detector.
-test-race-simulated:
-	$(RACE) -cpu 1 -skip 'SixtyThousand|StartingCostsMemory' ./worker/internal/engine $$($(RACED) | grep -E $(FAKE_CLOCK))
+# The engine's tests take longest. Those that count a large topology's memory have nothing to show the detector.
+test-race-engine:
+	$(RACE) -cpu 1 -skip 'SixtyThousand|StartingCostsMemory' ./worker/internal/engine
 
 test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.js; needs a JDK, Maven, Python and Node.js
 	go test -count=1 -tags clients ./test/clients ./test/multilang
