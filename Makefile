@@ -15,9 +15,10 @@ dist: ## Build the tarballs, the .deb packages and the OCI image in dist/
 	deploy/dist dist $(PLATFORMS)
 
 # Many tests build and run programs, whose changes the test cache cannot see. Most wait more than they compute, so
-# several packages run at once, the longest first.
+# several packages run at once, the longest first. Kafka's race the broker's real timeouts, so they have the machine to themselves.
 test: ## Run the tests; Go is all that they need
-	go test -count=1 -timeout=20m -p 4 ./test ./...
+	go test -count=1 ./connect/kafka
+	go test -count=1 -timeout=20m -p 4 ./test $$(go list ./... | grep -v '/connect/kafka$$')
 
 # The suites below test/ run their daemons as separate processes, which the detector would not see, and the benchmark and the
 # examples only use the packages. The scheduler, the scaling policy and the windows' engine start no goroutine.
