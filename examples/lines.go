@@ -66,7 +66,7 @@ func (s *lineSpout) Open(ctx context.Context, task *topology.Task, out *topology
 	}
 	s.lines = bufio.NewScanner(text)
 	s.lines.Buffer(make([]byte, 64<<10), maxLineBytes)
-	s.lines.Split(scanLine)
+	s.lines.Split(new(lineSplitter).split)
 	return nil
 }
 
@@ -116,19 +116,31 @@ func (*lineSpout) AfterCommit(context.Context, int64) {}
 
 func (s *lineSpout) Close(context.Context) error { return s.file.Close() }
 
-// scanLine is a [bufio.SplitFunc] that keeps line endings, and breaks an overlong line between words.
-func scanLine(data []byte, atEOF bool) (size int, line []byte, err error) {
-	size = bytes.IndexByte(data, '\n') + 1
-	if size == 0 && atEOF {
+// A lineSplitter cuts text into lines. It keeps line endings, and breaks an overlong line between words.
+type lineSplitter struct {
+	// searched is how much of the next line is known to have no line ending. A scanner offers a long line again after
+	// every read, and searching it from its start each time would take quadratic time.
+	searched int
+}
+
+// split is a [bufio.SplitFunc].
+func (l *lineSplitter) split(data []byte, atEOF bool) (size int, line []byte, err error) {
+	ending := bytes.IndexByte(data[l.searched:], '\n')
+	switch {
+	case ending >= 0:
+		size = l.searched + ending + 1
+	case atEOF:
 		size = len(data)
-	} else if size == 0 && len(data) == maxLineBytes {
+	case len(data) == maxLineBytes:
 		size = bytes.LastIndexAny(data, " \t\r") + 1
 		if size == 0 {
 			return 0, nil, fmt.Errorf("found %d MiB without white space: the input must be text", maxLineBytes>>20)
 		}
 	}
 	if size == 0 {
+		l.searched = len(data)
 		return 0, nil, nil
 	}
+	l.searched = 0
 	return size, data[:size], nil
 }
