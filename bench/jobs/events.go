@@ -70,6 +70,7 @@ type numberSource struct {
 	// stride is how far apart the task's rounds start.
 	stride                        int64
 	next, atCheckpoint, committed int64
+	round                         [workload.Round]int64
 }
 
 var _ topology.CheckpointSpout = (*numberSource)(nil)
@@ -92,9 +93,10 @@ func (s *numberSource) Next(context.Context) error {
 	if !s.isDue() {
 		return nil
 	}
-	for n := s.next; n < s.next+workload.Round; n++ {
-		s.out.Emit(n)
+	for i := range s.round {
+		s.round[i] = s.next + int64(i)
 	}
+	s.out.EmitAll(s.round[:])
 	s.next += s.stride
 	s.progress.next.n = s.next
 	return nil

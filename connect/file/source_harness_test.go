@@ -161,6 +161,7 @@ func (s *rigSpout[T]) Reject(bad stream.BadRecord) error {
 	return nil
 }
 
+func (*rigSpout[T]) EmitAll([]T)                               { panic("the source needs the time of each record") }
 func (*rigSpout[T]) EmitTracked(any, T) time.Time              { panic("the source has a position") }
 func (*rigSpout[T]) RejectTracked(any, stream.BadRecord) error { panic("the source has a position") }
 

@@ -119,6 +119,12 @@ func (r tableRows[K, V]) change(row V) stream.Change[K, V] {
 
 func (r tableRows[K, V]) Emit(row V) time.Time { return r.table.out.Emit(r.change(row)) }
 
+func (r tableRows[K, V]) EmitAll(rows []V) {
+	for _, row := range rows {
+		r.Emit(row)
+	}
+}
+
 func (r tableRows[K, V]) EmitTracked(id any, row V) time.Time {
 	return r.table.out.EmitTracked(id, r.change(row))
 }

@@ -13,7 +13,7 @@ func (e *Engine[R, A]) addDirectly(key keyed.Key, position int64, apply step[A])
 	first := e.grid.FirstEnd(position)
 	last := first
 	if e.shape.overlaps() {
-		last = e.grid.lastEnd(position)
+		last = e.grid.LastEnd(position)
 	}
 	if last+e.shape.Lateness <= e.watermark {
 		return true, nil

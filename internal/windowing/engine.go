@@ -99,6 +99,11 @@ func (e *Engine[R, A]) AddPartial(key keyed.Key, at, span int64, partial A) (isL
 	})
 }
 
+// IsAhead reports whether none of the windows of an event time has ended, for any key, and whether all can be stored.
+func (e *Engine[R, A]) IsAhead(at int64) bool {
+	return e.grid.FirstEnd(at) > max(e.heard, e.restoredHighest) && earliestPane <= at && at < latestPane
+}
+
 func (e *Engine[R, A]) place(key keyed.Key, at int64, apply step[A]) (isLate bool, err error) {
 	switch {
 	case e.shape.Kind == Counted:

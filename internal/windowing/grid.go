@@ -33,15 +33,17 @@ func (g *Grid) FirstEnd(position int64) int64 {
 	return (floorDiv(position, g.slide) + 1) * g.slide
 }
 
-// lastEnd returns the end of the last window that holds a position.
-func (g *Grid) lastEnd(position int64) int64 {
+// LastEnd returns the end of the last window that holds a position.
+func (g *Grid) LastEnd(position int64) int64 {
 	if g.days != nil {
 		return g.FirstEnd(position)
 	}
 	return floorDiv(position+g.length, g.slide) * g.slide
 }
 
-// window returns the one with that end.
+// Window returns the one with that end, as it fires on time.
+func (g *Grid) Window(end int64) Window { return g.window(end, OnTime) }
+
 func (g *Grid) window(end int64, timing Timing) Window {
 	if g.days != nil {
 		return Window{g.days.dayOf(end - 1).start, end, timing}

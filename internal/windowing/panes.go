@@ -41,7 +41,7 @@ func (e *TimeError) Error() string {
 
 func (e *Engine[R, A]) addToPane(key keyed.Key, position int64, apply step[A]) (isLate bool, err error) {
 	first := e.grid.FirstEnd(position)
-	if first <= e.watermark && e.grid.lastEnd(position)+e.shape.Lateness <= e.watermark {
+	if first <= e.watermark && e.grid.LastEnd(position)+e.shape.Lateness <= e.watermark {
 		return true, nil
 	}
 	if position < earliestPane || position >= latestPane {
@@ -91,7 +91,7 @@ func (e *Engine[R, A]) addBehindQueue(key keyed.Key, position, ended int64, appl
 // addStraggler adds a record whose first window has ended, as all have up to the position reached.
 func (e *Engine[R, A]) addStraggler(key keyed.Key, position, reached int64, apply step[A]) (isLate bool, err error) {
 	reached = max(reached, e.lastEnded(key))
-	first, firstOpen, last := e.grid.FirstEnd(position), e.grid.FirstEnd(reached), e.grid.lastEnd(position)
+	first, firstOpen, last := e.grid.FirstEnd(position), e.grid.FirstEnd(reached), e.grid.LastEnd(position)
 	if firstOpen <= last {
 		if e.hasStrips {
 			e.addToStrip(e.stripFor(key), e.grid.Pane(position), apply)

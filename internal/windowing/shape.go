@@ -67,6 +67,12 @@ func (s Shape) panesInWindow() int64 {
 	return to - from
 }
 
+// FiresOnceFromFewPanes reports whether each window goes by event time, fires only at its end, and is a few fixed panes.
+func (s Shape) FiresOnceFromFewPanes() bool {
+	firesOnce := s.ByEventTime && s.Early == 0 && s.Lateness == 0
+	return firesOnce && s.Kind != Session && (!s.overlaps() || s.panesInWindow() <= maxStripPanes)
+}
+
 func (s Shape) isByClock() bool { return s.Kind != Counted && !s.ByEventTime }
 
 // String has all that gives stored totals their meaning. It is part of the states' names, so a program with other windows

@@ -6,7 +6,6 @@ import (
 	"runtime/debug"
 	"runtime/pprof"
 	"time"
-	"unsafe"
 
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/wait"
@@ -32,16 +31,8 @@ type caller struct {
 	// labels name the operator in a profile.
 	labels context.Context
 
-	// The rest is for an operator that is [retriable]. record is that of its latest call, and again runs it on that.
-	number     int
-	record     unsafe.Pointer
-	again      func()
-	showRecord func() string
-	// isBeyondRetry, unless nil, may deal with a failure itself, and then reports true.
-	isBeyondRetry func(error) bool
-	// failure is that of the latest attempt, while isRetrying.
-	isRetrying bool
-	failure    error
+	// place is that of the record whose call is running, among those that an [operator] was given.
+	place int
 }
 
 func (t *task) caller(n *node) *caller {
@@ -87,7 +78,12 @@ func attempt[T any](c *caller, in *Stream[T], record *T, call func() error) bool
 	if err == nil {
 		return true
 	}
-	return c.persist(err, in.show(record), call, c.task.catchers[""])
+	return c.retry(err, in.show(record), call)
+}
+
+// retry is [caller.persist] for a record that goes to [Failures] if it is given up.
+func (c *caller) retry(err error, record string, call func() error) bool {
+	return c.persist(err, record, call, c.task.catchers[""])
 }
 
 // persist goes on after a first failure. The function giveUp is nil if the record has no way out.

@@ -15,6 +15,8 @@ type handler struct {
 	execute func(in *flow.Tuple) error
 	// advance, unless nil, is told the task's watermark, and returns the one to send on.
 	advance func(watermark time.Time) time.Time
+	// beforeBarrier, unless nil, puts into the state what the head has kept out of it.
+	beforeBarrier func() error
 }
 
 // runAsBolt makes n a head, which keeps those states.
@@ -67,7 +69,7 @@ func (b *bolt) Execute(_ context.Context, in *topology.Tuple, _ *topology.BasicC
 	if in.IsTick() {
 		return nil
 	}
-	b.task.notice()
+	b.task.countCall()
 	tuple := (*flow.Tuple)(in)
 	err := b.head.execute(tuple)
 	if timer := tuple.Timer(); timer != nil {
@@ -93,5 +95,8 @@ func (b *bolt) Advance(heard flow.Watermark) flow.Watermark {
 
 func (b *bolt) BeforeCheckpoint(context.Context, int64) error {
 	b.task.flush()
+	if b.head.beforeBarrier != nil {
+		return b.head.beforeBarrier()
+	}
 	return nil
 }

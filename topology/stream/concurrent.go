@@ -82,7 +82,8 @@ func (b *concurrentBolt[T, U]) Execute(ctx context.Context, in *topology.Tuple) 
 	if in.IsTick() {
 		return
 	}
-	a := arrivalOf((*flow.Tuple)(in))
+	var a arrival
+	a.read((*flow.Tuple)(in))
 	call := &pendingCall[T, U]{tuple: (*flow.Tuple)(in), at: a.at, lane: a.key.Int(), done: make(chan struct{})}
 	if err := decode(b.in.codec, &a, &call.record); err != nil {
 		(*topology.Collector)(b.task.out).Fail(in, err)
@@ -155,7 +156,7 @@ func (b *concurrentBolt[T, U]) passResults(ctx context.Context, next func(*U)) {
 
 func (b *concurrentBolt[T, U]) pass(call *pendingCall[T, U], next func(*U)) {
 	t := b.task
-	t.notice()
+	t.countCall()
 	t.at, t.lane = call.at, call.lane
 	var err error
 	if call.failure != nil {

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"fmt"
-	"unsafe"
 
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/keyspace"
@@ -50,14 +49,6 @@ func (s *sender[T]) send(values []byte, at int64, record *T) error {
 
 const maxScratchBytes = 1 << 20
 
-// timeOf returns the event time to send with a record of a node.
-func (t *task) timeOf(n *node) int64 {
-	if n.isTimed {
-		return t.at
-	}
-	return 0
-}
-
 // laneLink returns a link to a head that has no key of its own, such as a sink.
 //
 // Its tuples are grouped by a number, the lane, and one lane's records stay in order. After a keyed operator the lane is
@@ -67,9 +58,8 @@ func laneLink[T any](in *Stream[T], to *node) *link {
 	in.needCodec(to)
 	return &link{open: func(t *task, l *link) any {
 		c, out, nextLane := t.caller(l.to), newSender(t, l, in.codec), lanesOf(t, l.to)
-		return retriable(c, in, func(record *T) {
-			c.begin(unsafe.Pointer(record))
-			c.finish(out.send(value.AppendInt(t.encoded[:0], nextLane()), t.timeOf(in.node), record))
+		return eachRecord(c, in, func(record *T, at int64) error {
+			return out.send(value.AppendInt(t.encoded[:0], nextLane()), at, record)
 		})
 	}}
 }
@@ -109,11 +99,6 @@ type arrival struct {
 	at          int64
 }
 
-func arrivalOf(in *flow.Tuple) (a arrival) {
-	a.read(in)
-	return a
-}
-
 func (a *arrival) read(in *flow.Tuple) {
 	values := in.Values()
 	at := values.Next()
@@ -142,7 +127,8 @@ func decode[T any](codec *pack.Codec[T], a *arrival, record *T) error {
 func relayed[T any](t *task, codec *pack.Codec[T], next func(*T)) handler {
 	record := new(T)
 	return handler{execute: func(in *flow.Tuple) error {
-		a := arrivalOf(in)
+		var a arrival
+		a.read(in)
 		if err := decode(codec, &a, record); err != nil {
 			return err
 		}
@@ -157,6 +143,9 @@ func newHop[T any](s *Stream[T], name string) *node {
 	n := s.node.pipeline.add(name, s.node.place)
 	n.role, n.timing = hopRole, s.node.timing
 	n.newHop, n.newLink = s.node.newHop, s.node.newLink
-	n.runAsBolt(nil, func(t *task) handler { return relayed(t, s.codec, openReaders(t, n, func(*T) {}).passGuarded) })
+	n.runAsBolt(nil, func(t *task) handler {
+		readers := openReaders[T](t, n)
+		return relayed(t, s.codec, func(record *T) { readers(alone(record), alone(&t.at)) })
+	})
 	return n
 }

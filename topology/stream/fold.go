@@ -1,12 +1,10 @@
 package stream
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"slices"
+	"runtime/debug"
 	"time"
-	"unsafe"
 
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/schema"
@@ -28,7 +26,6 @@ func (c *component) canHoldTotals() bool { return !c.head.isOrdinary && c.head.r
 // What a task holds at most, for one operator. The totals should fit in the processor's cache.
 const (
 	maxPartials = 16 << 10
-	maxPanes    = 256
 	// A pane is sent once its totals refer to maxPaneBytes, or one of them to maxPartialBytes.
 	maxPaneBytes    = 1 << 20
 	maxPartialBytes = 64 << 10
@@ -55,23 +52,28 @@ type prefold[K comparable, T, A any] struct {
 	// grid is nil if each record is sent alone.
 	grid      *windowing.Grid
 	isSession bool
-	// panes are in order of time, and none is empty, apart from current. That is the last record's, or nil.
-	panes   []*heldPane[K, A]
-	current *heldPane[K, A]
-	// spare is an empty pane whose memory can be used again, or nil.
-	spare *heldPane[K, A]
+	// None of the panes is empty, apart from current. That is the last record's, or nil.
+	panes   paneList[K, heldPartial[A]]
+	current *pane[K, heldPartial[A]]
 	// partials counts those of all the panes.
 	partials int
 	// resting is how many more records are sent alone.
 	resting int
-	// isMidChange says that a held total is being changed in place.
+	// isMidChange says that what is held is being changed in place, so that after a panic the record cannot be tried again.
 	isMidChange bool
 	caution     *foldCaution
 
 	// These are scratch space, which spares allocations.
 	key   K
-	trial heldPartial[K, A]
+	trial entry[K, heldPartial[A]]
 	ruler schema.Ruler
+}
+
+// A heldPartial has yet to be sent.
+type heldPartial[A any] struct {
+	// at is the time of the first record.
+	at int64
+	partial[A]
 }
 
 // A foldCaution outlives its task's runs.
@@ -85,86 +87,91 @@ func newPrefold[K comparable, T, A, V any](t *task, l *link, o *totals[K, T, A, 
 }
 
 // alone returns an operator that sends a total for each record.
-func (f *prefold[K, T, A]) alone() func(*T) { return retriable(f.caller, f.in.stream, f.sendAlone) }
+func (f *prefold[K, T, A]) alone() operator[T] { return eachRecord(f.caller, f.in.stream, f.sendAlone) }
 
 // folding returns an operator that holds totals, for windows of that shape.
-func (f *prefold[K, T, A]) folding(shape windowing.Shape) func(*T) {
+func (f *prefold[K, T, A]) folding(shape windowing.Shape) operator[T] {
 	f.grid, f.isSession = shape.Grid(), shape.Kind == windowing.Session
 	f.caution = program.Lasting((*program.Task)(f.task.public), func() *foldCaution { return new(foldCaution) })
 	f.restIfCautious()
-	f.caller.isBeyondRetry = f.loseRunIfMidChange
 	f.task.folds = append(f.task.folds, f)
-	return retriable(f.caller, f.in.stream, f.add)
+	return newOperator(f.caller, f.in.stream, f.addAll, passNothing[T])
 }
 
-func (f *prefold[K, T, A]) send(h *heldPartial[K, A]) error {
-	return f.sender.send(f.in.keys.Append(f.task.encoded[:0], &h.key), h.at, &h.partial)
+func (f *prefold[K, T, A]) send(e *entry[K, heldPartial[A]]) error {
+	return f.sender.send(f.in.keys.Append(f.task.encoded[:0], &e.key), e.value.at, &e.value.partial)
 }
 
-func (f *prefold[K, T, A]) sendAlone(record *T) {
-	f.caller.begin(unsafe.Pointer(record))
-	f.startTrial(f.in.keyOf(*record), record)
-	f.caller.finish(f.send(&f.trial))
+func (f *prefold[K, T, A]) sendAlone(record *T, at int64) error {
+	f.startTrial(f.in.keyOf(*record), record, at)
+	return f.send(&f.trial)
 }
 
 // startTrial makes f.trial the partial of one record.
-func (f *prefold[K, T, A]) startTrial(key K, record *T) {
-	f.trial = heldPartial[K, A]{key: key, at: f.task.timeOf(f.in.stream.node), partial: partial[A]{Records: 1}}
-	f.addTo(&f.trial.Total, record)
+func (f *prefold[K, T, A]) startTrial(key K, record *T, at int64) {
+	f.trial.key, f.trial.value = key, heldPartial[A]{at: at, partial: partial[A]{Records: 1}}
+	f.addTo(&f.trial.value.Total, record)
 }
 
-// add folds a record into its key's total. It is on the path of every record, so the usual case has few calls.
-func (f *prefold[K, T, A]) add(record *T) {
-	at, p := f.task.at, f.current
-	if p == nil || at < p.from || at >= p.to || f.isSession && at < p.due {
-		if p = f.paneFor(at); p == nil {
-			f.sendAlone(record)
-			return
+// addAll is the [work] of folding each record into its key's total. It is on the path of every record, so the usual case has few calls.
+func (f *prefold[K, T, A]) addAll(records []T, times []int64) error {
+	defer f.loseRunIfMidChange(records)
+	for i := range records {
+		f.caller.place = i
+		record, at, p := &records[i], times[i], f.current
+		if p == nil || at < p.from || at >= p.to || f.isSession && at < p.due {
+			p = f.paneFor(at)
+		}
+		if p == nil {
+			if err := f.sendAlone(record, at); err != nil {
+				return err
+			}
+			continue
+		}
+
+		f.key = f.in.keyOf(*record)
+		hash := f.in.keys.Hash(&f.key)
+		found := p.find(f.key, hash)
+		if found == nil {
+			f.startTrial(f.key, record, at)
+			f.partials++
+			p.records++
+			f.keepWithinLimits(p, &p.add(&f.trial, hash, f.in.keys).value)
+			continue
+		}
+
+		h := &found.value
+		switch {
+		case f.isAtomic:
+			f.addTo(&h.Total, record)
+		case f.isFlat:
+			f.trial.value.Total = h.Total
+			f.addTo(&f.trial.value.Total, record)
+			h.Total = f.trial.value.Total
+		default:
+			f.isMidChange = true
+			f.addTo(&h.Total, record)
+			f.isMidChange = false
+		}
+		h.Records++
+		p.records++
+		if f.isSession {
+			last := max(h.at+h.SpanMillis, at)
+			h.at = min(h.at, at)
+			h.SpanMillis = last - h.at
+		}
+		if f.canGrow && isDueMeasuring(h.Records) {
+			f.keepWithinLimits(p, h)
 		}
 	}
-
-	f.caller.begin(unsafe.Pointer(record))
-	f.key = f.in.keyOf(*record)
-	hash := f.in.keys.Hash(&f.key)
-	h := p.find(f.key, hash)
-	switch {
-	case h == nil:
-		f.startTrial(f.key, record)
-		f.caller.end()
-		f.partials++
-		p.records++
-		f.keepWithinLimits(p, p.add(&f.trial, hash, f.in.keys))
-		return
-	case f.isAtomic:
-		f.addTo(&h.Total, record)
-	case f.isFlat:
-		f.trial.Total = h.Total
-		f.addTo(&f.trial.Total, record)
-		h.Total = f.trial.Total
-	default:
-		f.isMidChange = true
-		f.addTo(&h.Total, record)
-		f.isMidChange = false
-	}
-	f.caller.end()
-
-	h.Records++
-	p.records++
-	if f.isSession {
-		last := max(h.at+h.SpanMillis, at)
-		h.at = min(h.at, at)
-		h.SpanMillis = last - h.at
-	}
-	if f.canGrow && isDueMeasuring(h.Records) {
-		f.keepWithinLimits(p, h)
-	}
+	return nil
 }
 
 // isDueMeasuring spreads the cost of measuring a total over its records.
 func isDueMeasuring(records int64) bool { return records&(records-1) == 0 || records%1024 == 0 }
 
 // paneFor makes the pane of an event time the current one. It returns nil if such a record must be sent at once.
-func (f *prefold[K, T, A]) paneFor(at int64) *heldPane[K, A] {
+func (f *prefold[K, T, A]) paneFor(at int64) *pane[K, heldPartial[A]] {
 	due := f.grid.FirstEnd(at)
 	if f.isSession {
 		due = at + 1 // the record may lengthen any session that ends after it
@@ -180,21 +187,11 @@ func (f *prefold[K, T, A]) paneFor(at int64) *heldPane[K, A] {
 	}
 
 	from, to := f.grid.PaneBounds(at)
-	byStart := func(p *heldPane[K, A], from int64) int { return cmp.Compare(p.from, from) }
-	place, isHeld := slices.BinarySearchFunc(f.panes, from, byStart)
-	if !isHeld && len(f.panes) == maxPanes {
+	f.current = f.panes.open(from, to, due)
+	if f.current == nil {
 		f.sendDue(math.MaxInt64)
-		place = 0
+		f.current = f.panes.open(from, to, due)
 	}
-	if !isHeld {
-		p := f.spare
-		if p == nil {
-			p = newHeldPane[K, A]()
-		}
-		p.from, p.to, p.due = from, to, due
-		f.panes, f.spare = slices.Insert(f.panes, place, p), nil
-	}
-	f.current = f.panes[place]
 	f.current.due = min(f.current.due, due)
 	return f.current
 }
@@ -206,73 +203,73 @@ func (f *prefold[K, T, A]) restIfCautious() {
 }
 
 // keepWithinLimits is called when a partial of a pane is new, or may have grown.
-func (f *prefold[K, T, A]) keepWithinLimits(p *heldPane[K, A], h *heldPartial[K, A]) {
+func (f *prefold[K, T, A]) keepWithinLimits(p *pane[K, heldPartial[A]], h *heldPartial[A]) {
 	bytes := 0
 	if f.canGrow {
+		f.isMidChange = true // measuring may call the total's own methods
 		bytes = f.sender.codec.Measure(&f.ruler, &h.partial)
+		f.isMidChange = false
 		p.bytes += bytes
 	}
 	if bytes > maxPartialBytes || p.bytes > maxPaneBytes {
-		f.sendPanes(func(other *heldPane[K, A]) bool { return other == p })
+		f.sendPanes(func(other *pane[K, heldPartial[A]]) bool { return other == p })
 	}
 	if f.partials < maxPartials {
 		return
 	}
 
 	var records int64
-	for _, held := range f.panes {
+	for _, held := range f.panes.all {
 		records += held.records
 	}
 	isWorthless := records < maxPartials*5/4
 	// Time moves on, so the other panes are less likely to get more records.
-	keepsOwn := !isWorthless && len(p.held) < maxPartials*3/4
-	f.sendPanes(func(other *heldPane[K, A]) bool { return other != p || !keepsOwn })
+	keepsOwn := !isWorthless && len(p.entries) < maxPartials*3/4
+	f.sendPanes(func(other *pane[K, heldPartial[A]]) bool { return other != p || !keepsOwn })
 	if isWorthless {
 		f.resting = restRecords
 	}
 }
 
 func (f *prefold[K, T, A]) sendDue(watermark int64) {
-	if len(f.panes) > 0 && f.panes[0].due <= watermark {
-		f.sendPanes(func(p *heldPane[K, A]) bool { return p.due <= watermark })
+	if len(f.panes.all) > 0 && f.panes.all[0].due <= watermark {
+		f.sendPanes(func(p *pane[K, heldPartial[A]]) bool { return p.due <= watermark })
 	}
 }
 
-func (f *prefold[K, T, A]) sendPanes(isChosen func(*heldPane[K, A]) bool) {
-	kept := f.panes[:0]
-	for _, p := range f.panes {
+func (f *prefold[K, T, A]) sendPanes(isChosen func(*pane[K, heldPartial[A]]) bool) {
+	f.panes.removeIf(func(p *pane[K, heldPartial[A]]) bool {
 		if !isChosen(p) {
-			kept = append(kept, p)
-			continue
+			return false
 		}
 		if err := f.caller.try(func() error { return f.sendPartials(p) }); err != nil {
 			f.loseRun(err)
 		}
-		f.partials -= len(p.held)
-		p.empty()
-		f.spare = p
-	}
-	clear(f.panes[len(kept):])
-	f.panes, f.current = kept, nil
+		f.partials -= len(p.entries)
+		return true
+	})
+	f.current = nil
 }
 
-func (f *prefold[K, T, A]) sendPartials(p *heldPane[K, A]) error {
-	for i := range p.held {
-		if err := f.send(&p.held[i]); err != nil {
+func (f *prefold[K, T, A]) sendPartials(p *pane[K, heldPartial[A]]) error {
+	for i := range p.entries {
+		if err := f.send(&p.entries[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f *prefold[K, T, A]) loseRunIfMidChange(err error) bool {
+// loseRunIfMidChange is deferred while records are folded. It lets a panic go on, so that the record is tried again, unless
+// the panic may have damaged a total.
+func (f *prefold[K, T, A]) loseRunIfMidChange(records []T) {
 	if !f.isMidChange {
-		return false
+		return
 	}
 	f.isMidChange = false
-	f.caller.report(err, f.caller.showRecord())
+	err := &panicError{recover(), debug.Stack()}
+	f.caller.report(err, f.in.stream.show(&records[f.caller.place]))
 	f.loseRun(err)
-	return true
 }
 
 // loseRun is for a total that is damaged, or cannot be sent. Its records are gone, so only a rollback brings them back. They

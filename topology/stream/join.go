@@ -86,7 +86,7 @@ func joinWindows[K comparable, L, R, U any](
 	j.node.runAsBolt(states, func(t *task) handler {
 		k, emit, leftStream := newKeyedTask(t, left.keys), j.emitter(t, join), j.leftLink.stream()
 		engine := windows.Open(k.state, func(key keyed.Key, w windowing.Window, records iter.Seq[pair[L, R]]) error {
-			t.enterWindow(shape, key, w)
+			t.enterWindow(shape, key.Hash, w)
 			pairUp(records, outer, emit)
 			return nil
 		})

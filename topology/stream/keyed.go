@@ -3,7 +3,6 @@ package stream
 import (
 	"errors"
 	"time"
-	"unsafe"
 
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/keyed"
@@ -51,10 +50,9 @@ func (k *Keyed[K, T]) feed(n *node, side string) *link {
 	in.needCodec(n)
 	l := &link{side: side, open: func(t *task, l *link) any {
 		c, out, key := t.caller(n), newSender(t, l, in.codec), new(K)
-		return retriable(c, in, func(record *T) {
-			c.begin(unsafe.Pointer(record))
+		return eachRecord(c, in, func(record *T, at int64) error {
 			*key = k.keyOf(*record)
-			c.finish(out.send(k.keys.Append(t.encoded[:0], key), t.timeOf(in.node), record))
+			return out.send(k.keys.Append(t.encoded[:0], key), at, record)
 		})
 	}}
 	n.read(in.node, l)

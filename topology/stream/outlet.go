@@ -1,7 +1,8 @@
 package stream
 
 import (
-	"runtime/pprof"
+	"time"
+	"unsafe"
 
 	"github.com/galestream/gale/internal/flow"
 )
@@ -9,9 +10,13 @@ import (
 // An outlet is where an operator's records go on to those that read them.
 type outlet[T any] struct {
 	tally
-	task *task
-	// next calls the readers. While somebody watches, it is a slower function, so that nobody else pays for looking.
-	next func(*T)
+	task    *task
+	records *Stream[T]
+	readers operator[T]
+	// width is how many records [outlet.passAll] passes at a time.
+	width int
+	// passes counts its calls of the readers.
+	passes uint
 }
 
 // A tally counts an operator's records.
@@ -30,79 +35,86 @@ func (t *tally) publish() {
 
 // newOutlet returns that of the operator which makes s.
 func newOutlet[T any](t *task, s *Stream[T]) *outlet[T] {
-	stream := t.out.OnStream(s.node.name)
-	o := openReaders(t, s.node, func(record *T) {
-		if stream.IsWatched() {
-			stream.Show(s.sample(record))
-		}
-	})
-	o.stream = stream
+	o := &outlet[T]{task: t, records: s, readers: openReaders[T](t, s.node), width: 1}
+	o.stream = t.out.OnStream(s.node.name)
 	t.tallies = append(t.tallies, &o.tally)
 	return o
 }
 
-// output returns the function to which a head gives its records.
-func output[T any](t *task, s *Stream[T]) func(*T) { return newOutlet(t, s).passGuarded }
+// output returns the function to which a head gives its records. Each gets the time of the task's record in hand.
+func output[T any](t *task, s *Stream[T]) func(*T) { return newOutlet(t, s).passOne }
 
-// openReaders returns an outlet whose count nobody publishes. Show is given each record while the task is watched.
-func openReaders[T any](t *task, n *node, show func(*T)) *outlet[T] {
-	var readers []func(*T)
-	var callers []*caller
+// openReaders returns an operator that calls all those which read a node.
+func openReaders[T any](t *task, n *node) operator[T] {
+	var readers []operator[T]
 	for _, l := range n.consumers {
-		readers, callers = append(readers, t.open(l).(func(*T))), append(callers, t.caller(l.to))
+		readers = append(readers, t.open(l).(operator[T]))
 	}
-	plain := func(record *T) {
-		for _, read := range readers {
-			guard(t, read, record)
+	switch len(readers) {
+	case 0:
+		return passNothing[T]
+	case 1:
+		return readers[0]
+	}
+	// Records take a fork one by one, so that they are still in order if the branches merge again.
+	return func(records []T, times []int64) {
+		for i := range records {
+			for _, read := range readers {
+				read(records[i:i+1], times[i:i+1])
+			}
 		}
 	}
-	if len(readers) == 1 {
-		plain = readers[0]
-	}
-	own := t.caller(n)
-	watched := func(record *T) {
-		show(record)
-		for i, read := range readers {
-			pprof.SetGoroutineLabels(callers[i].labels)
-			guard(t, read, record)
+}
+
+// pass gives up to maxWidth records to the readers. It returns once each has gone all the way, or been given up.
+func (o *outlet[T]) pass(records []T, times []int64) {
+	o.unpublished += int64(len(records))
+	if o.stream.IsWatched() {
+		for i := range records {
+			o.stream.Show(o.records.sample(&records[i]))
 		}
-		pprof.SetGoroutineLabels(own.labels)
 	}
+	o.readers(records, times)
+}
 
-	o := &outlet[T]{task: t, next: plain}
-	t.switches = append(t.switches, func(isWatched bool) {
-		o.next = plain
-		if isWatched {
-			o.next = watched
+func (o *outlet[T]) passOne(record *T) { o.pass(alone(record), alone(&o.task.at)) }
+
+// alone returns a slice that has just that item, and no copy of it.
+func alone[T any](item *T) []T { return unsafe.Slice(item, 1) }
+
+const (
+	// maxWidth is the most records that an operator takes at a time. Their results should fit in the processor's first cache.
+	maxWidth = 64
+	// quickPass is the longest that the readers may take for those. Slower ones get one at a time, since their results may
+	// be large, and should not wait for each other.
+	quickPass = 200 * time.Microsecond
+	// Once the width is enough, only one pass in timedPasses is timed, since the clock costs as much as several records.
+	timedPasses = 16
+)
+
+// passAll is [outlet.pass] for any number of records.
+func (o *outlet[T]) passAll(records []T, times []int64) {
+	for len(records) > 1 {
+		count := min(len(records), o.width)
+		o.passes++
+		if o.width < min(len(records), maxWidth) || o.passes%timedPasses == 0 {
+			began := time.Now()
+			o.pass(records[:count], times[:count])
+			o.width = nextWidth(o.width, count, time.Since(began))
+		} else {
+			o.pass(records[:count], times[:count])
 		}
-	})
-	return o
-}
-
-// pass must be the last thing that a fused operator does with a record, since a panic further on skips the rest.
-func (o *outlet[T]) pass(record *T) {
-	o.unpublished++
-	o.next(record)
-}
-
-// passGuarded is for a caller that has more to do. It returns once the record has gone all the way, or been given up.
-func (o *outlet[T]) passGuarded(record *T) {
-	defer o.task.rescue()
-	o.unpublished++
-	o.next(record)
-}
-
-// passAll is [outlet.passGuarded] for several records, at the cost of one guard.
-func (o *outlet[T]) passAll(records []T) {
-	for begun := 0; begun < len(records); {
-		o.passUntilPanic(records, &begun)
+		records, times = records[count:], times[count:]
+	}
+	if len(records) == 1 {
+		o.pass(records, times)
 	}
 }
 
-func (o *outlet[T]) passUntilPanic(records []T, begun *int) {
-	defer o.task.rescue()
-	for i := *begun; i < len(records); i++ {
-		*begun = i + 1
-		o.pass(&records[i])
+// nextWidth says how many records to pass at a time, after count of them took that long.
+func nextWidth(width, count int, took time.Duration) int {
+	if took > quickPass {
+		return max(count/4, 1)
 	}
+	return min(max(width, 2*count), maxWidth)
 }

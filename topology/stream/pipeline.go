@@ -50,7 +50,7 @@ type node struct {
 
 	// declare adds a head's component to the builder. It is nil for a fused node.
 	declare func(c *component)
-	// fuse returns a fused node's entry in a task: a func(*T) for its input's type T.
+	// fuse returns a fused node's entry in a task: an [operator] of its input's type.
 	fuse func(t *task) any
 	// newHop returns a head that passes on records like this node's, and newLink a link from this node to such a head.
 	newHop  func(name string) *node
@@ -103,7 +103,7 @@ type link struct {
 	// The rest is for a link to a head. It is a stream of tuples, named after the head and the link's side.
 	side        string
 	isBroadcast bool
-	// open returns the sending end in a task: a func(*T) for the type T that from emits.
+	// open returns the sending end in a task: an [operator] of the type that from emits.
 	open func(t *task, l *link) any
 }
 

@@ -97,9 +97,10 @@ func Process[K comparable, T, U any](
 		return handler{advance: k.hear, execute: func(tuple *flow.Tuple) error {
 			call.hasKey = false
 			if err := run(tuple); err != nil {
-				call.emitted.discard()
+				call.emitted.dropUnconfirmed()
 				return err
 			}
+			call.emitted.confirm(t.at)
 			call.emitted.passTo(next)
 			return nil
 		}}

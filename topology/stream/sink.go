@@ -63,7 +63,8 @@ func (s *Stream[T]) sinkBolt(newSink func() sink.Sink[T]) func() topology.Bolt {
 	return func() topology.Bolt {
 		row := new(T)
 		return sink.Bolt(newSink, func(in *topology.Tuple) (T, error) {
-			a := arrivalOf((*flow.Tuple)(in))
+			var a arrival
+			a.read((*flow.Tuple)(in))
 			err := decode(s.codec, &a, row)
 			return *row, err
 		})()

@@ -85,9 +85,7 @@ func (s *seqSource[T]) Next(ctx context.Context) error {
 	if !ok {
 		return topology.ErrEnd
 	}
-	for _, record := range chunk {
-		s.out.Emit(record)
-	}
+	s.out.EmitAll(chunk)
 	s.emitted += int64(len(chunk))
 	seqPosition.Set(ctx, emittedEntry, s.emitted)
 	return nil

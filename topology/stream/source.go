@@ -14,7 +14,7 @@ import (
 // A source is safe against faults in one of two ways:
 //
 //   - It keeps its position in a state.Table, which it declares as a [topology.Keeper]. After a fault a new instance goes
-//     on from there. It may be a [topology.CheckpointSpout], and uses only [Output.Emit] and [Output.Reject].
+//     on from there. It may be a [topology.CheckpointSpout], and uses [Output.Emit], [Output.EmitAll] and [Output.Reject].
 //   - It has no position, and uses only [Output.EmitTracked] and [Output.RejectTracked]. It gets Ack once a checkpoint
 //     covers a record. It lives through a rollback, and then gets Fail for every other record. It should emit those again
 //     in their first order, before any new one, or else tell their sender.
@@ -39,6 +39,8 @@ type Output[T any] interface {
 	// Emit passes a record on. To a [TimedSource] it returns the event time that the stream's Timed gave the record. That is
 	// the zero time for any other source, if the stream is not timed, or if the record was dropped before it had a time.
 	Emit(record T) time.Time
+	// EmitAll passes several records on, in order, which costs less for each than Emit does. The slice is yours again afterwards.
+	EmitAll(records []T)
 	// EmitTracked is Emit for a source with no position, which later gets Ack or Fail with id, once.
 	EmitTracked(id any, record T) time.Time
 	// Reject passes on input that cannot be made a record. If the topology has no way out for that, it returns an error that

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/config"
@@ -126,7 +127,7 @@ func (s *spout[T]) Open(ctx context.Context, public *topology.Task, out *topolog
 
 func (s *spout[T]) NextTuple(ctx context.Context) error {
 	s.hasRead = false
-	s.task.notice()
+	s.task.countCall()
 	err := s.source.Next(ctx)
 	switch {
 	case s.hasRead || err != nil:
@@ -138,18 +139,31 @@ func (s *spout[T]) NextTuple(ctx context.Context) error {
 		s.task.flush()
 	}
 	// The engine pauses a spout whose figures stand still, as they would while all its records are folded or filtered out.
-	s.task.publish()
+	s.next.publish()
+	if !s.hasRead {
+		s.task.publish()
+	}
 	return err
 }
 
 func (s *spout[T]) Emit(record T) time.Time {
 	t := s.task
-	s.hasRead, s.record, t.at = true, record, noTime
-	s.next.passGuarded(&s.record)
-	if s.timed == nil || t.at == noTime {
+	s.hasRead, s.record, t.stamped = true, record, noTime
+	s.next.passOne(&s.record)
+	if s.timed == nil || t.stamped == noTime {
 		return time.Time{}
 	}
-	return time.UnixMilli(t.at).UTC()
+	return time.UnixMilli(t.stamped).UTC()
+}
+
+// noTimes are those of records that have not reached a Timed.
+var noTimes [16 * maxWidth]int64
+
+func (s *spout[T]) EmitAll(records []T) {
+	for some := range slices.Chunk(records, len(noTimes)) {
+		s.hasRead = true
+		s.next.passAll(some, noTimes[:len(some)])
+	}
 }
 
 // A tracked is the id of an ordinary source's tuple.

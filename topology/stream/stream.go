@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-	"unsafe"
 
 	"github.com/galestream/gale/internal/queries"
 	"github.com/galestream/gale/internal/windowing"
@@ -61,8 +60,8 @@ func (s *Stream[T]) Parallelism(tasks int) *Stream[T] {
 	return s
 }
 
-// fuse adds an operator that has no state. Open returns its code in a task, which gives its records to next.
-func fuse[T, U any](in *Stream[T], kind, place string, open func(c *caller, next *outlet[U]) func(*T)) *Stream[U] {
+// fuse adds an operator that has no state. Open returns its code in a task: see [newOperator].
+func fuse[T, U any](in *Stream[T], kind, place string, open func(c *caller, next *outlet[U]) (work[T], operator[T])) *Stream[U] {
 	p := in.node.pipeline
 	n := p.add(p.nameFor(kind), place)
 	n.timing = in.node.timing
@@ -70,64 +69,49 @@ func fuse[T, U any](in *Stream[T], kind, place string, open func(c *caller, next
 	out := newStream[U](n)
 	n.fuse = func(t *task) any {
 		c := t.caller(n)
-		return retriable(c, in, open(c, newOutlet(t, out)))
+		do, passOn := open(c, newOutlet(t, out))
+		return newOperator(c, in, do, passOn)
 	}
 	return out
 }
 
 // Map turns each record into another. For a function that can fail use [FlatMap], and for one that waits, [MapConcurrent].
 func Map[T, U any](in *Stream[T], convert func(T) U) *Stream[U] {
-	out := fuse(in, "map", callSite(), func(c *caller, next *outlet[U]) func(*T) {
-		result := new(U)
-		return func(record *T) {
-			c.begin(unsafe.Pointer(record))
-			*result = convert(*record)
-			c.end()
-			next.pass(result)
+	out := fuse(in, "map", callSite(), func(c *caller, next *outlet[U]) (work[T], operator[T]) {
+		var buffer []U
+		do := func(records []T, _ []int64) error {
+			buffer = resized(buffer, len(records))
+			converted := buffer
+			for i := range records {
+				c.place = i
+				converted[i] = convert(records[i])
+			}
+			return nil
 		}
+		return do, func(done []T, times []int64) { next.pass(buffer[:len(done)], times) }
 	})
 	out.node.needFunction(convert == nil)
 	return out
 }
 
-// maxKeptResults is the longest buffer of results that an operator keeps for its next record.
-const maxKeptResults = 4096
-
-// results gathers what one call emits, so that none of it goes on if the call then fails.
-type results[U any] struct{ all []U }
-
-func (r *results[U]) add(result U) { r.all = append(r.all, result) }
-
-func (r *results[U]) discard() {
-	clear(r.all)
-	r.all = r.all[:0]
-	if cap(r.all) > maxKeptResults {
-		r.all = nil
-	}
-}
-
-func (r *results[U]) passTo(next *outlet[U]) {
-	if len(r.all) > 0 {
-		next.passAll(r.all)
-		r.discard()
-	}
-}
-
 // FlatMap turns each record into any number of others. They go on once expand has returned nil, and are in memory until
 // then. After an error it is tried twice more, and the record then goes to [Failures].
 func FlatMap[T, U any](in *Stream[T], expand func(record T, emit func(U)) error) *Stream[U] {
-	out := fuse(in, "flat-map", callSite(), func(c *caller, next *outlet[U]) func(*T) {
+	out := fuse(in, "flat-map", callSite(), func(c *caller, next *outlet[U]) (work[T], operator[T]) {
 		emitted := new(results[U])
 		emit := emitted.add
-		return func(record *T) {
-			if len(emitted.all) > 0 {
-				emitted.discard() // the last call has failed
+		do := func(records []T, times []int64) error {
+			emitted.dropUnconfirmed()
+			for i := range records {
+				c.place = i
+				if err := expand(records[i], emit); err != nil {
+					return err
+				}
+				emitted.confirm(times[i])
 			}
-			c.begin(unsafe.Pointer(record))
-			if c.finish(expand(*record, emit)) {
-				emitted.passTo(next)
-			}
+			return nil
 		}
+		return do, func([]T, []int64) { emitted.passTo(next) }
 	})
 	out.node.multiplies = true
 	out.node.needFunction(expand == nil)
@@ -146,14 +130,22 @@ func (s *Stream[T]) Branch(test func(T) bool) (passed, failed *Stream[T]) {
 }
 
 func (s *Stream[T]) filter(kind, place string, test func(T) bool, wanted bool) *Stream[T] {
-	out := fuse(s, kind, place, func(c *caller, next *outlet[T]) func(*T) {
-		return func(record *T) {
-			c.begin(unsafe.Pointer(record))
-			result := test(*record)
-			c.end()
-			if result == wanted {
-				next.pass(record)
+	out := fuse(s, kind, place, func(c *caller, next *outlet[T]) (work[T], operator[T]) {
+		var kept []T
+		var keptTimes []int64
+		do := func(records []T, times []int64) error {
+			for i := range records {
+				c.place = i
+				if test(records[i]) == wanted {
+					kept = append(kept, records[i])
+					keptTimes = append(keptTimes, times[i])
+				}
 			}
+			return nil
+		}
+		return do, func([]T, []int64) {
+			next.pass(kept, keptTimes)
+			kept, keptTimes = kept[:0], keptTimes[:0]
 		}
 	})
 	out.node.needFunction(test == nil)
@@ -162,13 +154,15 @@ func (s *Stream[T]) filter(kind, place string, test func(T) bool, wanted bool) *
 
 // Peek shows each record to a function, and passes it on. After a fault it sees some again, so results belong in [Stream.To].
 func (s *Stream[T]) Peek(look func(T)) *Stream[T] {
-	out := fuse(s, "peek", callSite(), func(c *caller, next *outlet[T]) func(*T) {
-		return func(record *T) {
-			c.begin(unsafe.Pointer(record))
-			look(*record)
-			c.end()
-			next.pass(record)
+	out := fuse(s, "peek", callSite(), func(c *caller, next *outlet[T]) (work[T], operator[T]) {
+		do := func(records []T, _ []int64) error {
+			for i := range records {
+				c.place = i
+				look(records[i])
+			}
+			return nil
 		}
+		return do, next.pass
 	})
 	out.node.needFunction(look == nil)
 	return out
@@ -176,7 +170,9 @@ func (s *Stream[T]) Peek(look func(T)) *Stream[T] {
 
 // Merge joins streams into one. Each keeps its order, and they interleave freely. All must be timed, or none.
 func Merge[T any](first *Stream[T], others ...*Stream[T]) *Stream[T] {
-	out := fuse(first, "merge", callSite(), func(_ *caller, next *outlet[T]) func(*T) { return next.pass })
+	out := fuse(first, "merge", callSite(), func(_ *caller, next *outlet[T]) (work[T], operator[T]) {
+		return func([]T, []int64) error { return nil }, next.pass
+	})
 	for _, other := range others {
 		out.node.read(other.node, new(link))
 		out.node.needSameTiming(first.node, other.node)
@@ -211,20 +207,24 @@ var (
 // and late says what becomes of a record that misses it all the same: [window.DropLate], or [window.LateTo] with [Late].
 // A record whose time is zero goes to [Failures].
 func (s *Stream[T]) Timed(timeOf func(T) time.Time, disorder time.Duration, late window.Late) *Stream[T] {
-	out := fuse(s, "timed", callSite(), func(c *caller, next *outlet[T]) func(*T) {
+	out := fuse(s, "timed", callSite(), func(c *caller, next *outlet[T]) (work[T], operator[T]) {
 		t := c.task
-		return func(record *T) {
-			c.begin(unsafe.Pointer(record))
-			when := timeOf(*record)
-			c.end()
-			at := when.UnixMilli()
-			if at < earliestTime || at >= latestTime {
-				c.fail(timeError(when))
-				return
+		var buffer []int64
+		do := func(records []T, _ []int64) error {
+			buffer = resized(buffer, len(records))
+			times := buffer
+			for i := range records {
+				c.place = i
+				when := timeOf(records[i])
+				at := when.UnixMilli()
+				if at < earliestTime || at >= latestTime {
+					return timeError(when)
+				}
+				times[i], t.stamped, t.latest = at, at, max(t.latest, at)
 			}
-			t.at, t.latest = at, max(t.latest, at)
-			next.pass(record)
+			return nil
 		}
+		return do, func(done []T, _ []int64) { next.pass(done, buffer[:len(done)]) }
 	})
 	n := out.node
 	n.stamp = &stamp{disorder}

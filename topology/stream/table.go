@@ -73,11 +73,12 @@ func (t *Table[K, V]) feed(n *node, keys *pack.KeyCodec[K]) {
 	linkFor := func(side string, isSweep bool) *link {
 		return &link{side: side, isBroadcast: isSweep, open: func(task *task, l *link) any {
 			c, out := task.caller(n), newSender(task, l, in.codec)
-			return func(change *Change[K, V]) {
-				if change.Sweep == isSweep {
-					attempt(c, in, change, func() error { return out.send(keys.Append(task.encoded[:0], &change.Key), 0, change) })
+			return eachRecord(c, in, func(change *Change[K, V], _ int64) error {
+				if change.Sweep != isSweep {
+					return nil
 				}
-			}
+				return out.send(keys.Append(task.encoded[:0], &change.Key), 0, change)
+			})
 		}}
 	}
 	n.read(in.node, linkFor("rows", false))

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/flow"
-	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/value"
 	"github.com/galestream/gale/topology"
 )
@@ -17,38 +16,32 @@ const noTime = math.MinInt64
 
 // A task runs one instance of a component's operators, on one goroutine.
 //
-// Each operator is a func(*T), which calls the next. The record is good only during the call, and lives in the memory of
-// the operator that made it, so passing it on allocates nothing. What travels beside a record is kept here.
+// Each [operator] calls the next. Its records are good only during the call, and live in the memory of the operator that
+// made them, so passing them on allocates nothing. What they have in common is kept here.
 type task struct {
 	ctx       context.Context
 	public    *topology.Task
 	out       *flow.Collector
 	component *component
 
-	// at is the event time of the record in hand, in Unix milliseconds. It means nothing on a stream that is not timed.
+	// at is the event time of the head's record in hand, in Unix milliseconds. It means nothing on a stream that is not timed.
 	at int64
 	// lane stands for the record's key, if the component has lanes. See [laneLink].
 	lane int64
 	// id is an ordinary source's for the record, until a tuple has been emitted with it.
 	id *any
 
-	// latest is the highest time that the task's Timed has given.
-	latest int64
+	// latest is the highest time that the task's Timed has given, and stamped the last.
+	latest, stamped int64
 	// watermark is the highest that the task has sent on, or is about to.
 	watermark int64
 	isIdle    bool
 
-	// calling is the place in retriables, from 1, of the operator whose user's function is running, or 0. See fused.go.
-	calling    int
-	retriables []*caller
 	// calls counts those of the head since strideBegan. At stride, the operators' figures are published.
 	calls, stride int
 	strideBegan   time.Time
-	// switches tell the outlets when isWatched changes.
-	isWatched bool
-	switches  []func(isWatched bool)
 
-	// entries has the func(*T) of each fused node, which several may call.
+	// entries has the [operator] of each fused node, which several may call.
 	entries  map[*node]any
 	tallies  []*tally
 	folds    []folder
@@ -68,16 +61,8 @@ func newTask(ctx context.Context, c *component, public *topology.Task, out *flow
 	return t
 }
 
-// notice has the operators show their records and label their time if somebody has begun to watch, and stops that again.
-// It comes before each call of the head.
-func (t *task) notice() {
-	isWatched := program.IsProfiling.Load() || len(t.tallies) > 0 && t.tallies[0].stream.IsWatched()
-	if isWatched != t.isWatched {
-		t.isWatched = isWatched
-		for _, turn := range t.switches {
-			turn(isWatched)
-		}
-	}
+// countCall comes before each call of the head, and now and then publishes the operators' figures.
+func (t *task) countCall() {
 	t.calls++
 	if t.calls >= t.stride {
 		t.endStride()

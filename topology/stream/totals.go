@@ -135,24 +135,37 @@ func (o *totals[K, T, A, V]) running(t *task, kept keyed.Value[A]) handler {
 }
 
 func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *windowing.Totals[*T, A]) handler {
-	k, next := newKeyedTask(t, o.in.keys), output(t, o.out)
+	k, next := newKeyedTask(t, o.in.keys), newOutlet(t, o.out)
 	record, part, result := new(T), new(partial[A]), new(Result[K, V])
 	var last windowing.Window
-	engine := windows.Open(k.state, func(key keyed.Key, w windowing.Window, total A) error {
-		k.keys.Decode(key.Bytes(), &result.Key)
-		result.Value, result.Timing = o.fold.finish(total), window.Timing(w.Timing)
+	emit := func(key *K, hash uint64, w windowing.Window, total A) {
+		result.Key, result.Value, result.Timing = *key, o.fold.finish(total), window.Timing(w.Timing)
 		if w != last || result.End.IsZero() { // many keys' windows end together
 			result.Start, result.End = shape.Times(w)
 			last = w
 		}
-		t.enterWindow(shape, key, w)
-		next(result)
+		t.enterWindow(shape, hash, w)
+		next.passOne(result)
+	}
+
+	var brief *briefWindows[K, A]
+	storedKey, storedTotal := new(K), new(A)
+	engine := windows.Open(k.state, func(key keyed.Key, w windowing.Window, total A) error {
+		k.keys.Decode(key.Bytes(), storedKey)
+		*storedTotal = total
+		if brief != nil {
+			brief.complete(storedKey, storedTotal)
+		}
+		emit(storedKey, key.Hash, w, *storedTotal)
 		return nil
 	})
 
 	addPartial := func(in *flow.Tuple) error {
 		if err := take(k, in, o.partials, part); err != nil {
 			return err
+		}
+		if brief != nil && brief.hold(part.Total, in.Size()) {
+			return nil
 		}
 		isLate, err := engine.AddPartial(k.key, t.at, part.SpanMillis, part.Total)
 		if isLate {
@@ -170,15 +183,20 @@ func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *w
 		}
 		return err
 	}
-	if o.partials != nil {
+	switch {
+	case o.partials == nil:
+		return windowHandler(engine, shape, addRecord)
+	case o.partials.IsFlat() && shape.FiresOnceFromFewPanes():
+		brief = newBriefWindows(k, shape, engine, o.fold.merge, emit)
+		return brief.around(windowHandler(engine, shape, addPartial))
+	default:
 		return windowHandler(engine, shape, addPartial)
 	}
-	return windowHandler(engine, shape, addRecord)
 }
 
 // enterWindow gives the results of a window their lane and their event time.
-func (t *task) enterWindow(shape windowing.Shape, key keyed.Key, w windowing.Window) {
-	t.lane = int64(key.Hash)
+func (t *task) enterWindow(shape windowing.Shape, hash uint64, w windowing.Window) {
+	t.lane = int64(hash)
 	if shape.ByEventTime {
 		t.at = w.End - 1
 	}

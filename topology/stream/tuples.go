@@ -26,7 +26,7 @@ func FromTuples[T any](b *topology.Builder, id, source, stream string, read func
 				return err
 			}
 			err := c.try(call)
-			if err == nil || c.persist(err, fmt.Sprint(tuple.Values()), call, t.catchers[""]) {
+			if err == nil || c.retry(err, fmt.Sprint(tuple.Values()), call) {
 				next(record)
 			}
 			return nil

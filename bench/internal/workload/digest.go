@@ -20,27 +20,28 @@ func (s *Sum) Add(other Sum) {
 	s.Hash += other.Hash
 }
 
-// A Digest sums results by the stretch of event time that they belong to. Tasks may share one. So that a result costs them
-// one atomic instruction, a stretch's count is in the low bits of its word, and the hashes are in the rest.
-type Digest [MaxStretches]atomic.Uint64
+// A Digest sums results by the stretch of event time that they belong to. A stretch's count is in the low bits of its
+// word, and the hashes are in the rest. It has one writer, which like Flink's pays for no atomic instruction. A second
+// would lose results, and fail the run's check.
+type Digest [MaxStretches]uint64
 
 const rowBits = 1<<24 - 1
 
 // Add counts a result in.
 func (d *Digest) Add(millis int64, row Row) {
 	stretch := min((millis-StartMillis)/StretchMillis, MaxStretches-1)
-	d[stretch].Add(mix(uint64(row))&^rowBits + 1)
+	d[stretch] += mix(uint64(row))&^rowBits + 1
 }
 
 // Sums returns the sum of each stretch, up to the last that has a result.
 func (d *Digest) Sums() []Sum {
 	end := len(d)
-	for end > 0 && d[end-1].Load() == 0 {
+	for end > 0 && atomic.LoadUint64(&d[end-1]) == 0 {
 		end--
 	}
 	sums := make([]Sum, end)
 	for i := range sums {
-		word := d[i].Load()
+		word := atomic.LoadUint64(&d[i])
 		sums[i] = Sum{Rows: int64(word & rowBits), Hash: word &^ rowBits}
 	}
 	return sums
