@@ -144,6 +144,8 @@ func (s site) showsStateAndTime() {
 		s.pay(input) // keys are hot only while tuples flow
 		return strings.Contains(v.text(cell(state, "revenue", "Hottest keys")+" .hot:first-child"), "bakery")
 	})
+	v.sees("gale-chart", "Emitted")
+	v.expect("a stream's chart has no acks", `!text(".charts").includes("Acked")`)
 	v.review("stream")
 
 	v.press("#savepoint")
@@ -157,6 +159,8 @@ func (s site) showsStateAndTime() {
 	v.review("stream-bolt")
 	v.press(`[aria-label=Streams] a[href$="/payments"]`)
 	v.seesLike("[aria-label=Operators]", `(?is)filter.*\d,000`)
+	v.sees("gale-chart", "Emitted")
+	v.expect("a stream's chart has no acks", `!text(".charts").includes("Acked")`)
 	v.review("stream-source")
 }
 

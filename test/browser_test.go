@@ -100,6 +100,7 @@ func (s site) findsTheTrouble() {
 	v.sees(".node.warn .name", "enrich")
 	v.sees(".label .rate", "/s")
 	v.sees(".error pre", "main.scoreOrder")
+	v.sees("gale-chart", "Acked")
 	v.sees("gale-chart", "p99")
 	v.sees("#advice code", "storm rebalance shop")
 	seesMarkup(".node", ".error pre", "[aria-label=Components]", "[aria-label=Configuration]", `[aria-label="Failures by cause"]`)

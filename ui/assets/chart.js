@@ -9,7 +9,11 @@ const latency = (ms) => (ms ? millis(ms) : "0");
 const isTime = (kind) => kind.show === latency;
 const series = (label, place, colour) => ({ label, place, colour });
 
-export const spoutChart = { title: "Throughput, per second", show: figure, series: [series("Emitted", 1, "--calm"), series("Acked", 2, "--accent")] };
+const emitted = series("Emitted", 1, "--calm");
+const trackedChart = { title: "Throughput, per second", show: figure, series: [emitted, series("Acked", 2, "--accent")] };
+const untrackedChart = { ...trackedChart, series: [emitted] };
+
+export const spoutChart = (withAcks) => (withAcks ? trackedChart : untrackedChart);
 export const boltChart = { title: "Throughput, per second", show: figure, series: [series("Executed", 1, "--accent")] };
 export const failureChart = { title: "Failures, per second", show: figure, series: [series("Failed", 3, "--bad")] };
 export const latencyChart = { title: "Complete latency", show: latency, series: [series("p50", 4, "--accent"), series("p99", 5, "--warn")] };
@@ -92,7 +96,11 @@ function choose(event) {
 export function charts(history, kinds) {
   const points = history.filter((p) => p[0] >= now() / 1000 - 60 * minutes);
   const isEmpty = (kind) => isTime(kind) && !points.some((p) => p[kind.series[0].place]);
-  const chart = (kind) => isEmpty(kind) ? nothing : html`<figure><figcaption>${kind.title}</figcaption><gale-chart .kind=${kind} .points=${points}></gale-chart></figure>`;
+  // A plot reads its kind only once. Each template makes an element of its own, so one is made afresh when acks begin.
+  const plot = (kind) => kind === untrackedChart
+    ? html`<gale-chart .kind=${untrackedChart} .points=${points}></gale-chart>`
+    : html`<gale-chart .kind=${kind} .points=${points}></gale-chart>`;
+  const chart = (kind) => isEmpty(kind) ? nothing : html`<figure><figcaption>${kind.title}</figcaption>${plot(kind)}</figure>`;
   const span = html`
     <select aria-label="Span of the charts" @change=${choose}>
       ${[5, 15, 60].map((n) => html`<option value=${n} ?selected=${n === minutes}>Last ${n} minutes</option>`)}

@@ -2,7 +2,7 @@
 import { html, nothing } from "./lib/lit-html.js";
 import { boltChart, charts, executeChart, failureChart, latencyChart, loadChart, spoutChart, waitChart } from "./chart.js";
 import { errors } from "./errors.js";
-import { bottleneck, componentLink, load, loadColumns, metrics, nameOf, skew, troubleBadge } from "./figures.js";
+import { bottleneck, componentLink, hasAcks, load, loadColumns, metrics, nameOf, skew, troubleBadge } from "./figures.js";
 import { address, count, figure, millis, percent, plural, throughput } from "./format.js";
 import { alarming, badge, empty, link, meter, section, tiles } from "./parts.js";
 import { problems } from "./problems.js";
@@ -70,7 +70,7 @@ export const component = {
       ${blockers(t, (t.insight.blockers ?? []).filter((b) => b.component === c.id))}
       ${t.insight.bottleneck?.component === c.id ? bottleneck(t) : nothing}
       ${headline(c)}
-      ${charts(t.history, c.spout ? [spoutChart, latencyChart, waitChart, failureChart] : [boltChart, executeChart, loadChart, failureChart])}
+      ${charts(t.history, c.spout ? [spoutChart(hasAcks(t, c)), latencyChart, waitChart, failureChart] : [boltChart, executeChart, loadChart, failureChart])}
       ${section("Tasks", tasks(t, c))}
       <div class="pair">${operators(c)}${section("Streams", streams(t, c))}</div>
       ${ownState(t, c)}

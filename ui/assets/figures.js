@@ -80,3 +80,6 @@ export function metrics(components) {
     words("Metric", (m) => m.name), components.length > 1 && words("Component", (m) => m.id), numbers("Value", (m) => m.value),
   ]));
 }
+
+/** Says whether acks mean anything for a topology's or a spout's figures. Checkpointed spouts that send no message ids get none. */
+export const hasAcks = (t, figures) => !t.insight.guarantee || figures.total.acked > 0;

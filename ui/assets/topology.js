@@ -4,7 +4,7 @@ import { actions } from "./actions.js";
 import { charts, failureChart, latencyChart, spoutChart } from "./chart.js";
 import { checkpoints } from "./checkpoints.js";
 import { errors } from "./errors.js";
-import { bottleneck, componentLink, load, loadColumns, metrics, nameOf, skew, troubleBadge, troubleOf } from "./figures.js";
+import { bottleneck, componentLink, hasAcks, load, loadColumns, metrics, nameOf, skew, troubleBadge, troubleOf } from "./figures.js";
 import { filter, matches } from "./filter.js";
 import { count, duration, figure, millis, plural } from "./format.js";
 import { graph } from "./graph.js";
@@ -71,19 +71,19 @@ function jumps(t, sections) {
     </div>`;
 }
 
-function headline({ insight }) {
+function headline(t) {
+  const { insight } = t;
   const spoutTasks = insight.components.filter((c) => c.spout).reduce((sum, c) => sum + c.task_count, 0);
   const lacking = insight.silent_tasks > 0 && !insight.isSilent && `from ${spoutTasks - insight.silent_tasks} of ${spoutTasks} tasks`;
-  // A checkpointed topology whose spouts send no message ids has nothing to ack, and so no latency.
-  const hasAcks = !insight.guarantee || insight.total.acked > 0;
+  const withAcks = hasAcks(t, insight);
   const sinks = insight.components.filter((c) => c.undelivered != null);
   return tiles([
     ["Emitted/s", figure(insight.rate.emitted), lacking],
-    hasAcks && ["Acked/s", figure(insight.rate.acked), lacking],
+    withAcks && ["Acked/s", figure(insight.rate.acked), lacking],
     ["Failed/s", alarming(insight.rate.failed, figure(insight.rate.failed)), lacking],
-    hasAcks && ["Latency, p50", millis(insight.p50_ms)],
-    hasAcks && ["Latency, p99", millis(insight.p99_ms)],
-    hasAcks && ["Pending", count(insight.pending), lacking],
+    withAcks && ["Latency, p50", millis(insight.p50_ms)],
+    withAcks && ["Latency, p99", millis(insight.p99_ms)],
+    withAcks && ["Pending", count(insight.pending), lacking],
     insight.watermark && ["Watermark lag", lag(insight.watermark)],
     sinks.length && ["Undelivered rows", count(sinks.reduce((sum, c) => sum + c.undelivered, 0))],
   ]);
@@ -99,7 +99,7 @@ function view(t) {
     ["Checkpoints", checkpoints(t)],
     ["State and time", stateAndTime(t)],
     ["", lookup(t, t.insight.components)],
-    ["History", charts(t.history, [spoutChart, latencyChart, failureChart])],
+    ["History", charts(t.history, [spoutChart(hasAcks(t, t.insight)), latencyChart, failureChart])],
     ["Errors", errors(t)],
     ["", failures(t)],
     ["Workers", section("Workers", workers(t))],
