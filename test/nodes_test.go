@@ -111,8 +111,19 @@ func TestADrainSaysWhatItWaitsFor(t *testing.T) {
 	o.check(o.AwaitDaemons(o.Context()))
 	o.mentions(o.succeeds(o.storm("nodes")), "drain")
 	o.mentions(o.succeeds(o.storm("drain", host)), "may be switched off", "any state has one copy")
-	o.crash(o.Supervisors[0])
+	o.check(o.Supervisors[0].Stop(o.Context(), syscall.SIGTERM))
 	o.awaitTally("t", 5, 5)
+
+	onceStopped := func(node int) string {
+		o.eventually("nimbus to miss the supervisor", func() bool {
+			listed, err := o.nimbus.Cluster(o.Context())
+			return err == nil && len(listed.Supervisors) == 1-node
+		})
+		return o.Supervisors[node].Host
+	}
+	o.mentions(o.succeeds(o.storm("drain", onceStopped(0))), "is not running, and no state depends on it")
+	o.check(o.Supervisors[1].Stop(o.Context(), syscall.SIGTERM))
+	o.mentions(o.fails(o.storm("drain", onceStopped(1))), "keep its disk", `the state of "t" cannot be read`)
 }
 
 func TestAnUnhealthyMachineIsDrainedAndComesBack(t *testing.T) {

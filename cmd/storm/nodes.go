@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/galestream/gale/cmd/storm/internal/export"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/healthcheck"
 	"github.com/galestream/gale/internal/resource"
@@ -109,8 +110,7 @@ func awaitDrain(ctx context.Context, nimbus *thriftapi.Client, host string, dead
 		case !isDrained:
 			return fmt.Errorf("%s has been undrained by someone else", printable(host))
 		case drain.Stage == thriftapi.Stopped:
-			return fmt.Errorf("%s has no workers, but its supervisor is not running and cannot hand over any state that it has: "+
-				"start it, and repeat the command", printable(host))
+			return finishStoppedDrain(ctx, nimbus, cluster, host)
 		case drain.Stage == thriftapi.Drained:
 			warnOfOneHost(cluster)
 			fmt.Printf("%s is drained, and may be switched off\n", printable(host))
@@ -127,6 +127,25 @@ func awaitDrain(ctx context.Context, nimbus *thriftapi.Client, host string, dead
 			return errors.New(goesOn)
 		}
 	}
+}
+
+// reachAttempts allows for a running topology that deletes a checkpoint's files while they are being checked.
+const reachAttempts = 3
+
+// finishStoppedDrain ends the drain of a host whose supervisor is not running, and so cannot hand over its state.
+// Success lets a script wipe the machine, so it needs all state to be readable without that host.
+func finishStoppedDrain(ctx context.Context, nimbus *thriftapi.Client, cluster thriftapi.Cluster, host string) error {
+	var err error
+	for range reachAttempts {
+		err = export.CheckReachable(ctx, nimbus)
+		if err == nil {
+			warnOfOneHost(cluster)
+			fmt.Printf("%s is drained, and may be switched off: its supervisor is not running, and no state depends on it\n", printable(host))
+			return nil
+		}
+	}
+	return fmt.Errorf("%s gets no more work, but keep its disk, which may have the only copy of some state: "+
+		"start its supervisor, and repeat the command (%w)", printable(host), err)
 }
 
 func warnOfOneHost(cluster thriftapi.Cluster) {
