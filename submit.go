@@ -92,8 +92,9 @@ func (p *process) submit(ctx context.Context, r request, options SubmitOptions) 
 		Code: p.code(config.Jar.Get(config.Overlay(r.file, r.conf))), Replace: options.Replace || p.startedReplace(),
 		State: thriftapi.StateChoice{Resume: options.Resume, Fresh: options.Fresh, Drop: options.DropState},
 	}
+	request.Parameters = r.plan.ParametersType
 	if p.client != nil {
-		request.Compared = p.client.Compared
+		request.ComparedFile = p.client.ComparedFile
 		request.State.Resume = options.Resume || p.client.Resume
 		request.State.Fresh = options.Fresh || p.client.Fresh
 		request.State.Drop = options.DropState || p.client.DropState

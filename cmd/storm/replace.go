@@ -3,8 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
+	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -42,7 +41,8 @@ func checkReplaceWait(flags *pflag.FlagSet, replace bool) error {
 }
 
 // runReplacing runs a program for storm jar --replace, and prints what it changed in the topologies that its arguments
-// name. The command does that, and not the program, because one built with the first release cannot.
+// name. A program that can print that itself does so, since it knows its parameters' types. One built with the first
+// release cannot.
 func runReplacing(ctx context.Context, conf config.Config, jar string, arguments []string, client launch.Client) error {
 	nimbus, err := thriftapi.Dial(ctx, conf)
 	if err != nil {
@@ -51,10 +51,17 @@ func runReplacing(ctx context.Context, conf config.Config, jar string, arguments
 	}
 	defer nimbus.Close()
 	before := submit.TakeSnapshots(ctx, nimbus, arguments)
-	client.Compared = slices.Sorted(maps.Keys(before))
+	compared, err := os.CreateTemp("", "gale-compared-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(compared.Name())
+	defer compared.Close()
+	client.ComparedFile = compared.Name()
 	if err := runner.Run(ctx, jar, arguments, client); err != nil {
 		return err
 	}
-	before.LogDifferences(ctx, nimbus)
+	before.Forget(client.ComparedFile)
+	before.LogDifferences(ctx, nimbus, nil)
 	return nil
 }

@@ -30,8 +30,9 @@ type Client struct {
 	Resume    bool `json:"resume,omitempty"`
 	Fresh     bool `json:"fresh,omitempty"`
 	DropState bool `json:"drop_state,omitempty"`
-	// Compared has the ids of the topologies whose differences the command prints after a replace, so the program need not.
-	Compared []string `json:"compared,omitempty"`
+	// ComparedFile is a file to which the program adds a line with the id of each topology whose differences it has
+	// printed after a replace. The command prints those of the others.
+	ComparedFile string `json:"compared_file,omitempty"`
 	// Local runs what the program submits in its own process, for LocalTTL, or until it is interrupted if that is 0.
 	Local    bool          `json:"local"`
 	LocalTTL time.Duration `json:"local_ttl_nanos"`

@@ -68,6 +68,7 @@ func (d *Definition) Plan(parameters json.RawMessage) (*Plan, error) {
 		Defaults: config.Config{}, Factories: map[string]any{}, Concurrency: map[string]int{},
 		Choosers: map[Subscription]func([]int) flow.Chooser{},
 	}
+	plan.ParametersType = d.parameters
 	decoded := d.NewParameters()
 	err := d.checkParameters()
 	if err == nil {
@@ -121,6 +122,8 @@ func (b *Bound) Plan() (*Plan, error) {
 // A Plan is a graph with the code that runs it.
 type Plan struct {
 	Graph *graph.Topology
+	// ParametersType is the struct of which the graph has the parameters as JSON.
+	ParametersType reflect.Type
 	// Defaults are the definition's own settings, which the submitter's override.
 	Defaults config.Config
 	// Factories make each component's instances. Each is a func that returns a topology.Spout, Bolt or BasicBolt.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"os"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +23,8 @@ const (
 	// maxDifferences is how many are listed for one topology, and maxValueRunes how much of a value is shown.
 	maxDifferences = 50
 	maxValueRunes  = 80
+	// derivedPrefix starts the keys that Gale works out from a component's code. No user sets them.
+	derivedPrefix = "gale.component."
 )
 
 // Snapshots say how some topologies were set up at one moment, by id. They come from nimbus, so they include what it
@@ -28,10 +32,9 @@ const (
 type Snapshots map[string]snapshot
 
 type snapshot struct {
-	name string
-	// facts maps a phrase such as "tasks of count" to its value.
-	facts map[string]string
+	name  string
 	graph *graph.Topology
+	conf  config.Config
 }
 
 // TakeSnapshots records those of the names that are running. A failure is logged and stops nothing: a topology whose
@@ -51,26 +54,51 @@ func TakeSnapshots(ctx context.Context, nimbus *thriftapi.Client, names []string
 			slog.Warn("Cannot show what the replace changes in "+t.Name, "error", err)
 			continue
 		}
-		snapshots[t.ID] = snapshot{t.Name, factsOf(stored, conf), stored}
+		snapshots[t.ID] = snapshot{t.Name, stored, conf}
 	}
 	return snapshots
 }
 
-// LogDifferences logs a line for each thing that is now set up otherwise.
-func (s Snapshots) LogDifferences(ctx context.Context, nimbus *thriftapi.Client) {
+// LogDifferences logs a line for each thing that is now set up otherwise. parameters is the type of the new
+// definition's parameters, or nil if that is not known.
+func (s Snapshots) LogDifferences(ctx context.Context, nimbus *thriftapi.Client, parameters reflect.Type) {
 	for _, id := range slices.Sorted(maps.Keys(s)) {
 		stored, conf, err := nimbus.Stored(ctx, id)
 		if err != nil {
 			slog.Warn("Cannot show what the replace changed in "+s[id].name, "error", err)
 			continue
 		}
-		for _, line := range differences(s[id].facts, factsOf(stored, conf)) {
+		before := factsOf(s[id].graph, s[id].conf, parameters)
+		for _, line := range differences(before, factsOf(stored, conf, parameters)) {
 			slog.Info("Changed in " + s[id].name + ": " + line)
 		}
 		if windows := windowsMovedToState(s[id].graph, stored); len(windows) > 0 {
 			slog.Warn(fmt.Sprintf("The windows of %q in %s are now kept in state. The former code stored no watermark, "+
 				"so a window that had fired may fire once more, in part, with the records that its spout replays", windows, s[id].name))
 		}
+	}
+}
+
+// noteIn adds the topologies' ids to a file, for [Snapshots.Forget] in the command that started this program.
+func (s Snapshots) noteIn(path string) {
+	if path == "" {
+		return
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return // the differences are then printed twice, which is no reason to fail a replace
+	}
+	defer file.Close()
+	for id := range s {
+		fmt.Fprintln(file, id)
+	}
+}
+
+// Forget drops the topologies that a file names, whose differences a program has printed already.
+func (s Snapshots) Forget(path string) {
+	ids, _ := os.ReadFile(path) // at worst, the differences are printed twice
+	for id := range strings.SplitSeq(string(ids), "\n") {
+		delete(s, id)
 	}
 }
 
@@ -88,7 +116,8 @@ func windowsMovedToState(before, after *graph.Topology) (ids []string) {
 	return ids
 }
 
-func factsOf(t *graph.Topology, conf config.Config) map[string]string {
+// factsOf maps phrases such as "tasks of count" to their values. parametersType may be nil.
+func factsOf(t *graph.Topology, conf config.Config, parametersType reflect.Type) map[string]string {
 	facts := map[string]string{}
 	add := func(what string, value any) {
 		if value != nil {
@@ -103,13 +132,13 @@ func factsOf(t *graph.Topology, conf config.Config) map[string]string {
 	var parameters config.Config
 	_ = json.Unmarshal(t.Parameters, &parameters) // a topology of shell components has none
 	for name, value := range parameters {
-		add("parameter "+name, value)
+		add("parameter "+name, readable(value, typeOfMember(parametersType, name)))
 	}
 	for _, c := range t.Components {
 		add("executors of "+c.ID, c.Parallelism)
 		add("tasks of "+c.ID, c.Config[config.Tasks.Name])
 		for key, value := range c.Config {
-			if key != config.Tasks.Name {
+			if key != config.Tasks.Name && !strings.HasPrefix(key, derivedPrefix) {
 				add("setting "+key+" of "+c.ID, value)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
@@ -34,8 +35,10 @@ type Request struct {
 	// Inactive, Replace and State are as in [thriftapi.Submission].
 	Inactive, Replace bool
 	State             thriftapi.StateChoice
-	// Compared has the ids of the topologies whose differences the caller prints, so that [Run] does not.
-	Compared []string
+	// Parameters is the type of the definition's parameters, or nil if there is no definition.
+	Parameters reflect.Type
+	// ComparedFile, if it is set, is told of a topology whose differences [Run] has printed: see [Snapshots.Forget].
+	ComparedFile string
 }
 
 // Run submits a topology, and returns the line that tells the user what it did. It logs what else the user should know.
@@ -66,9 +69,7 @@ func Run(ctx context.Context, r Request) (outcome string, _ error) {
 	outcome = "Finished submitting topology: " // Storm's words, which scripts look for
 	if running != nil {
 		outcome = "Replaced topology: "
-		if !slices.Contains(r.Compared, running.ID) {
-			before = TakeSnapshots(ctx, nimbus, []string{r.Name})
-		}
+		before = TakeSnapshots(ctx, nimbus, []string{r.Name})
 		slog.Info("Replacing " + r.Name + ": once begun, this goes on without this command, and `storm list` shows what it waits for")
 	}
 	resumed := stateToResume(ctx, nimbus, r)
@@ -81,7 +82,8 @@ func Run(ctx context.Context, r Request) (outcome string, _ error) {
 	if running == nil {
 		logResumed(r.Name, resumed)
 	}
-	before.LogDifferences(ctx, nimbus)
+	before.LogDifferences(ctx, nimbus, r.Parameters)
+	before.noteIn(r.ComparedFile)
 	warnOfShortage(ctx, nimbus, r.Name)
 	return outcome + r.Name, nil
 }
