@@ -50,15 +50,16 @@ func Replace(ctx context.Context, name string, t *topology.Topology, conf topolo
 type SubmitOptions struct {
 	// Replace makes the submit a [Replace].
 	Replace bool
-	// Resume takes over the state that the name has, though the parameters differ from those that wrote it.
+	// Resume goes on from the state that is stored under the name, even if a topology with other parameters wrote it.
 	Resume bool
-	// Fresh starts without that state, and deletes it. Its savepoints stay.
+	// Fresh deletes the state that is stored under the name, and starts with none. Savepoints are kept.
 	Fresh bool
 	// DropState deletes those states that the topology no longer declares.
 	DropState bool
 }
 
-// SubmitWith is [Submit] with options.
+// SubmitWith is [Submit] with options. They say whether to replace a running topology of that name, and what becomes of
+// the state that is stored under the name.
 func SubmitWith(ctx context.Context, name string, t *topology.Topology, conf topology.Config, options SubmitOptions) error {
 	p := initialized.Load()
 	if p == nil {

@@ -60,8 +60,9 @@ func (b *Builder) MessageTimeout(d time.Duration) {
 	b.Set(config.MessageTimeout.Name, b.seconds("MessageTimeout", d))
 }
 
-// Checkpoints makes the topology recover from checkpoints, as one with state does anyway, and sets the default time between
-// them: topology.state.checkpoint.interval.ms.
+// Checkpoints sets the default time between checkpoints, topology.state.checkpoint.interval.ms, and makes the topology
+// checkpointed. After a failure such a topology returns to its last checkpoint, where a tracked one replays single
+// tuples. A topology with state, a window, a sink or a typed stream is checkpointed without this call.
 func (b *Builder) Checkpoints(every time.Duration) {
 	b.plan.Graph.Checkpoints = true
 	b.Set(config.CheckpointInterval.Name, 1000*b.seconds("Checkpoints", every))

@@ -50,8 +50,8 @@ func (c *Collector) EmitAnchored(anchors []*Tuple, values ...any) {
 	(*flow.Collector)(c).Emit(*(*[]*flow.Tuple)(unsafe.Pointer(&anchors)), values)
 }
 
-// EmitListed is [Collector.Emit], and appends to tasks the id of each task that is sent a copy. One that is wrong
-// appends nothing: see [Tuple.Failed].
+// EmitListed is [Collector.Emit] that also tells where the tuple went. It appends to tasks the id of each task that is
+// sent a copy, and returns the result. A wrong emit appends nothing, and fails its anchor: see [Tuple.Failed].
 func (c *Collector) EmitListed(tasks []int, anchor *Tuple, values ...any) []int {
 	return (*flow.Collector)(c).EmitListed(tasks, []*flow.Tuple{(*flow.Tuple)(anchor)}, nil, values)
 }

@@ -103,9 +103,10 @@ type CheckpointSpout interface {
 	AfterCommit(ctx context.Context, checkpoint int64)
 }
 
-// A CheckpointBolt is a [Bolt] or a [BasicBolt] that acks tuples at once, and keeps what came of them in memory for a moment, as one that
-// adds them up before a shuffle does. It is exact if it has emitted all of that by each checkpoint. Everything that it
-// emits needs an ack.
+// A CheckpointBolt is a [Bolt] or a [BasicBolt] that is called before each checkpoint. It is for a bolt that acks its
+// tuples at once and buffers their results outside state, as one that adds up counts before it sends them on does. Such
+// a bolt loses nothing in a failure if BeforeCheckpoint emits all that it has buffered. Everything that it emits needs
+// an ack.
 type CheckpointBolt interface {
 	// BeforeCheckpoint is called when the bolt has been given every tuple that the checkpoint covers, and no other. An
 	// error rolls the topology back.
@@ -146,6 +147,7 @@ type ComponentError struct {
 	Permanent bool
 }
 
+// Error names the component, and gives its message.
 func (e *ComponentError) Error() string {
 	return fmt.Sprintf("failed by %s (task %d): %s", e.Component, e.Task, e.Message)
 }

@@ -10,9 +10,12 @@ import (
 // DeadLetterStream is the stream that Gale adds for a [DeadLetterSpout]. Its fields are those of [BoltDeclarer.FailuresTo].
 const DeadLetterStream = graph.DeadLetterStream
 
-// A DeadLetterSpout is a [Spout] with a place for what cannot be processed. A checkpointed topology never fails a tuple
-// back to a spout that has a position. Instead it gets one more bolt, whose id is the spout's and "-dead-letters". That
-// bolt takes the poison of every bolt downstream that has no FailuresTo, and what the spout emits on [DeadLetterStream].
+// A DeadLetterSpout is a [Spout] that has a place for tuples that cannot be processed, such as a Kafka topic. It is
+// needed because a checkpointed topology never fails a tuple back to a spout that keeps a position.
+//
+// Gale adds the spout's DeadLetterBolt to the topology, under the spout's id followed by "-dead-letters". That bolt gets
+// what the spout emits on [DeadLetterStream], and the tuples that are given up by any bolt downstream that has no
+// [BoltDeclarer.FailuresTo].
 type DeadLetterSpout interface {
 	// DeadLetterBolt returns the function that makes that bolt, or nil if there is to be none. The graph is as a [Checker]
 	// gets it, but tells only of inputs and outputs. It is called only for a checkpointed topology, on an instance that is never opened.

@@ -61,8 +61,10 @@ func (d *BoltDeclarer) Emits(streams ...Stream) *BoltDeclarer {
 	return d
 }
 
-// FailuresTo declares a stream that takes the bolt's poison tuples, in a checkpointed topology. Its fields are "error", the
-// "source" and "stream" that the tuple came from, and its "values" as a list. Without it, such a tuple is tried for ever.
+// FailuresTo declares a stream for the tuples that the bolt keeps failing, in a checkpointed topology. Such a tuple is
+// called poison. Without this stream it is tried for ever, and holds the topology up.
+//
+// The stream's fields are "error", the "source" and "stream" that the tuple came from, and its "values" as a list.
 func (d *BoltDeclarer) FailuresTo(stream string) *BoltDeclarer {
 	d.c.FailuresTo = stream
 	return d.Emits(Stream{ID: stream, Fields: graph.FailureFields})

@@ -41,7 +41,8 @@ type AckHook interface {
 	Failed(in *Tuple, cause string)
 }
 
-// An OutcomeHook is a [TaskHook] that hears what its spout's Ack and Fail are about to. The cause is nil for an ack.
+// An OutcomeHook is a [TaskHook] of a spout. Outcome is called with a tracked tuple's id just before the spout's Ack or
+// Fail is. The cause is nil for an ack.
 type OutcomeHook interface{ Outcome(id any, cause error) }
 
 // BaseTaskHook gives a [TaskHook] an empty Prepare and Cleanup.

@@ -51,6 +51,7 @@ type JournalEditedError struct {
 	Document []byte
 }
 
+// Error says that the journal was edited.
 func (*JournalEditedError) Error() string { return "an operator has edited the journal" }
 
 // ExactJSON is [json.Marshal] for a value that will be read back as a T. It refuses, by the field's name, what would not

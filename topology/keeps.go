@@ -18,9 +18,11 @@ type Keeper interface {
 	Keeps() []State
 }
 
-// An OptionalKeeper is a [Keeper] that also works in a tracked topology, and does not by itself make one checkpointed.
-// It tells the two apart by [Task.IsCheckpointed].
+// An OptionalKeeper is a spout or a bolt that keeps state only if the topology is checkpointed, and works without it in
+// a tracked one. Unlike a [Keeper], it does not make the topology checkpointed. [Task.IsCheckpointed] tells it which
+// kind it is in.
 type OptionalKeeper interface {
+	// KeepsIfCheckpointed declares that state, as [Keeper]'s Keeps does.
 	KeepsIfCheckpointed() []State
 }
 

@@ -18,13 +18,15 @@ func (t *Task) Memory() *Memory { return (*Memory)((*program.Task)(t).Holder()) 
 // Add counts bytes that the component now keeps, or with a negative number, that it has let go of.
 func (m *Memory) Add(bytes int64) { (*flow.Holder)(m).Add(bytes) }
 
-// Full reports whether the component must keep no more: a spout stops reading, and a bolt fails what it cannot keep.
+// IsFull reports whether the component must keep no more: a spout stops reading, and a bolt fails what it cannot keep.
 // An empty account is never full.
-func (m *Memory) Full() bool { return (*flow.Holder)(m).Full() }
+func (m *Memory) IsFull() bool { return (*flow.Holder)(m).Full() }
 
-// Hold counts what a tuple keeps in memory, which is all of the batch that it came in, until [Memory.Release]. Keep the
-// tuple that Hold returns, and let go of the one that it was given: if few tuples of each batch are being held, it is a
-// copy that keeps nothing else alive. The two count as one tuple in an anchor, an ack or a fail.
+// Hold counts the memory of a tuple that the bolt keeps, until [Memory.Release]. Keep the tuple that Hold returns, and
+// not the one that it was given. The two are the same in an anchor, an ack or a fail.
+//
+// A tuple keeps in memory the whole batch that it arrived in. So if the bolt holds few tuples of each batch, Hold
+// returns a small copy.
 func (m *Memory) Hold(t *Tuple) *Tuple { return (*Tuple)((*flow.Holder)(m).Hold((*flow.Tuple)(t))) }
 
 // Release stops counting a tuple that [Memory.Hold] returned.

@@ -1,59 +1,35 @@
 package topology
 
 import (
-	"maps"
-
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/resource"
 )
 
-// CPU asks for so much processor time for each executor, where 100 is one core: topology.component.cpu.pcore.percent.
-// Nimbus places an executor only on a node that has what it asks for.
-func (d *SpoutDeclarer) CPU(percent float64) *SpoutDeclarer {
-	return d.Set(config.ComponentCPU.Name, percent)
+// Resources are what one executor of a component, or one task of a stream's operator, needs of the node that it runs on.
+// Nimbus places it only on a node that has that much left. For an amount that is left at 0, the topology's default holds.
+type Resources struct {
+	// CPU is processor time, where 100 is one core.
+	CPU float64
+	// MemoryMB is memory on the worker's heap, which is what Go code uses.
+	MemoryMB float64
+	// OffHeapMB is memory beside the heap, such as a child process uses.
+	OffHeapMB float64
+	// Named has amounts of whatever else nodes offer in supervisor.resources.map, such as "gpu.count".
+	Named map[string]float64
 }
 
-// Memory asks for so many MB of a worker's heap for each executor: topology.component.resources.onheap.memory.mb.
-func (d *SpoutDeclarer) Memory(mb float64) *SpoutDeclarer { return d.Set(config.OnHeapMB.Name, mb) }
-
-// OffHeapMemory asks for so many MB beside the heap for each executor, such as a child process needs:
-// topology.component.resources.offheap.memory.mb.
-func (d *SpoutDeclarer) OffHeapMemory(mb float64) *SpoutDeclarer {
-	return d.Set(config.OffHeapMB.Name, mb)
+// Needs asks for resources for each of the spout's executors. It sets topology.component.resources.map, so a later call
+// replaces an earlier one.
+func (d *SpoutDeclarer) Needs(r Resources) *SpoutDeclarer {
+	return d.Set(config.ComponentResources.Name, r.byName())
 }
 
-// Resource asks, for each executor, for an amount of what nodes offer under a name in supervisor.resources.map, such as
-// "gpu.count". It adds to topology.component.resources.map.
-func (d *SpoutDeclarer) Resource(name string, amount float64) *SpoutDeclarer {
-	return d.Set(config.ComponentResources.Name, withResource(d.c.Config, name, amount))
+// Needs asks for resources for each of the bolt's executors. It sets topology.component.resources.map, so a later call
+// replaces an earlier one.
+func (d *BoltDeclarer) Needs(r Resources) *BoltDeclarer {
+	return d.Set(config.ComponentResources.Name, r.byName())
 }
 
-// CPU is [SpoutDeclarer.CPU] for a bolt.
-func (d *BoltDeclarer) CPU(percent float64) *BoltDeclarer {
-	return d.Set(config.ComponentCPU.Name, percent)
-}
-
-// Memory is [SpoutDeclarer.Memory] for a bolt.
-func (d *BoltDeclarer) Memory(mb float64) *BoltDeclarer { return d.Set(config.OnHeapMB.Name, mb) }
-
-// OffHeapMemory is [SpoutDeclarer.OffHeapMemory] for a bolt.
-func (d *BoltDeclarer) OffHeapMemory(mb float64) *BoltDeclarer {
-	return d.Set(config.OffHeapMB.Name, mb)
-}
-
-// Resource is [SpoutDeclarer.Resource] for a bolt.
-func (d *BoltDeclarer) Resource(name string, amount float64) *BoltDeclarer {
-	return d.Set(config.ComponentResources.Name, withResource(d.c.Config, name, amount))
-}
-
-// withResource returns the map of resources in conf with one more. A map that is invalid is returned as it is, so that
-// the submit names it.
-func withResource(conf config.Config, name string, amount float64) any {
-	earlier, isValid := config.ComponentResources.Lookup(conf)
-	if given := conf[config.ComponentResources.Name]; given != nil && !isValid {
-		return given
-	}
-	named := map[string]float64{}
-	maps.Copy(named, earlier)
-	named[name] = amount
-	return named
+func (r Resources) byName() map[string]float64 {
+	return resource.NewRequest(r.CPU, r.MemoryMB, r.OffHeapMB, r.Named)
 }

@@ -68,8 +68,9 @@ func (t *Task) IsLocal() bool { return t.surroundings().IsLocal }
 // IsCheckpointed reports whether the topology recovers from checkpoints, and not by tracking trees.
 func (t *Task) IsCheckpointed() bool { return t.surroundings().Layout.Checkpointed }
 
-// FreshStart names the start with --fresh that a checkpointed topology's state comes from, and is empty if there was none.
-// A spout with no position in state should then ignore any that its source remembers from before that start.
+// FreshStart returns an id of the submit with --fresh that began the topology's present state, or "" if it did not begin
+// that way. It is for a spout whose source also remembers a position, as a Kafka group does. If the spout has no
+// position in state, it should ignore one that the source stored under another id, since the user asked to start again.
 func (t *Task) FreshStart() string {
 	if run := t.surroundings().Run(); run.IsFresh {
 		return run.Lineage
@@ -96,8 +97,9 @@ func (t *Task) SetWarning(name, text string) { (*program.Task)(t).SetWarning(nam
 // show it for the task that is furthest behind. It is cut to 512 bytes.
 func (t *Task) SetWatermarkHolder(text string) { (*program.Task)(t).SetWatermarkHolder(text) }
 
-// AcksFrom returns a count that grows whenever the bolt called component acks a tuple in one of this spout task's
-// trees. If it grows between two failures of one tuple, that bolt works, and the tuple is likely at fault.
+// AcksFrom returns a count that grows whenever the bolt called component acks a tuple that stems from this spout task.
+// It helps a spout to tell a bad record from an outage: if the count grows between two failures of one record, the bolt
+// works, and the record is likely at fault.
 func (t *Task) AcksFrom(component string) int64 { return t.surroundings().AcksFrom(component) }
 
 // A Counter is a metric that adds up. It is safe for concurrent use.

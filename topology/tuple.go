@@ -3,7 +3,6 @@ package topology
 import (
 	"bytes"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -50,20 +49,6 @@ func (t *Tuple) Value(i int) any { return (*flow.Tuple)(t).Value(i).Any() }
 
 // Values returns every [Tuple.Value].
 func (t *Tuple) Values() []any { return (*flow.Tuple)(t).Values().All() }
-
-// Type returns the type of [Tuple.Value], or nil if that is nil. For an integer, a string or a time it allocates nothing.
-func (t *Tuple) Type(i int) reflect.Type {
-	switch v := (*flow.Tuple)(t).Value(i); v.Kind() {
-	case value.Int:
-		return reflect.TypeFor[int64]()
-	case value.String:
-		return reflect.TypeFor[string]()
-	case value.Time:
-		return reflect.TypeFor[time.Time]()
-	default:
-		return reflect.TypeOf(v.Any())
-	}
-}
 
 // AppendKey appends to key bytes that are the same for two values exactly if a fields grouping takes them as equal.
 // Append several values for a key of several fields. The bytes are for maps in memory, and not to be stored.

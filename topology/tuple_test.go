@@ -1,7 +1,6 @@
 package topology_test
 
 import (
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -74,22 +73,12 @@ func TestAWrongReadNamesTheField(t *testing.T) {
 	in.String(1)
 }
 
-func TestTypeIsThatOfTheValue(t *testing.T) {
-	for _, v := range []any{nil, true, int32(7), uint64(1 << 63), 1.5, "text", []byte("a"), time.Unix(5, 0), []int{1}, map[string]int{"a": 1}} {
-		in := newPair(t, "v").pass(v)
-		if got, want := in.Type(0), reflect.TypeOf(in.Value(0)); got != want {
-			t.Errorf("%#v has the type %v; want %v", v, got, want)
-		}
-	}
-}
-
-func TestReadingAKeyOrATypeDoesNotAllocate(t *testing.T) {
+func TestReadingAKeyDoesNotAllocate(t *testing.T) {
 	in := newPair(t, "word", "count", "time").pass("wind", 1<<40, time.Unix(5, 0).UTC())
 	key := make([]byte, 0, 100)
 	allocations := testing.AllocsPerRun(100, func() {
 		for i := range in.Len() {
 			key = in.AppendKey(key[:0], i)
-			_ = in.Type(i)
 		}
 	})
 	if allocations > 0 {

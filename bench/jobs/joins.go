@@ -24,17 +24,17 @@ func joinOneToMany[O, M any](sides *stream.Stream[side[O, M]], isWanted func(O) 
 	kept, waiting := state.NewValue[O]("kept"), state.NewList[M]("waiting")
 	join := func(call *stream.Call[int64, pair[O, M]], s side[O, M]) error {
 		if s.IsOne {
-			kept.Set(call.State(), s.One)
-			for _, many := range waiting.Take(call.State()) {
+			kept.Set(call.StateKey(), s.One)
+			for _, many := range waiting.Take(call.StateKey()) {
 				if isWanted(s.One) {
 					call.Emit(pair[O, M]{s.One, many})
 				}
 			}
 			return nil
 		}
-		one, hasCome := kept.Lookup(call.State())
+		one, hasCome := kept.Lookup(call.StateKey())
 		if !hasCome {
-			waiting.Append(call.State(), s.Many)
+			waiting.Append(call.StateKey(), s.Many)
 		} else if isWanted(one) {
 			call.Emit(pair[O, M]{one, s.Many})
 		}

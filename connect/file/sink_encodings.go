@@ -31,7 +31,8 @@ func CSVSink[T any](to Target, folders ...Folder[T]) func() sink.Sink[T] {
 	return Sink(to, csvEncoding[T](defuseFormula), folders...)
 }
 
-// VerbatimCSVSink is [CSVSink] without the apostrophes, for files that only programs read.
+// VerbatimCSVSink is like [CSVSink], but writes all text unchanged, even if a spreadsheet would run it as a formula. Use
+// it for files that only programs read.
 func VerbatimCSVSink[T any](to Target, folders ...Folder[T]) func() sink.Sink[T] {
 	return Sink(to, csvEncoding[T](func(cell string) string { return cell }), folders...)
 }

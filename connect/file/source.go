@@ -211,7 +211,7 @@ func (s *fileSource[T]) Watermark(context.Context) (watermark time.Time, idle bo
 		if t.latest.After(latest) {
 			latest = t.latest
 		}
-		mayGetMore := s.isFollowed && s.scannedAt.Sub(t.busyAt) < s.options.idleAfter
+		mayGetMore := s.isFollowed && s.scannedAt.Sub(t.busyAt) < s.options.idleTimeout
 		if !mayGetMore && !s.hasWork(t) {
 			continue
 		}

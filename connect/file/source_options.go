@@ -11,7 +11,7 @@ import (
 const (
 	defaultRecordBytes = 1 << 20
 	maxRecordBytes     = 16 << 20
-	defaultIdleAfter   = 10 * time.Second
+	defaultIdleTimeout = 10 * time.Second
 )
 
 // An Option changes how a source reads.
@@ -20,10 +20,10 @@ type Option func(*readOptions)
 type readOptions struct {
 	recordBytes int
 	// encoding is nil for UTF-8.
-	encoding  encoding.Encoding
-	areWhole  bool
-	idleAfter time.Duration
-	mayBeIdle bool
+	encoding    encoding.Encoding
+	areWhole    bool
+	idleTimeout time.Duration
+	mayBeIdle   bool
 
 	// separator and decimal are 0, and timeLayout is "", unless they were given.
 	separator, decimal rune
@@ -41,10 +41,13 @@ func Charset(e encoding.Encoding) Option { return func(o *readOptions) { o.encod
 // then needs no line break.
 func Whole() Option { return func(o *readOptions) { o.areWhole = true } }
 
-// IdleAfter sets for how long a followed file that has nothing new holds back the source's other files. It is 10 s unless
-// set. If it is set, other sources stop waiting for this one too, once all its files have been quiet for that long.
-func IdleAfter(d time.Duration) Option {
-	return func(o *readOptions) { o.idleAfter, o.mayBeIdle = d, true }
+// IdleTimeout is for [Follow] on a timed stream. A file that has had nothing new for d no longer holds back the event
+// time of the source's other files. It is 10 s unless set.
+//
+// If it is set, the topology's other sources also stop waiting for this one once all its files have been quiet for that
+// long.
+func IdleTimeout(d time.Duration) Option {
+	return func(o *readOptions) { o.idleTimeout, o.mayBeIdle = d, true }
 }
 
 // Separator sets what divides the cells of [CSV]. Unless it is set, each file's header shows whether that is a comma, a
@@ -60,7 +63,7 @@ func TimeLayout(layout string, zone *time.Location) Option {
 }
 
 func newReadOptions(options []Option) *readOptions {
-	o := &readOptions{recordBytes: defaultRecordBytes, idleAfter: defaultIdleAfter}
+	o := &readOptions{recordBytes: defaultRecordBytes, idleTimeout: defaultIdleTimeout}
 	for _, apply := range options {
 		apply(o)
 	}
@@ -77,7 +80,7 @@ func (f Format[T]) problems(o *readOptions) (problems []string) {
 	add(f.begin == nil, "needs a format: file.Lines, file.JSONLines or file.CSV")
 	add(f.problem != nil, "%v", f.problem)
 	add(o.recordBytes < 1 || o.recordBytes > maxRecordBytes, "has MaxRecordBytes(%d), which must be from 1 to %d", o.recordBytes, maxRecordBytes)
-	add(o.idleAfter <= 0, "has IdleAfter(%v), which must be positive", o.idleAfter)
+	add(o.idleTimeout <= 0, "has IdleTimeout(%v), which must be positive", o.idleTimeout)
 	add(o.separator != 0 && !isSeparator(o.separator), "has Separator(%q), which must be an ASCII character other than a quote or a line break", o.separator)
 	add(o.decimal != 0 && o.decimal != '.' && o.decimal != ',', "has Decimal(%q), which must be '.' or ','", o.decimal)
 	add(o.timeLayout != "" && o.timeZone == nil, "has a TimeLayout with no zone: give one, such as time.UTC")

@@ -349,7 +349,7 @@ func TestASlowFollowedFileHoldsTheWatermarkUntilItIsIdle(t *testing.T) {
 	folder := newInputFolder(t)
 	folder.write("slow", "100\n")
 	folder.write("fast", "101\n200\n")
-	r := newRig(Follow(folder.dir, JSONLines[int64](), IdleAfter(time.Second)))
+	r := newRig(Follow(folder.dir, JSONLines[int64](), IdleTimeout(time.Second)))
 	r.eventTime = unixTime
 	r.test(t, func(t *testing.T) {
 		r.poll()

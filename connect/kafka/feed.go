@@ -196,7 +196,7 @@ func (f *feed) fetch() (err error) {
 }
 
 func (f *feed) pauseLongQueues() {
-	memoryIsFull := f.memory.Full()
+	memoryIsFull := f.memory.IsFull()
 	for _, p := range f.partitions {
 		pause := p.queuedBytes >= maxQueuedBytes || memoryIsFull && len(p.queue) > 0
 		switch {

@@ -17,8 +17,9 @@ func FromJSON[T any](r Record) (T, error) {
 	return decoded, err
 }
 
-// ToJSON makes a row the value of its record with encoding/json, for [Sink]. The rows of one key keep their order. If
-// key is nil the records have none, and are spread over the partitions.
+// ToJSON returns an encode function for [Sink], which writes each row as its record's value with encoding/json. The
+// function key gives the record's key, and the rows of one key keep their order. If it is nil the records have no key,
+// and are spread over the partitions.
 func ToJSON[T any](key func(row T) string) func(row T) (Record, error) {
 	return func(row T) (Record, error) {
 		value, err := json.Marshal(row)

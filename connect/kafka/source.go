@@ -10,7 +10,7 @@ import (
 	"github.com/galestream/gale/topology/stream"
 )
 
-// A SourceConfig says what a [Source] reads. Its fields are those of a [SpoutConfig].
+// A SourceConfig says what a [Source] reads. Each field means what the one of that name in a [SpoutConfig] does.
 type SourceConfig struct {
 	Cluster Cluster
 	Topics  []string

@@ -117,7 +117,7 @@ func (t *tracker) ledger(slot int) *ledger {
 // starve the one that the watermark waits for.
 func (t *tracker) shareMemory() {
 	switch {
-	case !t.memory.Full():
+	case !t.memory.IsFull():
 		t.share = 0
 	case t.share == 0:
 		partitions, bytes := t.feed.holding()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"strconv"
 	"sync"
 	"time"
@@ -21,17 +20,6 @@ import (
 // for a row, and must add the same commands each time. If Redis would refuse one of them, the row is refused and none is run.
 func Sink[T any](server Server, commands func(c *Commands, row T)) func() sink.Sink[T] {
 	return func() sink.Sink[T] { return &commandSink[T]{server: server, commands: commands} }
-}
-
-// HashSink is a [Sink] that stores each row, which is a struct, in the hash at its key. See [Commands.HSetStruct].
-func HashSink[T any](server Server, keyOf func(T) string) func() sink.Sink[T] {
-	var mistake error
-	if t := reflect.TypeFor[T](); keyOf == nil || t.Kind() != reflect.Struct || len(hashFields(t)) == 0 {
-		mistake = errors.New("a HashSink needs a function that gives a row's key, and rows that are structs with exported fields")
-	}
-	return func() sink.Sink[T] {
-		return &commandSink[T]{server: server, mistake: mistake, commands: func(c *Commands, row T) { c.HSetStruct(keyOf(row), row) }}
-	}
 }
 
 const (
@@ -55,7 +43,6 @@ var (
 type commandSink[T any] struct {
 	server   Server
 	commands func(*Commands, T)
-	mistake  error
 
 	// client is nil until the server has answered.
 	client    *goredis.Client
@@ -66,7 +53,7 @@ func (s *commandSink[T]) Check() error {
 	if s.server.Address == "" || s.commands == nil {
 		return errors.New("it needs a Server with an Address, and a function that adds a row's commands")
 	}
-	return s.mistake
+	return nil
 }
 
 func (*commandSink[T]) Roll() (int64, time.Duration) { return sinkBatchBytes, 0 }

@@ -68,7 +68,7 @@ var sinkCases = map[string]func(*testing.T, *sinkRig){
 	"zombies add each batch once":       testSinkZombies,
 	"bad rows are refused beforehand":   testSinkRefusals,
 	"a rehearsal foresees what happens": testRehearsal,
-	"a struct is stored by its tags":    testHashSink,
+	"a struct is stored by its tags":    testHSetStruct,
 }
 
 func TestSinkOnMiniredis(t *testing.T) {
@@ -185,7 +185,7 @@ func testRehearsal(t *testing.T, r *sinkRig) {
 	}
 }
 
-func testHashSink(t *testing.T, r *sinkRig) {
+func testHSetStruct(t *testing.T, r *sinkRig) {
 	type base struct{ ID string }
 	type user struct {
 		base  `redis:"-"`
@@ -193,7 +193,7 @@ func testHashSink(t *testing.T, r *sinkRig) {
 		Email *string   `redis:"email"`
 		Tags  []string
 	}
-	s := openSink(t, redis.HashSink(r.server, func(u user) string { return "user:" + u.ID }))
+	s := openSink(t, redis.Sink(r.server, func(c *redis.Commands, u user) { c.HSetStruct("user:"+u.ID, u) }))
 	seen := time.Date(2026, 3, 14, 12, 0, 0, 0, time.UTC)
 	testenv.Must(t, s.Write(t.Context(), sink.NewBatch("w", 1, user{base{"1"}, seen, new("a@b"), nil}, user{base{"1"}, seen, nil, []string{"x"}})))
 	if got := fmt.Sprint(r.HGetAll(t.Context(), "user:1").Val()); got != `map[Tags:["x"] seen:2026-03-14T12:00:00Z]` {

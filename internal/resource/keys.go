@@ -50,6 +50,17 @@ func AsRequest(amounts map[string]float64) Map {
 	return request
 }
 
+// NewRequest returns a request for the named amounts, and for those of the other three that are not 0.
+func NewRequest(cpu, onHeapMB, offHeapMB float64, named map[string]float64) Map {
+	request := AsRequest(named)
+	for name, amount := range (Map{CPU: cpu, OnHeap: onHeapMB, OffHeap: offHeapMB}) {
+		if amount != 0 {
+			request[name] = amount
+		}
+	}
+	return request
+}
+
 // Declared returns what a supervisor's configuration says that it offers.
 func Declared(conf config.Config) Map {
 	return read(conf, config.SupervisorResources, config.CPUCapacity, config.MemoryCapacityMB)

@@ -212,7 +212,7 @@ func (b *stepBolt[T, U]) takeItem(s *share[T], in *topology.Tuple) error {
 	if b.each != nil {
 		return b.each(s.ctx, item, func(made U) { b.emit(s, made) })
 	}
-	if b.task.Memory().Full() {
+	if b.task.Memory().IsFull() {
 		return fmt.Errorf("the items of the calls in progress fill this task's memory, and this call has %d: give the step more tasks, or raise %s",
 			len(s.items), config.WorkerMemoryMB.Name)
 	}

@@ -36,13 +36,13 @@ type Sink[T any] interface {
 	Write(ctx context.Context, batch *Batch[T]) error
 }
 
-// An Opener is a [Sink] that must be readied.
+// An Opener is a [Sink] that has work to do before its first Write, such as connecting to its store.
 type Opener interface {
 	// Open is called first. After an error, the task tries again with a new sink.
 	Open(ctx context.Context, task *topology.Task) error
 }
 
-// A Roller is a [Sink] that wants few, large batches, as files do.
+// A Roller is a [Sink] that chooses the size of its batches, as one that writes few, large files does.
 type Roller interface {
 	// Roll returns the size and the age at which a batch is complete, whichever comes first. The size is that of the rows
 	// in state, which is close to their size as JSON. A batch also ends when the topology is paused, ends or rolls back.

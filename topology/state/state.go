@@ -97,8 +97,8 @@ func taskOf(ctx context.Context) *keyed.Task {
 	return state
 }
 
-// An Option changes how a state is kept. A wrong one is reported when the topology is submitted. Package query has
-// one more.
+// An Option changes how a state is kept: see [ExpireAfter], [Upgrade], and By in package query. A wrong one is reported
+// when the topology is submitted.
 type Option keyed.Option
 
 // ExpireAfter makes a value, an item of a list or a pair of a map vanish that long after it was last edited or set, by the

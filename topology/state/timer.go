@@ -10,7 +10,7 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-// A TimeKind says what a [Timer] goes by.
+// A TimeKind says which time makes a [Timer] ring: [Clock] or [EventTime].
 type TimeKind int
 
 const (

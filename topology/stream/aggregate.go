@@ -27,7 +27,8 @@ func (r Result[K, V]) String() string {
 	return fmt.Sprintf("%s/%s %v %+v", r.Start.Format(time.RFC3339Nano), r.End.Format(time.RFC3339Nano), r.Key, r.Value)
 }
 
-// Running takes the place of a window, for a total that never ends. It is emitted after every record.
+// Running is given to [Count], [Sum] and the other totals in place of a window. The total then never ends, and is
+// emitted after every record.
 func Running() window.Spec { return window.Spec{} }
 
 // Count counts each key's records, in windows or [Running]. Windows go by event time if the stream is timed, and otherwise

@@ -300,8 +300,8 @@ func (c *component) catcherStreams() (streams []topology.Stream) {
 // wire subscribes c's bolt to its feeders, and gives it its way out.
 func (c *component) wire(bolt *topology.BoltDeclarer) {
 	bolt.Parallelism(c.parallelism)
-	for name, amount := range c.needs() {
-		bolt.Resource(name, amount)
+	if needs := c.needs(); len(needs) > 0 {
+		bolt.Needs(topology.Resources{Named: needs})
 	}
 	if names := c.operators(); len(names) > 0 {
 		bolt.Set(config.Operators.Name, names)

@@ -32,8 +32,8 @@ func newFailure(operator, place, record string, cause error) *Failure {
 // says so, and tries again for ever. So does an operator that follows Failures itself. Its id is "failures".
 func Failures(b *topology.Builder) *Stream[Failure] { return catch(b, "", "failures", callSite()) }
 
-// Late returns the records that came too late for their operator, on streams that are timed with window.LateTo(name).
-// Its id is the name.
+// Late returns the stream of the records that came too late for their windows, from all streams whose [Stream.Timed] was
+// given window.LateTo(name). The operator's id is name.
 func Late(b *topology.Builder, name string) *Stream[Failure] {
 	s := catch(b, name, name, callSite())
 	if name == "" {

@@ -177,8 +177,8 @@ func TestNewCodeReadsARecordThatAwaitsARetry(t *testing.T) {
 	after := define(func(b *topology.Builder) {
 		records := stream.Map(fed[string](b, "in"), func(name string) second { return second{1, name} })
 		pass := func(c *stream.Call[string, string], r second) error {
-			*seen.Edit(c.State()) += 1
-			c.Emit(fmt.Sprint(r, seen.Get(c.State())))
+			*seen.Edit(c.StateKey()) += 1
+			c.Emit(fmt.Sprint(r, seen.Get(c.StateKey())))
 			return nil
 		}
 		stream.Process(stream.KeyBy(records, func(r second) string { return r.Name }), "process", pass, nil, seen).Print("out")

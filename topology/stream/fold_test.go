@@ -115,7 +115,7 @@ func TestOfManyTimersThatRingTogetherOnlyThePoisonOneIsGivenUp(t *testing.T) {
 	due := state.NewTimer("due", state.EventTime)
 	job := define(func(b *topology.Builder) {
 		set := func(c *stream.Call[int64, int64], e event) error {
-			due.Set(c.State(), at(int(10+e.amount)))
+			due.Set(c.StateKey(), at(int(10+e.amount)))
 			return nil
 		}
 		ring := func(c *stream.Call[int64, int64], _ *state.Timer) error {

@@ -10,22 +10,22 @@ import (
 	"github.com/galestream/gale/topology/window"
 )
 
-// Join makes a record of each pair of a left and a right record that share a key and a window, when the window ends. One
+// InnerJoin makes a record of each pair of a left and a right record that share a key and a window, when the window ends. One
 // key's right records of one window must fit in memory.
-func Join[K comparable, L, R, U any](left *Keyed[K, L], right *Keyed[K, R], id string, over window.Spec, join func(L, R) U) *Stream[U] {
+func InnerJoin[K comparable, L, R, U any](left *Keyed[K, L], right *Keyed[K, R], id string, over window.Spec, join func(L, R) U) *Stream[U] {
 	out := joinWindows(left, right, id, callSite(), over, unmatched{}, func(l *L, r *R) U { return join(*l, *r) })
 	out.node.needFunction(join == nil)
 	return out
 }
 
-// LeftJoin is [Join], and also calls join with nil for each left record that has no right one.
+// LeftJoin is [InnerJoin], and also calls join with nil for each left record that has no right one.
 func LeftJoin[K comparable, L, R, U any](left *Keyed[K, L], right *Keyed[K, R], id string, over window.Spec, join func(L, *R) U) *Stream[U] {
 	out := joinWindows(left, right, id, callSite(), over, unmatched{left: true}, func(l *L, r *R) U { return join(*l, r) })
 	out.node.needFunction(join == nil)
 	return out
 }
 
-// FullJoin is [Join], and also calls join with nil for the other side of each record that has none.
+// FullJoin is [InnerJoin], and also calls join with nil for the other side of each record that has none.
 func FullJoin[K comparable, L, R, U any](left *Keyed[K, L], right *Keyed[K, R], id string, over window.Spec, join func(*L, *R) U) *Stream[U] {
 	out := joinWindows(left, right, id, callSite(), over, unmatched{left: true, right: true}, join)
 	out.node.needFunction(join == nil)

@@ -168,7 +168,7 @@ func TestJoinsMatchAModel(t *testing.T) {
 	inner := func(l, r event) string { return full(&l, &r) }
 	job := define(func(b *topology.Builder) {
 		left, right := stream.KeyBy(timed(b, "in"), keyOf), stream.KeyBy(timed(b, "other"), keyOf)
-		stream.Join(left, right, "join", window.Tumbling(length), inner).Print("inner")
+		stream.InnerJoin(left, right, "join", window.Tumbling(length), inner).Print("inner")
 		stream.LeftJoin(left, right, "left-join", window.Tumbling(length), func(l event, r *event) string { return full(&l, r) }).Print("left")
 		stream.FullJoin(left, right, "full-join", window.Tumbling(length), full).Parallelism(2).Print("full")
 		stream.IntervalJoin(left, right, "interval-join", before, after, inner).Print("interval")
@@ -212,14 +212,14 @@ func TestDistinctAndProcessMatchAModel(t *testing.T) {
 	const quiet = 20 * time.Second
 	spent, closing := state.NewValue[int64]("spent"), state.NewTimer("closing", state.EventTime)
 	onRecord := func(c *stream.Call[string, string], e event) error { //nolint:unparam // Process asks for an error
-		*spent.Edit(c.State()) += e.amount
-		if due, isSet := closing.When(c.State()); !isSet || due.Before(c.Time().Add(time.Hour)) {
-			closing.Set(c.State(), c.Time().Add(time.Hour))
+		*spent.Edit(c.StateKey()) += e.amount
+		if due, isSet := closing.When(c.StateKey()); !isSet || due.Before(c.Time().Add(time.Hour)) {
+			closing.Set(c.StateKey(), c.Time().Add(time.Hour))
 		}
 		return nil
 	}
 	onTimer := func(c *stream.Call[string, string], timer *state.Timer) error { //nolint:unparam // Process asks for an error
-		c.Emit(fmt.Sprint(c.Key(), spent.Take(c.State()), c.Time(), timer == closing))
+		c.Emit(fmt.Sprint(c.Key(), spent.Take(c.StateKey()), c.Time(), timer == closing))
 		return nil
 	}
 	job := define(func(b *topology.Builder) {

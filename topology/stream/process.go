@@ -31,8 +31,9 @@ func (c *Call[K, U]) Key() K {
 	return c.key
 }
 
-// State returns the key as package state's values, lists, maps and timers take it.
-func (c *Call[K, U]) State() state.Key { return state.Key(keyed.Hide(c.task.key)) }
+// StateKey returns the key in the form that the values, lists, maps and timers of package state take, as in
+// counts.Get(c.StateKey()).
+func (c *Call[K, U]) StateKey() state.Key { return state.Key(keyed.Hide(c.task.key)) }
 
 // Time returns the event time of the record, or the time that an event-time timer was set for. In the call of a clock timer
 // it is the watermark. What the call emits gets this time. It is zero if the stream is not timed.
@@ -56,7 +57,7 @@ func (c *Call[K, U]) Watermark() time.Time {
 func (c *Call[K, U]) Emit(record U) { c.emitted.add(record) }
 
 // Process calls onRecord for each record, and onTimer for each timer that rings. They use the given values, lists, maps and
-// timers from package state with [Call.State]. OnTimer may be nil if no timer is kept.
+// timers from package state with [Call.StateKey]. OnTimer may be nil if no timer is kept.
 //
 // An error or a panic is dealt with as in any bolt with state: the record is tried again, after a rollback if state had
 // been edited, and in the end it goes to [Failures].

@@ -35,7 +35,7 @@ func TestOperatorsAnswerQueriesWithTheirResultsAcrossARescale(t *testing.T) {
 		query.Stream(stream.Reduce(events, "latest", stream.Running(), func(_, later event) event { return later }))
 		query.Stream(stream.TopN(events, "top", stream.Running(), 1, byAmount))
 		stream.Process(events, "note", func(c *stream.Call[shelf, int], e event) error {
-			ids.Append(c.State(), e.ID)
+			ids.Append(c.StateKey(), e.ID)
 			return nil
 		}, nil, ids).Parallelism(2)
 	})

@@ -14,10 +14,12 @@ import (
 	"github.com/galestream/gale/topology/sink"
 )
 
-// An End is an operator that makes no stream.
+// An End is the last operator of a stream: one that writes its records out, as [Stream.To] does, so that no other
+// operator can follow it.
 type End struct{ node *node }
 
-// Parallelism sets its number of tasks. Unless it is set, that is the number of the operator before it.
+// Parallelism sets the operator's number of tasks. Unless it is set, that is the number of the operator before it. It
+// returns e.
 func (e *End) Parallelism(tasks int) *End {
 	e.node.setParallelism(tasks)
 	return e

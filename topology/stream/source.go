@@ -26,10 +26,15 @@ type Source[T any] interface {
 	// Next emits the next record, or a few hundred, or returns without one; then it is called again after a pause. It returns
 	// [topology.ErrEnd] when there are no more. Any other error is reported, and Next is called again after a pause.
 	Next(ctx context.Context) error
+	// Ack says that a checkpoint covers the record that was emitted with id.
 	Ack(ctx context.Context, id any)
+	// Fail says that the record emitted with id was undone, and should be emitted again.
 	Fail(ctx context.Context, id any, cause error)
+	// Activate precedes calls of Next.
 	Activate(ctx context.Context)
+	// Deactivate says that Next will not be called until the next Activate.
 	Deactivate(ctx context.Context)
+	// Close is called last, if Open succeeded.
 	Close(ctx context.Context) error
 }
 

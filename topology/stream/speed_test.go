@@ -119,8 +119,8 @@ func TestBatchesAreUsedAgainAndNoRecordRefersToThem(t *testing.T) {
 		})
 		first := state.NewValue[note]("first")
 		stream.Process(stream.KeyBy(notes, func(n note) string { return n.Key }), "keep", func(c *stream.Call[string, int], n note) error {
-			if kept, isKept := first.Lookup(c.State()); !isKept {
-				first.Set(c.State(), n)
+			if kept, isKept := first.Lookup(c.StateKey()); !isKept {
+				first.Set(c.StateKey(), n)
 			} else if kept.Key != c.Key() || kept.Text != n.Text || !bytes.Equal(kept.Bytes, n.Bytes) {
 				wrong.Add(1)
 			}

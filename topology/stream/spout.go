@@ -47,8 +47,8 @@ func from[T any](b *topology.Builder, id, place string, newSource func() Source[
 			}
 		}
 		declarer := b.Spout(id, factoryOf(newSource)).Parallelism(c.parallelism)
-		for name, amount := range c.needs() {
-			declarer.Resource(name, amount)
+		if needs := c.needs(); len(needs) > 0 {
+			declarer.Needs(topology.Resources{Named: needs})
 		}
 		declarer.Set(config.Watermarks.Name, c.stampNode() != nil).Set(config.Operators.Name, c.operators())
 		n.pipeline.plan.Ports.Sources[id] = program.SourcePort{Type: reflect.TypeFor[T](), Replace: func(standIn program.StandIn) any {

@@ -22,7 +22,7 @@ func TestTheOperatorsStatesAreAsTheyWereStored(t *testing.T) {
 		stream.Reduce(in, "reduce", stream.Running(), first)
 		stream.Distinct(in, "distinct", time.Hour)
 		stream.IntervalJoin(in, in, "interval", 0, time.Hour, first)
-		stream.Join(in, in, "join", window.Tumbling(time.Hour), first)
+		stream.InnerJoin(in, in, "join", window.Tumbling(time.Hour), first)
 		stream.Trailing(in, "trailing", time.Hour, func(e event, _ []event) event { return e })
 		table := stream.NewTable(b, "table", func() stream.TableSource[string, int] { return new(slowTable) })
 		stream.Lookup(in, "look-up", table, func(e event, _ int, _ bool) event { return e })

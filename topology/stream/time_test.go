@@ -73,7 +73,7 @@ func TestTheLastWindowsOfASourceThatEndsFirstAreNotLate(t *testing.T) {
 		minutes := window.Tumbling(time.Minute)
 		few := stream.Count(stream.KeyBy(scripted(b, "short", short), keyOf), "few", minutes).Peek(func(count) { time.Sleep(time.Second) })
 		many := stream.Count(stream.KeyBy(scripted(b, "long", long), keyOf), "many", minutes)
-		stream.Join(wholeStream(few), wholeStream(many), "both", minutes, func(l, r count) int64 { return l.Value + r.Value }).Print("out")
+		stream.InnerJoin(wholeStream(few), wholeStream(many), "both", minutes, func(l, r count) int64 { return l.Value + r.Value }).Print("out")
 	})
 	galetest.Topology(job).Capture("out").Test(t, func(t *testing.T, run *galetest.Run) {
 		run.Advance(5 * time.Second)
@@ -196,7 +196,7 @@ func TestAQuietSourceIsWaitedForAndItsSilentTaskIsNot(t *testing.T) {
 		minutes := window.Tumbling(time.Minute)
 		few := stream.Count(stream.KeyBy(plain(b, "quiet", quiet), keyOf), "few", minutes)
 		many := stream.Count(stream.KeyBy(plain(b, "busy", busy), keyOf), "many", minutes)
-		stream.Join(wholeStream(few), wholeStream(many), "both", minutes, func(l, r count) int64 { return l.Value + r.Value }).Print("out")
+		stream.InnerJoin(wholeStream(few), wholeStream(many), "both", minutes, func(l, r count) int64 { return l.Value + r.Value }).Print("out")
 	})
 	galetest.Topology(job).Capture("out").Test(t, func(t *testing.T, run *galetest.Run) {
 		run.Advance(105 * time.Second)

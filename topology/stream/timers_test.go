@@ -16,7 +16,7 @@ func TestManySlowTimersDoNotAddUpToATimeout(t *testing.T) {
 	due := state.NewTimer("due", state.EventTime)
 	job := define(func(b *topology.Builder) {
 		set := func(c *stream.Call[int64, int64], _ event) error {
-			due.Set(c.State(), at(10))
+			due.Set(c.StateKey(), at(10))
 			return nil
 		}
 		ring := func(c *stream.Call[int64, int64], _ *state.Timer) error {
@@ -46,7 +46,7 @@ func TestAPoisonTimerDoesNotCostItsKeyTheOtherFirings(t *testing.T) {
 	due := state.NewTimer("due", state.EventTime)
 	job := define(func(b *topology.Builder) {
 		set := func(c *stream.Call[string, int], _ event) error {
-			due.Set(c.State(), at(10))
+			due.Set(c.StateKey(), at(10))
 			return nil
 		}
 		ring := func(c *stream.Call[string, int], _ *state.Timer) error {
@@ -54,7 +54,7 @@ func TestAPoisonTimerDoesNotCostItsKeyTheOtherFirings(t *testing.T) {
 			if second == 30 {
 				panic("the third firing")
 			}
-			due.Set(c.State(), at(second+10))
+			due.Set(c.StateKey(), at(second+10))
 			c.Emit(second)
 			return nil
 		}

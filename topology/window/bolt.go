@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/galestream/gale/internal/flow"
@@ -140,13 +139,13 @@ func (b *bolt) keyOf(in *topology.Tuple) keyed.Key {
 func eventTime(in *topology.Tuple, field string) (milliseconds int64, err error) {
 	const year10000 = 253402300800000
 	i := in.Index(field)
-	switch held := in.Type(i); held {
-	case reflect.TypeFor[time.Time]():
+	switch (*flow.Tuple)(in).Value(i).Kind() {
+	case value.Time:
 		milliseconds = in.Time(i).UnixMilli()
-	case reflect.TypeFor[int64]():
+	case value.Int:
 		milliseconds = in.Int(i)
 	default:
-		return 0, fmt.Errorf("field %q of %q holds a %v, but an event time is a time, or an integer of milliseconds", field, in.Source(), held)
+		return 0, fmt.Errorf("field %q of %q holds a %T, but an event time is a time, or an integer of milliseconds", field, in.Source(), in.Value(i))
 	}
 	if milliseconds <= -year10000 || milliseconds >= year10000 {
 		return 0, fmt.Errorf("field %q of %q holds %d, which is not a time in milliseconds", field, in.Source(), milliseconds)

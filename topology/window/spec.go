@@ -131,8 +131,11 @@ func (s Spec) AllowLateness(lateness time.Duration) Spec {
 	return specOf(changed)
 }
 
-// TimedByEnd says that any window downstream takes a result's event time from this window's End, or a millisecond before it.
-// Otherwise Gale allows for its Start too, which keeps such a window waiting for a whole length of a sliding one.
+// TimedByEnd is for a window whose results feed another window by event time. It promises that the second window takes
+// each result's time from this window's End, or a millisecond before it, and so lets the second one fire sooner.
+//
+// Without it, Gale allows for a result that is timed by its Start. Behind a sliding window, the second one then waits
+// for a whole length more.
 func (s Spec) TimedByEnd() Spec {
 	changed := s.open()
 	changed.IsTimedByEnd = true

@@ -69,9 +69,6 @@ func (c *Collector) Emit(values ...any) {
 	}
 }
 
-// EmitAnchored is [Collector.Emit]. A checkpoint covers a result with all its tuples, so the anchors make no difference.
-func (c *Collector) EmitAnchored(_ []*topology.Tuple, values ...any) { c.Emit(values...) }
-
 // Stream returns a collector for a stream that is declared with [topology.BoltDeclarer.Emits].
 func (c *Collector) Stream(id string) *Collector {
 	return &Collector{new(c.out.OnStream(id)), c.firing}

@@ -60,7 +60,7 @@ var tenSeconds = window.Tumbling(10*time.Second).EventTime("time", window.LateTo
 
 func TestAResultCanTakeANamedStreamAndIsAckedBeforeItsTuples(t *testing.T) {
 	first := func(_ context.Context, _ window.Window, tuples []*topology.Tuple, out *window.Collector) error {
-		out.Stream("firsts").EmitAnchored(tuples[:1], tuples[0].Int(0))
+		out.Stream("firsts").Emit(tuples[0].Int(0))
 		return nil
 	}
 	galetest.Topology(define(func(b *topology.Builder) {

@@ -30,7 +30,7 @@ func define(b *topology.Builder, p parameters) error {
 	b.Workers(2)
 	b.Checkpoints(100 * time.Millisecond)
 	vehicles := stream.NewTable(b, "vehicles", file.Table(filepath.Join(p.Dir, "vehicles.csv"), file.CSV[vehicle](), func(v vehicle) string { return v.ID }))
-	pings := stream.From(b, "pings", file.Follow(filepath.Join(p.Dir, "*.jsonl"), file.JSONLines[ping](), file.IdleAfter(time.Hour))).
+	pings := stream.From(b, "pings", file.Follow(filepath.Join(p.Dir, "*.jsonl"), file.JSONLines[ping](), file.IdleTimeout(time.Hour))).
 		Parallelism(2).Timed(func(p ping) time.Time { return p.At }, 0, window.DropLate())
 	if p.Filter {
 		pings = pings.Filter(func(p ping) bool { return p.Metres >= 0 })
@@ -41,7 +41,9 @@ func define(b *topology.Builder, p parameters) error {
 	})
 	byDepot := stream.KeyBy(located, func(p ping) string { return p.Depot })
 	hours := stream.Sum(byDepot, "hours", window.Tumbling(time.Hour), func(p ping) int64 { return p.Metres })
-	lines := stream.Map(hours, func(r stream.Result[string, int64]) string { return fmt.Sprint(r.Start.Hour(), " ", r.Key, " ", r.Value) })
+	lines := stream.Map(hours, func(r stream.Result[string, int64]) string {
+		return fmt.Sprint(r.Start.Hour(), " ", r.Key, " ", r.Value)
+	})
 	lines.To("out", file.JSONLinesSink[string](file.Target{Dir: filepath.Join(p.Dir, "out"), RollAge: time.Millisecond}))
 	return nil
 }

@@ -35,7 +35,7 @@ type paymentsParams struct {
 
 // payments is a typed stream of three components, with state, event time and a sink.
 var payments = topology.Define("payments", func(b *topology.Builder, p paymentsParams) error {
-	all := stream.From(b, "payments", file.Follow(p.Input, file.JSONLines[payment](), file.IdleAfter(time.Hour))).
+	all := stream.From(b, "payments", file.Follow(p.Input, file.JSONLines[payment](), file.IdleTimeout(time.Hour))).
 		Timed(func(paid payment) time.Time { return paid.At }, time.Second, window.DropLate()).
 		Filter(func(paid payment) bool { return paid.Cents != 0 })
 	byMerchant := stream.KeyBy(all, func(paid payment) string { return paid.Merchant })

@@ -41,7 +41,7 @@ var ledger = topology.Define("ledger", func(b *topology.Builder, p ledgerParams)
 
 func book(c *stream.Call[int, string], p payment) error {
 	time.Sleep(paymentCost)
-	balance := balances.Edit(c.State())
+	balance := balances.Edit(c.StateKey())
 	*balance += p.Amount
 	c.Emit(fmt.Sprintln(p.Account, *balance))
 	return nil

@@ -330,7 +330,7 @@ func TestWarningsAndMemoryEndWithTheInstance(t *testing.T) {
 			b.Spout("numbers", numbers.spout)
 			b.BasicBolt("hoarder", basic(func(ctx context.Context, in *topology.Tuple, _ *topology.BasicCollector) {
 				task := topology.TaskFrom(ctx)
-				wasFull.Add(task.Memory().Full())
+				wasFull.Add(task.Memory().IsFull())
 				switch in.Int(0) {
 				case 0:
 					task.Memory().Add(1 << 30)
