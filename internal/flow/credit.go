@@ -185,6 +185,12 @@ func (o *Output) StopWaiting() {
 	o.credit.changed.Broadcast()
 }
 
+func (b *creditBook) isStopping() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.stopping
+}
+
 func (b *creditBook) wakeWaiters() {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -12,7 +12,7 @@
 //	collector.go  the component emits
 //	emit.go       the tuple is checked and encoded; or refusal.go says what is wrong with it
 //	lineage.go    each copy joins the trees of its anchors
-//	route.go      each subscription's grouping picks the receivers
+//	route.go      each subscription's grouping picks the receivers; a shuffle's are in shuffle.go
 //	output.go     a copy joins the batch on its receiver's lane; without credit it waits in backlog.go
 //	credit.go     the batch leaves as an [Event], for a local Input or a link
 //	input.go      the receiver takes the event

@@ -138,8 +138,7 @@ func (in *Input) showKey(s keySample) string {
 	if s.key == "" || err != nil {
 		return "(a key that is too long to show)"
 	}
-	subscriptions := s.stream.subscriptions
-	own := subscriptions[slices.IndexFunc(subscriptions, func(s *subscription) bool { return s.bolt == in.task.component })]
+	own := s.stream.subscriptionOf(in.task.component)
 	shown := make([]string, len(fields))
 	for i, field := range fields {
 		text, _ := json.Marshal(field) // a described field always can be

@@ -93,11 +93,6 @@ func (in *Input) Send(e Event) {
 	if !e.IsDataOwn {
 		e.Data = in.copyData(e.Data)
 	}
-	in.push(e)
-}
-
-// push queues an event, and keeps its Data.
-func (in *Input) push(e Event) {
 	e.arrived = in.task.layout.Now()
 	defer in.task.signal()
 	in.mu.Lock()

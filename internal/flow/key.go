@@ -64,16 +64,13 @@ func (t *Tuple) Key() (key []byte, hash uint64, ok bool) {
 	if s == nil {
 		return nil, 0, false
 	}
-	if len(s.keys) == 1 && s.keys[0] == 0 && s.isByFields { // the usual key costs no more calls than its hash
-		if first := t.Values(); first.Kind() == value.String || first.Kind() == value.Int {
-			size := len(first) - len(first.Next())
-			return first[:size:size], value.HashPayload(first.Kind(), first.Payload()), true
-		}
-	}
 	if !s.isByFields {
 		return nil, 0, s.input.Grouping == graph.Global
 	}
-	key, hash = keyOf(t.Values(), s.keys)
+	if key, hash, ok := keyInPlace(t.Values(), s.keys); ok {
+		return key, hash, true
+	}
+	key, hash = copyKey(t.Values(), s.keys)
 	return key, hash, true
 }
 
@@ -87,10 +84,7 @@ func (s *Stream) subscriptionOf(bolt *Component) *subscription {
 	return nil
 }
 
-func keyOf(values value.Value, places []int) (key []byte, hash uint64) {
-	if key, hash, ok := keyInPlace(values, places); ok {
-		return key, hash
-	}
+func copyKey(values value.Value, places []int) (key []byte, hash uint64) {
 	key = make([]byte, 0, min(len(values), usualKeyBytes))
 	for _, place := range places {
 		v := values.At(place)

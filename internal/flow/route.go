@@ -25,6 +25,8 @@ type route struct {
 	stay, home int
 	// dealtBefore counts the tuples of a shuffle's earlier runs.
 	dealtBefore int
+	// isWatched says that [Output.watchHome] is waiting.
+	isWatched bool
 }
 
 // maxDenseRoute is the most candidates for which a route keeps a table of lanes. With more it looks each lane up in a
@@ -169,102 +171,4 @@ func (o *Output) openLane(t target) *lane {
 		return t.lane
 	}
 	return nil
-}
-
-// wideShuffle is the most tasks that a shuffle deals to one tuple at a time, whatever their speed.
-const wideShuffle = 8
-
-// deal returns the shuffle's next lane that has credit, or nil. Over many fast tasks it deals in short runs, since
-// batches of one tuple would cost more than the tuples' own work.
-func (o *Output) deal(r *route) *lane {
-	if r.stay > 1 {
-		return o.dealFromHome(r)
-	}
-	for range r.candidates {
-		l := o.laneAt(r, r.next)
-		hasRoom := o.hasRoom(l)
-		r.dealt++
-		if !hasRoom || len(r.candidates) <= wideShuffle || r.hasEndedRun(l) {
-			r.moveOn()
-		}
-		if hasRoom {
-			return l
-		}
-	}
-	return nil
-}
-
-const (
-	// sendersPerStay is how many senders lengthen a shuffle's runs by one.
-	sendersPerStay = 16
-	// fastRunLength is that of a task which takes 10 µs for a tuple.
-	fastRunLength = 10
-)
-
-// dealFromHome is [Output.deal] for many senders. If each dealt to every receiver, a receiver's credit would be divided among
-// all of them, and a batch would have a tuple or two. So each stays with one receiver for as many runs as there are senders to
-// even that out. It goes on to the next ones only for want of credit, and comes home at each flush.
-//
-// If the receivers are fast it tries only a few, and then waits. Their queues are full for want of processors, and to spread
-// over all of them would only make the batches small.
-func (o *Output) dealFromHome(r *route) *lane {
-	home, reach := o.laneAt(r, r.home), len(r.candidates)
-	if home.runLength >= fastRunLength {
-		reach = wideShuffle
-	}
-	for range reach {
-		if (r.next-r.home+len(r.candidates))%len(r.candidates) >= reach {
-			r.next = r.home
-		}
-		l := o.laneAt(r, r.next)
-		if !o.hasRoom(l) {
-			r.next = r.after(r.next)
-			continue
-		}
-		r.dealt++
-		if r.hasEndedRun(home) {
-			r.moveOn()
-			r.home = r.next
-		}
-		return l
-	}
-	return nil
-}
-
-// comeHome is called when all of a task's batches have left.
-func (s *outStream) comeHome() {
-	for _, r := range s.routes {
-		if r.stay > 1 {
-			r.next = r.home
-		}
-	}
-}
-
-// dealAtOnce is [Output.deal] for a shuffle that has to name its receiver now, even if no task has credit.
-func (o *Output) dealAtOnce(r *route) *lane {
-	l := o.deal(r)
-	if l == nil {
-		l = o.laneAt(r, r.next)
-		r.moveOn()
-	}
-	return l
-}
-
-// hasEndedRun reports whether a wide shuffle has dealt enough to a lane. Runs start short, and grow with each task's share so
-// far, so that the shares are always nearly even.
-func (r *route) hasEndedRun(l *lane) bool {
-	const runsInShare = 16
-	return r.dealt >= l.runLength*r.stay || r.dealt*runsInShare*len(r.candidates) >= r.dealtBefore*r.stay
-}
-
-func (r *route) moveOn() {
-	r.dealtBefore += r.dealt
-	r.next, r.dealt = r.after(r.next), 0
-}
-
-func (r *route) after(place int) int {
-	if place+1 == len(r.candidates) {
-		return 0
-	}
-	return place + 1
 }

@@ -19,6 +19,8 @@ type Chain interface {
 	KeepsNoTuples() bool
 	// Advance is told every change of the task's watermark, idleness too. It may emit, and returns the watermark to send on.
 	Advance(heard flow.Watermark) flow.Watermark
+	// BeforeEnd is called once the task's senders have all ended, before that rings any timer.
+	BeforeEnd() error
 }
 
 // IsProfiling is set while the process takes a CPU profile, so that operators label their calls only then.

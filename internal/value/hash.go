@@ -24,9 +24,6 @@ func Hash(h uint64, v Value) uint64 {
 // HashString is [Hash] from 0 for a string that is not encoded yet.
 func HashString(s string) uint64 { return (xxh3.HashString(s) + uint64(String)) * odd }
 
-// HashPayload is [Hash] from 0 for a string or an integer, given its parts.
-func HashPayload(kind Kind, payload []byte) uint64 { return (xxh3.Hash(payload) + uint64(kind)) * odd }
-
 // HashInt is [Hash] from 0 for an integer that is not encoded yet.
 func HashInt(n int64) uint64 {
 	var payload [8]byte

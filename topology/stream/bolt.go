@@ -15,8 +15,8 @@ type handler struct {
 	execute func(in *flow.Tuple) error
 	// advance, unless nil, is told the task's watermark, and returns the one to send on.
 	advance func(watermark time.Time) time.Time
-	// beforeBarrier, unless nil, puts into the state what the head has kept out of it.
-	beforeBarrier func() error
+	// store, unless nil, puts into the state what the head has kept out of it. It comes before each barrier, and before the end.
+	store func() error
 }
 
 // runAsBolt makes n a head, which keeps those states.
@@ -95,8 +95,14 @@ func (b *bolt) Advance(heard flow.Watermark) flow.Watermark {
 
 func (b *bolt) BeforeCheckpoint(context.Context, int64) error {
 	b.task.flush()
-	if b.head.beforeBarrier != nil {
-		return b.head.beforeBarrier()
+	return b.store()
+}
+
+func (b *bolt) BeforeEnd() error { return b.store() }
+
+func (b *bolt) store() error {
+	if b.head.store == nil {
+		return nil
 	}
-	return nil
+	return b.head.store()
 }

@@ -111,7 +111,7 @@ func (b *briefWindows[K, A]) around(stored handler) handler {
 			b.advance(watermark.UnixMilli())
 			return stored.advance(watermark)
 		},
-		beforeBarrier: b.store,
+		store: b.store,
 	}
 }
 
@@ -266,7 +266,7 @@ func (b *briefWindows[K, A]) finishEnding() {
 
 var errBarrierAmidTimers = errors.New("a barrier came between the timers of one window")
 
-// store moves all that is held into the state. It comes before each barrier.
+// store moves all that is held into the state.
 func (b *briefWindows[K, A]) store() error {
 	if b.ending != nil {
 		return errBarrierAmidTimers

@@ -67,6 +67,86 @@ func TestAFusedFailureCostsOnlyItsOwnRecord(t *testing.T) {
 	})
 }
 
+func TestFailuresAmongRecordsThatGoTogetherCostOnlyTheirOwn(t *testing.T) {
+	const count = 700
+	var seen []int
+	hasFailed := map[int]bool{}
+	job := define(func(b *topology.Builder) {
+		in := stream.From(b, "in", stream.Slice(numbersTo(count))).Peek(func(n int) { seen = append(seen, n) })
+		kept := in.Filter(func(n int) bool { return n%3+0/(n%101) != 0 }).Named("filter")
+		timeOf := func(n int) time.Time {
+			if n%103 == 0 {
+				return time.Time{}
+			}
+			return at(n)
+		}
+		doubled := stream.FlatMap(kept.Timed(timeOf, 0, window.DropLate()).Named("timed"), func(n int, emit func(int)) error {
+			emit(n)
+			if n%7 == 0 && !hasFailed[n] || n%107 == 0 {
+				hasFailed[n] = true
+				return errors.New("half done")
+			}
+			emit(-n)
+			return nil
+		}).Named("double")
+		mapped := stream.Map(doubled, func(n int) int { return n + 0/(n%109) }).Named("map")
+		byNumber := stream.KeyBy(mapped, func(n int) int { return n + 0/(n+200) })
+		asText(stream.Count(byNumber, "count", window.Tumbling(time.Second)), "out")
+		stream.Failures(b).Print("failed")
+	})
+	galetest.Topology(job).Capture("out", "failed").Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Advance(time.Minute)
+		var counts, failures []string
+		var passed []int
+		for _, n := range numbersTo(count) {
+			switch {
+			case n%101 == 0:
+				failures = append(failures, fmt.Sprint("filter ", n))
+			case n%3 == 0:
+			case n%103 == 0:
+				failures = append(failures, fmt.Sprint("timed ", n))
+			case n%107 == 0:
+				failures = append(failures, fmt.Sprint("double ", n))
+			case n%109 == 0:
+				failures = append(failures, fmt.Sprint("map ", n), fmt.Sprint("map ", -n))
+			default:
+				passed = append(passed, n, -n)
+			}
+		}
+		for _, n := range passed {
+			if n == -200 {
+				failures = append(failures, "count -200")
+				continue
+			}
+			counts = append(counts, stream.Result[int, int64]{Key: n, Value: 1, Start: at(max(n, -n)), End: at(max(n, -n) + 1)}.String())
+		}
+		wantInOrder(t, "what the first operator saw", seen, numbersTo(count))
+		wantInOrder(t, "what the last one made", galetest.Records[int](run, "map"), passed)
+		wantInAnyOrder(t, "out", galetest.Written[string](run, "out"), counts)
+		wantInAnyOrder(t, "failed", failuresOf(run), failures)
+		wantError(t, run, "half done")
+	})
+}
+
+func TestASlowOperatorGetsOneRecordAtATime(t *testing.T) {
+	var waiting, most int
+	job := define(func(b *topology.Builder) {
+		slow := stream.From(b, "in", stream.Slice(numbersTo(100))).Peek(func(int) {
+			time.Sleep(time.Millisecond)
+			waiting++
+			most = max(most, waiting)
+		})
+		slow.Peek(func(int) { waiting-- }).Print("out")
+	})
+	galetest.Topology(job).Capture("out").Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Advance(time.Minute)
+		wantInOrder(t, "out", galetest.Written[int](run, "out"), numbersTo(100))
+		if most != 1 {
+			t.Errorf("%d results waited for each other", most)
+		}
+	})
+}
+
 func TestPoisonWithNoWayOutStopsItsTaskAndLosesNothing(t *testing.T) {
 	var isMended atomic.Bool
 	job := define(func(b *topology.Builder) {

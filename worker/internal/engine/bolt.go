@@ -75,6 +75,7 @@ type basicBolt struct {
 
 func (b *basicBolt) open(ctx context.Context) error {
 	if chain, isChain := b.bolt.(program.Chain); isChain {
+		b.chain = chain
 		chain.Attach(b.out)
 		b.keepsNoTuples = chain.KeepsNoTuples() && len(b.hooks.all) == 0
 	}
@@ -133,8 +134,8 @@ func (b *basicBolt) fail(ctx context.Context, t *flow.Tuple, err error) {
 }
 
 func (b *basicBolt) advance(_ context.Context, heard flow.Watermark) flow.Watermark {
-	if chain, isChain := b.bolt.(program.Chain); isChain {
-		return chain.Advance(heard)
+	if b.chain != nil {
+		return b.chain.Advance(heard)
 	}
 	return heard
 }

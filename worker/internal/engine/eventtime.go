@@ -56,7 +56,12 @@ func (f *checkpointedFeed) eventTimeStep() (*step, error) {
 			f.heard = w
 		}
 	}
-	if f.endedSenders == f.component.Senders && len(f.retries.all) == 0 && f.heard == f.told {
+	if f.endedSenders == f.component.Senders && len(f.retries.all) == 0 && f.heard == f.told && f.told != endOfTime {
+		if f.chain != nil {
+			if err := f.chain.BeforeEnd(); err != nil {
+				return nil, err
+			}
+		}
 		f.heard = endOfTime
 	}
 	reached := flow.Watermark{Micros: max(f.heard.Micros, f.eventTime)}

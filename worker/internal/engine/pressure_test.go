@@ -209,6 +209,38 @@ func TestShufflePassesOverAStuckTask(t *testing.T) {
 	})
 }
 
+func TestOneOfManySendersGetsPastAllItsNeighboursWhenTheyAreStuck(t *testing.T) {
+	const senders, receivers, stuck = 32, 16, 12
+	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
+		var hasFinished [senders]atomic.Bool
+		var executed [receivers]atomic.Int64
+		r := simulate(t, func(b *topology.Builder) {
+			b.Workers(workers)
+			b.Spout("numbers", (&source{count: 1}).spout)
+			b.BasicBolt("burst", basic(func(ctx context.Context, _ *topology.Tuple, out *topology.BasicCollector) {
+				for n := range 3000 {
+					out.Emit(n)
+				}
+				hasFinished[topology.TaskFrom(ctx).Index()].Store(true)
+			})).Parallelism(senders).AllGrouping("numbers")
+			b.BasicBolt("work", basic(func(ctx context.Context, _ *topology.Tuple, _ *topology.BasicCollector) {
+				// By then its senders know it to be fast.
+				if index := topology.TaskFrom(ctx).Index(); index < stuck && executed[index].Add(1) > 200 {
+					<-ctx.Done()
+				}
+			})).Parallelism(receivers).ShuffleGrouping("burst")
+		})
+		r.await("every sender has finished", func() bool {
+			for i := range hasFinished {
+				if !hasFinished[i].Load() {
+					return false
+				}
+			}
+			return true
+		})
+	})
+}
+
 func TestConcurrentCallsOverlapUpToTheirLimit(t *testing.T) {
 	inOneAndTwoWorkers(t, func(t *testing.T, workers int) {
 		numbers := &source{count: 1000}

@@ -80,6 +80,8 @@ type runShare struct {
 	buffering topology.CheckpointBolt
 	// keepsNoTuples says that neither the bolt nor a hook can hold on to one, so batches may be recycled.
 	keepsNoTuples bool
+	// chain is the instance's bolt if that runs a typed stream, or nil.
+	chain program.Chain
 	// copyingBarriers is for how many more barriers the state gives the bolt copies of what it reads. It outlives runs.
 	copyingBarriers int
 
