@@ -16,7 +16,7 @@ func TestOperatorsInOneTaskAskForTheirSum(t *testing.T) {
 		mapped := stream.Map(words, same[string]).Needs(topology.Resources{CPU: 90, Named: map[string]float64{"gpu.count": 1}})
 		asText(stream.Count(stream.KeyBy(mapped, same[string]), "count", stream.Running()).Needs(topology.Resources{MemoryMB: 512}), "out")
 		b.BasicBolt("plain", topology.Func(nil)).ShuffleGrouping("tuples").Needs(topology.Resources{CPU: 5, OffHeapMB: 64})
-		words.ToTuples("tuples", func(word string) []any { return []any{word} }, "word")
+		fed[string](b, "other").ToTuples("tuples", func(word string) []any { return []any{word} }, "word")
 	})).Plan()
 	if err != nil {
 		t.Fatal(err)
