@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"os"
 	"os/exec"
@@ -17,21 +16,16 @@ import (
 	"github.com/galestream/gale/bench/internal/workload"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/internal/testenv/kafkatest"
 	"github.com/galestream/gale/internal/wait"
 )
 
-const brokerSettings = `process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:%[1]d
-controller.listener.names=CONTROLLER
-listeners=CONTROLLER://127.0.0.1:%[1]d,PLAINTEXT://127.0.0.1:%[2]d
-log.dirs=data
-offsets.topic.replication.factor=1
-offsets.topic.num.partitions=1
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
-transaction.state.log.num.partitions=1
-`
+// brokerOptions put back the defaults that the tests change, since a benchmark's load can keep a broker from its heartbeats.
+var brokerOptions = kafkatest.Options{Settings: `auto.create.topics.enable=true
+group.initial.rebalance.delay.ms=3000
+broker.session.timeout.ms=9000
+broker.heartbeat.interval.ms=2000
+`}
 
 // The input's offers take its partitions in turn.
 const (
@@ -76,12 +70,13 @@ func (k *broker) start(ctx context.Context, home string) error {
 		}
 		ports[i], k.stops = port, append(k.stops, func() error { release(); return nil })
 	}
-	if err := os.WriteFile(filepath.Join(home, "server.properties"), fmt.Appendf(nil, brokerSettings, ports[0], ports[1]), 0o600); err != nil {
+	k.address = network.Address("127.0.0.1", ports[1])
+	properties := brokerOptions.Properties(network.Address("127.0.0.1", ports[0]), k.address)
+	if err := os.WriteFile(filepath.Join(home, "server.properties"), properties, 0o600); err != nil {
 		return err
 	}
 	jvm := []string{"-Xmx1g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", "lib/*"}
-	format := exec.CommandContext(ctx, "java", slices.Concat(jvm,
-		[]string{"kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", "Z2FsZS1iZW5jaG1hcmstMQ"})...)
+	format := exec.CommandContext(ctx, "java", slices.Concat(jvm, brokerOptions.FormatArguments())...)
 	format.Dir = home
 	if err := execute(format); err != nil {
 		return err
@@ -91,7 +86,6 @@ func (k *broker) start(ctx context.Context, home string) error {
 		return err
 	}
 	k.stops = append(k.stops, stop)
-	k.address = network.Address("127.0.0.1", ports[1])
 	k.client, err = kgo.NewClient(kgo.SeedBrokers(k.address), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MaxBufferedRecords(100_000),
 		kgo.MetadataMinAge(100*time.Millisecond))
 	if err != nil {

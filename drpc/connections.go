@@ -3,7 +3,6 @@ package drpc
 import (
 	"bufio"
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
@@ -17,14 +16,13 @@ import (
 	"github.com/galestream/gale/internal/calls/board"
 	"github.com/galestream/gale/internal/calls/link"
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/thriftapi/drpcapi"
 )
 
 const (
 	// spareConnections is how many more a port takes than there may be calls, for idle clients and for workers.
 	spareConnections = 8192
-	handshakeTimeout = 10 * time.Second
-	acceptPause      = 100 * time.Millisecond
 	// stopGrace is how long the last replies have to leave.
 	stopGrace = time.Second
 )
@@ -57,50 +55,30 @@ func (d *daemon) accept(ctx context.Context, listener net.Listener, serve func(c
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	var open atomic.Int64
 	limit := int64(config.DRPCMaxCalls.Get(d.conf) + spareConnections)
-	for {
-		conn, err := listener.Accept()
-		switch {
-		case err == nil && open.Load() < limit:
-			open.Add(1)
-			conversations.Go(func() {
-				defer open.Add(-1)
-				d.converse(ctx, conn, serve)
-			})
-		case err == nil:
+	return network.AcceptAll(ctx, listener, d.log, func(conn net.Conn) {
+		if open.Load() >= limit {
 			d.log.Warn("refused a connection, since too many are open", "peer", conn.RemoteAddr(), "limit", limit)
 			_ = conn.Close()
-		case ctx.Err() != nil:
-			return nil
-		case errors.Is(err, net.ErrClosed):
-			return err
-		default: // out of descriptors, most likely, which passes
-			d.log.Warn("cannot accept a connection", "error", err)
-			time.Sleep(acceptPause)
+			return
 		}
-	}
+		open.Add(1)
+		conversations.Go(func() {
+			defer open.Add(-1)
+			d.converse(ctx, conn, serve)
+		})
+	})
 }
 
 func (d *daemon) converse(ctx context.Context, conn net.Conn, serve func(context.Context, peer) error) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now().Add(stopGrace)) })()
-	caller, err := d.identify(ctx, conn)
+	caller, err := access.Identify(ctx, conn, d.conf)
 	if err == nil {
-		err = serve(ctx, peer{conn, bufio.NewReader(conn), caller})
+		err = serve(ctx, peer{conn, bufio.NewReader(conn), caller()})
 	}
 	if err != nil && ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
 		d.log.Warn("closed a connection", "peer", conn.RemoteAddr(), "error", err)
 	}
-}
-
-func (d *daemon) identify(ctx context.Context, conn net.Conn) (access.Caller, error) {
-	secure, isSecure := conn.(*tls.Conn)
-	if !isSecure {
-		return access.PlainCaller(conn, d.conf), nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	err := secure.HandshakeContext(ctx)
-	return access.CallerOf(new(secure.ConnectionState())), err
 }
 
 func (d *daemon) serveCaller(ctx context.Context, p peer) error {

@@ -56,7 +56,7 @@ func checkName(s thriftapi.Submission, running *zkstate.TopologyState, wait *tim
 		return nil
 	case !s.Replace:
 		return fmt.Errorf("%s is %w", s.Name, thriftapi.ErrAlreadyAlive)
-	case wait != nil && running.Topology.Change != nil: // it shortens that change, and follows it
+	case wait != nil && running.Topology.Change != nil: // a replace with -w shortens that change, and starts after it
 		return nil
 	}
 	return lifecycle.CheckChangeable(running.Topology)

@@ -31,7 +31,7 @@ const (
 	readTime = time.Second / 500
 )
 
-// An autoscaler applies package autoscale to every topology, for one term. All that the next must know is in ZooKeeper.
+// An autoscaler applies package autoscale to every topology, for one term. All that the next leader must know is in ZooKeeper.
 type autoscaler struct {
 	*daemon
 	term *leader.Term
@@ -96,7 +96,7 @@ func (a *autoscaler) pass(ctx context.Context) error {
 
 func (w *watchedTopology) isEnabled() bool { return config.Autoscale.Get(w.conf) }
 
-// attend measures a topology if that is due, and at most once in spacing. It then does what the policy says.
+// attend measures a topology if that is due, and then resizes it or notes advice. Its measurements are at least spacing apart.
 func (a *autoscaler) attend(ctx context.Context, cluster *zkstate.Cluster, t zkstate.TopologyState, w *watchedTopology, spacing time.Duration) error {
 	if !isSteady(t) {
 		w.meter.Interrupt()
@@ -132,7 +132,7 @@ func isSteady(t zkstate.TopologyState) bool {
 }
 
 func (a *autoscaler) measure(ctx context.Context, t zkstate.TopologyState, w *watchedTopology) error {
-	if distID := t.Dists()[0].ID; distID != w.distID {
+	if distID := t.DistID(); distID != w.distID {
 		topology, conf, err := a.readDist(ctx, distID)
 		if err != nil {
 			return err
@@ -150,7 +150,7 @@ func (a *autoscaler) measure(ctx context.Context, t zkstate.TopologyState, w *wa
 			return nil
 		}
 		for _, executor := range worker.Executors {
-			component := componentOf(t.Topology.Components, executor).ID
+			component := t.Topology.Components[t.Topology.ComponentIndex(executor.First)].ID
 			for task := range executor.All() {
 				readings[task] = autoscale.Reading{Component: component, Host: worker.Host, Stats: beats[task].Stats}
 			}

@@ -20,7 +20,7 @@ func (a *autoscaler) situationOf(cluster *zkstate.Cluster, t zkstate.TopologySta
 	workers := autoscale.Workers{Count: t.Topology.WantedWorkers, TasksEach: config.AutoscaleTasksPerWorker.Get(w.conf)}
 	workers.Min = min(config.AutoscaleMinWorkers.Get(w.conf), config.SlotsPerTopology.Get(a.conf))
 	workers.Max = min(config.AutoscaleMaxWorkers.Get(w.conf), config.SlotsPerTopology.Get(a.conf))
-	workers.FreeSlots, workers.FreeMachines = vacancies(cluster, t)
+	workers.FreeSlots, workers.FreeMachines = a.policy.Vacancies(t, cluster)
 	s := autoscale.Situation{
 		Now: time.Now(), GrowAfter: config.AutoscaleGrowAfter.Get(w.conf), ShrinkAfter: config.AutoscaleShrinkAfter.Get(w.conf),
 		Components: autoscale.Components(w.graph, w.conf), Workers: workers, History: w.meter.History, Record: t.Topology.Scaling,
@@ -30,33 +30,6 @@ func (a *autoscaler) situationOf(cluster *zkstate.Cluster, t zkstate.TopologySta
 		s.RolledBack = zkstate.Abridge(abandoned.Reason, zkstate.MaxProblemBytes)
 	}
 	return s
-}
-
-// vacancies counts the free slots that could run t, and the machines among them on which it has no worker.
-func vacancies(cluster *zkstate.Cluster, t zkstate.TopologyState) (slots, machines int) {
-	taken := map[scheduler.Slot]bool{}
-	for _, other := range cluster.Topologies {
-		for _, w := range other.Assignment.Workers {
-			taken[scheduler.SlotOf(w)] = true
-		}
-	}
-	freeHosts := map[string]bool{}
-	for _, s := range cluster.Supervisors {
-		hasPlatform := len(t.Topology.Platforms) == 0 || slices.Contains(t.Topology.Platforms, s.Platform)
-		if s.Drained || !hasPlatform || t.Topology.Origin != nil && s.StateRoute == 0 {
-			continue
-		}
-		for _, port := range s.Ports {
-			if !taken[scheduler.SlotOf(zkstate.Worker{Host: s.Host, Port: port})] {
-				slots++
-				freeHosts[s.Host] = true
-			}
-		}
-	}
-	for _, w := range t.Assignment.Workers {
-		delete(freeHosts, w.Host)
-	}
-	return slots, len(freeHosts)
 }
 
 // decide asks the policy for ever smaller steps, until the cluster has the resources for one.

@@ -7,10 +7,8 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
-	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/scaling"
 	"github.com/galestream/gale/nimbus/internal/autoscale"
-	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -37,7 +35,7 @@ func (d *daemon) describeScaling(ctx context.Context, t zkstate.TopologyState) *
 	default:
 		report.Status = autoscale.Measuring
 	}
-	conf, _ := readStored(ctx, d, thriftapi.BlobKey(t.Dists()[0].ID, launch.ConfFile), config.DecodeStored) // a damaged topology is not resized
+	conf, _ := d.readConf(ctx, t.DistID()) // a damaged topology is not resized
 	report.Enabled = config.Autoscale.Get(conf)
 	report.Holds = append([]scaling.Hold{}, report.Holds...)
 	report.Decisions = append([]scaling.Decision{}, t.Topology.Scaling.Decisions...)

@@ -36,8 +36,6 @@ type blobStore struct {
 	reserved map[string]int
 }
 
-var _ thriftapi.Blobs = (*daemon)(nil)
-
 func (d *daemon) openBlobStore(dir string) error {
 	announce := func(holdings zkstate.Holdings) { d.state.SetBlobHoldings(holdings) }
 	contents, err := store.OpenContents(filepath.Join(dir, "contents"), d.log, announce)

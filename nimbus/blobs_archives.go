@@ -9,7 +9,6 @@ import (
 
 	"github.com/galestream/gale/internal/blob"
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -59,7 +58,7 @@ func (d *daemon) unpackerOf(ctx context.Context, key string) (string, error) {
 		}
 		for _, dist := range t.Dists() {
 			// A topology whose files are damaged holds up no update.
-			conf, _ := readStored(ctx, d, thriftapi.BlobKey(dist.ID, launch.ConfFile), config.DecodeStored)
+			conf, _ := d.readConf(ctx, dist.ID)
 			if slices.ContainsFunc(config.StoredBlobs(conf), unpacksIt) {
 				return t.Topology.Name, nil
 			}

@@ -3,13 +3,10 @@ package nimbus
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/release"
 	"github.com/galestream/gale/internal/stats"
@@ -17,42 +14,6 @@ import (
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
-
-// catchUp makes the next read as fresh on a standby as on the leader, or fails soon.
-func (d *daemon) catchUp(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	err := d.state.Sync(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = zkstate.ErrUnavailable
-	}
-	if err != nil {
-		return fmt.Errorf("the cluster is not active: nimbus has %w", err)
-	}
-	return nil
-}
-
-func (d *daemon) cluster(ctx context.Context) (*zkstate.Cluster, error) {
-	if err := d.catchUp(ctx); err != nil {
-		return nil, err
-	}
-	return d.state.Cluster(ctx)
-}
-
-// replicas is [daemon.cluster], with where the topologies' files are.
-func (d *daemon) replicas(ctx context.Context) (*zkstate.Replicas, error) {
-	if err := d.catchUp(ctx); err != nil {
-		return nil, err
-	}
-	return d.state.Replicas(ctx, d.self)
-}
-
-func (d *daemon) nimbuses(ctx context.Context) ([]zkstate.Nimbus, error) {
-	if err := d.catchUp(ctx); err != nil {
-		return nil, err
-	}
-	return d.state.Nimbuses(ctx)
-}
 
 func (d *daemon) Leader(ctx context.Context) (thriftapi.NimbusSummary, error) {
 	nimbuses, err := d.nimbuses(ctx)
@@ -130,7 +91,7 @@ func (d *daemon) summarize(ctx context.Context, t zkstate.TopologyState, replica
 }
 
 func (d *daemon) basics(ctx context.Context, t zkstate.TopologyState, replicas *zkstate.Replicas) thriftapi.TopologyBasics {
-	distID := t.Dists()[0].ID
+	distID := t.DistID()
 	basics := thriftapi.TopologyBasics{
 		ID: t.ID, Name: t.Topology.Name, Status: string(t.Topology.Status), Owner: t.Topology.Owner,
 		SchedulerStatus: d.policy.Shortfall(t, replicas.Cluster), Uptime: uptime(t.Topology.Submitted),
@@ -149,18 +110,6 @@ func (d *daemon) basics(ctx context.Context, t zkstate.TopologyState, replicas *
 		}
 	}
 	return basics
-}
-
-func (d *daemon) byID(ctx context.Context, id string) (*zkstate.Replicas, *zkstate.TopologyState, error) {
-	replicas, err := d.replicas(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	t := replicas.Cluster.ByID(id)
-	if t == nil {
-		return nil, nil, fmt.Errorf("%s is %w", id, thriftapi.ErrNotAlive)
-	}
-	return replicas, t, nil
 }
 
 func (d *daemon) TopologyInfo(ctx context.Context, id string) (thriftapi.TopologyInfo, error) {
@@ -194,7 +143,7 @@ func (d *daemon) describeExecutors(t zkstate.TopologyState, beats map[int]zkstat
 	var executors []thriftapi.Executor
 	for _, w := range t.Assignment.Workers {
 		for _, tasks := range w.Executors {
-			component := componentOf(t.Topology.Components, tasks)
+			component := t.Topology.Components[t.Topology.ComponentIndex(tasks.First)]
 			e := thriftapi.Executor{
 				Tasks: tasks, Component: component.ID, Spout: component.Spout, Host: w.Host, Port: w.Port, Stats: map[int]stats.Task{},
 				SupervisorID: w.SupervisorID, Logviewer: logviewers[w.SupervisorID], Silent: term != nil && term.IsOverdue(t.ID, w),
@@ -209,13 +158,6 @@ func (d *daemon) describeExecutors(t zkstate.TopologyState, beats map[int]zkstat
 	}
 	slices.SortFunc(executors, func(a, b thriftapi.Executor) int { return cmp.Compare(a.Tasks.First, b.Tasks.First) })
 	return executors
-}
-
-func componentOf(components []zkstate.Component, executor graph.Range) zkstate.Component {
-	i, _ := slices.BinarySearchFunc(components, executor.First, func(c zkstate.Component, task int) int {
-		return cmp.Compare(c.Tasks.Last, task)
-	})
-	return components[i]
 }
 
 // describeErrors has a key for every component, as Storm's does.

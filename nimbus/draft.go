@@ -45,7 +45,7 @@ func (f draft) store(t zkstate.TopologyState, distID string) (checksums map[stri
 }
 
 // publish stores and replicates a revision of t's files, and then calls record, which makes the one write that names
-// them. So they count whole or not at all. It removes them if that write is sure to have failed.
+// them. So a topology never names files that are half stored. It removes them if that write is sure to have failed.
 func (d *daemon) publish(ctx context.Context, t zkstate.TopologyState, revision int, f draft, record func(checksums map[string]string) error) (err error) {
 	release, err := d.reserveBlobs(ctx, blobKeysOf(f.conf))
 	if err != nil {
@@ -56,7 +56,7 @@ func (d *daemon) publish(ctx context.Context, t zkstate.TopologyState, revision 
 		return err
 	}
 	dist := zkstate.Dist{ID: zkstate.DistID(t.ID, revision)}
-	defer d.wakeCleaner()
+	defer d.dist.wake()
 	defer d.dist.Hold(dist.ID)()
 	if dist.Files, err = f.store(t, dist.ID); err != nil {
 		return errors.Join(fmt.Errorf("nimbus cannot store the topology: %w", err), d.dist.Remove(dist.ID))
@@ -73,11 +73,6 @@ func (d *daemon) publish(ctx context.Context, t zkstate.TopologyState, revision 
 		err = fmt.Errorf("%w: give it fewer components, executors or workers: %w", thriftapi.ErrInvalidTopology, err)
 	}
 	return errors.Join(err, d.dist.Remove(dist.ID))
-}
-
-// inDoubt reports whether a write that failed may have been applied.
-func inDoubt(ctx context.Context, err error) bool {
-	return errors.Is(err, zkstate.ErrUnavailable) || err != nil && ctx.Err() != nil
 }
 
 // beginRevision begins a change to new files, and returns their revision.

@@ -2,11 +2,16 @@ package nimbus
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/nimbus/internal/store"
+	"github.com/galestream/gale/zkstate"
 )
 
 func (d *daemon) BeginUpload(ctx context.Context) (string, error) {
@@ -24,8 +29,6 @@ func (d *daemon) FinishUpload(_ context.Context, location string) error {
 	return d.inbox.Finish(location)
 }
 
-func (d *daemon) wakeCleaner() { d.dist.wake() }
-
 // folderCheckInterval bounds how long a deleted file goes unnoticed. A check reads no file's contents.
 const folderCheckInterval = time.Second
 
@@ -39,13 +42,13 @@ func (d *daemon) keepClean(ctx context.Context) {
 		select {
 		case <-cleanups:
 			d.expireUploads()
-			d.wakeCleaner()
+			d.dist.wake()
 		case <-checks:
 			if err := d.lock.Renew(); err != nil {
 				complain.Do(func() { d.log.Error("cannot lock nimbus's folder again; will keep trying", "error", err) })
 			}
 			if d.dist.ForgetMissing() {
-				d.wakeCleaner()
+				d.dist.wake()
 			}
 			if d.blobs.contents.ForgetMissing() {
 				d.blobs.contents.wake()
@@ -62,12 +65,42 @@ func (d *daemon) expireUploads() {
 	}
 }
 
-// termFiles is the [leader.Files] of a daemon.
-type termFiles struct{ *daemon }
-
-func (f termFiles) Lacks(distID string) bool { return f.dist.Lacks(distID) }
-func (f termFiles) Released()                { f.wakeCleaner() }
-
-func (f termFiles) QuietPeriod(ctx context.Context, distID string) time.Duration {
-	return f.quietPeriod(ctx, distID)
+// openFolder takes {storm.local.dir}/nimbus for this process alone.
+func (d *daemon) openFolder() (closeFolder func(), err error) {
+	dir, err := filepath.Abs(filepath.Join(config.LocalDir.Get(d.conf), "nimbus"))
+	if err != nil {
+		return nil, err
+	}
+	if err := config.CheckNotStorms(dir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, config.Unwritable(config.LocalDir, err)
+	}
+	lock := store.NewLock(dir)
+	d.lock = lock
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, config.Unwritable(config.LocalDir, err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("another nimbus is using %s: give each its own %s", dir, config.LocalDir.Name)
+	}
+	announce := func(holdings zkstate.Holdings) { d.state.SetHoldings(holdings) }
+	dist, err := store.OpenDist(filepath.Join(dir, "stormdist"), d.log, announce)
+	d.dist = newShelf(dist, "a topology's files", "", (*zkstate.Client).Replicas)
+	if err == nil {
+		err = d.openBlobStore(filepath.Join(dir, "blobs"))
+	}
+	if err == nil {
+		d.inbox, err = store.OpenInbox(filepath.Join(dir, "inbox"), d.conf)
+	}
+	if err != nil {
+		_ = lock.Close()
+		return nil, fmt.Errorf("cannot use %s: %w", config.LocalDir.Name, err)
+	}
+	return func() {
+		d.inbox.Close()
+		_ = lock.Close()
+	}, nil
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-// History is [thriftapi.Historian.History].
+// History is [thriftapi.Nimbus.History].
 func (d *daemon) History(ctx context.Context, owner string) ([]string, error) {
 	// A topology joins the history before it leaves the cluster, so reading in this order misses none.
 	cluster, err := d.cluster(ctx)

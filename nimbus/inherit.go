@@ -124,7 +124,7 @@ func (d *daemon) checkNoneForgotten(ctx context.Context, s thriftapi.Submission,
 func (d *daemon) legacies(ctx context.Context, name string, record zkstate.StateRecord, running *zkstate.TopologyState) (legacies []resume.Legacy, homes []string, _ error) {
 	if running != nil {
 		// If its files are lost, the checkpoint must do: a replace is what mends them.
-		if topology, _, err := d.readDist(ctx, running.Dists()[0].ID); err == nil {
+		if topology, _, err := d.readDist(ctx, running.DistID()); err == nil {
 			legacies = append(legacies, resume.Running(topology))
 		}
 	}

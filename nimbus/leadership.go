@@ -9,7 +9,6 @@ import (
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/nimbus/internal/leader"
-	"github.com/galestream/gale/nimbus/internal/lifecycle"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -26,7 +25,7 @@ func (d *daemon) lead(ctx context.Context, state *zkstate.Leader) {
 	d.elected = make(chan struct{})
 	d.mu.Unlock()
 	d.log.Info("this nimbus now leads")
-	d.wakeCleaner()
+	d.dist.wake()
 
 	var duties sync.WaitGroup
 	duties.Go(func() { d.keepSizing(ctx, term) })
@@ -85,29 +84,23 @@ func (d *daemon) leading(ctx context.Context) (*leader.Term, error) {
 	}
 }
 
-func (d *daemon) Kill(ctx context.Context, name string, wait *time.Duration) error {
-	return d.change(ctx, name, func(t zkstate.Topology) (zkstate.Topology, error) {
-		return lifecycle.Kill(t, wait, time.Now()), nil
-	})
+// termFiles is the [leader.Files] of a daemon.
+type termFiles struct{ *daemon }
+
+func (f termFiles) Lacks(distID string) bool { return f.dist.Lacks(distID) }
+
+func (f termFiles) Released() { f.dist.wake() }
+
+func (f termFiles) QuietPeriod(ctx context.Context, distID string) time.Duration {
+	return f.quietPeriod(ctx, distID)
 }
 
-func (d *daemon) SetActive(ctx context.Context, name string, active bool) error {
-	return d.change(ctx, name, func(t zkstate.Topology) (zkstate.Topology, error) {
-		return lifecycle.SetActive(t, active)
-	})
-}
-
-func (d *daemon) change(ctx context.Context, name string, transition func(zkstate.Topology) (zkstate.Topology, error)) error {
-	term, err := d.leading(ctx)
-	if err != nil {
-		return err
+// campaign stands for election once this nimbus has every topology's files, or has tried for long enough.
+func (d *daemon) campaign(ctx context.Context, complete <-chan struct{}) error {
+	select {
+	case <-complete:
+	case <-time.After(headStart):
+	case <-ctx.Done():
 	}
-	return explainDoubt(term.Change(ctx, name, transition))
-}
-
-func explainDoubt(err error) error {
-	if errors.Is(err, zkstate.ErrUnavailable) {
-		return fmt.Errorf("nimbus cannot tell whether the change was stored, so repeat the command: %w", err)
-	}
-	return err
+	return d.state.Campaign(ctx, d.self, d.lead)
 }

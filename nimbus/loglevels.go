@@ -37,20 +37,6 @@ func (d *daemon) SetLogLevels(ctx context.Context, topology string, changes map[
 	})
 }
 
-// byIDOrName is for the calls whose argument Storm calls a name, and takes to be an id.
-func (d *daemon) byIDOrName(ctx context.Context, topology string) (*zkstate.TopologyState, error) {
-	cluster, err := d.cluster(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, t := range []*zkstate.TopologyState{cluster.ByID(topology), cluster.ByName(topology)} {
-		if t != nil {
-			return t, nil
-		}
-	}
-	return nil, fmt.Errorf("%s is %w", topology, thriftapi.ErrNotAlive)
-}
-
 func withLogLevels(t zkstate.Topology, changes map[string]thriftapi.LogLevel, now time.Time) (zkstate.Topology, error) {
 	levels := map[string]zkstate.LogLevel{}
 	maps.Copy(levels, t.LogLevels)

@@ -42,14 +42,10 @@ func (d *daemon) collect(out web.Samples) {
 	out.Gauge("cluster_slots_used", "Those that are assigned.", float64(used))
 	out.Gauge("cluster_topologies", "Topologies.", float64(len(cluster.Topologies)))
 	for _, t := range cluster.Topologies {
-		var executors int
-		for _, c := range t.Topology.Components {
-			executors += c.Executors
-		}
 		name := []string{"topology", t.Topology.Name}
 		out.Flag("topology_active", "Whether the spouts run.", t.Topology.Status == zkstate.Active, name...)
 		out.Gauge("topology_workers", "Workers that are assigned.", float64(len(t.Assignment.Workers)), name...)
-		out.Gauge("topology_workers_wanted", "Workers that the topology can use.", float64(min(t.Topology.WantedWorkers, executors)), name...)
+		out.Gauge("topology_workers_wanted", "Workers that the topology can use.", float64(min(t.Topology.WantedWorkers, t.Topology.Executors())), name...)
 	}
 	d.collectDiagnoses(ctx, out)
 }

@@ -4,10 +4,8 @@ package nimbus
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
+	"net"
 	"sync"
 	"time"
 
@@ -87,73 +85,30 @@ func Run(ctx context.Context, conf config.Config, log *slog.Logger) error {
 	defer d.vault.Close()
 
 	log.Info("nimbus is listening", "address", d.self.Address(), "http", httpListener.Addr().String(), "version", release.Version)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return thriftapi.Serve(ctx, listener, d, conf, log) })
-	group.Go(func() error {
-		return web.Server{Routes: web.Monitoring("nimbus", conf, d.health, d.collect), Config: conf, Log: log}.Serve(ctx, httpListener)
-	})
-	group.Go(func() error {
-		systemd.Notify(ctx, d.health)
-		return nil
-	})
-	complete := make(chan struct{})
-	group.Go(func() error {
-		defer d.state.Close() // so that a standby need not wait for the calls and copies under way to end
-		return d.campaign(ctx, complete)
-	})
-	group.Go(func() error {
-		d.keepCopies(ctx, d.dist, d.syncCopies, sync.OnceFunc(func() { close(complete) }))
-		return nil
-	})
-	group.Go(func() error {
-		d.keepCopies(ctx, d.blobs.contents, d.syncBlobs, func() {})
-		return nil
-	})
-	group.Go(func() error {
-		d.keepClean(ctx)
-		return nil
-	})
-	group.Go(func() error {
-		d.keepRoll(ctx)
-		return nil
-	})
-	return group.Wait()
+	return d.run(ctx, listener, httpListener)
 }
 
-// openFolder takes {storm.local.dir}/nimbus for this process alone.
-func (d *daemon) openFolder() (closeFolder func(), err error) {
-	dir, err := filepath.Abs(filepath.Join(config.LocalDir.Get(d.conf), "nimbus"))
-	if err != nil {
-		return nil, err
+// run gives each part its own goroutine, and ends them all if one fails.
+func (d *daemon) run(ctx context.Context, thriftListener, httpListener net.Listener) error {
+	parts, ctx := errgroup.WithContext(ctx)
+	spawn := func(part func()) {
+		parts.Go(func() error {
+			part()
+			return nil
+		})
 	}
-	if err := config.CheckNotStorms(dir); err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return nil, config.Unwritable(config.LocalDir, err)
-	}
-	lock := store.NewLock(dir)
-	d.lock = lock
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, config.Unwritable(config.LocalDir, err)
-	} else if !locked {
-		return nil, fmt.Errorf("another nimbus is using %s: give each its own %s", dir, config.LocalDir.Name)
-	}
-	announce := func(holdings zkstate.Holdings) { d.state.SetHoldings(holdings) }
-	dist, err := store.OpenDist(filepath.Join(dir, "stormdist"), d.log, announce)
-	d.dist = newShelf(dist, "a topology's files", "", (*zkstate.Client).Replicas)
-	if err == nil {
-		err = d.openBlobStore(filepath.Join(dir, "blobs"))
-	}
-	if err == nil {
-		d.inbox, err = store.OpenInbox(filepath.Join(dir, "inbox"), d.conf)
-	}
-	if err != nil {
-		_ = lock.Close()
-		return nil, fmt.Errorf("cannot use %s: %w", config.LocalDir.Name, err)
-	}
-	return func() {
-		d.inbox.Close()
-		_ = lock.Close()
-	}, nil
+	monitoring := web.Server{Routes: web.Monitoring("nimbus", d.conf, d.health, d.collect), Config: d.conf, Log: d.log}
+	hasAllFiles := make(chan struct{})
+	parts.Go(func() error { return thriftapi.Serve(ctx, thriftListener, d, d.conf, d.log) })
+	parts.Go(func() error { return monitoring.Serve(ctx, httpListener) })
+	parts.Go(func() error {
+		defer d.state.Close() // so that a standby need not wait for the calls and copies under way to end
+		return d.campaign(ctx, hasAllFiles)
+	})
+	spawn(func() { systemd.Notify(ctx, d.health) })
+	spawn(func() { d.keepCopies(ctx, d.dist, d.syncCopies, sync.OnceFunc(func() { close(hasAllFiles) })) })
+	spawn(func() { d.keepCopies(ctx, d.blobs.contents, d.syncBlobs, func() {}) })
+	spawn(func() { d.keepClean(ctx) })
+	spawn(func() { d.keepRoll(ctx) })
+	return parts.Wait()
 }

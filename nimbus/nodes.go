@@ -11,8 +11,6 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-var _ thriftapi.Nodes = (*daemon)(nil)
-
 func (d *daemon) SetDrained(ctx context.Context, node string, drained bool) (host string, _ error) {
 	term, err := d.leading(ctx)
 	if err != nil {

@@ -47,7 +47,7 @@ func (d *daemon) rebalance(ctx context.Context, name string, r thriftapi.Rebalan
 	}
 	running := replicas.Cluster.ByName(name)
 	if running == nil {
-		return fmt.Errorf("%s is %w", name, thriftapi.ErrNotAlive)
+		return thriftapi.NotAlive(name)
 	}
 	if d.onlyShortens(r, running.Topology) {
 		return explainDoubt(term.Change(ctx, name, func(t zkstate.Topology) (zkstate.Topology, error) {
@@ -123,11 +123,7 @@ func (d *daemon) resize(shape zkstate.Shape, r thriftapi.Rebalancing) (zkstate.S
 			problems = append(problems, fmt.Errorf("the topology has no component %.80q", id))
 		}
 	}
-	executors := 0
-	for _, c := range shape.Components {
-		executors += c.Executors
-	}
-	return shape, errors.Join(append(problems, d.checkSize(shape.WantedWorkers, executors))...)
+	return shape, errors.Join(append(problems, d.checkSize(shape.WantedWorkers, shape.Executors()))...)
 }
 
 // revise drafts a revision of the files with the configuration and the tasks that a rebalance asks for. It returns nil

@@ -67,20 +67,3 @@ func distIDs(t zkstate.TopologyState) (ids []string) {
 	slices.Sort(ids)
 	return ids
 }
-
-// await follows a topology, which is nil once removed, until judge has a verdict. It returns ifStopped if ctx ends first.
-func (d *daemon) await(ctx context.Context, id string, ifStopped error, judge func(*zkstate.TopologyState) (ended bool, failure error)) error {
-	for ctx.Err() == nil {
-		changed := d.state.RecordsChanged()
-		if cluster, err := d.cluster(ctx); err == nil {
-			if ended, failure := judge(cluster.ByID(id)); ended {
-				return failure
-			}
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
-	return ifStopped
-}

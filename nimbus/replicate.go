@@ -25,7 +25,7 @@ const (
 	parallelCopies = 4
 	// peerTimeout is how long a peer has to send one chunk.
 	peerTimeout = 10 * time.Second
-	// standbyPatience is how long a submit waits for a copy that nobody asked for. A frozen standby delays it that long.
+	// standbyPatience is how long a submit waits for a second copy that no setting demands. A frozen standby delays it that long.
 	standbyPatience = 5 * time.Second
 )
 
@@ -70,26 +70,18 @@ func (d *daemon) replicate(ctx context.Context, s *shelf, dist zkstate.Dist, con
 	}
 }
 
+// damaged is the status of a topology whose files are lost.
 const damaged = "damaged: no running nimbus holds its files, so its workers cannot move; " +
 	"start a nimbus that holds them, or use `storm jar --replace`"
 
 // isDamaged reports whether the files that t runs from are lost.
 func (d *daemon) isDamaged(t zkstate.TopologyState, replicas *zkstate.Replicas) bool {
-	id := t.Dists()[0].ID
+	id := t.DistID()
 	return len(replicas.Sources(id)) == 0 && d.dist.Lacks(id)
 }
 
-// campaign stands for election once this nimbus has every topology's files, or has tried for long enough.
-func (d *daemon) campaign(ctx context.Context, complete <-chan struct{}) error {
-	select {
-	case <-complete:
-	case <-time.After(headStart):
-	case <-ctx.Done():
-	}
-	return d.state.Campaign(ctx, d.self, d.lead)
-}
-
-// keepCopies has step make a shelf hold what the cluster needs and no more, until ctx ends. It calls complete whenever it does.
+// keepCopies calls step, which fetches the folders that a shelf lacks and removes those that nothing needs, whenever the
+// cluster changes. It calls complete after each step that succeeds, and returns when ctx ends.
 func (d *daemon) keepCopies(ctx context.Context, s *shelf, step func(context.Context) error, complete func()) {
 	interval := config.CodeSyncInterval.Get(d.conf)
 	retries := backoff.NewExponentialBackOff()
@@ -116,6 +108,7 @@ func (d *daemon) keepCopies(ctx context.Context, s *shelf, step func(context.Con
 	}
 }
 
+// syncCopies is the step of [daemon.keepCopies] for the topologies' files.
 func (d *daemon) syncCopies(ctx context.Context) error {
 	present, err := d.dist.Settled()
 	if err != nil {

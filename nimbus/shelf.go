@@ -30,6 +30,7 @@ func newShelf(folders *store.Dist, holds, keyPrefix string, replicas replicaRead
 	return &shelf{Dist: folders, holds: holds, keyPrefix: keyPrefix, replicas: replicas, stale: make(chan struct{}, 1)}
 }
 
+// wake has [daemon.keepCopies] look at the shelf again. It does not block.
 func (s *shelf) wake() {
 	select {
 	case s.stale <- struct{}{}:

@@ -19,8 +19,6 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-var _ thriftapi.States = (*daemon)(nil)
-
 // maxSavepoints is for one name. All are in the record that each commit writes.
 const maxSavepoints = 100
 

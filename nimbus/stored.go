@@ -20,7 +20,7 @@ func (d *daemon) Stored(ctx context.Context, id string) (*graph.Topology, config
 	if err != nil {
 		return nil, nil, err
 	}
-	topology, conf, err := d.readDist(ctx, t.Dists()[0].ID)
+	topology, conf, err := d.readDist(ctx, t.DistID())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -55,8 +55,12 @@ func (d *daemon) readDist(ctx context.Context, id string) (*graph.Topology, conf
 	if err != nil {
 		return nil, nil, err
 	}
-	conf, err := readStored(ctx, d, thriftapi.BlobKey(id, launch.ConfFile), config.DecodeStored)
+	conf, err := d.readConf(ctx, id)
 	return topology, conf, err
+}
+
+func (d *daemon) readConf(ctx context.Context, distID string) (config.Config, error) {
+	return readStored(ctx, d, thriftapi.BlobKey(distID, launch.ConfFile), config.DecodeStored)
 }
 
 func readStored[T any](ctx context.Context, d *daemon, key string, decode func([]byte) (T, error)) (none T, _ error) {

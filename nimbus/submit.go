@@ -39,20 +39,6 @@ func (d *daemon) Submit(ctx context.Context, s thriftapi.Submission) error {
 	return repeatIfOvertaken(attempt, leader.ErrOvertaken, thriftapi.ErrAlreadyAlive, thriftapi.ErrNotAlive)
 }
 
-// maxAttempts bounds how often one call starts over. Each time, another call has changed the topology.
-const maxAttempts = 20
-
-// repeatIfOvertaken calls attempt until it ends with none of the errors that say that another call came first.
-func repeatIfOvertaken(attempt func() error, signs ...error) (err error) {
-	for range maxAttempts {
-		err = attempt()
-		if !slices.ContainsFunc(signs, func(sign error) bool { return errors.Is(err, sign) }) {
-			break
-		}
-	}
-	return err
-}
-
 // submit judges a submission by the cluster as it is now, and launches it or replaces with it.
 func (d *daemon) submit(ctx context.Context, s thriftapi.Submission) error {
 	term, err := d.leading(ctx)

@@ -13,8 +13,6 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-var _ thriftapi.Transactions = (*daemon)(nil)
-
 func (d *daemon) TransactionNames(ctx context.Context) ([]string, error) {
 	if err := d.catchUp(ctx); err != nil {
 		return nil, err

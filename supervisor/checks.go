@@ -50,9 +50,3 @@ func (s *supervisor) checkMachine(ctx context.Context) {
 func isBadDisk(err error) bool {
 	return errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EIO)
 }
-
-// hasWorkers reports whether any is assigned here. Until ZooKeeper has been read, one may be.
-func (s *supervisor) hasWorkers() bool {
-	workers := s.workers()
-	return workers == nil || len(workers) > 0
-}

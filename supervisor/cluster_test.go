@@ -187,7 +187,7 @@ func (p *topology) assign(n *node, slots ...int) *topology {
 			zkstate.Worker{SupervisorID: id, Host: n.host, Port: n.ports[i], Generation: p.assignment.Generation})
 	}
 	if p.assignment.Generation == 1 {
-		must(p.t, p.leader.Create(p.t.Context(), zkstate.TopologyState{ID: p.id, Assignment: p.assignment}))
+		must(p.t, p.leader.Create(p.t.Context(), zkstate.TopologyState{ID: p.id, Assignment: p.assignment}, nil))
 	} else {
 		must(p.t, p.leader.SetAssignment(p.t.Context(), p.id, p.assignment))
 	}

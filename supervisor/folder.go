@@ -2,18 +2,14 @@ package supervisor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
-	"github.com/google/uuid"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/supervisor/internal/slot"
@@ -75,42 +71,13 @@ func (f folder) lock(ctx context.Context) (unlock func() error, err error) {
 	return lock.Close, err
 }
 
-type identity struct {
-	Version int    `json:"version"`
-	ID      string `json:"id"`
-	Host    string `json:"host"`
-}
-
-// supervisorID returns the id that the folder had before, if it can. Under another host name it makes a new one:
-// assignments name the old host, and a copied disk image must not make two nodes one.
-func (f folder) supervisorID(host string, log *slog.Logger) (string, error) {
-	path := f.path(identityFile)
-	var stored identity
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = errors.Join(json.Unmarshal(data, &stored), uuid.Validate(stored.ID))
+// closeToOthers keeps other users from the bundles and configurations, which hold the topologies' secrets.
+func (f folder) closeToOthers(log *slog.Logger) {
+	info, err := os.Stat(string(f))
+	if err == nil && info.Mode()&0o007 != 0 {
+		err = os.Chmod(string(f), info.Mode()&^0o007)
 	}
-	id := uuid.NewString()
-	switch {
-	case err == nil && stored.Host == host:
-		return stored.ID, nil
-	case err == nil:
-		log.Warn("taking a new id, since this node's name has changed", "was", stored.Host, "now", host)
-	default:
-		if !errors.Is(err, fs.ErrNotExist) {
-			log.Warn("replacing a damaged file", "file", path)
-		}
-		if former := f.workers().SupervisorID(); uuid.Validate(former) == nil {
-			id = former
-		}
-	}
-	return id, identity{identityVersion, id, host}.write(f)
-}
-
-func (i identity) write(to folder) error {
-	data, err := json.Marshal(i)
 	if err != nil {
-		return err
+		log.Warn("cannot close the supervisor's folder to other users: run chmod o= on it", "error", err)
 	}
-	return renameio.WriteFile(to.path(identityFile), data, 0o644, renameio.WithTempDir(string(to)))
 }

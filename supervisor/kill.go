@@ -32,7 +32,8 @@ func KillWorkers(ctx context.Context, conf config.Config, log *slog.Logger) erro
 		return lockErr
 	}
 	found, err := home.workers().Survey(log)
-	if err := errors.Join(err, stopAll(ctx, found, timingOf(conf).Grace, log)); err != nil || lockErr != nil {
+	err = errors.Join(err, stopAll(ctx, found, timingOf(conf).Grace, log))
+	if err != nil || lockErr != nil { // only the holder of the lock may tidy the folder
 		return err
 	}
 	return home.workers().Tidy(nil, log)

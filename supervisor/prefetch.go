@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/supervisor/internal/stormdist"
 	"github.com/galestream/gale/zkstate"
 )
@@ -53,10 +54,7 @@ func (p *prefetcher) start(ctx context.Context, dist zkstate.Dist) context.Cance
 			if err == nil {
 				return
 			}
-			select {
-			case <-time.After(prefetchPause):
-			case <-ctx.Done():
-			}
+			_ = wait.For(ctx, prefetchPause) // the loop's condition sees the end of ctx
 		}
 	})
 	return cancel

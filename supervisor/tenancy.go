@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -122,14 +121,4 @@ func (t *tenancy) keepIdentity() error {
 	}
 	t.log.Warn("restored the supervisor's identity", "file", path)
 	return nil
-}
-
-func (i identity) isAt(path string) bool {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	data, err := os.ReadFile(path)
-	var stored identity
-	return err == nil && json.Unmarshal(data, &stored) == nil && stored.ID == i.ID && stored.Host == i.Host
 }

@@ -137,6 +137,7 @@ func TestRESTHasStormsFieldsAndActions(t *testing.T) {
 	o.eventually("one worker", func() bool { return len(o.info("shop").Workers("")) == 1 })
 	post("/kill/0", "", id)
 	o.awaitNoTrace()
+	o.mentions(o.get(api+"/history/summary"), `{"topo-history":["`+id+`"]}`)
 }
 
 func TestRESTTakesEveryIdThatItGives(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
-// Blobs is what a [Nimbus] adds to keep users' blobs, which its OpenBlob then opens too. A call with a key that names
+// Blobs is the part of a [Nimbus] that keeps users' blobs, which its OpenBlob opens too. A call with a key that names
 // nothing fails with [ErrKeyNotFound].
 type Blobs interface {
 	// BeginCreateBlob and BeginUpdateBlob return the session of an upload. The first refuses with [ErrKeyExists].

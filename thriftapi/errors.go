@@ -11,7 +11,7 @@ import (
 )
 
 // Storm's declared exceptions. An error of a [Nimbus] that wraps one reaches the [Client] with the same text, and
-// still wraps it. The first two complete Storm's phrases: fmt.Errorf("%s is %w", name, ErrNotAlive).
+// still wraps it. The first two complete Storm's phrase "NAME is".
 var (
 	ErrAlreadyAlive    = errors.New("already alive")
 	ErrNotAlive        = errors.New("not alive")
@@ -20,6 +20,9 @@ var (
 	ErrKeyExists       = errors.New("already exists")
 	ErrBlobInUse       = errors.New("in use")
 )
+
+// NotAlive says in Storm's words that no topology has a name or an id. It wraps [ErrNotAlive].
+func NotAlive(topology string) error { return fmt.Errorf("%s is %w", topology, ErrNotAlive) }
 
 // invalid returns nil, or an ErrInvalidTopology that lists the problems.
 func invalid(problems ...error) error {

@@ -20,6 +20,8 @@ import (
 
 // A fakeNimbus is served on a real port. Tests set its fields before they start it.
 type fakeNimbus struct {
+	Nimbus // for the calls that only the tests of package nimbus make
+
 	port    int
 	conf    config.Config
 	cluster Cluster
@@ -137,6 +139,24 @@ func (f *fakeNimbus) OpenBlob(_ context.Context, key string) (fs.File, error) {
 	}
 	f.openBlobs.Add(1)
 	return countedFile{file, &f.openBlobs}, nil
+}
+
+func (f *fakeNimbus) DescribeBlob(_ context.Context, key string) (BlobInfo, error) {
+	if f.blobs[key] == nil {
+		return BlobInfo{}, fmt.Errorf("%w: %s", ErrKeyNotFound, key)
+	}
+	return BlobInfo{Version: f.blobs[key].ModTime.UnixMilli()}, nil
+}
+
+func (f *fakeNimbus) BlobCopies(context.Context, string) (int, error) { return 1, nil }
+func (f *fakeNimbus) History(context.Context, string) ([]string, error) {
+	return []string{"killed-1-1", f.info.ID}, nil
+}
+func (f *fakeNimbus) States(context.Context) ([]StateSummary, error)     { return nil, nil }
+func (f *fakeNimbus) TransactionNames(context.Context) ([]string, error) { return nil, nil }
+
+func (f *fakeNimbus) TransactionRecord(context.Context, string) (TransactionRecord, error) {
+	return TransactionRecord{}, nil
 }
 
 func (f *fakeNimbus) NameAllowed(_ context.Context, name string) (bool, error) {

@@ -19,6 +19,7 @@ type detail struct {
 	lacks string
 }
 
+// all stands for no limit, since no reply can hold more.
 const all = maxMessageBytes
 
 // details runs from the fullest to the barest.

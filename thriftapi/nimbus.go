@@ -20,8 +20,12 @@ import (
 
 // Nimbus is what [Serve] calls, concurrently. Storm's variants of these calls are derived from them.
 // The text of every error reaches the client.
-// It never gains a method: a later call goes in an optional interface.
 type Nimbus interface {
+	Blobs
+	Nodes
+	States
+	Transactions
+
 	// BeginUpload returns the location that names a new upload in later calls.
 	BeginUpload(ctx context.Context) (location string, err error)
 	UploadChunk(ctx context.Context, location string, chunk []byte) error
@@ -42,6 +46,8 @@ type Nimbus interface {
 	Leader(ctx context.Context) (NimbusSummary, error)
 	Cluster(ctx context.Context) (Cluster, error)
 	Topologies(ctx context.Context) ([]TopologySummary, error)
+	// History returns the ids of an owner's topologies, or with "" of all: the killed ones, and then those that run.
+	History(ctx context.Context, owner string) ([]string, error)
 	// TopologyInfo fails with [ErrNotAlive].
 	TopologyInfo(ctx context.Context, id string) (TopologyInfo, error)
 	// Stored returns the graph and the configuration that a topology runs with, or fails with [ErrNotAlive].

@@ -2,15 +2,13 @@ package thriftapi
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
-	"github.com/galestream/gale/internal/diagnosis"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
-// Nodes is what a [Nimbus] may also serve: the taking of machines out of service.
+// Nodes is the part of a [Nimbus] that takes machines out of service.
 type Nodes interface {
 	// SetDrained takes a host's name or a supervisor's id, and returns the host. It does not wait for anything to move.
 	SetDrained(ctx context.Context, node string, drained bool) (host string, _ error)
@@ -48,20 +46,14 @@ func decodeDrain(d *wire.Drain) Drain {
 }
 
 func (s service) SetDrained(ctx context.Context, node string, drained bool) (string, error) {
-	nimbus, isServed := s.nimbus.(Nodes)
-	if !isServed {
-		return "", errors.New("this nimbus cannot drain nodes")
-	}
-	return nimbus.SetDrained(ctx, node, drained)
+	return s.nimbus.SetDrained(ctx, node, drained)
 }
 
 // SetDrained is [Nodes.SetDrained].
 func (c *Client) SetDrained(ctx context.Context, node string, drained bool) (host string, _ error) {
-	err := c.do(ctx, func(ctx context.Context, nimbus *wire.NimbusClient) (err error) {
-		host, err = nimbus.SetDrained(ctx, node, drained)
-		return err
+	return ask(ctx, c, func(ctx context.Context, nimbus *wire.NimbusClient) (string, error) {
+		return nimbus.SetDrained(ctx, node, drained)
 	})
-	return host, err
 }
 
 // DrainOf returns the drain of a host, if it has one.
@@ -71,18 +63,6 @@ func (c Cluster) DrainOf(host string) (_ Drain, isDrained bool) {
 		return Drain{}, false
 	}
 	return c.Drains[i], true
-}
-
-// stuckDrains leaves out a drain that waits for a topology to find room, which is among that topology's problems.
-func (c Cluster) stuckDrains() (problems []diagnosis.Problem) {
-	for _, drain := range c.Drains {
-		for _, line := range drain.WaitsFor {
-			if reason, isStuck := strings.CutPrefix(line, CannotCopyState); isStuck {
-				problems = append(problems, diagnosis.OfStuckDrain(drain.Host, reason))
-			}
-		}
-	}
-	return problems
 }
 
 // ServiceOf says whether a supervisor is "in service", "unhealthy", "draining" or "drained". The reason has its failing

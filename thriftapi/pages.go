@@ -16,12 +16,6 @@ import (
 
 // This file serves the calls behind the pages of Storm's UI. All but the history are derived from other calls of a [Nimbus].
 
-// A Historian is a [Nimbus] that remembers killed topologies.
-type Historian interface {
-	// History returns the ids of an owner's topologies, or with "" of all: the killed ones, and then those that run.
-	History(ctx context.Context, owner string) ([]string, error)
-}
-
 // shortErrorBytes is what is left of an error's text in a page that would otherwise be too large.
 const shortErrorBytes = 1 << 7
 
@@ -145,10 +139,6 @@ func (s service) GetOwnerResourceSummaries(ctx context.Context, owner string) ([
 }
 
 func (s service) GetTopologyHistory(ctx context.Context, user string) (*wire.TopologyHistoryInfo, error) {
-	historian, remembers := s.nimbus.(Historian)
-	if !remembers {
-		return nil, errors.New("this nimbus keeps no history")
-	}
-	ids, err := historian.History(ctx, user)
+	ids, err := s.nimbus.History(ctx, user)
 	return &wire.TopologyHistoryInfo{TopoIds: ids}, err
 }

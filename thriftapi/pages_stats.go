@@ -37,27 +37,6 @@ func tasksOver(executors []Executor, window time.Duration) (tasks []stats.Task) 
 	return tasks
 }
 
-// totals adds up all the streams of some tasks.
-func totals(tasks []stats.Task) (out stats.Output, in stats.Input) {
-	for _, task := range tasks {
-		for _, o := range task.Outputs {
-			out.Emitted += o.Emitted
-			out.Transferred += o.Transferred
-			out.Acked += o.Acked
-			out.Failed += o.Failed
-			out.CompleteNanos += o.CompleteNanos
-		}
-		for _, i := range task.Inputs {
-			in.Executed += i.Executed
-			in.Acked += i.Acked
-			in.Failed += i.Failed
-			in.ExecuteNanos += i.ExecuteNanos
-			in.ProcessNanos += i.ProcessNanos
-		}
-	}
-	return out, in
-}
-
 // topologyStats counts every component's emits, but only the spouts' acks and fails, which are of whole trees.
 func topologyStats(executors []Executor) *wire.TopologyStats {
 	figures := &wire.TopologyStats{
@@ -89,7 +68,7 @@ func aggregate(isSpout bool, executors []Executor, window time.Duration) *wire.C
 	figures := spoutAggregate(out)
 	if !isSpout {
 		figures = boltAggregate(out, in)
-		figures.SpecificStats.Bolt.Capacity = new(capacity(executors))
+		figures.SpecificStats.Bolt.Capacity = new(Capacity(executors))
 	}
 	figures.CommonStats.NumExecutors = new(clamp32(len(executors)))
 	figures.CommonStats.NumTasks = new(countTasks(executors))
@@ -116,18 +95,6 @@ func boltAggregate(out stats.Output, in stats.Input) *wire.ComponentAggregateSta
 			ProcessLatencyMs: new(stats.MeanMillis(in.ProcessNanos, in.Acked)),
 		}},
 	}
-}
-
-// capacity is the share of the last ten minutes that the busiest task spent in Execute. Storm takes the busiest executor,
-// but here each task has a goroutine of its own.
-func capacity(executors []Executor) (highest float64) {
-	for _, task := range tasksOver(executors, stats.Windows[0]) {
-		if task.Millis > 0 {
-			_, in := totals([]stats.Task{task})
-			highest = max(highest, in.ExecuteNanos/float64(time.Millisecond)/float64(task.Millis))
-		}
-	}
-	return highest
 }
 
 func outputAggregates(isSpout bool, executors []Executor, window time.Duration) map[string]*wire.ComponentAggregateStats {

@@ -3,19 +3,12 @@ package thriftapi
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
-	"net"
-	"sync"
-	"time"
 
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/galestream/gale/internal/access"
-	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
-
-const handshakeTimeout = 10 * time.Second
 
 // A rule says who may make a call, and which field of its result is an AuthorizationException, or 0 if none is.
 type rule struct {
@@ -86,20 +79,6 @@ var rules = map[string]rule{
 	"getStates":                     {access.Readers, 1},
 	"getTransactionNames":           {access.Readers, 1},
 	"getTransactionRecord":          {access.Readers, 1},
-}
-
-// identify completes any TLS handshake, so that nothing of a stranger's is decoded. It returns how to learn the caller.
-// Without TLS that means searching the machine's sockets, which a connection that makes no call is spared.
-func identify(ctx context.Context, conn net.Conn, conf config.Config) (func() access.Caller, error) {
-	secure, isSecure := conn.(*tls.Conn)
-	if !isSecure {
-		return sync.OnceValue(func() access.Caller { return access.PlainCaller(conn, conf) }), nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	err := secure.HandshakeContext(ctx)
-	caller := access.CallerOf(new(secure.ConnectionState()))
-	return func() access.Caller { return caller }, err
 }
 
 // denial is the reply that refuses c, written without reading its arguments.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
@@ -27,8 +28,7 @@ const (
 	// frameTimeout is how long a whole request may take to arrive, or a whole reply to leave.
 	frameTimeout = time.Minute
 	// stopGrace is how long calls in progress have to answer once the server stops.
-	stopGrace   = time.Second
-	acceptPause = 100 * time.Millisecond
+	stopGrace = time.Second
 	// headerBytes holds the name and sequence number of any real call.
 	headerBytes = 256
 )
@@ -77,29 +77,20 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (s *server) accept(ctx context.Context, listener net.Listener, running *sync.WaitGroup) error {
-	for {
-		conn, err := listener.Accept()
-		switch {
-		case err == nil && s.peers.admit(conn):
-			running.Go(func() { s.converse(ctx, conn) })
-		case err == nil:
+	return network.AcceptAll(ctx, listener, s.log, func(conn net.Conn) {
+		if !s.peers.admit(conn) {
 			s.log.Warn("refused a Thrift connection: all are busy", "peer", conn.RemoteAddr(), config.MaxConnections.Name, s.peers.limit)
 			_ = conn.Close()
-		case ctx.Err() != nil:
-			return nil
-		case errors.Is(err, net.ErrClosed):
-			return err
-		default: // out of descriptors, most likely, which passes
-			s.log.Warn("cannot accept a Thrift connection", "error", err)
-			time.Sleep(acceptPause)
+			return
 		}
-	}
+		running.Go(func() { s.converse(ctx, conn) })
+	})
 }
 
 // converse answers the calls of one connection, in order.
 func (s *server) converse(ctx context.Context, conn net.Conn) {
 	defer s.peers.drop(conn)
-	caller, err := identify(ctx, conn, s.conf)
+	caller, err := access.Identify(ctx, conn, s.conf)
 	if err != nil {
 		if !errors.Is(err, io.EOF) && ctx.Err() == nil {
 			s.log.Warn("refused a connection without a valid certificate", "peer", conn.RemoteAddr(), "error", err)

@@ -141,7 +141,7 @@ func (s service) findSummary(ctx context.Context, sought string, matches func(To
 	if i := slices.IndexFunc(topologies, matches); i >= 0 {
 		return encodeSummary(topologies[i]), nil
 	}
-	return nil, declareNotAlive(fmt.Errorf("%s is %w", sought, ErrNotAlive))
+	return nil, declareNotAlive(NotAlive(sought))
 }
 
 func (s service) GetTopologyInfo(ctx context.Context, id string) (*wire.TopologyInfo, error) {

@@ -8,7 +8,7 @@ import (
 	"github.com/galestream/gale/internal/manifest"
 )
 
-// States is what a [Nimbus] may also serve: the state of checkpointed topologies, by their names, whether or not they run.
+// States is the part of a [Nimbus] for the state of checkpointed topologies, by their names, whether or not they run.
 type States interface {
 	// States are in order of name.
 	States(ctx context.Context) ([]StateSummary, error)

@@ -58,44 +58,6 @@ func byWindow[Sums any](tasks map[int]stats.Task, windows []time.Duration, sum f
 	return sums
 }
 
-func sumOutputs(tasks []stats.Task) map[string]stats.Output {
-	sums := map[string]stats.Output{}
-	for _, task := range tasks {
-		for _, output := range task.Outputs {
-			sum := sums[output.Stream]
-			sum.Emitted += output.Emitted
-			sum.Transferred += output.Transferred
-			sum.Acked += output.Acked
-			sum.Failed += output.Failed
-			sum.CompleteNanos += output.CompleteNanos
-			sums[output.Stream] = sum
-		}
-	}
-	return sums
-}
-
-func sumInputs(tasks []stats.Task) map[*wire.GlobalStreamId]stats.Input {
-	sums := map[wire.GlobalStreamId]stats.Input{}
-	for _, task := range tasks {
-		for _, input := range task.Inputs {
-			id := wire.GlobalStreamId{ComponentId: input.Source, StreamId: input.Stream}
-			sum := sums[id]
-			sum.Executed += input.Executed
-			sum.Acked += input.Acked
-			sum.Failed += input.Failed
-			sum.ExecuteNanos += input.ExecuteNanos
-			sum.ProcessNanos += input.ProcessNanos
-			sums[id] = sum
-		}
-	}
-	// The generated maps have pointers for keys, which are no use for adding up.
-	byPointer := make(map[*wire.GlobalStreamId]stats.Input, len(sums))
-	for id, sum := range sums {
-		byPointer[&id] = sum
-	}
-	return byPointer
-}
-
 // figure picks one figure of each stream in each window.
 func figure[Stream comparable, Sum, Figure any](windows map[string]map[Stream]Sum, pick func(Sum) Figure) map[string]map[Stream]Figure {
 	figures := make(map[string]map[Stream]Figure, len(windows))

@@ -3,14 +3,13 @@ package thriftapi
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/galestream/gale/internal/transaction"
 	"github.com/galestream/gale/thriftapi/internal/wire"
 )
 
-// Transactions is what a [Nimbus] may also serve: the records of transactional topologies, by the names that those
+// Transactions is the part of a [Nimbus] for the records of transactional topologies, by the names that those
 // gave to transactional.New.
 type Transactions interface {
 	TransactionNames(ctx context.Context) ([]string, error)
@@ -29,29 +28,14 @@ type TransactionRecord struct {
 	Progress   transaction.Progress
 }
 
-func (s service) transactions() (Transactions, error) {
-	if served, ok := s.nimbus.(Transactions); ok {
-		return served, nil
-	}
-	return nil, errors.New("this nimbus does not serve transactional records")
-}
-
 func (s service) GetTransactionNames(ctx context.Context) ([]string, error) {
-	nimbus, err := s.transactions()
-	if err != nil {
-		return nil, err
-	}
-	names, err := nimbus.TransactionNames(ctx)
+	names, err := s.nimbus.TransactionNames(ctx)
 	// A nil list would be sent as no result at all.
 	return append([]string{}, names...), err
 }
 
 func (s service) GetTransactionRecord(ctx context.Context, name string) (*wire.TransactionRecord, error) {
-	nimbus, err := s.transactions()
-	if err != nil {
-		return nil, err
-	}
-	record, err := nimbus.TransactionRecord(ctx, name)
+	record, err := s.nimbus.TransactionRecord(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -60,19 +44,11 @@ func (s service) GetTransactionRecord(ctx context.Context, name string) (*wire.T
 }
 
 func (s service) SkipTransaction(ctx context.Context, name string, txid int64, onlyMissing bool) error {
-	nimbus, err := s.transactions()
-	if err != nil {
-		return err
-	}
-	return nimbus.SkipTransaction(ctx, name, transaction.Skip{TxID: txid, OnlyMissing: onlyMissing})
+	return s.nimbus.SkipTransaction(ctx, name, transaction.Skip{TxID: txid, OnlyMissing: onlyMissing})
 }
 
 func (s service) ResetTransactions(ctx context.Context, name string) error {
-	nimbus, err := s.transactions()
-	if err != nil {
-		return err
-	}
-	return nimbus.ResetTransactions(ctx, name)
+	return s.nimbus.ResetTransactions(ctx, name)
 }
 
 // TransactionNames lists the transactional records.

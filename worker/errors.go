@@ -99,7 +99,7 @@ func (s *errorStore) run(ctx context.Context) {
 			unstored = s.take()
 		}
 		unstored = s.store(ctx, unstored)
-		_ = wait.For(ctx, errorPause) // the loop's condition sees it
+		_ = wait.For(ctx, errorPause) // the loop's condition sees the end of ctx
 	}
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastErrorsTime)
 	defer cancel()

@@ -5,12 +5,8 @@ package worker
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/galestream/gale/internal/blob"
@@ -20,9 +16,7 @@ import (
 	"github.com/galestream/gale/internal/launch"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/program"
-	"github.com/galestream/gale/internal/secret"
 	"github.com/galestream/gale/internal/vault"
-	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/worker/internal/engine"
 	"github.com/galestream/gale/worker/internal/mesh"
 	"github.com/galestream/gale/worker/internal/runner"
@@ -39,9 +33,6 @@ func Run(ctx context.Context, spec launch.Worker, definitions []*program.Definit
 func RunWithoutProgram(ctx context.Context, spec launch.Worker, planOf func(*graph.Topology) *program.Plan) error {
 	return run(ctx, spec, func(submitted *graph.Topology) (*program.Plan, error) { return planOf(submitted), nil })
 }
-
-// A planner returns the plan of the graph that was submitted.
-type planner func(submitted *graph.Topology) (*program.Plan, error)
 
 func run(ctx context.Context, spec launch.Worker, plan planner) error {
 	p := &process{spec: spec}
@@ -103,48 +94,6 @@ type process struct {
 	mesh    *mesh.Mesh
 	runner  *runner.Runner
 	storage *clusterStorage
-}
-
-func (p *process) load(plan planner) (err error) {
-	if p.submitted, err = launch.ReadStored(p.spec.DistDir, launch.CodeFile, thriftapi.DecodeCode); err != nil {
-		return err
-	}
-	if p.conf, err = launch.ReadStored(p.spec.DistDir, launch.ConfFile, config.DecodeStored); err != nil {
-		return err
-	}
-	if p.spec.HeapMB > 0 {
-		p.conf[config.WorkerMemoryMB.Name] = p.spec.HeapMB
-	}
-	secret.RememberIn([]any{p.spec.Node, p.conf, p.submitted.Parameters})
-	p.log = p.logLevels.logger(os.Stderr, config.Merge(p.spec.Node, p.conf))
-	slog.SetDefault(p.log)
-	if p.plan, err = plan(p.submitted); err != nil {
-		return err
-	}
-	secret.RememberExpected()
-	p.plan.Resources = filepath.Join(p.spec.DistDir, launch.ResourcesDir)
-	return p.openBlobs()
-}
-
-// rebuild calls the topology's definition, and checks that it gives the graph that was submitted.
-func rebuild(submitted *graph.Topology, definitions []*program.Definition) (*program.Plan, error) {
-	if !submitted.NeedsProgram() {
-		return &program.Plan{Graph: submitted}, nil
-	}
-	name := submitted.Definition
-	i := slices.IndexFunc(definitions, func(d *program.Definition) bool { return d.Name() == name })
-	if i < 0 {
-		return nil, fmt.Errorf("the bundle's program has no definition %q; pass it to gale.Main or gale.Init", name)
-	}
-	plan, err := definitions[i].Plan(submitted.Parameters)
-	if err != nil {
-		return nil, err
-	}
-	if err := graph.Diff(submitted, plan.Graph); err != nil {
-		return nil, fmt.Errorf("definition %s built another graph in the worker than in the submitter; "+
-			"it must depend on its parameters alone:\n%w", name, err)
-	}
-	return plan, nil
 }
 
 // follow applies the topology's state, and reports whether it still has a place for this worker.

@@ -47,6 +47,7 @@ type Client struct {
 	timeout time.Duration
 	log     *slog.Logger
 	protection
+	// obstacle is why the latest attempt to connect has failed, or nil.
 	obstacle atomic.Pointer[error]
 	complain rate.Sometimes
 	// refusal is why the client has stopped by itself.
@@ -203,4 +204,25 @@ func (c *Client) follow(ctx context.Context, step func(*link) error) {
 			return
 		}
 	}
+}
+
+// Health returns nil while the client can use ZooKeeper, and otherwise why not. It does not wait.
+func (c *Client) Health() error {
+	if l, _ := c.current(); l != nil {
+		return nil
+	}
+	if err := c.refused(); err != nil {
+		return err
+	}
+	err := fmt.Errorf("waiting for ZooKeeper at %s", strings.Join(c.servers, ", "))
+	if obstacle := c.obstacle.Load(); obstacle != nil {
+		return fmt.Errorf("%w: %w", err, *obstacle)
+	}
+	return err
+}
+
+// obstructed notes why there is no connection, and says so now and then.
+func (c *Client) obstructed(err error) {
+	c.obstacle.Store(&err)
+	c.complain.Do(func() { c.log.Warn("waiting for ZooKeeper", "servers", c.servers, "reason", err) })
 }

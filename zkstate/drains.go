@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"time"
-
-	"github.com/go-zookeeper/zk"
 )
 
 // drainsNode lists the hosts that operators have taken out of service.
@@ -95,14 +93,5 @@ func (l *Leader) SetDrained(ctx context.Context, host string, drained bool) erro
 	if drained {
 		hosts[host] = time.Now()
 	}
-	data, err := encode(drainsRecord{recordVersion, hosts})
-	if err != nil {
-		return err
-	}
-	write := createOp(at, data, zk.FlagPersistent)
-	if stored.exists {
-		write = setOp(at, data)
-	}
-	_, err = l.write(ctx, write)
-	return err
+	return l.put(ctx, at, drainsRecord{recordVersion, hosts}, stored.exists)
 }

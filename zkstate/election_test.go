@@ -41,14 +41,14 @@ func TestAStandbyTakesOverWhenTheLeaderStops(t *testing.T) {
 func TestARestartedNimbusDoesNotWaitForItsOldSessionAndFencesIt(t *testing.T) {
 	conf := startZooKeeper(t)
 	old := campaign(t, connect(t, conf), 1).await(t, "the first term", term.isOn)
-	must(t, old.Create(t.Context(), oneWorker("t", 1, 1)))
+	must(t, old.Create(t.Context(), oneWorker("t", 1, 1), nil))
 	current := lead(t, conf)
 	testenv.Eventually(t, "the old term to end", old.isOver)
 
 	_, serialErr := old.NextSerial(t.Context())
 	for write, err := range map[string]error{
 		"NextSerial":    serialErr,
-		"Create":        old.Create(t.Context(), oneWorker("u", 1, 1)),
+		"Create":        old.Create(t.Context(), oneWorker("u", 1, 1), nil),
 		"SetTopology":   old.SetTopology(t.Context(), "t", Topology{Status: Killed}),
 		"SetAssignment": old.SetAssignment(t.Context(), "t", Assignment{}),
 		"Remove":        old.Remove(t.Context(), "t"),
@@ -73,10 +73,10 @@ func TestACutConnectionEndsTheTermButNotThePlace(t *testing.T) {
 	awaitNimbuses(t, c, 1, 2)
 	proxy.Cut()
 	testenv.Eventually(t, "the term to end", first.isOver)
-	if err := first.Create(t.Context(), oneWorker("t", 1, 1)); !errors.Is(err, ErrUnavailable) {
+	if err := first.Create(t.Context(), oneWorker("t", 1, 1), nil); !errors.Is(err, ErrUnavailable) {
 		t.Errorf("a write after the cut gave %v", err)
 	}
-	must(t, terms.await(t, "another term", term.isOn).Create(t.Context(), oneWorker("t", 1, 1)))
+	must(t, terms.await(t, "another term", term.isOn).Create(t.Context(), oneWorker("t", 1, 1), nil))
 	if len(standby.All()) > 0 {
 		t.Error("the standby led")
 	}
@@ -99,7 +99,7 @@ func TestRecordsAreCompressedWhenLargeAndRefusedWhenTooLarge(t *testing.T) {
 	leader := lead(t, startZooKeeper(t))
 	large := oneWorker("large", 1, 1)
 	large.Assignment.Workers[0].Executors = graph.Range{First: 1, Last: graph.MaxTasks}.Split(graph.MaxTasks)
-	must(t, leader.Create(t.Context(), large))
+	must(t, leader.Create(t.Context(), large, nil))
 
 	noise := func(bytes int) []byte {
 		data := make([]byte, bytes)
@@ -111,7 +111,7 @@ func TestRecordsAreCompressedWhenLargeAndRefusedWhenTooLarge(t *testing.T) {
 	}
 	together := oneWorker("together", 1, 1)
 	together.Assignment.LinkSecret, together.Topology.Platforms = noise(800_000), slices.Repeat([]string{"a"}, 100_000)
-	if err := leader.Create(t.Context(), together); !errors.Is(err, ErrTooLarge) {
+	if err := leader.Create(t.Context(), together, nil); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("two records over the limit gave %v", err)
 	}
 	cluster, err := leader.Cluster(t.Context()) // over the same link, so it was not dropped

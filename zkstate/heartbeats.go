@@ -56,9 +56,10 @@ func (c *Client) WriteHeartbeats(ctx context.Context, topologyID string, beats m
 }
 
 // DrainingBeat is the heartbeat interval while nimbus waits for a topology to drain. It is short, but a large topology
-// keeps to 500 writes a second, which a ZooKeeper ensemble bears.
+// keeps to what a ZooKeeper ensemble bears: each worker's beat is one request, which rewrites a znode for each of its tasks.
 func (a Assignment) DrainingBeat() time.Duration {
-	return max(200*time.Millisecond, time.Duration(len(a.Workers))*time.Second/500)
+	const shortest, requestsPerSecond, znodesPerSecond = 200 * time.Millisecond, 500, 5000
+	return max(shortest, time.Duration(len(a.Workers))*time.Second/requestsPerSecond, time.Duration(a.Tasks())*time.Second/znodesPerSecond)
 }
 
 // A pulse is the heartbeat of a worker's lowest task, which also speaks for the others.
@@ -158,11 +159,12 @@ func (c *Client) Heartbeats(ctx context.Context, t TopologyState) (map[int]Beat,
 
 func (l *link) heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, error) {
 	var tasks []int
-	var workers []Worker
+	var writers []launch.WorkerID
 	for _, w := range t.Assignment.Workers {
 		for _, executor := range w.Executors {
 			for task := range executor.All() {
-				tasks, workers = append(tasks, task), append(workers, w)
+				tasks = append(tasks, task)
+				writers = append(writers, w.ID())
 			}
 		}
 	}
@@ -174,7 +176,7 @@ func (l *link) heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, e
 	}
 	beats := make(map[int]Beat, len(tasks))
 	for i, n := range nodes {
-		if n.record != nil && n.record.WorkerID == workers[i].ID() {
+		if n.record != nil && n.record.WorkerID == writers[i] {
 			beats[tasks[i]] = Beat{*n.record, n.stat.Mzxid}
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-
-	"github.com/go-zookeeper/zk"
 )
 
 // historyKept is how many killed topologies are remembered.
@@ -61,14 +59,5 @@ func (l *Leader) writeHistory(ctx context.Context, added PastTopology) error {
 		return nil // an earlier attempt at the removal got this far
 	}
 	past = append(past, added)
-	data, err := encode(historyRecord{Version: recordVersion, Topologies: past[max(0, len(past)-historyKept):]})
-	if err != nil {
-		return err
-	}
-	write := setOp(at, data)
-	if !stored.exists {
-		write = createOp(at, data, zk.FlagPersistent)
-	}
-	_, err = l.write(ctx, write)
-	return err
+	return l.put(ctx, at, historyRecord{Version: recordVersion, Topologies: past[max(0, len(past)-historyKept):]}, stored.exists)
 }

@@ -15,7 +15,7 @@ func TestTheHistoryKeepsTheLatestKilledTopologiesOnceEach(t *testing.T) {
 	kill := func(id string) []PastTopology {
 		topology := oneWorker(id, 1, 1)
 		topology.Topology.Name, topology.Topology.Owner = "counts", "grace"
-		must(t, leader.Create(t.Context(), topology))
+		must(t, leader.Create(t.Context(), topology, nil))
 		must(t, leader.addToHistory(t.Context(), topology)) // as a removal that was interrupted has
 		must(t, leader.RemoveKilled(t.Context(), topology))
 		past, err := c.History(t.Context())

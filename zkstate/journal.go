@@ -68,7 +68,8 @@ func (c *Client) ClaimJournal(ctx context.Context, name string, claimant Claiman
 		running, err := readOnce[Topology](ctx, l, l.paths.of(stormsDir, owner))
 		if err != nil {
 			return nil, nil, err
-		} else if running.exists {
+		}
+		if running.exists {
 			return nil, nil, fmt.Errorf("topology %s is using it: kill that, or choose another name", owner)
 		}
 	}
@@ -115,7 +116,7 @@ func (j *Journal) write(ctx context.Context, l *link, document []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := l.writeAs(ctx, j.claimant, newOp(&zk.SetDataRequest{Path: j.path, Data: data, Version: j.version}, j.path, data)); err != nil {
+	if err := l.writeAs(ctx, j.claimant, setVersionOp(j.path, data, j.version)); err != nil {
 		return err
 	}
 	j.version++

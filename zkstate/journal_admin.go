@@ -91,7 +91,7 @@ func (l *Leader) EditJournal(ctx context.Context, name string, edit func(Journal
 		if err != nil {
 			return err
 		}
-		_, err = l.write(ctx, newOp(&zk.SetDataRequest{Path: at, Data: data, Version: stored.stat.Version}, at, data))
+		_, err = l.write(ctx, setVersionOp(at, data, stored.stat.Version))
 		if !errors.Is(err, zk.ErrBadVersion) {
 			return err
 		}

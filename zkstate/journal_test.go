@@ -17,7 +17,7 @@ func TestAJournalHasOneWriterAndOutlivesItsTopology(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c := lead(t, conf), connect(t, conf)
 	first, moved, second := oneWorker("first", 1, 1), oneWorker("first", 1, 2), oneWorker("second", 1, 1)
-	must(t, errors.Join(leader.Create(t.Context(), first), leader.Create(t.Context(), second)))
+	must(t, errors.Join(leader.Create(t.Context(), first, nil), leader.Create(t.Context(), second, nil)))
 	claim := func(claimant Claimant, want string) *Journal {
 		t.Helper()
 		journal, document, err := c.ClaimJournal(t.Context(), "counts", claimant)
@@ -56,7 +56,7 @@ func TestAJournalHasOneWriterAndOutlivesItsTopology(t *testing.T) {
 func TestAWriterLearnsOfAnEditBeforeItReplacesIt(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
-	must(t, leader.Create(t.Context(), topology))
+	must(t, leader.Create(t.Context(), topology, nil))
 	journal, _, err := c.ClaimJournal(t.Context(), "counts", claimantOf(topology, "id"))
 	must(t, errors.Join(err, journal.Write(t.Context(), []byte("1"))))
 
@@ -76,7 +76,7 @@ func TestAWriterLearnsOfAnEditBeforeItReplacesIt(t *testing.T) {
 func TestJournalsAreDeletedTogetherOnceTheirTopologyIsGone(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
-	must(t, leader.Create(t.Context(), topology))
+	must(t, leader.Create(t.Context(), topology, nil))
 	for _, name := range []string{"counts", "counts@in/0", "other"} {
 		_, _, err := c.ClaimJournal(t.Context(), name, claimantOf(topology, "id"))
 		must(t, err)

@@ -3,7 +3,6 @@ package zkstate
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/go-zookeeper/zk"
 )
@@ -48,13 +47,9 @@ func (l *Leader) NextSerial(ctx context.Context) (int, error) {
 	return int(results[0].Stat.Version), nil
 }
 
-// Create writes all of a new topology's znodes, or none.
-func (l *Leader) Create(ctx context.Context, t TopologyState) error {
-	return l.CreateWithState(ctx, t, nil)
-}
-
-// CreateWithState is [Leader.Create], and in the same write [Leader.EditState] for the topology's name, unless edit is nil.
-func (l *Leader) CreateWithState(ctx context.Context, t TopologyState, edit func(*StateRecord) error) error {
+// Create writes all of a new topology's znodes, or none. Unless edit is nil, the same write does [Leader.EditState] for
+// the topology's name.
+func (l *Leader) Create(ctx context.Context, t TopologyState, edit func(*StateRecord) error) error {
 	topology, assignment, err := t.encode()
 	if err != nil {
 		return err
@@ -67,13 +62,8 @@ func (l *Leader) CreateWithState(ctx context.Context, t TopologyState, edit func
 		createOp(at.of(stormsDir, t.ID), topology, zk.FlagPersistent))
 }
 
-// Update replaces both of a topology's records, or neither.
-func (l *Leader) Update(ctx context.Context, t TopologyState) error {
-	return l.UpdateWithState(ctx, t, nil)
-}
-
-// UpdateWithState is [Leader.Update], and in the same write [Leader.EditState] for the topology's name, unless edit is nil.
-func (l *Leader) UpdateWithState(ctx context.Context, t TopologyState, edit func(*StateRecord) error) error {
+// Update replaces both of a topology's records, or neither. It takes edit as [Leader.Create] does.
+func (l *Leader) Update(ctx context.Context, t TopologyState, edit func(*StateRecord) error) error {
 	topology, assignment, err := t.encode()
 	if err != nil {
 		return err
@@ -114,6 +104,20 @@ func (l *Leader) set(ctx context.Context, at string, record any) error {
 	return goneIfAbsent(err)
 }
 
+// put writes a record that only the leader writes, and creates its znode unless that exists.
+func (l *Leader) put(ctx context.Context, at string, record any, exists bool) error {
+	data, err := encode(record)
+	if err != nil {
+		return err
+	}
+	write := createOp(at, data, zk.FlagPersistent)
+	if exists {
+		write = setOp(at, data)
+	}
+	_, err = l.write(ctx, write)
+	return err
+}
+
 // Remove deletes a topology's record and assignment together. That stops its workers from writing, so that
 // [Leader.Sweep] can delete the rest.
 func (l *Leader) Remove(ctx context.Context, id string) error {
@@ -130,58 +134,4 @@ func goneIfAbsent(err error) error {
 		return ErrGone
 	}
 	return err
-}
-
-// Sweep deletes whatever is left of topologies that have no record. It may run beside [Leader.Create].
-func (l *Leader) Sweep(ctx context.Context) error {
-	for _, name := range []string{assignmentsDir, workerbeatsDir, errorsDir} {
-		// In this order: whatever is listed first was created with a record, which the second list then has too.
-		folder := l.link.paths.of(name)
-		found, err := l.link.children(ctx, folder)
-		if err != nil {
-			return err
-		}
-		recorded, err := l.link.children(ctx, l.link.paths.of(stormsDir))
-		if err != nil {
-			return err
-		}
-		for _, id := range found {
-			if slices.Contains(recorded, id) {
-				continue
-			}
-			// Heartbeats have no children, and there may be tens of thousands.
-			if err := l.deleteTree(ctx, folder+"/"+id, name == workerbeatsDir); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (l *Leader) deleteTree(ctx context.Context, root string, flat bool) error {
-	ops, err := l.deletions(ctx, root, flat)
-	if err != nil {
-		return err
-	}
-	for _, run := range splitBySize(l.fence, ops) {
-		if _, err := l.write(ctx, run...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// deletions lists the operations that delete a tree, children first. If flat, root's children are taken to have none.
-func (l *Leader) deletions(ctx context.Context, root string, flat bool) ([]op, error) {
-	names, err := l.link.children(ctx, root)
-	if err != nil {
-		return nil, err
-	}
-	below, err := inParallel(len(names), func(i int) ([]op, error) {
-		if flat {
-			return []op{deleteOp(root + "/" + names[i])}, nil
-		}
-		return l.deletions(ctx, root+"/"+names[i], false)
-	})
-	return append(slices.Concat(below...), deleteOp(root)), err
 }

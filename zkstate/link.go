@@ -114,8 +114,11 @@ func createOp(at string, data []byte, flags int32) op {
 	return newOp(&zk.CreateRequest{Path: at, Data: data, Flags: flags}, at, data)
 }
 
-func setOp(at string, data []byte) op {
-	return newOp(&zk.SetDataRequest{Path: at, Data: data, Version: anyVersion}, at, data)
+func setOp(at string, data []byte) op { return setVersionOp(at, data, anyVersion) }
+
+// setVersionOp fails with [zk.ErrBadVersion] if the znode has been written since it had that version.
+func setVersionOp(at string, data []byte, version int32) op {
+	return newOp(&zk.SetDataRequest{Path: at, Data: data, Version: version}, at, data)
 }
 
 func deleteOp(at string) op {

@@ -70,7 +70,7 @@ func TestThePasswordIsChangedWithoutLockingAnyoneOut(t *testing.T) {
 	conf := startWith(t)
 	withOld, withNew := clientWith(t, conf, "old"), clientWith(t, conf, "new")
 	first := connect(t, conf, password("old"))
-	must(t, campaign(t, first, 1).await(t, "a term", term.isOn).Create(t.Context(), oneWorker("id", 1, 1)))
+	must(t, campaign(t, first, 1).await(t, "a term", term.isOn).Create(t.Context(), oneWorker("id", 1, 1), nil))
 	first.Close()
 	oldWorker, newWorker := connect(t, conf, password("old")), connect(t, conf, password("new"))
 	testenv.Eventually(t, "the new password to be refused", func() bool {

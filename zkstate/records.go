@@ -1,7 +1,9 @@
 package zkstate
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
@@ -64,6 +66,20 @@ type Shape struct {
 	Blobs []string `json:"blobs,omitempty"`
 	// Demand is what it asks for beside slots.
 	Demand Demand `json:"demand,omitzero"`
+}
+
+// Executors counts those of all components.
+func (s Shape) Executors() (count int) {
+	for _, c := range s.Components {
+		count += c.Executors
+	}
+	return count
+}
+
+// ComponentIndex returns the place in s.Components of the one that has a task. For a task beyond them all, it is the last.
+func (s Shape) ComponentIndex(task int) int {
+	i, _ := slices.BinarySearchFunc(s.Components, task, func(c Component, task int) int { return cmp.Compare(c.Tasks.Last, task) })
+	return min(i, len(s.Components)-1)
 }
 
 // A Component is the size of a spout or a bolt.
@@ -145,9 +161,12 @@ func DistID(topologyID string, revision int) string {
 	return fmt.Sprintf("%s-r%d", topologyID, revision)
 }
 
+// DistID names the folder of the files that t runs from.
+func (t TopologyState) DistID() string { return DistID(t.ID, t.Assignment.Revision) }
+
 // Dists lists the folders that the topology needs now, the running one first.
 func (t TopologyState) Dists() []Dist {
-	dists := []Dist{{DistID(t.ID, t.Assignment.Revision), t.Assignment.Files}}
+	dists := []Dist{{t.DistID(), t.Assignment.Files}}
 	if alternate := t.Assignment.Alternate; alternate != nil && alternate.Revision != t.Assignment.Revision {
 		dists = append(dists, Dist{DistID(t.ID, alternate.Revision), alternate.Files})
 	}

@@ -12,7 +12,7 @@ import (
 func TestWorkersAddUpOneErrorAndNoFloodCrowdsOutAPanic(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c := lead(t, conf), connect(t, conf)
-	must(t, leader.Create(t.Context(), oneWorker("t", 1, 1)))
+	must(t, leader.Create(t.Context(), oneWorker("t", 1, 1), nil))
 	report := func(text string, second int64) {
 		if err := c.ReportError(t.Context(), "t", "bolt", stats.ErrorReport{Text: text, Time: time.Unix(second, 0)}); err != nil {
 			t.Error(err)

@@ -3,8 +3,6 @@ package zkstate
 import (
 	"context"
 	"time"
-
-	"github.com/go-zookeeper/zk"
 )
 
 // rollNode lists the supervisors that the cluster should have, since their own records go with their sessions.
@@ -44,14 +42,5 @@ func (l *Leader) SetRoll(ctx context.Context, supervisors []KnownSupervisor) err
 	if err != nil {
 		return err
 	}
-	data, err := encode(rollRecord{recordVersion, supervisors})
-	if err != nil {
-		return err
-	}
-	write := createOp(at, data, zk.FlagPersistent)
-	if stored.exists {
-		write = setOp(at, data)
-	}
-	_, err = l.write(ctx, write)
-	return err
+	return l.put(ctx, at, rollRecord{recordVersion, supervisors}, stored.exists)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/internal/wait"
 )
 
 const (
@@ -114,4 +115,48 @@ func (l *link) surveyFolder(ctx context.Context, folder string) (hasOwn bool, st
 func isOwnRecord(data []byte) bool {
 	var record struct{ Version int }
 	return decode(data, &record) == nil && record.Version > 0
+}
+
+// enter returns nil once a new link may be used. While the root refuses the client it asks again, since a nimbus may yet
+// open the root to its password. But a client that finds a foreign root before it has ever used one gives up for good.
+func (l *link) enter() error {
+	if err := l.authenticate(l.alive); err != nil {
+		return err
+	}
+	// A server may lag, and what it has not yet heard of would look absent.
+	if err := l.sync(l.alive); err != nil {
+		return err
+	}
+	for {
+		err := l.checkRoot(l.alive)
+		switch {
+		case err == nil:
+			l.client.hasEntered = true
+			return nil
+		case errors.Is(err, ErrForeignRoot) && !l.client.hasEntered:
+			l.client.giveUp(err)
+			return err
+		case !errors.Is(err, ErrForeignRoot) && !errors.Is(err, ErrCredentials):
+			return err
+		}
+		l.client.obstructed(err)
+		if err := wait.For(l.alive, retryPause); err != nil {
+			return err
+		}
+	}
+}
+
+// giveUp stops the client, so that a daemon ends with the reason.
+func (c *Client) giveUp(reason error) {
+	c.refusal.Store(&reason)
+	c.stop()
+	c.announceChange("")
+}
+
+// refused returns why the client has given up, or nil.
+func (c *Client) refused() error {
+	if reason := c.refusal.Load(); reason != nil {
+		return *reason
+	}
+	return nil
 }

@@ -232,5 +232,5 @@ func (l *link) stateOp(ctx context.Context, name string, stored node[StateRecord
 	if !stored.exists {
 		return createOp(at, data, zk.FlagPersistent), l.ensure(ctx, l.paths.of(statesDir))
 	}
-	return newOp(&zk.SetDataRequest{Path: at, Data: data, Version: stored.stat.Version}, at, data), nil
+	return setVersionOp(at, data, stored.stat.Version), nil
 }

@@ -38,7 +38,7 @@ func TestOnlyTheLatestRunOfAnAssignedWorkerCommits(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c := lead(t, conf), connect(t, conf)
 	first, moved := oneWorker("first", 1, 1), oneWorker("first", 1, 2)
-	must(t, leader.Create(t.Context(), first))
+	must(t, leader.Create(t.Context(), first, nil))
 	expectFenced := func(claim *StateClaim, want error) {
 		t.Helper()
 		if err := claim.Commit(t.Context(), manifest.Checkpoint{Number: 9}); !errors.Is(err, want) {
@@ -64,7 +64,7 @@ func TestOnlyTheLatestRunOfAnAssignedWorkerCommits(t *testing.T) {
 	expectFenced(last, ErrGone)
 
 	second := oneWorker("second", 1, 1)
-	must(t, errors.Join(leader.Sweep(t.Context()), leader.Create(t.Context(), second)))
+	must(t, errors.Join(leader.Sweep(t.Context()), leader.Create(t.Context(), second, nil)))
 	if _, resumed := claimState(t, c, second); resumed.Run != 4 || resumed.ID != record.ID || resumed.Committed.Number != 1 {
 		t.Fatalf("the next topology got %+v", resumed)
 	}
@@ -73,7 +73,7 @@ func TestOnlyTheLatestRunOfAnAssignedWorkerCommits(t *testing.T) {
 func TestAPinFencesNoClaimAndACommitMayBeRepeated(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
-	must(t, leader.Create(t.Context(), topology))
+	must(t, leader.Create(t.Context(), topology, nil))
 	claim, _ := claimState(t, c, topology)
 	must(t, claim.Commit(t.Context(), manifest.Checkpoint{Number: 1}))
 
@@ -95,7 +95,7 @@ func TestNothingCommitsDuringATrial(t *testing.T) {
 	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
 	topology.Topology.Name, topology.Topology.Origin = "counts", &graph.Origin{Parameters: "digest"}
 	topology.Topology.Change = &Change{Stage: Trying}
-	must(t, leader.CreateWithState(t.Context(), topology, func(*StateRecord) error { return nil }))
+	must(t, leader.Create(t.Context(), topology, func(*StateRecord) error { return nil }))
 	claim, _ := claimState(t, c, topology)
 
 	brief, cancel := context.WithTimeout(t.Context(), 3*commitPause)
@@ -104,7 +104,7 @@ func TestNothingCommitsDuringATrial(t *testing.T) {
 		t.Fatalf("a commit during the trial gave %v", err)
 	}
 	topology.Topology.Change = nil
-	must(t, leader.Update(t.Context(), topology))
+	must(t, leader.Update(t.Context(), topology, nil))
 	must(t, claim.Commit(t.Context(), manifest.Checkpoint{Number: 1}))
 	if got := committed(t, c); got.Number != 1 || got.Origin.Parameters != "digest" {
 		t.Fatalf("after the trial: %+v", got)
@@ -115,7 +115,7 @@ func TestATopologyThatIsKilledOnTrialCommitsNothing(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
 	topology.Topology.Name, topology.Topology.Status = "counts", Killed
-	must(t, leader.CreateWithState(t.Context(), topology, func(r *StateRecord) error {
+	must(t, leader.Create(t.Context(), topology, func(r *StateRecord) error {
 		r.Trial = &Trial{Committed: &manifest.Checkpoint{Number: 7}}
 		return nil
 	}))
@@ -136,7 +136,7 @@ func TestAKillEndsTheLastRunSoThatItsFilesAreSwept(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
 	topology.Topology.Name = "counts"
-	must(t, leader.Create(t.Context(), topology))
+	must(t, leader.Create(t.Context(), topology, nil))
 	claim, claimed := claimState(t, c, topology)
 	must(t, claim.Commit(t.Context(), manifest.Checkpoint{Number: 7}))
 	must(t, leader.RemoveKilled(t.Context(), topology))
@@ -152,7 +152,7 @@ func TestATopologyWhoseRecordIsGoneDoesNotStartEmpty(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, topology := lead(t, conf), connect(t, conf), oneWorker("id", 1, 1)
 	topology.Topology.Origin = &graph.Origin{}
-	must(t, leader.Create(t.Context(), topology))
+	must(t, leader.Create(t.Context(), topology, nil))
 	_, _, err := c.ClaimState(t.Context(), "counts", claimantOf(topology, "id"))
 	if err == nil || !strings.Contains(err.Error(), "storm state restore counts") {
 		t.Fatalf("got %v", err)
@@ -201,7 +201,7 @@ func TestACommitWaitsOutAnOutage(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, topology := lead(t, conf), oneWorker("id", 1, 1)
 	c, proxy := connectByProxy(t, conf)
-	must(t, leader.Create(t.Context(), topology))
+	must(t, leader.Create(t.Context(), topology, nil))
 	claim, _ := claimState(t, c, topology)
 
 	proxy.Freeze()

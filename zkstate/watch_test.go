@@ -28,7 +28,7 @@ func TestWatchesFollowATopologyFromAbsenceToAbsence(t *testing.T) {
 	awaitAbsence()
 
 	leader := lead(t, conf)
-	must(t, leader.Create(t.Context(), oneWorker(oddID, 1, 1)))
+	must(t, leader.Create(t.Context(), oneWorker(oddID, 1, 1), nil))
 	for generation := range int64(50) {
 		must(t, leader.SetAssignment(t.Context(), oddID, oneWorker(oddID, 1, generation+1).Assignment))
 	}
@@ -45,7 +45,7 @@ func TestWatchesFollowATopologyFromAbsenceToAbsence(t *testing.T) {
 func TestWatchesNeverTakeAnOutageForAbsence(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader := lead(t, conf)
-	must(t, leader.Create(t.Context(), oneWorker("t", 1, 1)))
+	must(t, leader.Create(t.Context(), oneWorker("t", 1, 1), nil))
 	c, proxy := connectByProxy(t, conf, shortSession)
 	var all history[map[string]Assignment]
 	var one history[*TopologyState]
@@ -86,7 +86,7 @@ func TestWatchesNeverTakeAnOutageForAbsence(t *testing.T) {
 func TestRequestsLeftFromABrokenConnectionHideNoChange(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader := lead(t, conf)
-	must(t, leader.Create(t.Context(), oneWorker("t", 1, 1)))
+	must(t, leader.Create(t.Context(), oneWorker("t", 1, 1), nil))
 	c, proxy := connectByProxy(t, conf)
 	var all history[map[string]Assignment]
 	background(t, func(ctx context.Context) { c.WatchAssignments(ctx, all.Add) })
@@ -151,14 +151,14 @@ func TestAPathIsWatchedOnceHoweverOftenItIsRead(t *testing.T) {
 func TestADamagedRecordStopsNothing(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c := lead(t, conf), connect(t, conf)
-	must(t, leader.Create(t.Context(), oneWorker("damaged", 1, 1)))
+	must(t, leader.Create(t.Context(), oneWorker("damaged", 1, 1), nil))
 	var all history[map[string]Assignment]
 	background(t, func(ctx context.Context) { c.WatchAssignments(ctx, all.Add) })
 	all.await(t, "the first assignment", func(m map[string]Assignment) bool { return len(m) == 1 })
 
 	_, err := leader.write(t.Context(), setOp(c.paths.of(assignmentsDir, "damaged"), []byte(`{"vers`)))
 	must(t, err)
-	must(t, leader.Create(t.Context(), oneWorker("sound", 1, 1)))
+	must(t, leader.Create(t.Context(), oneWorker("sound", 1, 1), nil))
 	seen := all.await(t, "the second assignment", func(m map[string]Assignment) bool { return m["sound"].Generation == 1 })
 	if len(seen["damaged"].Workers) != 1 {
 		t.Errorf("the damaged assignment was delivered as %+v", seen["damaged"])

@@ -39,7 +39,7 @@ func transactions(t *testing.T, c *Client, state TopologyState) int {
 func TestHeartbeatsTakeOneTransactionUnlessTheyAreTooLarge(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, state := lead(t, conf), connect(t, conf), oneWorker(oddID, 150, 1)
-	must(t, leader.Create(t.Context(), state))
+	must(t, leader.Create(t.Context(), state, nil))
 	must(t, c.WriteHeartbeats(t.Context(), oddID, beatsOf(oneWorker(oddID, 3, 1), stats.Task{}))) // so that some exist, and some not
 	for _, step := range []struct{ bytes, want int }{{10, 1}, {10_000, 2}, {10, 1}} {
 		figures := stats.Task{Metrics: map[string]float64{strings.Repeat("m", step.bytes): 1}}
@@ -53,7 +53,7 @@ func TestHeartbeatsTakeOneTransactionUnlessTheyAreTooLarge(t *testing.T) {
 func TestAHeartbeatIsWrittenEvenIfItsStatisticsCannotBe(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, state := lead(t, conf), connect(t, conf), oneWorker("t", 1, 1)
-	must(t, leader.Create(t.Context(), state))
+	must(t, leader.Create(t.Context(), state, nil))
 	err := c.WriteHeartbeats(t.Context(), "t", beatsOf(state, stats.Task{Metrics: map[string]float64{"ratio": math.NaN()}}))
 	if err == nil || !strings.Contains(err.Error(), "task 1") {
 		t.Errorf("got %v", err)
@@ -71,7 +71,7 @@ func TestOnlyThePresentGenerationIsHeard(t *testing.T) {
 		must(t, err)
 		return pulses[0].WriteID
 	}
-	must(t, leader.Create(t.Context(), old))
+	must(t, leader.Create(t.Context(), old, nil))
 	for range 2 {
 		before := pulse(old)
 		must(t, c.WriteHeartbeats(t.Context(), "t", beatsOf(old, stats.Task{})))
@@ -103,7 +103,7 @@ func TestOnlyThePresentGenerationIsHeard(t *testing.T) {
 func TestARemovedTopologyLeavesNoZnodeThoughItsWorkerWritesOn(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, state := lead(t, conf), connect(t, conf), oneWorker(oddID, 20, 1)
-	must(t, errors.Join(leader.Create(t.Context(), state), leader.Create(t.Context(), oneWorker("other", 1, 1))))
+	must(t, errors.Join(leader.Create(t.Context(), state, nil), leader.Create(t.Context(), oneWorker("other", 1, 1), nil)))
 	var worker errgroup.Group
 	for _, write := range []func(int) error{
 		func(int) error { return c.WriteHeartbeats(t.Context(), oddID, beatsOf(state, stats.Task{})) },
@@ -132,7 +132,7 @@ func TestARemovedTopologyLeavesNoZnodeThoughItsWorkerWritesOn(t *testing.T) {
 func TestTheNewestErrorsAreKeptAndLongOnesAbridged(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c := lead(t, conf), connect(t, conf)
-	must(t, leader.Create(t.Context(), oneWorker("t", 1, 1)))
+	must(t, leader.Create(t.Context(), oneWorker("t", 1, 1), nil))
 	for i := range 13 {
 		must(t, c.ReportError(t.Context(), "t", "a/b", stats.ErrorReport{Text: fmt.Sprint(i)}))
 	}
@@ -152,7 +152,7 @@ func TestTheNewestErrorsAreKeptAndLongOnesAbridged(t *testing.T) {
 func TestAPulseSpeaksForAllOfAWorkersTasks(t *testing.T) {
 	conf := startZooKeeper(t)
 	leader, c, state := lead(t, conf), connect(t, conf), oneWorker("t", 3, 1)
-	must(t, leader.Create(t.Context(), state))
+	must(t, leader.Create(t.Context(), state, nil))
 	for _, last := range []stats.Task{{Started: true}, {Idle: true}} {
 		beats := beatsOf(state, stats.Task{Started: true, Idle: true, Progress: 2})
 		beat := beats[3]

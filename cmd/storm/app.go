@@ -60,16 +60,3 @@ func (a *app) withCluster(body func(ctx context.Context, conf config.Config, nim
 		return body(ctx, conf, nimbus, arguments)
 	})
 }
-
-// needs accepts exactly one argument, or with orMore at least one, and names it when it is missing.
-func needs(what string, orMore bool) cobra.PositionalArgs {
-	return func(command *cobra.Command, arguments []string) error {
-		if len(arguments) == 0 {
-			return fmt.Errorf("%s needs %s", command.Name(), what)
-		}
-		if len(arguments) > 1 && !orMore {
-			return fmt.Errorf("%s takes only %s, but was given %q", command.Name(), what, arguments)
-		}
-		return nil
-	}
-}

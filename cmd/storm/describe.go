@@ -7,10 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,11 +24,7 @@ func (a *app) describe() *cobra.Command {
 		Short: "Show how a topology is doing, and name its bottleneck",
 		Args:  needs(aName, false),
 		RunE: a.withCluster(func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, names []string) error {
-			info, err := nimbus.TopologyInfoByName(ctx, names[0])
-			if err != nil {
-				return err
-			}
-			graph, _, err := nimbus.Stored(ctx, info.ID)
+			info, graph, err := findTopology(ctx, nimbus, names[0])
 			if err != nil {
 				return err
 			}
@@ -150,51 +143,4 @@ func printComponent(w io.Writer, c diagnosis.Component) {
 	unacked := max(float64(c.Pending), c.Total.Executed-c.Total.Acked-c.Total.Failed) // a spout's, or a bolt's
 	fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\t%.0f%%\t%s\t%d\t%.0f\t%s\t%d\n", printable(c.ID), c.TaskCount, figure(c.Throughput(c.Spout)),
 		figure(c.Rate.Failed), busy, 100*c.Blocked, execute, c.Queued, unacked, skew, c.Restarts)
-}
-
-// shownErrors is how many of a component's latest errors are listed, and how many of its crashes.
-const shownErrors = 3
-
-func printLatestErrors(info thriftapi.TopologyInfo) {
-	printTable("ERROR OF\tTIMES\tFIRST\tLAST\tFIRST LINE (storm get-errors --json has the rest)", func(w io.Writer) {
-		for _, component := range componentsOf(info) {
-			listed := map[bool]int{}
-			for _, report := range info.Errors[component] {
-				report = report.Completed()
-				listed[report.Crash]++
-				if listed[report.Crash] > shownErrors {
-					continue
-				}
-				times := strconv.FormatInt(report.Count, 10)
-				if report.Varies {
-					times += " alike"
-				}
-				fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%.120s\n", printable(component), times, ago(report.First), ago(report.Time), printable(report.Summary()))
-			}
-		}
-	})
-}
-
-func ago(then time.Time) string {
-	return fmt.Sprint(max(0, time.Since(then)).Round(time.Second), " ago")
-}
-
-// printTable prints nothing if there are no rows.
-func printTable(heading string, write func(io.Writer)) {
-	var rows strings.Builder
-	write(&rows)
-	if rows.Len() > 0 {
-		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		fmt.Fprintf(table, "\n%s\n%s", heading, &rows)
-		_ = table.Flush()
-	}
-}
-
-// figure has at least three digits that count, and no exponent.
-func figure(n float64) string {
-	if n >= 100 || n <= -100 {
-		return fmt.Sprintf("%.0f", n)
-	}
-	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", n), 64) // it has only just been written
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }

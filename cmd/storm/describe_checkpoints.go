@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/galestream/gale/internal/diagnosis"
 	"github.com/galestream/gale/internal/stats"
@@ -62,5 +61,3 @@ func printAwaited(w io.Writer, awaited []string) {
 		fmt.Fprintf(w, "  Waiting: %s\n", printable(what))
 	}
 }
-
-func millis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }

@@ -10,9 +10,6 @@ import (
 	"github.com/galestream/gale/internal/stats"
 )
 
-// unknown stands for a figure that does not apply, or is not known.
-const unknown = "-"
-
 func printWatermark(w io.Writer, held *diagnosis.HeldWatermark) {
 	if held == nil {
 		return
@@ -31,14 +28,6 @@ func printWatermark(w io.Writer, held *diagnosis.HeldWatermark) {
 	default:
 		fmt.Fprintf(w, " It is held by task %d of %s.\n", held.Task, printable(held.Component))
 	}
-}
-
-// roughly drops the digits of a long time that tell nothing.
-func roughly(d time.Duration) time.Duration {
-	if d >= 10*time.Second {
-		return d.Round(time.Second)
-	}
-	return d.Round(time.Millisecond)
 }
 
 func printHoldings(components []diagnosis.Component) {

@@ -77,11 +77,11 @@ func (l *logReader) run(ctx context.Context) error {
 		return cmp.Or(failure, absence, l.explainNone(live))
 	}
 	if absence != nil {
-		fmt.Fprintln(os.Stderr, "warning:", printable(absence.Error()))
+		warn(absence.Error())
 	}
 	if l.follow {
 		if failure != nil {
-			fmt.Fprintln(os.Stderr, "warning:", printable(failure.Error()))
+			warn(failure.Error())
 		}
 		l.keepFollowing(ctx, workers)
 		return nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,9 +96,6 @@ func (m *monitor) run(ctx context.Context, nimbus *thriftapi.Client, name string
 		}
 	}
 }
-
-// componentsOf includes those that have no executor yet.
-func componentsOf(info thriftapi.TopologyInfo) []string { return slices.Sorted(maps.Keys(info.Errors)) }
 
 func (m *monitor) printComponents(info thriftapi.TopologyInfo) error {
 	if m.asJSON {

@@ -106,7 +106,7 @@ func (p *profiler) fetch(ctx context.Context, supervisors nodeapi.Client, worker
 	}
 	for i, w := range workers {
 		if failures[i] != nil {
-			warn(fmt.Errorf("one worker is left out: %w", failures[i]))
+			warn("one worker is left out: " + failures[i].Error())
 			continue
 		}
 		answered, answers = append(answered, w), append(answers, bodies[i])

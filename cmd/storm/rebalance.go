@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -42,15 +41,12 @@ While a rebalance or a replace is under way, -w alone shortens its wait.`,
 		Args:    needs(aName, false),
 	}
 	flags := command.Flags()
-	flags.VarP(&given.seconds, "wait", "w", "pause the spouts for `SECS`, rather than until the topology has drained")
+	declareWait(flags, &given.seconds, "pause the spouts for `SECS`, rather than until the topology has drained")
 	flags.Int32VarP(&given.workers, "num-workers", "n", 0, "run on `N` workers")
 	flags.StringArrayVarP(&given.executors, "executor", "e", nil, "set a component's executors, as `COMPONENT=N`; repeatable")
 	flags.StringArrayVar(&given.tasks, "tasks", nil, "set a component's tasks, and as many executors, as `COMPONENT=N`; repeatable")
 	flags.StringVarP(&given.conf, "topology-conf", "t", "", "override the topology's configuration with a `JSON` object")
 	flags.StringVarP(&given.resources, "resources", "r", "", "set what components' executors ask for, with a `JSON` object by component")
-	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		return pflag.NormalizedName(strings.Replace(name, "wait-time-secs", "wait", 1))
-	})
 	command.RunE = func(command *cobra.Command, names []string) error {
 		r, err := given.parse(flags)
 		if err != nil {
@@ -67,11 +63,8 @@ While a rebalance or a replace is under way, -w alone shortens its wait.`,
 }
 
 func (f rebalanceFlags) parse(flags *pflag.FlagSet) (thriftapi.Rebalancing, error) {
-	r := thriftapi.Rebalancing{Workers: int(f.workers)}
+	r := thriftapi.Rebalancing{Workers: int(f.workers), Wait: givenWait(flags, f.seconds)}
 	var problems []error
-	if flags.Changed("wait") {
-		r.Wait = new(time.Duration(f.seconds) * time.Second)
-	}
 	if flags.Changed("num-workers") && f.workers < 1 {
 		problems = append(problems, errors.New("-n must be 1 or more workers"))
 	}
@@ -144,16 +137,12 @@ func rebalance(ctx context.Context, conf config.Config, name string, r thriftapi
 
 // warnOfAutoscaling says what a submit would. It leaves any error for the rebalance itself to meet.
 func warnOfAutoscaling(ctx context.Context, nimbus *thriftapi.Client, name string, conf config.Config) {
-	info, err := nimbus.TopologyInfoByName(ctx, name)
-	if err != nil {
-		return
-	}
-	topology, _, err := nimbus.Stored(ctx, info.ID)
+	_, topology, err := findTopology(ctx, nimbus, name)
 	if err != nil {
 		return
 	}
 	for _, doubt := range graph.AutoscaleDoubts(topology, conf) {
-		fmt.Fprintln(os.Stderr, "warning:", printable(doubt))
+		warn(doubt)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -60,7 +59,7 @@ A CONDITION is FIELD=VALUE, FIELD!=VALUE, FIELD~TEXT, a comparison such as FIELD
 					return errEnough
 				}
 				return err
-			}, warn)
+			}, func(err error) { warn(err.Error()) })
 			if errors.Is(err, errEnough) {
 				return nil
 			}
@@ -76,8 +75,6 @@ A CONDITION is FIELD=VALUE, FIELD!=VALUE, FIELD~TEXT, a comparison such as FIELD
 	flags.BoolVar(&asJSON, "json", false, "print each tuple as a line of JSON")
 	return command
 }
-
-func warn(err error) { fmt.Fprintln(os.Stderr, "warning:", printable(err.Error())) }
 
 // shownValueLength is how many characters of a tuple's values a line has, unless it is JSON.
 const shownValueLength = 1000
@@ -106,28 +103,11 @@ func aimAtOperator(ctx context.Context, nimbus *thriftapi.Client, name string, r
 	if request.Inputs || request.Stream != "" {
 		return
 	}
-	info, err := nimbus.TopologyInfoByName(ctx, name)
-	if err != nil {
-		return
-	}
-	graph, _, err := nimbus.Stored(ctx, info.ID)
+	_, graph, err := findTopology(ctx, nimbus, name)
 	if err != nil {
 		return
 	}
 	if c := graph.Running(request.Component); c != nil {
 		request.Component, request.Stream = c.ID, request.Component
 	}
-}
-
-// findWorkers returns those that run a component of a topology, or with "" all. There is at least one.
-func findWorkers(ctx context.Context, nimbus *thriftapi.Client, name, component string) ([]nodeapi.Worker, error) {
-	info, err := nimbus.TopologyInfoByName(ctx, name)
-	workers := info.Workers(component)
-	switch {
-	case err != nil || len(workers) > 0:
-		return workers, err
-	case len(info.Executors) == 0:
-		return nil, fmt.Errorf("%s has no workers: %s", name, info.SchedulerStatus)
-	}
-	return nil, fmt.Errorf("%s has no component %q: choose from %q", name, component, componentsOf(info))
 }

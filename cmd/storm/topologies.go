@@ -2,17 +2,13 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
-	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/galestream/gale/thriftapi"
 )
@@ -80,16 +76,6 @@ func printTopologies(topologies []thriftapi.TopologySummary) {
 	}
 }
 
-// printable keeps another user's text from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
-
 func (a *app) kill() *cobra.Command {
 	var seconds wholeSeconds
 	var ignoreErrors bool
@@ -99,10 +85,7 @@ func (a *app) kill() *cobra.Command {
 		Args:  needs(aName, true),
 	}
 	command.RunE = a.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, names []string) error {
-		var wait *time.Duration
-		if command.Flags().Changed("wait") {
-			wait = new(time.Duration(seconds) * time.Second)
-		}
+		wait := givenWait(command.Flags(), seconds)
 		var killed []string
 		var failures []error
 		for _, name := range names {
@@ -120,11 +103,8 @@ func (a *app) kill() *cobra.Command {
 		noteUndeliveredAfterKill(ctx, nimbus, killed)
 		return errors.Join(failures...)
 	})
-	command.Flags().VarP(&seconds, "wait", "w", "wait `SECS` between stopping the spouts and removing the topology")
+	declareWait(command.Flags(), &seconds, "wait `SECS` between stopping the spouts and removing the topology")
 	command.Flags().BoolVarP(&ignoreErrors, "ignore-errors", "i", false, "go on to the other names after a failure")
-	command.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		return pflag.NormalizedName(strings.Replace(name, "wait-time-secs", "wait", 1))
-	})
 	return command
 }
 
@@ -149,53 +129,4 @@ func (a *app) setActive(use, summary, done string, active bool) *cobra.Command {
 			return err
 		}),
 	}
-}
-
-func (a *app) getErrors() *cobra.Command {
-	var inFull bool
-	command := &cobra.Command{
-		Use:   "get-errors NAME",
-		Short: "Print the latest error of each of a topology's components, as JSON",
-		Args:  needs(aName, false),
-		RunE: a.withNimbus(func(ctx context.Context, nimbus *thriftapi.Client, names []string) error {
-			info, err := nimbus.TopologyInfoByName(ctx, names[0])
-			switch {
-			case errors.Is(err, thriftapi.ErrNotAlive) && !inFull:
-				return printJSON(map[string]any{"Failure": "No topologies running with name " + names[0]})
-			case err != nil:
-				return err
-			case inFull:
-				return printAllErrors(info)
-			}
-			latest := map[string]string{}
-			for component, reports := range info.Errors {
-				if len(reports) > 0 {
-					latest[component] = reports[0].Text
-				}
-			}
-			return printJSON(map[string]any{"Topology Name": info.Name, "Comp-Errors": latest})
-		}),
-	}
-	command.Flags().BoolVar(&inFull, "json", false, "print every stored error with its count, times and worker, and fail if there is no such topology")
-	return command
-}
-
-func printAllErrors(info thriftapi.TopologyInfo) error {
-	list := []map[string]any{}
-	for _, component := range componentsOf(info) {
-		for _, e := range info.Errors[component] {
-			e = e.Completed()
-			list = append(list, map[string]any{
-				"component": component, "error": e.Text, "time": e.Time.UTC(), "host": e.Host, "port": e.Port,
-				"count": e.Count, "first": e.First.UTC(), "crash": e.Crash, "varies": e.Varies,
-			})
-		}
-	}
-	return printJSON(list)
-}
-
-func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }

@@ -55,22 +55,11 @@ func (s *summer) Finish(ctx context.Context, batch *transactional.Batch) error {
 }
 
 // A ledger records commits, as "txid:sum".
-type ledger struct {
-	mu      sync.Mutex
-	commits []string
-}
+type ledger struct{ testenv.List[string] }
 
 func (l *ledger) commit(_ context.Context, batch *transactional.Batch, sum int64) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.commits = append(l.commits, fmt.Sprint(batch.TxID(), ":", sum))
+	l.Add(fmt.Sprint(batch.TxID(), ":", sum))
 	return nil
-}
-
-func (l *ledger) all() []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Clone(l.commits)
 }
 
 func sumsOfTens(batches, times int) (commits []string) {
@@ -89,14 +78,14 @@ func TestBatchesAreProcessedTogetherAndCommittedInOrder(t *testing.T) {
 		b.BasicBolt("watch", topology.Func(nil)).ShuffleGrouping("sum")
 	})).Hold("watch").Test(t, func(t *testing.T, run *galetest.Run) {
 		held := run.Held()
-		if run.Ack(held[1:]...); len(held) != 4 || len(l.all()) > 0 {
-			t.Fatalf("%d batches are open, and %v were committed before the first", len(held), l.all())
+		if run.Ack(held[1:]...); len(held) != 4 || len(l.All()) > 0 {
+			t.Fatalf("%d batches are open, and %v were committed before the first", len(held), l.All())
 		}
 		if fields := held[0].Fields(); !slices.Equal(fields, []string{"n", "_txid", "_attempt"}) {
 			t.Errorf("an ordinary bolt sees %q", fields)
 		}
-		if run.Ack(held[0]); !slices.Equal(l.all(), sumsOfTens(4, 1)) {
-			t.Errorf("got %v", l.all())
+		if run.Ack(held[0]); !slices.Equal(l.All(), sumsOfTens(4, 1)) {
+			t.Errorf("got %v", l.All())
 		}
 	})
 }
@@ -134,7 +123,7 @@ func TestABatchGoesDownANamedDirectStream(t *testing.T) {
 		tx.Bolt("deal", func() transactional.Bolt { return dealer{} }).ShuffleGrouping("numbers")
 		tx.Committer("store", summer{finish: l.commit}.bolt).Parallelism(2).DirectGrouping("deal").OnStream("dealt")
 	})).Test(t, func(t *testing.T, _ *galetest.Run) {
-		if commits := slices.Sorted(slices.Values(l.all())); !slices.Equal(commits, []string{"1:0", "1:45"}) {
+		if commits := slices.Sorted(slices.Values(l.All())); !slices.Equal(commits, []string{"1:0", "1:45"}) {
 			t.Errorf("got %v", commits)
 		}
 	})
@@ -202,7 +191,7 @@ func TestSumsAreExactWhateverFails(t *testing.T) {
 				run.Advance(time.Second)
 			}
 			for times, l := range map[int]*ledger{1: &first, 2: &second} {
-				if got := slices.Compact(l.all()); !slices.Equal(got, sumsOfTens(30, times)) {
+				if got := slices.Compact(l.All()); !slices.Equal(got, sumsOfTens(30, times)) {
 					t.Errorf("seed %d: got %v", seed, got)
 				}
 			}
@@ -232,8 +221,8 @@ func TestARebuiltTaskFailsItsOpenAttemptsAtOnce(t *testing.T) {
 		}}.bolt).GlobalGrouping("numbers")
 	})).Test(t, func(t *testing.T, run *galetest.Run) {
 		run.Advance(2 * time.Second)
-		if failed := fmt.Sprint(run.Failed("numbers-coordinator")); !slices.Equal(l.all(), sumsOfTens(4, 1)) || !strings.Contains(failed, "restarted") {
-			t.Errorf("got %v after %s", l.all(), failed)
+		if failed := fmt.Sprint(run.Failed("numbers-coordinator")); !slices.Equal(l.All(), sumsOfTens(4, 1)) || !strings.Contains(failed, "restarted") {
+			t.Errorf("got %v after %s", l.All(), failed)
 		}
 	})
 }
@@ -256,7 +245,7 @@ func TestProgressOutlivesTheTopology(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		testenv.Eventually(t, "the commits", func() bool { return slices.Equal(slices.Compact(l.all()), sumsOfTens(want, 1)) })
+		testenv.Eventually(t, "the commits", func() bool { return slices.Equal(slices.Compact(l.All()), sumsOfTens(want, 1)) })
 		if err := cluster.Kill(t.Context(), "sum"); err != nil {
 			t.Fatal(err)
 		}

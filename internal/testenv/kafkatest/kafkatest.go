@@ -44,6 +44,22 @@ type Options struct {
 	Format []string
 }
 
+// Properties returns the server.properties of a cluster of one, which keeps its logs in the folder "data". The two
+// addresses are those of its controller, and of its clients.
+func (o Options) Properties(controller, address string) []byte {
+	moreListeners := ""
+	if o.Listener != "" {
+		moreListeners = "," + o.Listener
+	}
+	return []byte(fmt.Sprintf(commonSettings, controller, address, moreListeners) + o.Settings)
+}
+
+// FormatArguments are Java's for formatting the storage, which must come before a broker's first start.
+func (o Options) FormatArguments() []string {
+	format := []string{"kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", "Z2FsZS1waXBlbGluZXMtMQ"}
+	return append(format, o.Format...)
+}
+
 // A Broker is a cluster of one. It is killed when the test ends.
 type Broker struct {
 	// Address takes clients in the clear, also after a restart.
@@ -62,14 +78,8 @@ func Start(t testing.TB, options Options) *Broker {
 	freeAddress := func() string { return network.Address("127.0.0.1", testenv.FreePort(t)) }
 	pom := filepath.Join(testenv.Root(), "internal", "testenv", "kafkatest", "pom.xml")
 	b := &Broker{Address: freeAddress(), Dir: t.TempDir(), t: t, classPath: testenv.ClassPath(t, pom)}
-	moreListeners := ""
-	if options.Listener != "" {
-		moreListeners = "," + options.Listener
-	}
-	settings := fmt.Sprintf(commonSettings, freeAddress(), b.Address, moreListeners) + options.Settings
-	testenv.Must(t, os.WriteFile(filepath.Join(b.Dir, "server.properties"), []byte(settings), 0o600))
-	format := []string{"kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", "Z2FsZS1waXBlbGluZXMtMQ"}
-	b.Java(append(format, options.Format...)...).Expect(0)
+	testenv.Must(t, os.WriteFile(filepath.Join(b.Dir, "server.properties"), options.Properties(freeAddress(), b.Address), 0o600))
+	b.Java(options.FormatArguments()...).Expect(0)
 	b.Start()
 	return b
 }

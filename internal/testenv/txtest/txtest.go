@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/galestream/gale/internal/config"
@@ -51,8 +50,7 @@ type Job struct {
 	t     *testing.T
 	local *worker.Local
 
-	mu     sync.Mutex
-	errors []string
+	errors testenv.List[string]
 }
 
 // Start runs source, as the component "source", with the bolts that build adds.
@@ -70,9 +68,7 @@ func (z *ZooKeeper) Start(t *testing.T, source transactional.Source, build func(
 	j := &Job{t: t}
 	plan.Journals = &z.journals
 	plan.Probe.Reported = func(_, text string) {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.errors = append(j.errors, text)
+		j.errors.Add(text)
 	}
 	j.local = worker.StartLocal("job", plan, plan.Defaults, testenv.Logger(t))
 	t.Cleanup(j.Stop)
@@ -89,9 +85,7 @@ func (j *Job) Stop() {
 
 // Errors returns what the components have reported.
 func (j *Job) Errors() []string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.Clone(j.errors)
+	return j.errors.All()
 }
 
 // AwaitError waits for an error that has all the parts, and returns it.

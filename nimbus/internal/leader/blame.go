@@ -13,7 +13,7 @@ import (
 func (t *Term) blameSlots(cluster *zkstate.Cluster) {
 	now, kept := t.clock.Read(time.Now()), map[string]*lifecycle.Blame{}
 	for _, topology := range cluster.Topologies {
-		dist := topology.Dists()[0].ID
+		dist := topology.DistID()
 		kept[dist] = t.blame[dist]
 		if kept[dist] == nil {
 			kept[dist] = new(lifecycle.Blame)

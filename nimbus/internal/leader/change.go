@@ -31,7 +31,7 @@ func (t *Term) Begin(ctx context.Context, basis zkstate.TopologyState, proposal 
 		if err := t.CheckRoom(ctx, current, proposal.Shape); errors.Is(err, scheduler.ErrNoRoom) {
 			return fmt.Errorf("%w: %w", thriftapi.ErrInvalidTopology, err)
 		}
-		delete(t.blame, current.Dists()[0].ID) // the operator may have mended the slots
+		delete(t.blame, current.DistID()) // the operator may have mended the slots
 		return t.update(ctx, current, next)
 	})
 }
@@ -62,7 +62,7 @@ func (t *Term) advanceChanges(ctx context.Context, cluster *zkstate.Cluster, pul
 
 // spreadOut leaves a topology alone while its files are missing, since its workers could not start on another machine.
 func (t *Term) spreadOut(ctx context.Context, topology zkstate.TopologyState) error {
-	if t.files.Lacks(topology.Dists()[0].ID) {
+	if t.files.Lacks(topology.DistID()) {
 		return nil
 	}
 	proposal := lifecycle.Unchanged(topology)
@@ -88,7 +88,7 @@ func (t *Term) update(ctx context.Context, before, next zkstate.TopologyState) e
 	if reflect.DeepEqual(before, next) {
 		return nil
 	}
-	if err := t.state.UpdateWithState(ctx, next, lifecycle.StateEdit(before, next)); err != nil {
+	if err := t.state.Update(ctx, next, lifecycle.StateEdit(before, next)); err != nil {
 		return err
 	}
 	log := t.log.With("topology", next.ID, "status", next.Topology.Status,

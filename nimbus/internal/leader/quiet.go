@@ -30,6 +30,10 @@ func (t *Term) watchForQuiet(ctx context.Context, topology zkstate.TopologyState
 	isDead := func(beat zkstate.Beat) bool {
 		return t.dead[scheduler.WorkerKey{TopologyID: topology.ID, WorkerID: beat.WorkerID}]
 	}
+	// While all workers are alive and idle, their pulses end the drain, and reading every task's figures would only delay that.
+	if !slices.ContainsFunc(pulses, func(pulse zkstate.Beat) bool { return isDead(pulse) || !pulse.Stats.Idle }) {
+		return nil
+	}
 	pulses = slices.DeleteFunc(slices.Clone(pulses), isDead)
 	if !w.action.WhenDrained || !w.quiet.Due(now, w.quietPeriod) || !allReportedSince(w.pulsesRead, pulses) {
 		return nil
@@ -47,7 +51,7 @@ func (t *Term) watchForQuiet(ctx context.Context, topology zkstate.TopologyState
 	w.quiet = w.quiet.With(now, tasks)
 	w.pulsesRead = pulses
 	// It is read each time, since a new leader may get the files only now.
-	w.quietPeriod = t.files.QuietPeriod(ctx, topology.Dists()[0].ID)
+	w.quietPeriod = t.files.QuietPeriod(ctx, topology.DistID())
 	return nil
 }
 

@@ -131,7 +131,7 @@ func (t *Term) Create(ctx context.Context, topology zkstate.TopologyState, editS
 	if assignment, placed := t.policy.Plan(cluster, nil, t.shunned())[topology.ID]; placed {
 		topology.Assignment = assignment
 	}
-	if err := t.state.CreateWithState(ctx, topology, editState); err != nil {
+	if err := t.state.Create(ctx, topology, editState); err != nil {
 		return err
 	}
 	*cluster.ByID(topology.ID) = topology
@@ -164,7 +164,7 @@ func (t *Term) alter(ctx context.Context, name string, write func(zkstate.Topolo
 	}
 	current := cluster.ByName(name)
 	if current == nil {
-		return fmt.Errorf("%s is %w", name, thriftapi.ErrNotAlive)
+		return thriftapi.NotAlive(name)
 	}
 	if err := write(*current); err != nil {
 		return err

@@ -122,7 +122,7 @@ func (r Rules) awaitFiles(t zkstate.TopologyState, f Facts) zkstate.TopologyStat
 		case !slices.Contains(alternate.Supervisors, s.ID) || slices.Contains(s.Progress.Fetched, dist):
 		case !f.Over && (problem == "" || f.Waited < r.Tolerance):
 			distributed = false
-		case !t.Topology.Change.Automatic: // which would only begin again: it goes on, and then leaves the slots that fail
+		case !t.Topology.Change.Automatic: // an automatic change goes on, since nimbus would only begin it again
 			return Abandon(t, fmt.Sprintf("the supervisor on %s cannot get the files: %s", s.Host, cmp.Or(problem, "it had not "+r.inTime())))
 		}
 	}
@@ -152,7 +152,7 @@ func (r Rules) restart(t zkstate.TopologyState, f Facts) zkstate.TopologyState {
 	return t
 }
 
-// swap exchanges what runs with its alternate. Its Change and Alternate are copies.
+// swap exchanges what runs with its alternate. The result has its own Change and Alternate, which the caller may edit.
 func swap(t zkstate.TopologyState, workers []zkstate.Worker) zkstate.TopologyState {
 	change, former := *t.Topology.Change, t.Assignment
 	t.Topology.Shape, change.Alternate = change.Alternate, t.Topology.Shape

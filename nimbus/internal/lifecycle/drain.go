@@ -7,7 +7,7 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-// silenceGrace is ample for a running worker to report, which it does every 200 ms while its topology drains.
+// silenceGrace is ample for a running worker to report, which it does as soon as its topology begins to drain.
 const silenceGrace = 2 * time.Second
 
 // A Drain follows one topology until nothing is in flight. One round of idle reports does not show that, since a tuple

@@ -6,8 +6,8 @@ import (
 	"github.com/galestream/gale/zkstate"
 )
 
-// Evict takes t one step towards stopped, the assignment without workers that the scheduler has planned for it. Its
-// spouts pause first, and the workers go once that wait isOver.
+// Evict takes an eviction one step further. The first step pauses the spouts. Once that wait isOver, the second gives t
+// the assignment stopped, which the scheduler has planned and which has no workers.
 //
 // A change that a user or the autoscaler began runs to its end first, but its pause lasts no longer than a drain.
 func (r Rules) Evict(t zkstate.TopologyState, stopped zkstate.Assignment, isOver bool, now time.Time) zkstate.TopologyState {

@@ -25,7 +25,7 @@ type Sighting struct {
 }
 
 // A Monitor judges workers by whether their heartbeats change, never by the time that they state.
-// A worker's silence counts from when this monitor first saw it, so a new leader starts with no verdicts.
+// A worker's silence counts from when this monitor first saw it, so a new leader gives each its full time.
 type Monitor struct {
 	Timeouts Timeouts
 	heard    map[scheduler.WorkerKey]heard

@@ -58,8 +58,14 @@ func (r *Roll) Call(present []Daemon, isRetired func(Daemon) bool, now time.Time
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !slices.Equal(present, r.present) {
+		isPresent := make(map[Daemon]bool, len(present))
+		for _, d := range present {
+			isPresent[d] = true
+		}
 		for _, d := range r.present {
-			r.missed = append(r.missed, absence{d, now})
+			if !isPresent[d] {
+				r.missed = append(r.missed, absence{d, now})
+			}
 		}
 		r.present = present
 	}

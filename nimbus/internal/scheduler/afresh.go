@@ -24,8 +24,7 @@ func (p Policy) Afresh(cluster *zkstate.Cluster, shunned Shunned) (placements ma
 	placements = map[string]Placement{}
 	for _, t := range cluster.Topologies {
 		if t.Topology.Change != nil && !t.Topology.IsBeingEvicted() {
-			t = inAlternateShape(t)
-			placements[t.ID] = Placement{Workers: slots.placeAfresh(t, 0), IsMisplaced: slots.isMisplaced(t)}
+			placements[t.ID] = Placement{Workers: slots.placeAlternate(t), IsMisplaced: slots.isMisplaced(t)}
 		}
 	}
 	// The room that an eviction has freed so far is not there for others to spread into.
@@ -43,16 +42,24 @@ func (p Policy) Afresh(cluster *zkstate.Cluster, shunned Shunned) (placements ma
 	return placements, wouldGain
 }
 
-func inAlternateShape(t zkstate.TopologyState) zkstate.TopologyState {
+// placeAlternate places a changing topology in its alternate shape. For one on trial that is a rollback, which cannot be
+// put off. If that fits nowhere else, it stays on machines that have gone out of service, and leaves when there is room.
+func (p *pool) placeAlternate(t zkstate.TopologyState) []zkstate.Worker {
 	t.Topology.Shape, t.Assignment.Revision = t.Topology.Change.Alternate, t.Assignment.Alternate.Revision
-	return t
+	workers := p.placeAfresh(t, 0)
+	if len(workers) == 0 && t.Topology.OnTrial() {
+		o := p.offer(t, moves{leaving: t.Assignment.Workers, mayStay: true})
+		workers = append(workers, o.whole(t)...)
+		o.book(workers)
+	}
+	return workers
 }
 
 // keepRoomToRollBack books what a topology on trial needs for its former shape. Otherwise a waiting topology could take
 // what the new shape has set free, and a failed trial would leave this one with no worker.
 func (p *pool) keepRoomToRollBack(t zkstate.TopologyState) {
 	if t.Topology.OnTrial() && !p.policy.demandOf(t.Topology.Change.Alternate).isForSlotsAlone() {
-		p.placeAfresh(inAlternateShape(t), 0)
+		p.placeAlternate(t)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"math"
-	"slices"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
@@ -50,10 +49,7 @@ func (d demand) isForSlotsAlone() bool { return d.total.IsZero() && !d.sizesWork
 
 // componentOf returns the place of an executor's component.
 func (d demand) componentOf(executor graph.Range) int {
-	i, _ := slices.BinarySearchFunc(d.components, executor.First, func(c zkstate.Component, task int) int {
-		return cmp.Compare(c.Tasks.Last, task)
-	})
-	return min(i, len(d.components)-1)
+	return zkstate.Shape{Components: d.components}.ComponentIndex(executor.First)
 }
 
 func (d demand) of(executor graph.Range) resource.Amounts { return d.each[d.componentOf(executor)] }

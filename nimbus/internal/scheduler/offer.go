@@ -43,6 +43,8 @@ type moves struct {
 	staying, leaving, lost []zkstate.Worker
 	// victims give up all that they have.
 	victims []zkstate.TopologyState
+	// mayStay also offers the supervisors of the leaving workers that are out of service.
+	mayStay bool
 }
 
 // offer has what is not taken, and what the moves set free.
@@ -72,7 +74,8 @@ func (p *pool) offer(t zkstate.TopologyState, m moves) offer {
 			}
 			offered[slot] = true
 		}
-		if s.InService() && canRun(*s, t.Topology.Shape) && open(s.Host) {
+		isStayedOn := m.mayStay && slices.ContainsFunc(m.leaving, func(w zkstate.Worker) bool { return w.SupervisorID == s.ID })
+		if (s.InService() || isStayedOn) && canRun(*s, t.Topology.Shape) && open(s.Host) {
 			n.room = o.roomOf(n)
 			o.nodes = append(o.nodes, n)
 		}

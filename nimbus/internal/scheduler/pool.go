@@ -64,7 +64,7 @@ func (p *pool) loads() map[string]resource.Amounts {
 func (p *pool) hasSupervisor(w zkstate.Worker) bool { return p.byID[w.SupervisorID] != nil }
 
 func (p *pool) shunnedBy(t zkstate.TopologyState) []Slot {
-	return p.shunned[zkstate.DistID(t.ID, t.Assignment.Revision)]
+	return p.shunned[t.DistID()]
 }
 
 // withdrawn reports whether w's supervisor has come back without w's slot.

@@ -413,3 +413,40 @@ func TestAReplaceOnTrialKeepsTheRoomToRollBack(t *testing.T) {
 	w.settle(nil)
 	w.expect("large", "a")
 }
+
+func TestARollbackStaysOnADrainedHostIfThereIsNoOther(t *testing.T) {
+	for name, job := range map[string]zkstate.TopologyState{"slots": topology("t", 1, 1), "resources": asking("t", 1, cores(1, 100))} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, even, machine("a", 4, 400, 4096, 0))
+			w.submit(job)
+			w.Supervisors = append(w.Supervisors, machine("b", 4, 400, 4096, 0))
+			change(w.ByID("t"))
+			expectPlaced := func(stage zkstate.Stage, hosts ...string) {
+				t.Helper()
+				w.ByID("t").Topology.Change.Stage = stage
+				placements, _ := even.Afresh(w.Cluster, nil)
+				expectHosts(t, placements["t"].Workers, hosts...)
+			}
+			w.setDrained("a")
+			expectPlaced(zkstate.Trying, "b")
+			w.setDrained("a", "b")
+			expectPlaced(zkstate.Trying, "a")
+			expectPlaced(zkstate.Draining)
+		})
+	}
+}
+
+func TestVacanciesAreOnlySlotsThatTheTopologyCouldGet(t *testing.T) {
+	w := newWorld(t, even, supervisor("a", 2))
+	w.Supervisors[0].FetchesBlobs = true
+	job := topology("t", 1, 4)
+	job.Topology.Blobs = []string{"model"}
+	w.submit(job)
+	usable, unhealthy, tooOld := supervisor("b", 3), supervisor("c", 4), supervisor("d", 5)
+	usable.FetchesBlobs, unhealthy.FetchesBlobs = true, true
+	unhealthy.Progress.Unhealthy = "its disk has failed"
+	w.Supervisors = append(w.Supervisors, usable, unhealthy, tooOld)
+	if slots, machines := even.Vacancies(*w.ByID("t"), w.Cluster); slots != 4 || machines != 1 {
+		t.Errorf("there are %d slots and %d new machines, want 4 and 1", slots, machines)
+	}
+}

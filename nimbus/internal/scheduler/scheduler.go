@@ -100,7 +100,7 @@ func (p *pool) place(t zkstate.TopologyState, dead map[WorkerKey]bool) (_ []zkst
 // placeEvenly deals the executors over as many slots as t wants and can get.
 func (p *pool) placeEvenly(t zkstate.TopologyState, m moves) []zkstate.Worker {
 	o := p.offer(t, m)
-	kept, redealt, count := divide(m.staying, p, executorCount(t.Topology), workersWanted(t.Topology), o.size())
+	kept, redealt, count := divide(m.staying, p, t.Topology.Executors(), workersWanted(t.Topology), o.size())
 	if count == 0 {
 		return nil
 	}
@@ -179,7 +179,7 @@ func deal(executors []graph.Range, kept, open []zkstate.Worker, generation int64
 	return open
 }
 
-// dealHands deals executors in turn into count hands.
+// dealHands deals executors in turn into count hands, as one deals cards. A hand is what one worker is to run.
 func dealHands(executors []graph.Range, count int) [][]graph.Range {
 	hands := make([][]graph.Range, count)
 	for i, executor := range executors {
@@ -188,14 +188,7 @@ func dealHands(executors []graph.Range, count int) [][]graph.Range {
 	return hands
 }
 
-func workersWanted(t zkstate.Topology) int { return min(t.WantedWorkers, executorCount(t)) }
-
-func executorCount(t zkstate.Topology) (count int) {
-	for _, c := range t.Components {
-		count += c.Executors
-	}
-	return count
-}
+func workersWanted(t zkstate.Topology) int { return min(t.WantedWorkers, t.Executors()) }
 
 func executorsOf(t zkstate.Topology) []graph.Range {
 	var executors []graph.Range

@@ -27,6 +27,21 @@ func (p Policy) CheckRoom(t zkstate.TopologyState, shape zkstate.Shape, cluster 
 	return fmt.Errorf("%w, so %s stays as it is: %s", ErrNoRoom, t.Topology.Name, o.obstacle(t))
 }
 
+// Vacancies counts the free slots that t could be given, and the machines among them on which it has no worker.
+func (p Policy) Vacancies(t zkstate.TopologyState, cluster *zkstate.Cluster) (slots, machines int) {
+	o := p.newPool(cluster, nil).offer(t, moves{staying: t.Assignment.Workers})
+	freeHosts := map[string]bool{}
+	for _, n := range o.nodes {
+		if n.slots() > 0 {
+			freeHosts[n.Host] = true
+		}
+	}
+	for _, w := range t.Assignment.Workers {
+		delete(freeHosts, w.Host)
+	}
+	return o.size(), len(freeHosts)
+}
+
 // Shortfall says why t has fewer workers than it asked for, or cannot leave a host that it should. Otherwise it returns "".
 func (p Policy) Shortfall(t zkstate.TopologyState, cluster *zkstate.Cluster) string {
 	has, asked := len(t.Assignment.Workers), t.Topology.WantedWorkers
@@ -41,7 +56,7 @@ func (p Policy) Shortfall(t zkstate.TopologyState, cluster *zkstate.Cluster) str
 	switch {
 	case has >= asked:
 		return ""
-	case has == executorCount(t.Topology):
+	case has == t.Topology.Executors():
 		return fmt.Sprintf("running on %d of %d workers: it has no more executors than that", has, asked)
 	}
 	o := p.newPool(cluster, nil).offer(t, moves{leaving: t.Assignment.Workers})
@@ -115,7 +130,7 @@ func (o offer) obstacle(t zkstate.TopologyState) string {
 		return "it is about to be placed"
 	}
 	reason := fmt.Sprintf("what is free is scattered over the supervisors, so %d executor(s) are short of %s", len(left), o.demand.sum(left))
-	if !o.demand.sizesWorkers && wanted < min(slots, executorCount(t.Topology)) {
+	if !o.demand.sizesWorkers && wanted < min(slots, t.Topology.Executors()) {
 		reason += fmt.Sprintf(", unless %s is raised", config.Workers.Name)
 	}
 	return reason

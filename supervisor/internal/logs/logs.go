@@ -99,7 +99,8 @@ func (d Dir) Clean(age time.Duration, limit int64, isLive func(topologyID string
 	root, err := os.OpenRoot(string(d))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer root.Close()

@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/galestream/gale/internal/wait"
 )
 
 const followInterval = 100 * time.Millisecond
@@ -35,7 +37,8 @@ func (d Dir) Open(name string, lines int) (*Reader, error) {
 		if err != nil && age == 0 {
 			r.Close()
 			return nil, err
-		} else if err != nil {
+		}
+		if err != nil {
 			break
 		}
 		r.files = slices.Insert(r.files, 0, file)
@@ -90,15 +93,11 @@ func (r *Reader) Copy(ctx context.Context, w io.Writer, follow bool) error {
 			r.files = r.files[1:]
 			continue
 		}
-		if !follow {
+		goesOn := follow && wait.For(ctx, followInterval) == nil
+		if !goesOn {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(followInterval):
-			r.addNewer()
-		}
+		r.addNewer()
 	}
 }
 

@@ -136,3 +136,12 @@ func (d dir) readPID(log *slog.Logger) int {
 	}
 	return pid
 }
+
+// link makes name lead to target, unless it does.
+func (d dir) link(name, target string) error {
+	link := d.path(name)
+	if current, _ := os.Readlink(link); current == target {
+		return nil
+	}
+	return errors.Join(os.RemoveAll(link), os.Symlink(target, link))
+}

@@ -139,9 +139,9 @@ type worker struct {
 	beat     int64
 	// silence adds up probes rather than reading the clock, so that a pause of the whole machine kills no worker.
 	silence time.Duration
-	// hung says that it must be replaced: for its fault, which completes "the worker", or without one for its silence.
-	hung  bool
-	fault string
+	// isFaulty says that it must be replaced. fault gives the reason, as words that follow "the worker", or is "" for silence.
+	isFaulty bool
+	fault    string
 	// isOutdated says that it must be replaced for a blob's new version.
 	isOutdated bool
 }
@@ -269,12 +269,12 @@ func (s *State) onProbed(e probed) {
 		s.distrustFiles()
 	}
 	if e.excess != "" {
-		w.hung, w.fault = true, e.excess
+		w.isFaulty, w.fault = true, e.excess
 		return
 	}
 	// A worker that may be of some use is not stopped before its successor can start.
 	if e.stranded && s.goal.files == ready && !s.goal.presumed {
-		w.hung, w.fault = true, "lost its working folder"
+		w.isFaulty, w.fault = true, "lost its working folder"
 		return
 	}
 	if e.beat != w.beat {
@@ -286,13 +286,13 @@ func (s *State) onProbed(e probed) {
 		limit = s.timing.Start
 	}
 	w.silence += s.timing.Probe
-	w.hung = w.silence >= limit
+	w.isFaulty = w.silence >= limit
 }
 
 func (s *State) onExited(now time.Time, e exited) []action {
 	w, g := s.worker, &s.goal
 	s.worker = worker{}
-	if !s.wantsJob() || w.job != g.job || w.phase != running && !w.hung {
+	if !s.wantsJob() || w.job != g.job || w.phase != running && !w.isFaulty {
 		return nil // we asked for it
 	}
 	if now.Sub(w.started) >= stableAfter {
@@ -303,7 +303,7 @@ func (s *State) onExited(now time.Time, e exited) []action {
 		s.distrustFiles()
 	}
 	wait := pause(g.failures, longestStartPause)
-	if w.hung {
+	if w.isFaulty {
 		e.how, e.failed = cmp.Or(w.fault, fmt.Sprint("gave no heartbeat for ", w.silence))+", and was stopped", true
 	}
 	text := stats.WorkerDeath + e.how
@@ -332,7 +332,7 @@ func (s *State) driveFiles(now time.Time) []action {
 func (s *State) driveWorker(now time.Time) (actions []action) {
 	w, g := &s.worker, &s.goal
 	switch due := !now.Before(w.deadline); {
-	case w.phase == running && (w.hung || w.isOutdated || !s.wantsJob() || w.job != g.job):
+	case w.phase == running && (w.isFaulty || w.isOutdated || !s.wantsJob() || w.job != g.job):
 		w.phase, w.deadline = stopping, now.Add(s.timing.Grace)
 		return []action{terminate{}}
 	case w.phase == running && due:
@@ -358,4 +358,13 @@ func pause(failures int, longest time.Duration) time.Duration {
 		return 0
 	}
 	return min(firstPause<<min(failures-2, enoughDoublings), longest)
+}
+
+// outdated is the event which says that the running worker must restart for a blob's new version.
+type outdated struct{}
+
+// onOutdated has the worker stopped, which counts as no failure. The next fetch ends once the version is in place.
+func (s *State) onOutdated() {
+	s.worker.isOutdated = true
+	s.distrustFiles()
 }

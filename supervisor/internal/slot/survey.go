@@ -141,3 +141,8 @@ func (f Found) Stop(ctx context.Context, grace time.Duration) error {
 	}
 	return nil
 }
+
+// LaunchFileOf reads the launch file that a running worker was started with.
+func (d Dirs) LaunchFileOf(worker Found) (launch.Worker, error) {
+	return launch.ReadWorker(d.of(worker.Port).launchFile(worker.Job))
+}

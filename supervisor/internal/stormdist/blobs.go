@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/galestream/gale/internal/blob"
 	"github.com/galestream/gale/internal/config"
@@ -47,7 +48,7 @@ type mount struct {
 	link  string
 	owner *topology
 	// turn is a lock on refreshing, and on refused, that a context can give up on.
-	turn chan struct{}
+	turn *semaphore.Weighted
 	// refused is why the contents with the SHA-256 refusedSum cannot be unpacked.
 	refused    error
 	refusedSum string
@@ -105,7 +106,7 @@ func (s *Store) mountsOf(id string, t *topology) ([]*mount, error) {
 	}
 	t.mounts = []*mount{}
 	for _, mapping := range config.StoredBlobs(conf) {
-		m := &mount{Mapping: mapping, link: filepath.Join(dir, mapping.LocalName), owner: t, turn: make(chan struct{}, 1)}
+		m := &mount{Mapping: mapping, link: filepath.Join(dir, mapping.LocalName), owner: t, turn: semaphore.NewWeighted(1)}
 		if target, err := os.Readlink(m.link); err == nil { // an earlier supervisor's, which a worker may be using
 			m.linked = blob.FolderIn(target)
 		}
@@ -181,12 +182,10 @@ func (s *Store) lookUp(ctx context.Context, key string) (zkstate.Blob, error) {
 
 // refresh gets the newest version of m's blob into the cache, whole, and makes it the topology's.
 func (s *Store) refresh(ctx context.Context, m *mount) error {
-	select {
-	case m.turn <- struct{}{}:
-		defer func() { <-m.turn }()
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if err := m.turn.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer m.turn.Release(1)
 	record, err := s.lookUp(ctx, m.Key)
 	if err != nil {
 		return err

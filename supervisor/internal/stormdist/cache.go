@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/galestream/gale/internal/blob"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
@@ -26,7 +28,7 @@ var sumShape = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // A version is a folder of the cache: one blob's contents, which all the topologies that use them share.
 type version struct {
 	// turn is a lock on the files and on verified, that a context can give up on.
-	turn chan struct{}
+	turn *semaphore.Weighted
 	// verified is nil until the files have been read and found whole.
 	verified snapshot
 	// unusedSince is zero while the version is in use. It is guarded by the store's lock.
@@ -35,7 +37,7 @@ type version struct {
 
 func (s *Store) versionLocked(folder string) *version {
 	if s.versions[folder] == nil {
-		s.versions[folder] = &version{turn: make(chan struct{}, 1)}
+		s.versions[folder] = &version{turn: semaphore.NewWeighted(1)}
 	}
 	return s.versions[folder]
 }
@@ -45,13 +47,11 @@ func (s *Store) withVersion(ctx context.Context, folder string, use func(v *vers
 	s.mu.Lock()
 	v := s.versionLocked(folder)
 	s.mu.Unlock()
-	select {
-	case v.turn <- struct{}{}:
-		defer func() { <-v.turn }()
-		return use(v, filepath.Join(s.cache, folder))
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if err := v.turn.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer v.turn.Release(1)
+	return use(v, filepath.Join(s.cache, folder))
 }
 
 func (s *Store) hasVersion(ctx context.Context, folder string) (isWhole bool) {

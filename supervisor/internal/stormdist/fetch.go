@@ -28,12 +28,10 @@ func (s *Store) Fetch(ctx context.Context, id string, sums map[string]string, re
 
 func (s *Store) fetchFiles(ctx context.Context, id string, sums map[string]string, recheck bool) error {
 	t := s.held(id)
-	select {
-	case t.lock <- struct{}{}:
-		defer func() { <-t.lock }()
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if err := t.lock.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer t.lock.Release(1)
 	if v := t.verified.Load(); !recheck && v.holdsFor(t) && maps.Equal(v.sums, sums) {
 		return nil
 	}
@@ -55,7 +53,7 @@ func (s *Store) fetchFiles(ctx context.Context, id string, sums map[string]strin
 		resources = nil
 	}
 	if essentials.holds() { // or else something was written, and the next fetch reads it
-		t.verified.Store(&verdict{sums, essentials, resources})
+		t.verified.Store(&verification{sums, essentials, resources})
 	}
 	return nil
 }

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/galestream/gale/supervisor/internal/dirs"
 )
 
@@ -42,10 +44,10 @@ type topology struct {
 	holds int
 	// workers counts those that run in the folder.
 	workers atomic.Int64
-	// lock guards the files, and the writing of verified. It is a channel, so that a context can give up on it.
-	lock chan struct{}
+	// lock guards the files, and the writing of verified. It is a semaphore, so that a context can give up on it.
+	lock *semaphore.Weighted
 	// verified is nil until the files have been read and found whole.
-	verified atomic.Pointer[verdict]
+	verified atomic.Pointer[verification]
 	// life ends when nobody holds the topology.
 	life context.Context
 	end  context.CancelFunc
@@ -59,21 +61,21 @@ type topology struct {
 }
 
 func (s *Store) newTopology() *topology {
-	t := &topology{lock: make(chan struct{}, 1), outdated: make(chan struct{}), upToDate: make(chan struct{})}
+	t := &topology{lock: semaphore.NewWeighted(1), outdated: make(chan struct{}), upToDate: make(chan struct{})}
 	t.life, t.end = context.WithCancel(s.life)
 	close(t.upToDate)
 	return t
 }
 
-// A verdict says that the files had these sums when they looked like this.
-type verdict struct {
+// A verification says that the files had these sums when they looked like this.
+type verification struct {
 	sums map[string]string
 	// essentials are mended at any time, and resources only while no worker runs. Those are nil if they were not read.
 	essentials, resources snapshot
 }
 
 // holdsFor reports whether a fetch would find nothing that it may mend.
-func (v *verdict) holdsFor(t *topology) bool {
+func (v *verification) holdsFor(t *topology) bool {
 	if v == nil || !v.essentials.holds() {
 		return false
 	}

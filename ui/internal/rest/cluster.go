@@ -121,11 +121,12 @@ func topologySummary(c thriftapi.Cluster) object {
 	return object{"topologies": topologies, "schedulerDisplayResource": true}
 }
 
-// historySummary has only those that run, since nothing is kept of the others.
-func historySummary(c thriftapi.Cluster) object {
-	ids := []string{}
-	for _, t := range c.Topologies {
-		ids = append(ids, t.ID)
+// historySummary lists the topologies that were killed last, and those that run.
+func (a api) historySummary(r *http.Request) (object, error) {
+	nimbus, err := a.Nimbus(r.Context())
+	if err != nil {
+		return nil, err
 	}
-	return object{"topo-history": ids}
+	ids, err := nimbus.History(r.Context(), "")
+	return object{"topo-history": append([]string{}, ids...)}, err
 }

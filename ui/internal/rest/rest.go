@@ -32,7 +32,7 @@ func Routes(watcher *watch.Watcher, conf config.Config, log *slog.Logger) []web.
 		web.Read(get+"/nimbus/summary", web.JSON(a.fromCluster(a.nimbusSummary))),
 		web.Read(get+"/supervisor/summary", web.JSON(a.fromCluster(a.supervisorSummary))),
 		web.Read(get+"/topology/summary", web.JSON(a.fromCluster(topologySummary))),
-		web.Read(get+"/history/summary", web.JSON(a.fromCluster(historySummary))),
+		web.Read(get+"/history/summary", web.JSON(a.historySummary)),
 		web.Read(get+"/owner-resources", web.JSON(a.ownerResources)),
 		web.Read(get+"/owner-resources/{owner}", web.JSON(a.ownerResources)),
 		web.Read(get+"/supervisor", web.JSON(a.supervisorPage)),

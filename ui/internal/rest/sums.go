@@ -37,33 +37,20 @@ func (w window) hint() object   { return object{"window": w.name(), "windowHint"
 func (w window) row() object    { return object{"window": w.name(), "windowPretty": w.pretty()} }
 
 // A sum adds up streams.
-type sum struct {
-	out stats.Output
-	in  stats.Input
-}
-
-func (s *sum) addOutput(o stats.Output) {
-	s.out.Emitted, s.out.Transferred = s.out.Emitted+o.Emitted, s.out.Transferred+o.Transferred
-	s.out.Acked, s.out.Failed, s.out.CompleteNanos = s.out.Acked+o.Acked, s.out.Failed+o.Failed, s.out.CompleteNanos+o.CompleteNanos
-}
-
-func (s *sum) addInput(in stats.Input) {
-	s.in.Executed, s.in.Acked, s.in.Failed = s.in.Executed+in.Executed, s.in.Acked+in.Acked, s.in.Failed+in.Failed
-	s.in.ExecuteNanos, s.in.ProcessNanos = s.in.ExecuteNanos+in.ExecuteNanos, s.in.ProcessNanos+in.ProcessNanos
-}
+type sum struct{ thriftapi.Totals }
 
 func (s *sum) sent() object {
-	return object{"emitted": s.out.Emitted, "transferred": s.out.Transferred}
+	return object{"emitted": s.Out.Emitted, "transferred": s.Out.Transferred}
 }
 
 func (s *sum) trees() object {
-	return s.sent().with(object{"acked": s.out.Acked, "failed": s.out.Failed, "completeLatency": decimal(stats.MeanMillis(s.out.CompleteNanos, s.out.Acked))})
+	return s.sent().with(object{"acked": s.Out.Acked, "failed": s.Out.Failed, "completeLatency": decimal(stats.MeanMillis(s.Out.CompleteNanos, s.Out.Acked))})
 }
 
 func (s *sum) received() object {
 	return object{
-		"executed": s.in.Executed, "acked": s.in.Acked, "failed": s.in.Failed,
-		"executeLatency": decimal(stats.MeanMillis(s.in.ExecuteNanos, s.in.Executed)), "processLatency": decimal(stats.MeanMillis(s.in.ProcessNanos, s.in.Acked)),
+		"executed": s.In.Executed, "acked": s.In.Acked, "failed": s.In.Failed,
+		"executeLatency": decimal(stats.MeanMillis(s.In.ExecuteNanos, s.In.Executed)), "processLatency": decimal(stats.MeanMillis(s.In.ProcessNanos, s.In.Acked)),
 	}
 }
 
@@ -86,12 +73,12 @@ func add(executors []thriftapi.Executor, w window) sums {
 		for _, task := range e.Stats {
 			task = task.Over(time.Duration(w))
 			for _, o := range task.Outputs {
-				all.addOutput(o)
-				own(stream{"", o.Stream}).addOutput(o)
+				all.AddOutput(o)
+				own(stream{"", o.Stream}).AddOutput(o)
 			}
 			for _, in := range task.Inputs {
-				all.addInput(in)
-				own(stream{in.Source, in.Stream}).addInput(in)
+				all.AddInput(in)
+				own(stream{in.Source, in.Stream}).AddInput(in)
 			}
 		}
 	}
@@ -108,17 +95,5 @@ func figures(executors []thriftapi.Executor, w window, spout bool) object {
 	if spout {
 		return all.trees()
 	}
-	// Capacity is the share of ten minutes that the busiest task spent in Execute. Concurrent calls can take it past 1.
-	var capacity float64
-	for _, e := range executors {
-		for _, task := range e.Stats {
-			var nanos float64
-			task = task.Over(stats.Windows[0])
-			for _, in := range task.Inputs {
-				nanos += in.ExecuteNanos
-			}
-			capacity = max(capacity, stats.MeanMillis(nanos, task.Millis))
-		}
-	}
-	return all.sent().with(all.received(), object{"capacity": decimal(capacity)})
+	return all.sent().with(all.received(), object{"capacity": decimal(thriftapi.Capacity(executors))})
 }

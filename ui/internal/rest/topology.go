@@ -96,18 +96,22 @@ func workerOf(topologyID string, e thriftapi.Executor) nodeapi.Worker {
 }
 
 func (a api) workersOf(s watch.Snapshot) []object {
+	byWorker := map[nodeapi.Worker][]thriftapi.Executor{}
+	for _, e := range s.Info.Executors {
+		w := workerOf(s.Info.ID, e)
+		byWorker[w] = append(byWorker[w], e)
+	}
 	workers := []object{}
 	for _, w := range s.Info.Workers("") {
-		row, tasks, executors := object{}, map[string]int{}, 0
-		for _, e := range s.Info.Executors {
-			if workerOf(s.Info.ID, e) == w {
-				tasks[e.Component], executors = tasks[e.Component]+e.Tasks.Len(), executors+1
-				row.with(uptime(e.Uptime), object{"supervisorId": e.SupervisorID})
-			}
+		executors, tasks := byWorker[w], map[string]int{}
+		for _, e := range executors {
+			tasks[e.Component] += e.Tasks.Len()
 		}
+		last := executors[len(executors)-1]
+		row := uptime(last.Uptime).with(object{"supervisorId": last.SupervisorID})
 		workers = append(workers, row.with(amounts("assigned", s.Info.Shares.Worker(w.Host, w.Port)), object{
 			"host": w.Host, "port": w.Port, "topologyId": s.Info.ID, "topologyName": s.Info.Name, "owner": s.Info.Owner,
-			"executorsTotal": executors, "componentNumTasks": tasks, "workerLogLink": a.logLink(w),
+			"executorsTotal": len(executors), "componentNumTasks": tasks, "workerLogLink": a.logLink(w),
 		}))
 	}
 	return workers
@@ -125,7 +129,7 @@ func (a api) topologyWorkers(q query) (object, error) {
 func lag(q query) (object, error) {
 	spouts := object{}
 	for _, c := range q.Diagnosis.Components {
-		if lag, exists := c.Metrics["kafka.lag"]; exists {
+		if lag, exists := c.Metrics[stats.KafkaLag]; exists {
 			spouts[c.ID] = object{"spoutId": c.ID, "spoutType": "KAFKA", "lag": int64(lag)}
 		}
 	}

@@ -174,7 +174,7 @@ func (w *Watcher) read(ctx context.Context, id string) (s Snapshot, _ error) {
 		return s, err
 	}
 	if s.Info.ID != id {
-		return s, fmt.Errorf("%s is %w", id, thriftapi.ErrNotAlive)
+		return s, thriftapi.NotAlive(id)
 	}
 	s.Diagnosis = s.Info.Diagnose(s.Graph)
 	return s, nil
@@ -192,7 +192,7 @@ func (w *Watcher) Act(ctx context.Context, id string, act func(nimbus *thriftapi
 		return err
 	}
 	if !slices.ContainsFunc(running, func(t thriftapi.TopologySummary) bool { return t.ID == id }) {
-		return fmt.Errorf("%s is %w", id, thriftapi.ErrNotAlive)
+		return thriftapi.NotAlive(id)
 	}
 	err = act(nimbus, nodeapi.NameOf(id))
 	w.cluster.expire()

@@ -130,8 +130,6 @@ func (e *Engine) LinkRestored(bolts ...*flow.Component) { e.recovery.linkRestore
 
 // Stop ends the tasks and then the shared values. It gives up on, and names, whatever outlasts the grace.
 func (e *Engine) Stop() error {
-	deadline, cancel := context.WithTimeout(context.Background(), e.setup.Grace)
-	defer cancel()
 	e.stopping.Store(true)
 	e.cancel()
 	for _, t := range e.tasks {
@@ -139,26 +137,43 @@ func (e *Engine) Stop() error {
 		t.flow.Output.StopWaiting()
 	}
 
+	hanging, hangErr := e.awaitTasks(e.tasks, "being stopped")
 	var errs []error
-	var hanging []string
 	for _, t := range e.tasks {
-		if endsBefore(deadline, t.done) {
+		if !hanging[t] {
 			errs = append(errs, t.closeError)
-			continue
-		}
-		hanging = append(hanging, t.name())
-		if out := t.collector.Load(); out != nil {
+		} else if out := t.collector.Load(); out != nil {
 			out.Retire()
 		}
 	}
-	if len(hanging) > 0 {
-		// The shared values stay open, since those tasks may still use them.
-		errs = append(errs, fmt.Errorf("%s did not return within %v of being stopped; heed the context, or raise %s",
-			strings.Join(hanging, ", "), e.setup.Grace, config.ShutdownGrace.Name))
-	} else if err := isolate(e.shared.Close); err != nil {
+	if hangErr != nil {
+		// The shared values stay open, since the tasks that hang may still use them.
+		return errors.Join(append(errs, hangErr)...)
+	}
+	if err := isolate(e.shared.Close); err != nil {
 		errs = append(errs, fmt.Errorf("closing a shared value: %w", err))
 	}
 	return errors.Join(errs...)
+}
+
+// awaitTasks gives tasks that have been told to stop the grace to do so. It returns those that have not, and an error
+// that names them and the occasion.
+func (e *Engine) awaitTasks(tasks []*task, occasion string) (hanging map[*task]bool, _ error) {
+	deadline, cancel := context.WithTimeout(context.Background(), e.setup.Grace)
+	defer cancel()
+	hanging = map[*task]bool{}
+	var names []string
+	for _, t := range tasks {
+		if !endsBefore(deadline, t.done) {
+			hanging[t] = true
+			names = append(names, t.name())
+		}
+	}
+	if names == nil {
+		return hanging, nil
+	}
+	return hanging, fmt.Errorf("%s did not return within %v of %s; heed the context, or raise %s",
+		strings.Join(names, ", "), e.setup.Grace, occasion, config.ShutdownGrace.Name)
 }
 
 // Stats sends every batch that is waiting to fill, and returns each task's figures, by id.

@@ -94,11 +94,14 @@ func (e *Engine) resetPacing() {
 		if !t.component.Spout {
 			continue
 		}
-		if peers[t.component] == nil {
-			peers[t.component] = peersOf(e.layout, t.component)
-		}
 		p := &t.pacing
-		p.peers, p.trail = peers[t.component], nil
+		if p.peers == nil { // they follow from the graph, so the first run finds them for all
+			if peers[t.component] == nil {
+				peers[t.component] = peersOf(e.layout, t.component)
+			}
+			p.peers = peers[t.component]
+		}
+		p.trail = nil
 		p.isHeld.Store(!t.loads && slices.ContainsFunc(p.peers, loads))
 		t.handle.SetWarning(heldWarning, "")
 	}
@@ -168,8 +171,9 @@ func (t *task) leadLimit() int64 {
 func (e *Engine) HearStandings(all manifest.Standings) {
 	r := e.run.Load()
 	r.standings.Store(&all)
+	sourcesHaveEnded := haveSourcesEnded(e.layout, all)
 	for _, t := range e.tasks {
-		if fillsTable(t.component) && haveSourcesEnded(e.layout, all) {
+		if sourcesHaveEnded && fillsTable(t.component) {
 			t.pacing.unneededIn.Store(int64(t.flow.Run()))
 			nudge(t.statusChanged)
 		}

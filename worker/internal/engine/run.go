@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/keyed"
 	"github.com/galestream/gale/internal/manifest"
@@ -142,19 +140,9 @@ func (e *Engine) EndRun() error {
 }
 
 func (e *Engine) awaitRunTasks() error {
-	deadline, cancel := context.WithTimeout(context.Background(), e.setup.Grace)
-	defer cancel()
-	var hanging []string
-	for _, t := range e.tasks {
-		if t.endsWithRun() && !endsBefore(deadline, t.done) {
-			hanging = append(hanging, t.name())
-		}
-	}
-	if hanging == nil {
-		return nil
-	}
-	return fmt.Errorf("%s did not return within %v of a rollback; heed the context, or raise %s",
-		strings.Join(hanging, ", "), e.setup.Grace, config.ShutdownGrace.Name)
+	ending := slices.DeleteFunc(slices.Clone(e.tasks), func(t *task) bool { return !t.endsWithRun() })
+	_, err := e.awaitTasks(ending, "a rollback")
+	return err
 }
 
 // Barrier puts a checkpoint's barrier behind what the local spouts have emitted. A positioned spout takes it between two
