@@ -86,8 +86,8 @@ bench-scale: ## Measure how cost grows with tasks, workers, sizes, keys and dela
 bench-state: ## Measure checkpoints, recovery and large state against their targets; needs 30 GB of disk
 	go run ./bench --state
 
-soak: ## Run under load for 20 minutes, and fail if memory, goroutines, files or znodes grow
-	go run ./bench --soak 20m
+soak: ## Run jobs for 30 minutes, and fail if memory, disk, goroutines, files or znodes grow
+	go run ./bench --soak 30m
 
 chaos: ## Break real clusters once in each way, and account for every message; needs root, ZooKeeper, Maven and redis-server
 	go run ./test/chaos --short

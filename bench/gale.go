@@ -21,11 +21,15 @@ type galeSystem struct {
 }
 
 func (b *bench) startGale(ctx context.Context, slots []int) (*galeSystem, error) {
+	return b.startGaleWith(ctx, cluster.Options{Slots: slots})
+}
+
+func (b *bench) startGaleWith(ctx context.Context, options cluster.Options) (*galeSystem, error) {
 	bundle, err := b.workspace.Build(ctx, "bench/jobs")
 	if err != nil {
 		return nil, err
 	}
-	c, err := b.workspace.Start(ctx, cluster.Options{Slots: slots}, slog.New(slog.DiscardHandler))
+	c, err := b.workspace.Start(ctx, options, slog.New(slog.DiscardHandler))
 	return &galeSystem{b, c, bundle}, err
 }
 

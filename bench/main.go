@@ -30,7 +30,9 @@ type options struct {
 	DRPC  bool          `help:"Measure the latency of DRPC calls on an idle cluster, instead of comparing systems." name:"drpc"`
 	Blobs bool          `help:"Measure how long a blob's update takes to reach the bolts, instead of comparing systems."`
 	Query bool          `help:"Measure the latency of queries of state on an idle cluster, instead of comparing systems."`
-	Soak  time.Duration `help:"Run one job on Gale for this long, and fail if anything leaks, instead of comparing systems."`
+	Soak  time.Duration `help:"Run two jobs on Gale for this long, and fail if anything leaks, instead of comparing systems."`
+
+	SoakRate int `help:"Purchases a second in the soak. Its word count takes a line for every 20." default:"2000"`
 
 	Only      string        `help:"Rows to run, with commas: ${rows}. With --scale, a text that the names hold. With --state: kill, rescale, replace, cost, cost-KEYS, large."`
 	Runs      int           `help:"Runs of each job." default:"3"`

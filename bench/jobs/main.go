@@ -6,5 +6,5 @@ import (
 )
 
 func main() {
-	gale.Main(wordcount, relay, timedRelay, shaped, stateful, words, q1, q2, q3, q5, q7, q8, q11, q20, kafkaToKafka, reload)
+	gale.Main(wordcount, relay, timedRelay, shaped, stateful, words, q1, q2, q3, q5, q7, q8, q11, q20, kafkaToKafka, reload, soak)
 }

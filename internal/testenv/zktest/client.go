@@ -1,6 +1,7 @@
 package zktest
 
 import (
+	"errors"
 	"log/slog"
 	"path"
 
@@ -24,13 +25,20 @@ func CountZnodes(conf config.Config) (int, error) {
 		return 0, err
 	}
 	defer conn.Close()
-	return countBelow(conn, "/"), nil
+	return countBelow(conn, "/")
 }
 
-func countBelow(conn *zk.Conn, znode string) (count int) {
-	children, _, _ := conn.Children(znode) // it may just have been removed
-	for _, child := range children {
-		count += 1 + countBelow(conn, path.Join(znode, child))
+func countBelow(conn *zk.Conn, znode string) (count int, _ error) {
+	children, _, err := conn.Children(znode)
+	if err != nil && !errors.Is(err, zk.ErrNoNode) { // it may just have been removed
+		return 0, err
 	}
-	return count
+	for _, child := range children {
+		below, err := countBelow(conn, path.Join(znode, child))
+		if err != nil {
+			return 0, err
+		}
+		count += 1 + below
+	}
+	return count, nil
 }
