@@ -43,7 +43,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: gale, app.kubernetes.io/component: drpc}
       containers:
         - name: drpc
-          image: localhost/gale:0.1.0
+          image: localhost/gale:0.2.0
           args: [drpc]
           envFrom:
             - configMapRef: {name: gale}

@@ -42,7 +42,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: gale, app.kubernetes.io/component: nimbus}
       containers:
         - name: nimbus
-          image: localhost/gale:0.1.0
+          image: localhost/gale:0.2.0
           args: [nimbus]
           envFrom:
             - configMapRef: {name: gale}

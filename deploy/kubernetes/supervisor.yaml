@@ -44,7 +44,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: gale, app.kubernetes.io/component: supervisor}
       containers:
         - name: supervisor
-          image: localhost/gale:0.1.0
+          image: localhost/gale:0.2.0
           args: [supervisor, --stop-workers]
           envFrom:
             - configMapRef: {name: gale}

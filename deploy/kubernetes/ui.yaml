@@ -37,7 +37,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: gale, app.kubernetes.io/component: ui}
       containers:
         - name: ui
-          image: localhost/gale:0.1.0
+          image: localhost/gale:0.2.0
           args: [ui]
           envFrom:
             - configMapRef: {name: gale}

@@ -19,7 +19,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: submit
-          image: localhost/gale:0.1.0
+          image: localhost/gale:0.2.0
           args:
             - jar
             - /usr/lib/gale/examples

@@ -3,7 +3,7 @@ package release
 
 const (
 	// Version is Gale's own version.
-	Version = "0.1.0"
+	Version = "0.2.0"
 	// Storm is the version of Apache Storm whose protocol Gale speaks. Storm's clients are told this one.
 	Storm = "2.8.8"
 )
