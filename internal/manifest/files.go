@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,10 @@ type File struct {
 	// Holders are those who had a copy when the file was written.
 	Holders []string `json:"holders,omitempty"`
 }
+
+// ErrUnsynced says that the disk has failed to store a file. The system may then drop what it could not write, and report
+// success at the next sync, so the file must be given up and not synced again.
+var ErrUnsynced = errors.New("the disk may have lost what was written")
 
 func compareFiles(a, b File) int { return strings.Compare(a.Name, b.Name) }
 

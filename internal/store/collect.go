@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -142,7 +143,8 @@ func checkValueNames(part manifest.Part) error {
 	return nil
 }
 
-// keep has those of the files copied that are not yet, and describes them all. It fails only if ctx ends, or a file has been cut.
+// keep has those of the files copied that are not yet, and describes them all. It fails only if ctx ends, or a file has been cut
+// or could not be synced.
 func (w *Worker) keep(ctx context.Context, files []*file) ([]manifest.File, error) {
 	described := make([]manifest.File, len(files))
 	var group errgroup.Group
@@ -166,6 +168,9 @@ func (w *Worker) keep(ctx context.Context, files []*file) ([]manifest.File, erro
 func (w *Worker) keepFile(ctx context.Context, f *file) (kept manifest.File, err error) {
 	err = w.retry(ctx, "syncing and copying the state's file "+f.name, func() (err error) {
 		kept, err = w.setup.Files.Keep(ctx, f.name)
+		if errors.Is(err, manifest.ErrUnsynced) {
+			w.fail(err) // the next run writes its state anew
+		}
 		return err
 	})
 	if err != nil {

@@ -48,7 +48,8 @@ type (
 type Files interface {
 	// Dir returns the local folder, which a worker writes and reads directly.
 	Dir() string
-	// Keep syncs, sums and copies a file that is complete in Dir. It makes one attempt.
+	// Keep syncs, sums and copies a file that is complete in Dir. It makes one attempt, which is repeated unless it
+	// fails with [manifest.ErrUnsynced].
 	Keep(ctx context.Context, name string) (manifest.File, error)
 	// Fetch makes a file present in Dir. It is cheap if the file is there with the right size.
 	Fetch(ctx context.Context, f manifest.File) error
@@ -109,7 +110,7 @@ var errClosed = errors.New("the store is closed")
 type Worker struct {
 	setup   Setup
 	limits  limits
-	ctx     context.Context // ends with the run, at Close, or with the damage that a merge has found
+	ctx     context.Context // ends with the run, at Close, or with damage that cannot be repaired
 	cancel  context.CancelCauseFunc
 	running sync.WaitGroup
 	cache   *table.Cache

@@ -323,6 +323,23 @@ func TestAFullDiskHoldsUpCheckpointsAndWritersUntilThereIsRoom(t *testing.T) {
 	}
 }
 
+func TestAFileWhoseSyncHasFailedJoinsNoCheckpoint(t *testing.T) {
+	r := newRig(t)
+	r.start(1)
+	var hasFailed atomic.Bool
+	r.disks.setHook(func(_ context.Context, step, _ string) error {
+		if step == "keep" && !hasFailed.Swap(true) {
+			return manifest.ErrUnsynced
+		}
+		return nil
+	})
+	r.fill(0, 10, "x")
+	r.seal()
+	if err := r.commit(); !errors.Is(err, manifest.ErrUnsynced) {
+		t.Errorf("got %v, want %v", err, manifest.ErrUnsynced)
+	}
+}
+
 func TestAWriterWaitsForTheMergeThatFreesTheDisk(t *testing.T) {
 	const keys = 3000
 	r := newRig(t)

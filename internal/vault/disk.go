@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/galestream/gale/internal/manifest"
@@ -37,15 +38,15 @@ func MakeDir(dir string) error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	return syncPath(parent)
+	return syncDir(parent)
 }
 
-// Sync makes a file and its name outlast a power cut.
+// Sync makes a file and its name outlast a power cut. If the disk fails to, the error is [manifest.ErrUnsynced].
 func Sync(path string) error {
 	if err := syncPath(path); err != nil {
 		return err
 	}
-	return syncPath(filepath.Dir(path))
+	return syncDir(filepath.Dir(path))
 }
 
 func syncPath(path string) error {
@@ -54,7 +55,19 @@ func syncPath(path string) error {
 		return err
 	}
 	defer file.Close()
-	return file.Sync()
+	if err := file.Sync(); err != nil {
+		return fmt.Errorf("%w: %w", manifest.ErrUnsynced, err)
+	}
+	return nil
+}
+
+// syncDir succeeds on a file system that has no sync for folders, as some network ones have not.
+func syncDir(dir string) error {
+	err := syncPath(dir)
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
 }
 
 // WriteFile puts all of content at path, in place of any file there, or else changes nothing. It syncs what it wrote.
@@ -78,7 +91,7 @@ func WriteFile(path string, content io.Reader) error {
 	if err := os.Rename(arriving.Name(), path); err != nil {
 		return err
 	}
-	return syncPath(dir)
+	return syncDir(dir)
 }
 
 // Sum describes content as a file of the given name, without holders.
