@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -33,8 +32,8 @@ func openBucket(conf config.Config, name, path string) (shelf, error) {
 		return nil, fmt.Errorf("%s is in S3, so set %s to its server, as https://HOST or http://HOST:PORT",
 			config.StateURL.Name, config.StateS3Endpoint.Name)
 	}
-	keys, err := readKeys(config.StateS3Credentials.Get(conf))
-	if err != nil {
+	keys := keysFile(config.StateS3Credentials.Get(conf))
+	if _, err := keys.Retrieve(); err != nil {
 		return nil, err
 	}
 	isSecure := endpoint.Scheme == "https"
@@ -44,7 +43,9 @@ func openBucket(conf config.Config, name, path string) (shelf, error) {
 	}
 	transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return network.Dial(ctx, address) }
 	// Callers try again by themselves, and should hear at once why a call failed.
-	options := &minio.Options{Creds: keys, Secure: isSecure, Region: config.StateS3Region.Get(conf), Transport: transport, MaxRetries: 1}
+	options := &minio.Options{
+		Creds: credentials.New(keys), Secure: isSecure, Region: config.StateS3Region.Get(conf), Transport: transport, MaxRetries: 1,
+	}
 	client, err := minio.New(endpoint.Host, options)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", config.StateS3Endpoint.Name, err)
@@ -54,24 +55,6 @@ func openBucket(conf config.Config, name, path string) (shelf, error) {
 		b.prefix = prefix + "/"
 	}
 	return b, nil
-}
-
-func readKeys(path string) (*credentials.Credentials, error) {
-	advice := fmt.Sprintf("%s must name a file in AWS's form, whose [default] has aws_access_key_id and aws_secret_access_key",
-		config.StateS3Credentials.Name)
-	if path == "" {
-		return nil, fmt.Errorf("%s is in S3, so %s", config.StateURL.Name, advice)
-	}
-	if _, err := os.ReadFile(path); err != nil {
-		return nil, fmt.Errorf("%s: %w", advice, err)
-	}
-	keys := credentials.NewFileAWSCredentials(path, "default")
-	// The parser's error is left out, since it quotes the line.
-	first, err := keys.GetWithContext(nil)
-	if err != nil || first.AccessKeyID == "" || first.SecretAccessKey == "" {
-		return nil, fmt.Errorf("%s, and %s does not", advice, path)
-	}
-	return keys, nil
 }
 
 func (b bucket) key(state vault.State, name string) string {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/zkstate"
@@ -82,13 +84,15 @@ func hasOnlyMovedOn(before, after zkstate.StateRecord) bool {
 	return before.ID == after.ID && before.Lineage == after.Lineage && slices.EqualFunc(before.Pins(), after.Pins(), isSamePin)
 }
 
+// removalsAtOnce lets the sweep keep up with the commits where each removal is a request to a distant store.
+const removalsAtOnce = 16
+
+// remove tries every file, and returns the first error.
 func (s *sweeper) remove(ctx context.Context, state vault.State, files []vault.Held) error {
-	var first error
+	var removals errgroup.Group
+	removals.SetLimit(removalsAtOnce)
 	for _, file := range files {
-		err := s.shelf.remove(ctx, state, file.Name)
-		if first == nil {
-			first = err
-		}
+		removals.Go(func() error { return s.shelf.remove(ctx, state, file.Name) })
 	}
-	return first
+	return removals.Wait()
 }
