@@ -185,8 +185,9 @@ func (d *daemon) editState(ctx context.Context, name string, edit func(*zkstate.
 	return explainDoubt(term.EditState(ctx, name, edit))
 }
 
-// editUnusedState is [daemon.editState], but refuses while a topology has the name.
-func (d *daemon) editUnusedState(ctx context.Context, name string, edit func(*zkstate.StateRecord) error) error {
+// replaceState is [daemon.editState] for an edit that gives up the last checkpoint, or prepares to. It refuses while a
+// topology has the name. Unless discardRows is set, it also refuses if a sink has yet to write rows of that checkpoint.
+func (d *daemon) replaceState(ctx context.Context, name string, discardRows bool, edit func(*zkstate.StateRecord) error) error {
 	if err := graph.ValidateName(name); err != nil {
 		return err
 	}
@@ -194,7 +195,13 @@ func (d *daemon) editUnusedState(ctx context.Context, name string, edit func(*zk
 	if err != nil {
 		return err
 	}
-	return explainDoubt(term.EditUnusedState(ctx, name, edit))
+	checkedEdit := func(r *zkstate.StateRecord) error {
+		if err := r.Committed.CheckRowsKept(); err != nil && !discardRows {
+			return err
+		}
+		return edit(r)
+	}
+	return explainDoubt(term.EditUnusedState(ctx, name, checkedEdit))
 }
 
 func (d *daemon) SaveState(ctx context.Context, name, savepoint string) (manifest.Checkpoint, error) {
@@ -223,10 +230,10 @@ func (d *daemon) SaveState(ctx context.Context, name, savepoint string) (manifes
 	return saved, nil
 }
 
-func (d *daemon) DropState(ctx context.Context, name, savepoint string) error {
+func (d *daemon) DropState(ctx context.Context, name, savepoint string, discardRows bool) error {
 	var err error
 	if savepoint == "" {
-		err = d.dropAll(ctx, name)
+		err = d.dropAll(ctx, name, discardRows)
 	} else {
 		err = d.dropSavepoint(ctx, name, savepoint)
 	}
@@ -245,7 +252,7 @@ func (d *daemon) dropSavepoint(ctx context.Context, name, savepoint string) erro
 	})
 }
 
-func (d *daemon) dropAll(ctx context.Context, name string) error {
+func (d *daemon) dropAll(ctx context.Context, name string, discardRows bool) error {
 	found, err := d.survey(ctx)
 	if err != nil {
 		return err
@@ -254,7 +261,7 @@ func (d *daemon) dropAll(ctx context.Context, name string) error {
 	if found.records[name].ID == "" && len(found.forgotten[name]) == 0 {
 		return errors.New("there is none: `storm state list` shows the names that have state")
 	}
-	return d.editUnusedState(ctx, name, func(r *zkstate.StateRecord) error {
+	return d.replaceState(ctx, name, discardRows, func(r *zkstate.StateRecord) error {
 		r.MarkDropped(found.forgotten[name]...)
 		r.Drop()
 		return nil

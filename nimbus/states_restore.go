@@ -20,11 +20,11 @@ func (d *daemon) RestoreState(ctx context.Context, name string, source thriftapi
 	var err error
 	switch {
 	case source.Imported != nil:
-		restored, err = d.restoreImported(ctx, name, *source.Imported)
+		restored, err = d.restoreImported(ctx, name, source)
 	case source.Savepoint != "":
-		restored, err = d.restoreSavepoint(ctx, name, source.Savepoint)
+		restored, err = d.restoreSavepoint(ctx, name, source)
 	default:
-		restored, err = d.restoreForgotten(ctx, name, source.Forgotten)
+		restored, err = d.restoreForgotten(ctx, name, source)
 	}
 	if err != nil {
 		return manifest.Checkpoint{}, fmt.Errorf("cannot restore the state of %.200s: %w", name, err)
@@ -34,14 +34,14 @@ func (d *daemon) RestoreState(ctx context.Context, name string, source thriftapi
 }
 
 // restoreSavepoint leaves the savepoint pinned, so that it stays whole while a topology runs on from it.
-func (d *daemon) restoreSavepoint(ctx context.Context, name, savepoint string) (restored manifest.Checkpoint, _ error) {
+func (d *daemon) restoreSavepoint(ctx context.Context, name string, source thriftapi.StateSource) (restored manifest.Checkpoint, _ error) {
 	// The present state is given up only for one that can be had.
-	err := d.readCheckpoint(ctx, name, savepoint, func(c openCheckpoint) error { return d.checkHeld(ctx, c.state, c.manifest) })
+	err := d.readCheckpoint(ctx, name, source.Savepoint, func(c openCheckpoint) error { return d.checkHeld(ctx, c.state, c.manifest) })
 	if err != nil {
 		return restored, err
 	}
-	err = d.editUnusedState(ctx, name, func(r *zkstate.StateRecord) (err error) {
-		restored, err = pick(*r, name, savepoint)
+	err = d.replaceState(ctx, name, source.DiscardRows, func(r *zkstate.StateRecord) (err error) {
+		restored, err = pick(*r, name, source.Savepoint)
 		r.StartFrom(&restored)
 		return err
 	})
@@ -68,12 +68,13 @@ func (d *daemon) checkHeld(ctx context.Context, state vault.State, m *manifest.M
 // and no name may be used twice.
 const unseenRuns = 1000
 
-func (d *daemon) restoreForgotten(ctx context.Context, name, id string) (manifest.Checkpoint, error) {
+func (d *daemon) restoreForgotten(ctx context.Context, name string, source thriftapi.StateSource) (manifest.Checkpoint, error) {
 	found, err := d.survey(ctx)
 	if err != nil {
 		return manifest.Checkpoint{}, err
 	}
-	switch ids := found.forgotten[name]; {
+	id, ids := source.Forgotten, found.forgotten[name]
+	switch {
 	case len(ids) == 0:
 		return manifest.Checkpoint{}, errors.New("no live supervisor holds any that ZooKeeper has forgotten: start them, or name a savepoint or an exported folder")
 	case id == "" && len(ids) == 1:
@@ -85,7 +86,7 @@ func (d *daemon) restoreForgotten(ctx context.Context, name, id string) (manifes
 	if err != nil {
 		return restored, err
 	}
-	return restored, d.editUnusedState(ctx, name, func(r *zkstate.StateRecord) error {
+	return restored, d.replaceState(ctx, name, source.DiscardRows, func(r *zkstate.StateRecord) error {
 		if r.IsDropped(id) {
 			return errors.New("it has been dropped meanwhile")
 		}
@@ -149,8 +150,8 @@ func (d *daemon) ReadStateFile(ctx context.Context, name string, file manifest.F
 
 // BeginStateImport takes a run's number for the imported files. It is above the committed checkpoint's, so the sweep
 // leaves them alone.
-func (d *daemon) BeginStateImport(ctx context.Context, name string) (run int64, _ error) {
-	err := d.editUnusedState(ctx, name, func(r *zkstate.StateRecord) error {
+func (d *daemon) BeginStateImport(ctx context.Context, name string, discardRows bool) (run int64, _ error) {
+	err := d.replaceState(ctx, name, discardRows, func(r *zkstate.StateRecord) error {
 		r.Run++
 		run = r.Run
 		return nil
@@ -197,7 +198,8 @@ func runOf(file string) (run int64, ok bool) {
 	return run, ok
 }
 
-func (d *daemon) restoreImported(ctx context.Context, name string, imported manifest.Checkpoint) (manifest.Checkpoint, error) {
+func (d *daemon) restoreImported(ctx context.Context, name string, source thriftapi.StateSource) (manifest.Checkpoint, error) {
+	imported := *source.Imported
 	record, err := d.readState(ctx, name)
 	if err != nil {
 		return imported, err
@@ -213,7 +215,7 @@ func (d *daemon) restoreImported(ctx context.Context, name string, imported mani
 	origin := imported.Origin
 	imported = m.Checkpoint(imported.Manifest)
 	imported.Origin = origin
-	return imported, d.editUnusedState(ctx, name, func(r *zkstate.StateRecord) error {
+	return imported, d.replaceState(ctx, name, source.DiscardRows, func(r *zkstate.StateRecord) error {
 		if r.ID != state.ID || r.Run != m.Run {
 			return errImportOvertaken
 		}

@@ -570,8 +570,8 @@ service Nimbus {
   string getStateEntries(1: string name, 2: string jsonQuery) throws (1: AuthorizationException denied)
   string saveState(1: string name, 2: string savepoint) throws (1: AuthorizationException denied)
   string restoreState(1: string name, 2: string jsonSource) throws (1: AuthorizationException denied)
-  void dropState(1: string name, 2: string savepoint) throws (1: AuthorizationException denied)
+  void dropState(1: string name, 2: string savepoint, 3: bool discardRows) throws (1: AuthorizationException denied)
   binary readStateFile(1: string name, 2: string jsonFile, 3: i64 offset) throws (1: AuthorizationException denied)
-  i64 beginStateImport(1: string name) throws (1: AuthorizationException denied)
+  i64 beginStateImport(1: string name, 2: bool discardRows) throws (1: AuthorizationException denied)
   string importStateFile(1: string name, 2: string file, 3: string location) throws (1: AuthorizationException denied)
 }

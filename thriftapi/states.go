@@ -9,6 +9,9 @@ import (
 )
 
 // States is the part of a [Nimbus] for the state of checkpointed topologies, by their names, whether or not they run.
+//
+// A call that gives up a name's last checkpoint is refused if that has rows which a sink has yet to write, unless the
+// caller says to discard them.
 type States interface {
 	// States are in order of name.
 	States(ctx context.Context) ([]StateSummary, error)
@@ -19,12 +22,13 @@ type States interface {
 	// RestoreState sets what the next topology of that name starts from. It refuses while one runs.
 	RestoreState(ctx context.Context, name string, source StateSource) (manifest.Checkpoint, error)
 	// DropState deletes one savepoint, or with "" the whole state, which no topology may be using.
-	DropState(ctx context.Context, name, savepoint string) error
+	DropState(ctx context.Context, name, savepoint string, discardRows bool) error
 
 	// ReadStateFile returns some bytes of a pinned checkpoint's file, from an offset within it.
 	ReadStateFile(ctx context.Context, name string, file manifest.File, offset int64) ([]byte, error)
 	// BeginStateImport returns a run's number that no worker will get, for the names of imported files.
-	BeginStateImport(ctx context.Context, name string) (run int64, err error)
+	// It refuses what RestoreState would, so that no files are sent in vain.
+	BeginStateImport(ctx context.Context, name string, discardRows bool) (run int64, err error)
 	// ImportStateFile stores a finished upload among the state's files.
 	ImportStateFile(ctx context.Context, name, file, location string) (manifest.File, error)
 }
@@ -88,13 +92,15 @@ type StateEntry struct {
 	Expires time.Time       `json:"expires,omitzero"`
 }
 
-// A StateSource says what to restore. If it is zero, that is the one state of the name that ZooKeeper has forgotten.
+// A StateSource says what to restore. If it names nothing, that is the one state of the name that ZooKeeper has forgotten.
 type StateSource struct {
 	Savepoint string `json:"savepoint,omitempty"`
 	// Forgotten picks among several forgotten states, by id.
 	Forgotten string `json:"forgotten,omitempty"`
 	// Imported is a checkpoint whose files [States.ImportStateFile] has stored.
 	Imported *manifest.Checkpoint `json:"imported,omitempty"`
+	// DiscardRows allows the restore though the present checkpoint has rows that a sink has yet to write.
+	DiscardRows bool `json:"discard_rows,omitempty"`
 }
 
 // KeyField makes one of [StateQuery.Key] from what a user has typed, which is taken for text unless it is JSON.

@@ -66,10 +66,10 @@ func (c *Client) RestoreState(ctx context.Context, name string, source StateSour
 }
 
 // DropState is [States.DropState].
-func (c *Client) DropState(ctx context.Context, name, savepoint string) error {
+func (c *Client) DropState(ctx context.Context, name, savepoint string, discardRows bool) error {
 	return c.withLeader(ctx, false, func(leader *connection) error {
 		return leader.call(ctx, func(ctx context.Context, nimbus *wire.NimbusClient) error {
-			return nimbus.DropState(ctx, name, savepoint)
+			return nimbus.DropState(ctx, name, savepoint, discardRows)
 		})
 	})
 }
@@ -86,9 +86,9 @@ func (c *Client) ReadStateFile(ctx context.Context, name string, file manifest.F
 }
 
 // BeginStateImport is [States.BeginStateImport].
-func (c *Client) BeginStateImport(ctx context.Context, name string) (int64, error) {
+func (c *Client) BeginStateImport(ctx context.Context, name string, discardRows bool) (int64, error) {
 	return ask(ctx, c, func(ctx context.Context, nimbus *wire.NimbusClient) (int64, error) {
-		return nimbus.BeginStateImport(ctx, name)
+		return nimbus.BeginStateImport(ctx, name, discardRows)
 	})
 }
 

@@ -48,8 +48,8 @@ func (s service) RestoreState(ctx context.Context, name, jsonSource string) (str
 	return answerInJSON(s.nimbus.RestoreState(ctx, name, source))
 }
 
-func (s service) DropState(ctx context.Context, name, savepoint string) error {
-	return s.nimbus.DropState(ctx, name, savepoint)
+func (s service) DropState(ctx context.Context, name, savepoint string, discardRows bool) error {
+	return s.nimbus.DropState(ctx, name, savepoint, discardRows)
 }
 
 func (s service) ReadStateFile(ctx context.Context, name, jsonFile string, offset int64) ([]byte, error) {
@@ -60,8 +60,8 @@ func (s service) ReadStateFile(ctx context.Context, name, jsonFile string, offse
 	return s.nimbus.ReadStateFile(ctx, name, file, offset)
 }
 
-func (s service) BeginStateImport(ctx context.Context, name string) (int64, error) {
-	return s.nimbus.BeginStateImport(ctx, name)
+func (s service) BeginStateImport(ctx context.Context, name string, discardRows bool) (int64, error) {
+	return s.nimbus.BeginStateImport(ctx, name, discardRows)
 }
 
 func (s service) ImportStateFile(ctx context.Context, name, file, location string) (string, error) {

@@ -164,14 +164,13 @@ hold and that ZooKeeper has forgotten. No topology may have the name.`,
 		},
 		RunE: s.withCluster(func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, arguments []string) (err error) {
 			name, savepoint := arguments[0], optionalArgument(arguments, 1)
-			if err := checkNoRowsLost(ctx, conf, nimbus, name); err != nil {
-				return fmt.Errorf("cannot restore the state of %s: %w", name, err)
-			}
+			discardRows := config.DiscardRows.Get(conf)
 			var restored manifest.Checkpoint
 			if folder != "" {
-				restored, err = export.Restore(ctx, nimbus, name, folder)
+				restored, err = export.Restore(ctx, nimbus, name, folder, discardRows)
 			} else {
-				restored, err = nimbus.RestoreState(ctx, name, thriftapi.StateSource{Savepoint: savepoint, Forgotten: forgotten})
+				source := thriftapi.StateSource{Savepoint: savepoint, Forgotten: forgotten, DiscardRows: discardRows}
+				restored, err = nimbus.RestoreState(ctx, name, source)
 			}
 			if err != nil {
 				return err
@@ -213,12 +212,7 @@ func (s *stateCommands) drop() *cobra.Command {
 		Args:  takes(1, 2),
 		RunE: s.withCluster(func(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, arguments []string) error {
 			outcome := stateOutcome{Name: arguments[0], Savepoint: optionalArgument(arguments, 1)}
-			if outcome.Savepoint == "" {
-				if err := checkNoRowsLost(ctx, conf, nimbus, outcome.Name); err != nil {
-					return fmt.Errorf("cannot drop the state of %s: %w", outcome.Name, err)
-				}
-			}
-			if err := nimbus.DropState(ctx, outcome.Name, outcome.Savepoint); err != nil {
+			if err := nimbus.DropState(ctx, outcome.Name, outcome.Savepoint, config.DiscardRows.Get(conf)); err != nil {
 				return err
 			}
 			if outcome.Savepoint != "" {

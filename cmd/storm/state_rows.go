@@ -6,30 +6,11 @@ import (
 	"os"
 	"time"
 
-	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/thriftapi"
 )
 
 // This file tells users of the rows in a checkpoint that a sink has not written.
-
-// checkNoRowsLost comes before a command gives up a name's last checkpoint. It leaves a name that is in use to nimbus,
-// which refuses that.
-func checkNoRowsLost(ctx context.Context, conf config.Config, nimbus *thriftapi.Client, name string) error {
-	if config.DiscardRows.Get(conf) {
-		return nil
-	}
-	states, err := nimbus.States(ctx)
-	if err != nil {
-		return err
-	}
-	for _, state := range states {
-		if state.Name == name && state.TopologyID == "" {
-			return state.Committed.CheckRowsKept()
-		}
-	}
-	return nil
-}
 
 // noteUndelivered prints nothing if a name's last checkpoint has no such rows.
 func noteUndelivered(name string, last *manifest.Checkpoint) {

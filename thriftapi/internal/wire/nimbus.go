@@ -22908,7 +22908,8 @@ type Nimbus interface {
 	// Parameters:
 	//  - Name
 	//  - Savepoint
-	DropState(ctx context.Context, name string, savepoint string) (_err error)
+	//  - DiscardRows
+	DropState(ctx context.Context, name string, savepoint string, discardRows bool) (_err error)
 	// Parameters:
 	//  - Name
 	//  - JsonFile
@@ -22916,7 +22917,8 @@ type Nimbus interface {
 	ReadStateFile(ctx context.Context, name string, jsonFile string, offset int64) (_r []byte, _err error)
 	// Parameters:
 	//  - Name
-	BeginStateImport(ctx context.Context, name string) (_r int64, _err error)
+	//  - DiscardRows
+	BeginStateImport(ctx context.Context, name string, discardRows bool) (_r int64, _err error)
 	// Parameters:
 	//  - Name
 	//  - File
@@ -24200,10 +24202,12 @@ func (p *NimbusClient) RestoreState(ctx context.Context, name string, jsonSource
 // Parameters:
 //   - Name
 //   - Savepoint
-func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint string) (_err error) {
+//   - DiscardRows
+func (p *NimbusClient) DropState(ctx context.Context, name string, savepoint string, discardRows bool) (_err error) {
 	var _args381 NimbusDropStateArgs
 	_args381.Name = name
 	_args381.Savepoint = savepoint
+	_args381.DiscardRows = discardRows
 	var _result383 NimbusDropStateResult
 	var _meta382 thrift.ResponseMeta
 	_meta382, _err = p.Client_().Call(ctx, "dropState", &_args381, &_result383)
@@ -24245,9 +24249,11 @@ func (p *NimbusClient) ReadStateFile(ctx context.Context, name string, jsonFile 
 
 // Parameters:
 //   - Name
-func (p *NimbusClient) BeginStateImport(ctx context.Context, name string) (_r int64, _err error) {
+//   - DiscardRows
+func (p *NimbusClient) BeginStateImport(ctx context.Context, name string, discardRows bool) (_r int64, _err error) {
 	var _args387 NimbusBeginStateImportArgs
 	_args387.Name = name
+	_args387.DiscardRows = discardRows
 	var _result389 NimbusBeginStateImportResult
 	var _meta388 thrift.ResponseMeta
 	_meta388, _err = p.Client_().Call(ctx, "beginStateImport", &_args387, &_result389)
@@ -29665,7 +29671,7 @@ func (p *nimbusProcessorDropState) Process(ctx context.Context, seqId int32, ipr
 	}
 
 	result := NimbusDropStateResult{}
-	if err2 := p.handler.DropState(ctx, args.Name, args.Savepoint); err2 != nil {
+	if err2 := p.handler.DropState(ctx, args.Name, args.Savepoint, args.DiscardRows); err2 != nil {
 		tickerCancel()
 		err = thrift.WrapTException(err2)
 		switch v := err2.(type) {
@@ -29853,7 +29859,7 @@ func (p *nimbusProcessorBeginStateImport) Process(ctx context.Context, seqId int
 	}
 
 	result := NimbusBeginStateImportResult{}
-	if retval, err2 := p.handler.BeginStateImport(ctx, args.Name); err2 != nil {
+	if retval, err2 := p.handler.BeginStateImport(ctx, args.Name, args.DiscardRows); err2 != nil {
 		tickerCancel()
 		err = thrift.WrapTException(err2)
 		switch v := err2.(type) {
@@ -45768,9 +45774,11 @@ func (p *NimbusRestoreStateResult) String() string {
 // Attributes:
 //   - Name
 //   - Savepoint
+//   - DiscardRows
 type NimbusDropStateArgs struct {
-	Name      string `thrift:"name,1" db:"name" json:"name"`
-	Savepoint string `thrift:"savepoint,2" db:"savepoint" json:"savepoint"`
+	Name        string `thrift:"name,1" db:"name" json:"name"`
+	Savepoint   string `thrift:"savepoint,2" db:"savepoint" json:"savepoint"`
+	DiscardRows bool   `thrift:"discardRows,3" db:"discardRows" json:"discardRows"`
 }
 
 func NewNimbusDropStateArgs() *NimbusDropStateArgs {
@@ -45783,6 +45791,10 @@ func (p *NimbusDropStateArgs) GetName() string {
 
 func (p *NimbusDropStateArgs) GetSavepoint() string {
 	return p.Savepoint
+}
+
+func (p *NimbusDropStateArgs) GetDiscardRows() bool {
+	return p.DiscardRows
 }
 func (p *NimbusDropStateArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
 	if _, err := iprot.ReadStructBegin(ctx); err != nil {
@@ -45811,6 +45823,16 @@ func (p *NimbusDropStateArgs) Read(ctx context.Context, iprot thrift.TProtocol) 
 		case 2:
 			if fieldTypeId == thrift.STRING {
 				if err := p.ReadField2(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 3:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField3(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -45851,6 +45873,15 @@ func (p *NimbusDropStateArgs) ReadField2(ctx context.Context, iprot thrift.TProt
 	return nil
 }
 
+func (p *NimbusDropStateArgs) ReadField3(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 3: ", err)
+	} else {
+		p.DiscardRows = v
+	}
+	return nil
+}
+
 func (p *NimbusDropStateArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "dropState_args"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -45860,6 +45891,9 @@ func (p *NimbusDropStateArgs) Write(ctx context.Context, oprot thrift.TProtocol)
 			return err
 		}
 		if err := p.writeField2(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField3(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -45894,6 +45928,19 @@ func (p *NimbusDropStateArgs) writeField2(ctx context.Context, oprot thrift.TPro
 	}
 	if err := oprot.WriteFieldEnd(ctx); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:savepoint: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusDropStateArgs) writeField3(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "discardRows", thrift.BOOL, 3); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 3:discardRows: ", p), err)
+	}
+	if err := oprot.WriteBool(ctx, bool(p.DiscardRows)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.discardRows (3) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 3:discardRows: ", p), err)
 	}
 	return err
 }
@@ -46355,8 +46402,10 @@ func (p *NimbusReadStateFileResult) String() string {
 
 // Attributes:
 //   - Name
+//   - DiscardRows
 type NimbusBeginStateImportArgs struct {
-	Name string `thrift:"name,1" db:"name" json:"name"`
+	Name        string `thrift:"name,1" db:"name" json:"name"`
+	DiscardRows bool   `thrift:"discardRows,2" db:"discardRows" json:"discardRows"`
 }
 
 func NewNimbusBeginStateImportArgs() *NimbusBeginStateImportArgs {
@@ -46365,6 +46414,10 @@ func NewNimbusBeginStateImportArgs() *NimbusBeginStateImportArgs {
 
 func (p *NimbusBeginStateImportArgs) GetName() string {
 	return p.Name
+}
+
+func (p *NimbusBeginStateImportArgs) GetDiscardRows() bool {
+	return p.DiscardRows
 }
 func (p *NimbusBeginStateImportArgs) Read(ctx context.Context, iprot thrift.TProtocol) error {
 	if _, err := iprot.ReadStructBegin(ctx); err != nil {
@@ -46383,6 +46436,16 @@ func (p *NimbusBeginStateImportArgs) Read(ctx context.Context, iprot thrift.TPro
 		case 1:
 			if fieldTypeId == thrift.STRING {
 				if err := p.ReadField1(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 2:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField2(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -46414,12 +46477,24 @@ func (p *NimbusBeginStateImportArgs) ReadField1(ctx context.Context, iprot thrif
 	return nil
 }
 
+func (p *NimbusBeginStateImportArgs) ReadField2(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 2: ", err)
+	} else {
+		p.DiscardRows = v
+	}
+	return nil
+}
+
 func (p *NimbusBeginStateImportArgs) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "beginStateImport_args"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
 	}
 	if p != nil {
 		if err := p.writeField1(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField2(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -46441,6 +46516,19 @@ func (p *NimbusBeginStateImportArgs) writeField1(ctx context.Context, oprot thri
 	}
 	if err := oprot.WriteFieldEnd(ctx); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write field end error 1:name: ", p), err)
+	}
+	return err
+}
+
+func (p *NimbusBeginStateImportArgs) writeField2(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if err := oprot.WriteFieldBegin(ctx, "discardRows", thrift.BOOL, 2); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field begin error 2:discardRows: ", p), err)
+	}
+	if err := oprot.WriteBool(ctx, bool(p.DiscardRows)); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T.discardRows (2) field write error: ", p), err)
+	}
+	if err := oprot.WriteFieldEnd(ctx); err != nil {
+		return thrift.PrependError(fmt.Sprintf("%T write field end error 2:discardRows: ", p), err)
 	}
 	return err
 }

@@ -66,7 +66,7 @@ func Write(ctx context.Context, nimbus Nimbus, name, savepoint, dir string) (_ m
 	err = download(ctx, nimbus, name, checkpoint, dir)
 	unpinning, cancel := context.WithTimeout(context.WithoutCancel(ctx), unpinPatience)
 	defer cancel()
-	return checkpoint, errors.Join(err, nimbus.DropState(unpinning, name, savepoint))
+	return checkpoint, errors.Join(err, nimbus.DropState(unpinning, name, savepoint, false))
 }
 
 func findSavepoint(ctx context.Context, nimbus Nimbus, name, savepoint string) (manifest.Checkpoint, error) {

@@ -25,7 +25,7 @@ type cluster struct {
 func (c *cluster) Upload(_ context.Context, path string, _ func(int64, int64)) (string, error) {
 	return path, nil
 }
-func (c *cluster) BeginStateImport(context.Context, string) (int64, error) { return 9, nil }
+func (c *cluster) BeginStateImport(context.Context, string, bool) (int64, error) { return 9, nil }
 
 func (c *cluster) ImportStateFile(_ context.Context, _, file, location string) (manifest.File, error) {
 	data, err := os.ReadFile(location)
@@ -48,7 +48,7 @@ func (c *cluster) SaveState(context.Context, string, string) (manifest.Checkpoin
 	return c.committed, nil
 }
 
-func (c *cluster) DropState(context.Context, string, string) error {
+func (c *cluster) DropState(context.Context, string, string, bool) error {
 	c.pins--
 	return nil
 }
@@ -63,7 +63,7 @@ func (c *cluster) ReadStateFile(_ context.Context, _ string, f manifest.File, of
 
 func TestTheSampleIsRestoredUnderNewNamesAndExportedFromTheWholeCopy(t *testing.T) {
 	c, dir := &cluster{files: map[string][]byte{}}, filepath.Join(t.TempDir(), "again")
-	_, err := Restore(t.Context(), c, "t", "testdata/exported")
+	_, err := Restore(t.Context(), c, "t", "testdata/exported", false)
 	testenv.Must(t, err)
 	_, err = Write(t.Context(), c, "t", "", dir)
 	testenv.Must(t, err)
@@ -83,7 +83,7 @@ func TestTheSampleIsRestoredUnderNewNamesAndExportedFromTheWholeCopy(t *testing.
 
 	testenv.Must(t, os.Truncate(filepath.Join(dir, table.File), 2))
 	untouched := &cluster{files: map[string][]byte{}}
-	if _, err := Restore(t.Context(), untouched, "t", dir); err == nil || !strings.Contains(err.Error(), table.File) || len(untouched.files) > 0 {
+	if _, err := Restore(t.Context(), untouched, "t", dir, false); err == nil || !strings.Contains(err.Error(), table.File) || len(untouched.files) > 0 {
 		t.Errorf("a cut file gave %v, after %d uploads", err, len(untouched.files))
 	}
 }

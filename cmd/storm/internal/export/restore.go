@@ -15,25 +15,25 @@ import (
 )
 
 // Restore makes an exported folder, or one of local mode, the state of a name. Until its last step, the name keeps the
-// state that it had.
-func Restore(ctx context.Context, nimbus Nimbus, name, dir string) (manifest.Checkpoint, error) {
+// state that it had. Without discardRows, nimbus refuses if that has rows which a sink has yet to write.
+func Restore(ctx context.Context, nimbus Nimbus, name, dir string, discardRows bool) (manifest.Checkpoint, error) {
 	if vault.IsFolder(dir) {
-		return restoreLocal(ctx, nimbus, name, dir)
+		return restoreLocal(ctx, nimbus, name, dir, discardRows)
 	}
 	checkpoint, err := readIndex(dir)
 	if err != nil {
 		return checkpoint, err
 	}
-	return restore(ctx, nimbus, name, checkpoint, dir)
+	return restore(ctx, nimbus, name, checkpoint, dir, discardRows)
 }
 
 // restore uploads a checkpoint whose files are in dir.
-func restore(ctx context.Context, nimbus Nimbus, name string, checkpoint manifest.Checkpoint, dir string) (manifest.Checkpoint, error) {
+func restore(ctx context.Context, nimbus Nimbus, name string, checkpoint manifest.Checkpoint, dir string, discardRows bool) (manifest.Checkpoint, error) {
 	m, err := readChecked(dir, checkpoint)
 	if err != nil {
 		return checkpoint, err
 	}
-	run, err := nimbus.BeginStateImport(ctx, name)
+	run, err := nimbus.BeginStateImport(ctx, name, discardRows)
 	if err != nil {
 		return checkpoint, err
 	}
@@ -54,7 +54,7 @@ func restore(ctx context.Context, nimbus Nimbus, name string, checkpoint manifes
 	if err != nil {
 		return checkpoint, err
 	}
-	return nimbus.RestoreState(ctx, name, thriftapi.StateSource{Imported: &checkpoint})
+	return nimbus.RestoreState(ctx, name, thriftapi.StateSource{Imported: &checkpoint, DiscardRows: discardRows})
 }
 
 // readIndex returns the checkpoint that an exported folder has.
