@@ -3,11 +3,13 @@
 package test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/galestream/gale/internal/config"
+	"github.com/galestream/gale/thriftapi"
 )
 
 const discardRows = "gale.discard.rows=true"
@@ -43,15 +45,26 @@ func TestRowsThatAKillLeavesAreWrittenOrGivenUpOnPurpose(t *testing.T) {
 	o.mentions(o.fails(o.tally("t", "--resume", "--drop-state")), rows, discardRows)
 	o.mentions(o.fails(o.storm("state", "drop", "t")), rows, discardRows)
 	o.mentions(o.fails(o.storm("state", "restore", "t", "early")), rows, discardRows)
+	exported := filepath.Join(o.Dir, "exported")
+	o.succeeds(o.storm("state", "export", "t", exported))
+	o.mentions(o.fails(o.storm("state", "restore", "t", "--from", exported)), rows, discardRows)
+	_, err := o.nimbus.RestoreState(o.Context(), "t", thriftapi.StateSource{Savepoint: "early"})
+	o.mentions(fmt.Sprint(err), rows, discardRows)
+	o.mentions(fmt.Sprint(o.nimbus.DropState(o.Context(), "t", "", false)), rows, discardRows)
 
+	// The sink names its files by writer, so the original would add none if its copy had used the same writers.
+	o.succeeds(o.storm("state", "restore", "copy", "--from", exported))
 	o.check(os.Mkdir(out, 0o700))
-	o.succeeds(o.tally("t", "--sink", out))
-	o.eventually("the rows to be written", func() bool { return len(o.list(out)) == 50 })
-	o.succeeds(o.storm("kill", "t"))
-	o.awaitNoTrace()
+	for i, name := range []string{"copy", "t"} {
+		o.succeeds(o.tally(name, "--sink", out))
+		o.eventually("the rows to be written", func() bool { return len(o.list(out)) == 50*(i+1) })
+		o.succeeds(o.storm("kill", name))
+		o.awaitNoTrace()
+	}
 	o.succeeds(o.storm("state", "restore", "t", "early"))
 
 	o.mentions(o.fails(o.storm("state", "drop", "t")), rows)
+	o.succeeds(o.storm("state", "restore", "t", "--from", exported, "-c", discardRows))
 	o.succeeds(o.storm("state", "drop", "t", "-c", discardRows))
 }
 

@@ -38,6 +38,8 @@ func (t *Topology) Origin() *Origin {
 	digest := sha256.Sum256(append([]byte(t.Definition+"\x00"), canonical(t.Parameters)...))
 	origin := &Origin{Parameters: hex.EncodeToString(digest[:])}
 	for _, c := range t.Components {
+		// A sink's own states are kept by writer and not by key, so it may be grouped anew.
+		c.States = WithoutSinkStates(c.States)
 		if !c.HasKeyedState() {
 			continue
 		}

@@ -38,6 +38,8 @@ type CourierLoad struct {
 	NeedsCheckpoint bool
 	// Deliveries grows with each batch that it is done with.
 	Deliveries int64
+	// RefusedRow is a row that its store refuses and that blocks the rest, or "". Only an admin may see it.
+	RefusedRow string
 	// WakeAt is when it must next be tended, or zero.
 	WakeAt time.Time
 }

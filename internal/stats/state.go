@@ -46,7 +46,7 @@ type Blocker struct {
 // Values are the users' data that a task can show. They are never put in a heartbeat.
 type Values struct {
 	HotKeys []HotKey `json:"hot_keys,omitempty"`
-	// Blocker is the tuple that the task's [Blocker] describes.
+	// Blocker is the tuple that the task's [Blocker] describes, or else a row that its sink's store refuses.
 	Blocker string `json:"blocker,omitempty"`
 }
 

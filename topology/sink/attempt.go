@@ -8,9 +8,16 @@ import (
 	"time"
 )
 
-// An attempt is one call of Write, on a goroutine of its own.
-type attempt[T any] struct {
-	batch     *Batch[T]
+// A write is a call of the sink's Write that has yet to be made, with the type of its rows hidden.
+type write struct {
+	call func(context.Context) error
+	// refused returns what the call has given to [Batch.Refuse].
+	refused func() map[int]error
+}
+
+// An attempt is one write, on a goroutine of its own.
+type attempt struct {
+	write     write
 	startedAt time.Time
 	cancel    context.CancelFunc
 	// err and hasTimedOut may be read once done is closed.
@@ -20,9 +27,9 @@ type attempt[T any] struct {
 }
 
 // startAttempt calls rouse when Write has returned.
-func startAttempt[T any](ctx context.Context, s Sink[T], batch *Batch[T], patience time.Duration, rouse func()) *attempt[T] {
+func startAttempt(ctx context.Context, w write, patience time.Duration, rouse func()) *attempt {
 	ctx, cancel := context.WithTimeout(ctx, patience)
-	a := &attempt[T]{batch: batch, startedAt: time.Now(), cancel: cancel, done: make(chan struct{})}
+	a := &attempt{write: w, startedAt: time.Now(), cancel: cancel, done: make(chan struct{})}
 	a.err = errors.New("its Write ended its goroutine")
 	go func() {
 		defer rouse()
@@ -33,13 +40,13 @@ func startAttempt[T any](ctx context.Context, s Sink[T], batch *Batch[T], patien
 				a.err = fmt.Errorf("panic: %v\n\n%s", cause, debug.Stack())
 			}
 		}()
-		a.err = s.Write(ctx, batch)
+		a.err = w.call(ctx)
 		a.hasTimedOut = errors.Is(ctx.Err(), context.DeadlineExceeded)
 	}()
 	return a
 }
 
-func (a *attempt[T]) isDone() bool {
+func (a *attempt) isDone() bool {
 	select {
 	case <-a.done:
 		return true
@@ -49,7 +56,7 @@ func (a *attempt[T]) isDone() bool {
 }
 
 // stop ends the call's context, and waits for it.
-func (a *attempt[T]) stop() {
+func (a *attempt) stop() {
 	a.cancel()
 	<-a.done
 }

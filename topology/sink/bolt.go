@@ -2,18 +2,14 @@ package sink
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"reflect"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/galestream/gale/internal/budget"
 	"github.com/galestream/gale/internal/config"
-	"github.com/galestream/gale/internal/graph"
-	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/program"
 	"github.com/galestream/gale/internal/schema"
@@ -38,9 +34,10 @@ type bolt[T any] struct {
 	toRow   func(*topology.Tuple) (T, error)
 
 	out      *topology.Collector
+	sink     Sink[T]
 	codec    *schema.Codec[T]
 	outbox   *outbox
-	delivery *delivery[T]
+	delivery *delivery
 	// A batch ends at rollBytes, or at the first barrier after rollAge.
 	rollBytes int64
 	rollAge   time.Duration
@@ -82,65 +79,58 @@ func (b *bolt[T]) Prepare(ctx context.Context, task *topology.Task, out *topolog
 	if err != nil {
 		return err
 	}
-	own := (*program.Task)(task)
-	surroundings := own.Surroundings()
-	component := surroundings.Layout.ComponentOf(task.ID())
-	state, _ := surroundings.State().(*keyed.Task)
-	if err := checkInherited(state, b.codec); err != nil {
-		return topology.Permanent(err)
+	b.outbox = openOutbox(task, string(b.codec.Schema()))
+	if misfit, found := b.outbox.findMisfit(); found {
+		return topology.Permanent(fmt.Errorf("it has undelivered rows of the type %s, which %v cannot hold: keep the old fields until those have been written",
+			misfit, reflect.TypeFor[T]()))
 	}
 
-	s := b.newSink()
-	if opener, opens := s.(Opener); opens {
+	b.sink = b.newSink()
+	if opener, opens := b.sink.(Opener); opens {
 		if err := opener.Open(ctx, task); err != nil {
 			return err
 		}
 	}
 	b.rollBytes = usualBatchBytes
-	if roller, rolls := s.(Roller); rolls {
+	if roller, rolls := b.sink.(Roller); rolls {
 		b.rollBytes, b.rollAge = roller.Roll()
 	}
-	tasks, run := component.Tasks.Len(), surroundings.Run()
-	b.rollBytes = min(b.rollBytes, maxBatchBytes(component.Config, tasks))
-	writer := writerName(run.Lineage, component.ID, task.Index(), tasks)
-	b.outbox = openOutbox(state, own.OwnHash(), writer, string(b.codec.Schema()), tasks, run.Restored)
-	b.delivery = newDelivery(ctx, s, b.outbox, b.codec, task, out)
+	b.rollBytes = min(b.rollBytes, maxBatchBytes(componentOf(task)))
+	b.delivery = newDelivery(ctx, b.outbox, b.newWrite, task, out)
 	return nil
 }
 
-// checkInherited makes sure that the undelivered rows of earlier code can be read as this code's.
-func checkInherited[T any](state *keyed.Task, codec *schema.Codec[T]) error {
-	asState := func(described []byte) []graph.State {
-		return []graph.State{{Name: "rows", Kind: graph.ListState, Schema: described}}
-	}
-	for key := range headers.Keys(state) {
-		for _, h := range headers.All(key) {
-			if schema.CheckChanges(asState([]byte(h.Schema)), asState(codec.Schema())) != nil {
-				return fmt.Errorf("it has undelivered rows of the type %s, which %v cannot hold: keep the old fields until those have been written",
-					h.Schema, reflect.TypeFor[T]())
+// newWrite gives the sink a batch whose rows are decoded as it reads them.
+func (b *bolt[T]) newWrite(p *parcel, stored storedRows) write {
+	batch := &Batch[T]{Writer: p.writer, Number: p.number, length: p.rowsLeft()}
+	batch.rows = func(yield func(T) bool) {
+		for _, encoded := range stored.all() {
+			var row T
+			if err := b.codec.Decode(encoded, &row); err != nil {
+				panic(fmt.Errorf("a stored row cannot be read: %w", err))
+			}
+			if !yield(row) {
+				return
 			}
 		}
 	}
-	return nil
+	call := func(ctx context.Context) error { return b.sink.Write(ctx, batch) }
+	return write{call: call, refused: batch.Refused}
+}
+
+func surroundingsOf(task *topology.Task) *program.Surroundings {
+	return (*program.Task)(task).Surroundings()
+}
+
+func componentOf(task *topology.Task) *flow.Component {
+	return surroundingsOf(task).Layout.ComponentOf(task.ID())
 }
 
 // maxBatchBytes allows for each of a worker's tasks of the sink to have a batch in memory.
-func maxBatchBytes(conf config.Config, tasks int) int64 {
-	workers := config.Workers.Get(conf)
-	tasksOnWorker := (tasks + workers - 1) / workers
-	return budget.WorkerBytes(conf) / batchShare / int64(tasksOnWorker)
-}
-
-var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
-
-// writerName has the number of tasks in it, so that a writer's batches are always stored at one hash, and so with one task.
-// The component's id is there for people, and the digest makes the name unique.
-func writerName(lineage, component string, index, tasks int) string {
-	const idLetters, digestBytes = 40, 10
-	readable := notInNames.ReplaceAllString(strings.ToLower(component), "-")
-	readable = strings.Trim(readable[:min(len(readable), idLetters)], "-")
-	digest := sha256.Sum256([]byte(lineage + "/" + component))
-	return strings.TrimPrefix(fmt.Sprintf("%s-%x-%dof%d", readable, digest[:digestBytes], index+1, tasks), "-")
+func maxBatchBytes(component *flow.Component) int64 {
+	workers := config.Workers.Get(component.Config)
+	tasksOnWorker := (component.Tasks.Len() + workers - 1) / workers
+	return budget.WorkerBytes(component.Config) / batchShare / int64(tasksOnWorker)
 }
 
 func (b *bolt[T]) Execute(_ context.Context, in *topology.Tuple) {
@@ -223,7 +213,7 @@ func (b *bolt[T]) warnOfFullness(isOutrun bool) {
 
 func (b *bolt[T]) Cleanup(context.Context) error {
 	b.delivery.stop()
-	if closer, closes := b.delivery.sink.(io.Closer); closes {
+	if closer, closes := b.sink.(io.Closer); closes {
 		return closer.Close()
 	}
 	return nil

@@ -3,13 +3,18 @@ package sink
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
 
+	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/schema"
 	"github.com/galestream/gale/internal/value"
+	"github.com/galestream/gale/topology"
 )
 
 // This file keeps a task's undelivered batches in its state. docs/formats.md has the format.
@@ -30,25 +35,31 @@ var (
 
 // A header describes a stored batch.
 type header struct {
-	Era    int64
-	Rows   int
-	Chunks int
-	Bytes  int64
+	// Topology is the name of the one whose batch it is. It is empty in local mode, whose state moves and is not copied.
+	Topology string
+	Era      int64
+	Rows     int
+	Chunks   int
+	Bytes    int64
 	// Schema is that of the rows' type.
 	Schema string
 	// Refused lists, in order, the rows that have gone to FailuresTo.
 	Refused []int
 }
 
+func (h *header) rowsLeft() int { return h.Rows - len(h.Refused) }
+
 type chunkID struct {
 	Batch int64
 	Index int
 }
 
-// An era is a stretch of checkpoints in which a sink has one number of tasks. A key's rows go to another task in the next
-// era, so they keep their order only if each era is delivered whole before the next.
+// An era is a stretch of checkpoints in which a sink has one number of tasks, and the same inputs. A key's rows may go to
+// another task in the next era, so they keep their order only if each era is delivered whole before the next.
 type era struct {
 	Tasks int
+	// Inputs describes the sources and their groupings. It is only ever compared.
+	Inputs string
 	// Since is the first checkpoint, which also names the era.
 	Since int64
 }
@@ -58,6 +69,7 @@ const currentEra = "current"
 // A parcel is an undelivered batch.
 type parcel struct {
 	header
+	// key has the writer that stored the batch, and writer is the one that delivers it. They differ in a copy of a topology.
 	key    keyed.Key
 	writer string
 	number int64
@@ -66,16 +78,14 @@ type parcel struct {
 	openedAt time.Time
 }
 
-func (p *parcel) rowsLeft() int { return p.Rows - len(p.Refused) }
-
 // An outbox is a task's undelivered batches.
 type outbox struct {
-	state *keyed.Task
-	// The task's own batches have this key, writer, era and schema.
-	key    keyed.Key
-	writer string
-	era    int64
-	schema string
+	// The task's own batches have this key, topology, writer, era and schema.
+	key      keyed.Key
+	topology string
+	writer   string
+	era      int64
+	schema   string
 
 	// checkpoint is the next that the task will pass, and serial counts the batches that were opened for it.
 	checkpoint, serial int64
@@ -90,29 +100,55 @@ type outbox struct {
 
 // openOutbox reads what the task has inherited. A batch that was still open is closed, as every run from that checkpoint
 // does alike, since an earlier one may have delivered it.
-func openOutbox(state *keyed.Task, hash uint64, writer, schema string, tasks int, restored int64) *outbox {
-	o := &outbox{state: state, writer: writer, schema: schema, checkpoint: restored + 1}
-	o.key = keyed.NewKey(state, hash, value.AppendKey(nil, value.AppendString(nil, writer)))
-	for key := range headers.Keys(state) {
-		key = key.WithBytes(slices.Clone(key.Bytes()))
-		name, _ := value.FromKey(key.Bytes()).At(0).Any().(string)
-		for number, h := range headers.All(key) {
-			o.closed = append(o.closed, &parcel{header: h, key: key, writer: name, number: number})
-		}
+func openOutbox(task *topology.Task, rowSchema string) *outbox {
+	surroundings, component := surroundingsOf(task), componentOf(task)
+	state, _ := surroundings.State().(*keyed.Task)
+	run, tasks := surroundings.Run(), component.Tasks.Len()
+	o := &outbox{writer: writerName(run.Lineage, component.ID, task.Index(), tasks), schema: rowSchema, checkpoint: run.Restored + 1}
+	o.key = keyed.NewKey(state, (*program.Task)(task).OwnHash(), value.AppendKey(nil, value.AppendString(nil, o.writer)))
+	if !surroundings.IsLocal {
+		o.topology = config.TopologyName.Get(component.Config)
 	}
-	slices.SortFunc(o.closed, func(a, b *parcel) int { return cmp.Compare(a.number, b.number) })
-	for _, p := range o.closed {
-		o.closedBytes += p.Bytes
-		o.rows += int64(p.rowsLeft())
-	}
+	o.inherit(state)
 
 	current, _ := eras.Get(state, currentEra)
-	if current.Tasks != tasks {
-		current = era{Tasks: tasks, Since: o.checkpoint}
+	inputs := fmt.Sprintf("%q", component.Declared.Inputs)
+	if current.Tasks != tasks || current.Inputs != inputs {
+		current = era{Tasks: tasks, Inputs: inputs, Since: o.checkpoint}
 		eras.Set(state, currentEra, current)
 	}
 	o.era = current.Since
 	return o
+}
+
+// inherit takes over the batches that are in the task's state.
+func (o *outbox) inherit(state *keyed.Task) {
+	for key := range headers.Keys(state) {
+		key = key.WithBytes(slices.Clone(key.Bytes()))
+		stored, _ := value.FromKey(key.Bytes()).At(0).Any().(string)
+		for number, h := range headers.All(key) {
+			writer := inheritedWriter(stored, h.Topology, o.topology)
+			o.closed = append(o.closed, &parcel{header: h, key: key, writer: writer, number: number})
+			o.closedBytes += h.Bytes
+			o.rows += int64(h.rowsLeft())
+		}
+	}
+	slices.SortFunc(o.closed, func(a, b *parcel) int { return cmp.Compare(a.number, b.number) })
+}
+
+// findMisfit returns the schema of a batch that earlier code has left, and whose rows the present type cannot hold.
+func (o *outbox) findMisfit() (rowSchema string, found bool) {
+	asState := func(rowSchema string) []graph.State {
+		return []graph.State{{Name: "rows", Kind: graph.ListState, Schema: []byte(rowSchema)}}
+	}
+	fits := map[string]bool{o.schema: true}
+	for _, p := range o.closed {
+		if !fits[p.Schema] && schema.CheckChanges(asState(p.Schema), asState(o.schema)) != nil {
+			return p.Schema, true
+		}
+		fits[p.Schema] = true
+	}
+	return "", false
 }
 
 // add appends an encoded row to the open batch.
@@ -120,7 +156,7 @@ func (o *outbox) add(row []byte) {
 	if o.open == nil {
 		o.serial++
 		o.open = &parcel{
-			header: header{Era: o.era, Schema: o.schema}, key: o.key, writer: o.writer,
+			header: header{Topology: o.topology, Era: o.era, Schema: o.schema}, key: o.key, writer: o.writer,
 			number: o.checkpoint*numbersPerCheckpoint + o.serial, openedAt: time.Now(),
 		}
 	}

@@ -136,6 +136,36 @@ func TestAKeysOlderRowsAreWrittenFirstAfterARescale(t *testing.T) {
 	})
 }
 
+func TestAKeysOlderRowsAreWrittenFirstAfterAChangeOfGrouping(t *testing.T) {
+	s := newStore()
+	s.downFor = func(writer string) bool { return strings.HasSuffix(writer, "-1of3") }
+	groupedBy := func(fields ...string) *topology.Topology {
+		return defined(func(b *topology.Builder) {
+			b.Spout("in", newSource)
+			b.Bolt("out", boltOf(s)).Parallelism(3).FieldsGrouping("in", fields...)
+		})
+	}
+	galetest.Topology(groupedBy("key", "n")).Feed("in").Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Errors()
+		var want []entry
+		emitRound := func(round int64) {
+			for key := range 24 {
+				want = append(want, entry{fmt.Sprint(key), round})
+				run.Emit("in", fmt.Sprint(key), round)
+			}
+		}
+		emitRound(0)
+		if err := run.Replace(groupedBy("key")); err != nil {
+			t.Fatal(err)
+		}
+		emitRound(1)
+		run.Advance(time.Minute)
+		s.change(func() { s.downFor = nil })
+		run.Drain()
+		wantRows(t, s, want)
+	})
+}
+
 func TestAFreshStartSkipsNoBatch(t *testing.T) {
 	s := newStore()
 	for n := range 2 {
@@ -156,8 +186,12 @@ func TestARefusedRowBlocksTheSinkUntilNewCodeGivesItAWayOut(t *testing.T) {
 		}
 		run.Advance(time.Minute)
 		wantRows(t, s, nil)
-		if errs := fmt.Sprint(run.Errors()); !strings.Contains(errs, `{"Key":"a","N":2}: 2 is not allowed`) || !strings.Contains(errs, "FailuresTo") {
-			t.Errorf("the errors name neither the row nor the way out: %s", errs)
+		errs := fmt.Sprint(run.Errors())
+		if !strings.Contains(errs, "2 is not allowed") || !strings.Contains(errs, "FailuresTo") {
+			t.Errorf("the errors lack the cause or the way out: %s", errs)
+		}
+		if strings.Contains(errs, `"Key"`) {
+			t.Errorf("the errors, which any reader sees, have the row: %s", errs)
 		}
 		if err := run.Replace(withFailures(s, failures)); err != nil {
 			t.Fatal(err)

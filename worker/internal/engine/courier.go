@@ -18,11 +18,14 @@ type courierShare struct {
 	deliveries atomic.Int64
 	// sealed is the task's standing at its last barrier, or nil.
 	sealed atomic.Pointer[manifest.Standing]
+	// refusedRow is what the courier last gave as [program.CourierLoad.RefusedRow], or nil.
+	refusedRow atomic.Pointer[string]
 }
 
 // resetCourier is for a new run. Until the task has read its state, any undelivered row of its component may be its own.
 func (c *courierShare) resetCourier(restored manifest.Standing) {
 	c.sealed.Store(nil)
+	c.refusedRow.Store(nil)
 	c.hasRows.Store(restored.UndeliveredRows > 0)
 }
 
@@ -52,6 +55,9 @@ func (f *checkpointedFeed) tendCourier() {
 	before := f.load
 	f.load = f.courier.Tend(f.courierNews())
 	f.deliveries.Add(f.load.Deliveries - before.Deliveries)
+	if f.load.RefusedRow != before.RefusedRow {
+		f.refusedRow.Store(new(f.load.RefusedRow))
+	}
 	hadRows := f.hasRows.Swap(f.load.HasRows)
 	if f.load.HasRows && !hadRows {
 		f.flow.Rouse() // for news that came while the task was not known to need it

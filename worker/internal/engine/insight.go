@@ -107,6 +107,8 @@ func (e *Engine) Values() map[int]stats.Values {
 		values := stats.Values{HotKeys: t.flow.Input.HotKeys()}
 		if b := t.blocker(); b != nil {
 			values.Blocker = b.tuple
+		} else if row := t.refusedRow.Load(); row != nil {
+			values.Blocker = *row
 		}
 		all[t.id] = values
 	}
