@@ -22,6 +22,8 @@ type Firing struct {
 type Timer struct {
 	Firing
 	IsByClock bool
+	// IsByEnd says that the watermark has not reached the timer, which rings because the input has ended.
+	IsByEnd bool
 	// Source, unless nil, replaces a firing with the next that is due, and reports whether it has.
 	Source func(*Firing) bool
 }

@@ -15,6 +15,8 @@ type Clock int
 const (
 	ByClock Clock = iota
 	ByEventTime
+	// ByEnd is only for popping timers. It stands for those by event time that the end of the input rings.
+	ByEnd
 )
 
 // A Firing is a timer that has come due.
@@ -37,6 +39,18 @@ func NewTimer(name string, clock Clock) Timer {
 		d.refuse(fmt.Errorf("%d is neither state.Clock nor state.EventTime", clock))
 	}
 	d.open = func(t *Task) any { return newTimers(t, d, clock) }
+	return Timer{Handle{d}}
+}
+
+// NewLastingTimer declares a timer by event time that only a watermark rings, and not the end of the input. It suits
+// forgetting, since a job that has ended may go on with more input.
+func NewLastingTimer(name string) Timer {
+	d := declare(name, graph.EventTimerState)
+	d.open = func(t *Task) any {
+		s := newTimers(t, d, ByEventTime)
+		s.outlastsEnd = true
+		return s
+	}
 	return Timer{Handle{d}}
 }
 
@@ -68,6 +82,15 @@ func (tm Timer) Cancel(key Key) {
 	defer t.leave()
 	t.admit()
 	s.cancel(s.loadIfAny(key.Hash, key.Bytes()))
+}
+
+// IsSetForAny reports whether any of a task's keys has its timer set.
+func (tm Timer) IsSetForAny(t *Task) bool {
+	s := tm.of(t)
+	t.enter()
+	defer t.leave()
+	t.admit()
+	return s.firstOrder() != 0
 }
 
 // Keys yields a task's keys whose timers are set.
@@ -113,7 +136,7 @@ func (t *Task) PopTimerInto(f *Firing, clock Clock, upTo time.Time) (ok bool, er
 // firstTimer returns the order of a clock's first timer, and whose it is.
 func (t *Task) firstTimer(clock Clock) (owner *timers, first uint64) {
 	for _, s := range t.timers {
-		if s.clock != clock {
+		if !s.goesBy(clock) {
 			continue
 		}
 		if next := s.firstOrder(); next != 0 && (owner == nil || next < first) {

@@ -21,7 +21,9 @@ const pageEntries = 64
 type timers struct {
 	*cache
 	clock Clock
-	heap  alarms
+	// outlastsEnd is set for a [NewLastingTimer].
+	outlastsEnd bool
+	heap        alarms
 
 	// Entries of the index before floor are deleted, or hidden by a cell, so no scan passes them again. If
 	// isExhausted, all entries are.
@@ -87,6 +89,13 @@ func newTimers(t *Task, d *Declaration, clock Clock) *timers {
 	s.follower, s.heap.cells, s.isExhausted = s, &s.cells, s.isWhole
 	t.timers = append(t.timers, s)
 	return s
+}
+
+func (s *timers) goesBy(clock Clock) bool {
+	if clock == ByEnd {
+		return s.clock == ByEventTime && !s.outlastsEnd
+	}
+	return s.clock == clock
 }
 
 func (s *timers) schedule(e *cell, at time.Time) {

@@ -15,7 +15,7 @@ func (e *Engine[R, A]) addDirectly(key keyed.Key, position int64, apply step[A])
 	if e.shape.overlaps() {
 		last = e.grid.LastEnd(position)
 	}
-	if last+e.shape.Lateness <= e.watermark {
+	if last <= e.expired {
 		return true, nil
 	}
 
@@ -63,7 +63,7 @@ func (e *Engine[R, A]) correct(key keyed.Key, first, last int64, apply step[A]) 
 	if first > e.watermark || e.shape.Lateness == 0 {
 		return nil
 	}
-	first = max(first, e.grid.FirstEnd(e.watermark-e.shape.Lateness))
+	first = max(first, e.grid.FirstEnd(e.expired))
 	for end := first; end <= min(last, e.watermark); end += e.grid.slide {
 		total, isNew, err := e.applyToWindow(key, end, apply)
 		if err != nil {

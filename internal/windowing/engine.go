@@ -1,7 +1,6 @@
 package windowing
 
 import (
-	"bytes"
 	"math"
 	"strings"
 	"time"
@@ -13,9 +12,6 @@ import (
 
 // noWatermark is before every position, with room to subtract from it.
 const noWatermark = math.MinInt64 / 2
-
-// endOfInput is the watermark of a bolt whose senders have all ended.
-var endOfInput = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
 
 // A FireFunc is given a key's window with its contents, which it may keep and change. The key is good only during the call.
 // Its error is returned by the call that fired the window. State has then been edited, so the run must end: see [Guard].
@@ -35,7 +31,11 @@ type Engine[R, A any] struct {
 	// heard is the bolt's watermark, and watermark that of the record in hand's key. Both stay noWatermark unless the
 	// windows go by event time.
 	heard, watermark int64
-	// A key's is later only while heard is before restoredHighest: a retry then holds the task back, and the key may have
+	// expired is the position up to which that key's windows take no more records.
+	expired int64
+	// A key's watermark is later while an earlier end of the input may have closed its windows. See ending.go.
+	mayBeClosed bool
+	// It is also later while heard is before restoredHighest: a retry then holds the task back, and the key may have
 	// come from a task that had got further.
 	restoredHighest int64
 	restoredAt      func(hash uint64) (micros int64)
@@ -58,7 +58,9 @@ type step[A any] func(total *A, isNew bool) error
 
 // Open starts an instance on a task that keeps d's states. See [TaskOf].
 func (d *Totals[R, A]) Open(task *keyed.Task, fire FireFunc[A]) *Engine[R, A] {
-	e := &Engine[R, A]{Totals: d, task: task, grid: d.shape.Grid(), fire: fire, heard: noWatermark, watermark: noWatermark, endTimer: d.ends}
+	e := &Engine[R, A]{Totals: d, task: task, grid: d.shape.Grid(), fire: fire, heard: noWatermark, endTimer: d.ends}
+	e.setWatermark(noWatermark)
+	e.mayBeClosed = d.shape.hasClosings() && task.RestoredNumber() > 0
 	highest, at := task.RestoredWatermarks()
 	e.restoredHighest, e.restoredAt = positionOf(highest), at
 	if d.shape.isByClock() {
@@ -101,7 +103,7 @@ func (e *Engine[R, A]) AddPartial(key keyed.Key, at, span int64, partial A) (isL
 
 // IsAhead reports whether none of the windows of an event time has ended, for any key, and whether all can be stored.
 func (e *Engine[R, A]) IsAhead(at int64) bool {
-	return e.grid.FirstEnd(at) > max(e.heard, e.restoredHighest) && earliestPane <= at && at < latestPane
+	return !e.mayBeClosed && e.grid.FirstEnd(at) > max(e.heard, e.restoredHighest) && earliestPane <= at && at < latestPane
 }
 
 func (e *Engine[R, A]) place(key keyed.Key, at int64, apply step[A]) (isLate bool, err error) {
@@ -111,10 +113,26 @@ func (e *Engine[R, A]) place(key keyed.Key, at int64, apply step[A]) (isLate boo
 	case !e.shape.ByEventTime:
 		e.clock = max(e.clock, time.Now().UnixMilli())
 		at = e.clock
-	case e.heard < e.restoredHighest:
-		e.watermark = max(e.heard, positionOf(e.restoredAt(key.Hash)))
+	case e.heard < e.restoredHighest || e.mayBeClosed:
+		e.findWatermarkOf(key)
 	}
 	return e.placeAt(key, at, apply)
+}
+
+func (e *Engine[R, A]) setWatermark(position int64) {
+	e.watermark, e.expired = position, position-e.shape.Lateness
+}
+
+// findWatermarkOf is for a key whose windows may have got further than the task's watermark.
+func (e *Engine[R, A]) findWatermarkOf(key keyed.Key) {
+	reached := e.heard
+	if e.heard < e.restoredHighest {
+		reached = max(reached, positionOf(e.restoredAt(key.Hash)))
+	}
+	e.setWatermark(reached)
+	if e.mayBeClosed {
+		e.applyClosing(key)
+	}
 }
 
 // positionOf converts a watermark that was stored.
@@ -165,47 +183,56 @@ func (e *Engine[R, A]) Ring(timer *flow.Timer) (isOwn bool, err error) {
 	if isEarly && e.shape.Early == 0 {
 		return true, nil // an earlier program set it
 	}
+	if purpose == closedName {
+		return true, nil // the watermark has caught up with the key
+	}
 	key, at := keyed.NewKey(e.task, timer.Hash, timer.Key), timer.At.UnixMilli()
 	if purpose == clockEndsName {
 		e.clock = max(e.clock, at)
 	}
 	if e.shape.Kind == Session {
-		if isEarly {
-			return true, e.fireSessionsEarly(key)
-		}
-		return true, e.endSessions(key, at)
+		return true, e.ringSessions(key, at, isEarly, e.isCutShort(timer))
 	}
+	return true, e.ringWindow(key, at, isEarly, e.isCutShort(timer))
+}
 
-	key, end := splitID(key)
+func (e *Engine[R, A]) ringSessions(key keyed.Key, at int64, isEarly, isCutShort bool) error {
 	switch {
 	case isEarly:
-		return true, e.fireEarly(key, end)
+		return e.fireSessionsEarly(key)
+	case isCutShort && e.shape.Lateness > 0:
+		return e.keepSessions(key, at)
+	case isCutShort:
+		e.noteClosing(key, at)
+	}
+	return e.endSessions(key, at)
+}
+
+func (e *Engine[R, A]) ringWindow(id keyed.Key, at int64, isEarly, isCutShort bool) error {
+	key, end := splitID(id)
+	switch {
+	case isEarly:
+		return e.fireEarly(key, end)
+	case at > end && isCutShort:
+		e.kept.Set(id, time.UnixMilli(at))
+		return nil
 	case at > end:
 		e.forgetWindow(key, end)
-		return true, nil
-	default:
-		return true, e.endWindow(key, end)
+		return nil
+	case isCutShort:
+		e.noteClosing(key, end)
 	}
+	return e.endWindow(key, end)
 }
 
 // Advance takes the bolt's watermark. The timers up to it have rung, or will before the next record.
 func (e *Engine[R, A]) Advance(watermark time.Time) {
 	if e.shape.ByEventTime {
 		e.heard = max(e.heard, watermark.UnixMilli())
-		e.watermark = e.heard
+		e.setWatermark(e.heard)
+		e.mayBeClosed = e.mayBeClosed && e.closed.IsSetForAny(e.task)
 	} else if e.shape.isByClock() && !watermark.Before(endOfInput) {
 		e.stopWaitingForClock()
-	}
-}
-
-// stopWaitingForClock makes the open windows fire before the topology ends, as those by event time do.
-func (e *Engine[R, A]) stopWaitingForClock() {
-	e.endTimer = e.ends
-	for id := range e.clockEnds.Keys(e.task) {
-		id = id.WithBytes(bytes.Clone(id.Bytes()))
-		at, _ := e.clockEnds.When(id)
-		e.clockEnds.Cancel(id)
-		e.ends.Set(id, at)
 	}
 }
 

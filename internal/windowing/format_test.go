@@ -28,21 +28,29 @@ func TestEntriesAreStoredAsInTheSample(t *testing.T) {
 			r.add(42, at, id)
 		}
 		r.advance(6)
-		r.checkpoint()
-		for _, state := range r.states {
-			for entry, err := range r.store.Task(1).Scan(store.Key{State: state.Name}) {
-				r.check(err)
-				if entry.Order == 0 { // the rest is the index of timers
-					fmt.Fprintf(&got, "%s %v %x\n", state.Name, value.FromKey(entry.Key.Key).All(), entry.Value)
-				}
-			}
-		}
+		r.printEntries(&got)
 	}
+	ended := rigOfLayout(t, "merged", Shape{Kind: Timed, Length: 5, Slide: 5, ByEventTime: true, Lateness: 2}, ample, new([]string))
+	ended.add(42, 1, 0)
+	ended.endAndResume(0, 1)
+	ended.printEntries(&got)
 	want, err := os.ReadFile("testdata/entries.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
 	if got.String() != string(want) {
 		t.Errorf("got:\n%s", got.String())
+	}
+}
+
+func (r *rig) printEntries(to *strings.Builder) {
+	r.checkpoint()
+	for _, state := range r.states {
+		for entry, err := range r.store.Task(1).Scan(store.Key{State: state.Name}) {
+			r.check(err)
+			if entry.Order == 0 { // the rest is the index of timers
+				fmt.Fprintf(to, "%s %v %x\n", state.Name, value.FromKey(entry.Key.Key).All(), entry.Value)
+			}
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -12,11 +13,11 @@ import (
 	"github.com/galestream/gale/internal/keyed"
 )
 
-// An event is a record, or a watermark, or the moment at which all early results are due.
+// An event is a record, or a watermark, or the moment at which all early results are due, or an end of the input.
 type event struct {
-	isWatermark, isEarly bool
-	key, id              int
-	at                   int64
+	isWatermark, isEarly, isEnd bool
+	key, id                     int
+	at                          int64
 }
 
 func randomEvents(random *rand.Rand, start, unit int64) (events []event) {
@@ -71,15 +72,27 @@ func modelOfGrid(shape Shape, events []event) (lines []string) {
 		delete(changed, w)
 	}
 	watermark := int64(noWatermark)
+	closed := map[int]int64{}
+	hasEnded := func(w keyedSpan) bool {
+		closedAt, isClosed := closed[w.key]
+		return w.end <= watermark || isClosed && w.end <= closedAt
+	}
 	for _, e := range events {
 		switch {
+		case e.isEnd:
+			for _, w := range slices.SortedFunc(maps.Keys(members), func(a, b keyedSpan) int { return cmp.Compare(a.end, b.end) }) {
+				if !hasEnded(w) {
+					fire(w, OnTime)
+					closed[w.key] = w.end
+				}
+			}
 		case e.isEarly:
 			for w := range changed {
 				fire(w, Early)
 			}
 		case e.isWatermark && shape.ByEventTime:
 			for w := range members {
-				if watermark < w.end && w.end <= e.at {
+				if !hasEnded(w) && w.end <= e.at {
 					fire(w, OnTime)
 				}
 			}
@@ -91,13 +104,13 @@ func modelOfGrid(shape Shape, events []event) (lines []string) {
 			}
 			isLate, isFirstOpen := true, true
 			for _, s := range spansOf(shape, e.at) {
-				if s.end+shape.Lateness <= watermark {
+				w := keyedSpan{e.key, s}
+				if s.end+shape.Lateness <= watermark || shape.Lateness == 0 && hasEnded(w) {
 					continue
 				}
-				w := keyedSpan{e.key, s}
 				isLate, members[w] = false, append(members[w], e.id)
 				switch {
-				case s.end <= watermark:
+				case hasEnded(w):
 					fire(w, Correction)
 				case shape.Kind == Counted && s.end == counts[e.key]:
 					fire(w, OnTime)
@@ -234,6 +247,10 @@ func play(r *rig, random *rand.Rand, events []event, lines *[]string) {
 			r.advance(e.at)
 		case e.isEarly:
 			r.ring(keyed.ByClock, time.Now().Add(time.Hour))
+		case e.isEnd:
+			r.endAndResume(now.watermark, 1+random.IntN(4))
+			saved = now
+			saved.next, saved.lines = now.next+1, len(*lines)
 		case r.add(e.key, e.at, e.id):
 			*lines = append(*lines, lateLine(e.id))
 		}

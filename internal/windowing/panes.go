@@ -41,7 +41,7 @@ func (e *TimeError) Error() string {
 
 func (e *Engine[R, A]) addToPane(key keyed.Key, position int64, apply step[A]) (isLate bool, err error) {
 	first := e.grid.FirstEnd(position)
-	if first <= e.watermark && e.grid.LastEnd(position)+e.shape.Lateness <= e.watermark {
+	if first <= e.watermark && e.grid.LastEnd(position) <= e.expired {
 		return true, nil
 	}
 	if position < earliestPane || position >= latestPane {

@@ -138,7 +138,7 @@ func (r *rig) ring(clock keyed.Clock, upTo time.Time) {
 			if !ok {
 				break
 			}
-			_, err = r.instances[i].Ring(&flow.Timer{Firing: flow.Firing(due)})
+			_, err = r.instances[i].Ring(&flow.Timer{Firing: flow.Firing(due), IsByEnd: clock == keyed.ByEnd})
 			r.check(err)
 		}
 	}

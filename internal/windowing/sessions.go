@@ -31,7 +31,7 @@ type session[A any] struct {
 
 func (e *Engine[R, A]) addToSession(key keyed.Key, position int64, apply step[A]) (isLate bool, err error) {
 	start, end := position, position+e.span+e.shape.Length
-	if end+e.shape.Lateness <= e.watermark {
+	if end <= e.expired {
 		list, _ := e.sessions.Get(key)
 		if from, to := list.overlapping(start, end); from == to {
 			return true, nil

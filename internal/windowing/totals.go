@@ -5,10 +5,11 @@ import (
 	"github.com/galestream/gale/internal/schema"
 )
 
-// How the names of two timers end.
+// How the names of three timers end.
 const (
 	earlyName     = "early"
 	clockEndsName = "clock-ends"
+	closedName    = "closed"
 )
 
 // A Fold makes a total of type A from records of type R. A total starts as the zero A.
@@ -36,10 +37,13 @@ type Totals[R, A any] struct {
 	// ends ring when a window ends, and again when it stops taking late records. Windows by the clock use clockEnds,
 	// until their input has ended.
 	ends, clockEnds, early keyed.Timer
-	counts                 keyed.Value[int64]
-	windows, panes         keyed.Value[entry[A]]
-	queues                 keyed.Value[queue[A]]
-	sessions               keyed.Value[sessionList[A]]
+	// closed and kept are set by the end of the input. For each key, closed has the end of the last window that it has
+	// fired, and kept takes the place of ends for a window that awaits late records.
+	closed, kept   keyed.Timer
+	counts         keyed.Value[int64]
+	windows, panes keyed.Value[entry[A]]
+	queues         keyed.Value[queue[A]]
+	sessions       keyed.Value[sessionList[A]]
 	// strips take the place of panes and queues, if hasStrips.
 	strips    keyed.Value[strip[A]]
 	hasStrips bool
@@ -66,6 +70,12 @@ func NewTotals[R, A any](name string, shape Shape, fold Fold[R, A]) *Totals[R, A
 		d.counts = keep(d, keyed.NewValue[int64](prefix+"counts"))
 	} else {
 		d.ends = keep(d, keyed.NewTimer(prefix+"ends", keyed.ByEventTime))
+	}
+	if shape.hasClosings() {
+		d.closed = keep(d, keyed.NewLastingTimer(prefix+closedName))
+	}
+	if shape.Lateness > 0 {
+		d.kept = keep(d, keyed.NewLastingTimer(prefix+"kept"))
 	}
 	if shape.isByClock() {
 		d.clockEnds = keep(d, keyed.NewTimer(prefix+clockEndsName, keyed.ByClock))

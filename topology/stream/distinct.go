@@ -26,7 +26,7 @@ func Distinct[K comparable, T any](in *Keyed[K, T], id string, within time.Durat
 	passed := passedTimes{within: within.Milliseconds(), forget: keyed.NewTimer("forget-by-clock", keyed.ByClock)}
 	states := []topology.State{passed.forget}
 	if n.isTimed {
-		passed.forget, passed.earlier = keyed.NewTimer("forget", keyed.ByEventTime), keyed.NewValue[[]int64]("earlier")
+		passed.forget, passed.earlier = keyed.NewLastingTimer("forget"), keyed.NewValue[[]int64]("earlier")
 		states = []topology.State{passed.forget, passed.earlier}
 	}
 

@@ -28,7 +28,7 @@ func IntervalJoin[K comparable, L, R, U any](
 	}
 	lefts := newIntervalSide("left", left.stream, before, after)
 	rights := newIntervalSide("right", right.stream, after, before)
-	forget := keyed.NewTimer("forget", keyed.ByEventTime)
+	forget := keyed.NewLastingTimer("forget")
 
 	n.runAsBolt([]topology.State{lefts.records, lefts.times, rights.records, rights.times, forget}, func(t *task) handler {
 		k, leftStream := newKeyedTask(t, left.keys), j.leftLink.stream()

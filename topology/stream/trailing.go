@@ -30,9 +30,11 @@ func Trailing[K comparable, T, U any](in *Keyed[K, T], id string, length time.Du
 		n.problem("goes by event time, but its stream is not timed: call Timed after From")
 	}
 	trails, due := keyed.NewValue[trail[T]]("trail"), keyed.NewTimer("due", keyed.ByEventTime)
+	// forget takes over from due at the end of the input, since more records may yet need the trail.
+	forget := keyed.NewLastingTimer(forgetTrail)
 
 	out := newStream[U](n)
-	n.runAsBolt([]topology.State{trails, due}, func(t *task) handler {
+	n.runAsBolt([]topology.State{trails, due, forget}, func(t *task) handler {
 		k, c, next := newKeyedTask(t, in.keys), t.caller(n), output(t, out)
 		arrived, result := new(T), new(U)
 		keep := func(tuple *flow.Tuple) error {
@@ -52,8 +54,18 @@ func Trailing[K comparable, T, U any](in *Keyed[K, T], id string, length time.Du
 		ring := func(timer *flow.Timer) {
 			k.takeTimer(timer)
 			kept := trails.Edit(k.key)
-			if kept.Passed == len(kept.Times) {
+			isSpent := kept.Passed == len(kept.Times)
+			switch {
+			case isSpent && timer.IsByEnd:
+				forget.Set(k.key, timer.At)
+				return
+			case kept.isNeedless(timer.At, length):
 				trails.Delete(k.key)
+				return
+			case isSpent: // an earlier program had a shorter length, or newer records have come since forget was set
+				due.Set(k.key, kept.nextDue(length))
+				return
+			case timer.Name == forgetTrail:
 				return
 			}
 			at, records, recent := kept.pass(length)
@@ -75,6 +87,8 @@ func Trailing[K comparable, T, U any](in *Keyed[K, T], id string, length time.Du
 	})
 	return out
 }
+
+const forgetTrail = "forget"
 
 // A trail is one key's records, in order of their Times, which are Unix milliseconds. The first Passed of them have been
 // looked at, and stay only for the windows of later ones.
@@ -107,6 +121,11 @@ func (t *trail[T]) pass(length time.Duration) (at int64, records, recent []T) {
 	records, recent = t.Records[t.Passed:end], t.Records[start:end:end]
 	t.Times, t.Records, t.Passed = t.Times[start:], t.Records[start:], end-start
 	return at, records, recent
+}
+
+// isNeedless reports whether every record has been looked at, and none from a watermark on has any of them in its window.
+func (t *trail[T]) isNeedless(watermark time.Time, length time.Duration) bool {
+	return len(t.Times) == 0 || t.Passed == len(t.Times) && !watermark.Before(t.nextDue(length))
 }
 
 // nextDue returns the watermark at which the next record's window is whole, or else no record to come needs the trail.

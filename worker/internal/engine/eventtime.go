@@ -66,7 +66,11 @@ func (f *checkpointedFeed) eventTimeStep() (*step, error) {
 	}
 	reached := flow.Watermark{Micros: max(f.heard.Micros, f.eventTime)}
 	if reached.Micros > 0 {
-		if st, err := f.timerStep(keyed.ByEventTime, reached.Time()); st != nil || err != nil {
+		clock := keyed.ByEventTime
+		if f.heard == endOfTime {
+			clock = keyed.ByEnd
+		}
+		if st, err := f.timerStep(clock, reached.Time()); st != nil || err != nil {
 			return st, err
 		}
 	}
@@ -95,7 +99,7 @@ func (f *checkpointedFeed) timerStep(clock keyed.Clock, upTo time.Time) (*step, 
 		if !ok || err != nil {
 			return nil, err
 		}
-		timer := flow.Timer{Firing: flow.Firing(firing), IsByClock: clock == keyed.ByClock}
+		timer := flow.Timer{Firing: flow.Firing(firing), IsByClock: clock == keyed.ByClock, IsByEnd: clock == keyed.ByEnd}
 		if !f.mayMeetPoison() && !f.debug {
 			timer.Source = f.timersAfter(clock, upTo)
 		}
