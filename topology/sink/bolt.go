@@ -81,8 +81,8 @@ func (b *bolt[T]) Prepare(ctx context.Context, task *topology.Task, out *topolog
 	}
 	b.outbox = openOutbox(task, string(b.codec.Schema()))
 	if misfit, found := b.outbox.findMisfit(); found {
-		return topology.Permanent(fmt.Errorf("it has undelivered rows of the type %s, which %v cannot hold: keep the old fields until those have been written",
-			misfit, reflect.TypeFor[T]()))
+		return topology.Permanent(fmt.Errorf("it has undelivered rows of the type %s, which %v cannot hold: "+
+			"keep the old fields until those have been written", misfit, reflect.TypeFor[T]()))
 	}
 
 	b.sink = b.newSink()
