@@ -447,7 +447,8 @@ func badRecordsAndPoisonBecomeDeadLetters(t *testing.T, s *site) {
 	s.produce(0,
 		&kgo.Record{Key: []byte("k"), Value: []byte("undecodable"), Headers: []kgo.RecordHeader{{Key: "trace", Value: []byte("7")}}},
 		&kgo.Record{Value: []byte("good")}, &kgo.Record{Value: []byte("unfit")}, large,
-		&kgo.Record{Value: []byte("poison")}, &kgo.Record{Value: []byte("derived")})
+		&kgo.Record{Value: []byte("poison"), Headers: []kgo.RecordHeader{{Key: "trace", Value: []byte("8")}}},
+		&kgo.Record{Value: []byte("derived")})
 	source := s.source()
 	source.DeadLetters, source.Fields = s.out, []string{"topic", "partition", "offset", "value"}
 	source.Decode = func(r kafka.Record) ([]any, error) {
@@ -490,7 +491,7 @@ func badRecordsAndPoisonBecomeDeadLetters(t *testing.T, s *site) {
 	slices.Sort(got)
 	want := []string{
 		"k|undecodable|trace=7 gale.topic=IN gale.partition=0 gale.offset=0 gale.error=panic: no such format",
-		"|poison|gale.topic=IN gale.partition=0 gale.offset=4 gale.error=no good",
+		"|poison|trace=8 gale.topic=IN gale.partition=0 gale.offset=4 gale.error=no good",
 		`|unfit|gale.topic=IN gale.partition=0 gale.offset=2 gale.error=field "value"`,
 		`|{"size":{"N":7},"word":"derived"}|gale.source=parse gale.stream=default gale.error=not stored`,
 		"||gale.topic=IN gale.partition=0 gale.offset=3 gale.error=panic: no such format gale.omitted=value",

@@ -31,6 +31,8 @@ type letter struct {
 	Origin []Header
 	Place  string
 	Error  string
+	// HeadersAt is set for as long as the letter lacks its record's headers.
+	HeadersAt recordAddress
 }
 
 func letterOf(r *Record, cause string) letter {
@@ -49,18 +51,28 @@ func letterOf(r *Record, cause string) letter {
 func (l letter) record(topic string, omit omission) Record {
 	content := l.Content.restore()
 	origin := slices.Concat(l.Origin, []Header{{"gale.error", []byte(l.Error)}})
+	var lacking []string
+	if l.HeadersAt.Topic != "" {
+		lacking = []string{"headers"}
+	}
 	// The value that takes the place of an omitted one is empty, since a compacted topic would take nil for a deletion.
 	switch omit {
 	case omitNothing:
-		return Record{Topic: topic, Key: content.Key, Value: content.Value, Headers: slices.Concat(content.Headers, origin)}
+		return Record{Topic: topic, Key: content.Key, Value: content.Value, Headers: slices.Concat(content.Headers, origin, omitted(lacking...))}
 	case omitValue:
-		return Record{Topic: topic, Key: content.Key, Value: []byte{}, Headers: slices.Concat(content.Headers, origin, omitted("value"))}
+		lacking = slices.Insert(lacking, 0, "value")
+		return Record{Topic: topic, Key: content.Key, Value: []byte{}, Headers: slices.Concat(content.Headers, origin, omitted(lacking...))}
 	default: // it has a key of its own, without which a compacted topic takes nothing
-		return Record{Topic: topic, Key: []byte(l.Place), Value: []byte{}, Headers: slices.Concat(origin, omitted("value,key,headers"))}
+		return Record{Topic: topic, Key: []byte(l.Place), Value: []byte{}, Headers: slices.Concat(origin, omitted("value", "key", "headers"))}
 	}
 }
 
-func omitted(parts string) []Header { return []Header{{"gale.omitted", []byte(parts)}} }
+func omitted(parts ...string) []Header {
+	if len(parts) == 0 {
+		return nil
+	}
+	return []Header{{"gale.omitted", []byte(strings.Join(parts, ","))}}
+}
 
 // rejectedFields name the [rejectedValues].
 var rejectedFields = []string{"topic", "partition", "offset", "key", "value", "headers"}
@@ -78,7 +90,11 @@ func rejectedValues(r *Record) []any {
 // record's. Otherwise it has them all, as a JSON object.
 func letterOfTuple(tuple map[string]any, source, stream, cause string) letter {
 	if r, isRecord := recordIn(tuple); isRecord {
-		return letterOf(&r, cause)
+		l := letterOf(&r, cause)
+		if _, hasHeaders := tuple["headers"].([]any); !hasHeaders {
+			l.HeadersAt = recordAddress{r.Topic, r.Partition, r.Offset}
+		}
+		return l
 	}
 	readable := map[string]json.RawMessage{}
 	for field, value := range tuple {

@@ -15,7 +15,9 @@ func (s *spout) DeadLetterBolt(graph map[string]topology.Node) func() topology.B
 	if s.DeadLetters == "" {
 		return nil
 	}
-	newSink := func() sink.Sink[letter] { return &letterSink{cluster: s.Cluster, topic: s.DeadLetters} }
+	newSink := func() sink.Sink[letter] {
+		return &letterSink{cluster: s.Cluster, topic: s.DeadLetters, sources: s.Topics}
+	}
 	return sink.Bolt(newSink, func(failure *topology.Tuple) (letter, error) {
 		cause, source, stream := failure.String(0), failure.String(1), failure.String(2)
 		values, _ := failure.Value(3).([]any)
@@ -47,6 +49,8 @@ var lettersWritten = topology.Share(func(context.Context) (*sync.Map, error) { r
 type letterSink struct {
 	cluster Cluster
 	topic   string
+	// sources are the topics that the spout reads.
+	sources []string
 	task    *topology.Task
 	written *sync.Map
 }
@@ -81,6 +85,12 @@ func (s *letterSink) Write(ctx context.Context, batch *sink.Batch[letter]) error
 		return err
 	}
 	defer func() { _ = w.close() }() // each write has told its own error
+	reader, err := s.cluster.connect()
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	headers := headerFinder{client: reader, topics: s.sources}
 
 	var letters []letter
 	seen := 0
@@ -88,6 +98,9 @@ func (s *letterSink) Write(ctx context.Context, batch *sink.Batch[letter]) error
 		seen++
 		if seen <= done.rows {
 			continue
+		}
+		if err := headers.complete(ctx, &l); err != nil {
+			return err
 		}
 		letters = append(letters, l)
 		if len(letters) < lettersAtOnce && seen < batch.Len() {

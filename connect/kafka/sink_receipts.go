@@ -120,21 +120,14 @@ func awaitLog(ctx context.Context, client *kgo.Client, id partitionID) (logView,
 // what is committed would mean waiting for the open transactions of every other writer.
 func scan(ctx context.Context, client *kgo.Client, id partitionID, log logView, from int64, see func(*kgo.Record) error) error {
 	for from < log.written {
-		answer, err := fetchOnce(ctx, client, id, log, from, readUncommitted)
+		records, next, err := fetchRecords(ctx, client, id, log, from, readUncommitted)
 		if err != nil {
 			return err
-		}
-		options := kgo.ProcessFetchPartitionOpts{
-			KeepControlRecords: true, IsolationLevel: kgo.ReadUncommitted(), Topic: id.topic, Partition: id.number, Offset: from,
-		}
-		fetched, next := kgo.ProcessFetchPartition(options, answer, kgo.DefaultDecompressor(), nil)
-		if fetched.Err != nil {
-			return fetched.Err
 		}
 		if next == from {
 			return fmt.Errorf("the broker has nothing at offset %d, though its log ended at %d", from, log.written)
 		}
-		for _, record := range fetched.Records {
+		for _, record := range records {
 			if err := see(record); err != nil {
 				return err
 			}

@@ -20,25 +20,36 @@ const probeBytes = 1 << 20
 // With an error it returns how far it has got.
 func passUnreadable(ctx context.Context, client *kgo.Client, id partitionID, log logView, from int64) (int64, error) {
 	for from < log.end {
-		answer, err := fetchOnce(ctx, client, id, log, from, readCommitted)
-		if err != nil {
-			return from, fmt.Errorf("fetching offset %d of %s: %w", from, id, err)
-		}
-		options := kgo.ProcessFetchPartitionOpts{
-			KeepControlRecords: true, IsolationLevel: kgo.ReadCommitted(), Topic: id.topic, Partition: id.number, Offset: from,
-		}
-		fetched, next := kgo.ProcessFetchPartition(options, answer, kgo.DefaultDecompressor(), nil)
+		records, next, err := fetchRecords(ctx, client, id, log, from, readCommitted)
 		switch {
-		case fetched.Err != nil:
-			return from, fmt.Errorf("fetching offset %d of %s: %w", from, id, fetched.Err)
-		case len(fetched.Records) > 0:
-			return fetched.Records[0].Offset, nil
+		case err != nil:
+			return from, fmt.Errorf("fetching offset %d of %s: %w", from, id, err)
+		case len(records) > 0:
+			return records[0].Offset, nil
 		case next == from:
 			return from, nil
 		}
 		from = next
 	}
 	return from, nil
+}
+
+// fetchRecords returns what one fetch from an offset gives, with transactions' markers, and the offset at which to go on.
+func fetchRecords(
+	ctx context.Context, client *kgo.Client, id partitionID, log logView, from int64, isolation int8,
+) (records []*kgo.Record, next int64, err error) {
+	answer, err := fetchOnce(ctx, client, id, log, from, isolation)
+	if err != nil {
+		return nil, from, err
+	}
+	options := kgo.ProcessFetchPartitionOpts{
+		KeepControlRecords: true, IsolationLevel: kgo.ReadUncommitted(), Topic: id.topic, Partition: id.number, Offset: from,
+	}
+	if isolation == readCommitted {
+		options.IsolationLevel = kgo.ReadCommitted()
+	}
+	fetched, next := kgo.ProcessFetchPartition(options, answer, kgo.DefaultDecompressor(), nil)
+	return fetched.Records, next, fetched.Err
 }
 
 // fetchOnce is refused if the log has got another leader, or the topic another id.

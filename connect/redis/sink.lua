@@ -44,7 +44,8 @@ end
 redis.call('DEL', scratch)
 
 -- models has what each key would hold after the rows that were rehearsed: its type, and the cells that they wrote.
--- A string's one cell is ''. Once a key has been replaced, no other cell is read from Redis.
+-- A string's one cell is '', a set's cells are its members, and a cell that was removed is false.
+-- Once a key has been replaced, no other cell is read from Redis.
 local models = {}
 local changes = {}
 
@@ -100,6 +101,36 @@ local needs = {
 	SADD = 'set', SREM = 'set', ZADD = 'zset', ZINCRBY = 'zset', ZREM = 'zset', RPUSH = 'list', XADD = 'stream',
 }
 local onlyRemoves = {HDEL = true, SREM = true, ZREM = true}
+-- memberPlaces says which argument is the member that a command adds.
+local memberPlaces = {SADD = 1, ZADD = 2, ZINCRBY = 2}
+
+-- lookUps has the commands that count a type's cells, and that find one.
+local lookUps = {hash = {'HLEN', 'HEXISTS'}, set = {'SCARD', 'SISMEMBER'}, zset = {'ZCARD', 'ZSCORE'}}
+
+-- isEmptied says whether the rows have removed a key's last field or member, after which Redis deletes the key.
+local function isEmptied(key, model)
+	local lookUp, removed = lookUps[model.type], 0
+	for _, cell in pairs(model.cells) do
+		if cell then
+			return false
+		end
+		removed = removed + 1
+	end
+	if not lookUp or removed == 0 then
+		return false
+	end
+	local left = model.isReplaced and 0 or redis.call(lookUp[1], key)
+	if left == 0 or left > removed then
+		return left == 0
+	end
+	for field in pairs(model.cells) do
+		local found = redis.call(lookUp[2], key, field)
+		if found and found ~= 0 then
+			left = left - 1
+		end
+	end
+	return left == 0
+end
 
 -- rehearse returns the error that a command would get, or nil.
 local function rehearse(name, key, args)
@@ -113,7 +144,11 @@ local function rehearse(name, key, args)
 	end
 	local model = modelOf(key)
 	if model.type ~= 'none' and model.type ~= needs[name] then
-		return 'WRONGTYPE the key holds a ' .. model.type .. ', and the command needs a ' .. needs[name]
+		if not isEmptied(key, model) then
+			return 'WRONGTYPE the key holds a ' .. model.type .. ', and the command needs a ' .. needs[name]
+		end
+		model = {type = 'none', cells = {}, isReplaced = true}
+		change(models, key, model)
 	end
 	if model.type == 'none' and not onlyRemoves[name] then
 		change(model, 'type', needs[name])
@@ -122,8 +157,10 @@ local function rehearse(name, key, args)
 		for i = 1, #args, 2 do
 			change(model.cells, args[i], args[i + 1])
 		end
-	elseif name == 'HDEL' then
+	elseif onlyRemoves[name] then
 		change(model.cells, args[1], false)
+	elseif memberPlaces[name] then
+		change(model.cells, args[memberPlaces[name]], true)
 	elseif name == 'INCRBY' or name == 'INCRBYFLOAT' then
 		return increment(key, '', name, args[1])
 	elseif name == 'HINCRBY' or name == 'HINCRBYFLOAT' then

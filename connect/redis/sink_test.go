@@ -68,6 +68,7 @@ var sinkCases = map[string]func(*testing.T, *sinkRig){
 	"zombies add each batch once":       testSinkZombies,
 	"bad rows are refused beforehand":   testSinkRefusals,
 	"a rehearsal foresees what happens": testRehearsal,
+	"an emptied key takes another type": testEmptiedKeys,
 	"a struct is stored by its tags":    testHSetStruct,
 }
 
@@ -152,6 +153,29 @@ func testSinkRefusals(_ *testing.T, r *sinkRig) {
 	r.expect("1", "get", "n")
 }
 
+func testEmptiedKeys(_ *testing.T, r *sinkRig) {
+	r.write(1, []step{func(c *redis.Commands) {
+		c.HSet("h", "a", 1)
+		c.SAdd("s", "a")
+		c.SAdd("s", "b")
+		c.ZAdd("z", 1, "a")
+	}})
+	rows := []step{
+		func(c *redis.Commands) { c.HDel("h", "a"); c.IncrBy("h", 5) },
+		func(c *redis.Commands) { c.SRem("s", "a"); c.SRem("s", "absent") },
+		func(c *redis.Commands) { c.SRem("s", "b"); c.HIncrBy("s", "a", 1) },
+		func(c *redis.Commands) { c.ZIncrBy("z", 1, "b"); c.ZRem("z", "a") },
+		func(c *redis.Commands) { c.ZRem("z", "b"); c.RPush("z", 1) },
+		func(c *redis.Commands) { c.SAdd("new", "a"); c.SRem("new", "a"); c.RPush("new", 1) },
+	}
+	tooSoon := func(key string) step { return func(c *redis.Commands) { c.RPush(key, 0) } }
+	r.write(2, []step{rows[0], rows[1], tooSoon("s"), rows[2], rows[3], tooSoon("z"), rows[4], rows[5]}, 2, 5)
+	r.write(2, rows)
+	r.expect("5", "get", "h")
+	r.expect("1", "hget", "s", "a")
+	r.expect("[1]", "lrange", "z", 0, -1)
+}
+
 // testRehearsal compares the refusals with the errors that the same commands get when they are run one by one.
 func testRehearsal(t *testing.T, r *sinkRig) {
 	random := rand.New(rand.NewPCG(1, 2))
@@ -170,6 +194,7 @@ func testRehearsal(t *testing.T, r *sinkRig) {
 				{func(c *redis.Commands) { c.IncrByFloat(key, 0.5) }, []any{"incrbyfloat", "twin-" + key, 0.5}},
 				{func(c *redis.Commands) { c.HSet(key, "f", text) }, []any{"hset", "twin-" + key, "f", text}},
 				{func(c *redis.Commands) { c.HIncrBy(key, "f", 7) }, []any{"hincrby", "twin-" + key, "f", 7}},
+				{func(c *redis.Commands) { c.HDel(key, "f") }, []any{"hdel", "twin-" + key, "f"}},
 				{func(c *redis.Commands) { c.RPush(key, text) }, []any{"rpush", "twin-" + key, text}},
 			}
 			chosen := choices[random.IntN(len(choices))]

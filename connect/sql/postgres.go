@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -72,12 +70,14 @@ func encodePostgres(value any, c column) (any, error) {
 	return text, nil
 }
 
+// A postgresError is one that the server has sent.
+type postgresError interface {
+	error
+	SQLState() string
+}
+
 func judgePostgres(err error) fault {
-	type coded interface {
-		error
-		SQLState() string
-	}
-	reply, isReply := errors.AsType[coded](err)
+	reply, isReply := errors.AsType[postgresError](err)
 	if !isReply {
 		return otherFault
 	}
@@ -103,42 +103,4 @@ func judgePostgres(err error) fault {
 		}
 		return otherFault
 	}
-}
-
-// findDeferredInPostgres writes the rows again with every constraint checked at once. That also fails a good row which
-// refers to a later one, so the failed rows are tried again for as long as that lets any more in.
-func findDeferredInPostgres(ctx context.Context, d *delivery) error {
-	const checkNow = "SET CONSTRAINTS ALL IMMEDIATE"
-	err := d.session.run(ctx, checkNow)
-	if !judgePostgres(err).mayBeARow() {
-		return err
-	}
-	err = d.session.run(ctx, "ROLLBACK TO SAVEPOINT "+beforeRows, checkNow, "SAVEPOINT "+beforeStatement)
-	if err != nil {
-		return err
-	}
-	refusedBefore := maps.Clone(d.refused)
-	err = d.searchAll(ctx, d.encoded())
-	if err != nil {
-		return err
-	}
-	var suspects []row
-	for _, index := range slices.Sorted(maps.Keys(d.refused)) {
-		if _, isSettled := refusedBefore[index]; !isSettled {
-			suspects = append(suspects, d.refused[index].row)
-		}
-	}
-	for tried := 0; tried != len(suspects); {
-		tried = len(suspects)
-		slices.Reverse(suspects) // a chain of references then takes one pass, whichever way it runs
-		for _, suspect := range suspects {
-			delete(d.refused, suspect.index)
-		}
-		err = d.searchAll(ctx, slices.Values(suspects))
-		if err != nil {
-			return err
-		}
-		suspects = slices.DeleteFunc(suspects, func(r row) bool { return !d.isRefused(r.index) })
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package stores
 
 import (
 	"database/sql"
+	"fmt"
 	"io"
 	"maps"
 	"path/filepath"
@@ -114,7 +115,7 @@ func store[T any](t *testing.T, s sink.Sink[T], writer string, number int64, row
 func expectRefused(t *testing.T, refused map[int]error, want ...int) {
 	t.Helper()
 	if got := slices.Sorted(maps.Keys(refused)); !slices.Equal(got, want) {
-		t.Fatalf("refused the rows %v; want %v: %.2000v", got, want, refused)
+		t.Fatalf("refused the rows %v; want %v: %.2000s", got, want, fmt.Sprint(refused))
 	}
 }
 

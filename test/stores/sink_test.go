@@ -140,6 +140,18 @@ func testDeferred(t *testing.T, d *database) {
 	store(t, s, "staff", 1, without(rows, refused)...)
 	expectRefused(t, write(t, s, "staff", 2, pair{6, 1}, pair{9, 90}), 1)
 	d.expect(t, "SELECT id FROM staff ORDER BY id", "1", "2", "3", "4", "5")
+
+	// Rows that refer to one another in a ring are good. One that refers to a refused row is not.
+	rows = []pair{{10, 11}, {20, 21}, {30, 31}, {12, 10}, {11, 12}, {31, 99}, {21, 20}, {40, 98}, {41, 10}}
+	refused = write(t, s, "staff", 2, rows...)
+	if d.Driver == "sqlite" { // it finds a row whose parent is refused only in the next try
+		rows = without(rows, refused)
+		refused = write(t, s, "staff", 2, rows...)
+		expectRefused(t, refused, 2)
+	} else {
+		expectRefused(t, refused, 2, 5, 7)
+	}
+	store(t, s, "staff", 2, without(rows, refused)...)
 }
 
 func testOtherIndex(t *testing.T, d *database) {
