@@ -153,6 +153,23 @@ func TestAnOpenPipeHoldsUpNoCheckpoint(t *testing.T) {
 	program.Expect(0, "Name:rum")
 }
 
+func TestMoreFilesDoNotStartAFiredWindowAgain(t *testing.T) {
+	t.Parallel()
+	folder := newInputFolder(t)
+	folder.write("prices.csv", "name,unit price\ntea,2\n")
+	expect := func(want string) {
+		program := testenv.StartCommand(t, programCommand("revenue", "--input", folder.path("sales"), "--prices", folder.path("prices.csv"),
+			"--gale-state", folder.path("state"))).Expect(0)
+		if got := program.Stdout(); got != want {
+			t.Errorf("got %q; want %q", got, want)
+		}
+	}
+	folder.write("sales/1.csv", "item,at\ntea,2026-03-14T10:00:00Z\ntea,2026-03-14T10:10:00Z\ntea,2026-03-14T10:20:00Z\n")
+	expect("hour: tea 6\n")
+	folder.write("sales/2.csv", "item,at\ntea,2026-03-14T10:30:00Z\ntea,2026-03-14T11:00:00Z\ntea,2026-03-14T11:10:00Z\n")
+	expect("hour: tea 4\n")
+}
+
 func TestAJobWithATableAndWindowsNeedsNoServer(t *testing.T) {
 	t.Parallel()
 	folder := newInputFolder(t)
