@@ -3,7 +3,7 @@ OUT =
 PEERS = storm,flink
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: help build dist test test-race test-race-others test-race-engine test-clients test-pipelines test-watching test-autoscale test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
+.PHONY: help build dist test test-race test-race-real-clock test-race-fake-clock compile-race test-clients test-pipelines test-watching test-autoscale test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -15,30 +15,30 @@ dist: ## Build the tarballs, the .deb packages and the OCI image in dist/
 	deploy/dist dist $(PLATFORMS)
 
 # Many tests build and run programs, whose changes the test cache cannot see. Most wait more than they compute, so
-# several packages run at once, the longest first. Kafka's race the broker's real timeouts, so they have the machine to themselves.
+# more packages and tests run at once than there are processors, the longest package first.
 test: ## Run the tests; Go is all that they need
-	go test -count=1 ./connect/kafka
-	go test -count=1 -timeout=20m -p 4 ./test $$(go list ./... | grep -v '/connect/kafka$$')
+	go test -count=1 -timeout=20m -p 4 -parallel 8 ./test ./...
 
-# The suites below test/ run their daemons as separate processes, which the detector would not see, and the benchmark and the
-# examples only use the packages. The scheduler, the scaling policy and the windows' engine start no goroutine.
-RACED = go list ./... | grep -vE '/gale/(test|bench|examples)(/|$$)|(starter|/connect/kafka|/scheduler|/autoscale|/windowing)$$'
+# The tests of cmd/storm and below test/ run Gale as separate processes, which the detector would not see. The benchmark and
+# the examples only use the packages. The scheduler, the scaling policy, the windows' engine and Parquet start no goroutine.
+RACED = go list ./... | grep -vE '/gale/(test|bench|examples)(/|$$)|(starter|/cmd/storm|/scheduler|/autoscale|/windowing|/parquet)$$'
 # Go's detector crashes if two threads fire timers of a fake clock at the same moment, so these packages get one processor.
 # It finds races by the order of events, and needs no second one.
-FAKE_CLOCK = '/gale/(connect/file|galetest|internal/(calls|flow|handshake|keyed|vault)|supervisor/internal/logs|topology|worker)(/|$$)'
-RACE = CGO_ENABLED=1 go test -count=1 -timeout=20m -race
+FAKE_CLOCK = '/gale/(connect/file|galetest|internal/(calls|flow|handshake|keyed|vault)|supervisor/internal/(logs|stormdist)|thriftapi/drpcapi|topology|worker)(/|$$)'
+# -short runs fewer seeds and no tests of volume. By default each package would sleep for a second as it ends.
+RACE = CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -count=1 -timeout=20m -race -short
 
-test-race: test-race-others test-race-engine ## Run the packages' own tests under the race detector; needs a C compiler
+test-race: test-race-real-clock test-race-fake-clock ## Run the packages' own tests under the race detector; needs a C compiler
 
-# Kafka's tests race the broker's real timeouts, so they have the machine to themselves.
-test-race-others:
-	$(RACE) ./connect/kafka
-	$(RACE) $$($(RACED) | grep -vE $(FAKE_CLOCK))
-	$(RACE) -cpu 1 $$($(RACED) | grep -E $(FAKE_CLOCK) | grep -v '/engine$$')
+test-race-real-clock:
+	$(RACE) -p 3 -parallel 8 $$($(RACED) | grep -vE $(FAKE_CLOCK))
 
-# The engine's tests take longest. Those that count a large topology's memory have nothing to show the detector.
-test-race-engine:
-	$(RACE) -cpu 1 -skip 'SixtyThousand|StartingCostsMemory' ./worker/internal/engine
+test-race-fake-clock:
+	$(RACE) -cpu 1 $$($(RACED) | grep -E $(FAKE_CLOCK))
+
+# This only fills the build cache, which is half of a first test-race.
+compile-race:
+	CGO_ENABLED=1 go list -race -test -export $$($(RACED)) >/dev/null
 
 test-clients: ## Test with Storm's Java client, streamparse, pystorm and storm.js; needs a JDK, Maven, Python and Node.js
 	go test -count=1 -tags clients ./test/clients ./test/multilang

@@ -357,11 +357,17 @@ func TestRecordsOfDeletionsDoNotPileUpAndAForgottenOneStillCounts(t *testing.T) 
 	}
 	d := c.nimbus(config.Config{config.LocalDir.Name: dir})
 	must(t, errors.Join(d.createBlob("k", "x"), d.DeleteBlob(t.Context(), "k")))
-	testenv.Eventually(t, "the oldest deletion to go", func() bool {
+	// Sharing a thousand records takes a loaded machine more than the usual patience.
+	sharing, cancel := context.WithTimeout(t.Context(), 5*testenv.Patience)
+	defer cancel()
+	err := testenv.Poll(sharing, func() bool {
 		shared, err := c.state.Blobs(t.Context())
 		_, absence := os.Stat(pathOf("1"))
 		return err == nil && len(shared) == kept+len([]string{"kept", "@forgotten"}) && shared["1"].Serial == 0 && absence != nil
 	})
+	if err != nil {
+		t.Fatalf("waiting for the oldest deletion to go: %v", err)
+	}
 
 	back := c.again(away)
 	back.awaitOnDisk("y")

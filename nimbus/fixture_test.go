@@ -3,7 +3,6 @@ package nimbus_test
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -14,7 +13,6 @@ import (
 	"github.com/galestream/gale/internal/bundle"
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
-	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/zktest"
@@ -28,32 +26,7 @@ const platform = "linux/amd64"
 // zooKeeper reaches the server that all tests share, each under a root of its own: a real one is slow to start.
 var zooKeeper config.Config
 
-func TestMain(m *testing.M) {
-	if err := withZooKeeper(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func withZooKeeper(m *testing.M) error {
-	port, release, err := network.ReservePort(context.Background())
-	if err != nil {
-		return err
-	}
-	defer release()
-	dir, err := os.MkdirTemp("", "zookeeper")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	stop, err := zktest.Launch(context.Background(), port, dir, slog.New(slog.DiscardHandler))
-	if err != nil {
-		return err
-	}
-	zooKeeper = zktest.Config(port)
-	m.Run()
-	return stop()
-}
+func TestMain(m *testing.M) { os.Exit(zktest.RunTests(m, &zooKeeper)) }
 
 var must = testenv.Must
 

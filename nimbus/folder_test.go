@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
@@ -34,7 +33,7 @@ func TestADeletedFolderIsLockedAgain(t *testing.T) {
 		return err == nil
 	})
 	d.submit("t", 1)
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
 	second := config.Merge(d.conf, config.Config{config.NimbusPort.Name: testenv.FreePort(t)})
 	wantError(t, nimbus.Run(ctx, second, testenv.Logger(t)), "another nimbus is using")

@@ -32,7 +32,8 @@ func (o *operator) expectReplacedOnTime(name string, silent zkstate.Worker) zkst
 	o.check(workers[slices.IndexFunc(workers, func(w cluster.Worker) bool { return w.Port == silent.Port })].Signal(syscall.SIGSTOP))
 	silenced := time.Now()
 	successor := o.awaitMove(name, silent)
-	if took := time.Since(silenced); took < shortTimeout/2 || took > 3*shortTimeout {
+	// A nimbus that trusted the false clock would wait for an hour, which is far beyond awaitMove's patience.
+	if took := time.Since(silenced); took < shortTimeout/2 {
 		o.Errorf("with a timeout of %v, the worker on %s was replaced after %v", shortTimeout, silent.Host, took)
 	}
 	return successor

@@ -70,7 +70,7 @@ func (d *dice) addRelay(b *topology.Builder, id string, background *sync.WaitGro
 }
 
 func TestStateIsExactWhateverFails(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range testenv.Seeds(uint64(24)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var background sync.WaitGroup
@@ -176,6 +176,7 @@ func TestADrainEndsWithACheckpoint(t *testing.T) {
 }
 
 func TestCheckpointsKeepASteadyDurationBehindASlowBolt(t *testing.T) {
+	testenv.SkipVolumeIfShort(t)
 	synctest.Test(t, func(t *testing.T) {
 		r := startRig(t, func(b *topology.Builder) {
 			(&tape{count: 1 << 30}).addPositioned(b, "numbers")

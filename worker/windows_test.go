@@ -90,7 +90,7 @@ func sumsOf(seconds int64, tapes ...*tape) map[windowSum]int {
 }
 
 func TestWindowsOfWindowsAreExactWhateverFailsAndWhicheverSourceEndsFirst(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range testenv.Seeds(uint64(8)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var background sync.WaitGroup

@@ -2,6 +2,8 @@ package zkstate
 
 import (
 	"context"
+	"crypto/rand"
+	"os"
 	"sync"
 	"testing"
 	"time"
@@ -20,11 +22,16 @@ var shortSession = config.Config{config.ZooKeeperSessionTimeout.Name: 1000}
 
 var must = testenv.Must
 
-// startZooKeeper gives the keys a root that has to be created, parents and all.
+// zooKeeper has the keys of the server that the tests share.
+var zooKeeper config.Config
+
+func TestMain(m *testing.M) { os.Exit(zktest.RunTests(m, &zooKeeper)) }
+
+// startZooKeeper gives the test a root of its own that has to be created, parents and all.
 func startZooKeeper(t *testing.T) config.Config {
 	t.Helper()
 	t.Parallel()
-	return config.Merge(zktest.Start(t), config.Config{config.ZooKeeperRoot.Name: "/some/storm/"})
+	return config.Merge(zooKeeper, config.Config{config.ZooKeeperRoot.Name: "/" + rand.Text() + "/storm/"})
 }
 
 func connect(t *testing.T, layers ...config.Config) *Client {

@@ -31,10 +31,10 @@ func clientWith(t *testing.T, conf config.Config, password string) *zk.Conn {
 	return plain
 }
 
-// readableBy splits the znodes that owner finds under /storm by whether other can read them.
-func readableBy(t *testing.T, owner, other *zk.Conn) (readable, closed []string) {
+// readableBy splits the znodes that owner finds under root by whether other can read them.
+func readableBy(t *testing.T, root string, owner, other *zk.Conn) (readable, closed []string) {
 	t.Helper()
-	for queue := []string{"/storm"}; len(queue) > 0; queue = queue[1:] {
+	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
 		at := queue[0]
 		children, _, err := owner.Children(at)
 		must(t, ignore(err, zk.ErrNoNode))
@@ -54,20 +54,22 @@ func readableBy(t *testing.T, owner, other *zk.Conn) (readable, closed []string)
 
 func TestAPasswordClosesEveryZnodeEvenBelowAClosedRoot(t *testing.T) {
 	conf := startWith(t, firstReleasesZnodes(t))
+	root := config.ZooKeeperRoot.Get(conf)
 	owner, stranger := clientWith(t, conf, "secret"), plainClient(t, conf)
-	_, err := owner.SetACL("/storm", zk.DigestACL(zk.PermAll, "storm", "secret"), anyVersion)
+	_, err := owner.SetACL(root, zk.DigestACL(zk.PermAll, "storm", "secret"), anyVersion)
 	must(t, err)
-	_, err = owner.SetACL("/storm/errors", slices.Concat(zk.WorldACL(zk.PermAll), zk.DigestACL(zk.PermAll, "storm", "secret")), anyVersion)
+	_, err = owner.SetACL(root+"/errors", slices.Concat(zk.WorldACL(zk.PermAll), zk.DigestACL(zk.PermAll, "storm", "secret")), anyVersion)
 	must(t, err)
 
 	lead(t, config.Merge(conf, password("secret")))
-	if open, closed := readableBy(t, owner, stranger); len(open) > 0 || len(closed) < len(firstReleasesZnodes(t)) {
+	if open, closed := readableBy(t, root, owner, stranger); len(open) > 0 || len(closed) < len(firstReleasesZnodes(t)) {
 		t.Errorf("%q are open, and %q are closed", open, closed)
 	}
 }
 
 func TestThePasswordIsChangedWithoutLockingAnyoneOut(t *testing.T) {
 	conf := startWith(t)
+	root := config.ZooKeeperRoot.Get(conf)
 	withOld, withNew := clientWith(t, conf, "old"), clientWith(t, conf, "new")
 	first := connect(t, conf, password("old"))
 	must(t, campaign(t, first, 1).await(t, "a term", term.isOn).Create(t.Context(), oneWorker("id", 1, 1), nil))
@@ -84,18 +86,18 @@ func TestThePasswordIsChangedWithoutLockingAnyoneOut(t *testing.T) {
 	// Each worker knows one password, and closes what it creates to the other.
 	must(t, oldWorker.ReportError(t.Context(), "id", "old", stats.ErrorReport{Text: "a"}))
 	testenv.Eventually(t, "the new password to open every znode", func() bool {
-		_, closed := readableBy(t, withOld, withNew)
+		_, closed := readableBy(t, root, withOld, withNew)
 		return len(closed) == 0
 	})
 	must(t, newWorker.ReportError(t.Context(), "id", "new", stats.ErrorReport{Text: "b"}))
 	testenv.Eventually(t, "the old password to open every znode", func() bool {
-		_, closed := readableBy(t, withNew, withOld)
+		_, closed := readableBy(t, root, withNew, withOld)
 		return len(closed) == 0
 	})
 	second.Close()
 
 	lead(t, config.Merge(conf, password("new")))
-	if open, _ := readableBy(t, withNew, withOld); len(open) > 0 {
+	if open, _ := readableBy(t, root, withNew, withOld); len(open) > 0 {
 		t.Errorf("the old password still opens %q", open)
 	}
 	reports, err := newWorker.Errors(t.Context(), "id", ErrorsKept)

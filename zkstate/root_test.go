@@ -1,6 +1,7 @@
 package zkstate
 
 import (
+	"crypto/rand"
 	"io/fs"
 	"maps"
 	"os"
@@ -17,7 +18,7 @@ import (
 	"github.com/galestream/gale/internal/testenv/zktest"
 )
 
-// znodes are data by path below /storm.
+// znodes are data by path below the root.
 type znodes map[string][]byte
 
 func plainClient(t *testing.T, conf config.Config) *zk.Conn {
@@ -28,18 +29,19 @@ func plainClient(t *testing.T, conf config.Config) *zk.Conn {
 	return plain
 }
 
-// startWith starts a ZooKeeper that holds these znodes, open to all.
+// startWith gives the test a root of its own that holds these znodes, open to all.
 func startWith(t *testing.T, layers ...znodes) config.Config {
 	t.Helper()
 	t.Parallel()
-	conf := zktest.Start(t)
+	root := "/" + rand.Text()
+	conf := config.Merge(zooKeeper, config.Config{config.ZooKeeperRoot.Name: root})
 	plain := plainClient(t, conf)
 	all := znodes{"": nil}
 	for _, layer := range layers {
 		maps.Copy(all, layer)
 	}
 	for _, at := range slices.Sorted(maps.Keys(all)) {
-		_, err := plain.Create(path.Join("/storm", at), all[at], zk.FlagPersistent, zk.WorldACL(zk.PermAll))
+		_, err := plain.Create(path.Join(root, at), all[at], zk.FlagPersistent, zk.WorldACL(zk.PermAll))
 		must(t, err)
 	}
 	return conf

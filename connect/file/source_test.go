@@ -117,7 +117,7 @@ func (l *rotatingLog) writeSlowly(name, text string) {
 }
 
 func TestAFollowedLogIsReadOnceThroughRotationAndCrashes(t *testing.T) {
-	for seed := range uint64(rotationSeeds) {
+	for seed := range testenv.Seeds(uint64(rotationSeeds)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			log := &rotatingLog{inputFolder: newInputFolder(t), random: rand.New(rand.NewPCG(seed, 1))}
 			log.write("app.log", "")

@@ -81,10 +81,7 @@ func aGroupPassesToTheNextTopologyAfterACrash(t *testing.T, s *site) {
 	testenv.Must(t, first.Close())
 	s.produce(0, labelled("next", 3)...)
 	s.store(s.group, whileRunning) // a worker that crashes makes no last commit
-	second := s.consumeAs("renamed", 1, s.source(), ack)
-	time.Sleep(5 * time.Second)
-	s.store(s.group, whileRunning) // the same note again, since this broker keeps an offset little longer than a lease
-	second.expectValues(labelled("next", 3))
+	s.consumeAs("renamed", 1, s.source(), ack).expectValues(labelled("next", 3))
 }
 
 func ofTwoTopologiesThatStartTogetherOneGetsEverything(t *testing.T, s *site) {

@@ -60,11 +60,21 @@ func anOffsetOfAnEarlierTopicIsNotResumed(t *testing.T, s *site) {
 	consume(t, s.latestSource(), ack).expectValues(labelled("new", 15))
 }
 
-func aQuietPartitionKeepsItsOffset(t *testing.T, s *site) {
+func aQuietPartitionKeepsItsOffset(t *testing.T, shared *site) {
+	s := newSite(t, shared.server.forgetful(t))
 	s.create(s.in, 1)
 	s.produce(0, labelled("done", 3)...)
-	first := consume(t, s.source(), ack)
+	consume(t, s.source(), ack)
 	s.awaitCommit(0, 3)
+
+	// The task commits the same offset again and again, each time with another note.
+	for range 2 {
+		before := s.stored(s.group, 0)
+		testenv.Eventually(t, "the offset to be committed again", func() bool {
+			now := s.stored(s.group, 0)
+			return now.At == 3 && now.Metadata != before.Metadata
+		})
+	}
 
 	// An offset that is committed later, and only once, shows when the retention has passed.
 	canary := s.group + "-canary"
@@ -75,9 +85,7 @@ func aQuietPartitionKeepsItsOffset(t *testing.T, s *site) {
 		time.Sleep(200 * time.Millisecond)
 		return s.stored(canary, 0).At < 0
 	}))
-	testenv.Must(t, first.Close())
-	s.produce(0, labelled("meanwhile", 2)...)
-	consume(t, s.latestSource(), ack).expectValues(labelled("meanwhile", 2))
+	s.awaitCommit(0, 3)
 }
 
 func aPartitionAddedDuringARestartIsReadFromItsStart(t *testing.T, s *site) {
@@ -170,7 +178,7 @@ func TestBrokerCrashLosesNoLaterRecordAndMakesNoneLate(t *testing.T) {
 		jobs[running].awaitError("Kafka has lost")
 	})
 	t.Run("while the spout was down", func(t *testing.T) {
-		stopped.store(stopped.group, resumeFrom) // this broker's short retention may have passed
+		stopped.store(stopped.group, resumeFrom) // the real broker's short retention may have passed
 		consume(t, stopped.source(), ack).expectValues(labelled("new", 8))
 	})
 	t.Run("after a checkpoint", func(t *testing.T) {

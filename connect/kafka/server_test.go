@@ -14,11 +14,13 @@ import (
 	"github.com/galestream/gale/internal/testenv/kafkatest"
 )
 
-// A server is one Kafka broker that keeps its logs on disk and soon forgets offsets.
+// A server is one Kafka broker that keeps its logs on disk.
 type server interface {
 	address() string
 	// logFile names the file with the records of a topic's first partition.
 	logFile(topic string) string
+	// forgetful returns a broker that soon forgets an offset which is not committed again.
+	forgetful(t *testing.T) server
 	crash()
 	// recover starts the broker again, with a new leader epoch, and calls write as soon as it can.
 	recover(write func())
@@ -29,24 +31,33 @@ func startServer(t *testing.T) server {
 	if os.Getenv("GALE_TEST_KAFKA") == "real" {
 		return startRealServer(t)
 	}
-	s := &fakeServer{t: t, dir: t.TempDir(), port: testenv.FreePort(t)}
+	return startFakeServer(t, nil)
+}
+
+func startFakeServer(t *testing.T, settings map[string]string) *fakeServer {
+	s := &fakeServer{t: t, dir: t.TempDir(), port: testenv.FreePort(t), settings: settings}
 	s.start()
 	t.Cleanup(s.crash)
 	return s
 }
 
 type fakeServer struct {
-	t    *testing.T
-	dir  string
-	port int
-	fake *kfake.Cluster
+	t        *testing.T
+	dir      string
+	port     int
+	settings map[string]string
+	fake     *kfake.Cluster
 }
 
 func (s *fakeServer) start() {
 	var err error
-	s.fake, err = kfake.NewCluster(kfake.Ports(s.port), kfake.DataDir(s.dir),
-		kfake.BrokerConfigs(map[string]string{"offset.retention.ms": "13000", "offsets.retention.check.interval.ms": "200"}))
+	s.fake, err = kfake.NewCluster(kfake.Ports(s.port), kfake.DataDir(s.dir), kfake.BrokerConfigs(s.settings))
 	testenv.Must(s.t, err)
+}
+
+// forgetful starts another broker, so that no other test has to be quicker than the retention.
+func (*fakeServer) forgetful(t *testing.T) server {
+	return startFakeServer(t, map[string]string{"offset.retention.ms": "8000", "offsets.retention.check.interval.ms": "200"})
 }
 
 func (s *fakeServer) address() string { return fmt.Sprint("127.0.0.1:", s.port) }
@@ -73,6 +84,9 @@ func startRealServer(t *testing.T) *realServer {
 }
 
 func (s *realServer) address() string { return s.broker.Address }
+
+// forgetful returns the same broker, which is slow to start. Its retention of a minute is the shortest that Kafka allows.
+func (s *realServer) forgetful(*testing.T) server { return s }
 
 func (s *realServer) logFile(topic string) string {
 	return filepath.Join(s.broker.Dir, "data", topic+"-0", "00000000000000000000.log")

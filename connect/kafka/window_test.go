@@ -66,6 +66,9 @@ func TestARecordThatAWindowRejectsBecomesADeadLetter(t *testing.T) {
 }
 
 func TestAFedSpoutWritesNoDeadLetters(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector runs this package on several processors, where a fake clock can crash it")
+	}
 	broker := startBroker(t, 1)
 	source := broker.source()
 	source.EventTime, source.DeadLetters = kafka.Timestamp, "dead"

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/galestream/gale/internal/testenv"
 )
 
 func TestAnIndexAgreesWithAMapWhenTagsCollide(t *testing.T) {
@@ -36,6 +38,7 @@ func TestAnIndexAgreesWithAMapWhenTagsCollide(t *testing.T) {
 }
 
 func TestNewKeysAndTheirCheckpointSeldomAllocate(t *testing.T) {
+	testenv.SkipVolumeIfShort(t)
 	const keys = 20_000
 	panes := NewMap[int64, int64]("panes")
 	r := newRig(t, ample, theCounts, panes, theTimer)

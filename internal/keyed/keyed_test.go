@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/galestream/gale/internal/testenv"
 )
 
 // many is more cells than a barrier writes by itself.
@@ -68,6 +70,7 @@ func heapBytes() int64 {
 }
 
 func TestTheAccountIsNearTheHeapsOwnFigure(t *testing.T) {
+	testenv.SkipVolumeIfShort(t)
 	for name, fill := range map[string]func(Key){
 		"counts": func(key Key) { *theCounts.Edit(key)++ },
 		"slices": func(key Key) { *theSlices.Edit(key) = make([]int, 50) },
@@ -101,6 +104,7 @@ func TestTasksTogetherKeepToAThirdOfTheMemory(t *testing.T) {
 }
 
 func TestFarMoreTimersThanFitInMemoryFireInOrder(t *testing.T) {
+	testenv.SkipVolumeIfShort(t)
 	const timers, memory = 60_000, 1 << 20
 	r := newRig(t, memory, theTimer)
 	before := heapBytes()

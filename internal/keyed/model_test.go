@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/galestream/gale/internal/testenv"
 )
 
 const lifetime = time.Minute
@@ -59,7 +61,7 @@ func TestStateMatchesAPlainModel(t *testing.T) {
 	// Small steps leave cells frozen for long enough to meet every operation.
 	defer func(usual int) { stepCells = usual }(stepCells)
 	stepCells = 2
-	for seed := range uint64(*seeds) {
+	for seed := range testenv.Seeds(uint64(*seeds)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				memory := []int64{4 << 10, 200 << 10, ample}[seed%3]

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/galestream/gale/internal/store/table"
+	"github.com/galestream/gale/internal/testenv"
 )
 
 var seeds = flag.Int("seeds", 6, "how many seeds to compare with a plain map")
@@ -48,7 +49,7 @@ func (r *rig) randomEntry(random *rand.Rand) Entry {
 }
 
 func TestTheStoreAgreesWithAMap(t *testing.T) {
-	for seed := range uint64(*seeds) {
+	for seed := range testenv.Seeds(uint64(*seeds)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			r := newRig(t)

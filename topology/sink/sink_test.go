@@ -14,6 +14,7 @@ import (
 
 	"github.com/galestream/gale"
 	"github.com/galestream/gale/galetest"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/sink"
 	"github.com/galestream/gale/topology/state"
@@ -62,7 +63,7 @@ func wantRows(t *testing.T, s *store, want []entry) {
 }
 
 func TestEachRowIsWrittenOnceAndInItsKeysOrderThroughAnyFault(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range testenv.Seeds(uint64(12)) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		s, failures := newStore(), newStore()
 		s.faults, failures.faults = rand.New(rand.NewPCG(seed, 2)), rand.New(rand.NewPCG(seed, 3))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/galetest"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/stream"
 	"github.com/galestream/gale/topology/window"
@@ -84,7 +85,7 @@ func sendThroughFaults(run *galetest.Run, random *rand.Rand, inputs map[string][
 }
 
 func eachSeed(t *testing.T, setup galetest.Setup, test func(t *testing.T, run *galetest.Run, random *rand.Rand)) {
-	for seed := range uint64(3) {
+	for seed := range testenv.Seeds(uint64(3)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			setup.Test(t, func(t *testing.T, run *galetest.Run) {

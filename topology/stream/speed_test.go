@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/state"
 	"github.com/galestream/gale/topology/stream"
@@ -85,6 +86,7 @@ func runToEnd(tb testing.TB, job func(b *topology.Builder, n int), n int) {
 }
 
 func TestRecordsCostNoAllocations(t *testing.T) {
+	testenv.SkipVolumeIfShort(t)
 	const records = 600_000
 	for _, name := range []string{"fused", "folded", "shuffled"} {
 		var before, after runtime.MemStats

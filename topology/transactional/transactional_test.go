@@ -154,7 +154,7 @@ func (s thirds) Emit(ctx context.Context, partition string, end int, batch *tran
 }
 
 func TestSumsAreExactWhateverFails(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range testenv.Seeds(uint64(8)) {
 		var mu sync.Mutex
 		random := rand.New(rand.NewPCG(seed, 0))
 		mishap := func(_ context.Context, batch *transactional.Batch, _ int64) error {

@@ -174,6 +174,7 @@ func liveBytes() int64 {
 }
 
 func TestWindowsOfManyKeysStayWithinTheWorkersMemory(t *testing.T) {
+	testenv.SkipVolumeIfShort(t)
 	const keys, workerMB, totalBytes = 40_000, 16, 1024
 	var mayEnd atomic.Bool
 	var added, fired atomic.Int64

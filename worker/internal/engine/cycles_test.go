@@ -9,10 +9,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 )
 
 func TestTuplesDoNotTimeOutOnTheirWayRoundACycle(t *testing.T) {
+	testenv.SkipVolumeIfShort(t)
 	for _, c := range []struct {
 		laps, tuples     int64
 		entrance, onward time.Duration

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 )
 
@@ -23,7 +24,7 @@ var randomSeeds = flag.Int("seeds", 100, "how many topologies TestRandomTopologi
 // TestRandomTopologies runs random graphs of every kind of Go bolt, and compares what happens with an oracle's books.
 // A seed fixes the graph and which kinds of fault there are, but not the order in which goroutines run.
 func TestRandomTopologies(t *testing.T) {
-	for seed := range *randomSeeds {
+	for seed := range testenv.Seeds(*randomSeeds) {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { runRandomTopology(t, uint64(seed)) })
 		})

@@ -47,6 +47,7 @@ func startLarge(tb testing.TB, shape string, size int) (allocated uint64) {
 }
 
 func TestStartingCostsMemoryInProportionToTheTasks(t *testing.T) {
+	testenv.SkipVolumeIfShort(t)
 	for shape := range largeShapes {
 		t.Run(shape, func(t *testing.T) {
 			small, large := startLarge(t, shape, 200), startLarge(t, shape, 2000)
@@ -58,6 +59,7 @@ func TestStartingCostsMemoryInProportionToTheTasks(t *testing.T) {
 }
 
 func TestAWorkerRunsSixtyThousandTasks(t *testing.T) {
+	testenv.SkipVolumeIfShort(t)
 	const bytesPerTask = 10 << 10
 	if allocated := startLarge(t, "two wide", 60_000); allocated > 60_000*bytesPerTask {
 		t.Errorf("starting allocated %d MiB", allocated>>20)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/budget"
+	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/topology"
 )
 
@@ -88,6 +89,7 @@ func scalars(tb testing.TB, count, workers int) float64 {
 // One allocation in any emit, read or ack would add 1 to every try. Batches allocate too, and their number depends on
 // how the machine schedules the tasks, so the best try counts.
 func TestScalarTuplesDoNotAllocate(t *testing.T) {
+	testenv.SkipVolumeIfShort(t)
 	for workers := 1; workers <= 2; workers++ {
 		fewest := math.Inf(1)
 		for try := 0; try < 5 && fewest >= 1; try++ {
