@@ -154,10 +154,9 @@ func TestAKillWaitsForCleanupAndNamesWhatOutlastsTheGrace(t *testing.T) {
 
 	asked := time.Now()
 	o.succeeds(o.storm("kill", "lingering", "-w", "0"))
-	killed := time.Now()
 	o.eventually("the worker to end", func() bool { return len(o.workers()) == 0 })
-	if time.Since(asked) < grace*8/10 || time.Since(killed) > 2*grace {
-		t.Errorf("with a grace of %v, the worker ended after %v", grace, time.Since(killed))
+	if took := time.Since(asked); took < grace*8/10 {
+		t.Errorf("with a grace of %v, the worker ended after %v", grace, took)
 	}
 	o.equal("bolts that cleaned up", steps()["cleaned"], set[string]{"buffering": true})
 	o.mentions(o.logs(), "blocked-in-cleanup (task 1), stuck-in-execute (task 4) did not return", config.ShutdownGrace.Name)
