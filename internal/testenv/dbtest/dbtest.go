@@ -35,9 +35,9 @@ type Server struct {
 	// dsnFormat takes a user, a password and an address.
 	dsnFormat string
 	command   func() *exec.Cmd
-	// stop shuts the server down without waiting for its clients, and crash without writing anything.
-	stop, crash syscall.Signal
-	process     *testenv.Command
+	// crash ends the server without its writing anything.
+	crash   syscall.Signal
+	process *testenv.Command
 }
 
 // launch starts a server whose folder is ready.
@@ -66,7 +66,7 @@ func (s *Server) SecretFor(dsn string) topology.Secret {
 	return topology.Secret("file:" + path)
 }
 
-// Start starts a server that was stopped, and returns once it answers.
+// Start starts a server that has crashed, and returns once it answers.
 func (s *Server) Start() {
 	s.t.Helper()
 	process := testenv.StartCommand(s.t, s.command())
@@ -75,21 +75,9 @@ func (s *Server) Start() {
 	testenv.Eventually(s.t, "the database at "+s.Address, func() bool { return s.DB.PingContext(s.t.Context()) == nil })
 }
 
-// Stop shuts the server down in good order. Its clients lose their connections.
-func (s *Server) Stop() { s.end(s.stop) }
-
 // Crash ends the server at once, so that the next start has to recover from its log.
-func (s *Server) Crash() { s.end(s.crash) }
-
-// Restart is Stop and then Start.
-func (s *Server) Restart() {
-	s.t.Helper()
-	s.Stop()
-	s.Start()
-}
-
-func (s *Server) end(signal syscall.Signal) {
-	s.process.Signal(signal)
+func (s *Server) Crash() {
+	s.process.Signal(s.crash)
 	s.process.Wait()
 }
 

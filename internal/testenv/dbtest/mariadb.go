@@ -40,7 +40,7 @@ func StartMariaDB(t testing.TB) *Server {
 	testenv.Must(t, os.WriteFile(users, []byte(mariaDBUsers), 0o600))
 	testenv.StartCommand(t, command("mariadb-install-db", "--skip-test-db")).Expect(0)
 	s := &Server{
-		Driver: "mysql", t: t, dsnFormat: "%s:%s@tcp(%s)/gale?tls=false", stop: syscall.SIGTERM, crash: syscall.SIGKILL,
+		Driver: "mysql", t: t, dsnFormat: "%s:%s@tcp(%s)/gale?tls=false", crash: syscall.SIGKILL,
 		command: func() *exec.Cmd {
 			return command("mariadbd", "--bind-address=127.0.0.1", "--port="+strconv.Itoa(port), "--socket="+filepath.Join(dir, "socket"),
 				"--init-file="+users, "--character-set-server=utf8mb4")

@@ -35,7 +35,7 @@ func StartPostgres(t testing.TB) *Server {
 	testenv.StartCommand(t, command("initdb", "--pgdata=data", "--username=gale", "--pwfile=password", "--auth=scram-sha-256",
 		"--encoding=UTF8", "--no-locale", "--no-sync")).Expect(0)
 	s := &Server{
-		Driver: "pgx", t: t, dsnFormat: "postgres://%s:%s@%s/postgres?sslmode=disable", stop: syscall.SIGINT, crash: syscall.SIGQUIT,
+		Driver: "pgx", t: t, dsnFormat: "postgres://%s:%s@%s/postgres?sslmode=disable", crash: syscall.SIGQUIT,
 		command: func() *exec.Cmd {
 			return command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(port),
 				"--unix_socket_directories=", "--fsync=off", "--shared_buffers=32MB", "--dynamic_shared_memory_type=mmap",

@@ -58,8 +58,8 @@ func (d *Dist) sealOf(id, name string) seal {
 	return d.sound[id][name]
 }
 
-// doubt makes the next [Dist.Check] read a file.
-func (d *Dist) doubt(id, name string) {
+// forgetSeal makes the next [Dist.Check] read a file.
+func (d *Dist) forgetSeal(id, name string) {
 	d.update(func() { delete(d.sound[id], name) })
 }
 
@@ -74,7 +74,7 @@ func (d *Dist) ForgetMissing() (found bool) {
 	for id, names := range held {
 		for _, name := range names {
 			if _, err := os.Stat(filepath.Join(d.dir, id, name)); err != nil {
-				d.doubt(id, name)
+				d.forgetSeal(id, name)
 				found = true
 			}
 		}

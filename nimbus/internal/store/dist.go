@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -132,10 +131,10 @@ func (d *Dist) Open(key string) (fs.File, error) {
 	case known.sum == "":
 		return file, err
 	case err != nil:
-		d.doubt(id, name)
+		d.forgetSeal(id, name)
 		return nil, err
 	}
-	return checkedFile{file, sha256.New(), known.sum, func() { d.doubt(id, name) }}, nil
+	return checkedFile{file, sha256.New(), known.sum, func() { d.forgetSeal(id, name) }}, nil
 }
 
 func namesFolder(id string) bool {
@@ -148,45 +147,11 @@ func (d *Dist) Remove(id string) error {
 	return os.RemoveAll(filepath.Join(d.dir, id))
 }
 
-// linkOrCopy copies only on a file system without hard links.
-func linkOrCopy(from, to string) error {
-	if os.Link(from, to) == nil {
-		return nil
+// Revise is [Dist.Write] with the bundle of another folder.
+func (d *Dist) Revise(id string, from zkstate.Dist, code, conf []byte) (map[string]string, error) {
+	sums, err := d.Write(id, filepath.Join(d.dir, from.ID, launch.JarFile), code, conf)
+	if err == nil && sums[launch.JarFile] != from.Files[launch.JarFile] {
+		return nil, fmt.Errorf("its copy of the bundle of %s is damaged", from.ID)
 	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	return writeFile(to, copyOf(source))
-}
-
-func copyOf(contents io.Reader) func(io.Writer) error {
-	return func(w io.Writer) error {
-		_, err := io.Copy(w, contents)
-		return err
-	}
-}
-
-func writeFile(path string, fill func(io.Writer) error) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, fileMode)
-	if err != nil {
-		return err
-	}
-	return errors.Join(fill(file), file.Sync(), file.Close())
-}
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
-}
-
-func ignoreAbsence(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	return sums, err
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -21,6 +22,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/logging"
 	"github.com/galestream/gale/internal/network"
+	"github.com/galestream/gale/internal/wait"
 	"github.com/galestream/gale/supervisor"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/ui"
@@ -59,9 +61,11 @@ func Run(ctx context.Context, conf config.Config, options Options, ready func(Re
 		return unwritable(err)
 	}
 	lock := flock.New(filepath.Join(l.dir, "lock"))
-	if locked, err := lock.TryLock(); err != nil {
+	locked, err := lock.TryLock()
+	if err != nil {
 		return unwritable(err)
-	} else if !locked {
+	}
+	if !locked {
 		return fmt.Errorf("another storm dev is running in %s: stop it, or give this one its own --dir and ports", l.dir)
 	}
 	defer lock.Close()
@@ -163,8 +167,8 @@ func (c *cluster) stop(ctx context.Context) error {
 	}
 	stopping.Wait()
 	err := c.killWorkers(context.WithoutCancel(ctx))
-	for i := range c.masters {
-		c.masters[len(c.masters)-1-i].stop()
+	for _, started := range slices.Backward(c.masters) {
+		started.stop()
 	}
 	return err
 }
@@ -206,10 +210,8 @@ func (l *layout) supervisorsRegistered(ctx context.Context) bool {
 
 func await(ctx context.Context, holds func(context.Context) bool) error {
 	for !holds(ctx) {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pollInterval):
+		if err := wait.For(ctx, pollInterval); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -47,7 +47,8 @@ func Run(ctx context.Context, tidy func() error) (status int, _ error) {
 	return status, tidy()
 }
 
-// reap buries the dead until done is closed. It sends the status of the one that is called child.
+// reap waits for each process that exits, so that none stays a zombie, until done is closed. When the process with the
+// id child exits, it sends its status.
 func reap(child int, childStatus chan<- int, deaths <-chan os.Signal, done <-chan struct{}) {
 	for {
 		var ended syscall.WaitStatus
