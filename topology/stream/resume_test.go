@@ -50,3 +50,34 @@ func TestAJobThatHasEndedGoesOnWithMoreInput(t *testing.T) {
 		}
 	})
 }
+
+func TestWindowsThatWereBriefAreClosedByTheEndToo(t *testing.T) {
+	// Each call of the source reads a part, and has its watermark asked for. The windows are brief from the third on.
+	var first []event
+	for second := range 3000 {
+		first = append(first, event{Key: "a", At: at(second)})
+	}
+	job := func(events []event) *topology.Topology {
+		slowly := func(yield func(event) bool) {
+			for _, e := range events {
+				time.Sleep(100 * time.Microsecond)
+				if !yield(e) {
+					return
+				}
+			}
+		}
+		return define(func(b *topology.Builder) {
+			in := stream.From(b, "in", stream.Seq(slowly)).Timed(timeOf, disorder, window.DropLate())
+			asText(stream.Count(stream.KeyBy(in, keyOf), "count", window.Tumbling(2*time.Second)), "out")
+		})
+	}
+	galetest.Topology(job(first)).Capture("out").Test(t, func(t *testing.T, run *galetest.Run) {
+		run.Advance(time.Minute)
+		if err := run.Replace(job(append(first, first[len(first)-1]))); err != nil {
+			t.Fatal(err)
+		}
+		run.Advance(time.Minute)
+		want := resultsOf(slidingModel(first, 2*time.Second, 2*time.Second), func(events []event) int { return len(events) })
+		wantInAnyOrder(t, "out", galetest.Written[string](run, "out"), want)
+	})
+}
