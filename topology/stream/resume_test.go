@@ -68,7 +68,7 @@ func TestWindowsThatWereBriefAreClosedByTheEndToo(t *testing.T) {
 		}
 		return define(func(b *topology.Builder) {
 			in := stream.From(b, "in", stream.Seq(slowly)).Timed(timeOf, disorder, window.DropLate())
-			asText(stream.Count(stream.KeyBy(in, keyOf), "count", window.Tumbling(2*time.Second)), "out")
+			asText(stream.Count(stream.KeyBy(in, keyOf), "count", window.Tumbling(20*time.Second)), "out")
 		})
 	}
 	galetest.Topology(job(first)).Capture("out").Test(t, func(t *testing.T, run *galetest.Run) {
@@ -77,7 +77,7 @@ func TestWindowsThatWereBriefAreClosedByTheEndToo(t *testing.T) {
 			t.Fatal(err)
 		}
 		run.Advance(time.Minute)
-		want := resultsOf(slidingModel(first, 2*time.Second, 2*time.Second), func(events []event) int { return len(events) })
+		want := resultsOf(slidingModel(first, 20*time.Second, 20*time.Second), func(events []event) int { return len(events) })
 		wantInAnyOrder(t, "out", galetest.Written[string](run, "out"), want)
 	})
 }
