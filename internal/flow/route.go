@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"time"
+
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/keyspace"
 	"github.com/galestream/gale/internal/value"
@@ -25,8 +27,9 @@ type route struct {
 	stay, home int
 	// dealtBefore counts the tuples of a shuffle's earlier runs.
 	dealtBefore int
-	// isWatched says that [Output.watchHome] is waiting.
-	isWatched bool
+	// isWatched says that [Output.watchHome] is waiting. It sets spreadsUntil, which is otherwise 0.
+	isWatched    bool
+	spreadsUntil time.Duration
 }
 
 // maxDenseRoute is the most candidates for which a route keeps a table of lanes. With more it looks each lane up in a

@@ -32,6 +32,8 @@ const (
 	sendersPerStay = 16
 	// fastRunLength is that of a task which takes 10 µs for a tuple.
 	fastRunLength = 10
+	// spreadHorizons is for how long a shuffle tries every receiver, once those near its home have seemed stuck.
+	spreadHorizons = 30
 )
 
 // dealFromHome is [Output.deal] for many senders. If each dealt to every receiver, a receiver's credit would be divided among
@@ -42,7 +44,7 @@ const (
 // over all of them would only make the batches small.
 func (o *Output) dealFromHome(r *route) *lane {
 	home, reach := o.laneAt(r, r.home), len(r.candidates)
-	if home.runLength >= fastRunLength {
+	if home.runLength >= fastRunLength && !o.isSpreading(r) {
 		reach = wideShuffle
 	}
 	for range reach {
@@ -67,8 +69,8 @@ func (o *Output) dealFromHome(r *route) *lane {
 	return nil
 }
 
-// watchHome is called when a shuffle has found no credit near its home. Those receivers may be stuck, so the shuffle moves
-// past them if it deals nothing for as long as a full queue takes.
+// watchHome is called when a shuffle has found no credit near its home. Those receivers may be stuck, so if it deals nothing for
+// as long as a full queue takes, it spreads over all the receivers for a while.
 func (o *Output) watchHome(r *route) {
 	if r.isWatched {
 		return
@@ -83,12 +85,18 @@ func (o *Output) watchHome(r *route) {
 			return
 		}
 		if r.dealtBefore+r.dealt == dealtThen {
-			r.home = (r.home + wideShuffle) % len(r.candidates)
-			r.next = r.home
+			r.spreadsUntil = o.layout.Now() + spreadHorizons*o.layout.Horizon
 		}
 		o.task.flush()
 		o.credit.wakeWaiters()
 	})
+}
+
+func (o *Output) isSpreading(r *route) bool {
+	if r.spreadsUntil != 0 && o.layout.Now() >= r.spreadsUntil {
+		r.spreadsUntil = 0
+	}
+	return r.spreadsUntil != 0
 }
 
 // comeHome is called when all of a task's batches have left.
