@@ -3,7 +3,7 @@ OUT =
 PEERS = storm,flink
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: help build dist test test-race test-race-real-clock test-race-fake-clock compile-race test-clients test-pipelines test-watching test-autoscale test-install test-releases lint run bench bench-scale bench-state soak chaos scale clean
+.PHONY: help build dist test test-race test-race-real-clock test-race-fake-clock compile-race test-clients test-pipelines test-watching test-autoscale test-install test-releases samples lint run bench bench-scale bench-state soak chaos scale clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -60,6 +60,13 @@ test-install: ## Run the package on make-believe machines, and the image in cont
 
 test-releases: ## Upgrade a cluster of each earlier release in place; needs git and the repository's history
 	go test -count=1 -tags releases -run Release ./test
+
+SAMPLE = $(CURDIR)/testdata/$(shell sed -n 's/^\tVersion = "\(.*\)"/\1/p' internal/release/release.go)
+
+samples: ## Write this version's samples of the stored formats, and resume from them; only before it is released
+	rm -rf $(SAMPLE)
+	GALE_WRITE_SAMPLE=$(SAMPLE) go test -count=1 -run 'TestEachReleases|TestWriteThisReleases' ./zkstate ./test
+	go test -count=1 -run 'EachRelease' ./zkstate ./test
 
 # The linter's cache remembers where a file was. Shared by two clones, it defeats the rules that go by path.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache

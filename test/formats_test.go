@@ -7,14 +7,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 	"testing/fstest"
-
-	"github.com/go-zookeeper/zk"
 
 	"github.com/galestream/gale/internal/access"
 	"github.com/galestream/gale/internal/bundle"
@@ -57,26 +53,7 @@ func TestVersion1FilesOpenWhole(t *testing.T) {
 
 func TestAClusterThatVersion1LeftRunsOn(t *testing.T) {
 	o := startConfigured(t, impatient, 1)
-	left := func(folder string) fs.FS { return os.DirFS(testenv.SamplePath("v1/cluster/" + folder)) }
-	for _, node := range o.Nodes() {
-		o.check(node.Stop(t.Context(), syscall.SIGTERM))
-		o.check(os.RemoveAll(node.LocalDir))
-	}
-	o.check(os.CopyFS(filepath.Join(o.Nimbus.LocalDir, "nimbus"), left("nimbus")))
-	o.check(os.CopyFS(filepath.Join(o.Supervisors[0].LocalDir, "supervisor"), left("supervisor")))
-	o.check(fs.WalkDir(left("znodes"), ".", func(path string, _ fs.DirEntry, err error) error {
-		if err == nil && path != "." {
-			data, _ := fs.ReadFile(left("znodes"), path) // a folder has none
-			if _, err = o.zooKeeper.Create("/storm/"+path, data, zk.FlagPersistent, zk.WorldACL(zk.PermAll)); errors.Is(err, zk.ErrNodeExists) {
-				return nil
-			}
-		}
-		return err
-	}))
-	for _, node := range o.Nodes() {
-		o.check(node.Start())
-	}
-	o.check(o.AwaitDaemons(t.Context()))
+	o.restore(testenv.SamplePath("v1"))
 
 	o.awaitAcks("words", 32) // one more than in the stored heartbeat
 	o.awaitError("words", "the source was down")
