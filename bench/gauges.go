@@ -34,6 +34,8 @@ var (
 	// The files of checkpoints come and go with merges, and with the supervisors' sweeps.
 	checkpointDiskTolerance  = tolerance{share: 0.5, amount: 1000, warmUp: 8000}
 	checkpointFilesTolerance = tolerance{share: 0.5, amount: 10, warmUp: 40}
+	// A worker keeps those files open.
+	workerFilesTolerance = tolerance{share: 0.15, amount: 2, warmUp: 10}
 )
 
 // memoryTolerance allows for the garbage that each process gathers before its first collections.
@@ -58,11 +60,13 @@ func (s *soak) gauges() []gauge {
 		count, err := zktest.CountZnodes(c.Config)
 		return float64(count), err
 	}
+	workers := processGauges("workers", s.pids, supervisorURLs, "gale_worker_goroutines")
+	workers[len(workers)-1].tolerance = workerFilesTolerance
 	return slices.Concat(
 		processGauges("nimbus", []int{c.Nimbus.PID()}, nimbusURL, "go_goroutines"),
 		processGauges("supervisors", supervisorPIDs, supervisorURLs, "go_goroutines"),
 		processGauges("UI", []int{uiPID}, []string{s.ui}, "go_goroutines"),
-		processGauges("workers", s.pids, supervisorURLs, "gale_worker_goroutines"),
+		workers,
 		[]gauge{
 			{"znodes", countTolerance, znodes},
 			{"nimbus: kB on disk", diskTolerance, sumFiles(kilobytes, isRecentUpload, c.Nimbus.LocalDir)},

@@ -114,6 +114,11 @@ func TestAReleasesExamplesCompileAgainstTodaysCode(t *testing.T) {
 			project := t.TempDir()
 			u.check(os.CopyFS(project, os.DirFS(filepath.Join(source, "examples"))))
 			u.check(os.CopyFS(filepath.Join(project, "starter"), os.DirFS(filepath.Join(source, "cmd/storm/internal/scaffold/starter"))))
+			// The Go of one page of its manual is a program, and that of another is a test of the starter.
+			u.check(os.Mkdir(filepath.Join(project, "manual"), 0o700))
+			for page, file := range map[string]string{"topologies.md": "manual/main.go", "testing.md": "starter/manual_test.go"} {
+				u.check(os.WriteFile(filepath.Join(project, file), testenv.CodeIn(t, filepath.Join(source, "docs", page), "go"), 0o600))
+			}
 			for _, name := range []string{"go.mod", "go.sum"} {
 				text, err := os.ReadFile(filepath.Join(source, name))
 				u.check(err)
@@ -127,7 +132,7 @@ func TestAReleasesExamplesCompileAgainstTodaysCode(t *testing.T) {
 			}
 			const gale = "github.com/galestream/gale"
 			goCommand("mod", "edit", "-module", "example.test/old", "-require", gale+"@v0.0.0", "-replace", gale+"="+testenv.Root())
-			goCommand("build", "-mod=mod", ".", "./clickstream", "./exactlyonce")
+			goCommand("build", "-mod=mod", ".", "./clickstream", "./exactlyonce", "./manual")
 			goCommand("test", "-mod=mod", "./starter")
 		})
 	}
