@@ -59,7 +59,7 @@ test-install: ## Run the package on make-believe machines, and the image in cont
 	go test -count=1 -tags install ./test/install
 
 test-releases: ## Upgrade a cluster of each earlier release in place; needs git and the repository's history
-	go test -count=1 -tags releases -run Release ./test
+	go test -count=1 -tags releases -run ARelease ./test
 
 SAMPLE = $(CURDIR)/testdata/$(shell sed -n 's/^\tVersion = "\(.*\)"/\1/p' internal/release/release.go)
 

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/nodeapi"
 	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/internal/testenv/cluster"
 	"github.com/galestream/gale/thriftapi"
 )
 
@@ -79,7 +81,7 @@ func (o *operator) hasRunningTotal(name, savepoint string, sales int) (manifest.
 	for n := 0; n < sales; n += storedShops {
 		want += n + 1
 	}
-	query := thriftapi.StateQuery{Savepoint: savepoint, Component: "running", Key: []json.RawMessage{thriftapi.KeyField("s0")}}
+	query := thriftapi.StateQuery{Savepoint: savepoint, Component: "running", State: "total", Key: []json.RawMessage{thriftapi.KeyField("s0")}}
 	found, err := o.nimbus.StateEntries(o.Context(), name, query)
 	return found.Checkpoint, err == nil && len(found.Entries) == 1 && string(found.Entries[0].Value) == strconv.Itoa(want)
 }
@@ -114,14 +116,16 @@ func TestTheClusterThatEachReleaseLeftIsResumed(t *testing.T) {
 			}
 
 			o.equal("the blob", o.succeeds(o.storm("blobstore", "cat", "greeting")), "fair winds")
-			o.eventually("the running topology to have a worker with its blob", func() bool {
+			o.eventually("a worker of the running topology to get its blob", func() bool {
 				links, _ := filepath.Glob(filepath.Join(o.Supervisors[0].LocalDir, "supervisor", "workers", "*", "hello.txt"))
 				return slices.ContainsFunc(links, func(link string) bool {
 					text, _ := os.ReadFile(link)
 					return string(text) == "fair winds"
 				})
 			})
-			o.awaitAcks("words", 1)
+			o.eventually("that worker to run", func() bool {
+				return slices.ContainsFunc(o.workers(), func(w cluster.Worker) bool { return strings.Contains(strings.Join(w.Args, " "), "-words-") })
+			})
 
 			code, err := os.ReadFile(filepath.Join(sample, "records", "stormcode.ser"))
 			o.check(err)

@@ -7,11 +7,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/galestream/gale/internal/manifest"
 	"github.com/galestream/gale/internal/testenv"
+	"github.com/galestream/gale/thriftapi"
 )
 
 // TestWriteThisReleasesCluster is part of make samples. It leaves a topology without Go code running, and kills one
@@ -40,7 +43,8 @@ func TestWriteThisReleasesCluster(t *testing.T) {
 	folder.appendTo("down", "")
 	folder.sell(savedSales, checkpointedSales)
 	o.awaitSales(checkpointedSales, 2)
-	o.copyFile(filepath.Join(o.Nimbus.LocalDir, "nimbus", "stormdist", o.info("ledger").ID, "stormcode.ser"), filepath.Join(sample, "records", "stormcode.ser"))
+	code := filepath.Join(o.Nimbus.LocalDir, "nimbus", "stormdist", o.info("ledger").ID, "stormcode.ser")
+	o.copyFile(code, filepath.Join(sample, "records", "stormcode.ser"))
 	o.succeeds(o.storm("kill", "ledger", "-w", "0"))
 	o.eventually("only the state of the ledger to be left", func() bool {
 		return !strings.Contains(strings.Join(o.traces(), " "), "ledger")
@@ -50,6 +54,7 @@ func TestWriteThisReleasesCluster(t *testing.T) {
 		return strings.Contains(string(known), "ledger")
 	})
 	o.awaitAcks("words", 1)
+	o.expectEveryKindOfState()
 
 	for _, node := range o.Nodes() {
 		o.check(node.Stop(t.Context(), syscall.SIGTERM))
@@ -71,6 +76,32 @@ func (o *operator) awaitSales(sales, behindSinks int) {
 		checkpoint, isRight := o.hasRunningTotal("ledger", "", sales)
 		return isRight && len(checkpoint.Undelivered) == behindSinks
 	})
+}
+
+// expectEveryKindOfState keeps a sample from passing its test only because it has nothing in it.
+func (o *operator) expectEveryKindOfState() {
+	o.Helper()
+	found, err := o.nimbus.StateEntries(o.Context(), "ledger", thriftapi.StateQuery{Limit: thriftapi.MaxStateEntries})
+	o.check(err)
+	var states []string
+	for _, entry := range found.Entries {
+		states = append(states, entry.Component+"/"+entry.State+" ")
+	}
+	o.mentions(strings.Join(slices.Compact(states), ""),
+		"process/total ", "process/expiring ", "process/items ", "process/by-time ", "process/quiet ", "process/distant ", "retried/overall ",
+		".totals ", ".strips ", ".panes ", ".queues ", ".ended ", ".sessions ", ".counts ", ".records ", ".ends ",
+		"join/", "collect/", "interval/left ", "interval/right ", "trailing/trail ", "distinct/forget ", "lookup/rows ", "sales/file.positions ")
+	o.mentions(o.succeeds(o.storm("state", "list", "ledger")), "early")
+	o.equal("the sinks with undelivered rows", len(found.Checkpoint.Undelivered), 2)
+
+	dir := filepath.Join(o.Supervisors[0].LocalDir, "supervisor", "state", "ledger")
+	data, err := os.ReadFile(filepath.Join(dir, o.list(dir)[0], found.Checkpoint.Manifest.Name))
+	o.check(err)
+	last, err := manifest.Decode(data)
+	o.check(err)
+	if len(last.Components["retried"].Tables["__retries"]) == 0 {
+		o.Error("no tuple awaits a retry")
+	}
 }
 
 func (u user) copyFile(from, to string) {
