@@ -11,6 +11,6 @@
 //   - engine.go is what a bolt calls. It leaves the totals to one of four layouts: direct.go has a total for each window,
 //     panes.go and strips.go one for each slide of windows that overlap, and sessions.go one for each session
 //   - records.go keeps the records themselves, for functions that need them all
-//   - ending.go lets a job go on after the end of its input has fired its windows
+//   - ending.go lets a job go on after the end of its input has fired its windows, and reports.go does so for the clock
 //   - guard.go gives a window whose firing always fails a way out
 package windowing

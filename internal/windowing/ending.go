@@ -1,7 +1,6 @@
 package windowing
 
 import (
-	"bytes"
 	"math"
 	"time"
 
@@ -10,7 +9,7 @@ import (
 )
 
 // This file deals with the end of the input, which fires windows that the watermark has not reached. The job may later go
-// on with more input, and such a window must not then start again from nothing.
+// on with more input, and such a window must not then start again from nothing. For windows by the clock, see reports.go.
 //
 // So for each key, the end counts as a watermark at the last window that it has fired. It does not use up the allowed
 // lateness: windows that have some stay in the state, and take records until the real watermark has passed.
@@ -67,15 +66,4 @@ func (e *Engine[R, A]) keepSessions(key keyed.Key, reached int64) error {
 		}
 	}
 	return nil
-}
-
-// stopWaitingForClock makes the open windows fire before the topology ends, as those by event time do.
-func (e *Engine[R, A]) stopWaitingForClock() {
-	e.endTimer = e.ends
-	for id := range e.clockEnds.Keys(e.task) {
-		id = id.WithBytes(bytes.Clone(id.Bytes()))
-		at, _ := e.clockEnds.When(id)
-		e.clockEnds.Cancel(id)
-		e.ends.Set(id, at)
-	}
 }

@@ -41,6 +41,8 @@ type Engine[R, A any] struct {
 	restoredAt      func(hash uint64) (micros int64)
 	// clock is the latest time that was read or has rung, so that the clock never seems to go back.
 	clock int64
+	// These are for windows by the clock. See reports.go.
+	hasInputEnded, mayBeReported bool
 	// endTimer is ends or clockEnds.
 	endTimer keyed.Timer
 	// position is that of the record in hand, and span how much further a partial total's records reach.
@@ -65,6 +67,10 @@ func (d *Totals[R, A]) Open(task *keyed.Task, fire FireFunc[A]) *Engine[R, A] {
 	e.restoredHighest, e.restoredAt = positionOf(highest), at
 	if d.shape.isByClock() {
 		e.endTimer = d.clockEnds
+	}
+	if d.shape.hasReports() {
+		e.fire = e.unlessReported(fire)
+		e.mayBeReported = task.RestoredNumber() > 0 && d.closed.IsSetForAny(task)
 	}
 	return e
 }
@@ -113,6 +119,9 @@ func (e *Engine[R, A]) place(key keyed.Key, at int64, apply step[A]) (isLate boo
 	case !e.shape.ByEventTime:
 		e.clock = max(e.clock, time.Now().UnixMilli())
 		at = e.clock
+		if e.mayBeReported || e.hasInputEnded {
+			e.outdateReport(key, at)
+		}
 	case e.heard < e.restoredHighest || e.mayBeClosed:
 		e.findWatermarkOf(key)
 	}
@@ -183,12 +192,17 @@ func (e *Engine[R, A]) Ring(timer *flow.Timer) (isOwn bool, err error) {
 	if isEarly && e.shape.Early == 0 {
 		return true, nil // an earlier program set it
 	}
-	if purpose == closedName {
-		return true, nil // the watermark has caught up with the key
-	}
 	key, at := keyed.NewKey(e.task, timer.Hash, timer.Key), timer.At.UnixMilli()
-	if purpose == clockEndsName {
+	switch {
+	case purpose == closedName && e.shape.ByEventTime:
+		return true, nil // the watermark has caught up with the key
+	case purpose == closedName:
+		e.forgetReport(key)
+		return true, nil
+	case purpose == clockEndsName:
 		e.clock = max(e.clock, at)
+	case !isEarly && e.shape.isByClock():
+		return true, e.ringReport(key)
 	}
 	if e.shape.Kind == Session {
 		return true, e.ringSessions(key, at, isEarly, e.isCutShort(timer))
@@ -232,7 +246,7 @@ func (e *Engine[R, A]) Advance(watermark time.Time) {
 		e.setWatermark(e.heard)
 		e.mayBeClosed = e.mayBeClosed && e.closed.IsSetForAny(e.task)
 	} else if e.shape.isByClock() && !watermark.Before(endOfInput) {
-		e.stopWaitingForClock()
+		e.reportOpenWindows()
 	}
 }
 
@@ -250,9 +264,8 @@ func (e *Engine[R, A]) endWindow(key keyed.Key, end int64) error {
 	return e.endDirectWindow(key, end)
 }
 
-func (e *Engine[R, A]) fireEarly(key keyed.Key, end int64) error {
-	var total A
-	var hasAny bool
+// peek returns a copy of an open window's total, and whether it has any record.
+func (e *Engine[R, A]) peek(key keyed.Key, end int64) (total A, hasAny bool) {
 	switch {
 	case e.hasStrips:
 		s, _ := e.strips.Get(key)
@@ -264,6 +277,11 @@ func (e *Engine[R, A]) fireEarly(key keyed.Key, end int64) error {
 		stored, _ := e.windows.Get(e.id(key, end))
 		total, hasAny = e.clone(stored.Total), stored.IsUsed
 	}
+	return total, hasAny
+}
+
+func (e *Engine[R, A]) fireEarly(key keyed.Key, end int64) error {
+	total, hasAny := e.peek(key, end)
 	if !hasAny {
 		return nil
 	}

@@ -35,11 +35,12 @@ type Totals[R, A any] struct {
 	prefix string
 
 	// ends ring when a window ends, and again when it stops taking late records. Windows by the clock use clockEnds,
-	// until their input has ended.
+	// and ends only to be reported at the end of the input.
 	ends, clockEnds, early keyed.Timer
 	// closed and kept are set by the end of the input. For each key, closed has the end of the last window that it has
 	// fired, and kept takes the place of ends for a window that awaits late records.
 	closed, kept   keyed.Timer
+	reports        keyed.Value[report]
 	counts         keyed.Value[int64]
 	windows, panes keyed.Value[entry[A]]
 	queues         keyed.Value[queue[A]]
@@ -73,6 +74,10 @@ func NewTotals[R, A any](name string, shape Shape, fold Fold[R, A]) *Totals[R, A
 	}
 	if shape.hasClosings() {
 		d.closed = keep(d, keyed.NewLastingTimer(prefix+closedName))
+	}
+	if shape.hasReports() {
+		d.closed = keep(d, keyed.NewTimer(prefix+closedName, keyed.ByClock))
+		d.reports = keep(d, keyed.NewValue[report](prefix+"reports"))
 	}
 	if shape.Lateness > 0 {
 		d.kept = keep(d, keyed.NewLastingTimer(prefix+"kept"))

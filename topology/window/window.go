@@ -30,7 +30,8 @@ const (
 	OnTime = Timing(windowing.OnTime)
 	// Early is a result of a window that is still open.
 	Early = Timing(windowing.Early)
-	// Correction is a result with a tuple that came after the window's end. It is the first if the window was empty until then.
+	// Correction is a result with a tuple that came after the window's end, or after the end of the input had fired the window.
+	// It is the first if the window was empty until then.
 	Correction = Timing(windowing.Correction)
 )
 
