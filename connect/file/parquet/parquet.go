@@ -5,9 +5,6 @@ package parquet
 import (
 	"fmt"
 	"io"
-	"reflect"
-	"strings"
-	"time"
 
 	parquetgo "github.com/parquet-go/parquet-go"
 
@@ -24,7 +21,9 @@ func Sink[T any](to file.Target, folders ...file.Folder[T]) func() sink.Sink[T] 
 		if mistake != nil {
 			return nil, mistake
 		}
-		return &encoder[T]{writer: parquetgo.NewGenericWriter[T](w, parquetgo.Compression(&parquetgo.Snappy))}, nil
+		e := &encoder[T]{writer: parquetgo.NewGenericWriter[T](w, parquetgo.Compression(&parquetgo.Snappy))}
+		e.needsTrials = hasFussyColumn(e.writer.Schema())
+		return e, nil
 	}
 	return file.Sink(to, file.Encoding[T]{Extension: ".parquet", NewEncoder: newEncoder}, folders...)
 }
@@ -35,27 +34,18 @@ const rowsAtOnce = 1024
 type encoder[T any] struct {
 	writer  *parquetgo.GenericWriter[T]
 	pending []T
+	// needsTrials says that each row is first written to trial, which is nil until it is needed.
+	needsTrials bool
+	trial       *parquetgo.GenericBuffer[T]
 	// err is parquet-go's. It is not known to be any one row's fault, so it waits for Close.
 	err error
 }
 
-// checkType writes a row, since parquet-go finds some of a type's faults only then.
-func checkType[T any]() (err error) {
-	t := reflect.TypeFor[T]()
-	if t.Kind() != reflect.Struct {
-		return fmt.Errorf("a Parquet row must be a struct with a field for each column, and %v is not", t)
-	}
-	defer func() {
-		if cause := recover(); cause != nil { // parquet-go's way to refuse a type or a tag
-			err = fmt.Errorf("%v cannot be written as Parquet: %v", t, cause)
-		}
-	}()
-	_, err = parquetgo.NewGenericWriter[T](io.Discard).Write(make([]T, 1))
-	return err
-}
-
 func (e *encoder[T]) Encode(row T) error {
 	err := inspect.Values(row, "parquet", checkValue)
+	if err == nil && e.needsTrials {
+		err = e.try(row)
+	}
 	if err != nil {
 		return err
 	}
@@ -64,6 +54,22 @@ func (e *encoder[T]) Encode(row T) error {
 		e.flush()
 	}
 	return nil
+}
+
+// try writes a row by itself, so that a panic of parquet-go's refuses that row and spares the file.
+func (e *encoder[T]) try(row T) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			e.trial = nil
+			err = fmt.Errorf("it cannot be written as Parquet: %v", cause)
+		}
+	}()
+	if e.trial == nil {
+		e.trial = parquetgo.NewGenericBuffer[T]()
+	}
+	e.trial.Reset()
+	_, err = e.trial.Write([]T{row})
+	return err
 }
 
 func (e *encoder[T]) flush() {
@@ -79,24 +85,4 @@ func (e *encoder[T]) Close() error {
 		return e.err
 	}
 	return e.writer.Close()
-}
-
-// checkValue refuses text that would make readers reject the whole file, and a time that would overflow into another.
-func checkValue(value reflect.Value, tag reflect.StructTag) error {
-	_, options, _ := strings.Cut(tag.Get("parquet"), ",")
-	options += tag.Get("parquet-element") + tag.Get("parquet-key") + tag.Get("parquet-value")
-	if value.Kind() == reflect.String {
-		if strings.Contains(options, "bytes") {
-			return nil
-		}
-		return inspect.UTF8(value, tag)
-	}
-	at, _ := reflect.TypeAssert[time.Time](value)
-	isCoarser := (strings.Contains(options, "timestamp") || strings.Contains(options, "date")) && !strings.Contains(options, "nanosecond")
-	isNull := at.IsZero() && strings.Contains(options, "optional")
-	if isCoarser || isNull || time.Unix(0, at.UnixNano()).Equal(at) {
-		return nil
-	}
-	return fmt.Errorf("%v does not fit in nanoseconds since 1970: add timestamp(microsecond) to the field's tag, "+
-		"or optional if a zero time means none", at)
 }

@@ -2,6 +2,8 @@ package parquet_test
 
 import (
 	"maps"
+	"math"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -78,5 +80,53 @@ func TestATypeThatCannotBeWrittenIsNamedAtSubmit(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want %s", err, want)
 		}
+	}
+}
+
+func TestAFieldThatWouldBeLeftOutIsNamedAtSubmit(t *testing.T) {
+	type embeds struct {
+		time.Time
+		N int
+	}
+	type opaque struct {
+		N     int
+		Hosts []netip.Addr
+	}
+	type lap struct {
+		Took time.Duration `parquet:"took,time(microsecond)"`
+	}
+	for want, err := range map[string]error{"Time": mistake[embeds](), "Hosts": mistake[opaque](), "Took": mistake[lap]()} {
+		if err == nil || !strings.Contains(err.Error(), "field "+want) {
+			t.Errorf("got %v; want the field %s", err, want)
+		}
+	}
+	type tagged struct {
+		N      int
+		Host   netip.Addr `parquet:"host,json"`
+		Secret netip.Addr `parquet:"-"`
+	}
+	testenv.Must(t, mistake[tagged]())
+}
+
+type reading struct {
+	Small  int                `parquet:"small,int(32)"`
+	Count  int                `parquet:"count,uint(16)"`
+	Levels map[string]float64 `parquet:"levels,json"`
+	Price  []byte             `parquet:"price,decimal(2:9)"`
+}
+
+func TestANumberThatWouldBeCutIsRefused(t *testing.T) {
+	batch := sink.NewBatch("w", 1, reading{Small: -1 << 31, Count: 65535}, reading{Small: 1 << 31}, reading{Count: -1}, reading{Count: 65536})
+	testenv.Must(t, parquet.Sink[reading](file.Target{Dir: t.TempDir()})().Write(t.Context(), batch))
+	if got := slices.Sorted(maps.Keys(batch.Refused())); !slices.Equal(got, []int{1, 2, 3}) {
+		t.Errorf("refused %v", batch.Refused())
+	}
+}
+
+func TestARowAtWhichTheLibraryPanicsIsRefused(t *testing.T) {
+	batch := sink.NewBatch("w", 1, reading{Levels: map[string]float64{"a": math.NaN()}}, reading{}, reading{Price: []byte{1}}, reading{})
+	testenv.Must(t, parquet.Sink[reading](file.Target{Dir: t.TempDir()})().Write(t.Context(), batch))
+	if got := slices.Sorted(maps.Keys(batch.Refused())); !slices.Equal(got, []int{0, 2}) {
+		t.Errorf("refused %v", batch.Refused())
 	}
 }

@@ -13,7 +13,7 @@ import (
 // ErrNotUTF8 refuses a row.
 var ErrNotUTF8 = errors.New("it has text that is not UTF-8: use strings.ToValidUTF8, or a []byte field")
 
-// A Check judges a string or a time. The tag is that of the field in which it is.
+// A Check judges a string, an integer or a time. The tag is that of the field in which it is.
 type Check func(value reflect.Value, tag reflect.StructTag) error
 
 // UTF8 is the check that a string is text.
@@ -24,7 +24,7 @@ func UTF8(value reflect.Value, _ reflect.StructTag) error {
 	return nil
 }
 
-// Values checks every string and time in a row, but not in unexported fields, or in those whose tag under tagKey is "-".
+// Values checks every string, integer and time in a row, but not in unexported fields, or in those whose tag under tagKey is "-".
 func Values(row any, tagKey string, check Check) error {
 	return walker{tagKey, check}.walk(reflect.ValueOf(row), "")
 }
@@ -35,6 +35,9 @@ type walker struct {
 }
 
 func (w walker) walk(v reflect.Value, tag reflect.StructTag) (err error) {
+	if v.CanInt() || v.CanUint() {
+		return w.check(v, tag)
+	}
 	switch v.Kind() {
 	case reflect.String:
 		return w.check(v, tag)
