@@ -71,6 +71,7 @@ func (b *bolt) Execute(_ context.Context, in *topology.Tuple) {
 		return
 	}
 	record, err := b.encode(in)
+	err = cmp.Or(err, record.checkTime())
 	record.Topic = cmp.Or(record.Topic, b.Topic)
 	if err != nil {
 		b.settle(in, record.Topic, err)

@@ -12,7 +12,8 @@ import (
 	"github.com/galestream/gale/topology"
 )
 
-// A Record is one that has been read, or is to be written. The bytes of one that was read must not be changed.
+// A Record is one that has been read, or is to be written. The bytes of one that was read must not be changed, nor those
+// of one that an encode function has returned, since they are sent later.
 type Record struct {
 	Topic string
 	// Partition and Offset are ignored in a write.
@@ -36,6 +37,14 @@ func recordOf(r *kgo.Record) Record {
 		record.Headers = append(record.Headers, Header(h))
 	}
 	return record
+}
+
+// checkTime refuses a time that the client would turn into another, since it goes by nanoseconds since 1970.
+func (r *Record) checkTime() error {
+	if r.Time.IsZero() || time.Unix(0, r.Time.UnixNano()).Equal(r.Time) {
+		return nil
+	}
+	return fmt.Errorf("the record's Time, %v, is not in the years 1678 to 2261: leave it zero for the time of writing", r.Time)
 }
 
 func (r *Record) toWrite() *kgo.Record {

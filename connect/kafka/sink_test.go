@@ -345,3 +345,15 @@ func TestASinksSettingsAreCheckedAtSubmit(t *testing.T) {
 		}
 	}
 }
+
+func TestATimeThatTheClientWouldGarbleIsRefused(t *testing.T) {
+	s, _ := fakeSite(t)
+	to := openSink(t, s.sinkConfig(), func(year string) (kafka.Record, error) {
+		at, err := time.Parse("2006", year)
+		return kafka.Record{Time: at, Value: []byte(year)}, err
+	})
+	batch := sinks.NewBatch(s.group, 1, "2026", "9999", "1600")
+	if err := to.Write(t.Context(), batch); err != nil || len(batch.Refused()) != 2 || batch.Refused()[0] != nil {
+		t.Errorf("got %v, and the refusals %v", err, batch.Refused())
+	}
+}
