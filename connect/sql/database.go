@@ -163,6 +163,19 @@ func (s *session) exec(ctx context.Context, statement string, args ...any) (sql.
 	return s.conn.ExecContext(ctx, statement, args...)
 }
 
+// execOnce is for a statement that is unlikely to come again. A driver that keeps statements prepared does not keep this one.
+func (s *session) execOnce(ctx context.Context, statement string, args ...any) error {
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
+	defer cancel()
+	prepared, err := s.conn.PrepareContext(ctx, statement)
+	if err != nil {
+		return err
+	}
+	defer prepared.Close()
+	_, err = prepared.ExecContext(ctx, args...)
+	return err
+}
+
 // run executes statements until one fails.
 func (s *session) run(ctx context.Context, statements ...string) error {
 	for _, statement := range statements {

@@ -58,6 +58,10 @@ func (d *delivery) encoded() iter.Seq[row] {
 
 func (d *delivery) write(ctx context.Context, rows []row) error {
 	statement, args := d.plan.statement(rows)
+	isUsualSize := len(rows) == 1 || len(rows) == d.plan.maxRows()
+	if d.plan.dialect.keepsStatements && !isUsualSize {
+		return d.session.execOnce(ctx, statement, args...)
+	}
 	_, err := d.session.exec(ctx, statement, args...)
 	return err
 }

@@ -16,6 +16,9 @@ type dialect struct {
 	foldsCase bool
 	// oneRowPerKey says that an upsert cannot have two rows of one key in a statement.
 	oneRowPerKey bool
+	// keepsStatements says that the driver keeps hundreds of statements prepared. Each number of rows makes another, and the
+	// server needs megabytes for a long one.
+	keepsStatements bool
 	// timeLayout writes a time in UTC.
 	timeLayout string
 

@@ -156,9 +156,12 @@ func (p *plan) givesForbiddenNull(r row) bool {
 	return false
 }
 
+// maxRows is how many one statement can write.
+func (p *plan) maxRows() int { return min(maxStatementRows, p.dialect.maxParameters/len(p.fields)) }
+
 // chunks cuts rows into the groups that one statement can write, and keeps their order. A group is good until the next.
 func (p *plan) chunks(rows iter.Seq[row]) iter.Seq[[]row] {
-	maxRows := min(maxStatementRows, p.dialect.maxParameters/len(p.fields))
+	maxRows := p.maxRows()
 	maxBytes := min(maxStatementBytes, p.table.maxRowBytes/2) // a driver may send values escaped, at twice their size
 	return func(yield func([]row) bool) {
 		var chunk []row

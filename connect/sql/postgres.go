@@ -9,11 +9,12 @@ import (
 )
 
 var postgres = &dialect{
-	quoteMark:     `"`,
-	placeholder:   func(position int) string { return "$" + strconv.Itoa(position) },
-	maxParameters: 65535,
-	oneRowPerKey:  true,
-	timeLayout:    "2006-01-02 15:04:05.999999+00",
+	quoteMark:       `"`,
+	placeholder:     func(position int) string { return "$" + strconv.Itoa(position) },
+	maxParameters:   65535,
+	oneRowPerKey:    true,
+	keepsStatements: true,
+	timeLayout:      "2006-01-02 15:04:05.999999+00",
 	// SET LOCAL lasts only for the transaction, so it also suits a pooler that shares connections.
 	begin: []string{fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = %d",
 		abandonAfter.Milliseconds())},

@@ -44,7 +44,20 @@ func TestPostgres(t *testing.T) {
 	t.Parallel()
 	server := dbtest.StartPostgres(t)
 	testServer(t, server, server.DSNFor("gale", server.Address)+"&timezone=Asia/Tokyo&deadlock_timeout=50ms")
+	t.Run("statements do not pile up", func(t *testing.T) { testPreparedStatements(t, server) })
 	t.Run("the manual's own sink", func(t *testing.T) { testManualsSink(t, &database{db: server.DB}) })
+}
+
+// The server keeps megabytes for each long statement that stays prepared, and each size of batch makes another.
+func testPreparedStatements(t *testing.T, server *dbtest.Server) {
+	d := &database{db: server.DB, server: server}
+	d.exec(t, "CREATE FUNCTION prepared() RETURNS bigint LANGUAGE sql AS 'SELECT COUNT(*) FROM pg_prepared_statements'",
+		"CREATE TABLE sizes (id INT, n INT, prepared BIGINT DEFAULT prepared())")
+	s := open(t, sql.Insert[pair](sql.Database{Driver: server.Driver, DSN: server.SecretFor(server.DSNFor("gale", server.Address))}, "sizes"))
+	for size := 1; size <= 30; size++ {
+		store(t, s, "sizes", int64(size), pairs(0, size)...)
+	}
+	d.expect(t, "SELECT COUNT(*), MAX(prepared) / 10 FROM sizes", "465|0")
 }
 
 func TestMariaDB(t *testing.T) {
