@@ -152,6 +152,10 @@ func TestCSVFromOtherToolsKeepsItsValues(t *testing.T) {
 	expectParts(t, got, "{2025-01-02 03:04:05.5 +0130… 12}|line 3: column \"Count\"…")
 }
 
+func TestCSVCanHaveAnySeparator(t *testing.T) {
+	expectParts(t, parseText(t, "name^unit price\ntea, green^2.5\n", CSV[stockItem](), Separator('^')), "{tea, green 2.5}")
+}
+
 func TestJSONLinesRefusesADocument(t *testing.T) {
 	for text, want := range map[string]string{
 		"\ufeff{\"name\":\"a\"}\r\n\r\nnull\n{\"price\":\"x\"}\n{\"name\":\n{\"price\":2}": "{a 0}|line 3: null is not a record|line 4: …|line 5: each line must be…|{ 2}",

@@ -77,6 +77,7 @@ func (b *bolt) Execute(_ context.Context, in *topology.Tuple) {
 		b.settle(in, record.Topic, err)
 		return
 	}
+	record.detach() // it is sent later, and encode may use its buffers again
 	b.writer.write(record, func(err error) { b.settle(in, record.Topic, err) })
 }
 

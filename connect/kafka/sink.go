@@ -167,6 +167,7 @@ func (s *exactSink[T]) try(lifetime context.Context, batch *sink.Batch[T]) (err 
 func (s *exactSink[T]) recordOf(row T) (record Record, err error) {
 	defer recoverAs(&err)
 	record, err = s.encode(row)
+	record.detach() // it is sent later, and encode may use its buffers again
 	err = cmp.Or(err, record.checkTime())
 	record.Topic = cmp.Or(record.Topic, s.settings.Topic)
 	switch {

@@ -53,7 +53,12 @@ func deliver[T any](t *testing.T, to sinks.Sink[T], writer string, number int64,
 func aBatchIsWrittenOnceWhoeverTriesIt(t *testing.T, s *site) {
 	s.create(s.out, 1)
 	writer := s.group + "-writer"
-	zombie, successor := openSink(t, s.sinkConfig(), asValue), openSink(t, s.sinkConfig(), asValue)
+	var buffer []byte
+	inOneBuffer := func(text string) (kafka.Record, error) {
+		buffer = append(buffer[:0], text...)
+		return kafka.Record{Value: buffer}, nil
+	}
+	zombie, successor := openSink(t, s.sinkConfig(), inOneBuffer), openSink(t, s.sinkConfig(), asValue)
 	deliver(t, zombie, writer, 3, "a", "b")
 	deliver(t, successor, writer, 3, "a", "b") // the worker died before a checkpoint had the delivery
 	deliver(t, successor, writer, 5, "c")

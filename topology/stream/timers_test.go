@@ -70,3 +70,18 @@ func TestAPoisonTimerDoesNotCostItsKeyTheOtherFirings(t *testing.T) {
 		wantError(t, run, "the third firing")
 	})
 }
+
+func TestACallKnowsItsTaskAndItsWatermark(t *testing.T) {
+	job := define(func(b *topology.Builder) {
+		tell := func(c *stream.Call[string, string], _ event) error {
+			c.Emit(fmt.Sprint(topology.TaskFrom(c.Context()).Component(), " ", c.Watermark()))
+			return nil
+		}
+		stream.Process(stream.KeyBy(timed(b, "in"), keyOf), "tell", tell, nil, state.NewValue[int]("unused")).Print("out")
+	})
+	galetest.Topology(job).Feed("in").Capture("out").Test(t, func(t *testing.T, run *galetest.Run) {
+		galetest.Send(run, "in", event{At: at(60)})
+		galetest.Send(run, "in", event{At: at(61)})
+		wantInOrder(t, "out", galetest.Written[string](run, "out"), []string{fmt.Sprint("tell ", time.Time{}), fmt.Sprint("tell ", at(60).Add(-disorder))})
+	})
+}
