@@ -128,26 +128,35 @@ func (s *soak) visit(ctx context.Context) error {
 	}
 	words := s.words.job.topologyName()
 	for _, command := range [][]string{
-		{"jar", examples, "exclaim", "visitor"},
+		{"jar", "--replace", examples, "exclaim", "visitor"},
 		{"describe", soakTopology},
 		{"state", "list"},
 		{"tap", words, "split", "-n", "1"},
 		{"logs", words},
 	} {
-		if err := execute(s.cluster.Storm(ctx, command[0], command[1:]...)); err != nil {
+		if err := s.command(ctx, command...); err != nil {
 			return err
 		}
 	}
-	if _, err := fetch(ctx, s.ui+"/api/v1/topology/summary"); err != nil {
+	err = persist(ctx, func() error {
+		_, err := fetch(ctx, s.ui+"/api/v1/topology/summary")
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	if err := s.awaitWorkers(ctx, 1); err != nil {
 		return err
 	}
-	if err := execute(s.cluster.Storm(ctx, "kill", "visitor", "-w", "0")); err != nil {
+	if err := s.command(ctx, "kill", "visitor", "-w", "0"); err != nil {
 		return err
 	}
 	return s.awaitWorkers(ctx, 0)
+}
+
+// command runs storm, and runs it again if it fails, as it does when a stalled machine's nimbus is silent for 5 s.
+func (s *soak) command(ctx context.Context, args ...string) error {
+	return persist(ctx, func() error { return execute(s.cluster.Storm(ctx, args[0], args[1:]...)) })
 }
 
 // awaitWorkers waits until the jobs' first workers run, and that many others.
