@@ -20,22 +20,22 @@ const (
 
 func saleTime(n int) time.Time { return time.Date(2025, 3, 1, 0, n, 0, 0, time.UTC) }
 
-// A till is the folder that testdata/stored reads and writes.
-type till struct{ fleet }
+// A storedShop is the folder that testdata/stored reads and writes.
+type storedShop struct{ fleet }
 
-func newTill(u user, dir string) till {
+func newTill(u user, dir string) storedShop {
 	u.check(os.MkdirAll(dir, 0o700))
-	t := till{fleet{u, dir}}
+	t := storedShop{fleet{u, dir}}
 	for shop := range storedShops {
 		t.appendTo("rates.jsonl", fmt.Sprintf(`{"Shop":"s%d","Factor":%d}`+"\n", shop, shop+2))
 	}
 	return t
 }
 
-func (t till) path(name string) string { return filepath.Join(t.dir, name) }
+func (t storedShop) path(name string) string { return filepath.Join(t.dir, name) }
 
 // sell adds the sales from first up to end. After the last of all, it ends every window.
-func (t till) sell(first, end int) {
+func (t storedShop) sell(first, end int) {
 	var lines strings.Builder
 	for n := first; n < end; n++ {
 		fmt.Fprintf(&lines, `{"Shop":"s%d","At":%q,"Cents":%d}`+"\n", n%storedShops, saleTime(n).Format(time.RFC3339), n+1)

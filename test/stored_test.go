@@ -99,7 +99,7 @@ func TestTheClusterThatEachReleaseLeftIsResumed(t *testing.T) {
 			})
 
 			// The ledger goes on from its last checkpoint. Its copy starts from the exported savepoint, with other tasks.
-			var tills []till
+			var tills []storedShop
 			for _, name := range []string{"ledger", "copy"} {
 				folder := newTill(o.user, filepath.Join(o.Dir, name))
 				folder.sell(0, allSales)
