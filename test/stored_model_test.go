@@ -23,7 +23,7 @@ func saleTime(n int) time.Time { return time.Date(2025, 3, 1, 0, n, 0, 0, time.U
 // A storedShop is the folder that testdata/stored reads and writes.
 type storedShop struct{ fleet }
 
-func newTill(u user, dir string) storedShop {
+func newStoredShop(u user, dir string) storedShop {
 	u.check(os.MkdirAll(dir, 0o700))
 	t := storedShop{fleet{u, dir}}
 	for shop := range storedShops {

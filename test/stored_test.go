@@ -99,18 +99,18 @@ func TestTheClusterThatEachReleaseLeftIsResumed(t *testing.T) {
 			})
 
 			// The ledger goes on from its last checkpoint. Its copy starts from the exported savepoint, with other tasks.
-			var tills []storedShop
+			var shops []storedShop
 			for _, name := range []string{"ledger", "copy"} {
-				folder := newTill(o.user, filepath.Join(o.Dir, name))
+				folder := newStoredShop(o.user, filepath.Join(o.Dir, name))
 				folder.sell(0, allSales)
 				o.check(os.CopyFS(folder.path("out"), os.DirFS(filepath.Join(sample, "out"))))
-				tills = append(tills, folder)
+				shops = append(shops, folder)
 			}
 			o.submitStored("ledger")
 			o.succeeds(o.storm("state", "restore", "copy", "--from", filepath.Join(sample, "exported")))
 			o.submitStored("copy", "--folder", "copy", "--tasks", "3", "--resume")
 			want := storedRows()
-			for _, folder := range tills {
+			for _, folder := range shops {
 				_ = testenv.Poll(o.patience(), func() bool { return len(folder.written()) >= len(want) }) // the comparison says more
 				o.equal("the rows in "+folder.dir, folder.written(), want)
 			}

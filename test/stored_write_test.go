@@ -31,7 +31,7 @@ func TestWriteThisReleasesCluster(t *testing.T) {
 	o.putBlob("create", "greeting", "fair winds")
 	o.succeeds(o.storm("flux", "testdata/stored/words.yaml"))
 
-	folder := newTill(o.user, filepath.Join(o.Dir, "ledger"))
+	folder := newStoredShop(o.user, filepath.Join(o.Dir, "ledger"))
 	folder.sell(0, savedSales)
 	o.submitStored("ledger", "-c", "topology.workers=2")
 	o.awaitSales(savedSales, 0)
