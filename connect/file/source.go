@@ -49,6 +49,8 @@ type fileSource[T any] struct {
 	// hasOneReader is set where tasks cannot share the files: they could not hand over one that is renamed.
 	hasOneReader bool
 	disorder     time.Duration
+	// hasReadPast is false while all records have been from the future, as under a test's clock. They are then believed.
+	hasReadPast bool
 
 	out stream.Output[T]
 	// scannedAt is zero while the files need to be scanned before anything else is done.
@@ -138,7 +140,7 @@ func (s *fileSource[T]) scanIfDue(ctx context.Context) error {
 	s.queue = s.queue[:0]
 	for _, t := range s.tracked {
 		s.save(ctx, t)
-		if t.mayRecover {
+		if t.mayRecover || t.isQuoteOverdue(now) {
 			t.tried = readAttempt{}
 		}
 		if s.hasWork(t) {
@@ -212,7 +214,7 @@ func (s *fileSource[T]) Watermark(context.Context) (watermark time.Time, idle bo
 			latest = t.latest
 		}
 		mayGetMore := s.isFollowed && s.scannedAt.Sub(t.busyAt) < s.options.idleTimeout
-		if !mayGetMore && !s.hasWork(t) {
+		if !mayGetMore && !s.hasWork(t) && !t.waitsForQuote() {
 			continue
 		}
 		if t.latest.IsZero() {
