@@ -3,6 +3,9 @@ package stream
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/value"
@@ -10,7 +13,8 @@ import (
 	"github.com/galestream/gale/topology/stream/internal/pack"
 )
 
-// A Failure is a record that the topology has given up.
+// A Failure is a record that the topology has given up. A field that would have a NUL, or bytes that are not UTF-8, is
+// quoted as by [strconv.Quote], so that any sink can store it.
 type Failure struct {
 	// Operator names the source, the operator or the sink that could not take it.
 	Operator string
@@ -23,8 +27,15 @@ type Failure struct {
 
 func newFailure(operator, place, record string, cause error) *Failure {
 	const mostRecordBytes, mostErrorBytes = 1 << 20, 4 << 10
-	text := fmt.Sprint(cause)
-	return &Failure{operator, place, record[:min(len(record), mostRecordBytes)], text[:min(len(text), mostErrorBytes)]}
+	return &Failure{operator, storable(place, mostErrorBytes), storable(record, mostRecordBytes), storable(fmt.Sprint(cause), mostErrorBytes)}
+}
+
+// storable returns at most limit bytes that any store takes as text. A failure that its own sink refused would block that sink.
+func storable(text string, limit int) string {
+	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+		text = strconv.Quote(text[:min(len(text), limit)])
+	}
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "") // the cut may have split a character
 }
 
 // Failures returns the stream of all the topology's bad and poison records: input that a source cannot read, records on
