@@ -111,8 +111,10 @@ func (l *link) connectError(cause error) error {
 	if l.database.File != "" {
 		return fmt.Errorf("opening %s: %w. Check that its folder exists on the worker's machine, and may be written", l.database.File, cause)
 	}
+	// A driver may put the cause on a later line, and a summary of an error shows only the first.
+	oneLine := strings.Join(strings.Fields(cause.Error()), " ")
 	return fmt.Errorf("connecting to the database of %s: %s. Check that the server is running, and the address, user, "+
-		"password and database in the connection string", l.database.DSN, hideWordsOf(l.dsn, cause.Error()))
+		"password and database in the connection string", l.database.DSN, hideWordsOf(l.dsn, oneLine))
 }
 
 func (l *link) close() error {

@@ -83,7 +83,7 @@ func errorProblems(c Component, around Surroundings) (problems []Problem) {
 	}
 	failures := seriesOf(reports, func(e stats.ErrorReport) bool { return strings.HasPrefix(e.Text, stats.CannotWriteBatch) })
 	if c.Undelivered != nil && *c.Undelivered > 0 && keepsHappening(failures.times, around.Now) {
-		text := fmt.Sprintf("%s has %.0f undelivered rows: %.200s", c.ID, *c.Undelivered, failures.latest.Summary())
+		text := fmt.Sprintf("%s has %.0f undelivered rows: %.500s", c.ID, *c.Undelivered, failures.latest.Summary())
 		problems = append(problems, Problem{Kind: SinkFailing, Severity: Critical, Component: c.ID, Text: text})
 	}
 	return problems
