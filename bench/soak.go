@@ -102,14 +102,14 @@ func (s *soak) start(ctx context.Context) (err error) {
 
 // watch lets the soak's time pass in rounds. Each has a visit, and then reads the gauges.
 func (s *soak) watch(ctx context.Context) (history, error) {
-	rounds := min(max(s.Soak/(5*time.Second), 8), 40)
+	rounds := min(max(int(s.Soak/(5*time.Second)), 8), 40)
 	gauges := s.gauges()
 	var h history
 	for round := range rounds {
 		if err := s.visit(ctx); err != nil {
 			return h, err
 		}
-		if err := wait.For(ctx, time.Until(s.began.Add(s.Soak*(round+1)/rounds))); err != nil {
+		if err := wait.For(ctx, time.Until(s.began.Add(s.Soak*time.Duration(round+1)/time.Duration(rounds)))); err != nil {
 			return h, err
 		}
 		if err := persist(ctx, func() error { return h.read(ctx, gauges) }); err != nil {

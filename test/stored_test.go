@@ -66,11 +66,11 @@ func (o *operator) restore(sample string) {
 }
 
 // submitStored submits testdata/stored, whose folders are below the cluster's. The supervisor must have [operator.storedRoot].
-func (o *operator) submitStored(name string, args ...string) string {
+func (o *operator) submitStored(name string, args ...string) {
 	o.Helper()
 	command := o.storm("jar", append([]string{o.build("test/testdata/stored"), "stored", name}, args...)...)
 	command.Env = append(command.Environ(), o.storedRoot())
-	return o.succeeds(command)
+	o.succeeds(command)
 }
 
 func (o *operator) storedRoot() string { return "STORED_ROOT=" + o.Dir }

@@ -16,9 +16,11 @@ const (
 	PurchaseDisorder = 50 * time.Millisecond
 
 	UserTumble = 700 * time.Millisecond
-	// UserSlide and ShopSlide give windows of 2 and of 16 panes, which are stored in different ways.
-	UserLength, UserSlide = 2 * time.Second, time.Second
-	ShopLength, ShopSlide = 4 * time.Second, 250 * time.Millisecond
+	// UserLength and ShopLength give windows of 2 and of 16 panes, which are stored in different ways.
+	UserLength = 2 * time.Second
+	UserSlide  = time.Second
+	ShopLength = 4 * time.Second
+	ShopSlide  = 250 * time.Millisecond
 	// UserGap is longer than any pause between one user's purchases.
 	UserGap = 2 * time.Second
 )
