@@ -22,7 +22,7 @@ func printWatermark(w io.Writer, held *diagnosis.HeldWatermark) {
 	}
 	switch {
 	case held.Idle:
-		fmt.Fprintln(w, " Every source is idle.")
+		fmt.Fprintln(w, " Every source is idle or has ended.")
 	case held.Holder != "":
 		fmt.Fprintf(w, " It is held by task %d of %s, which waits for %s.\n", held.Task, printable(held.Component), printable(held.Holder))
 	default:

@@ -114,8 +114,12 @@ func (f *prefold[K, T, A]) startTrial(key K, record *T, at int64) {
 }
 
 // addAll is the [work] of folding each record into its key's total. It is on the path of every record, so the usual case has few calls.
-func (f *prefold[K, T, A]) addAll(records []T, times []int64) error {
-	defer f.loseRunIfMidChange(records)
+func (f *prefold[K, T, A]) addAll(records []T, times []int64) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = f.afterPanic(&panicError{cause, debug.Stack()}, &records[f.caller.place], times[f.caller.place])
+		}
+	}()
 	for i := range records {
 		f.caller.place = i
 		record, at, p := &records[i], times[i], f.current
@@ -260,16 +264,34 @@ func (f *prefold[K, T, A]) sendPartials(p *pane[K, heldPartial[A]]) error {
 	return nil
 }
 
-// loseRunIfMidChange is deferred while records are folded. It lets a panic go on, so that the record is tried again, unless
-// the panic may have damaged a total.
-func (f *prefold[K, T, A]) loseRunIfMidChange(records []T) {
-	if !f.isMidChange {
-		return
+// afterPanic returns the error of a record that has panicked while it was folded.
+//
+// The fault may lie with the total. Reduce and TopN take a total's first record unseen, and a bad one then fails each record
+// that follows it. So a record that can be folded without that total is tried again, and sent alone. The key's task has the
+// window's earlier records, and judges both against those.
+func (f *prefold[K, T, A]) afterPanic(crash *panicError, record *T, at int64) error {
+	if f.isMidChange {
+		f.isMidChange = false
+		f.caller.report(crash, f.in.stream.show(record))
+		f.loseRun(crash)
+		return nil // the rollback brings the records back
 	}
-	f.isMidChange = false
-	err := &panicError{recover(), debug.Stack()}
-	f.caller.report(err, f.in.stream.show(&records[f.caller.place]))
-	f.loseRun(err)
+	if f.failsByItself(record, at) {
+		return crash
+	}
+	f.sendDue(math.MaxInt64)
+	f.resting = restRecords
+	return fmt.Errorf("it could not join a subtotal, and is sent alone: %w", crash)
+}
+
+// failsByItself reports whether a record panics even in a total that has nothing but copies of it.
+func (f *prefold[K, T, A]) failsByItself(record *T, at int64) bool {
+	err := f.caller.try(func() error {
+		f.startTrial(f.in.keyOf(*record), record, at)
+		f.addTo(&f.trial.value.Total, record)
+		return nil
+	})
+	return err != nil
 }
 
 // loseRun is for a total that is damaged, or cannot be sent. Its records are gone, so only a rollback brings them back. They

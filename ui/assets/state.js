@@ -34,7 +34,7 @@ function eventTime(t) {
   const w = t.insight.watermark;
   if (!w) return nothing;
   const holder = html`${componentLink(t, w.component)}, task ${w.task}${w.holder ? html`, ${visible(w.holder)}` : nothing}`;
-  if (w.idle) return html`<p id="watermark"><strong>Event time stands still,</strong> since every source is idle.</p>`;
+  if (w.idle) return html`<p id="watermark"><strong>Event time stands still,</strong> since every source is idle or has ended.</p>`;
   if (!w.time) return html`<p id="watermark"><strong>Event time has not begun.</strong> It waits for ${holder}.</p>`;
   const time = new Date(w.time).toISOString().replace("T", " ").replace(/\.\d+Z$/, " UTC");
   return html`<p id="watermark"><strong>Event time is ${lag(w)} behind the clock,</strong> at ${time}. The source furthest behind is ${holder}.</p>`;
