@@ -3,11 +3,13 @@ package multilang
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/graph"
+	"github.com/galestream/gale/internal/program"
 )
 
 // Setup is what the handshake tells a child about its place in the topology.
@@ -44,7 +46,7 @@ func (s Setup) encode(pidDir string) ([]byte, error) {
 	}
 	for _, input := range component.Inputs {
 		put(sources, input.Source, input.Stream, describeGrouping(input))
-		sourceFields[input.Source] = fieldsByStream(s.Graph.Component(input.Source))
+		sourceFields[input.Source] = inputFieldsByStream(s.Graph.Component(input.Source))
 	}
 	greeting, err := json.Marshal(object{"conf": config.ForChild(s.Node, own.Config), "pidDir": pidDir, "context": object{
 		"taskid": s.Task, "componentid": own.ID, "task->component": tasks,
@@ -70,6 +72,20 @@ func fieldsByStream(c *graph.Component) object {
 		fields[stream.ID] = append([]string{}, stream.Fields...)
 	}
 	return fields
+}
+
+// inputFieldsByStream spells DRPC's field with an underscore. Pystorm makes a named tuple of each input's fields, and
+// exits if one is not a name in Python.
+func inputFieldsByStream(source *graph.Component) object {
+	byStream := object{}
+	for _, stream := range source.Streams {
+		fields := append([]string{}, stream.Fields...)
+		if i := slices.Index(fields, program.ReturnInfoField); i >= 0 {
+			fields[i] = "return_info"
+		}
+		byStream[stream.ID] = fields
+	}
+	return byStream
 }
 
 // describeGrouping uses Storm's terms, in which a global grouping is one by no fields.
