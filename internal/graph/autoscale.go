@@ -36,7 +36,8 @@ func AutoscaleDoubts(t *Topology, conf config.Config) []string {
 			"hold only in memory is lost then. Give Tasks(1) to a bolt that must see every tuple", config.Autoscale.Name))
 	}
 	for _, c := range t.sorted() {
-		if t.Checkpointed() && c.Spout && !c.HasState() {
+		servesCalls := config.DRPCFunction.Get(c.Config) != "" // a call is never emitted again
+		if t.Checkpointed() && c.Spout && !c.HasState() && !servesCalls {
 			spouts = append(spouts, describe(c))
 		}
 	}

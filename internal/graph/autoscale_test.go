@@ -19,3 +19,11 @@ func TestBoundsThatCrossAreRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestADRPCSpoutNeedsNoPositionToBeAutoscaled(t *testing.T) {
+	calls := graph.Component{ID: "calls", Spout: true, Config: config.Config{config.DRPCFunction.Name: "score"}}
+	topology := &graph.Topology{Checkpoints: true, Components: []graph.Component{calls}}
+	if doubts := graph.AutoscaleDoubts(topology, config.Config{config.Autoscale.Name: true}); len(doubts) > 0 {
+		t.Errorf("doubts: %q", doubts)
+	}
+}
