@@ -28,6 +28,9 @@ func TestMain(m *testing.M) {
 		if os.Args[2] == "spout" {
 			c.spout()
 		}
+		if os.Args[2] == "dying" {
+			c.dyingBolt()
+		}
 		c.bolt(os.Args[3])
 	}
 	os.Exit(m.Run())
@@ -103,6 +106,21 @@ func (c child) bolt(dir string) {
 	}
 }
 
+// dyingBolt acks numbers, and exits without a word whenever it meets 23.
+func (c child) dyingBolt() {
+	for {
+		in := c.read()
+		switch {
+		case in["stream"] == "__heartbeat":
+			c.send(message{"command": "sync"})
+		case in["tuple"].([]any)[1] == 23.0:
+			os.Exit(1)
+		default:
+			c.send(message{"command": "ack", "id": in["id"]})
+		}
+	}
+}
+
 func childCommand(t *testing.T, role string) shell.Command {
 	self, err := os.Executable()
 	testenv.Must(t, err)
@@ -123,4 +141,20 @@ func TestStateIsExactBehindShellComponents(t *testing.T) {
 	})
 	count.expect(t, nil, &tape{count: shellTuples})
 	r.expectRollbacks(1, 1)
+}
+
+func TestATupleThatKillsAChildIsPoison(t *testing.T) {
+	var failures testenv.List[string]
+	numbers := &tape{count: 300}
+	r := startRig(t, func(b *topology.Builder) {
+		b.Checkpoints(time.Hour)
+		numbers.addPositioned(b, "numbers")
+		b.Bolt("dying", shell.Bolt(childCommand(t, "dying"))).ShuffleGrouping("numbers").FailuresTo("failed")
+		noteFailures(b, "dying", &failures)
+	})
+	testenv.Eventually(t, "the poison to be set aside", func() bool { return len(failures.All()) > 0 })
+	r.awaitEnd()
+	if got := failures.All(); len(got) != 1 || !strings.Contains(got[0], "[2 23]") {
+		t.Errorf("poison: %.200q", got)
+	}
 }

@@ -40,6 +40,8 @@ type checkpointedFeed struct {
 	// lastFailed is a copy of the tuple that a child failed last.
 	lastFailed   *flow.Tuple
 	lastFailedAt time.Duration
+	// childEndedOn is a copy of the tuple that a lost child was working on, if that is known.
+	childEndedOn *flow.Tuple
 
 	// incoming watermarks wait for earlier retries, and outgoing ones for earlier batches too.
 	incoming, outgoing markQueue

@@ -17,6 +17,8 @@ const (
 	retryWarning = "gale.retries"
 	// lastWordsTime is how soon after it fails a tuple a child must end, for the tuple to be blamed.
 	lastWordsTime = 2 * time.Second
+	// childWatchTime outlasts the rollbacks that it takes to find the tuple that kills a child.
+	childWatchTime = 5 * time.Minute
 	// wariness is for how many barriers a bolt reads copies, after a call that had read a shared value has failed.
 	wariness = 60
 )
@@ -126,16 +128,21 @@ func (t *task) overdue(tuple *flow.Tuple) {
 
 // blameCrash adds to a crash the tuple that is likely to have caused it, if there is one.
 func (f *checkpointedFeed) blameCrash(crash error) error {
-	culprit := f.lastGiven()
+	if f.isShell {
+		f.watchChildUntil.Store(int64(f.layout.Now() + childWatchTime))
+	}
+	culprit, score := f.lastGiven(), scoreOfOwnFault
 	if failures := f.input.Progress().Failures; len(failures) > 0 && culprit == nil && !failures[0].Tuple.IsTick() {
 		culprit = failures[0].Tuple
 	} else if f.lastFailed != nil && f.layout.Now()-f.lastFailedAt < lastWordsTime {
 		culprit = f.lastFailed
+	} else if f.childEndedOn != nil {
+		culprit, score = f.childEndedOn, f.scoreOfFailure(f.input.Progress().Acks)
 	}
 	if culprit == nil {
 		return crash
 	}
-	summary := f.blame(culprit, scoreOfOwnFault, summaryOf(crash), "crashed the bolt").Error()
+	summary := f.blame(culprit, score, summaryOf(crash), "crashed the bolt").Error()
 	return &crashError{summary, detailOf(crash)}
 }
 

@@ -225,6 +225,9 @@ func (b *shellBolt) quiesce() error {
 	// The child's last acks count, unless its emits are waiting for credit.
 	select {
 	case <-b.readEnded:
+		if feed, isCheckpointed := b.feed.(*checkpointedFeed); isCheckpointed {
+			feed.childEndedOn = b.inputs.inProgress()
+		}
 		return b.lose(b.readError)
 	case <-time.After(multilang.LastWords):
 		return b.lose(multilang.ErrClosed)

@@ -98,6 +98,8 @@ func (in *childInputs) room() (room, stride int) {
 	defer in.mu.Unlock()
 	room = in.mostUnconsumed - in.unconsumedTuples
 	switch {
+	case int64(in.instance.layout.Now()) < in.instance.watchChildUntil.Load():
+		return room, 1
 	case !in.isQuiet:
 		return room, (in.mostUnconsumed + 1) / 2 // one half is topped up while the child works on the other
 	case in.isQuick:
@@ -212,6 +214,27 @@ func (in *childInputs) finishConsumed() {
 		in.finishOldest()
 		in.instance.noteWork()
 	}
+}
+
+// inProgress returns a copy of the tuple that the child is working on, or nil if that could be another. It is certain only
+// of one that stands alone between an answered heartbeat and the next, when the child has settled all before it.
+func (in *childInputs) inProgress() *flow.Tuple {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if len(in.unconsumed) == 0 {
+		return nil
+	}
+	oldest := in.unconsumed[0]
+	held, isHeld := in.held[oldest.lastID]
+	if !isHeld || len(oldest.tuples) != 1 || oldest.heartbeat != in.syncs+1 {
+		return nil
+	}
+	for id := range in.held {
+		if id < oldest.lastID {
+			return nil
+		}
+	}
+	return held.tuple.Copy()
 }
 
 // finishAll finishes what a lost child did not consume, so that its credit returns.

@@ -32,7 +32,9 @@ type task struct {
 	log       *slog.Logger
 	debug     bool
 	isShell   bool
-	hasState  bool
+	// watchChildUntil is the [flow.Layout.Now] until which a child gets a heartbeat after each tuple, because one was lost.
+	watchChildUntil atomic.Int64
+	hasState        bool
 	// loads says that the component is a LoadingSpout in a checkpointed topology.
 	loads bool
 	// handle is what the component sees as its [topology.Task].
