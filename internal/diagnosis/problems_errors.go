@@ -63,7 +63,7 @@ func (s series) ago(now time.Time) time.Duration {
 func deathProblems(around Surroundings) []Problem {
 	deaths := seriesOf(around.Errors[systemComponent], func(e stats.ErrorReport) bool { return strings.HasPrefix(e.Text, stats.WorkerDeath) })
 	slot := net.JoinHostPort(deaths.latest.Host, strconv.Itoa(deaths.latest.Port))
-	latest := fmt.Sprintf("%v ago at %s: %.200s", deaths.ago(around.Now), slot, deaths.latest.Summary())
+	latest := fmt.Sprintf("%v ago at %s: %.200s", deaths.ago(around.Now), slot, strings.TrimSuffix(deaths.latest.Summary(), stats.LastOutput))
 	switch {
 	case keepsHappening(deaths.times, around.Now):
 		return []Problem{{Kind: WorkerDying, Severity: Critical, Text: fmt.Sprintf("Workers keep dying, %d times so far. The latest was %s", deaths.count, latest)}}
@@ -78,7 +78,11 @@ func errorProblems(c Component, around Surroundings) (problems []Problem) {
 	// A stuck task's stack is no crash, and is a problem of its own.
 	crashes := seriesOf(reports, func(e stats.ErrorReport) bool { return e.Crash && !strings.Contains(e.Summary(), stats.StuckInOneCall) })
 	if crashes.isNews(around.Now) || keepsHappening(crashes.times, around.Now) {
-		text := fmt.Sprintf("%s has crashed %s, last %v ago: %.200s", c.ID, howOften(crashes.count), crashes.ago(around.Now), crashes.latest.Summary())
+		what := "crashed"
+		if strings.Contains(crashes.latest.Summary(), stats.FailedOnRecord) {
+			what = "had a function panic"
+		}
+		text := fmt.Sprintf("%s has %s %s, last %v ago: %.200s", c.ID, what, howOften(crashes.count), crashes.ago(around.Now), crashes.latest.Summary())
 		problems = append(problems, Problem{Kind: Crashing, Severity: Warning, Component: c.ID, Text: text})
 	}
 	failures := seriesOf(reports, func(e stats.ErrorReport) bool { return strings.HasPrefix(e.Text, stats.CannotWriteBatch) })

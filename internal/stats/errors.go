@@ -46,6 +46,10 @@ const (
 	TriedForEver = "is tried for ever"
 	// StuckInOneCall is in the first line of the report that has a stuck task's stack.
 	StuckInOneCall = "stuck in one call"
+	// FailedOnRecord is in a stream's report of a function that has failed or panicked, which does not end its task.
+	FailedOnRecord = "failed on the record"
+	// LastOutput ends the first line of a worker's death, if what the worker wrote follows.
+	LastOutput = ". Its last output:"
 )
 
 // Completed returns e as a single occurrence, unless it already has a count.

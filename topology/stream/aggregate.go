@@ -102,6 +102,9 @@ func Aggregate[K comparable, T, A any](
 func TopN[K comparable, T any](in *Keyed[K, T], id string, over window.Spec, n int, compare func(a, b T) int) *Stream[Result[K, []T]] {
 	// It makes all its comparisons before it changes anything.
 	add := func(top *[]T, record T) {
+		if len(*top) == 0 {
+			compare(record, record) // if it panics on this record, it would otherwise do so on each that follows
+		}
 		if len(*top) == n && compare(record, (*top)[n-1]) >= 0 {
 			return
 		}

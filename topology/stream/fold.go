@@ -266,7 +266,7 @@ func (f *prefold[K, T, A]) sendPartials(p *pane[K, heldPartial[A]]) error {
 
 // afterPanic returns the error of a record that has panicked while it was folded.
 //
-// The fault may lie with the total. Reduce and TopN take a total's first record unseen, and a bad one then fails each record
+// The fault may lie with the total. Reduce takes a total's first record unseen, and a bad one then fails each record
 // that follows it. So a record that can be folded without that total is tried again, and sent alone. The key's task has the
 // window's earlier records, and judges both against those.
 func (f *prefold[K, T, A]) afterPanic(crash *panicError, record *T, at int64) error {

@@ -12,7 +12,7 @@ import (
 	"github.com/galestream/gale/topology/window"
 )
 
-// Reduce and TopN call their function only from a total's second record on, so a bad record can start a subtotal unnoticed.
+// Reduce calls its function only from a total's second record on, so a bad record can start a subtotal unnoticed.
 func TestABadRecordThatStartsASubtotalCostsNoGoodRecords(t *testing.T) {
 	refuseBad := func(a, b event) {
 		if a.ID == "bad" || b.ID == "bad" {
@@ -57,4 +57,20 @@ func TestABadRecordThatStartsASubtotalCostsNoGoodRecords(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestABadRecordThatStartsAWindowCostsTopNNoGoodRecords(t *testing.T) {
+	job := define(func(b *topology.Builder) {
+		byShare := func(a, b event) int { return int(100/a.amount - 100/b.amount) }
+		top := stream.TopN(stream.KeyBy(timed(b, "in"), keyOf), "top", window.Tumbling(time.Minute), 10, byShare)
+		stream.Map(top, func(r stream.Result[string, []event]) int64 { return sumOf(r.Value) }).Print("out")
+		stream.Failures(b).Print("failed")
+	})
+	galetest.Topology(job).Feed("in").Capture("out", "failed").Test(t, func(t *testing.T, run *galetest.Run) {
+		galetest.Send(run, "in", event{At: at(1)}, event{At: at(2), amount: 2}, event{At: at(3), amount: 4})
+		run.Watermark("in", at(1000))
+		run.Drain()
+		wantInOrder(t, "the window's sum", galetest.Written[int64](run, "out"), []int64{6})
+		wantError(t, run, "divide by zero")
+	})
 }

@@ -310,7 +310,7 @@ func (s *State) onExited(now time.Time, e exited) []action {
 	if e.crash != "" {
 		text += ": " + e.crash
 	} else if e.output != "" {
-		text += ". Its last output:\n" + e.output
+		text += stats.LastOutput + "\n" + e.output
 	}
 	g.problem = text
 	if !e.failed {
