@@ -19,19 +19,20 @@ dist: ## Build the tarballs, the .deb packages and the OCI image in dist/
 test: ## Run the tests; Go is all that they need
 	go test -count=1 -timeout=20m -p 4 -parallel 8 ./test ./...
 
-# The tests of cmd/storm and below test/ run Gale as separate processes, which the detector would not see. The benchmark and
+# The tests of cmd/storm, of connect itself and below test/ run Gale as separate processes, which the detector would not see. The benchmark and
 # the examples only use the packages. The scheduler, the scaling policy, the windows' engine and Parquet start no goroutine.
-RACED = go list ./... | grep -vE '/gale/(test|bench|examples)(/|$$)|(starter|/cmd/storm|/scheduler|/autoscale|/windowing|/parquet)$$'
+RACED = go list ./... | grep -vE '/gale/(test|bench|examples)(/|$$)|(starter|/cmd/storm|/connect|/scheduler|/autoscale|/windowing|/parquet)$$'
 # Go's detector crashes if two threads fire timers of a fake clock at the same moment, so these packages get one processor.
 # It finds races by the order of events, and needs no second one.
 FAKE_CLOCK = '/gale/(connect/file|galetest|internal/(calls|flow|handshake|keyed|vault)|supervisor/internal/(logs|stormdist)|thriftapi/drpcapi|topology|worker)(/|$$)'
-# -short runs fewer seeds and no tests of volume. By default each package would sleep for a second as it ends.
-RACE = CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -count=1 -timeout=20m -race -short
+# -short runs fewer seeds and no tests of volume. By default each package would sleep for a second as it ends. The programs
+# that tests build need no cgo, and so share the packages that are compiled for everything else.
+RACE = CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -count=1 -timeout=20m -race -short -exec 'env CGO_ENABLED=0'
 
 test-race: test-race-real-clock test-race-fake-clock ## Run the packages' own tests under the race detector; needs a C compiler
 
 test-race-real-clock:
-	$(RACE) -p 3 -parallel 8 $$($(RACED) | grep -vE $(FAKE_CLOCK))
+	$(RACE) -p 2 -parallel 6 $$($(RACED) | grep -vE $(FAKE_CLOCK))
 
 test-race-fake-clock:
 	$(RACE) -cpu 1 $$($(RACED) | grep -E $(FAKE_CLOCK))

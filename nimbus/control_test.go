@@ -179,10 +179,13 @@ func TestTimeWithoutZooKeeperCountsAgainstNoWorker(t *testing.T) {
 	d := c.nimbus(zktest.Config(proxy.Port), config.Config{config.TaskTimeout.Name: timeout.Seconds()})
 	d.submit("t", 1)
 	state := c.topology("t")
+	beaten := time.Now()
 	must(t, c.beat(t.Context(), state.ID, state.Assignment.Workers[0], stats.Task{}))
 	d.summary("t")
 	must(t, d.SetActive(t.Context(), "t", false)) // makes a pass, in which nimbus sees the heartbeat
 	proxy.Freeze()
+	// The time until the freeze does count, and on a busy machine may be all of the timeout.
+	left := timeout - time.Since(beaten)
 	// Nimbus waits longer than the task timeout before it says this.
 	if _, err := d.Topologies(t.Context()); err == nil || !strings.Contains(err.Error(), "no connection to ZooKeeper") {
 		t.Errorf("without ZooKeeper, a call gave %v", err)
@@ -190,7 +193,7 @@ func TestTimeWithoutZooKeeperCountsAgainstNoWorker(t *testing.T) {
 	thawed := time.Now()
 	proxy.Restore()
 	c.awaitGeneration("t", 2)
-	if waited := time.Since(thawed); waited < timeout/4 {
+	if waited := time.Since(thawed); waited < left/4 {
 		t.Errorf("the worker was replaced %v after the thaw", waited)
 	}
 }
