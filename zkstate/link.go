@@ -26,9 +26,14 @@ const (
 // A link is one unbroken connection of a session. Once it breaks, every call on it fails with ErrUnavailable.
 type link struct {
 	*session
-	alive context.Context
-	paths paths
+	socket *socket
+	alive  context.Context
+	paths  paths
 }
+
+// hangUp closes the link's own connection. The library may already have made the next one, which must be left alone:
+// if each broken link closed its successor, the session would never have a usable connection again.
+func (l *link) hangUp() { _ = l.socket.Close() }
 
 // call makes a request of the library, which knows no context. An abandoned request ends with the session at the latest.
 func call[T any](ctx context.Context, l *link, request func() (T, error)) (T, error) {

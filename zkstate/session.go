@@ -28,17 +28,18 @@ type session struct {
 	cache  *cache
 	alive  context.Context
 	end    context.CancelFunc
-	// connected signals that stretch has been renewed.
+	// connected signals that latest has been renewed.
 	connected chan struct{}
 	// authenticated and rootIsOwn belong to [session.publishLinks].
 	authenticated, rootIsOwn bool
 
-	mu        sync.Mutex
-	socket    *socket
+	mu sync.Mutex
+	// dialled is the newest connection, which may still be in its handshake.
+	dialled   *socket
 	handshake *time.Timer
-	// stretch lasts as long as the present connection.
-	stretch    context.Context
-	endStretch context.CancelFunc
+	// latest is the newest connection that the server has accepted, and endLatest is called when it breaks.
+	latest    *link
+	endLatest context.CancelFunc
 }
 
 func (c *Client) keepSessions(ctx context.Context) {
@@ -54,7 +55,7 @@ func (c *Client) keepSessions(ctx context.Context) {
 }
 
 func (c *Client) openSession(ctx context.Context) (*session, error) {
-	s := &session{client: c, cache: newCache(c.announceChange), connected: make(chan struct{}, 1), endStretch: func() {}}
+	s := &session{client: c, cache: newCache(c.announceChange), connected: make(chan struct{}, 1), endLatest: func() {}}
 	s.alive, s.end = context.WithCancel(ctx)
 	var err error
 	s.conn, s.closed, err = zk.Connect(c.servers, c.timeout, zk.WithHostProvider(new(hostRing)), zk.WithDialer(s.dial),
@@ -77,13 +78,13 @@ func (s *session) publishLinks() {
 		case <-s.connected:
 		}
 		s.mu.Lock()
-		l := &link{session: s, alive: s.stretch, paths: c.paths}
+		l := s.latest
 		s.mu.Unlock()
 		if resumed || raceDetector {
 			time.Sleep(rewatchPause)
 		}
 		if err := l.enter(); err != nil {
-			s.hangUp()
+			l.hangUp()
 			continue
 		}
 		if c.obstacle.Swap(nil) != nil {
@@ -109,16 +110,17 @@ func (s *session) handle(event zk.Event) {
 	switch event.State {
 	case zk.StateHasSession:
 		s.handshake.Stop()
-		if resumed := s.stretch != nil; resumed {
-			s.socket.holdReplies(s.alive)
+		if resumed := s.latest != nil; resumed {
+			s.dialled.holdReplies(s.alive)
 		}
-		s.stretch, s.endStretch = context.WithCancel(s.alive)
+		s.latest = &link{session: s, socket: s.dialled, paths: s.client.paths}
+		s.latest.alive, s.endLatest = context.WithCancel(s.alive)
 		select {
 		case s.connected <- struct{}{}:
 		default:
 		}
 	case zk.StateDisconnected:
-		s.endStretch()
+		s.endLatest()
 	case zk.StateExpired:
 		s.client.log.Warn("the ZooKeeper session has expired; starting another")
 		s.end()
@@ -141,25 +143,21 @@ func (s *session) dial(_, address string, _ time.Duration) (net.Conn, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.socket != nil {
+	if s.dialled != nil {
 		s.handshake.Stop()
-		_ = s.socket.Close()
+		_ = s.dialled.Close()
 	}
-	s.socket, s.handshake = &socket{Conn: conn}, time.AfterFunc(share, func() { _ = conn.Close() })
-	return s.socket, nil
-}
-
-func (s *session) hangUp() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.socket != nil {
-		_ = s.socket.Close()
-	}
+	s.dialled, s.handshake = &socket{Conn: conn}, time.AfterFunc(share, func() { _ = conn.Close() })
+	return s.dialled, nil
 }
 
 func (s *session) close() {
 	s.conn.Close()
-	s.hangUp()
+	s.mu.Lock()
+	if s.dialled != nil {
+		_ = s.dialled.Close()
+	}
+	s.mu.Unlock()
 	// The library's loop can deadlock after a failed write, so the wait for its end is bounded.
 	patience := time.After(leastPatience)
 	for running := true; running; {

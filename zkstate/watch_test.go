@@ -115,6 +115,24 @@ func awaitSupervisors(t *testing.T, leader *Leader, count int) (supervisors []Su
 	return supervisors
 }
 
+// An ensemble that is electing a leader takes connections, and drops them again at once.
+func TestAConnectionThatBreaksBeforeItIsUsedDoesNotTakeTheNextWithIt(t *testing.T) {
+	c, proxy := connectByProxy(t, startZooKeeper(t))
+	for range 3 {
+		_, err := c.Cluster(t.Context()) // with no watch to restore, the library would be slow to see the break
+		must(t, err)
+		first := linkOf(t, c)
+		proxy.Cut()
+		testenv.Eventually(t, "a second connection", func() bool {
+			first.mu.Lock()
+			defer first.mu.Unlock()
+			return first.latest != first
+		})
+		proxy.Cut()
+		testenv.Eventually(t, "a connection that works", func() bool { return c.Health() == nil && c.Sync(t.Context()) == nil })
+	}
+}
+
 func TestAPathIsWatchedOnceHoweverOftenItIsRead(t *testing.T) {
 	cache, at := newCache(func(string) {}), watch{path: "/a/b"}
 	var reads, watches int
