@@ -143,20 +143,27 @@ func (s *session) dial(_, address string, _ time.Duration) (net.Conn, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.dropDialled()
+	s.dialled = &socket{Conn: conn}
+	s.handshake = time.AfterFunc(share, func() {
+		s.client.obstructed(fmt.Errorf("%s took the connection, but gave no session within %s: see its log and its leader's", address, share))
+		_ = conn.Close()
+	})
+	return s.dialled, nil
+}
+
+// dropDialled closes the newest connection, if there is one. The caller holds mu.
+func (s *session) dropDialled() {
 	if s.dialled != nil {
 		s.handshake.Stop()
 		_ = s.dialled.Close()
 	}
-	s.dialled, s.handshake = &socket{Conn: conn}, time.AfterFunc(share, func() { _ = conn.Close() })
-	return s.dialled, nil
 }
 
 func (s *session) close() {
 	s.conn.Close()
 	s.mu.Lock()
-	if s.dialled != nil {
-		_ = s.dialled.Close()
-	}
+	s.dropDialled()
 	s.mu.Unlock()
 	// The library's loop can deadlock after a failed write, so the wait for its end is bounded.
 	patience := time.After(leastPatience)

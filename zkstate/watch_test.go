@@ -237,6 +237,15 @@ func TestDeadAndSilentServersArePassedOver(t *testing.T) {
 	linkOf(t, connect(t, conf, config.Config{config.ZooKeeperServers.Name: servers, config.ZooKeeperSessionTimeout.Name: 8000}))
 }
 
+func TestAServerThatGivesNoSessionIsNamed(t *testing.T) {
+	silent := testenv.StartProxy(t, zktest.Address(startZooKeeper(t)))
+	silent.Freeze()
+	c := connect(t, zktest.Config(silent.Port), shortSession)
+	testenv.Eventually(t, "the reason", func() bool {
+		return strings.Contains(c.Health().Error(), silent.Address()+" took the connection, but gave no session")
+	})
+}
+
 func TestCallsEndWithTheirContextOrTheirPatience(t *testing.T) {
 	conf := startZooKeeper(t)
 	c, proxy := connectByProxy(t, conf)

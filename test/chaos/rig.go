@@ -109,7 +109,7 @@ func (t *trial) start() {
 		t.check(t.configureZooKeeper(h))
 		t.check(h.start())
 	}
-	t.await("ZooKeeper's quorum", t.checkEnsemble)
+	t.awaitEnsemble()
 	t.check(t.configureGale(t.client, ""))
 	for _, h := range t.galeHosts() {
 		role := "supervisor"

@@ -8,10 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/testenv/cluster"
-	"github.com/galestream/gale/internal/testenv/zktest"
 	"github.com/galestream/gale/test/internal/ledger"
 	"github.com/galestream/gale/zkstate"
 )
@@ -71,7 +69,7 @@ func (v view) workersOn(h *host) []worker {
 // settle waits until the cluster is whole and every message so far is acked, and makes that the rig's calm.
 func (t *trial) settle() {
 	began := time.Now()
-	t.await("ZooKeeper's quorum", t.checkEnsemble)
+	t.awaitEnsemble()
 	t.await("the daemons", t.checkDaemons)
 	t.awaitFlow()
 	// Once every worker has been heard again, nimbus has no ground left for a late reassignment.
@@ -83,20 +81,6 @@ func (t *trial) settle() {
 	})
 	t.awaitFlow()
 	t.calm.mark, t.calm.run = t.now(), t.currentRun()
-}
-
-func (t *trial) modeOf(h *host) string {
-	return zktest.Mode(t.ctx, network.Address(h.address, config.ZooKeeperPort.Get(t.conf)))
-}
-
-func (t *trial) checkEnsemble() error {
-	for _, h := range t.zooKeepers {
-		t.check(context.Cause(h.running))
-		if t.modeOf(h) == "" {
-			return fmt.Errorf("%s does not serve", h.name)
-		}
-	}
-	return nil
 }
 
 // registry is what ZooKeeper says of the cluster.

@@ -1,6 +1,7 @@
 package zktest
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"path"
@@ -12,10 +13,22 @@ import (
 )
 
 // Connect returns a plain client, which sees the znodes without Gale's code in between. The caller closes it.
-func Connect(conf config.Config) (*zk.Conn, error) {
+func Connect(conf config.Config) (*zk.Conn, error) { return connect(Address(conf)) }
+
+func connect(addresses ...string) (*zk.Conn, error) {
 	quiet := zk.WithLogger(slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug))
-	conn, _, err := zk.Connect([]string{Address(conf)}, testenv.Patience, quiet)
+	conn, _, err := zk.Connect(addresses, testenv.Patience, quiet)
 	return conn, err
+}
+
+// AwaitSession returns once a plain client has been given a session. That is a write, so it shows that the ensemble commits.
+func AwaitSession(ctx context.Context, addresses ...string) error {
+	conn, err := connect(addresses...)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return testenv.Poll(ctx, func() bool { return conn.State() == zk.StateHasSession })
 }
 
 // CountZnodes counts all that the server holds.
