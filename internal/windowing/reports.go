@@ -170,12 +170,9 @@ func (e *Engine[R, A]) joined(earlier, later entry[A]) (both entry[A]) {
 }
 
 func (e *Engine[R, A]) reportSessions(key keyed.Key) error {
-	if _, isStored := e.sessions.Get(key); !isStored {
-		return nil
-	}
-	list := e.sessions.Edit(key)
-	for i := range list.Sessions {
-		if err := e.endSession(key, &list.Sessions[i], false); err != nil {
+	sessions := e.editSessions(key)
+	for i := range sessions {
+		if err := e.endSession(key, &sessions[i], false); err != nil {
 			return err
 		}
 	}

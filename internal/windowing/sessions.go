@@ -148,13 +148,18 @@ func (e *Engine[R, A]) endSession(key keyed.Key, s *session[A], hasExpired bool)
 	return err
 }
 
-func (e *Engine[R, A]) fireSessionsEarly(key keyed.Key) error {
+// editSessions returns a key's sessions, to be changed in place. It stores nothing for a key that has none.
+func (e *Engine[R, A]) editSessions(key keyed.Key) []session[A] {
 	if _, isStored := e.sessions.Get(key); !isStored {
 		return nil
 	}
-	list := e.sessions.Edit(key)
-	for i := range list.Sessions {
-		s := &list.Sessions[i]
+	return e.sessions.Edit(key).Sessions
+}
+
+func (e *Engine[R, A]) fireSessionsEarly(key keyed.Key) error {
+	sessions := e.editSessions(key)
+	for i := range sessions {
+		s := &sessions[i]
 		if s.HasEnded || !s.HasChanged {
 			continue
 		}

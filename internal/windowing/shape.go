@@ -67,10 +67,13 @@ func (s Shape) panesInWindow() int64 {
 	return to - from
 }
 
-// FiresOnceFromFewPanes reports whether each window goes by event time, fires only at its end, and is a few fixed panes.
-func (s Shape) FiresOnceFromFewPanes() bool {
-	firesOnce := s.ByEventTime && s.Early == 0 && s.Lateness == 0
-	return firesOnce && s.Kind != Session && (!s.overlaps() || s.panesInWindow() <= maxStripPanes)
+// FiresOnce reports whether each window goes by event time and fires only at its end. In other windows, the moment at which
+// each record arrives shows in the results.
+func (s Shape) FiresOnce() bool { return s.ByEventTime && s.Early == 0 && s.Lateness == 0 }
+
+// HasFewPanes reports whether each window is a few fixed panes.
+func (s Shape) HasFewPanes() bool {
+	return s.Kind != Session && (!s.overlaps() || s.panesInWindow() <= maxStripPanes)
 }
 
 func (s Shape) isByClock() bool { return s.Kind != Counted && !s.ByEventTime }

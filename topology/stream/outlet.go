@@ -94,21 +94,24 @@ const (
 
 // passAll is [outlet.pass] for any number of records.
 func (o *outlet[T]) passAll(records []T, times []int64) {
-	for len(records) > 1 {
+	for len(records) > 0 {
 		count := min(len(records), o.width)
 		o.passes++
-		if o.width < min(len(records), maxWidth) || o.passes%timedPasses == 0 {
-			began := time.Now()
-			o.pass(records[:count], times[:count])
-			o.width = nextWidth(o.width, count, time.Since(began))
+		mayWiden := o.width < min(len(records), maxWidth)
+		if mayWiden || len(records) > 1 && o.passes%timedPasses == 0 {
+			o.passTimed(records[:count], times[:count])
 		} else {
 			o.pass(records[:count], times[:count])
 		}
 		records, times = records[count:], times[count:]
 	}
-	if len(records) == 1 {
-		o.pass(records, times)
-	}
+}
+
+// passTimed also fits the width to the time that the readers take.
+func (o *outlet[T]) passTimed(records []T, times []int64) {
+	began := time.Now()
+	o.pass(records, times)
+	o.width = nextWidth(o.width, len(records), time.Since(began))
 }
 
 // nextWidth says how many records to pass at a time, after count of them took that long.

@@ -93,8 +93,7 @@ func (o *totals[K, T, A, V]) feed(n *node, shape windowing.Shape) {
 	standsAlone := err == nil && (partials.IsFlat() || o.in.stream.codec != nil && o.in.stream.codec.IsFlat())
 	// A late record can be passed on only if it was sent whole.
 	maySendTotals := standsAlone && o.fold.merge != nil && n.lateTo == ""
-	// In other windows, the moment at which each record arrives shows in the results.
-	mayFold := shape.ByEventTime && shape.Early == 0 && shape.Lateness == 0
+	mayFold := shape.FiresOnce()
 	if !maySendTotals || !mayFold && !o.fold.isSmall {
 		o.in.feed(n, "")
 		return
@@ -186,7 +185,7 @@ func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *w
 	switch {
 	case o.partials == nil:
 		return windowHandler(engine, shape, addRecord)
-	case o.partials.IsFlat() && shape.FiresOnceFromFewPanes():
+	case o.partials.IsFlat() && shape.FiresOnce() && shape.HasFewPanes():
 		brief = newBriefWindows(k, shape, engine, o.fold.merge, emit)
 		return brief.around(windowHandler(engine, shape, addPartial))
 	default:
