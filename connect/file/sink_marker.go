@@ -85,7 +85,7 @@ func (w *writerFolder) create() error {
 	dir, err := filepath.Abs(parent)
 	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		err = syncFolders(dir)
-		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS) {
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 			return nil
 		}
 	}

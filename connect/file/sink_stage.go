@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 )
 
 // A stage is a hidden folder in which one attempt writes a batch's files. They are named by their place in its plan.
@@ -128,6 +129,7 @@ func writeSynced(path string, write func(io.Writer) error) error {
 	return syncFile(f)
 }
 
+// syncFolders passes over a file system that cannot sync folders, as some network ones cannot.
 func syncFolders(dirs ...string) error {
 	for _, dir := range dirs {
 		beforeDiskStep("sync")
@@ -136,7 +138,8 @@ func syncFolders(dirs ...string) error {
 			return err
 		}
 		err = errors.Join(syncFile(f), f.Close())
-		if err != nil {
+		cannotSync := errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported)
+		if err != nil && !cannotSync {
 			return err
 		}
 	}

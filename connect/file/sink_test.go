@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -135,6 +136,18 @@ func replaceSync(t *testing.T, see func(path string)) {
 		return nil
 	}
 	t.Cleanup(func() { syncFile = (*os.File).Sync })
+}
+
+func TestASinkWritesToAFileSystemThatCannotSyncFolders(t *testing.T) {
+	syncFile = func(f *os.File) error {
+		info, err := f.Stat()
+		if err == nil && info.IsDir() {
+			return syscall.EINVAL
+		}
+		return err
+	}
+	t.Cleanup(func() { syncFile = (*os.File).Sync })
+	testenv.Must(t, sinkOfDays(t.TempDir()).Write(t.Context(), sinkBatch(1)))
 }
 
 func TestASinkSyncsBeforeEachStepThatCannotBeUndone(t *testing.T) {

@@ -38,7 +38,7 @@ func MakeDir(dir string) error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	return syncDir(parent)
+	return SyncDir(parent)
 }
 
 // Sync makes a file and its name outlast a power cut. If the disk fails to, the error is [manifest.ErrUnsynced].
@@ -46,7 +46,7 @@ func Sync(path string) error {
 	if err := syncPath(path); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return SyncDir(filepath.Dir(path))
 }
 
 func syncPath(path string) error {
@@ -61,8 +61,9 @@ func syncPath(path string) error {
 	return nil
 }
 
-// syncDir succeeds on a file system that has no sync for folders, as some network ones have not.
-func syncDir(dir string) error {
+// SyncDir makes the names in a folder outlast a power cut. It succeeds on a file system that cannot sync folders, as some
+// network ones cannot.
+func SyncDir(dir string) error {
 	err := syncPath(dir)
 	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		return nil
@@ -91,7 +92,7 @@ func WriteFile(path string, content io.Reader) error {
 	if err := os.Rename(arriving.Name(), path); err != nil {
 		return err
 	}
-	return syncDir(dir)
+	return SyncDir(dir)
 }
 
 // Sum describes content as a file of the given name, without holders.

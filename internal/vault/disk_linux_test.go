@@ -25,7 +25,7 @@ func TestAFileThatCannotBeSyncedIsToldFromOneThatCannotBeOpened(t *testing.T) {
 }
 
 func TestAFileSystemNeedNotBeAbleToSyncFolders(t *testing.T) {
-	if err := syncDir("/proc/self"); err != nil {
+	if err := SyncDir("/proc/self"); err != nil {
 		t.Error(err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/internal/blob"
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -145,7 +146,7 @@ func (d *Dist) Receive(dist zkstate.Dist, name string, download func(io.Writer) 
 	if received.sum != dist.Files[name] {
 		return fmt.Errorf("its SHA-256 is %s, and should be %s", received.sum, dist.Files[name])
 	}
-	if err := errors.Join(os.Rename(path+partialSuffix, path), syncFolder(folder), syncFolder(d.dir)); err != nil {
+	if err := errors.Join(os.Rename(path+partialSuffix, path), vault.SyncDir(folder), vault.SyncDir(d.dir)); err != nil {
 		return err
 	}
 	d.update(func() {

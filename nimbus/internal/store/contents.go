@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -23,7 +24,7 @@ func (d *Dist) WriteContents(id, upload string) (sum string, size int64, _ error
 	if err := os.MkdirAll(folder, folderMode); err != nil {
 		return "", 0, err
 	}
-	err := errors.Join(linkOrCopy(upload, d.ContentsPath(id)), syncFolder(folder), syncFolder(d.dir))
+	err := errors.Join(linkOrCopy(upload, d.ContentsPath(id)), vault.SyncDir(folder), vault.SyncDir(d.dir))
 	if err != nil {
 		return "", 0, err
 	}

@@ -35,14 +35,6 @@ func writeFile(path string, fill func(io.Writer) error) error {
 	return errors.Join(fill(file), file.Sync(), file.Close())
 }
 
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
-}
-
 func ignoreAbsence(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/galestream/gale/internal/launch"
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -95,7 +96,7 @@ func (d *Dist) Write(id, upload string, code, conf []byte) (map[string]string, e
 		linkOrCopy(upload, filepath.Join(folder, launch.JarFile)),
 		writeFile(filepath.Join(folder, launch.CodeFile), copyOf(bytes.NewReader(code))),
 		writeFile(filepath.Join(folder, launch.ConfFile), copyOf(bytes.NewReader(conf))),
-		syncFolder(folder), syncFolder(d.dir))
+		vault.SyncDir(folder), vault.SyncDir(d.dir))
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -93,7 +94,7 @@ func (l *Ledger) Keep(record zkstate.Blob) error {
 	if err := writeFile(path+partialSuffix, copyOf(bytes.NewReader(data))); err != nil {
 		return err
 	}
-	if err := errors.Join(os.Rename(path+partialSuffix, path), syncFolder(l.dir)); err != nil {
+	if err := errors.Join(os.Rename(path+partialSuffix, path), vault.SyncDir(l.dir)); err != nil {
 		return err
 	}
 	l.records[record.Key] = record
