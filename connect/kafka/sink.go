@@ -31,6 +31,18 @@ type SinkConfig struct {
 // encode makes a row's record: see [ToJSON]. A row is refused if that fails, or if the broker finds the record too large
 // or invalid. After any other error the batch is tried again.
 func Sink[T any](settings SinkConfig, encode func(row T) (Record, error)) func() sink.Sink[T] {
+	if encode == nil {
+		return sinkOfOwnRecords(settings, encode) // which Check refuses
+	}
+	return sinkOfOwnRecords(settings, func(row T) (Record, error) {
+		record, err := encode(row)
+		record.detach() // it is sent later, and encode may use its buffers again
+		return record, err
+	})
+}
+
+// sinkOfOwnRecords is [Sink] for an encode whose records share no bytes with one another.
+func sinkOfOwnRecords[T any](settings SinkConfig, encode func(row T) (Record, error)) func() sink.Sink[T] {
 	settings.Receipts = cmp.Or(settings.Receipts, "gale-receipts")
 	settings.TransactionTimeout = cmp.Or(settings.TransactionTimeout, time.Minute)
 	return func() sink.Sink[T] {
@@ -45,7 +57,7 @@ func SinkBolt(settings SinkConfig, encode func(in *topology.Tuple) (Record, erro
 		encode = encodeValueField
 	}
 	restore := func(stored storedRecord) (Record, error) { return stored.restore(), nil }
-	return sink.Bolt(Sink(settings, restore), func(in *topology.Tuple) (storedRecord, error) {
+	return sink.Bolt(sinkOfOwnRecords(settings, restore), func(in *topology.Tuple) (storedRecord, error) {
 		record, err := encode(in)
 		return store(record), err
 	})
@@ -67,20 +79,23 @@ type storedRecord struct {
 	Headers          []Header
 }
 
+// store shares r's bytes, since a sink's bolt encodes each row before it asks for the next.
 func store(r Record) storedRecord {
-	r.detach()
 	return storedRecord{r.Topic, r.Time, r.Key, r.Value, r.Key != nil, r.Value != nil, r.Headers}
 }
 
 func (s storedRecord) restore() Record {
-	r := Record{Topic: s.Topic, Time: s.Time, Headers: s.Headers}
-	if s.HasKey {
-		r.Key = append([]byte{}, s.Key...)
+	return Record{Topic: s.Topic, Time: s.Time, Key: restoreBytes(s.Key, s.HasKey), Value: restoreBytes(s.Value, s.HasValue), Headers: s.Headers}
+}
+
+func restoreBytes(stored []byte, wasSet bool) []byte {
+	switch {
+	case !wasSet:
+		return nil
+	case stored == nil:
+		return []byte{}
 	}
-	if s.HasValue {
-		r.Value = append([]byte{}, s.Value...)
-	}
-	return r
+	return stored
 }
 
 var topicPattern = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
@@ -167,7 +182,6 @@ func (s *exactSink[T]) try(lifetime context.Context, batch *sink.Batch[T]) (err 
 func (s *exactSink[T]) recordOf(row T) (record Record, err error) {
 	defer recoverAs(&err)
 	record, err = s.encode(row)
-	record.detach() // it is sent later, and encode may use its buffers again
 	err = cmp.Or(err, record.checkTime())
 	record.Topic = cmp.Or(record.Topic, s.settings.Topic)
 	switch {

@@ -6,18 +6,8 @@ import (
 	"fmt"
 	"math"
 	"unicode/utf8"
-)
 
-// CBOR's major types, in the high bits of an item's first byte.
-const (
-	majorUint byte = iota << 5
-	majorNegative
-	majorBytes
-	majorText
-	majorArray
-	majorMap
-	majorTag
-	majorSimple
+	"github.com/galestream/gale/internal/cbortype"
 )
 
 // First bytes, and tags.
@@ -58,20 +48,20 @@ func appendHead(dst []byte, major byte, n uint64) []byte {
 
 func appendInt(dst []byte, n int64) []byte {
 	if n < 0 {
-		return appendHead(dst, majorNegative, uint64(^n))
+		return appendHead(dst, cbortype.Negative, uint64(^n))
 	}
-	return appendHead(dst, majorUint, uint64(n))
+	return appendHead(dst, cbortype.Uint, uint64(n))
 }
 
 func appendBytes(dst, content []byte) []byte {
-	return append(appendHead(dst, majorBytes, uint64(len(content))), content...)
+	return append(appendHead(dst, cbortype.Bytes, uint64(len(content))), content...)
 }
 
 // appendString writes a string that is not UTF-8 as bytes, since CBOR's text must be.
 func appendString(dst []byte, s string) []byte {
-	major := majorText
+	major := cbortype.Text
 	if !utf8.ValidString(s) {
-		major = majorBytes
+		major = cbortype.Bytes
 	}
 	return append(appendHead(dst, major, uint64(len(s))), s...)
 }
@@ -126,7 +116,7 @@ func (r *reader) skip(first byte) bool {
 	return true
 }
 
-func (r *reader) nextIs(major byte) bool { return len(r.data) > 0 && r.data[0]&majorSimple == major }
+func (r *reader) nextIs(major byte) bool { return len(r.data) > 0 && r.data[0]&cbortype.Mask == major }
 
 func (r *reader) unexpected() {
 	if len(r.data) == 0 {
@@ -137,11 +127,11 @@ func (r *reader) unexpected() {
 }
 
 func (r *reader) head(major byte) uint64 {
-	if !r.nextIs(major) || r.data[0]&^majorSimple > 27 {
+	if !r.nextIs(major) || r.data[0]&^cbortype.Mask > 27 {
 		r.unexpected()
 		return 0
 	}
-	short := r.take(1)[0] &^ majorSimple
+	short := r.take(1)[0] &^ cbortype.Mask
 	if short < 24 {
 		return uint64(short)
 	}
@@ -166,21 +156,21 @@ func (r *reader) count(major byte) int {
 }
 
 func (r *reader) array(length int) {
-	if n := r.count(majorArray); n != length {
+	if n := r.count(cbortype.Array); n != length {
 		r.fail(fmt.Errorf("a stored array has %d items, not %d", n, length))
 	}
 }
 
 func (r *reader) int() int64 {
-	major := majorUint
-	if r.nextIs(majorNegative) {
-		major = majorNegative
+	major := cbortype.Uint
+	if r.nextIs(cbortype.Negative) {
+		major = cbortype.Negative
 	}
 	n := r.head(major)
 	if n > math.MaxInt64 {
 		r.fail(errors.New("a stored integer is out of the range of int64"))
 	}
-	if major == majorNegative {
+	if major == cbortype.Negative {
 		return ^int64(n)
 	}
 	return int64(n)
@@ -206,8 +196,8 @@ func (r *reader) floatBits(first byte, size uint64) uint64 {
 
 // bytes reads text or bytes, which alias the data.
 func (r *reader) bytes() []byte {
-	if r.nextIs(majorText) {
-		return r.take(r.head(majorText))
+	if r.nextIs(cbortype.Text) {
+		return r.take(r.head(cbortype.Text))
 	}
-	return r.take(r.head(majorBytes))
+	return r.take(r.head(cbortype.Bytes))
 }

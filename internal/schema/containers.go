@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"unsafe"
+
+	"github.com/galestream/gale/internal/cbortype"
 )
 
 // itemsAt returns the address of the first item of the slice at p, and its length and capacity.
@@ -15,7 +17,7 @@ func itemsAt(p unsafe.Pointer) (first unsafe.Pointer, length, capacity int) {
 }
 
 func encodeItems(dst []byte, item *coder, first unsafe.Pointer, size uintptr, n, depth int) (_ []byte, err error) {
-	dst = appendHead(dst, majorArray, uint64(n))
+	dst = appendHead(dst, cbortype.Array, uint64(n))
 	for i := 0; i < n && err == nil; i++ {
 		dst, err = item.encode(dst, unsafe.Add(first, uintptr(i)*size), depth)
 	}
@@ -52,7 +54,7 @@ func sliceCoder(t reflect.Type, item *coder) coder {
 			return encodeItems(dst, item, first, size, n, depth+1)
 		},
 		decode: func(r *reader, p unsafe.Pointer) {
-			n := r.count(majorArray)
+			n := r.count(cbortype.Array)
 			if n == 0 || !r.descend() {
 				return
 			}
@@ -77,7 +79,7 @@ func pointerCoder(t reflect.Type, target *coder) coder {
 			}
 			if t.Elem().Kind() == reflect.Map && reflect.NewAt(t.Elem(), address).Elem().IsNil() {
 				// A nil map's null would be read as a nil pointer.
-				return append(dst, majorMap), nil
+				return append(dst, cbortype.Map), nil
 			}
 			return target.encode(dst, address, depth+1)
 		},
@@ -121,7 +123,7 @@ func mapCoder(t reflect.Type, key, elem *coder) coder {
 				entries = append(entries, all[start:])
 			}
 			slices.SortFunc(entries, bytes.Compare)
-			dst = appendHead(dst, majorMap, uint64(len(entries)))
+			dst = appendHead(dst, cbortype.Map, uint64(len(entries)))
 			for _, entry := range entries {
 				dst = append(dst, entry...)
 			}
@@ -131,7 +133,7 @@ func mapCoder(t reflect.Type, key, elem *coder) coder {
 			if r.skip(cborNull) || !r.descend() {
 				return
 			}
-			n := r.count(majorMap)
+			n := r.count(cbortype.Map)
 			m := reflect.MakeMapWithSize(t, n)
 			k, v := reflect.New(t.Key()), reflect.New(t.Elem())
 			for i := 0; i < n && r.err == nil; i++ {
@@ -161,7 +163,7 @@ func (known compiler) structCoder(t reflect.Type) coder {
 	}
 	return coder{
 		encode: func(dst []byte, p unsafe.Pointer, depth int) (_ []byte, err error) {
-			dst = appendHead(dst, majorMap, uint64(len(fields)))
+			dst = appendHead(dst, cbortype.Map, uint64(len(fields)))
 			for _, f := range fields {
 				if dst, err = f.encode(append(dst, f.name...), unsafe.Add(p, f.offset), depth); err != nil {
 					return nil, err
@@ -170,7 +172,7 @@ func (known compiler) structCoder(t reflect.Type) coder {
 			return dst, nil
 		},
 		decode: func(r *reader, p unsafe.Pointer) {
-			for range r.count(majorMap) {
+			for range r.count(cbortype.Map) {
 				name := r.bytes()
 				f, isKnown := byName[string(name)]
 				if !isKnown {

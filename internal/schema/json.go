@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/galestream/gale/internal/cbortype"
 	"github.com/galestream/gale/internal/graph"
 )
 
@@ -96,13 +97,13 @@ func (p *printer) printKind(d *description) {
 	case kindPointer:
 		p.print(d.Elem)
 	case kindSlice, kindArray:
-		p.sequence('[', ']', p.count(majorArray), func() { p.print(d.Elem) })
+		p.sequence('[', ']', p.count(cbortype.Array), func() { p.print(d.Elem) })
 	case kindMap:
 		p.printMap(d)
 	case kindStruct:
-		p.sequence('{', '}', p.count(majorMap), func() { p.printField(d) })
+		p.sequence('{', '}', p.count(cbortype.Map), func() { p.printField(d) })
 	case "complex64", "complex128":
-		p.sequence('[', ']', p.count(majorArray), p.printFloat)
+		p.sequence('[', ']', p.count(cbortype.Array), p.printFloat)
 	case "float32", "float64":
 		p.printFloat()
 	case "bool":
@@ -151,7 +152,7 @@ func (p *printer) printField(d *description) {
 }
 
 func (p *printer) printMap(d *description) {
-	n, form := p.count(majorMap), formOf(d.Key)
+	n, form := p.count(cbortype.Map), formOf(d.Key)
 	if form == cborKey || form == timeKey {
 		p.sequence('[', ']', n, func() {
 			p.out = append(p.out, '[')
@@ -214,7 +215,7 @@ func (p *printer) printInteger(d *description) {
 	case intKey:
 		p.add(p.int())
 	case uintKey:
-		p.add(p.head(majorUint))
+		p.add(p.head(cbortype.Uint))
 	default:
 		p.fail(fmt.Errorf("the kind %.100q is unknown: it may be from a later release", d.Kind))
 	}

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 	"unsafe"
+
+	"github.com/galestream/gale/internal/cbortype"
 )
 
 // plain makes the coder of a type whose encoding cannot fail.
@@ -50,8 +52,8 @@ func signed[T int | int8 | int16 | int32 | int64]() coder {
 }
 
 func unsigned[T uint | uint8 | uint16 | uint32 | uint64]() coder {
-	return plain(func(dst []byte, n T) []byte { return appendHead(dst, majorUint, uint64(n)) }, func(r *reader) T {
-		return narrow[T](r, r.head(majorUint))
+	return plain(func(dst []byte, n T) []byte { return appendHead(dst, cbortype.Uint, uint64(n)) }, func(r *reader) T {
+		return narrow[T](r, r.head(cbortype.Uint))
 	})
 }
 
@@ -69,7 +71,7 @@ func narrow[T, Wide integer](r *reader, n Wide) T {
 // pair makes the coder of a complex number, which lies in memory as two floats.
 func pair[T any](write func([]byte, T) []byte, read func(*reader) T) coder {
 	return plain(func(dst []byte, parts [2]T) []byte {
-		return write(write(appendHead(dst, majorArray, 2), parts[0]), parts[1])
+		return write(write(appendHead(dst, cbortype.Array, 2), parts[0]), parts[1])
 	}, func(r *reader) [2]T {
 		r.array(2)
 		return [2]T{read(r), read(r)}
@@ -98,15 +100,15 @@ func (r *reader) float64() float64 { return math.Float64frombits(r.floatBits(cbo
 // can express every time.
 func appendTime(dst []byte, t time.Time) []byte {
 	if t.Location() == time.UTC {
-		return appendInt(appendInt(appendHead(dst, majorArray, 2), t.Unix()), int64(t.Nanosecond()))
+		return appendInt(appendInt(appendHead(dst, cbortype.Array, 2), t.Unix()), int64(t.Nanosecond()))
 	}
 	_, offset := t.Zone()
-	dst = appendInt(appendInt(appendHead(dst, majorArray, 4), t.Unix()), int64(t.Nanosecond()))
+	dst = appendInt(appendInt(appendHead(dst, cbortype.Array, 4), t.Unix()), int64(t.Nanosecond()))
 	return appendString(appendInt(dst, int64(offset)), t.Location().String())
 }
 
 func (r *reader) time() time.Time {
-	if r.skip(majorArray | 2) {
+	if r.skip(cbortype.Array | 2) {
 		return time.Unix(r.int(), r.int()).UTC()
 	}
 	r.array(4)
@@ -145,17 +147,17 @@ func locationCalled(name string) *time.Location {
 
 func appendBigInt(dst []byte, n big.Int) []byte {
 	if n.Sign() < 0 {
-		return appendBytes(appendHead(dst, majorTag, tagNegative), new(big.Int).Not(&n).Bytes())
+		return appendBytes(appendHead(dst, cbortype.Tag, tagNegative), new(big.Int).Not(&n).Bytes())
 	}
-	return appendBytes(appendHead(dst, majorTag, tagPositive), n.Bytes())
+	return appendBytes(appendHead(dst, cbortype.Tag, tagPositive), n.Bytes())
 }
 
 func (r *reader) bigInt() *big.Int {
 	n := new(big.Int)
-	if r.skip(majorTag | tagNegative) {
+	if r.skip(cbortype.Tag | tagNegative) {
 		return n.Not(n.SetBytes(r.bytes()))
 	}
-	if !r.skip(majorTag | tagPositive) {
+	if !r.skip(cbortype.Tag | tagPositive) {
 		r.unexpected()
 	}
 	return n.SetBytes(r.bytes())

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unsafe"
+
+	"github.com/galestream/gale/internal/cbortype"
 )
 
 // A KeyCodec stores the keys of a map state. Equal keys have equal bytes. The bytes of strings, integers and times sort as
@@ -147,7 +149,7 @@ func (f keyForm) toCBOR(data []byte) ([]byte, error) {
 	case intKey:
 		return appendInt(nil, int64(binary.BigEndian.Uint64(data)^signBit)), nil
 	case uintKey:
-		return appendHead(nil, majorUint, binary.BigEndian.Uint64(data)), nil
+		return appendHead(nil, cbortype.Uint, binary.BigEndian.Uint64(data)), nil
 	case timeKey:
 		seconds, nanoseconds := binary.BigEndian.Uint64(data)^signBit, binary.BigEndian.Uint32(data[8:])
 		return appendTime(nil, time.Unix(int64(seconds), int64(nanoseconds)).UTC()), nil

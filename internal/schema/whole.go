@@ -3,6 +3,7 @@ package schema
 import (
 	"encoding/json"
 
+	"github.com/galestream/gale/internal/cbortype"
 	"github.com/galestream/gale/internal/graph"
 )
 
@@ -25,14 +26,14 @@ func Join(s graph.State, pieces []Piece) (Whole, error) {
 		return Whole{}, err
 	}
 	if s.Kind == graph.ListState {
-		data := appendHead(nil, majorArray, uint64(len(pieces)))
+		data := appendHead(nil, cbortype.Array, uint64(len(pieces)))
 		for _, piece := range pieces {
 			data = append(data, piece.Value...)
 		}
 		list := description{Kind: kindSlice, Elem: d}
 		return Whole{list.json(), data}, nil
 	}
-	data := appendHead(nil, majorMap, uint64(len(pieces)))
+	data := appendHead(nil, cbortype.Map, uint64(len(pieces)))
 	for _, piece := range pieces {
 		key, err := formOf(d.Key).toCBOR(piece.Subkey)
 		if err != nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/galestream/gale/internal/cbortype"
 )
 
 // A namedField is a struct's field with the key that the library gives it.
@@ -49,7 +51,7 @@ func listFields(t reflect.Type, outer []reflect.Type) (fields []namedField) {
 // fieldFor pairs a key with a field as the library does: exactly, or else whatever its case, and the outermost first.
 func fieldFor(key item, fields []namedField) (_ namedField, found bool) {
 	name := string(key.content())
-	if key.major() != majorText { // The field is tagged keyasint.
+	if key.major() != cbortype.Text { // The field is tagged keyasint.
 		name = Encoded{data: key.whole}.String()
 	}
 	for _, matches := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {

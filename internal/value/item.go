@@ -4,18 +4,8 @@ import (
 	"math"
 
 	"github.com/fxamacker/cbor/v2"
-)
 
-// The major types of CBOR, RFC 8949 section 3.1.
-const (
-	majorUint = iota
-	majorNegative
-	majorBytes
-	majorText
-	majorArray
-	majorMap
-	majorTag
-	majorSimple
+	"github.com/galestream/gale/internal/cbortype"
 )
 
 // itemChecker passes only what [readItem] can read.
@@ -54,13 +44,13 @@ func readItem(data []byte) item {
 	}
 	end := len(it.head)
 	switch it.major() {
-	case majorBytes, majorText:
+	case cbortype.Bytes, cbortype.Text:
 		end += int(it.argument)
-	case majorArray:
+	case cbortype.Array:
 		it.children = make([]item, it.argument)
-	case majorMap:
+	case cbortype.Map:
 		it.children = make([]item, 2*it.argument)
-	case majorTag:
+	case cbortype.Tag:
 		it.children = make([]item, 1)
 	}
 	for i := range it.children {
@@ -71,12 +61,12 @@ func readItem(data []byte) item {
 	return it
 }
 
-func (it item) major() byte { return it.head[0] >> 5 }
+func (it item) major() byte { return it.head[0] & cbortype.Mask }
 
 func (it item) content() []byte { return it.whole[len(it.head):] }
 
 // isFloat tells a float from the other simple values, whose heads have at most two bytes.
-func (it item) isFloat() bool { return it.major() == majorSimple && len(it.head) > 2 }
+func (it item) isFloat() bool { return it.major() == cbortype.Simple && len(it.head) > 2 }
 
 func (it item) float() (f float64) {
 	_ = cbor.Unmarshal(it.whole, &f) // every float fits
@@ -84,7 +74,7 @@ func (it item) float() (f float64) {
 }
 
 func (it item) untagged() item {
-	for it.major() == majorTag {
+	for it.major() == cbortype.Tag {
 		it = it.children[0]
 	}
 	return it

@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/galestream/gale/internal/cbortype"
 )
 
 // checkKept finds what the library loses without a word as it decodes data into target: the items that do not fit in
@@ -98,7 +100,7 @@ func checkFloat(sent item, t reflect.Type) error {
 }
 
 func checkList(sent item, t reflect.Type) error {
-	isSequence := sent.major() == majorArray || sent.major() == majorBytes
+	isSequence := sent.major() == cbortype.Array || sent.major() == cbortype.Bytes
 	if isSequence && t.Kind() == reflect.Array && sent.argument > uint64(t.Len()) {
 		return fmt.Errorf("%d items would be cut to %d", sent.argument, t.Len())
 	}
@@ -124,7 +126,7 @@ func checkMap(sent item, t reflect.Type) error {
 
 func checkStruct(sent item, t reflect.Type) error {
 	fields := fieldsOf(t)
-	if sent.major() == majorArray { // The struct is tagged toarray.
+	if sent.major() == cbortype.Array { // The struct is tagged toarray.
 		for i := range min(len(sent.children), len(fields)) {
 			if err := checkFits(sent.children[i], fields[i].Type); err != nil {
 				return fmt.Errorf("under %q, %w", fields[i].name, err)
@@ -148,9 +150,9 @@ func checkStruct(sent item, t reflect.Type) error {
 func exactNumber(it item) *big.Float {
 	number := new(big.Float)
 	switch {
-	case it.major() == majorUint:
+	case it.major() == cbortype.Uint:
 		return number.SetUint64(it.argument)
-	case it.major() == majorNegative: // It stands for -1 - argument.
+	case it.major() == cbortype.Negative: // It stands for -1 - argument.
 		return number.SetUint64(it.argument).Sub(big.NewFloat(-1), number)
 	case it.isFloat() && !math.IsNaN(it.float()):
 		return number.SetFloat64(it.float())

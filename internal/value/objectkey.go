@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/galestream/gale/internal/cbortype"
 )
 
 // unevenMark starts an object that holds a -0, a time that is not in UTC, or a wrapped time. As a key, such an object
@@ -38,11 +40,11 @@ func appendEven(dst []byte, it item) []byte {
 	switch {
 	case it.isFloat() && it.float() == 0:
 		return append(append(dst, it.head[0]), make([]byte, len(it.head)-1)...)
-	case it.major() == majorTag && it.argument == timeTag:
+	case it.major() == cbortype.Tag && it.argument == timeTag:
 		return append(dst, inUTC(it.children[0])...)
-	case it.major() == majorTag && it.argument == wrappedTimeTag:
+	case it.major() == cbortype.Tag && it.argument == wrappedTimeTag:
 		return append(dst, wrappedInUTC(it.children[0])...)
-	case it.major() == majorMap:
+	case it.major() == cbortype.Map:
 		return appendEvenMap(dst, it)
 	case it.children == nil:
 		return append(dst, it.whole...)

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/galestream/gale/internal/cbortype"
 )
 
 // wrappedTimeTag marks the bytes of a struct that only embeds a time, and so is written by the time's MarshalBinary.
@@ -28,7 +30,7 @@ func tagWrappedTimes(data []byte, forms map[string]bool) []byte {
 }
 
 func appendTagged(dst []byte, it item, forms map[string]bool) []byte {
-	if it.major() == majorBytes && forms[string(it.content())] {
+	if it.major() == cbortype.Bytes && forms[string(it.content())] {
 		dst = append(dst, wrappedTimeHead...)
 	}
 	if it.children == nil || bytes.Equal(it.head, wrappedTimeHead) {

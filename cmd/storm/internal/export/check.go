@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/galestream/gale/internal/manifest"
-	"github.com/galestream/gale/internal/vault"
 )
 
 // CheckReachable returns an error unless every file of every checkpoint and savepoint is on a supervisor that runs, or
@@ -42,10 +41,7 @@ func checkFiles(ctx context.Context, nimbus Nimbus, name string, checkpoint mani
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if err := downloadFile(ctx, nimbus, name, checkpoint.Manifest, dir); err != nil {
-		return err
-	}
-	m, err := vault.ReadManifest(dir, checkpoint.Manifest)
+	m, err := downloadManifest(ctx, nimbus, name, checkpoint, dir)
 	if err != nil {
 		return err
 	}

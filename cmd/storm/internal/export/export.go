@@ -86,10 +86,7 @@ func download(ctx context.Context, nimbus Nimbus, name string, checkpoint manife
 	if err := vault.MakeDir(dir); err != nil {
 		return err
 	}
-	if err := downloadFile(ctx, nimbus, name, checkpoint.Manifest, dir); err != nil {
-		return err
-	}
-	m, err := vault.ReadManifest(dir, checkpoint.Manifest)
+	m, err := downloadManifest(ctx, nimbus, name, checkpoint, dir)
 	if err != nil {
 		return err
 	}
@@ -103,6 +100,13 @@ func download(ctx context.Context, nimbus Nimbus, name string, checkpoint manife
 		return err
 	}
 	return vault.WriteFile(filepath.Join(dir, indexFile), strings.NewReader(string(text)+"\n"))
+}
+
+func downloadManifest(ctx context.Context, nimbus Nimbus, name string, checkpoint manifest.Checkpoint, dir string) (*manifest.Manifest, error) {
+	if err := downloadFile(ctx, nimbus, name, checkpoint.Manifest, dir); err != nil {
+		return nil, err
+	}
+	return vault.ReadManifest(dir, checkpoint.Manifest)
 }
 
 // downloadFile asks for each holder's copy in turn, until one is whole.
