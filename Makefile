@@ -66,8 +66,8 @@ SAMPLE = $(CURDIR)/testdata/$(shell sed -n 's/^\tVersion = "\(.*\)"/\1/p' intern
 
 samples: ## Write this version's samples of the stored formats, and resume from them; only before it is released
 	rm -rf $(SAMPLE)
-	GALE_WRITE_SAMPLE=$(SAMPLE) go test -count=1 -run 'TestEachReleases|TestWriteThisReleases' ./zkstate ./test
-	go test -count=1 -run 'EachRelease' ./zkstate ./test
+	GALE_WRITE_SAMPLE=$(SAMPLE) go test -count=1 -run 'TestEachReleases|TestWriteThisReleases' ./zkstate ./supervisor/internal/keeper ./test
+	go test -count=1 -run 'EachRelease' ./zkstate ./supervisor/internal/keeper ./test
 
 # The linter's cache remembers where a file was. Shared by two clones, it defeats the rules that go by path.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache

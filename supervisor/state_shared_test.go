@@ -76,7 +76,7 @@ func testSharedStore(t *testing.T, c *cluster, conf config.Config) {
 
 	t.Log("every disk is lost")
 	for _, n := range nodes {
-		must(t, os.RemoveAll(n.path("state")))
+		must(t, os.Rename(n.path("state"), n.path("lost"))) // in one step, since the supervisor still writes there
 	}
 	_, err = vault.LoadManifest(t.Context(), worker, checkpoint.Manifest)
 	must(t, err)

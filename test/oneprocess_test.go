@@ -122,7 +122,7 @@ func TestOneProcessIsExactThroughKillsAndThenOnACluster(t *testing.T) {
 	driveOn()
 	o.eventually("the rows", hasAllRows)
 	process.kill()
-	o.mentions(o.succeeds(o.storm("state", "restore", "t", "--from", state)), "starts from checkpoint")
+	o.mentions(o.succeeds(o.storm("state", "restore", "t", "--from", state, "--move")), "starts from checkpoint")
 	o.mentions(o.fails(o.storm("jar", o.build(program), "fleet", "t", "--dir", f.dir, "--filter")), "other parameters")
 	o.mentions(o.succeeds(o.storm("jar", o.build(program), "fleet", "t", "--dir", f.dir)), "Resuming the state of t")
 	driveOn()

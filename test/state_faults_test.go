@@ -15,6 +15,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/testenv"
 	"github.com/galestream/gale/internal/testenv/cluster"
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/zkstate"
 )
 
@@ -136,6 +137,13 @@ func TestTheStateCommandsWorkOnASharedStore(t *testing.T) {
 	o.order(7, 100)
 	o.succeeds(o.tally("other", "--resume"))
 	o.awaitTally("other", 7, 115)
+
+	// The store is now as another cluster would find it.
+	mark := `{"version":1,"token":"THEIRS","host":"production-1"}`
+	o.check(vault.WriteFile(filepath.Join(store, ".owner.json"), strings.NewReader(mark)))
+	o.check(vault.WriteFile(filepath.Join(store, "theirs", "id", "1-1-1.tables"), strings.NewReader("x")))
+	o.mentions(o.fails(o.tally("theirs")), "belongs to another cluster", "production-1")
+	o.mentions(o.fails(o.storm("state", "drop", "theirs")), "there is none")
 }
 
 func TestALineageLastsUntilAFreshStartOrARestore(t *testing.T) {

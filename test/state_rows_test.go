@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/galestream/gale/internal/config"
@@ -30,7 +31,9 @@ func (o *operator) awaitUndelivered(name string, rows int64) {
 	o.eventually("a checkpoint with the rows", func() bool {
 		states, err := o.nimbus.States(o.Context())
 		o.check(err)
-		return len(states) == 1 && states[0].Name == name && states[0].Committed != nil && states[0].Committed.Undelivered["out"] == rows
+		return slices.ContainsFunc(states, func(s thriftapi.StateSummary) bool {
+			return s.Name == name && s.Committed != nil && s.Committed.Undelivered["out"] == rows
+		})
 	})
 }
 
@@ -47,24 +50,33 @@ func TestRowsThatAKillLeavesAreWrittenOrGivenUpOnPurpose(t *testing.T) {
 	o.mentions(o.fails(o.storm("state", "restore", "t", "early")), rows, discardRows)
 	exported := filepath.Join(o.Dir, "exported")
 	o.succeeds(o.storm("state", "export", "t", exported))
-	o.mentions(o.fails(o.storm("state", "restore", "t", "--from", exported)), rows, discardRows)
+	o.mentions(o.fails(o.storm("state", "restore", "t", "--from", exported, "--move")), rows, discardRows)
 	_, err := o.nimbus.RestoreState(o.Context(), "t", thriftapi.StateSource{Savepoint: "early"})
 	o.mentions(fmt.Sprint(err), rows, discardRows)
 	o.mentions(fmt.Sprint(o.nimbus.DropState(o.Context(), "t", "", false)), rows, discardRows)
 
-	// The sink names its files by writer, so the original would add none if its copy had used the same writers.
-	o.succeeds(o.storm("state", "restore", "copy", "--from", exported))
+	o.mentions(o.fails(o.storm("state", "restore", "renamed", "--from", exported)), rows, "--move", "--copy")
+
+	// The sink names its files by writer and batch, so a batch that is written again under its writer adds none.
 	o.check(os.Mkdir(out, 0o700))
-	for i, name := range []string{"copy", "t"} {
+	expectRows := func(name string, want int) {
+		t.Helper()
 		o.succeeds(o.tally(name, "--sink", out))
-		o.eventually("the rows to be written", func() bool { return len(o.list(out)) == 50*(i+1) })
-		o.succeeds(o.storm("kill", name))
+		o.awaitUndelivered(name, 0)
+		o.equal("rows after "+name, len(o.list(out)), want)
+		o.succeeds(o.storm("kill", name, "-w", "0"))
 		o.awaitNoTrace()
 	}
+	expectRows("t", 50)
+	o.succeeds(o.storm("state", "restore", "renamed", "--from", exported, "--move"))
+	expectRows("renamed", 50)
+	// A copy under the original's own name, as on a second cluster.
+	o.succeeds(o.storm("state", "restore", "t", "--from", exported, "--copy"))
+	expectRows("t", 100)
 	o.succeeds(o.storm("state", "restore", "t", "early"))
 
 	o.mentions(o.fails(o.storm("state", "drop", "t")), rows)
-	o.succeeds(o.storm("state", "restore", "t", "--from", exported, "-c", discardRows))
+	o.succeeds(o.storm("state", "restore", "t", "--from", exported, "--move", "-c", discardRows))
 	o.succeeds(o.storm("state", "drop", "t", "-c", discardRows))
 }
 

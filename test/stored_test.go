@@ -107,7 +107,7 @@ func TestTheClusterThatEachReleaseLeftIsResumed(t *testing.T) {
 				shops = append(shops, folder)
 			}
 			o.submitStored("ledger")
-			o.succeeds(o.storm("state", "restore", "copy", "--from", filepath.Join(sample, "exported")))
+			o.succeeds(o.storm("state", "restore", "copy", "--move", "--from", filepath.Join(sample, "exported")))
 			o.submitStored("copy", "--folder", "copy", "--tasks", "3", "--resume")
 			want := storedRows()
 			for _, folder := range shops {

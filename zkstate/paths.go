@@ -31,7 +31,7 @@ const (
 // layout lists all that Gale keeps directly under the root. A password closes these, and whatever is below them.
 var layout = []string{
 	stormsDir, assignmentsDir, workerbeatsDir, errorsDir, supervisorsDir, nimbusesDir, leaderLockDir, replicasDir, journalsDir, statesDir, epochNode,
-	drainsNode, historyNode, blobsDir, rollNode,
+	drainsNode, historyNode, blobsDir, rollNode, storesDir,
 }
 
 // paths is the root, without a trailing slash. The library has no chroot.

@@ -147,18 +147,24 @@ func (s *stateCommands) save() *cobra.Command {
 
 func (s *stateCommands) restore() *cobra.Command {
 	var folder, forgotten string
+	var isMove, isCopy bool
 	command := &cobra.Command{
 		Use:   "restore NAME [SAVEPOINT | --from FOLDER]",
 		Short: "Set the state that the next topology of a name starts from",
 		Long: `Set the state that the next topology of a name starts from, in place of its last checkpoint: a savepoint, or a folder
 that "storm state export" wrote, or that a program kept with --gale-state. With neither, it is the state that supervisors
-hold and that ZooKeeper has forgotten. No topology may have the name.`,
+hold and that ZooKeeper has forgotten. No topology may have the name.
+
+If the folder has rows that a sink may not have written, say whether this is a --move or a --copy.`,
 		Args: func(command *cobra.Command, arguments []string) error {
 			if len(arguments) > 1 && (command.Flags().Changed("from") || command.Flags().Changed("forgotten")) {
 				return errors.New("restore takes one of a savepoint, --from and --forgotten")
 			}
 			if command.Flags().Changed("from") && folder == "" {
 				return errors.New("--from needs a folder")
+			}
+			if (isMove || isCopy) && folder == "" {
+				return errors.New("--move and --copy go only with --from")
 			}
 			return takes(1, 2)(command, arguments)
 		},
@@ -167,7 +173,8 @@ hold and that ZooKeeper has forgotten. No topology may have the name.`,
 			discardRows := config.DiscardRows.Get(conf)
 			var restored manifest.Checkpoint
 			if folder != "" {
-				restored, err = export.Restore(ctx, nimbus, name, folder, discardRows)
+				options := export.Options{Purpose: purposeOf(isMove, isCopy), DiscardRows: discardRows}
+				restored, err = export.Restore(ctx, nimbus, name, folder, options)
 			} else {
 				source := thriftapi.StateSource{Savepoint: savepoint, Forgotten: forgotten, DiscardRows: discardRows}
 				restored, err = nimbus.RestoreState(ctx, name, source)
@@ -181,8 +188,21 @@ hold and that ZooKeeper has forgotten. No topology may have the name.`,
 	}
 	command.Flags().StringVar(&folder, "from", "", "restore an exported `FOLDER`, or one of --gale-state")
 	command.Flags().StringVar(&forgotten, "forgotten", "", "restore the forgotten state with this `ID`, if there are several")
+	command.Flags().BoolVar(&isMove, "move", false, "the folder's topology has stopped for good, and this one takes its place")
+	command.Flags().BoolVar(&isCopy, "copy", false, "the folder's topology, or another restore of the folder, may run beside this one")
 	command.MarkFlagsMutuallyExclusive("from", "forgotten")
+	command.MarkFlagsMutuallyExclusive("move", "copy")
 	return command
+}
+
+func purposeOf(isMove, isCopy bool) export.Purpose {
+	switch {
+	case isMove:
+		return export.Move
+	case isCopy:
+		return export.Copy
+	}
+	return export.Unstated
 }
 
 func (s *stateCommands) export() *cobra.Command {

@@ -65,7 +65,7 @@ func Combine(previous *Manifest, header Header, parts []Part) (*Manifest, error)
 	}
 	m := &Manifest{
 		Version: Version, Run: header.Run, Number: header.Number, Time: header.Time.UTC(),
-		Components: map[string]Component{}, Writers: map[int]Serials{}, Standings: standingsOf(parts),
+		Components: map[string]Component{}, Writers: map[int]Serials{}, Standings: standingsOf(parts), Copy: previous.Copy,
 	}
 	tasks := map[string][]TaskPart{}
 	for _, part := range parts {

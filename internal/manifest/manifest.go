@@ -33,6 +33,9 @@ type Manifest struct {
 	Writers map[int]Serials `json:"writers,omitempty"`
 	// Standings say how far the spouts and the sinks had got.
 	Standings Standings `json:"standings,omitempty"`
+	// Copy is a random id that the state was given when it was last restored as a copy, or "". Later checkpoints keep it.
+	// By it a sink tells the rows that it shares with the original from its own.
+	Copy string `json:"copy,omitempty"`
 }
 
 // A Component is what a checkpoint holds of one spout or bolt.

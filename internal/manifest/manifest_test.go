@@ -116,6 +116,13 @@ func TestANamedValueStaysUntilDeletedAndTheLowestTaskWins(t *testing.T) {
 	}
 }
 
+func TestACopysIDIsKeptByLaterCheckpoints(t *testing.T) {
+	next, err := Combine(&Manifest{Copy: "id"}, Header{Run: 2, Number: 2}, nil)
+	if err != nil || next.Copy != "id" {
+		t.Errorf("got %+v, %v", next, err)
+	}
+}
+
 func TestWhatIsNoLongerDeclaredIsLeftOut(t *testing.T) {
 	header, parts := example()
 	first := combine(t, nil, header, parts)

@@ -65,6 +65,8 @@ type RunFacts struct {
 	IsFresh bool
 	// Restored is the number of the checkpoint, or 0.
 	Restored int64
+	// Copy is the id that the state was given when it was last restored as a copy, or "".
+	Copy string
 }
 
 // A Task is what outlives the instances of one task's component.

@@ -11,7 +11,7 @@ import (
 // A Batch is rows that a checkpoint has committed. It is safe for concurrent use until Write returns.
 type Batch[T any] struct {
 	// Writer names the series of batches that this one belongs to. It has at most 100 of the characters a-z, 0-9 and "-".
-	// No other sink, task or topology shares it, and it is new after a fresh start or a return to a savepoint.
+	// No other sink, task or running topology shares it, and it is new after a fresh start or a return to a savepoint.
 	Writer string
 	// Number is positive, and higher than that of the writer's earlier batches. There are gaps.
 	Number int64

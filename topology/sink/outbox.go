@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/graph"
 	"github.com/galestream/gale/internal/keyed"
 	"github.com/galestream/gale/internal/program"
@@ -35,12 +34,12 @@ var (
 
 // A header describes a stored batch.
 type header struct {
-	// Topology is the name of the one whose batch it is. It is empty in local mode, whose state moves and is not copied.
-	Topology string
-	Era      int64
-	Rows     int
-	Chunks   int
-	Bytes    int64
+	// Copy is the id of the copy of the state in which the batch was opened, or "" if the state had never been copied.
+	Copy   string
+	Era    int64
+	Rows   int
+	Chunks int
+	Bytes  int64
 	// Schema is that of the rows' type.
 	Schema string
 	// Refused lists, in order, the rows that have gone to FailuresTo.
@@ -80,12 +79,12 @@ type parcel struct {
 
 // An outbox is a task's undelivered batches.
 type outbox struct {
-	// The task's own batches have this key, topology, writer, era and schema.
-	key      keyed.Key
-	topology string
-	writer   string
-	era      int64
-	schema   string
+	// The task's own batches have this key, id of the copy, writer, era and schema.
+	key    keyed.Key
+	copyID string
+	writer string
+	era    int64
+	schema string
 
 	// checkpoint is the next that the task will pass, and serial counts the batches that were opened for it.
 	checkpoint, serial int64
@@ -104,11 +103,9 @@ func openOutbox(task *topology.Task, rowSchema string) *outbox {
 	surroundings, component := surroundingsOf(task), componentOf(task)
 	state, _ := surroundings.State().(*keyed.Task)
 	run, tasks := surroundings.Run(), component.Tasks.Len()
-	o := &outbox{writer: writerName(run.Lineage, component.ID, task.Index(), tasks), schema: rowSchema, checkpoint: run.Restored + 1}
+	writer := writerName(run.Lineage, component.ID, task.Index(), tasks)
+	o := &outbox{copyID: run.Copy, writer: writer, schema: rowSchema, checkpoint: run.Restored + 1}
 	o.key = keyed.NewKey(state, (*program.Task)(task).OwnHash(), value.AppendKey(nil, value.AppendString(nil, o.writer)))
-	if !surroundings.IsLocal {
-		o.topology = config.TopologyName.Get(component.Config)
-	}
 	o.inherit(state)
 
 	current, _ := eras.Get(state, currentEra)
@@ -127,7 +124,7 @@ func (o *outbox) inherit(state *keyed.Task) {
 		key = key.WithBytes(slices.Clone(key.Bytes()))
 		stored, _ := value.FromKey(key.Bytes()).At(0).Any().(string)
 		for number, h := range headers.All(key) {
-			writer := inheritedWriter(stored, h.Topology, o.topology)
+			writer := inheritedWriter(stored, h.Copy, o.copyID)
 			o.closed = append(o.closed, &parcel{header: h, key: key, writer: writer, number: number})
 			o.closedBytes += h.Bytes
 			o.rows += int64(h.rowsLeft())
@@ -156,7 +153,7 @@ func (o *outbox) add(row []byte) {
 	if o.open == nil {
 		o.serial++
 		o.open = &parcel{
-			header: header{Topology: o.topology, Era: o.era, Schema: o.schema}, key: o.key, writer: o.writer,
+			header: header{Copy: o.copyID, Era: o.era, Schema: o.schema}, key: o.key, writer: o.writer,
 			number: o.checkpoint*numbersPerCheckpoint + o.serial, openedAt: time.Now(),
 		}
 	}

@@ -62,10 +62,10 @@ func TestTheUndeliveredRowsOfVersion1AreDelivered(t *testing.T) {
 			testenv.Must(t, local.Close())
 		}
 		want := []string{
-			"out-76f299675f0e50259ea1-1of2 1000001 [1 14]",
-			"out-76f299675f0e50259ea1-2of2 1000001 [0 2 4 5 6 7 8]",
-			"out-76f299675f0e50259ea1-2of2 1000002 [9 10 11 12 13 15 16 17]",
-			"out-76f299675f0e50259ea1-2of2 1000003 [18 19]",
+			"out-9acc5e275021c58cc863-1of2 1000001 [0 2 4 5 6 7 8]",
+			"out-9acc5e275021c58cc863-2of2 1000001 [1 14]",
+			"out-9acc5e275021c58cc863-1of2 1000002 [9 10 11 12 13 15 16 17]",
+			"out-9acc5e275021c58cc863-1of2 1000003 [18 19]",
 		}
 		if diff := cmp.Diff(want, r.batches.All()); diff != "" {
 			t.Errorf("the batches (-want +got):\n%s", diff)

@@ -21,16 +21,17 @@ func writerName(lineage, component string, index, tasks int) string {
 	return strings.TrimPrefix(fmt.Sprintf("%s-%x-%dof%d", readable, digest[:digestBytes], index+1, tasks), "-")
 }
 
-// inheritedWriter returns the name under which the topology called heir delivers a batch that owner's writer has stored.
+// inheritedWriter returns the name under which a stored batch is delivered. openedIn is the id of the copy in which the
+// batch was opened, and current is that of the copy which delivers it. State that was never copied has the id "".
 //
-// A batch keeps its writer, so that the store skips it if it has it already. But state that is restored under another name
-// is a copy, and its original may still run. If the two shared a writer, the store would take only the first of their batches
-// with each number, though the other may have more rows, or be for another table. Local mode has no name, and is no copy.
-func inheritedWriter(writer, owner, heir string) string {
+// A batch keeps its writer through a restart, a move or a rename, so that the store skips it if it has it already. But a
+// copy runs beside its original, and perhaps beside other copies. If they shared a writer, the store would take only the first
+// of their batches with each number, though another may have more rows, or be for another table.
+func inheritedWriter(writer, openedIn, current string) string {
 	const digestBytes = 8
-	if owner == heir || owner == "" || heir == "" {
+	if openedIn == current {
 		return writer
 	}
-	digest := sha256.Sum256([]byte(heir))
+	digest := sha256.Sum256([]byte(current))
 	return fmt.Sprintf("%s-%x", writer, digest[:digestBytes])
 }

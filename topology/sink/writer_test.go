@@ -10,14 +10,14 @@ func TestOnlyACopyOfATopologyDeliversUnderOtherWriters(t *testing.T) {
 	if got := writerName("lineage", "Out!", 1, 4); got != writer {
 		t.Errorf("the writer is %s, want %s", got, writer)
 	}
-	for _, c := range []struct{ owner, heir, want string }{
-		{"orders", "orders", writer},
-		{"", "orders", writer},
-		{"orders", "", writer},
-		{"orders", "copy", writer + "-6f5a6034e770acbf"},
+	for _, c := range []struct{ openedIn, current, want string }{
+		{"", "", writer},
+		{"copy", "copy", writer},
+		{"", "copy", writer + "-6f5a6034e770acbf"},
+		{"earlier", "copy", writer + "-6f5a6034e770acbf"},
 	} {
-		if got := inheritedWriter(writer, c.owner, c.heir); got != c.want {
-			t.Errorf("%q delivers a batch of %q as %s, want %s", c.heir, c.owner, got, c.want)
+		if got := inheritedWriter(writer, c.openedIn, c.current); got != c.want {
+			t.Errorf("the copy %q delivers a batch of %q as %s, want %s", c.current, c.openedIn, got, c.want)
 		}
 	}
 	longest := inheritedWriter(writerName("lineage", strings.Repeat("x", 200), 999_999, 1_000_000), "orders", "copy")

@@ -58,6 +58,9 @@ func openBucket(conf config.Config, name, path string) (shelf, error) {
 }
 
 func (b bucket) key(state vault.State, name string) string {
+	if state == topOfShelf {
+		return b.prefix + name
+	}
 	return b.prefix + state.Name + "/" + state.ID + "/" + name
 }
 

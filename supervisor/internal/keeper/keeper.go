@@ -36,7 +36,7 @@ type Keeper struct {
 	Setup
 	own disk
 	// shared is nil without gale.state.url.
-	shared shelf
+	shared *ownedStore
 	remote *vault.Remote
 	puts   turns
 }
@@ -48,14 +48,17 @@ func New(s Setup) (*Keeper, error) {
 		return nil, err
 	}
 	remote := vault.ForSupervisor(s.Config, s.Self, s.Cluster.StatePeers)
-	return &Keeper{Setup: s, own: disk{root: s.Dir}, shared: shared, remote: remote}, nil
+	k := &Keeper{Setup: s, own: disk{root: s.Dir}, remote: remote}
+	if shared != nil {
+		k.shared = newOwnedStore(shared, s)
+	}
+	return k, nil
 }
 
 // Run sweeps and repairs until ctx ends. Each has its own goroutine, so that a long repair does not let a disk fill.
 func (k *Keeper) Run(ctx context.Context) {
 	defer k.remote.Close()
 	ownSweep := &growthWatch{list: k.own.listAll, sweep: (&sweeper{Keeper: k, shelf: k.own}).pass}
-	sharedSweep := &sweeper{Keeper: k, shelf: k.shared}
 	repairs := &repairer{Keeper: k}
 	var loops sync.WaitGroup
 	loops.Go(func() {
@@ -72,11 +75,21 @@ func (k *Keeper) Run(ctx context.Context) {
 		k.repeat(ctx, handoverInterval, "cannot copy all of this node's state to others", (&leaver{Keeper: k}).pass)
 	})
 	if k.shared != nil {
+		sharedSweep := &sweeper{Keeper: k, shelf: k.shared}
+		loops.Go(func() { k.keepOwning(ctx) })
 		loops.Go(func() {
 			k.repeat(ctx, config.StateRepairInterval.Get(k.Config), "cannot delete all old files in the shared store", sharedSweep.passIfChosen)
 		})
 	}
 	loops.Wait()
+}
+
+// keepOwning begins at once, so that a supervisor has its proof even if it runs only for a moment.
+func (k *Keeper) keepOwning(ctx context.Context) {
+	first, cancel := context.WithTimeout(ctx, passTimeout)
+	_ = k.shared.keepProof(first) // a failure that lasts is logged below
+	cancel()
+	k.repeat(ctx, config.StateSweepInterval.Get(k.Config), "cannot use the shared store", k.shared.keepProof)
 }
 
 const (

@@ -53,12 +53,13 @@ func (k *Keeper) targetOf(r *http.Request, parts ...string) (target, error) {
 		}
 	}
 	t := target{k.own, vault.State{Name: r.PathValue("name"), ID: r.PathValue("id")}, r.PathValue("file")}
-	if r.URL.Query().Get(vault.SharedParameter) == "true" {
-		t.shelf = k.shared
+	if r.URL.Query().Get(vault.SharedParameter) != "true" {
+		return t, nil
 	}
-	if t.shelf == nil {
+	if k.shared == nil {
 		return target{}, web.WithStatus(http.StatusBadRequest, fmt.Errorf("this supervisor has no %s", config.StateURL.Name))
 	}
+	t.shelf = k.shared
 	return t, nil
 }
 

@@ -29,6 +29,9 @@ type shelf interface {
 	tidy(state vault.State, isDropped bool)
 }
 
+// topOfShelf stands for a state in a call about a file that belongs to none.
+var topOfShelf vault.State
+
 // sumOf reads a file of a shelf.
 func sumOf(ctx context.Context, s shelf, state vault.State, name string) (manifest.File, error) {
 	file, err := s.open(ctx, state, name)

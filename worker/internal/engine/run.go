@@ -23,6 +23,8 @@ type Run struct {
 	// Restored is the number of the checkpoint that the run starts from, and Standings are that checkpoint's.
 	Restored  int64
 	Standings manifest.Standings
+	// Copy is that checkpoint's [manifest.Manifest.Copy].
+	Copy string
 	// Lineage names the unbroken series of checkpoints that the run belongs to, in 26 characters of [a-z0-9]. Within one
 	// lineage, no checkpoint's number is committed twice. It is new after a drop, a fresh start or a restore.
 	Lineage string
@@ -277,7 +279,7 @@ func (t *task) runFacts() program.RunFacts {
 	if r == nil {
 		return program.RunFacts{}
 	}
-	return program.RunFacts{Lineage: r.Lineage, IsFresh: r.Fresh, Restored: r.Restored}
+	return program.RunFacts{Lineage: r.Lineage, IsFresh: r.Fresh, Restored: r.Restored, Copy: r.Copy}
 }
 
 // noteChange asks for a checkpoint, once between two barriers. It is for the task's own goroutine.

@@ -103,7 +103,7 @@ func (r *run) open(claim Claim) error {
 		r.committed = r.newCommittedState(restored, tasks)
 	}
 	if restored != nil {
-		r.restored, r.standings = restored.Number, restored.Standings
+		r.restored, r.standings, r.copyID = restored.Number, restored.Standings, restored.Copy
 	}
 	if declaresOtherwise(restored, r.setup.Graph) {
 		r.Changed()

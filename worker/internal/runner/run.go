@@ -37,6 +37,8 @@ type run struct {
 	// restored is the number of the checkpoint that the run starts from, and standings are that checkpoint's.
 	restored  int64
 	standings manifest.Standings
+	// copyID is that checkpoint's [manifest.Manifest.Copy].
+	copyID string
 	// downloads counts the bytes that have been fetched, once the files are known. upgraded counts entries.
 	downloads atomic.Pointer[func() int64]
 	upgraded  atomic.Int64
@@ -78,7 +80,7 @@ func (r *run) begin() {
 		r.links.Dial()
 	}
 	r.setup.Engine.BeginRun(engine.Run{
-		State: r.state, Events: r, Lineage: r.claim.Lineage, Fresh: r.claim.Fresh, Restored: r.restored, Standings: r.standings,
+		State: r.state, Events: r, Lineage: r.claim.Lineage, Fresh: r.claim.Fresh, Restored: r.restored, Standings: r.standings, Copy: r.copyID,
 	})
 	if r.committed != nil {
 		r.desk = r.openQueryDesk()

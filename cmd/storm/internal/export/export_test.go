@@ -63,7 +63,7 @@ func (c *cluster) ReadStateFile(_ context.Context, _ string, f manifest.File, of
 
 func TestTheSampleIsRestoredUnderNewNamesAndExportedFromTheWholeCopy(t *testing.T) {
 	c, dir := &cluster{files: map[string][]byte{}}, filepath.Join(t.TempDir(), "again")
-	_, err := Restore(t.Context(), c, "t", "testdata/exported", false)
+	_, err := Restore(t.Context(), c, "t", "testdata/exported", Options{})
 	testenv.Must(t, err)
 	_, err = Write(t.Context(), c, "t", "", dir)
 	testenv.Must(t, err)
@@ -83,7 +83,7 @@ func TestTheSampleIsRestoredUnderNewNamesAndExportedFromTheWholeCopy(t *testing.
 
 	testenv.Must(t, os.Truncate(filepath.Join(dir, table.File), 2))
 	untouched := &cluster{files: map[string][]byte{}}
-	if _, err := Restore(t.Context(), untouched, "t", dir, false); err == nil || !strings.Contains(err.Error(), table.File) || len(untouched.files) > 0 {
+	if _, err := Restore(t.Context(), untouched, "t", dir, Options{}); err == nil || !strings.Contains(err.Error(), table.File) || len(untouched.files) > 0 {
 		t.Errorf("a cut file gave %v, after %d uploads", err, len(untouched.files))
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 // restoreLocal restores the last checkpoint in a folder of --gale-state. It holds the folder's lock meanwhile, so the
 // program is not running: one that ran on would commit what the cluster then did again.
-func restoreLocal(ctx context.Context, nimbus Nimbus, name, dir string, discardRows bool) (manifest.Checkpoint, error) {
+func restoreLocal(ctx context.Context, nimbus Nimbus, name, dir string, options Options) (manifest.Checkpoint, error) {
 	folder, err := vault.Folder(dir)
 	if err != nil {
 		return manifest.Checkpoint{}, fmt.Errorf("a folder of --gale-state is restored only once its program has stopped: %w", err)
@@ -34,5 +34,5 @@ func restoreLocal(ctx context.Context, nimbus Nimbus, name, dir string, discardR
 	if err != nil {
 		return manifest.Checkpoint{}, fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	return restore(ctx, nimbus, name, *checkpoint, folder.Dir(), discardRows)
+	return restore(ctx, nimbus, name, *checkpoint, folder.Dir(), options)
 }

@@ -14,26 +14,36 @@ import (
 	"github.com/galestream/gale/thriftapi"
 )
 
+// Options are the user's choices for [Restore].
+type Options struct {
+	Purpose Purpose
+	// DiscardRows gives up the name's present state even if that has rows which a sink has yet to write.
+	DiscardRows bool
+}
+
 // Restore makes an exported folder, or one of local mode, the state of a name. Until its last step, the name keeps the
-// state that it had. Without discardRows, nimbus refuses if that has rows which a sink has yet to write.
-func Restore(ctx context.Context, nimbus Nimbus, name, dir string, discardRows bool) (manifest.Checkpoint, error) {
+// state that it had.
+func Restore(ctx context.Context, nimbus Nimbus, name, dir string, options Options) (manifest.Checkpoint, error) {
 	if vault.IsFolder(dir) {
-		return restoreLocal(ctx, nimbus, name, dir, discardRows)
+		return restoreLocal(ctx, nimbus, name, dir, options)
 	}
 	checkpoint, err := readIndex(dir)
 	if err != nil {
 		return checkpoint, err
 	}
-	return restore(ctx, nimbus, name, checkpoint, dir, discardRows)
+	return restore(ctx, nimbus, name, checkpoint, dir, options)
 }
 
 // restore uploads a checkpoint whose files are in dir.
-func restore(ctx context.Context, nimbus Nimbus, name string, checkpoint manifest.Checkpoint, dir string, discardRows bool) (manifest.Checkpoint, error) {
+func restore(ctx context.Context, nimbus Nimbus, name string, checkpoint manifest.Checkpoint, dir string, options Options) (manifest.Checkpoint, error) {
 	m, err := readChecked(dir, checkpoint)
 	if err != nil {
 		return checkpoint, err
 	}
-	run, err := nimbus.BeginStateImport(ctx, name, discardRows)
+	if err := options.Purpose.applyTo(m); err != nil {
+		return checkpoint, err
+	}
+	run, err := nimbus.BeginStateImport(ctx, name, options.DiscardRows)
 	if err != nil {
 		return checkpoint, err
 	}
@@ -54,7 +64,7 @@ func restore(ctx context.Context, nimbus Nimbus, name string, checkpoint manifes
 	if err != nil {
 		return checkpoint, err
 	}
-	return nimbus.RestoreState(ctx, name, thriftapi.StateSource{Imported: &checkpoint, DiscardRows: discardRows})
+	return nimbus.RestoreState(ctx, name, thriftapi.StateSource{Imported: &checkpoint, DiscardRows: options.DiscardRows})
 }
 
 // readIndex returns the checkpoint that an exported folder has.
