@@ -49,8 +49,7 @@ type fileSource[T any] struct {
 	// hasOneReader is set where tasks cannot share the files: they could not hand over one that is renamed.
 	hasOneReader bool
 	disorder     time.Duration
-	// hasReadPast is false while all records have been from the future, as under a test's clock. They are then believed.
-	hasReadPast bool
+	times        timeJudge
 
 	out stream.Output[T]
 	// scannedAt is zero while the files need to be scanned before anything else is done.
@@ -186,11 +185,15 @@ func (s *fileSource[T]) readSome(ctx context.Context) error {
 		if len(s.cursors) >= maxOpenFiles && s.cursors[t] == nil && !t.latest.IsZero() {
 			lines, budget = linesPerCall, 0
 		}
+		hadReadPast := s.times.hasReadPast
 		err := s.readFrom(ctx, t, lines)
 		if s.hasWork(t) {
 			heap.Fix(&s.queue, 0)
 		} else {
 			heap.Pop(&s.queue)
+		}
+		if s.times.hasReadPast != hadReadPast {
+			heap.Init(&s.queue) // other files' times may have been taken back
 		}
 		if err != nil {
 			return err
@@ -226,13 +229,10 @@ func (s *fileSource[T]) Watermark(context.Context) (watermark time.Time, idle bo
 		}
 	}
 	s.task.SetWatermarkHolder(holder)
-	switch {
-	case !earliest.IsZero():
-		return earliest.Add(-s.disorder), false
-	case !latest.IsZero():
-		return latest.Add(-s.disorder), s.options.mayBeIdle
+	if !earliest.IsZero() {
+		return s.times.watermark(earliest, s.disorder), false
 	}
-	return time.Time{}, s.options.mayBeIdle
+	return s.times.watermark(latest, s.disorder), s.options.mayBeIdle
 }
 
 func (s *fileSource[T]) Close(context.Context) error {

@@ -15,9 +15,6 @@ import (
 // maxOpenFiles is how many files one task keeps open, to merge them by event time.
 const maxOpenFiles = 256
 
-// maxClockLead is how far a followed record's time may be ahead of this machine's clock, and still move the watermark.
-const maxClockLead = time.Hour
-
 // A cursor reads the records of an open file.
 type cursor[T any] struct {
 	*openFile
@@ -55,27 +52,9 @@ func (s *fileSource[T]) readFrom(ctx context.Context, t *trackedFile, lines int)
 			return s.forGood(err)
 		}
 		t.mark = c.mark()
-		if eventTime.After(t.latest) {
-			s.moveTime(t, c, eventTime)
-		}
+		s.times.note(s.task, &t.inputTime, place{c.found.path, line.number}, eventTime, s.scannedAt)
 	}
 	return nil
-}
-
-// moveTime takes a record's time as its file's, unless it comes from a wrong clock. A watermark never goes back, so such
-// a time would make all that a followed file gets from then on late.
-func (s *fileSource[T]) moveTime(t *trackedFile, c *cursor[T], eventTime time.Time) {
-	isInFuture := eventTime.After(s.scannedAt.Add(maxClockLead))
-	s.hasReadPast = s.hasReadPast || !isInFuture
-	if !isInFuture || !s.isFollowed || !s.hasReadPast {
-		t.latest = eventTime
-		return
-	}
-	if !t.hasHadWrongClock {
-		t.hasHadWrongClock = true
-		s.task.ReportError(fmt.Errorf("line %d of %s has the time %s, over an hour in the future: such records are passed on, but end no window",
-			c.lines, c.found.path, eventTime.Format(time.RFC3339)))
-	}
 }
 
 // passOn emits a line's record, or rejects it. It returns an error if it could do neither.

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// A strayQuote is a quote in a followed CSV file that is still open at the file's end, with good rows after it. Its cell
-// may only be half written, so the writer has settleTime to close it.
+// A strayQuote is a quote in a followed CSV file, or a pipe, that is still open where the text ends, with good rows after it.
+// Its cell may only be half written, so the writer has settleTime to close it.
 type strayQuote struct {
 	// offset is the file's position before the quote's row. Once the position has moved on, the quote is forgotten.
 	offset int64
@@ -35,8 +35,13 @@ func (s *fileSource[T]) passStrayQuote(t *trackedFile, c *cursor[T], end error) 
 	if !t.isQuoteOverdue(s.scannedAt) {
 		return textLine{}, end
 	}
-	c.hasRest = false
-	return c.take(indexLineBreak(rest), errUnclosedQuote), nil
+	return c.takeStrayLine(), nil
+}
+
+// takeStrayLine reads the first line of an unfinished row as a bad one.
+func (s *scanner) takeStrayLine() textLine {
+	s.hasRest = false
+	return s.take(indexLineBreak(s.buf[s.start:]), errUnclosedQuote)
 }
 
 // holdsRecord reports whether a whole line of an unfinished row, other than its first, is a good record by itself.

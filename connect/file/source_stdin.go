@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -54,9 +55,16 @@ type stdinSource[T any] struct {
 	input *pipedInput[T]
 	// emitted counts the lines that were passed on, and sealed those that the checkpoint sealedIn covers.
 	emitted, sealed, sealedIn int64
+
+	disorder time.Duration
+	times    timeJudge
+	reached  inputTime
 }
 
-var _ topology.CheckpointSpout = (*stdinSource[string])(nil)
+var (
+	_ topology.CheckpointSpout = (*stdinSource[string])(nil)
+	_ stream.TimedSource       = (*stdinSource[string])(nil)
+)
 
 func (*stdinSource[T]) Keeps() []topology.State { return []topology.State{storedNumbers} }
 
@@ -107,6 +115,7 @@ func (s *stdinSource[T]) Next(ctx context.Context) error {
 }
 
 func (s *stdinSource[T]) emitSome() error {
+	now := time.Now()
 	for range linesPerCall {
 		line, isReady, err := s.input.line(s.emitted)
 		if isEnd(err) {
@@ -118,13 +127,20 @@ func (s *stdinSource[T]) emitSome() error {
 		if !isReady {
 			return nil
 		}
-		_, err = passOn(s.out, s.input.decode, stdinName, line)
+		eventTime, err := passOn(s.out, s.input.decode, stdinName, line)
 		if err != nil {
 			return topology.Permanent(err)
 		}
+		s.times.note(s.task, &s.reached, place{stdinName, line.number}, eventTime, now)
 		s.emitted++
 	}
 	return nil
+}
+
+func (s *stdinSource[T]) UseEventTime(disorder time.Duration) { s.disorder = disorder }
+
+func (s *stdinSource[T]) Watermark(context.Context) (watermark time.Time, idle bool) {
+	return s.times.watermark(s.reached.latest, s.disorder), s.input == nil
 }
 
 func (s *stdinSource[T]) BeforeCheckpoint(_ context.Context, checkpoint int64) error {
@@ -173,8 +189,17 @@ func (p *pipedInput[T]) read(ctx context.Context, raw io.Reader, format Format[T
 	if err != nil {
 		return err
 	}
+	if format.isCSV && text.err == nil {
+		var watch *quoteWatch
+		watch, p.decode = watchQuotes(text, p.decode)
+		defer watch.close()
+	}
 	for {
 		line, err := text.next()
+		if errors.Is(err, errQuoteOverdue) {
+			text.err = nil
+			line, err = text.takeStrayLine(), nil
+		}
 		if err != nil {
 			return err
 		}

@@ -36,10 +36,9 @@ type trackedFile struct {
 	// mayRecover says that the obstacle lay in the system and not in the file, so it may go while the file stays the same.
 	mayRecover bool
 	stray      strayQuote
-	// hasHadWrongClock says that a record from the future has been reported.
-	hasHadWrongClock bool
-	// latest is the latest event time of its records, and busyAt the last scan at which it had any to read.
-	latest, busyAt time.Time
+	inputTime
+	// busyAt is the last scan at which it had any records to read.
+	busyAt time.Time
 	// rank is its place in the order of [compareFiles].
 	rank int
 }

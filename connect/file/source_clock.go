@@ -1,0 +1,85 @@
+package file
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/galestream/gale/topology"
+)
+
+// maxClockLead is how far a record's time may be ahead of this machine's clock, and still move the watermark.
+const maxClockLead = time.Hour
+
+// An inputTime is how far one file, or standard input, has got in event time.
+type inputTime struct {
+	// latest is the latest time of its records that is believed, and latestPlace is that record's.
+	latest      time.Time
+	latestPlace place
+	// hasHadWrongClock says that a record from the future has been reported.
+	hasHadWrongClock bool
+}
+
+// A place is a line of an input.
+type place struct {
+	input string
+	line  int64
+}
+
+// A timeJudge decides which event times move a source's watermark. A watermark never goes back, so one time from a wrong
+// clock would make all later records late.
+//
+// Times in the future are believed only while the source has read no others, as with made-up data or under a test's clock.
+type timeJudge struct {
+	hasReadPast, hasGivenWatermark bool
+	// onTrust are the inputs whose times are in the future, and can still be taken back since no watermark has told of them.
+	onTrust []*inputTime
+}
+
+// note takes in a record's event time, which is zero if it has none.
+func (j *timeJudge) note(task *topology.Task, input *inputTime, at place, eventTime, now time.Time) {
+	mayTakeBack := len(j.onTrust) > 0 && !eventTime.IsZero()
+	if !eventTime.After(input.latest) && !mayTakeBack {
+		return
+	}
+	isInFuture := eventTime.After(now.Add(maxClockLead))
+	switch {
+	case !isInFuture:
+		j.hasReadPast = true
+		j.takeBack(task)
+	case j.hasReadPast:
+		input.reportWrongClock(task, at, eventTime)
+		return
+	case input.latest.IsZero() && !j.hasGivenWatermark:
+		j.onTrust = append(j.onTrust, input)
+	}
+	if eventTime.After(input.latest) {
+		input.latest, input.latestPlace = eventTime, at
+	}
+}
+
+func (j *timeJudge) takeBack(task *topology.Task) {
+	for _, input := range j.onTrust {
+		input.reportWrongClock(task, input.latestPlace, input.latest)
+		input.latest = time.Time{}
+	}
+	j.onTrust = nil
+}
+
+// watermark returns the one that goes with an input's latest time, which from then on cannot be taken back.
+func (j *timeJudge) watermark(latest time.Time, disorder time.Duration) time.Time {
+	if latest.IsZero() {
+		return time.Time{}
+	}
+	j.hasGivenWatermark, j.onTrust = true, nil
+	return latest.Add(-disorder)
+}
+
+// reportWrongClock tells of only the first such record of an input.
+func (input *inputTime) reportWrongClock(task *topology.Task, at place, eventTime time.Time) {
+	if input.hasHadWrongClock {
+		return
+	}
+	input.hasHadWrongClock = true
+	task.ReportError(fmt.Errorf("line %d of %s has the time %s, over an hour ahead of the clock: such records are passed on, but do not move the watermark",
+		at.line, at.input, eventTime.Format(time.RFC3339)))
+}
