@@ -62,7 +62,9 @@ func AsError(err error) *Error {
 	return &Error{Kind: Failed, Message: err.Error()}
 }
 
-// Unserved is the error of a call to a function that nobody serves.
+// Unserved is the error of a call to a function that nobody serves. A server knows only what workers have told it since it
+// started, so it cannot say which cause applies.
 func Unserved(function string) *Error {
-	return Errorf(NotServed, "no active topology serves the function %.200q: check its name, and that its topology is running", function)
+	return Errorf(NotServed, "no active topology serves the function %.200q: "+
+		"its topology is not running, or its workers are down or cannot reach this server, or the name is wrong", function)
 }

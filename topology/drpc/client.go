@@ -19,7 +19,8 @@ var (
 	ErrTimeout = calls.ErrTimedOut
 	// ErrNotServed says that no active topology serves the function. Nothing has run.
 	ErrNotServed = calls.ErrNotServed
-	// ErrOverloaded says that the server has all the calls that it takes, or that a state cannot be queried just now. Nothing has run.
+	// ErrOverloaded says that the server has all the calls that it takes, that the function's workers are down, or that a
+	// state cannot be queried just now. Nothing has run.
 	ErrOverloaded = calls.ErrOverloaded
 	// ErrShuttingDown says that the server stopped during the call.
 	ErrShuttingDown = calls.ErrShuttingDown

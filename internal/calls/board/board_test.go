@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -58,6 +59,7 @@ func TestOnlyANewBoardWaitsForAFunctionToBeServed(t *testing.T) {
 		expectEnd(t, early, nil, 0)
 		expectEnd(t, startCall(t.Context(), b, "other", ""), calls.ErrNotServed, 2*time.Second)
 		expectEnd(t, startCall(t.Context(), b, "other", ""), calls.ErrNotServed, 0)
+		w.Receive(link.Message{Verb: link.Withdraw, Offer: 1})
 		w.Close()
 		if len(b.functions) != 0 || len(b.calls) != 0 || b.heldBytes != 0 {
 			t.Errorf("the board keeps %d functions, %d calls and %d bytes", len(b.functions), len(b.calls), b.heldBytes)
@@ -123,6 +125,7 @@ func TestCallsWaitThroughAChangeButNotForEver(t *testing.T) {
 		leaveForAChange := func() {
 			w := attachWorker(b)
 			w.Receive(link.Message{Verb: link.Await, Function: "f"})
+			w.Receive(link.Message{Verb: link.Withdraw, Offer: 1})
 			w.Close()
 		}
 		leaveForAChange()
@@ -131,8 +134,36 @@ func TestCallsWaitThroughAChangeButNotForEver(t *testing.T) {
 		b.Answer(next.given[0].ID, "")
 		expectEnd(t, waiting, nil, 0)
 		next.Close()
-		expectEnd(t, startCall(t.Context(), b, "f", ""), calls.ErrNotServed, 0)
+		expectEnd(t, startCall(t.Context(), b, "f", ""), calls.ErrOverloaded, 0)
 		leaveForAChange()
-		expectEnd(t, startCall(t.Context(), b, "f", ""), calls.ErrNotServed, changePatience)
+		expectEnd(t, startCall(t.Context(), b, "f", ""), calls.ErrOverloaded, changePatience)
+	})
+}
+
+func TestANameIsNotBlamedWhileItsWorkersAreDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(nil, 0)
+		defer b.Close()
+		attachWorker(b).Close()
+		offerQueries(b, 1).Close()
+		time.Sleep(time.Hour)
+		for _, name := range []string{"f", "counts"} {
+			_, err := b.Call(t.Context(), name, "")
+			if !errors.Is(err, calls.ErrOverloaded) || !strings.Contains(err.Error(), "have been down or cut off for 1h0m0s") {
+				t.Errorf("%s: %v", name, err)
+			}
+		}
+
+		// The topology comes back, and is then deactivated or killed.
+		w := attachWorker(b)
+		w.Receive(link.Message{Verb: link.Withdraw, Offer: 1})
+		w.Close()
+		expectEnd(t, startCall(t.Context(), b, "f", ""), calls.ErrNotServed, 0)
+
+		time.Sleep(24 * time.Hour)
+		expectEnd(t, startCall(t.Context(), b, "counts", ""), calls.ErrNotServed, 0)
+		if len(b.functions) != 0 {
+			t.Errorf("the board keeps %d functions", len(b.functions))
+		}
 	})
 }

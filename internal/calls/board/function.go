@@ -3,8 +3,10 @@ package board
 import (
 	"container/list"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/galestream/gale/internal/calls"
 	"github.com/galestream/gale/internal/calls/link"
 )
 
@@ -15,11 +17,13 @@ const (
 	pollerPatience = 10 * time.Second
 	// changePatience is how long calls wait for a topology that is being rebalanced or replaced.
 	changePatience = 30 * time.Second
+	// outageMemory is how long a function whose workers have not come back counts as unavailable, and not as unknown.
+	outageMemory = 24 * time.Hour
 	// maxFunctions bounds the names that are served at once.
 	maxFunctions = 1 << 17
 )
 
-// A function exists while it is served, or has calls in its queue.
+// A function exists while it is served, has calls in its queue, or is expected back.
 type function struct {
 	name   string
 	queue  list.List
@@ -32,6 +36,9 @@ type function struct {
 	changingUntil time.Time
 	// queriedUntil is how long a function is still known as a state, once its last offer of queries has gone.
 	queriedUntil time.Time
+	// downSince is when it last lost a worker that was meant to go on serving it. It is zero once one serves it again,
+	// or has withdrawn it on purpose.
+	downSince time.Time
 	// timer dispatches at the next of those times, and is nil otherwise.
 	timer *time.Timer
 }
@@ -86,7 +93,8 @@ func (b *Board) dispatch(f *function) {
 	for f.queue.Len() > 0 {
 		b.abandon(f.first(), f.absence())
 	}
-	if memory := time.Until(f.queriedUntil); memory > 0 && !b.isClosed {
+	memory := max(time.Until(f.queriedUntil), time.Until(f.downSince.Add(outageMemory)))
+	if memory > 0 && !b.isClosed {
 		b.dispatchAfter(f, memory)
 		return
 	}
@@ -94,6 +102,26 @@ func (b *Board) dispatch(f *function) {
 	if b.functions[f.name] == f {
 		delete(b.functions, f.name)
 	}
+}
+
+// noteDown follows the loss of a worker that did not mean to stop serving f. A private name does not come back.
+func (f *function) noteDown() {
+	if !strings.HasPrefix(f.name, privatePrefix) {
+		f.downSince = time.Now()
+	}
+}
+
+// absence is the error of a call to f while it has no offer. It is a 404 only if nothing says that f will be back, since
+// a caller takes that for a wrong name, or for a key without a value.
+func (f *function) absence() error {
+	switch downFor := time.Since(f.downSince); {
+	case downFor < outageMemory:
+		return calls.Errorf(calls.Overloaded, "the workers that served %.200q have been down or cut off for %v: try again, "+
+			"or see storm describe, unless their topology has been killed", f.name, downFor.Round(time.Second))
+	case time.Now().Before(f.queriedUntil):
+		return errUnavailable
+	}
+	return calls.Unserved(f.name)
 }
 
 func (b *Board) dispatchAfter(f *function, patience time.Duration) {

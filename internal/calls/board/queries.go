@@ -52,15 +52,6 @@ func (f *function) awaitNextRun() {
 var errUnavailable = calls.Errorf(calls.Overloaded,
 	"no worker has been able to read the state for %v, as happens while a topology recovers or changes, or once it is killed: try again", queryPatience)
 
-// absence is the error of a call to f while it has no offer. For a state that is not a 404, which a caller might take
-// for a key without a value.
-func (f *function) absence() error {
-	if time.Now().Before(f.queriedUntil) {
-		return errUnavailable
-	}
-	return calls.Unserved(f.name)
-}
-
 // abandon ends a call that has lost its worker, or can find none. A query starts over instead, for as long as that is worth it.
 func (b *Board) abandon(c *call, cause error) {
 	q := c.query

@@ -109,7 +109,7 @@ func TestAQueryThatNobodyCanAnswerEnds(t *testing.T) {
 		expectEnd(t, startCall(t.Context(), b, "counts", ""), calls.ErrOverloaded, 0)
 
 		// The next gap is waited for as the first was.
-		offerQueries(b, 2).Close()
+		offerQueries(b, 2).Receive(link.Message{Verb: link.Withdraw, Offer: 1})
 		expect(calls.ErrOverloaded)
 		time.Sleep(queryMemory)
 		expectEnd(t, startCall(t.Context(), b, "counts", ""), calls.ErrNotServed, 0)

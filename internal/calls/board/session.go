@@ -67,7 +67,7 @@ func (s *Session) serve(number int, name string, epoch int64) {
 	}
 	f.dropEpochsBefore(epoch)
 	s.offers[number] = &offer{session: s, number: number, function: f, epoch: epoch}
-	f.changingUntil = time.Time{}
+	f.changingUntil, f.downSince = time.Time{}, time.Time{}
 	f.offers = append(f.offers, s.offers[number])
 	b.dispatch(f)
 }
@@ -77,6 +77,7 @@ func (s *Session) await(name string) {
 	defer s.board.mu.Unlock()
 	if f := s.board.functions[name]; f != nil {
 		f.changingUntil = time.Now().Add(changePatience)
+		f.noteDown()
 	}
 }
 
@@ -84,10 +85,17 @@ func (s *Session) await(name string) {
 func (s *Session) withdraw(number int) {
 	s.board.mu.Lock()
 	defer s.board.mu.Unlock()
-	if o := s.offers[number]; o != nil {
-		s.remove(o)
-		s.board.dispatch(o.function)
+	o := s.offers[number]
+	if o == nil {
+		return
 	}
+	// Offers of queries also end with each run, so that says nothing about their topology.
+	isForGood := o.epoch == 0 && !time.Now().Before(o.function.changingUntil)
+	if isForGood {
+		o.function.downSince = time.Time{}
+	}
+	s.remove(o)
+	s.board.dispatch(o.function)
 }
 
 func (s *Session) remove(o *offer) {
@@ -114,7 +122,7 @@ func (s *Session) redirect(id, name string) {
 	c.detach()
 	c.redirects++
 	if c.redirects > maxRedirects {
-		b.abandon(c, calls.Errorf(calls.NotServed, "no task would take the call, as happens while a topology changes: try again"))
+		b.abandon(c, calls.Errorf(calls.Overloaded, "no task would take the call, as happens while a topology changes: try again"))
 	} else {
 		b.enqueue(c, name)
 	}
@@ -139,6 +147,7 @@ func (s *Session) Close() {
 	var changed []*function
 	for _, o := range s.offers {
 		s.remove(o)
+		o.function.noteDown()
 		changed = append(changed, o.function)
 	}
 	for _, c := range s.held {
