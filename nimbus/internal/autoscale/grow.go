@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/galestream/gale/internal/scaling"
+	"github.com/galestream/gale/internal/stats"
 )
 
 // full is the headroom below which machines are.
@@ -185,8 +186,12 @@ func (g *growth) explain(step scaling.Step, scales map[string]float64) string {
 		case !c.Spout || g.wanted[c.ID] == 1 || len(sentences) >= 2*maxExplained:
 		case load.Backlog != nil:
 			sentences = append(sentences, fmt.Sprintf("%s is %.0f records behind its source.", c.ID, load.Backlog.Size))
+		case load.Held > unmeasurable && load.BytesLeft > 0:
+			sentences = append(sentences, fmt.Sprintf("%s is held back nearly all the time, with %s left to read. It is taken to offer %d times its present rate.",
+				c.ID, stats.Size(int64(load.BytesLeft)), blindScale))
 		case load.Held > unmeasurable:
-			sentences = append(sentences, fmt.Sprintf("%s is held back nearly all the time and reports no backlog, so its rate is a guess.", c.ID))
+			sentences = append(sentences, fmt.Sprintf("%s is held back nearly all the time, and does not say how many records wait. "+
+				"It is taken to offer %d times its present rate.", c.ID, blindScale))
 		case load.Held >= heldBack:
 			sentences = append(sentences, fmt.Sprintf("%s is held back %.0f%% of the time.", c.ID, 100*load.Held))
 		}

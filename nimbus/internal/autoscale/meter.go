@@ -114,6 +114,7 @@ func loadOf(c graph.Component, tasks []interval) Load {
 		if c.Spout {
 			load.Rate += max(0, task.rate(func(t stats.Task) float64 { return emitted(c, t) }))
 			load.Backlog = load.Backlog.plus(task)
+			load.BytesLeft += task.now.Metrics[stats.BacklogBytes]
 		}
 		for _, in := range c.Inputs {
 			executed := max(0, task.rate(func(t stats.Task) float64 { return float64(inputOf(t, in).Executed) }))

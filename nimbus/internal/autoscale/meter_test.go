@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -54,6 +55,16 @@ func TestRecordsThatAwaitACheckpointAreNoArrivals(t *testing.T) {
 		source.Metrics = map[string]float64{stats.BacklogRecords: unread, stats.KafkaLag: unread + 100*seconds}
 	})
 	if verdict.Step == nil || verdict.Step.Summary() != "work 1 -> 4 tasks" {
+		t.Errorf("got %+v", verdict.Step)
+	}
+}
+
+func TestASourceWithABacklogInBytesIsNotSaidToReportNone(t *testing.T) {
+	verdict := decideFor(func(_ float64, source, _ *stats.Task) {
+		source.Load.BlockedMillis = source.Millis
+		source.Metrics = map[string]float64{stats.BacklogBytes: 1.2e9}
+	})
+	if verdict.Step == nil || !strings.Contains(verdict.Step.Reason, "1.2 GB left to read") || strings.Contains(verdict.Step.Reason, "no backlog") {
 		t.Errorf("got %+v", verdict.Step)
 	}
 }

@@ -30,6 +30,8 @@ type Load struct {
 	HottestKey float64
 	// Backlog is nil unless a spout reports how far behind its source it is.
 	Backlog *Backlog
+	// BytesLeft is what a spout says that it has yet to read. It tells nothing of how many records that is.
+	BytesLeft float64
 	// Undelivered is the rows that a sink has yet to write, while its store holds it up.
 	Undelivered float64
 }
@@ -87,6 +89,7 @@ func (l Load) plus(later Load, weight float64) Load {
 	l.Busiest += weight * later.Busiest
 	l.Held += weight * later.Held
 	l.Stuck, l.HottestKey, l.Undelivered = later.Stuck, later.HottestKey, later.Undelivered
+	l.BytesLeft = later.BytesLeft
 	if later.Backlog != nil {
 		backlog := *later.Backlog
 		backlog.Growth *= weight
