@@ -190,6 +190,7 @@ func TestACrashIsFoundInALogThatWasRotated(t *testing.T) {
 
 func TestARecoveredPanicIsNotTakenForTheCauseOfAnExit(t *testing.T) {
 	c := newCluster(t)
-	report := c.newTopology("recovering", recovering).assign(c.startNode(), 0).awaitError("exited with status 2").Text
-	equal(t, "the first line", firstLine(report), "the worker exited with status 2. Its last output:")
+	report := c.newTopology("recovering", recovering).assign(c.startNode(), 0).awaitError("exited with status 2")
+	equal(t, "the first line", firstLine(report.Text), "the worker exited with status 2. Its last output:")
+	equal(t, "the headline", report.Headline, "the worker exited with status 2")
 }

@@ -27,20 +27,20 @@ type topologyError struct {
 	stats.ErrorReport
 }
 
-func (r *reporter) report(topologyID string, port int, text string) {
+func (r *reporter) report(topologyID string, port int, text, headline string) {
 	r.log.Error("a slot has failed", "port", port, "topology", topologyID, "error", text)
-	r.enqueue(topologyID, port, text)
+	r.enqueue(topologyID, port, text, headline)
 }
 
 // reportBlob is for a failure that belongs to no slot.
 func (r *reporter) reportBlob(topologyID, text string) {
 	r.log.Error("a blob is out of date", "topology", topologyID, "error", text)
-	r.enqueue(topologyID, 0, text)
+	r.enqueue(topologyID, 0, text, "")
 }
 
-func (r *reporter) enqueue(topologyID string, port int, text string) {
+func (r *reporter) enqueue(topologyID string, port int, text, headline string) {
 	report := stats.ErrorReport{Text: text, Time: time.Now(), Host: r.host, Port: port}
-	report.Crash = strings.HasPrefix(text, stats.WorkerDeath)
+	report.Crash, report.Headline = strings.HasPrefix(text, stats.WorkerDeath), headline
 	select {
 	case r.queue <- topologyError{topologyID, report}:
 	default:
@@ -56,8 +56,7 @@ func (r *reporter) run(ctx context.Context) {
 		case e := <-r.queue:
 			err := r.state.ReportError(ctx, e.topologyID, zkstate.SystemComponent, e.ErrorReport)
 			if err != nil && ctx.Err() == nil && !errors.Is(err, zkstate.ErrGone) {
-				summary, _, _ := strings.Cut(e.Text, "\n")
-				r.log.Warn("cannot add to the topology's errors", "topology", e.topologyID, "report", summary, "error", err)
+				r.log.Warn("cannot add to the topology's errors", "topology", e.topologyID, "report", e.Summary(), "error", err)
 			}
 		}
 	}

@@ -63,7 +63,7 @@ func (s series) ago(now time.Time) time.Duration {
 func deathProblems(around Surroundings) []Problem {
 	deaths := seriesOf(around.Errors[systemComponent], func(e stats.ErrorReport) bool { return strings.HasPrefix(e.Text, stats.WorkerDeath) })
 	slot := net.JoinHostPort(deaths.latest.Host, strconv.Itoa(deaths.latest.Port))
-	latest := fmt.Sprintf("%v ago at %s: %.200s", deaths.ago(around.Now), slot, strings.TrimSuffix(deaths.latest.Summary(), stats.LastOutput))
+	latest := fmt.Sprintf("%v ago at %s: %.200s", deaths.ago(around.Now), slot, deaths.latest.Summary())
 	switch {
 	case keepsHappening(deaths.times, around.Now):
 		return []Problem{{Kind: WorkerDying, Severity: Critical, Text: fmt.Sprintf("Workers keep dying, %d times so far. The latest was %s", deaths.count, latest)}}
@@ -79,16 +79,21 @@ func errorProblems(c Component, around Surroundings) (problems []Problem) {
 	crashes := seriesOf(reports, func(e stats.ErrorReport) bool { return e.Crash && !strings.Contains(e.Summary(), stats.StuckInOneCall) })
 	if crashes.isNews(around.Now) || keepsHappening(crashes.times, around.Now) {
 		what := "crashed"
-		if strings.Contains(crashes.latest.Summary(), stats.FailedOnRecord) {
+		if crashes.latest.Caught {
 			what = "had a function panic"
 		}
 		text := fmt.Sprintf("%s has %s %s, last %v ago: %.200s", c.ID, what, howOften(crashes.count), crashes.ago(around.Now), crashes.latest.Summary())
 		problems = append(problems, Problem{Kind: Crashing, Severity: Warning, Component: c.ID, Text: text})
 	}
 	failures := seriesOf(reports, func(e stats.ErrorReport) bool { return strings.HasPrefix(e.Text, stats.CannotWriteBatch) })
-	if c.Undelivered != nil && *c.Undelivered > 0 && keepsHappening(failures.times, around.Now) {
+	if c.Undelivered != nil && *c.Undelivered > 0 && slices.ContainsFunc(c.Tasks, hasStuckBatch) && keepsHappening(failures.times, around.Now) {
 		text := fmt.Sprintf("%s has %.0f undelivered rows: %.500s", c.ID, *c.Undelivered, failures.latest.Summary())
 		problems = append(problems, Problem{Kind: SinkFailing, Severity: Critical, Component: c.ID, Text: text})
 	}
 	return problems
+}
+
+// hasStuckBatch is true of a sink's task from a write that fails until one that succeeds. Its errors stay for longer.
+func hasStuckBatch(t Task) bool {
+	return slices.ContainsFunc(t.Stats.Warnings, func(text string) bool { return strings.Contains(text, stats.BatchIsStuck) })
 }

@@ -40,9 +40,19 @@ func TestEachTroubleIsAProblemWhileItLasts(t *testing.T) {
 		"rollbacks":                  {change: func(r *Reading) { r.Stats.Checkpoints = &stats.Checkpoints{RecentRollbacks: rollbacks} }, want: "critical rolling_back"},
 		"a sink's store is down": {
 			func(r *Reading) {
-				r.Stats.Metrics, r.Stats.Warnings = map[string]float64{stats.UndeliveredRows: 5}, []string{"5 " + stats.RowsAreUndelivered}
+				r.Stats.Metrics, r.Stats.Warnings = map[string]float64{stats.UndeliveredRows: 5}, []string{"5 " + stats.RowsAreUndelivered + ": refused"}
 			},
 			twice("first", stats.CannotWriteBatch, 1, 2), "critical sink_failing",
+		},
+		"it is back, and new rows await their checkpoint": {
+			func(r *Reading) { r.Stats.Metrics = map[string]float64{stats.UndeliveredRows: 5} },
+			twice("first", stats.CannotWriteBatch, 1, 2), "",
+		},
+		"it is back, and the sink is still full": {
+			func(r *Reading) {
+				r.Stats.Metrics, r.Stats.Warnings = map[string]float64{stats.UndeliveredRows: 5}, []string{"so many " + stats.RowsAreUndelivered + " that it waits"}
+			},
+			twice("first", stats.CannotWriteBatch, 1, 2), "warning held_up",
 		},
 	} {
 		reading := task("first", 100, 5, 0)
@@ -82,5 +92,33 @@ func TestTheEarliestSourceThatIsNotIdleHoldsTheWatermark(t *testing.T) {
 	sources[1].Silent = true
 	if view := Of(chain, sources, Surroundings{}); view.Watermark != nil || view.Components[0].Backlog != nil {
 		t.Errorf("a part passes for the whole: %+v", view)
+	}
+}
+
+func TestACrashIsToldFromACaughtPanicWhateverItsWords(t *testing.T) {
+	now := time.Now()
+	const stack = "\n\nmain.f()\n\t/src/main.go:7"
+	counted := func(text string, hasEndedTask bool) stats.ErrorReport {
+		var tally stats.Tally
+		tally.Add(text, hasEndedTask, now)
+		return tally.Take()[0]
+	}
+	for name, c := range map[string]struct {
+		component string
+		report    stats.ErrorReport
+		want      string
+	}{
+		"a crash":             {"first", counted("panic: failed on the record"+stack, true), "first has crashed once, last 0s ago: panic: failed on the record"},
+		"a caught panic":      {"first", counted("panic: no"+stack, false), "first has had a function panic once, last 0s ago: panic: no"},
+		"the first release's": {"first", stats.ErrorReport{Text: "panic: no" + stack, Time: now}, "first has crashed once, last 0s ago: panic: no"},
+		"the first release's death": {
+			"__system", stats.ErrorReport{Text: "the worker exited. Its last output:\noops", Time: now, Host: "a", Port: 1},
+			"A worker died 0s ago at a:1: the worker exited",
+		},
+	} {
+		around := Surroundings{Now: now, Errors: map[string][]stats.ErrorReport{c.component: {c.report}}}
+		if got := Of(chain, []Reading{task("first", 100, 5, 0)}, around).Warnings; len(got) != 1 || got[0] != c.want {
+			t.Errorf("%s: got %q", name, got)
+		}
 	}
 }

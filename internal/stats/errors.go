@@ -31,6 +31,10 @@ type Repeats struct {
 	Previous time.Time `json:"previous,omitzero"`
 	// Crash says that the error has a stack, or ended a process. No ordinary error takes the place of such a one.
 	Crash bool `json:"crash,omitempty"`
+	// Caught says that such an error was reported by code that went on, and did not end its task.
+	Caught bool `json:"caught,omitempty"`
+	// Headline says what happened, if the first line of the text does not do so by itself.
+	Headline string `json:"headline,omitempty"`
 	// Varies says that some of the occurrences had another text.
 	Varies bool `json:"varies,omitempty"`
 }
@@ -40,16 +44,16 @@ const (
 	// WorkerDeath starts a supervisor's report that a worker has died, and CannotWriteBatch a sink's that its store fails.
 	WorkerDeath      = "the worker "
 	CannotWriteBatch = "cannot write a batch"
-	// RowsAreUndelivered is in the warning of a sink that is held up.
+	// RowsAreUndelivered is in the warning of a sink that is held up. If that is since its present batch is not getting
+	// through, and not since its store is only slow, the warning has BatchIsStuck before the reason.
 	RowsAreUndelivered = "rows are undelivered"
+	BatchIsStuck       = RowsAreUndelivered + ": "
 	// TriedForEver is in the warning of a task that has a [Blocker] which it retries in place.
 	TriedForEver = "is tried for ever"
 	// StuckInOneCall is in the first line of the report that has a stuck task's stack.
 	StuckInOneCall = "stuck in one call"
-	// FailedOnRecord is in a stream's report of a function that has failed or panicked, which does not end its task.
-	FailedOnRecord = "failed on the record"
-	// LastOutput ends the first line of a worker's death, if what the worker wrote follows.
-	LastOutput = ". Its last output:"
+	// firstReleaseLeadIn ends the first line of a worker's death from the first release, if what the worker wrote follows.
+	firstReleaseLeadIn = ". Its last output:"
 )
 
 // Completed returns e as a single occurrence, unless it already has a count.
@@ -59,6 +63,9 @@ func (e ErrorReport) Completed() ErrorReport {
 	}
 	e.Count, e.First = 1, e.Time
 	e.Crash = e.Crash || HasStack(e.Text)
+	if headline, hasLeadIn := strings.CutSuffix(e.Summary(), firstReleaseLeadIn); hasLeadIn {
+		e.Headline = headline
+	}
 	e.Kind = kindOf(xxh3.HashString(e.Text))
 	if e.Crash {
 		e.Kind = kindOf(siteOf(e.Text))
@@ -86,8 +93,11 @@ func (e ErrorReport) Join(other ErrorReport) ErrorReport {
 	return joined
 }
 
-// Summary returns the first line of e's text.
+// Summary returns e in one line.
 func (e ErrorReport) Summary() string {
+	if e.Headline != "" {
+		return e.Headline
+	}
 	line, _, _ := strings.Cut(e.Text, "\n")
 	return line
 }

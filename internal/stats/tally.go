@@ -32,9 +32,10 @@ type tallied struct {
 	untaken ErrorReport
 }
 
-// Add counts one occurrence. A text with a stack is a crash in any case.
-func (t *Tally) Add(text string, isCrash bool, now time.Time) {
-	isCrash = isCrash || HasStack(text)
+// Add counts one occurrence. A text with a stack is kept among the crashes, even if it has not ended its task.
+func (t *Tally) Add(text string, hasEndedTask bool, now time.Time) {
+	isCaught := !hasEndedTask && HasStack(text)
+	isCrash := hasEndedTask || isCaught
 	var entry *tallied
 	if isCrash {
 		site := siteOf(text)
@@ -44,7 +45,8 @@ func (t *Tally) Add(text string, isCrash bool, now time.Time) {
 	}
 	entry.seen = now
 	isShared := !isCrash && (entry.kind == entry.shape || entry.kind == otherKinds)
-	entry.untaken = entry.untaken.Join(ErrorReport{Text: text, Time: now, Repeats: Repeats{Count: 1, First: now, Crash: isCrash, Varies: isShared}})
+	once := Repeats{Count: 1, First: now, Crash: isCrash, Caught: isCaught, Varies: isShared}
+	entry.untaken = entry.untaken.Join(ErrorReport{Text: text, Time: now, Repeats: once})
 }
 
 // place returns the entry that counts an error: its own, or else that of its shape, or else that of all others.

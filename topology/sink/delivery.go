@@ -147,7 +147,7 @@ func (d *delivery) retry(cause error) {
 }
 
 func (d *delivery) warn(reason string) {
-	d.task.SetWarning(stuckWarning, fmt.Sprintf("%d %s: %s", d.outbox.rows, stats.RowsAreUndelivered, reason))
+	d.task.SetWarning(stuckWarning, fmt.Sprintf("%d %s%s", d.outbox.rows, stats.BatchIsStuck, reason))
 }
 
 func (d *delivery) finishBatch() {

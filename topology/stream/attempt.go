@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/galestream/gale/internal/program"
-	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/internal/wait"
 )
 
@@ -125,7 +124,7 @@ func (c *caller) report(err error, record string) {
 	if crash, hasPanicked := err.(*panicError); hasPanicked { //nolint:errorlint // try returns it unwrapped
 		detail = "\n\n" + string(crash.stack)
 	}
-	c.task.public.ReportError(fmt.Errorf("%s (%s) %s %.500s: %w%s", c.node.name, c.node.place, stats.FailedOnRecord, record, err, detail))
+	c.task.public.ReportError(fmt.Errorf("%s (%s) failed on the record %.500s: %w%s", c.node.name, c.node.place, record, err, detail))
 }
 
 func (c *caller) warn(err error, record string, isPoison bool) {

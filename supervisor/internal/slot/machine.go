@@ -86,7 +86,8 @@ type (
 	probe       struct{}
 	terminate   struct{}
 	kill        struct{}
-	report      struct{ topologyID, text string }
+	// A report's headline is "" unless the first line of its text leads on to the rest.
+	report struct{ topologyID, text, headline string }
 )
 
 type phase int
@@ -128,7 +129,7 @@ type goal struct {
 	failures int
 	problem  string
 	// cleanExit describes a worker that left of its own accord. It is reported at startAt, if the job is still assigned then.
-	cleanExit string
+	cleanExit report
 }
 
 type worker struct {
@@ -249,7 +250,7 @@ func (s *State) onFetched(now time.Time, e fetched) (actions []action) {
 		return nil
 	}
 	if e.problem != g.fetchProblem {
-		actions = append(actions, report{g.job.TopologyID, cannotFetch + e.problem})
+		actions = append(actions, report{topologyID: g.job.TopologyID, text: cannotFetch + e.problem})
 	}
 	g.fetchFailures++
 	g.files, g.fetchProblem, g.fetchAt = needed, e.problem, now.Add(pause(g.fetchFailures, longestFetchPause))
@@ -306,19 +307,20 @@ func (s *State) onExited(now time.Time, e exited) []action {
 	if w.isFaulty {
 		e.how, e.failed = cmp.Or(w.fault, fmt.Sprint("gave no heartbeat for ", w.silence))+", and was stopped", true
 	}
-	text := stats.WorkerDeath + e.how
+	death := report{topologyID: g.job.TopologyID, text: stats.WorkerDeath + e.how}
 	if e.crash != "" {
-		text += ": " + e.crash
+		death.text += ": " + e.crash
 	} else if e.output != "" {
-		text += stats.LastOutput + "\n" + e.output
+		death.headline = death.text
+		death.text += ". Its last output:\n" + e.output
 	}
-	g.problem = text
+	g.problem = death.text
 	if !e.failed {
-		g.startAt, g.cleanExit = now.Add(max(wait, assignmentLag)), text
+		g.startAt, g.cleanExit = now.Add(max(wait, assignmentLag)), death
 		return nil
 	}
 	g.startAt = now.Add(wait)
-	return []action{report{g.job.TopologyID, text}}
+	return []action{death}
 }
 
 func (s *State) driveFiles(now time.Time) []action {
@@ -342,8 +344,8 @@ func (s *State) driveWorker(now time.Time) (actions []action) {
 		w.phase = killing
 		return []action{kill{}}
 	case s.mayStart() && !now.Before(g.startAt):
-		if g.cleanExit != "" {
-			actions, g.cleanExit = append(actions, report{g.job.TopologyID, g.cleanExit}), ""
+		if g.cleanExit != (report{}) {
+			actions, g.cleanExit = append(actions, g.cleanExit), report{}
 		}
 		*w = worker{phase: running, job: g.job, started: now, deadline: now.Add(s.timing.Probe)}
 		return append(actions, start{g.job})

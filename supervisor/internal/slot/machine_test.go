@@ -16,7 +16,7 @@ var (
 	none, first, regenerated, other = Job{}, Job{"a", 1, 0}, Job{"a", 2, 7}, Job{"b", 1, 0}
 
 	crash       = exited{how: "exited with status 3", output: "oops", failed: true}
-	crashReport = report{"a", "the worker exited with status 3. Its last output:\noops"}
+	crashReport = report{"a", "the worker exited with status 3. Its last output:\noops", "the worker exited with status 3"}
 	cleanExit   = exited{how: "exited with status 0"}
 )
 
@@ -73,7 +73,7 @@ var scripts = map[string]struct {
 		turn{1, probed{beat: 1, changed: true}, do(fetch{}), 20_000},
 		turn{2, probed{beat: 2, changed: true}, nil, 20_000},
 		turn{3, fetched{}, nil, 20_000},
-		turn{4, exited{how: "exited", failed: true, changed: true}, do(report{"a", "the worker exited"}, fetch{recheck: true}), never},
+		turn{4, exited{how: "exited", failed: true, changed: true}, do(report{topologyID: "a", text: "the worker exited"}, fetch{recheck: true}), never},
 		turn{5, fetched{}, do(start{first}), 20_005},
 	)},
 	"a worker without its folder is replaced only once its files are known to be whole": {&first, []turn{
@@ -90,7 +90,7 @@ var scripts = map[string]struct {
 	)},
 	"a worker that leaves while still assigned is reported and restarted": {turns: afterStart(
 		turn{10, cleanExit, nil, 260},
-		turn{260, woke{}, do(report{"a", "the worker exited with status 0"}, start{first}), 20_260},
+		turn{260, woke{}, do(report{topologyID: "a", text: "the worker exited with status 0"}, start{first}), 20_260},
 	)},
 	"a silent worker is replaced, but not for a pause of the whole machine": {turns: afterStart(
 		turn{20_000, woke{}, do(probe{}), 40_000},
@@ -99,7 +99,7 @@ var scripts = map[string]struct {
 		turn{900_000, probed{beat: 7}, nil, 920_000},
 		turn{920_000, woke{}, do(probe{}), 940_000},
 		turn{920_000, probed{beat: 7}, do(terminate{}), 923_000},
-		turn{921_000, cleanExit, do(report{"a", "the worker gave no heartbeat for 40s, and was stopped"}, start{first}), 941_000},
+		turn{921_000, cleanExit, do(report{topologyID: "a", text: "the worker gave no heartbeat for 40s, and was stopped"}, start{first}), 941_000},
 	)},
 	"a clock that steps back still counts as a heartbeat": {turns: afterStart(
 		turn{1, probed{beat: 9}, nil, 20_000}, turn{2, probed{beat: 8}, nil, 20_000}, turn{3, probed{beat: 7}, nil, 20_000},
@@ -109,7 +109,7 @@ var scripts = map[string]struct {
 	)},
 	"a failing fetch backs off, is reported once, and is dropped with its job": {turns: []turn{
 		{0, assigned{first}, do(fetch{}), never},
-		{1, fetched{"down"}, do(report{"a", "cannot get the topology's files: down"}, fetch{}), never},
+		{1, fetched{"down"}, do(report{topologyID: "a", text: "cannot get the topology's files: down"}, fetch{}), never},
 		{2, fetched{"down"}, nil, 102},
 		{102, woke{}, do(fetch{}), never},
 		{103, assigned{none}, do(cancelFetch{}), never},

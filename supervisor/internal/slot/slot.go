@@ -32,8 +32,8 @@ type Node struct {
 	// StateDir is the absolute path of the folder in which workers keep state.
 	StateDir string
 	Store    *stormdist.Store
-	// Report adds to a topology's errors. It must not block.
-	Report func(topologyID string, port int, text string)
+	// Report adds to a topology's errors. The headline is "" unless the text's first line would not do as one. It must not block.
+	Report func(topologyID string, port int, text, headline string)
 	// Failing is told whenever a slot's run of failures grows or ends. It must not block.
 	Failing func(port int, failure zkstate.Failure)
 	Log     *slog.Logger
@@ -208,7 +208,7 @@ func (s *Slot) perform(ctx context.Context, a action) event {
 		s.log.Warn("killing a worker that did not stop in time", "topology", s.state.worker.job.TopologyID, "pid", s.session.PID)
 		s.session.Signal(syscall.SIGKILL)
 	case report:
-		s.node.Report(a.topologyID, s.port, a.text)
+		s.node.Report(a.topologyID, s.port, a.text, a.headline)
 	}
 	return nil
 }

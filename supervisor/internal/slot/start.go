@@ -27,7 +27,7 @@ func (s *Slot) start(job Job) error {
 	}
 	s.memoryMB = program.MemoryMB
 	if program.IsSupervisors && s.order.PeersMayDiffer {
-		s.node.Report(job.TopologyID, s.port, mixedBuilds)
+		s.node.Report(job.TopologyID, s.port, mixedBuilds, "")
 	}
 	if err := exact.CheckText([]string{program.Dir, s.node.logPath(job, s.port)}); err != nil {
 		return err

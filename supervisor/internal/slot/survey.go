@@ -102,7 +102,7 @@ func (n *Node) ReportUnseenCrashes(running []Found) {
 		}
 		log := output{path: n.logPath(job, port)}
 		if end := log.explain(process.Exit{}); end.crash != "" {
-			n.Report(job.TopologyID, port, "the worker exited while no supervisor ran: "+end.crash)
+			n.Report(job.TopologyID, port, "the worker exited while no supervisor ran: "+end.crash, "")
 		}
 	}
 }
