@@ -229,3 +229,27 @@ func TestTopologyInfoHasEachTasksFiguresAndEachComponentsErrors(t *testing.T) {
 		t.Errorf("the errors are %+v", info.Errors)
 	}
 }
+
+func TestAJobHasFinishedOnlyWhileItsCoordinatorSaysSo(t *testing.T) {
+	c := newCluster(t)
+	c.supervisor("a", 1)
+	d := c.nimbus()
+	d.submit("t", 1)
+	state := c.topology("t")
+	await := func(finished bool) (stop func()) {
+		stop = c.keepBeating(state.ID, state.Assignment.Workers[0], stats.Task{Started: true, Checkpoints: &stats.Checkpoints{Finished: finished}})
+		testenv.Eventually(t, "the list and the description to agree with the heartbeat", func() bool {
+			info, err := d.TopologyInfoByName(t.Context(), "t")
+			must(t, err)
+			return info.Finished == finished && d.summary("t").Finished == finished && info.Status == "ACTIVE"
+		})
+		return stop
+	}
+	await(true)()
+	await(false)()
+	defer await(true)()
+	must(t, d.Rebalance(t.Context(), "t", thriftapi.Rebalancing{Wait: new(time.Hour)}))
+	if d.summary("t").Finished {
+		t.Error("a job that is about to start again is said to have finished")
+	}
+}

@@ -99,6 +99,9 @@ func (d *daemon) basics(ctx context.Context, t zkstate.TopologyState, replicas *
 	}
 	usage := d.policy.UsageOf(t)
 	basics.Requested, basics.Assigned = usage.Requested, usage.Assigned
+	if term := d.currentTerm(); term != nil {
+		basics.Finished = term.HasFinished(t)
+	}
 	if d.isDamaged(t, replicas) {
 		basics.SchedulerStatus = damaged
 	}

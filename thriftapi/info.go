@@ -26,7 +26,7 @@ func encodeInfo(info TopologyInfo, d detail) *wire.TopologyInfo {
 	encoded := &wire.TopologyInfo{
 		ID: info.ID, Name: info.Name, Status: info.Status, UptimeSecs: toSeconds(info.Uptime),
 		Owner: optional(info.Owner), SchedStatus: optional(info.SchedulerStatus), ReplicationCount: optional(clamp32(info.Replicas)),
-		Wait: encodeWait(info.Wait), Errors: map[string][]*wire.ErrorInfo{},
+		Wait: encodeWait(info.Wait), Finished: optional(info.Finished), Errors: map[string][]*wire.ErrorInfo{},
 	}
 	encodeInfoResources(info.TopologyBasics, encoded)
 	for _, executor := range info.Executors {

@@ -139,6 +139,8 @@ type TopologyBasics struct {
 	// Replicas is the number of nimbus daemons that hold its files.
 	Replicas int
 	Wait     Wait
+	// Finished says that all its spouts have ended, and its sinks have delivered. That does not change its Status.
+	Finished bool
 	// Requested is the sum of what its executors ask for, and Assigned that of what its workers have.
 	Requested, Assigned resource.Amounts
 }

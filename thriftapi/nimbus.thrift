@@ -195,6 +195,7 @@ struct TopologySummary {
   527: optional map<string, double> requested_generic_resources
   528: optional map<string, double> assigned_generic_resources
   1000: optional Wait wait
+  1001: optional bool finished // its spouts have ended, and its sinks have delivered
 }
 
 // A host that an operator has taken out of service.
@@ -294,6 +295,7 @@ struct TopologyInfo {
   525: optional double assigned_memoffheap
   526: optional double assigned_cpu
   1000: optional Wait wait
+  1001: optional bool finished // its spouts have ended, and its sinks have delivered
   1010: optional string json_scaling
   1100: optional map<string, double> requested_generic_resources
   1101: optional map<string, double> assigned_generic_resources

@@ -85,7 +85,7 @@ func encodeSummary(t TopologySummary) *wire.TopologySummary {
 		ID: t.ID, Name: t.Name, Status: t.Status, UptimeSecs: toSeconds(t.Uptime),
 		Owner: optional(t.Owner), SchedStatus: optional(t.SchedulerStatus),
 		NumTasks: clamp32(t.Tasks), NumExecutors: clamp32(t.Executors), NumWorkers: clamp32(t.Workers),
-		ReplicationCount: optional(clamp32(t.Replicas)), Wait: encodeWait(t.Wait),
+		ReplicationCount: optional(clamp32(t.Replicas)), Wait: encodeWait(t.Wait), Finished: optional(t.Finished),
 	}
 	encodeSummaryResources(t.TopologyBasics, encoded)
 	return encoded
@@ -107,6 +107,7 @@ type wireBasics interface {
 	GetUptimeSecs() int32
 	GetReplicationCount() int32
 	GetWait() *wire.Wait
+	GetFinished() bool
 	wireResources
 }
 
@@ -114,7 +115,7 @@ func decodeBasics(t wireBasics) TopologyBasics {
 	return TopologyBasics{
 		ID: t.GetID(), Name: t.GetName(), Status: t.GetStatus(), Owner: t.GetOwner(), SchedulerStatus: t.GetSchedStatus(),
 		Uptime: fromSeconds(t.GetUptimeSecs()), Replicas: int(t.GetReplicationCount()), Wait: decodeWait(t.GetWait()),
-		Requested: decodeRequested(t), Assigned: decodeAssigned(t),
+		Requested: decodeRequested(t), Assigned: decodeAssigned(t), Finished: t.GetFinished(),
 	}
 }
 

@@ -86,7 +86,7 @@ func (p pages) cluster(r *http.Request) (object, error) {
 		topologies = append(topologies, object{
 			"id": t.ID, "name": t.Name, "status": t.Status, "owner": t.Owner, "uptime": t.Uptime.Seconds(), "tasks": t.Tasks,
 			"note": t.SchedulerStatus, "figures": figures, "bottleneck": view.Bottleneck, "warnings": view.Warnings, "problems": view.Problems,
-			"workers": workersOf(s.Info, labels),
+			"workers": workersOf(s.Info, labels), "finished": t.Finished,
 		})
 	}
 	diagnosis.SortProblems(problems)
@@ -184,7 +184,7 @@ func (p pages) topology(r *http.Request) (object, error) {
 		"note": s.Info.SchedulerStatus, "insight": view, "errors": errorsOf(s.Info, component), "workers": workersOf(s.Info, labelsOf(cluster)), "config": s.Config,
 		"history": p.watcher.History(s.Info.ID, component, after), "admin": isAdmin, "actions": isAdmin && config.UIActions.Get(p.conf),
 		"workers_wanted": config.Workers.Get(s.Config), "executors": executors, "limits": s.Limits(), "age": time.Since(s.Asked).Seconds(),
-		"resources": resourcesOf(s.Info), "cluster_problems": clusterProblems,
+		"resources": resourcesOf(s.Info), "cluster_problems": clusterProblems, "finished": s.Info.Finished,
 	}, nil
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/galestream/gale/internal/stats"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/state"
+	"github.com/galestream/gale/topology/stream"
+	"github.com/galestream/gale/topology/window"
 )
 
 func TestKeysAreCountedThoughTheyWereRewrittenDeletedAndRestored(t *testing.T) {
@@ -65,7 +67,13 @@ func TestAHotKeyIsFoundAmongManyColdOnes(t *testing.T) {
 			}, "key")).ShuffleGrouping("tape")
 			b.BasicBolt("keep", topology.Func(func(context.Context, *topology.Tuple, *topology.BasicCollector) error { return nil })).FieldsGrouping("key", "key")
 		})
+		if r.checkpoints().Finished {
+			t.Error("the heartbeat says too early that the job has finished")
+		}
 		r.awaitEnd()
+		if !r.checkpoints().Finished {
+			t.Error("the heartbeat does not say that the job has finished")
+		}
 		var hot []stats.HotKey
 		for _, values := range r.engine.Values() {
 			hot = append(hot, values.HotKeys...)
@@ -136,6 +144,33 @@ func TestWaitingForCreditIsNotTimeInExecute(t *testing.T) {
 		}
 		if waited := r.Stats()["quick"][0].Load.BlockedMillis; waited < 20_000 {
 			t.Errorf("quick has waited for only %d ms", waited)
+		}
+	})
+}
+
+func TestKeysThatHaveOnlyATimerAreCounted(t *testing.T) {
+	forget := state.NewTimer("forget", state.Clock)
+	synctest.Test(t, func(t *testing.T) {
+		r := startRig(t, func(b *topology.Builder) {
+			(&tape{count: 100, isEndless: true}).addPositioned(b, "tape")
+			b.BasicBolt("keep", topology.Func(func(_ context.Context, in *topology.Tuple, _ *topology.BasicCollector) error {
+				forget.Set(state.KeyOf(in), time.Now().Add(time.Hour))
+				return nil
+			})).FieldsGrouping("tape", "key").Keeps(forget)
+
+			numbers := stream.From(b, "numbers", stream.Slice([]int64{1, 2, 3, 4, 5, 6, 7, 8, 9}))
+			timed := numbers.Timed(func(n int64) time.Time { return time.Unix(n, 0) }, 0, window.DropLate())
+			keyOf := func(n int64) int64 { return n % keyCount }
+			stream.Distinct(stream.KeyBy(numbers, keyOf), "by-clock", time.Hour).Filter(func(int64) bool { return false }).Print("out-1")
+			stream.Distinct(stream.KeyBy(timed, keyOf), "by-event-time", time.Hour).Filter(func(int64) bool { return false }).Print("out-2")
+		})
+		time.Sleep(3 * time.Second)
+		r.Stats() // asks for a count
+		time.Sleep(time.Second)
+		for _, id := range []string{"keep", "by-clock", "by-event-time"} {
+			if keys := r.Stats()[id][0].Keys; keys == nil || *keys != (stats.Keys{Count: keyCount}) {
+				t.Errorf("%s has %d keys, which are counted as %+v", id, keyCount, keys)
+			}
 		}
 	})
 }

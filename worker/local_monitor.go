@@ -76,6 +76,7 @@ func (m *Monitor) read() {
 				m.histories[id] = new(stats.History)
 			}
 			task := withoutValues(figures[id])
+			info.Finished = info.Finished || task.Checkpoints != nil && task.Checkpoints.Finished
 			task.StartError = secret.Scrub(task.StartError)
 			executor.Stats[id] = m.histories[id].Record(task, age)
 		}

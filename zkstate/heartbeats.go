@@ -74,8 +74,8 @@ func summarize(beats map[int]Heartbeat) *stats.Task {
 		all.Started, all.Idle = all.Started && beat.Stats.Started, all.Idle && beat.Stats.Idle
 		all.Progress += beat.Stats.Progress
 		all.StartError = max(all.StartError, beat.Stats.StartError)
-		if c := beat.Stats.Checkpoints; c != nil && c.Restoring {
-			all.Checkpoints = &stats.Checkpoints{Restoring: true, StillMillis: c.StillMillis}
+		if c := beat.Stats.Checkpoints; c != nil && (c.Restoring || c.Finished) {
+			all.Checkpoints = &stats.Checkpoints{Restoring: c.Restoring, StillMillis: c.StillMillis, Finished: c.Finished}
 		}
 	}
 	return all
@@ -184,7 +184,7 @@ func (l *link) heartbeats(ctx context.Context, t TopologyState) (map[int]Beat, e
 }
 
 // Pulses returns a heartbeat for each of a topology's workers, in the assignment's order. Its statistics only say
-// whether all the worker's tasks have started and are idle, and the sum of their progress.
+// whether all the worker's tasks have started and are idle, the sum of their progress, and whether the job is restoring or has finished.
 // They are watched, so the cost grows with workers and not with tasks.
 func (l *Leader) Pulses(ctx context.Context, t TopologyState) ([]Beat, error) {
 	at := make([]string, len(t.Assignment.Workers))

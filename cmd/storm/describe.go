@@ -38,9 +38,10 @@ func (a *app) describe() *cobra.Command {
 				return printJSON(struct {
 					diagnosis.Topology
 					Wait            *shownWait          `json:"wait"`
+					Finished        bool                `json:"finished"`
 					ClusterProblems []diagnosis.Problem `json:"cluster_problems"`
 					Values          diagnosis.Values    `json:"values"`
-				}{view, showWait(info.Wait), cluster.Problems(), values})
+				}{view, showWait(info.Wait), info.Finished, cluster.Problems(), values})
 			}
 			printStanding(info, slices.Concat(cluster.Problems(), view.Problems))
 			printDiagnosis(view)
@@ -57,6 +58,9 @@ func printStanding(info thriftapi.TopologyInfo, problems []diagnosis.Problem) {
 	fmt.Printf("%s is %s, on %d worker(s), and was submitted %v ago.\n", printable(info.Name), info.Status, len(info.Workers("")), info.Uptime)
 	if wait := showWait(info.Wait); wait != nil {
 		fmt.Println("It is", wait)
+	}
+	if info.Finished {
+		fmt.Println("It", hasFinished)
 	}
 	diagnosis.SortProblems(problems)
 	for _, problem := range problems {

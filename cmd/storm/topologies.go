@@ -46,11 +46,14 @@ func printTopologiesAsJSON(topologies []thriftapi.TopologySummary) error {
 		list[i] = map[string]any{
 			"name": t.Name, "id": t.ID, "status": t.Status, "owner": t.Owner, "uptime_secs": int(t.Uptime.Seconds()),
 			"tasks": t.Tasks, "executors": t.Executors, "workers": t.Workers, "replicas": t.Replicas, "scheduler_status": t.SchedulerStatus,
-			"wait": showWait(t.Wait),
+			"wait": showWait(t.Wait), "finished": t.Finished,
 		}
 	}
 	return printJSON(list)
 }
+
+// hasFinished follows a topology's name, or "It".
+const hasFinished = "has finished: all its spouts have ended, and its sinks have delivered. It keeps its workers until it is killed."
 
 func printTopologies(topologies []thriftapi.TopologySummary) {
 	if len(topologies) == 0 {
@@ -72,6 +75,9 @@ func printTopologies(topologies []thriftapi.TopologySummary) {
 		}
 		if wait := showWait(t.Wait); wait != nil {
 			fmt.Fprintln(os.Stderr, printable(t.Name), "is", wait)
+		}
+		if t.Finished {
+			fmt.Fprintln(os.Stderr, printable(t.Name), hasFinished)
 		}
 	}
 }

@@ -45,7 +45,8 @@ func (t *Task) takeCensus() {
 	start := time.Now()
 	most := &stats.Keys{}
 	for _, c := range t.states {
-		if c.follower != nil || graph.IsSinkState(c.Name()) {
+		isUncountedTimer := c.follower != nil && !c.countsKeys
+		if isUncountedTimer || graph.IsSinkState(c.Name()) {
 			continue
 		}
 		keys, err := t.countKeys(c.Name())
@@ -69,6 +70,9 @@ func (t *Task) countKeys(state string) (keys stats.Keys, _ error) {
 		if err != nil {
 			return keys, err
 		}
+		if entry.Order != 0 {
+			break // a timer's index follows, which has the same keys again
+		}
 		if keys.Count == 0 || entry.Hash != last.Hash || !bytes.Equal(entry.Key.Key, last.Key) {
 			keys.Count++
 		}
@@ -84,4 +88,11 @@ func (t *Task) countKeys(state string) (keys stats.Keys, _ error) {
 		keys.Count = max(keys.Count, int64(float64(keys.Count-1)/reached))
 	}
 	return keys, nil
+}
+
+// CountingKeys makes a census count the keys whose timer is set. It is for a timer that may be all that a key has. Others
+// are left out, since a windowed key has one for each of its windows.
+func (tm Timer) CountingKeys() Timer {
+	tm.hidden.countsKeys = true
+	return tm
 }

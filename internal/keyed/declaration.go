@@ -26,6 +26,8 @@ type Declaration struct {
 	problems []error
 	// mark is nil unless the state is queryable.
 	mark *queries.Mark
+	// countsKeys is set by [Timer.CountingKeys].
+	countsKeys bool
 	// open makes a task's part of the state: a *cache, *timers or *table.
 	open func(*Task) any
 }

@@ -12,6 +12,9 @@ type Checkpoints struct {
 	// StillMillis is how long it has then been since any of them got a step further.
 	Restoring   bool  `json:"restoring,omitempty"`
 	StillMillis int64 `json:"still_millis,omitempty"`
+	// Finished says that every task has ended in this run, and that a checkpoint has been committed since. A sink's task
+	// ends only when it has delivered all its rows.
+	Finished bool `json:"finished,omitempty"`
 
 	// Last is the number of the last committed checkpoint, or 0. Bytes is the size of all the state that it holds.
 	Last      int64 `json:"last,omitempty"`

@@ -30,7 +30,7 @@ type Timer struct {
 
 // NewTimer makes the handle of a timer. The name is what it is stored under, within its component.
 func NewTimer(name string, by TimeKind) *Timer {
-	inner := keyed.NewTimer(name, keyed.Clock(by))
+	inner := keyed.NewTimer(name, keyed.Clock(by)).CountingKeys()
 	return &Timer{inner.Handle, inner, name}
 }
 

@@ -23,10 +23,10 @@ func Distinct[K comparable, T any](in *Keyed[K, T], id string, within time.Durat
 	if within == 0 {
 		n.problem("has a time of 0, within which nothing is a duplicate")
 	}
-	passed := passedTimes{within: within.Milliseconds(), forget: keyed.NewTimer("forget-by-clock", keyed.ByClock)}
+	passed := passedTimes{within: within.Milliseconds(), forget: keyed.NewTimer("forget-by-clock", keyed.ByClock).CountingKeys()}
 	states := []topology.State{passed.forget}
 	if n.isTimed {
-		passed.forget, passed.earlier = keyed.NewLastingTimer("forget"), keyed.NewValue[[]int64]("earlier")
+		passed.forget, passed.earlier = keyed.NewLastingTimer("forget").CountingKeys(), keyed.NewValue[[]int64]("earlier")
 		states = []topology.State{passed.forget, passed.earlier}
 	}
 

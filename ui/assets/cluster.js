@@ -3,7 +3,7 @@ import { html, nothing } from "./lib/lit-html.js";
 import { read } from "./api.js";
 import { filter, matches } from "./filter.js";
 import { address, count, duration, figure, millis, unknown } from "./format.js";
-import { alarming, badge, empty, href, link, meter, section, status, tiles } from "./parts.js";
+import { alarming, badge, empty, finished, href, link, meter, section, status, tiles } from "./parts.js";
 import { problemBadge, problems } from "./problems.js";
 import { drains, offerColumns, serviceBadges } from "./resources.js";
 import { numbers, table, wide, words } from "./table.js";
@@ -28,7 +28,7 @@ const figuresOf = (t) => (t.workers?.some((w) => !w.silent) ? t.figures : null);
 
 function concerns(t) {
   return html`<span class="badges">
-    ${status(t.status)} ${problemBadge(t.problems)}
+    ${status(t.status)} ${finished(t)} ${problemBadge(t.problems)}
     ${t.bottleneck ? badge("bottleneck: " + t.bottleneck.component, "warn") : nothing}
   </span>`;
 }

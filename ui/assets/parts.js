@@ -20,6 +20,7 @@ export const empty = (title, hint) => html`<div class="empty"><strong>${title}</
 export const notice = (tone, body) => html`<div class="notice ${tone}">${body}</div>`;
 export const badge = (text, tone = "") => html`<span class="badge ${tone}">${text}</span>`;
 export const status = (text) => badge(text.toLowerCase(), { ACTIVE: "good", KILLED: "bad" }[text] ?? "warn");
+export const finished = (topology) => (topology.finished ? badge("finished", "good") : nothing);
 export const alarming = (n, text = count(n)) => html`<span class=${n > 0 ? "alarming" : ""}>${text}</span>`;
 export const ago = (time) => html`<time class="together" title=${new Date(time).toLocaleString()}>${duration((now() - new Date(time)) / 1000)} ago</time>`;
 

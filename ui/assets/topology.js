@@ -8,7 +8,7 @@ import { bottleneck, componentLink, hasAcks, load, loadColumns, metrics, nameOf,
 import { filter, matches } from "./filter.js";
 import { count, duration, figure, millis, plural } from "./format.js";
 import { graph } from "./graph.js";
-import { alarming, badge, datum, empty, link, section, status, tiles } from "./parts.js";
+import { alarming, badge, datum, empty, finished, link, section, status, tiles } from "./parts.js";
 import { problems, worstFirst } from "./problems.js";
 import { profiles, profiling } from "./profile.js";
 import { resources } from "./resources.js";
@@ -109,7 +109,7 @@ function view(t) {
   ];
   return html`
     <header class="title">
-      <h1>${t.name}</h1>${status(t.status)}
+      <h1>${t.name}</h1>${status(t.status)}${finished(t)}
       <span class="quiet">${plural(t.workers.length, "worker")} · up ${duration(t.uptime)}${t.owner ? " · " + t.owner : ""}</span>
       ${t.actions ? actions(t) : nothing}
     </header>

@@ -30,6 +30,7 @@ func (t *Term) pass(ctx context.Context) error {
 			return err
 		}
 	}
+	t.noteFinished(cluster, pulses)
 	t.armWaits(cluster)
 	watchErr := t.watchDrains(ctx, cluster, pulses)
 	t.blameSlots(cluster)

@@ -54,6 +54,8 @@ type Term struct {
 	// overdue has the workers that have missed a heartbeat, by being silent for longer than lateBeat.
 	overdue  atomic.Value
 	lateBeat time.Duration
+	// finished has, by the id of each job that has finished, the generation of the assignment under which it did.
+	finished atomic.Value
 
 	// mu is held from reading the cluster until the writes that follow from it are done.
 	mu         sync.Mutex

@@ -7937,6 +7937,7 @@ func (p *Wait) String() string {
 //   - RequestedGenericResources
 //   - AssignedGenericResources
 //   - Wait
+//   - Finished
 type TopologySummary struct {
 	ID           string `thrift:"id,1,required" db:"id" json:"id"`
 	Name         string `thrift:"name,2,required" db:"name" json:"name"`
@@ -7959,7 +7960,8 @@ type TopologySummary struct {
 	RequestedGenericResources map[string]float64 `thrift:"requested_generic_resources,527" db:"requested_generic_resources" json:"requested_generic_resources,omitempty"`
 	AssignedGenericResources  map[string]float64 `thrift:"assigned_generic_resources,528" db:"assigned_generic_resources" json:"assigned_generic_resources,omitempty"`
 	// unused fields # 529 to 999
-	Wait *Wait `thrift:"wait,1000" db:"wait" json:"wait,omitempty"`
+	Wait     *Wait `thrift:"wait,1000" db:"wait" json:"wait,omitempty"`
+	Finished *bool `thrift:"finished,1001" db:"finished" json:"finished,omitempty"`
 }
 
 func NewTopologySummary() *TopologySummary {
@@ -8095,6 +8097,15 @@ func (p *TopologySummary) GetWait() *Wait {
 	}
 	return p.Wait
 }
+
+var TopologySummary_Finished_DEFAULT bool
+
+func (p *TopologySummary) GetFinished() bool {
+	if !p.IsSetFinished() {
+		return TopologySummary_Finished_DEFAULT
+	}
+	return *p.Finished
+}
 func (p *TopologySummary) IsSetSchedStatus() bool {
 	return p.SchedStatus != nil
 }
@@ -8141,6 +8152,10 @@ func (p *TopologySummary) IsSetAssignedGenericResources() bool {
 
 func (p *TopologySummary) IsSetWait() bool {
 	return p.Wait != nil
+}
+
+func (p *TopologySummary) IsSetFinished() bool {
+	return p.Finished != nil
 }
 
 func (p *TopologySummary) Read(ctx context.Context, iprot thrift.TProtocol) error {
@@ -8355,6 +8370,16 @@ func (p *TopologySummary) Read(ctx context.Context, iprot thrift.TProtocol) erro
 		case 1000:
 			if fieldTypeId == thrift.STRUCT {
 				if err := p.ReadField1000(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1001:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField1001(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -8606,6 +8631,15 @@ func (p *TopologySummary) ReadField1000(ctx context.Context, iprot thrift.TProto
 	return nil
 }
 
+func (p *TopologySummary) ReadField1001(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 1001: ", err)
+	} else {
+		p.Finished = &v
+	}
+	return nil
+}
+
 func (p *TopologySummary) Write(ctx context.Context, oprot thrift.TProtocol) error {
 	if err := oprot.WriteStructBegin(ctx, "TopologySummary"); err != nil {
 		return thrift.PrependError(fmt.Sprintf("%T write struct begin error: ", p), err)
@@ -8666,6 +8700,9 @@ func (p *TopologySummary) Write(ctx context.Context, oprot thrift.TProtocol) err
 			return err
 		}
 		if err := p.writeField1000(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1001(ctx, oprot); err != nil {
 			return err
 		}
 	}
@@ -8971,6 +9008,21 @@ func (p *TopologySummary) writeField1000(ctx context.Context, oprot thrift.TProt
 	return err
 }
 
+func (p *TopologySummary) writeField1001(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetFinished() {
+		if err := oprot.WriteFieldBegin(ctx, "finished", thrift.BOOL, 1001); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1001:finished: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Finished)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.finished (1001) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1001:finished: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TopologySummary) Equals(other *TopologySummary) bool {
 	if p == other {
 		return true
@@ -9090,6 +9142,14 @@ func (p *TopologySummary) Equals(other *TopologySummary) bool {
 	}
 	if !p.Wait.Equals(other.Wait) {
 		return false
+	}
+	if p.Finished != other.Finished {
+		if p.Finished == nil || other.Finished == nil {
+			return false
+		}
+		if (*p.Finished) != (*other.Finished) {
+			return false
+		}
 	}
 	return true
 }
@@ -13091,6 +13151,7 @@ func (p *ErrorInfo) String() string {
 //   - AssignedMemoffheap
 //   - AssignedCPU
 //   - Wait
+//   - Finished
 //   - JSONScaling
 //   - RequestedGenericResources
 //   - AssignedGenericResources
@@ -13114,8 +13175,9 @@ type TopologyInfo struct {
 	AssignedMemoffheap  *float64 `thrift:"assigned_memoffheap,525" db:"assigned_memoffheap" json:"assigned_memoffheap,omitempty"`
 	AssignedCPU         *float64 `thrift:"assigned_cpu,526" db:"assigned_cpu" json:"assigned_cpu,omitempty"`
 	// unused fields # 527 to 999
-	Wait *Wait `thrift:"wait,1000" db:"wait" json:"wait,omitempty"`
-	// unused fields # 1001 to 1009
+	Wait     *Wait `thrift:"wait,1000" db:"wait" json:"wait,omitempty"`
+	Finished *bool `thrift:"finished,1001" db:"finished" json:"finished,omitempty"`
+	// unused fields # 1002 to 1009
 	JSONScaling *string `thrift:"json_scaling,1010" db:"json_scaling" json:"json_scaling,omitempty"`
 	// unused fields # 1011 to 1099
 	RequestedGenericResources map[string]float64 `thrift:"requested_generic_resources,1100" db:"requested_generic_resources" json:"requested_generic_resources,omitempty"`
@@ -13241,6 +13303,15 @@ func (p *TopologyInfo) GetWait() *Wait {
 	return p.Wait
 }
 
+var TopologyInfo_Finished_DEFAULT bool
+
+func (p *TopologyInfo) GetFinished() bool {
+	if !p.IsSetFinished() {
+		return TopologyInfo_Finished_DEFAULT
+	}
+	return *p.Finished
+}
+
 var TopologyInfo_JSONScaling_DEFAULT string
 
 func (p *TopologyInfo) GetJSONScaling() string {
@@ -13308,6 +13379,10 @@ func (p *TopologyInfo) IsSetAssignedCPU() bool {
 
 func (p *TopologyInfo) IsSetWait() bool {
 	return p.Wait != nil
+}
+
+func (p *TopologyInfo) IsSetFinished() bool {
+	return p.Finished != nil
 }
 
 func (p *TopologyInfo) IsSetJSONScaling() bool {
@@ -13506,6 +13581,16 @@ func (p *TopologyInfo) Read(ctx context.Context, iprot thrift.TProtocol) error {
 		case 1000:
 			if fieldTypeId == thrift.STRUCT {
 				if err := p.ReadField1000(ctx, iprot); err != nil {
+					return err
+				}
+			} else {
+				if err := iprot.Skip(ctx, fieldTypeId); err != nil {
+					return err
+				}
+			}
+		case 1001:
+			if fieldTypeId == thrift.BOOL {
+				if err := p.ReadField1001(ctx, iprot); err != nil {
 					return err
 				}
 			} else {
@@ -13769,6 +13854,15 @@ func (p *TopologyInfo) ReadField1000(ctx context.Context, iprot thrift.TProtocol
 	return nil
 }
 
+func (p *TopologyInfo) ReadField1001(ctx context.Context, iprot thrift.TProtocol) error {
+	if v, err := iprot.ReadBool(ctx); err != nil {
+		return thrift.PrependError("error reading field 1001: ", err)
+	} else {
+		p.Finished = &v
+	}
+	return nil
+}
+
 func (p *TopologyInfo) ReadField1010(ctx context.Context, iprot thrift.TProtocol) error {
 	if v, err := iprot.ReadString(ctx); err != nil {
 		return thrift.PrependError("error reading field 1010: ", err)
@@ -13894,6 +13988,9 @@ func (p *TopologyInfo) Write(ctx context.Context, oprot thrift.TProtocol) error 
 			return err
 		}
 		if err := p.writeField1000(ctx, oprot); err != nil {
+			return err
+		}
+		if err := p.writeField1001(ctx, oprot); err != nil {
 			return err
 		}
 		if err := p.writeField1010(ctx, oprot); err != nil {
@@ -14173,6 +14270,21 @@ func (p *TopologyInfo) writeField1000(ctx context.Context, oprot thrift.TProtoco
 	return err
 }
 
+func (p *TopologyInfo) writeField1001(ctx context.Context, oprot thrift.TProtocol) (err error) {
+	if p.IsSetFinished() {
+		if err := oprot.WriteFieldBegin(ctx, "finished", thrift.BOOL, 1001); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field begin error 1001:finished: ", p), err)
+		}
+		if err := oprot.WriteBool(ctx, bool(*p.Finished)); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T.finished (1001) field write error: ", p), err)
+		}
+		if err := oprot.WriteFieldEnd(ctx); err != nil {
+			return thrift.PrependError(fmt.Sprintf("%T write field end error 1001:finished: ", p), err)
+		}
+	}
+	return err
+}
+
 func (p *TopologyInfo) writeField1010(ctx context.Context, oprot thrift.TProtocol) (err error) {
 	if p.IsSetJSONScaling() {
 		if err := oprot.WriteFieldBegin(ctx, "json_scaling", thrift.STRING, 1010); err != nil {
@@ -14371,6 +14483,14 @@ func (p *TopologyInfo) Equals(other *TopologyInfo) bool {
 	}
 	if !p.Wait.Equals(other.Wait) {
 		return false
+	}
+	if p.Finished != other.Finished {
+		if p.Finished == nil || other.Finished == nil {
+			return false
+		}
+		if (*p.Finished) != (*other.Finished) {
+			return false
+		}
 	}
 	if p.JSONScaling != other.JSONScaling {
 		if p.JSONScaling == nil || other.JSONScaling == nil {

@@ -100,7 +100,7 @@ func (a api) supervisorPage(r *http.Request) (object, error) {
 
 func head(t thriftapi.TopologySummary) object {
 	return object{
-		"id": t.ID, "encodedId": encodeID(t.ID), "name": t.Name, "owner": t.Owner, "status": t.Status,
+		"id": t.ID, "encodedId": encodeID(t.ID), "name": t.Name, "owner": t.Owner, "status": t.Status, "finished": t.Finished,
 		"tasksTotal": t.Tasks, "workersTotal": t.Workers, "executorsTotal": t.Executors, "replicationCount": t.Replicas,
 		"schedulerInfo": orNull(t.SchedulerStatus), "stormVersion": release.Storm,
 	}.with(uptime(t.Uptime), each("topologyVersion", nil), amounts("requested", t.Requested), amounts("assigned", t.Assigned))

@@ -41,7 +41,7 @@ func (c *coordinator) describe() *stats.Checkpoints {
 	s := &stats.Checkpoints{
 		Run: status.Run, DurationMillis: status.Took.Milliseconds(), Restoring: status.Phase == checkpoint.Restoring,
 		Rollbacks: status.Rollbacks, LastCause: zkstate.Abridge(status.Cause, zkstate.MaxProblemBytes),
-		Problems: abridged(c.problems()), StateBytes: c.stateBytes, RecentRollbacks: c.rollbacks,
+		Problems: abridged(c.problems()), StateBytes: c.stateBytes, RecentRollbacks: c.rollbacks, Finished: status.IsFinished,
 	}
 	if c.last != nil {
 		s.Last, s.Bytes, s.AgeMillis = c.last.Number, c.last.Bytes, max(0, time.Since(c.last.Time).Milliseconds())
