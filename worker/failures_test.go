@@ -85,6 +85,31 @@ func TestTuplesThatAwaitARetryAreInTheCheckpointAndHoldTheWatermark(t *testing.T
 	})
 }
 
+func TestBarriersPassAConcurrentBoltWhoseServiceIsDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var isBack atomic.Bool
+		numbers, count := &tape{count: 100, pause: 100 * time.Millisecond}, new(counter)
+		r := startRig(t, func(b *topology.Builder) {
+			numbers.addPositioned(b, "numbers")
+			b.BasicBolt("look-up", relayAfter(func(int64) error {
+				if !isBack.Load() {
+					return errDown
+				}
+				return nil
+			})).ShuffleGrouping("numbers").Concurrency(4)
+			count.add(b, "look-up")
+		})
+		time.Sleep(30 * time.Second)
+		if c := r.checkpoints(); c.Last < 5 || c.Open != 0 {
+			t.Errorf("barriers do not pass: %+v", c)
+		}
+		testenv.Must(t, r.RollBack(t.Context()))
+		isBack.Store(true)
+		r.awaitEnd()
+		count.expect(t, nil, numbers)
+	})
+}
+
 func TestLaterTuplesOfAKeyWaitForItsRetry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var counted testenv.List[int64]
