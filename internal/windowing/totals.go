@@ -106,6 +106,13 @@ func keep[R, A any, S keyed.Declarer](d *Totals[R, A], state S) S {
 	return state
 }
 
+// WithFold returns the same windows with one task's own functions. Fold must have a Merge if and only if d's has.
+func (d *Totals[R, A]) WithFold(fold Fold[R, A]) *Totals[R, A] {
+	own := *d
+	own.fold = fold
+	return &own
+}
+
 func (d *Totals[R, A]) hasPanes() bool { return d.shape.overlaps() && d.fold.Merge != nil }
 
 // States returns what the bolt must keep. Each is a topology.State.

@@ -59,28 +59,6 @@ func numberFold[T any, N Number](add func(total *N, record *T)) fold[T, N, N] {
 	}
 }
 
-// Reduce combines each key's records into one, two at a time. In a window, the result must not depend on their order.
-func Reduce[K comparable, T any](in *Keyed[K, T], id string, over window.Spec, combine func(a, b T) T) *Stream[Result[K, T]] {
-	add := func(total *reduced[T], record T) {
-		if total.IsSet {
-			record = combine(total.Value, record)
-		}
-		*total = reduced[T]{record, true}
-	}
-	out := aggregate(in, id, callSite(), over, fold[T, reduced[T], T]{
-		add:    func(total *reduced[T], record *T) { add(total, *record) },
-		merge:  func(total *reduced[T], other reduced[T]) { add(total, other.Value) },
-		finish: func(total reduced[T]) T { return total.Value },
-	})
-	out.node.needFunction(combine == nil)
-	return out
-}
-
-type reduced[T any] struct {
-	Value T
-	IsSet bool
-}
-
 // Aggregate folds each key's records into a total of your own, which starts as the zero A.
 //
 // Merge folds one total into another. Sessions need it, and it makes other windows faster. Give it only if the result does

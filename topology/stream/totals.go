@@ -22,6 +22,16 @@ type fold[T, A, V any] struct {
 	isSmall bool
 	// isAtomic says that add, if it panics, has changed nothing.
 	isAtomic bool
+	// inKeysTask, unless nil, returns the add and merge of a task that keeps the totals in its state.
+	inKeysTask func(t *task) (add func(*A, *T), merge func(*A, A))
+}
+
+// forKeysTask returns the fold of a task that keeps the totals in its state.
+func (f fold[T, A, V]) forKeysTask(t *task) fold[T, A, V] {
+	if f.inKeysTask != nil {
+		f.add, f.merge = f.inKeysTask(t)
+	}
+	return f
 }
 
 // A totals is the operator behind Count, Sum, Reduce, Aggregate and TopN.
@@ -109,7 +119,7 @@ func (o *totals[K, T, A, V]) feed(n *node, shape windowing.Shape) {
 }
 
 func (o *totals[K, T, A, V]) running(t *task, kept keyed.Value[A]) handler {
-	k, next := newKeyedTask(t, o.in.keys), output(t, o.out)
+	k, next, own := newKeyedTask(t, o.in.keys), output(t, o.out), o.fold.forKeysTask(t)
 	record, part, result := new(T), new(partial[A]), new(Result[K, V])
 	return handler{execute: func(in *flow.Tuple) error {
 		var total *A
@@ -118,13 +128,13 @@ func (o *totals[K, T, A, V]) running(t *task, kept keyed.Value[A]) handler {
 				return err
 			}
 			total = kept.Edit(k.key)
-			o.fold.merge(total, part.Total)
+			own.merge(total, part.Total)
 		} else {
 			if err := take(k, in, o.in.stream.codec, record); err != nil {
 				return err
 			}
 			total = kept.Edit(k.key)
-			o.fold.add(total, record)
+			own.add(total, record)
 		}
 		k.keys.Decode(k.key.Bytes(), &result.Key)
 		result.Value = o.fold.finish(*total)
@@ -134,7 +144,8 @@ func (o *totals[K, T, A, V]) running(t *task, kept keyed.Value[A]) handler {
 }
 
 func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *windowing.Totals[*T, A]) handler {
-	k, next := newKeyedTask(t, o.in.keys), newOutlet(t, o.out)
+	k, next, own := newKeyedTask(t, o.in.keys), newOutlet(t, o.out), o.fold.forKeysTask(t)
+	windows = windows.WithFold(windowing.Fold[*T, A]{Add: own.add, Merge: own.merge})
 	record, part, result := new(T), new(partial[A]), new(Result[K, V])
 	var last windowing.Window
 	emit := func(key *K, hash uint64, w windowing.Window, total A) {
@@ -186,7 +197,7 @@ func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *w
 	case o.partials == nil:
 		return windowHandler(engine, shape, addRecord)
 	case o.partials.IsFlat() && shape.FiresOnce() && shape.HasFewPanes():
-		brief = newBriefWindows(k, shape, engine, o.fold.merge, emit)
+		brief = newBriefWindows(k, shape, engine, own.merge, emit)
 		return brief.around(windowHandler(engine, shape, addPartial))
 	default:
 		return windowHandler(engine, shape, addPartial)
