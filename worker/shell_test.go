@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -30,6 +31,9 @@ func TestMain(m *testing.M) {
 		}
 		if os.Args[2] == "dying" {
 			c.dyingBolt()
+		}
+		if manner, isBatching := strings.CutPrefix(os.Args[2], "batching, "); isBatching {
+			c.batchingBolt(manner)
 		}
 		c.bolt(os.Args[3])
 	}
@@ -121,6 +125,49 @@ func (c child) dyingBolt() {
 	}
 }
 
+// When a batchingBolt exits.
+const (
+	onArrival    = "on arrival"
+	onFlush      = "on the flush"
+	afterFailing = "after failing the batch"
+)
+
+// batchingBolt holds numbers until a tick or a full batch, and then relays them. Number 2 makes it exit.
+func (c child) batchingBolt(manner string) {
+	const fullBatch = 4
+	isDeadly := func(in message) bool { return in["tuple"].([]any)[1] == 2.0 }
+	var batch []message
+	for {
+		in := c.read()
+		if in["stream"] == "__heartbeat" {
+			c.send(message{"command": "sync"})
+			continue
+		}
+		if in["stream"] != "__tick" {
+			batch = append(batch, in)
+			if manner == onArrival && isDeadly(in) {
+				os.Exit(1)
+			}
+			if len(batch) < fullBatch {
+				continue
+			}
+		}
+		if slices.ContainsFunc(batch, isDeadly) {
+			for _, held := range batch {
+				if manner == afterFailing {
+					c.send(message{"command": "fail", "id": held["id"]})
+				}
+			}
+			os.Exit(1)
+		}
+		for _, held := range batch {
+			c.send(message{"command": "emit", "anchors": []any{held["id"]}, "tuple": held["tuple"], "need_task_ids": false})
+			c.send(message{"command": "ack", "id": held["id"]})
+		}
+		batch = nil
+	}
+}
+
 func childCommand(t *testing.T, role string) shell.Command {
 	self, err := os.Executable()
 	testenv.Must(t, err)
@@ -156,5 +203,29 @@ func TestATupleThatKillsAChildIsPoison(t *testing.T) {
 	r.awaitEnd()
 	if got := failures.All(); len(got) != 1 || !strings.Contains(got[0], "[2 23]") {
 		t.Errorf("poison: %.200q", got)
+	}
+}
+
+func TestATupleThatKillsABatchingChildIsPoison(t *testing.T) {
+	for _, manner := range []string{onArrival, onFlush, afterFailing} {
+		t.Run(manner, func(t *testing.T) {
+			t.Parallel()
+			var failures testenv.List[string]
+			numbers, count := &tape{count: 6}, new(counter)
+			r := startRig(t, func(b *topology.Builder) {
+				b.Checkpoints(time.Hour)
+				numbers.addPositioned(b, "numbers")
+				b.Bolt("batch", shell.Bolt(childCommand(t, "batching, "+manner))).ShuffleGrouping("numbers").
+					TickEvery(20 * time.Millisecond).FailuresTo("failed")
+				noteFailures(b, "batch", &failures)
+				count.add(b, "batch")
+			})
+			testenv.Eventually(t, "the poison to be set aside", func() bool { return len(failures.All()) > 0 })
+			r.awaitEnd()
+			count.expect(t, map[int64]bool{2: true}, numbers)
+			if got := failures.All(); len(got) != 1 || !strings.Contains(got[0], "[2 2]") {
+				t.Errorf("poison: %.200q", got)
+			}
+		})
 	}
 }

@@ -71,6 +71,50 @@ func TestAPoisonTimerDoesNotCostItsKeyTheOtherFirings(t *testing.T) {
 	})
 }
 
+func TestAPoisonClockTimerDoesNotCostItsKeyTheOtherFirings(t *testing.T) {
+	for name, c := range map[string]struct {
+		// The timer is set this far from now, and that firing panics.
+		delay     time.Duration
+		badFiring int
+		want      []int
+	}{
+		"soon":        {10 * time.Millisecond, 3, []int{1, 2}},
+		"at once":     {0, 3, []int{1, 2}},
+		"in the past": {-time.Hour, 1, nil},
+	} {
+		due, firings := state.NewTimer("due", state.Clock), state.NewValue[int]("firings")
+		job := define(func(b *topology.Builder) {
+			set := func(call *stream.Call[string, int], _ event) error {
+				due.Set(call.StateKey(), time.Now().Add(c.delay))
+				return nil
+			}
+			ring := func(call *stream.Call[string, int], _ *state.Timer) error {
+				firing := firings.Get(call.StateKey()) + 1
+				if firing == c.badFiring {
+					panic("a bad firing")
+				}
+				firings.Set(call.StateKey(), firing)
+				call.Emit(firing)
+				return set(call, event{})
+			}
+			stream.Process(stream.KeyBy(timed(b, "in"), keyOf), "ring", set, ring, due, firings).Print("out")
+			stream.Failures(b).Print("failed")
+		})
+		t.Run(name, func(t *testing.T) {
+			galetest.Topology(job).Feed("in").Capture("out", "failed").Test(t, func(t *testing.T, run *galetest.Run) {
+				galetest.Send(run, "in", event{Key: "k", At: at(0)})
+				run.Advance(5 * time.Minute)
+				run.Drain()
+				wantInOrder(t, "out", galetest.Written[int](run, "out"), c.want)
+				if failures := failuresOf(run); len(failures) != 1 {
+					t.Errorf("given up: %q, want one firing", failures)
+				}
+				wantError(t, run, "a bad firing")
+			})
+		})
+	}
+}
+
 func TestACallKnowsItsTaskAndItsWatermark(t *testing.T) {
 	job := define(func(b *topology.Builder) {
 		tell := func(c *stream.Call[string, string], _ event) error {

@@ -111,6 +111,7 @@ func (f *checkpointedFeed) passBarrier() {
 	f.copyReadsFor(max(f.copyingBarriers-1, 0))
 	f.flow.Output.Announce(flow.Event{Kind: flow.KindBarrier, Checkpoint: a.checkpoint})
 	f.passed.Store(a.checkpoint)
+	f.noteBarrierForTimers()
 	f.setWaiting("")
 	f.hasChanged, f.hasStateWork = false, true
 	if f.retries.find(func(r *retry) bool { return r.serial > a.serial }) != nil {

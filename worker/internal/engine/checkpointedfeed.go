@@ -15,8 +15,8 @@ import (
 const leastSlice = time.Millisecond
 
 // A checkpointedFeed is a bolt's feed for one run of a checkpointed topology. It adds to the batches and ticks of a
-// [boltFeed], and sheds nothing. See alignment.go for barriers, eventtime.go for watermarks and timers, abreast.go for
-// senders that are ahead, and judging.go for failures.
+// [boltFeed], and sheds nothing. See alignment.go for barriers, eventtime.go and clocktimers.go for watermarks and timers,
+// abreast.go for senders that are ahead, and judging.go and shellsuspects.go for failures.
 type checkpointedFeed struct {
 	*boltFeed
 	// progress is as of the last review. acksAtStart is its count of acks when the run began.
@@ -40,8 +40,9 @@ type checkpointedFeed struct {
 	// lastFailed is a copy of the tuple that a child failed last.
 	lastFailed   *flow.Tuple
 	lastFailedAt time.Duration
-	// childEndedOn is a copy of the tuple that a lost child was working on, if that is known.
-	childEndedOn *flow.Tuple
+	childEnd     childEnd
+	childGate    childGate
+	timerGate    timerGate
 
 	// incoming watermarks wait for earlier retries, and outgoing ones for earlier batches too.
 	incoming, outgoing markQueue
@@ -60,6 +61,7 @@ type checkpointedFeed struct {
 
 func newCheckpointedFeed(t *task) *checkpointedFeed {
 	f := &checkpointedFeed{boltFeed: newBoltFeed(t), acksAtStart: t.flow.Input.Progress().Acks}
+	f.timerGate.passedAt = time.Now()
 	f.watermarks.spans = nil // outgoing takes their place
 	return f
 }
@@ -91,6 +93,9 @@ func (f *checkpointedFeed) nextStep(ctx context.Context) (*step, error) {
 	}
 	if st := f.dueStep(); st != nil {
 		return st, nil
+	}
+	if f.waitsForChild() {
+		return f.await(ctx)
 	}
 	if f.position < len(f.batchInHand) {
 		return f.restOfBatch(), nil
@@ -180,7 +185,7 @@ func (f *checkpointedFeed) timerOrRetry() (st *step, err error) {
 	if r := f.retries.soonest(); r != nil && r.due <= f.layout.Now() {
 		st = f.retryStep(r)
 	} else if f.hasState {
-		st, err = f.timerStep(keyed.ByClock, time.Now())
+		st, err = f.clockTimerStep()
 	}
 	if st != nil && f.inputDueAt == 0 {
 		f.inputDueAt = f.handedOver + leastSlice
@@ -188,10 +193,13 @@ func (f *checkpointedFeed) timerOrRetry() (st *step, err error) {
 	return st, err
 }
 
-// retryStep returns nil if the tuple has turned out to be poison.
+// retryStep returns nil if the tuple has turned out to be poison, or must wait for a child.
 func (f *checkpointedFeed) retryStep(r *retry) *step {
 	if f.setAsideIfPoison(r.tuple) {
 		f.dropRetry(r)
+		return nil
+	}
+	if !f.admitToChild(r.tuple) {
 		return nil
 	}
 	f.takeInHand(f.input.Reopen(r.tuple, f.layout.Now()))
@@ -231,11 +239,11 @@ func (f *checkpointedFeed) takeInHand(tuples []flow.Tuple) {
 	f.batchInHand, f.position, f.isFromInput = tuples, 0, false
 }
 
-// restOfBatch returns the next tuples that the bolt can execute. If the very next is not one, it sets that aside and
-// returns nil.
+// restOfBatch returns the next tuples that the bolt can execute. If the very next is not one, it sets that aside or
+// leaves it to wait, and returns nil.
 func (f *checkpointedFeed) restOfBatch() *step {
 	all := f.batchInHand
-	if !f.isFromInput || len(f.retries.keys) == 0 && !f.mayMeetPoison() {
+	if !f.isFromInput || len(f.retries.keys) == 0 && !f.mayMeetPoison() && !f.limitsChild() {
 		return f.handOver(len(all))
 	}
 	end := f.position
@@ -248,11 +256,19 @@ func (f *checkpointedFeed) restOfBatch() *step {
 	if t := &all[f.position]; f.mustWait(t) {
 		f.addRetry(t.Copy(), f.progress.Taken)
 	} else if !f.setAsideIfPoison(t) {
-		return f.handOver(end + 1)
+		return f.handOverIfAdmitted(t)
 	}
 	f.input.SetAside(all[f.position:][:1])
 	f.position++
 	return nil
+}
+
+// handOverIfAdmitted returns the step for t, the next tuple of the batch in hand, or nil if it must wait for a child.
+func (f *checkpointedFeed) handOverIfAdmitted(t *flow.Tuple) *step {
+	if !f.admitToChild(t) {
+		return nil
+	}
+	return f.handOver(f.position + 1)
 }
 
 // handOver returns the step for the batch in hand, from its position up to end.
@@ -325,6 +341,9 @@ func (f *checkpointedFeed) pause() (time.Duration, error) {
 	if f.hasStateWork {
 		return 0, nil
 	}
+	if f.childGate.awaited != 0 {
+		return childPoll, nil
+	}
 	if a := &f.alignment; a.keepsInputOut() && a.heldSince != 0 {
 		return f.patienceEnds() - f.layout.Now(), nil
 	} else if a.keepsInputOut() {
@@ -345,7 +364,7 @@ func (f *checkpointedFeed) pause() (time.Duration, error) {
 	}
 	at, ok, err := f.state.NextTimer(keyed.ByClock)
 	if ok {
-		pause = min(pause, time.Until(at), longestTimerPause)
+		pause = min(pause, f.untilClockTimer(at), longestTimerPause)
 	}
 	return pause, err
 }

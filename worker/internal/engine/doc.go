@@ -17,5 +17,7 @@
 //	run.go               beginning and ending a run, and what the worker's runner calls
 //	checkpointedfeed.go  a bolt's steps, with alignment.go for barriers and eventtime.go for watermarks and timers
 //	judging.go           what follows a failed tuple: retrylist.go, or a rollback that suspects.go counts against it
+//	shellsuspects.go     which of the tuples that a lost child held has killed it
+//	clocktimers.go       when clock timers ring, and how a failing one keeps its time in a replay
 //	positioned.go        a spout whose positions are in the checkpoint
 package engine

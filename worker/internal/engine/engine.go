@@ -67,8 +67,9 @@ type Engine struct {
 	cancel context.CancelFunc
 
 	// run is the latest of a checkpointed topology, or nil.
-	run      atomic.Pointer[engineRun]
-	suspects suspects
+	run        atomic.Pointer[engineRun]
+	suspects   suspects
+	holdLimits holdLimits
 }
 
 // New makes an engine whose tasks have not started. Its links must be connected to [Engine.Exchange] before they do.

@@ -110,7 +110,14 @@ func (f *checkpointedFeed) scoreOfFailure(acks int64) int {
 
 // blame counts the coming rollback against a tuple, and returns the rollback's cause.
 func (t *task) blame(tuple *flow.Tuple, score int, reason, what string) error {
-	isPoison := t.engine.suspects.blame(fingerprintOf(t.component, tuple), score, reason)
+	suspects, print := &t.engine.suspects, fingerprintOf(t.component, tuple)
+	if anyFiring, isClockTimer := anyFiringOf(t.component, tuple); isClockTimer {
+		t.carefulBarriersLeft.Store(carefulBarriers)
+		if !suspects.knows(print) {
+			suspects.blame(anyFiring, scoreOfNewTime, reason)
+		}
+	}
+	isPoison := suspects.blame(print, score, reason)
 	t.noteBlamed(tuple, reason, isPoison)
 	advice := ""
 	if isPoison && t.component.Declared.FailuresTo == "" {
@@ -131,13 +138,16 @@ func (f *checkpointedFeed) blameCrash(crash error) error {
 	if f.isShell {
 		f.watchChildUntil.Store(int64(f.layout.Now() + childWatchTime))
 	}
+	if f.childEnd.hasFailedSeveral {
+		return crash
+	}
 	culprit, score := f.lastGiven(), scoreOfOwnFault
 	if failures := f.input.Progress().Failures; len(failures) > 0 && culprit == nil && !failures[0].Tuple.IsTick() {
 		culprit = failures[0].Tuple
 	} else if f.lastFailed != nil && f.layout.Now()-f.lastFailedAt < lastWordsTime {
 		culprit = f.lastFailed
-	} else if f.childEndedOn != nil {
-		culprit, score = f.childEndedOn, f.scoreOfFailure(f.input.Progress().Acks)
+	} else if f.childEnd.culprit != nil {
+		culprit, score = f.childEnd.culprit, f.scoreOfFailure(f.input.Progress().Acks)
 	}
 	if culprit == nil {
 		return crash
@@ -162,10 +172,17 @@ func (f *checkpointedFeed) setAsideIfPoison(t *flow.Tuple) bool {
 	}
 	suspects, print := &f.engine.suspects, fingerprintOf(f.component, t)
 	reason, isPoison := suspects.isPoison(print)
+	anyFiring, isClockTimer := anyFiringOf(f.component, t)
+	if isClockTimer && !isPoison {
+		reason, isPoison = suspects.isPoison(anyFiring)
+	}
 	if !isPoison || !f.emitPoison(t, reason) {
 		return false
 	}
 	suspects.noteSetAside(print, f.passed.Load())
+	if isClockTimer {
+		suspects.noteSetAside(anyFiring, f.passed.Load())
+	}
 	f.noteChange()
 	return true
 }
@@ -176,7 +193,7 @@ func (f *checkpointedFeed) mayMeetPoison() bool {
 
 // isOrdinary reports whether a tuple of the batch in hand can be executed now.
 func (f *checkpointedFeed) isOrdinary(t *flow.Tuple) bool {
-	if f.mustWait(t) {
+	if f.mustWait(t) || f.isLimited(t) {
 		return false
 	}
 	if !f.mayMeetPoison() {

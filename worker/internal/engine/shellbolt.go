@@ -26,6 +26,10 @@ type shellBolt struct {
 	inputs *childInputs
 	// anchors are those of the emit that has just been received.
 	anchors []*flow.Tuple
+	// checkpointed is the task's feed, or nil in a tracked topology. With it, failedLast are the tuples that the child has
+	// failed since its last ack or sync.
+	checkpointed *checkpointedFeed
+	failedLast   []fingerprint
 
 	// sending keeps heartbeats in the order in which they were counted. encoded is what is being written under it.
 	sending sync.Mutex
@@ -42,6 +46,9 @@ func (b *shellBolt) open(ctx context.Context) error {
 		return err
 	}
 	b.inputs = newChildInputs(b.instance)
+	if feed, isCheckpointed := b.feed.(*checkpointedFeed); isCheckpointed {
+		b.checkpointed, feed.childGate = feed, childGate{inputs: b.inputs}
+	}
 	b.child.Send([]byte(multilang.Heartbeat))
 	defer context.AfterFunc(ctx, func() { b.child.Hurry(0) })()
 	if err := isolate(b.obeyUntilSync); err != nil {
@@ -169,6 +176,7 @@ func (b *shellBolt) obey() error {
 	case multilang.Ack, multilang.Fail:
 		b.settle()
 	case multilang.Sync:
+		b.failedLast = nil
 		b.inputs.countSync()
 	case multilang.Metrics:
 		b.updateMetric()
@@ -207,8 +215,15 @@ func (b *shellBolt) settle() {
 	case t == nil:
 	case b.message.Command == multilang.Ack:
 		b.forgetChildError()
+		b.failedLast = nil
+		if b.engine.holdLimits.areInForce(b.layout) {
+			b.engine.holdLimits.lift(fingerprintOf(b.component, t))
+		}
 		b.out.Ack(t)
 	default:
+		if b.checkpointed != nil {
+			b.failedLast = append(b.failedLast, fingerprintOf(b.component, t))
+		}
 		b.out.Fail(t, "the child failed the tuple"+b.forgetChildError())
 	}
 	b.inputs.finishConsumed()
@@ -225,8 +240,8 @@ func (b *shellBolt) quiesce() error {
 	// The child's last acks count, unless its emits are waiting for credit.
 	select {
 	case <-b.readEnded:
-		if feed, isCheckpointed := b.feed.(*checkpointedFeed); isCheckpointed {
-			feed.childEndedOn = b.inputs.inProgress()
+		if b.checkpointed != nil {
+			b.checkpointed.noteChildEnd(b.inputs, b.failedLast)
 		}
 		return b.lose(b.readError)
 	case <-time.After(multilang.LastWords):

@@ -237,6 +237,39 @@ func (in *childInputs) inProgress() *flow.Tuple {
 	return held.tuple.Copy()
 }
 
+func (in *childInputs) hasConsumedAll() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return len(in.unconsumed) == 0
+}
+
+// awaitingAck returns the tuples that the child holds, apart from those that need no ack.
+func (in *childInputs) awaitingAck() (tuples []*flow.Tuple) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, held := range in.held {
+		if held.tuple.Tracked() {
+			tuples = append(tuples, held.tuple)
+		}
+	}
+	return tuples
+}
+
+// countAwaitingAck counts the tuples of [childInputs.awaitingAck]. If there are none, oldestID is that of the next tuple.
+func (in *childInputs) countAwaitingAck() (count int, oldestID, nextID int64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	nextID = in.lastID + 1
+	oldestID = nextID
+	for id, held := range in.held {
+		if held.tuple.Tracked() {
+			count++
+			oldestID = min(oldestID, id)
+		}
+	}
+	return count, oldestID, nextID
+}
+
 // finishAll finishes what a lost child did not consume, so that its credit returns.
 func (in *childInputs) finishAll() {
 	in.mu.Lock()

@@ -17,6 +17,8 @@ const (
 	scoreOfLoneFailure = 1
 	scoreOfOwnFault    = 4
 	poisonScore        = 10
+	// scoreOfNewTime counts against all firings of a clock timer, when it fails at a time for which it had not before.
+	scoreOfNewTime = 1
 )
 
 const (
@@ -51,14 +53,26 @@ type suspect struct {
 
 func fingerprintOf(bolt *flow.Component, t *flow.Tuple) fingerprint {
 	data := []byte(t.Save())
-	switch timer := t.Timer(); {
-	case timer == nil:
-	case timer.IsByClock:
-		data = binary.LittleEndian.AppendUint64([]byte(timer.Name), timer.Hash) // its time may differ in a replay
-	default:
+	if timer := t.Timer(); timer != nil {
 		data = append(data, timer.Key...) // a replay also has the key's earlier firings, which are not to blame
 	}
 	return fingerprint{bolt, xxh3.Hash128(data)}
+}
+
+// anyFiringOf stands for a key's clock timer whatever its time. That is the last resort for a timer that is set from the
+// clock into the past: it rings before a checkpoint can have it, and so has a new time in each replay.
+func anyFiringOf(bolt *flow.Component, t *flow.Tuple) (print fingerprint, isClockTimer bool) {
+	timer := t.Timer()
+	if timer == nil || !timer.IsByClock {
+		return fingerprint{}, false
+	}
+	return fingerprint{bolt, xxh3.Hash128(binary.LittleEndian.AppendUint64([]byte(timer.Name), timer.Hash))}, true
+}
+
+func (s *suspects) knows(f fingerprint) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.known[f] != nil
 }
 
 // blame counts a rollback against a tuple, and reports whether that is now poison. Beyond maxSuspects, a new one takes

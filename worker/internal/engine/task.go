@@ -86,6 +86,8 @@ type runShare struct {
 	chain program.Chain
 	// copyingBarriers is for how many more barriers the state gives the bolt copies of what it reads. It outlives runs.
 	copyingBarriers int
+	// carefulBarriersLeft is for how many more barriers a clock timer waits for a checkpoint. It outlives runs.
+	carefulBarriersLeft atomic.Int64
 
 	// passed is the last barrier that the task has passed in this run, and waiting says what keeps it from the next.
 	passed  atomic.Int64
