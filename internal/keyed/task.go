@@ -35,6 +35,8 @@ type Task struct {
 	states []*cache
 	timers []*timers
 	tables []*table
+	// hearGivenUp are the functions of [Task.WhenGivenUp].
+	hearGivenUp []func(Firing, Clock)
 
 	// held is the task's part of the worker's account.
 	held              atomic.Int64

@@ -133,6 +133,16 @@ func (t *Task) PopTimerInto(f *Firing, clock Clock, upTo time.Time) (ok bool, er
 	return ok, err
 }
 
+// WhenGivenUp has [Task.GiveUp] call a function. It is for the owner of timers whose firings set the next ones.
+func (t *Task) WhenGivenUp(hear func(Firing, Clock)) { t.hearGivenUp = append(t.hearGivenUp, hear) }
+
+// GiveUp tells of a firing that [Task.PopTimer] has returned for a clock, and that goes to FailuresTo and not to the bolt.
+func (t *Task) GiveUp(f Firing, clock Clock) {
+	for _, hear := range t.hearGivenUp {
+		hear(f, clock)
+	}
+}
+
 // firstTimer returns the order of a clock's first timer, and whose it is.
 func (t *Task) firstTimer(clock Clock) (owner *timers, first uint64) {
 	for _, s := range t.timers {

@@ -65,6 +65,9 @@ func (e *Engine[R, A]) correct(key keyed.Key, first, last int64, apply step[A]) 
 	}
 	first = max(first, e.grid.FirstEnd(e.expired))
 	for end := first; end <= min(last, e.watermark); end += e.grid.slide {
+		if e.isGivenUp(key, end) {
+			continue
+		}
 		total, isNew, err := e.applyToWindow(key, end, apply)
 		if err != nil {
 			return err

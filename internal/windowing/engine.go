@@ -43,6 +43,8 @@ type Engine[R, A any] struct {
 	clock int64
 	// These are for windows by the clock. See reports.go.
 	hasInputEnded, mayBeReported bool
+	// mustNotMerge is set while a timer is given up, for which the user's Merge may be to blame. See givenup.go.
+	mustNotMerge bool
 	// endTimer is ends or clockEnds.
 	endTimer keyed.Timer
 	// position is that of the record in hand, and span how much further a partial total's records reach.
@@ -72,6 +74,7 @@ func (d *Totals[R, A]) Open(task *keyed.Task, fire FireFunc[A]) *Engine[R, A] {
 		e.fire = e.unlessReported(fire)
 		e.mayBeReported = task.RestoredNumber() > 0 && d.closed.IsSetForAny(task)
 	}
+	task.WhenGivenUp(e.giveUp)
 	return e
 }
 
@@ -267,6 +270,7 @@ func (e *Engine[R, A]) endWindow(key keyed.Key, end int64) error {
 // peek returns a copy of an open window's total, and whether it has any record.
 func (e *Engine[R, A]) peek(key keyed.Key, end int64) (total A, hasAny bool) {
 	switch {
+	case e.mustNotMerge:
 	case e.hasStrips:
 		s, _ := e.strips.Get(key)
 		total, hasAny = e.mergeStrip(&s, end)

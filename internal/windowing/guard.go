@@ -28,7 +28,7 @@ const (
 // A Guard stands between one instance's windows and the user's function that fires them. A firing that fails ends the run,
 // so it is tried again from the last checkpoint. One that keeps failing is given up, if the bolt has FailuresTo.
 //
-// Failing the timer or the tuple that caused the firing would not do: set aside as poison, it would leave the window in the state.
+// Failing the tuple that caused the firing would not do: set aside as poison, it would be missing from its other windows too.
 type Guard struct {
 	shape    Shape
 	task     *program.Task

@@ -132,6 +132,10 @@ func (e *Engine[R, A]) queueFor(key keyed.Key, end int64) *queue[A] {
 // addToQueue adds a record to a pane that belongs in the queue, and to every total that includes that pane.
 func (e *Engine[R, A]) addToQueue(key keyed.Key, q *queue[A], number int64, apply step[A]) {
 	pane := e.panes.Edit(e.id(key, number))
+	if number >= q.Through { // the window that would have taken it in was given up, so the next one will
+		applyToPane(pane, apply)
+		return
+	}
 	if number >= q.Pivot {
 		_ = apply(&q.Newer, !q.HasNewer)
 		q.HasNewer = true
@@ -166,8 +170,12 @@ func (e *Engine[R, A]) endWindowOfPanes(key keyed.Key, end int64) error {
 	if end <= q.Ended {
 		return nil
 	}
+	if e.mustNotMerge {
+		e.skipWindowOfQueue(key, q, end)
+		return nil
+	}
 	from, to := e.grid.panes(end)
-	e.dequeue(key, q, from) // there is something to take only if the timer of an earlier window was set aside as poison
+	e.dequeue(key, q, from) // there is something to take only if the window before was given up
 	e.enqueue(key, q, max(from, q.Through), to)
 	total, hasAny := e.mergePanes(key, *q, end)
 

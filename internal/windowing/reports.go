@@ -86,6 +86,10 @@ func (e *Engine[R, A]) ringReport(id keyed.Key) error {
 		e.awaitReport(key, e.grid.FirstEnd(last.Unchanged)) // later windows may have changed, and have no timer yet
 		return nil
 	}
+	if e.mustNotMerge && e.shape.overlaps() {
+		e.awaitReport(key, end+e.grid.slide)
+		return nil
+	}
 	if e.hasPanes() && !e.hasStrips {
 		return e.reportQueue(key, end)
 	}

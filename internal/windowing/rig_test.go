@@ -39,6 +39,8 @@ type rig struct {
 	open      func(*keyed.Task) instance
 	committed *manifest.Manifest
 	run       int64
+	// givesUp, unless nil, picks the timers by event time that are poison.
+	givesUp func(keyed.Firing) bool
 
 	store     *store.Worker
 	worker    *keyed.Worker
@@ -137,6 +139,10 @@ func (r *rig) ring(clock keyed.Clock, upTo time.Time) {
 			r.check(err)
 			if !ok {
 				break
+			}
+			if clock == keyed.ByEventTime && r.givesUp != nil && r.givesUp(due) {
+				task.GiveUp(due, clock)
+				continue
 			}
 			_, err = r.instances[i].Ring(&flow.Timer{Firing: flow.Firing(due), IsByEnd: clock == keyed.ByEnd})
 			r.check(err)

@@ -68,7 +68,13 @@ func (e *Engine[R, A]) endWindowOfStrip(key keyed.Key, end int64) error {
 	if end <= s.Ended {
 		return nil
 	}
-	total, hasAny := e.mergeStrip(s, end)
+	var total A
+	hasAny := false
+	if e.mustNotMerge {
+		e.markGivenUp(key, end)
+	} else {
+		total, hasAny = e.mergeStrip(s, end)
+	}
 
 	s.Ended = end
 	next := end + e.grid.slide

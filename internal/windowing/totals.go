@@ -53,7 +53,7 @@ type Totals[R, A any] struct {
 // An entry is the total of a window or of a pane. It is stored under its key, followed by the window's end or the pane's number.
 type entry[A any] struct {
 	Total A
-	// IsUsed is false only for an entry that has just been made.
+	// IsUsed is false only for an entry that has just been made, and for the mark of a window that was given up.
 	IsUsed bool
 	// IsQueued says that a pane has been taken into its key's [queue].
 	IsQueued bool

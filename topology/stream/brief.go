@@ -102,10 +102,15 @@ func newBriefWindows[K comparable, A any](
 func (b *briefWindows[K, A]) around(stored handler) handler {
 	return handler{
 		execute: func(in *flow.Tuple) error {
-			if timer := in.Timer(); timer != nil && !timer.IsByClock {
-				b.beforeTimer(timer.At.UnixMilli())
+			timer := in.Timer()
+			if timer == nil || timer.IsByClock {
+				return stored.execute(in)
 			}
-			return stored.execute(in)
+			b.beforeTimer(timer.At.UnixMilli())
+			b.caution.isMerging = true // if the timer were given up, the part of its window that is held would fire alone
+			err := stored.execute(in)
+			b.caution.isMerging = false
+			return err
 		},
 		advance: func(watermark time.Time) time.Time {
 			b.advance(watermark.UnixMilli())
@@ -157,14 +162,10 @@ func (b *briefWindows[K, A]) add(p *pane[K, briefTotal[A]], e *entry[K, briefTot
 		p.add(e, hash, b.task.keys)
 		return true
 	}
-	b.mergeInto(&found.value.total, e.value.total)
-	return false
-}
-
-func (b *briefWindows[K, A]) mergeInto(total *A, other A) {
 	b.caution.isMerging = true
-	b.merge(total, other)
+	b.merge(&found.value.total, e.value.total)
 	b.caution.isMerging = false
+	return false
 }
 
 // beforeTimer is called before the timer of a window's end rings.
@@ -184,7 +185,7 @@ func (b *briefWindows[K, A]) complete(key *K, total *A) {
 		return
 	}
 	if found := b.ending.find(*key, b.task.keys.Hash(key)); found != nil {
-		b.mergeInto(total, found.value.total)
+		b.merge(total, found.value.total)
 		found.value.hasFired = true
 	}
 }

@@ -294,3 +294,29 @@ func TestLateRecordsAreCountedOrPassedOn(t *testing.T) {
 		}
 	})
 }
+
+func TestASlidingWindowWhoseMergePanicsCostsNoLaterOnes(t *testing.T) {
+	const bad = 1000
+	job := define(func(b *topology.Builder) {
+		add := func(sum *int64, e event) { *sum += e.amount }
+		merge := func(sum *int64, other int64) {
+			if *sum == bad {
+				panic("a bad total")
+			}
+			*sum += other
+		}
+		sums := stream.Aggregate(stream.KeyBy(timed(b, "in"), keyOf), "total", window.Sliding(2*time.Minute, time.Minute), add, merge)
+		stream.Map(sums, func(r stream.Result[string, int64]) int64 { return r.Value }).Print("out")
+		stream.Failures(b).Print("failed")
+	})
+	galetest.Topology(job).Feed("in").Capture("out", "failed").Test(t, func(t *testing.T, run *galetest.Run) {
+		galetest.Send(run, "in", event{At: at(1), amount: bad}, event{At: at(61), amount: 2})
+		run.Watermark("in", at(1000))
+		run.Drain()
+		wantInOrder(t, "the sums", galetest.Written[int64](run, "out"), []int64{bad, 2})
+		if failures := failuresOf(run); len(failures) != 1 {
+			t.Errorf("given up: %.900v, want the one window that has both totals", failures)
+		}
+		wantError(t, run, "a bad total")
+	})
+}

@@ -108,6 +108,7 @@ func (f *checkpointedFeed) timerStep(clock keyed.Clock, upTo time.Time) (*step, 
 			f.takeInHand(tuples)
 			return f.handOver(1), nil
 		}
+		f.state.GiveUp(firing, clock)
 		f.input.SetAside(tuples)
 	}
 	return nil, nil
