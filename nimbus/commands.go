@@ -60,18 +60,24 @@ func repeatIfOvertaken(attempt func() error, signs ...error) (err error) {
 	return err
 }
 
+// rereadPause follows a read that has failed. The change that it missed may be the last, so no signal need come.
+const rereadPause = 250 * time.Millisecond
+
 // await calls judge after each change of a topology, with nil once that is removed. It returns judge's error when judge
 // says that the wait has ended, and ifStopped if ctx ends first.
 func (d *daemon) await(ctx context.Context, id string, ifStopped error, judge func(*zkstate.TopologyState) (ended bool, failure error)) error {
 	for ctx.Err() == nil {
 		changed := d.state.RecordsChanged()
-		if cluster, err := d.cluster(ctx); err == nil {
-			if ended, failure := judge(cluster.ByID(id)); ended {
-				return failure
-			}
+		var retry <-chan time.Time
+		cluster, err := d.cluster(ctx)
+		if err != nil {
+			retry = time.After(rereadPause)
+		} else if ended, failure := judge(cluster.ByID(id)); ended {
+			return failure
 		}
 		select {
 		case <-changed:
+		case <-retry:
 		case <-ctx.Done():
 		}
 	}
