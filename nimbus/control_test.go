@@ -152,7 +152,7 @@ func TestOnlyASilentWorkerIsReplaced(t *testing.T) {
 			d := c.nimbus(config.Config{
 				config.TaskTimeout.Name: never, config.TaskLaunchTimeout.Name: never, config.TaskHeartbeatInterval.Name: 0.02,
 			}, test.conf)
-			d.submit("t", 2)
+			d.submitThroughOutages("t", 2)
 			before := c.topology("t")
 			healthy, silent := before.Assignment.Workers[0], before.Assignment.Workers[1]
 			c.keepBeating(before.ID, healthy, stats.Task{})

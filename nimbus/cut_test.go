@@ -127,7 +127,9 @@ type operation struct {
 	do func(d *daemon) error
 	// fresh starts without t. broken makes a trial fail, which the command then reports.
 	fresh, broken bool
-	want          outcome
+	// isTimed says that its pause may be over before nimbus first looks at it, which saves a write.
+	isTimed bool
+	want    outcome
 }
 
 // An outcome is zero if t does not exist.
@@ -151,7 +153,7 @@ func replace(d *daemon) error { return d.Submit(d.t.Context(), d.replacement()) 
 var operations = map[string]operation{
 	"submit": {do: submitInactive, fresh: true, want: untouched},
 	"kill":   {do: func(d *daemon) error { return d.Kill(d.t.Context(), "t", new(time.Second)) }},
-	"rebalance": {want: outcome{zkstate.Inactive, 2, 2, 5, 1, false}, do: func(d *daemon) error {
+	"rebalance": {isTimed: true, want: outcome{zkstate.Inactive, 2, 2, 5, 1, false}, do: func(d *daemon) error {
 		return d.Rebalance(d.t.Context(), "t", thriftapi.Rebalancing{Workers: 2, Wait: new(time.Second)})
 	}},
 	"reconfigure": {want: outcome{zkstate.Inactive, 2, 1, 5, 1, true}, do: func(d *daemon) error {
@@ -209,7 +211,9 @@ func (op operation) run(t *testing.T, how cut, n int64) (writes int64) {
 	}
 	err := op.do(d)
 	if n > 0 {
-		testenv.Eventually(t, "the write", cutter.hasCut)
+		testenv.Eventually(t, "the write", func() bool {
+			return cutter.hasCut() || op.isTimed && c.topology("t").Assignment.Generation == op.want.Generation
+		})
 	}
 	if how.killed {
 		d.stop()

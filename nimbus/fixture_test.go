@@ -3,6 +3,7 @@ package nimbus_test
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -214,6 +215,16 @@ func (d *daemon) submission(name string, workers int) thriftapi.Submission {
 func (d *daemon) submit(name string, workers int) {
 	d.t.Helper()
 	must(d.t, d.Submit(d.t.Context(), d.submission(name, workers)))
+}
+
+// submitThroughOutages is for a daemon whose session is so short that a busy machine may break its connection.
+func (d *daemon) submitThroughOutages(name string, workers int) {
+	d.t.Helper()
+	s := d.submission(name, workers)
+	testenv.Eventually(d.t, "the submit to succeed", func() bool {
+		err := d.Submit(d.t.Context(), s)
+		return err == nil || errors.Is(err, thriftapi.ErrAlreadyAlive)
+	})
 }
 
 func (d *daemon) summary(name string) thriftapi.TopologySummary {

@@ -46,11 +46,11 @@ func TestDeletedFilesAreCopiedAgainOrReportedLost(t *testing.T) {
 	leader.submit("t", 1)
 	id := c.topology("t").ID
 	c.awaitHolders(id, leader, standby)
-	sound := leader.jar(id)
+	sound := leader.folder(id)
 
 	for _, d := range []*daemon{leader, standby, leader} {
 		d.deleteFolder()
-		testenv.Eventually(t, "the bundle to come back", func() bool { return bytes.Equal(d.jar(id), sound) })
+		d.awaitCopy(id, sound)
 		c.awaitHolders(id, leader, standby)
 	}
 

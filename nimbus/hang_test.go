@@ -39,7 +39,7 @@ func TestAHungSchedulerFailsTheHealthAndStarvesTheWatchdog(t *testing.T) {
 	unblock := sync.OnceFunc(func() { close(blocked) })
 	defer unblock()
 	d, systemd, _ := startWatched(t, hooked(t, map[string]func(){"removed a topology": func() { <-blocked }}))
-	d.submit("words", 1)
+	d.submitThroughOutages("words", 1)
 	// With a wait, it is the scheduler that removes the topology, and not this call.
 	must(t, d.Kill(t.Context(), "words", new(2*time.Second)))
 
@@ -57,7 +57,7 @@ func TestAHungSchedulerFailsTheHealthAndStarvesTheWatchdog(t *testing.T) {
 
 func TestASchedulerThatWaitsForAFrozenZooKeeperHasNotHung(t *testing.T) {
 	d, systemd, way := startWatched(t, testenv.Logger(t))
-	d.submit("words", 1)
+	d.submitThroughOutages("words", 1)
 	way.Freeze()
 	defer way.Restore()
 	watching, cancel := context.WithTimeout(t.Context(), 3*hangLimit)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,6 +42,22 @@ func (c *cluster) awaitHolders(id string, holders ...*daemon) {
 func (d *daemon) jar(id string) []byte {
 	data, _ := os.ReadFile(d.path("stormdist", id, launch.JarFile))
 	return data
+}
+
+// folder returns the files of a folder, by name. Those that are missing are empty.
+func (d *daemon) folder(id string) map[string]string {
+	files := map[string]string{}
+	for _, name := range []string{launch.JarFile, launch.CodeFile, launch.ConfFile} {
+		data, _ := os.ReadFile(d.path("stormdist", id, name))
+		files[name] = string(data)
+	}
+	return files
+}
+
+// awaitCopy goes by the disk, since ZooKeeper may still list d as a holder from before the damage.
+func (d *daemon) awaitCopy(id string, want map[string]string) {
+	d.t.Helper()
+	testenv.Eventually(d.t, "all the files to come back", func() bool { return maps.Equal(d.folder(id), want) })
 }
 
 // rot changes a byte of a bundle, and neither its size nor its time.
@@ -114,10 +131,10 @@ func TestADamagedCopyHealsFromAPeer(t *testing.T) {
 	leader.submit("t", 1)
 	id := c.topology("t").ID
 	c.awaitHolders(id, leader, standby)
-	sound := leader.jar(id)
+	sound := leader.folder(id)
 	awaitHealed := func(d *daemon) {
 		t.Helper()
-		testenv.Eventually(t, "the bundle to heal", func() bool { return bytes.Equal(d.jar(id), sound) })
+		d.awaitCopy(id, sound)
 		c.awaitHolders(id, leader, standby)
 	}
 

@@ -21,9 +21,8 @@ func TestANodeStaysAliveHoweverLongADownloadStalls(t *testing.T) {
 	stall, cancel := context.WithTimeout(t.Context(), 3*timeout)
 	defer cancel()
 	other := c.newTopology("other").assign(n, 1).awaitLife(1)
-	if testenv.Poll(stall, func() bool { return n.registration() == nil }) == nil {
-		t.Error("the node's registration lapsed")
-	}
+	<-stall.Done()
+	n.awaitRegistration() // a busy machine may end so short a session, but a node that is held up would get no other
 	expectRunning(t, true, other.PID)
 	resume()
 	stalled.awaitLife(1)

@@ -20,6 +20,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/galestream/gale/internal/network"
@@ -119,8 +120,14 @@ func (s *servers) run(name string, test func(*testing.T, *servers)) {
 
 func (s *servers) createTopics(topics ...string) {
 	s.t.Helper()
-	created, err := s.admin.CreateTopics(s.t.Context(), partitions, 1, map[string]*string{"retention.ms": new("-1")}, topics...)
-	testenv.Must(s.t, errors.Join(err, created.Error()))
+	var refusal error
+	// A broker that was held up for its short session counts as absent until its next heartbeat.
+	await(s.t, "the broker to count as present", func() bool {
+		created, err := s.admin.CreateTopics(s.t.Context(), partitions, 1, map[string]*string{"retention.ms": new("-1")}, topics...)
+		refusal = errors.Join(err, created.Error())
+		return !errors.Is(refusal, kerr.InvalidReplicationFactor)
+	})
+	testenv.Must(s.t, refusal)
 }
 
 func loopback(port int) string { return network.Address("127.0.0.1", port) }
@@ -194,7 +201,7 @@ func await(t *testing.T, what string, holds func() bool) {
 func awaitProgress(t *testing.T, what string, want int64, figure func() int64) {
 	t.Helper()
 	for got := figure(); got < want; got = figure() {
-		testenv.Eventually(t, fmt.Sprintf("more than %d of %d %s", got, want, what), func() bool { return figure() > got })
+		await(t, fmt.Sprintf("more than %d of %d %s", got, want, what), func() bool { return figure() > got })
 	}
 }
 

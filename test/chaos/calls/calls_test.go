@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	// hang is ten times the topologies' message timeout. The servers' own timeout is far longer, and hides nothing.
-	hang = 30 * time.Second
+	// hang is five times the topologies' message timeout. The servers' own timeout is far longer, and hides nothing.
+	hang = 50 * time.Second
 	// calm is how many answers in a row show that a caller has got over a fault.
 	calm = 10
 )

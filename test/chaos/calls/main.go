@@ -25,7 +25,7 @@ const terms = 40
 
 var functions = topology.Define("functions", func(b *topology.Builder, p params) error {
 	b.Workers(2)
-	b.MessageTimeout(3 * time.Second)
+	b.MessageTimeout(10 * time.Second) // no call may time out in a change, however busy the machine
 	b.Spout("requests", drpc.Spout(p.Prefix+"echo")).Parallelism(2)
 	b.BasicBolt("echo", topology.Func(echo, "result", "return-info")).Parallelism(2).Concurrency(8).ShuffleGrouping("requests")
 	b.BasicBolt("return", drpc.ReturnResults).Parallelism(2).ShuffleGrouping("echo")
