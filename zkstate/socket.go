@@ -33,10 +33,14 @@ func (s *socket) Read(p []byte) (int, error) {
 	return s.Conn.Read(p)
 }
 
-// Write is given one whole request at a time.
+// Write is given one whole request at a time. If it fails it closes the connection, and leaves the next Read to say so:
+// the library deadlocks if it is told that a password could not be sent again.
 func (s *socket) Write(request []byte) (int, error) {
 	if s.held != nil && binary.BigEndian.Uint32(request[opcodeOffset:]) == opSetWatches {
 		s.release()
 	}
-	return s.Conn.Write(request)
+	if _, err := s.Conn.Write(request); err != nil {
+		_ = s.Close()
+	}
+	return len(request), nil
 }
