@@ -22,9 +22,16 @@ const (
 
 // watermarkPause returns how soon a spout that emits is asked for its watermark again, since a window's result waits for
 // that. A watermark goes down every lane and cuts short its batch, so a topology of many tasks gets fewer.
-func watermarkPause(tasks int, answerTook time.Duration) time.Duration {
+func watermarkPause(tasks int, usualAnswer time.Duration) time.Duration {
 	const perPairOfTasks = 25 * time.Microsecond
-	return max(time.Millisecond, time.Duration(tasks*tasks)*perPairOfTasks, 20*answerTook)
+	return max(time.Millisecond, time.Duration(tasks*tasks)*perPairOfTasks, 20*usualAnswer)
+}
+
+// nextUsualAnswer returns how long a spout usually takes to give its watermark, now that an answer has taken that long. It
+// at most doubles. A single slow answer, in which the task lost its processor or sent its subtotals, must delay no window.
+func nextUsualAnswer(usual, took time.Duration) time.Duration {
+	const leastStep = 25 * time.Microsecond
+	return min(took, max(2*usual, leastStep))
 }
 
 // A turn is what a spout is to be told, and then asked, in that order.
@@ -71,6 +78,7 @@ type spoutFeed struct {
 	// grown, it is asked again from askAgainAt on.
 	askedAt, askAgainAt time.Duration
 	emittedThen         int64
+	usualAnswer         time.Duration
 }
 
 func newSpoutFeed(t *task) *spoutFeed {
@@ -186,7 +194,8 @@ func (f *spoutFeed) advanced(own flow.Watermark) {
 	if f.watermarkTicker != nil {
 		f.watermarkTicker.Reset(watermarkInterval) // so that a slow answer leaves time for tuples
 		now := f.layout.Now()
-		f.askAgainAt = now + watermarkPause(f.layout.LastTask(), now-f.askedAt)
+		f.usualAnswer = nextUsualAnswer(f.usualAnswer, now-f.askedAt)
+		f.askAgainAt = now + watermarkPause(f.layout.LastTask(), f.usualAnswer)
 	}
 	f.flow.AnnounceFor(&f.status, flow.Event{Kind: flow.KindWatermark, Watermark: own})
 }

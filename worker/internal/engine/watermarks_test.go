@@ -216,3 +216,24 @@ func TestAWatermarkSoonFollowsTheTuplesThatHaveMovedIt(t *testing.T) {
 		r.await("all are acked", numbers.allAcked)
 	})
 }
+
+func TestOnlyASpoutThatIsAlwaysSlowIsAskedForFewerWatermarks(t *testing.T) {
+	const quick, slow = time.Microsecond, 5 * time.Millisecond
+	pauseAfter := func(answers ...time.Duration) time.Duration {
+		var usual time.Duration
+		for _, took := range answers {
+			usual = nextUsualAnswer(usual, took)
+		}
+		return watermarkPause(2, usual)
+	}
+	always := slices.Repeat([]time.Duration{slow}, 10)
+	if pause := pauseAfter(quick, slow, slow); pause != time.Millisecond {
+		t.Errorf("two slow answers made the pause %v", pause)
+	}
+	if pause := pauseAfter(always...); pause != 20*slow {
+		t.Errorf("a spout that is always slow is asked again after %v", pause)
+	}
+	if pause := pauseAfter(append(always, quick)...); pause != time.Millisecond {
+		t.Errorf("a spout that is quick again is asked after %v", pause)
+	}
+}
