@@ -64,14 +64,16 @@ func (e *jsonEncoder[T]) Encode(row T) error {
 	if err != nil {
 		return err
 	}
-	// encoding/json puts this escape in place of a byte that is not UTF-8. So only then need the row be searched.
-	if bytes.Contains(e.line.Bytes(), []byte(`\ufffd`)) {
+	// encoding/json puts U+FFFD in place of a byte that is not UTF-8, so only then need the row be searched.
+	// Go 1.26 writes it as an escape, and Go 1.27 as the character itself.
+	line := e.line.Bytes()
+	if bytes.Contains(line, []byte(`\ufffd`)) || bytes.Contains(line, []byte("\ufffd")) {
 		err = inspect.Values(row, "json", inspect.UTF8)
 	}
 	if err != nil {
 		return err
 	}
-	_, err = e.to.Write(e.line.Bytes())
+	_, err = e.to.Write(line)
 	return err
 }
 
