@@ -27,7 +27,8 @@ const (
 var (
 	// A cause may follow the program's own unfinished line, so it can start anywhere in one.
 	causeStart = regexp.MustCompile(`panic: |fatal error: |SIG[A-Z]+: `)
-	stackStart = regexp.MustCompile(`^(goroutine \d+ .*\[.*\]|runtime stack):$`)
+	// stackStart matches a stack's heading. Since Go 1.27 it may end in the goroutine's profiler labels, of any length.
+	stackStart = regexp.MustCompile(`^goroutine \d+ .*\[.*\](:$| \{)|^runtime stack:$`)
 	// stackLine matches a call, its place in the source, a note on left-out frames, a register, or a divider.
 	stackLine = regexp.MustCompile(`^([^\s="]+\(.*|\t.*|created by .*|\.\.\..* elided\.\.\.|\w{1,7} +0x[0-9a-f]+|-----|)$`)
 	// atWork matches the heading of a goroutine that was on a thread. Goroutine 0 is the runtime's own.
@@ -107,7 +108,8 @@ func causeIn(line []byte) []byte {
 		return nil
 	}
 	at := causeStart.FindIndex(line)
-	if at == nil {
+	// A heading's labels are the user's text, which may look like a cause.
+	if at == nil || stackStart.Match(line) {
 		return nil
 	}
 	return line[at[0]:]

@@ -33,3 +33,21 @@ func TestOutputOfOtherThreadsDoesNotHideTheFailingGoroutine(t *testing.T) {
 		}
 	}
 }
+
+// Every task's goroutine has labels, which a program prints if its module is for Go 1.27 or later.
+func TestAGoroutinesLabelsDoNotHideItsCrash(t *testing.T) {
+	for _, labels := range []string{
+		`{component: count, task: 3}`,
+		`{component: "panic: [x]", task: 3}`,
+		`{query: ` + strings.Repeat("x", 2000) + `}`,
+	} {
+		output := "panic: boom\n\ngoroutine 9 [running] " + labels + ":\nmain.grow()\n\t/src/main.go:7 +0x1\n" +
+			"\ngoroutine 1 [select]:\nmain.wait()\n\t/src/main.go:9 +0x1\n"
+		report, found := postmortem.LastCrash(strings.NewReader(output))
+		isRight := found && report.LinesAfter == 0 && strings.HasPrefix(report.Text, "panic: boom\n\ngoroutine 9 ") &&
+			strings.Contains(report.Text, "main.grow()") && !strings.Contains(report.Text, "main.wait")
+		if !isRight {
+			t.Errorf("with the labels %.40s: got %+v", labels, report)
+		}
+	}
+}
