@@ -82,7 +82,10 @@ func isColumnType(t, custom reflect.Type) bool {
 	zero := reflect.Zero(t)
 	isNumber := zero.CanInt() || zero.CanUint() || zero.CanFloat()
 	isBytes := t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8
-	return isNumber || isBytes || t.Kind() == reflect.String || t.Kind() == reflect.Bool || t == timeType || reflect.PointerTo(t).Implements(custom)
+	// Since Go 1.27, database/sql itself converts the standard library's UUID, which has no methods for that.
+	isUUID := t.PkgPath() == "uuid" && t.Name() == "UUID"
+	isPlain := isNumber || isBytes || isUUID || t.Kind() == reflect.String || t.Kind() == reflect.Bool || t == timeType
+	return isPlain || reflect.PointerTo(t).Implements(custom)
 }
 
 var (
