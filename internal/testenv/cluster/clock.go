@@ -61,8 +61,27 @@ func (w *Workspace) BuildWithFalseClock(ctx context.Context, pkg string) (string
 	return executable, w.once(executable, func() error { return compile(ctx, pkg, executable, "-overlay", overlay) })
 }
 
+// errNoFalseClock is why a toolchain that GOTOOLCHAIN has downloaded cannot build a false clock.
+var errNoFalseClock = errors.New("this Go is in the module cache, where go build allows no overlay: false clocks need an installed Go")
+
+// checkGoIsInstalled returns [errNoFalseClock] if the standard library is in the module cache.
+func checkGoIsInstalled(ctx context.Context) error {
+	folders, err := exec.CommandContext(ctx, "go", "env", "GOROOT", "GOMODCACHE").Output()
+	if err != nil {
+		return fmt.Errorf("looking for Go's folders: %w", err)
+	}
+	root, cache, _ := strings.Cut(strings.TrimSpace(string(folders)), "\n")
+	if strings.HasPrefix(root, filepath.Clean(cache)+string(filepath.Separator)) {
+		return errNoFalseClock
+	}
+	return nil
+}
+
 // writeClockOverlay writes a file for go build -overlay, and beside it the sources that it names.
 func writeClockOverlay(ctx context.Context, overlay string) error {
+	if err := checkGoIsInstalled(ctx); err != nil {
+		return err
+	}
 	found, err := exec.CommandContext(ctx, "go", "list", "-f", "{{.Dir}}", "time").Output()
 	if err != nil {
 		return fmt.Errorf("looking for package time: %w", err)

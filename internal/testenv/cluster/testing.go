@@ -45,6 +45,9 @@ func RunTests(m *testing.M, workspace **Workspace) (status int) {
 func (w *Workspace) StartForTest(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	c, err := w.Start(t.Context(), options, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	if errors.Is(err, errNoFalseClock) {
+		t.Skip(err)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}

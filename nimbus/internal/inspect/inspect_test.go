@@ -149,7 +149,7 @@ func TestAQueryPicksEntriesOrSaysWhatThereIs(t *testing.T) {
 		entries, more, err := Entries(m, parsed, open)
 		var got strings.Builder
 		for _, e := range entries {
-			fmt.Fprintf(&got, "%s%s=%s ", e.Key, e.Subkey, e.Value)
+			fmt.Fprintf(&got, "%s%s=%s ", e.Key, string(e.Subkey), e.Value)
 		}
 		if err != nil {
 			got.WriteString(err.Error())
