@@ -6,7 +6,7 @@
 //
 // These calls only describe the job. When the definition returns, they become ordinary spouts and bolts, and the topology
 // is checkpointed. An operator that is given an id is a component of that name. The others run as plain calls inside the
-// component before them. Go has no generic methods, so an operator that changes the record's type is a function.
+// component before them. Go 1.26 has no generic methods, so an operator that changes the record's type is a function.
 //
 // All tasks call the same functions, at the same time. A function must not change what its arguments refer to, such as a
 // slice's items, and after a fault it is called again for the same records.
