@@ -95,7 +95,10 @@ func checkIsJSONLines[T any](start []byte) error {
 	}
 	kind := reflect.TypeFor[T]().Kind()
 	isObject := kind == reflect.Struct || kind == reflect.Map || kind == reflect.Pointer
-	_, decodesItself := any(new(T)).(json.Unmarshaler)
+	_, isUnmarshaler := any(new(T)).(json.Unmarshaler)
+	// Go 1.27 also calls this method, whose interface Go 1.26 does not have.
+	_, isStreamUnmarshaler := reflect.TypeFor[*T]().MethodByName("UnmarshalJSONFrom")
+	decodesItself := isUnmarshaler || isStreamUnmarshaler
 	opensArray := bytes.HasPrefix(first, []byte("[")) && isObject && !decodesItself
 	if opensArray || string(first) == "[" {
 		return errors.New("it is a JSON array, but JSON Lines has one record on each line: convert it with jq -c '.[]'")
