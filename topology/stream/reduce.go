@@ -113,7 +113,7 @@ func (c *carefulReducer[T]) join(total *reduced[T], other reduced[T], mayDropOth
 	case total.IsRecord && c.isAtFault(total.Value, other.Value):
 		c.giveUp(&total.Value, err, cause)
 		*total = other
-	case mayDropOther && c.isAtFault(other.Value, total.Value):
+	case mayDropOther && c.panicsOn(other.Value): // the total may be a bad record too, which the next good one will show
 		c.giveUp(&other.Value, err, cause)
 	default:
 		c.caller.report(err, c.in.show(&other.Value)) // only this has the stack of the user's function

@@ -70,6 +70,27 @@ func TestABadFirstRecordCostsReduceNoGoodRecords(t *testing.T) {
 	}
 }
 
+func TestTwoBadRecordsInOneSlidingWindowCostReduceNoGoodRecords(t *testing.T) {
+	job := define(reduceAmounts(window.Sliding(3*time.Minute, time.Minute), func(a, b event) {
+		if a.ID == "bad" || b.ID == "bad" {
+			panic("a bad record")
+		}
+	}))
+	galetest.Topology(job).Feed("in").Capture("out", "failed").Test(t, func(t *testing.T, run *galetest.Run) {
+		galetest.Send(run, "in", event{ID: "bad", At: at(1), amount: badAmount}, event{ID: "bad", At: at(61), amount: badAmount})
+		galetest.Send(run, "in", event{At: at(121), amount: 1}, event{At: at(122), amount: 2})
+		run.Watermark("in", at(1000))
+		run.Drain()
+		wantInOrder(t, "the sums", galetest.Written[int64](run, "out"), []int64{badAmount, badAmount, 3, 3, 3})
+		for _, failure := range failuresOf(run) {
+			if !strings.Contains(failure, `"bad"`) {
+				t.Errorf("given up: %s, want only bad records", failure)
+			}
+		}
+		wantError(t, run, "a bad record")
+	})
+}
+
 func TestReduceShowsBothOfTwoRecordsThatDoNotGoTogether(t *testing.T) {
 	job := define(reduceAmounts(stream.Running(), func(a, b event) {
 		if a.ID != b.ID {
