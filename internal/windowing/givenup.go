@@ -1,12 +1,26 @@
 package windowing
 
 import (
+	"strings"
+
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/keyed"
+	"github.com/galestream/gale/internal/value"
 )
 
 // This file deals with a timer that has gone to FailuresTo, because the user's code kept failing when it rang. Only that
 // timer's window may be lost. A key's next timer is set when one rings, so this one must still do all that needs no user code.
+
+// MergesWhenRung reports whether a timer may call the fold's Merge, as it does to add up a sliding window's panes.
+func (e *Engine[R, A]) MergesWhenRung() bool { return e.hasPanes() }
+
+// KeyOfTimer returns the bytes of the key that a timer of windows is for. It is not for sessions.
+func KeyOfTimer(timer *flow.Timer) []byte {
+	if strings.HasSuffix(timer.Name, closedName) {
+		return timer.Key
+	}
+	return timer.Key[:len(timer.Key)-value.IntSize]
+}
 
 // giveUp rings a timer with no result.
 func (e *Engine[R, A]) giveUp(firing keyed.Firing, clock keyed.Clock) {

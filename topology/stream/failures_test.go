@@ -310,12 +310,13 @@ func TestASlidingWindowWhoseMergePanicsCostsNoLaterOnes(t *testing.T) {
 		stream.Failures(b).Print("failed")
 	})
 	galetest.Topology(job).Feed("in").Capture("out", "failed").Test(t, func(t *testing.T, run *galetest.Run) {
-		galetest.Send(run, "in", event{At: at(1), amount: bad}, event{At: at(61), amount: 2})
+		galetest.Send(run, "in", event{Key: "ann", At: at(1), amount: bad}, event{Key: "ann", At: at(61), amount: 2})
 		run.Watermark("in", at(1000))
 		run.Drain()
 		wantInOrder(t, "the sums", galetest.Written[int64](run, "out"), []int64{bad, 2})
-		if failures := failuresOf(run); len(failures) != 1 {
-			t.Errorf("given up: %.900v, want the one window that has both totals", failures)
+		failures := galetest.Written[stream.Failure](run, "failed")
+		if len(failures) != 1 || !strings.Contains(failures[0].Error, "the key ann") {
+			t.Errorf("given up: %.900v, want the one window that has both totals, and its key", failures)
 		}
 		wantError(t, run, "a bad total")
 	})

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"fmt"
 	"reflect"
 	"time"
 
@@ -193,14 +194,18 @@ func (o *totals[K, T, A, V]) windowed(t *task, shape windowing.Shape, windows *w
 		}
 		return err
 	}
+	var windowsInState windowEngine = engine
+	if engine.MergesWhenRung() {
+		windowsInState = keyNamingEngine[K]{engine, o.in.keys}
+	}
 	switch {
 	case o.partials == nil:
-		return windowHandler(engine, shape, addRecord)
+		return windowHandler(windowsInState, shape, addRecord)
 	case o.partials.IsFlat() && shape.FiresOnce() && shape.HasFewPanes():
 		brief = newBriefWindows(k, shape, engine, own.merge, emit)
-		return brief.around(windowHandler(engine, shape, addPartial))
+		return brief.around(windowHandler(windowsInState, shape, addPartial))
 	default:
-		return windowHandler(engine, shape, addPartial)
+		return windowHandler(windowsInState, shape, addPartial)
 	}
 }
 
@@ -216,6 +221,23 @@ func (t *task) enterWindow(shape windowing.Shape, hash uint64, w windowing.Windo
 type windowEngine interface {
 	Ring(timer *flow.Timer) (isOwn bool, err error)
 	Advance(watermark time.Time)
+}
+
+// A keyNamingEngine adds the key to a panic at a window's end. If the window is given up, its timer shows only the time.
+type keyNamingEngine[K comparable] struct {
+	windowEngine
+	keys *pack.KeyCodec[K]
+}
+
+func (e keyNamingEngine[K]) Ring(timer *flow.Timer) (isOwn bool, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			var key K
+			e.keys.Decode(windowing.KeyOfTimer(timer), &key)
+			panic(fmt.Sprintf("in a window of the key %.1000s: %v", fmt.Sprintf("%+v", key), cause))
+		}
+	}()
+	return e.windowEngine.Ring(timer)
 }
 
 // windowHandler gives an engine its timers and watermarks, and add the other tuples.
