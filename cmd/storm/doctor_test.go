@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,9 +21,17 @@ func TestDoctorNamesWhatIsWrongAndPassesOnceItIsMended(t *testing.T) {
 	u.storm("doctor", "-c", "storm.log.dir="+file).Expect(1,
 		"FAIL  storm.log.dir: cannot write", "FAIL  ZooKeeper at 127.0.0.1", "connection refused", "FAIL  leader", "storm nimbus", "3 check(s) failed")
 
-	u.storm("dev", "--supervisors", "1").Await(ready)
+	const foreignMark = `{"version":1,"token":"OTHER","host":"production"}`
+	must(t, os.Mkdir(filepath.Join(u.dir, "store"), 0o700))
+	mark := u.write("store/.owner.json", foreignMark)
+	store := "gale.state.url=" + new(url.URL{Scheme: "file", Path: filepath.Dir(mark)}).String()
+	u.storm("dev", "--supervisors", "1", "-c", store).Await(ready)
+	u.storm("doctor", "-c", store).Expect(1, "FAIL  gale.state.url", "belongs to another cluster")
+
+	must(t, os.Remove(mark))
 	u.runWorker(program, "demo")
-	u.storm("doctor").Expect(0, "ok    ZooKeeper", "ok    nimbus at", "ok    supervisor at", "ok    worker of demo at")
+	u.storm("doctor", "-c", store).Expect(0,
+		"ok    ZooKeeper", "ok    nimbus at", "ok    supervisor at", "ok    worker of demo at", "ok    gale.state.url")
 }
 
 func TestCertificatesProtectAWholeCluster(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/network"
 	"github.com/galestream/gale/internal/nodeapi"
+	"github.com/galestream/gale/internal/vault"
 	"github.com/galestream/gale/thriftapi"
 	"github.com/galestream/gale/zkstate"
 )
@@ -115,6 +116,9 @@ func (e exam) checkCluster(ctx context.Context) {
 			return judge("supervisor at "+s.Logviewer(), err, fmt.Sprintf("%d of %d slots in use", s.UsedSlots, s.Slots), unreachable)
 		})
 	}
+	if e.isNode() && config.StateURL.Get(e.conf) != "" && len(cluster.Supervisors) > 0 {
+		checks = append(checks, e.examineSharedStore)
+	}
 	for _, t := range cluster.Topologies {
 		info, err := nimbus.TopologyInfoByName(ctx, t.Name)
 		if err != nil || t.SchedulerStatus != "" {
@@ -125,6 +129,23 @@ func (e exam) checkCluster(ctx context.Context) {
 		}
 	}
 	e.runAll(ctx, checks)
+}
+
+// examineSharedStore has the supervisors list their states, which they refuse if the store is down or is another cluster's.
+func (e exam) examineSharedStore(ctx context.Context) Finding {
+	subject := config.StateURL.Name
+	state, err := zkstate.Connect(ctx, e.conf, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return Finding{Failed, subject, err.Error(), ""}
+	}
+	defer state.Close()
+	remote := vault.ForReader(e.conf, state.StatePeers)
+	defer remote.Close()
+	_, err = remote.States(ctx)
+	if err != nil && ctx.Err() != nil {
+		return Finding{Warned, subject, "the store was not listed in time", "It is large, slow or down: see the supervisors' logs."}
+	}
+	return judge(subject, err, "the supervisors can read their store", "")
 }
 
 const unreachable = "Check that it runs, that its storm.local.hostname leads there from here, and that no firewall blocks the port."
