@@ -101,6 +101,7 @@ chaos: ## Break real clusters once in each way, and account for every message; n
 	go run ./test/chaos --short
 	go run ./test/chaos --short --stateful
 	go test -count=1 -tags chaos -v ./test/chaos/calls
+	go test -count=1 -tags chaos -v -run WhatAKilledTopologyServed ./test
 	go test -count=1 -tags pipelines -v -run Killed ./test/pipelines
 
 scale: ## Place 100,000 tasks on 2,000 simulated supervisors, and watch a real nimbus and ZooKeeper under them for five minutes

@@ -70,7 +70,35 @@ func run(ctx context.Context, spec launch.Worker, plan planner) error {
 			leave()
 		}
 	})
+	if p.engine != nil && p.wasKilled(background) {
+		p.engine.SetWillResume(false)
+		if p.runner != nil {
+			p.runner.NoteKilled()
+		}
+	}
 	return p.stop()
+}
+
+// wasKilled is for a worker that is about to stop. It asks ZooKeeper, since the supervisor's signal can overtake the news
+// of a kill. That takes at most a small part of the time which the worker has to stop in.
+func (p *process) wasKilled(ctx context.Context) bool {
+	if p.hasHeardOfKill {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, config.ShutdownGrace.Get(p.spec.Node)/20)
+	defer cancel()
+	isKilled := false
+	if p.reporter.state.Sync(ctx) == nil {
+		p.reporter.state.WatchTopology(ctx, p.spec.TopologyID, func(topology *zkstate.TopologyState) {
+			isKilled = isKilledOrGone(topology)
+			cancel()
+		})
+	}
+	return isKilled
+}
+
+func isKilledOrGone(topology *zkstate.TopologyState) bool {
+	return topology == nil || topology.Topology.Status == zkstate.Killed
 }
 
 // A process ties an engine to the cluster.
@@ -83,6 +111,8 @@ type process struct {
 	goroutines sync.WaitGroup
 	// leave makes [Run] stop the tasks and return.
 	leave func()
+	// hasHeardOfKill is as of the topology's last state that was followed.
+	hasHeardOfKill bool
 
 	submitted *graph.Topology
 	conf      config.Config
@@ -98,6 +128,7 @@ type process struct {
 
 // follow applies the topology's state, and reports whether it still has a place for this worker.
 func (p *process) follow(background context.Context, topology *zkstate.TopologyState) bool {
+	p.hasHeardOfKill = isKilledOrGone(topology)
 	if p.engine != nil {
 		p.engine.SetWillResume(isMeantToRun(topology))
 	}

@@ -19,6 +19,7 @@ type Connect func(node, topology config.Config, local *calls.Local, log *slog.Lo
 type Links interface {
 	// Offer is the hub's ServeQueries.
 	Offer(function string, epoch int64, handle func(args string, call Call)) (stop func())
+	Retire(function string)
 	Problem() error
 	Close() error
 }

@@ -106,6 +106,9 @@ func (s *spout) Deactivate(context.Context) {
 
 func (s *spout) Close(ctx context.Context) error {
 	s.Deactivate(ctx)
+	if !s.around.WillResume() {
+		s.hub.Retire(s.function) // the topology may have been killed after the spout had paused for a change
+	}
 	s.end()
 	return nil
 }

@@ -115,3 +115,32 @@ func TestAQueryThatNobodyCanAnswerEnds(t *testing.T) {
 		expectEnd(t, startCall(t.Context(), b, "counts", ""), calls.ErrNotServed, 0)
 	})
 }
+
+func TestWhatAKilledTopologyServedIsUnknownOnceItsLastWorkerSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(config.Config{}, 0)
+		defer b.Close()
+		leave := func(s *Session, function string) {
+			s.Receive(link.Message{Verb: link.Withdraw, Offer: 1})
+			s.Receive(link.Message{Verb: link.Retire, Function: function})
+			s.Close()
+		}
+		lost, first, last := offerQueries(b, 1), offerQueries(b, 1), offerQueries(b, 1)
+		lost.Close()
+		leave(first.Session, "counts")
+		answered := startCall(t.Context(), b, "counts", "")
+		last.answer("")
+		expectEnd(t, answered, nil, 0)
+		leave(last.Session, "counts")
+		expectEnd(t, startCall(t.Context(), b, "counts", ""), calls.ErrNotServed, 0)
+
+		// This one is killed while it is paused for a rebalance.
+		paused := attachWorker(b)
+		paused.Receive(link.Message{Verb: link.Await, Function: "f"})
+		leave(paused.Session, "f")
+		expectEnd(t, startCall(t.Context(), b, "f", ""), calls.ErrNotServed, 0)
+		if len(b.functions) != 0 {
+			t.Errorf("the board keeps %d functions", len(b.functions))
+		}
+	})
+}

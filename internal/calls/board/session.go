@@ -46,6 +46,8 @@ func (s *Session) Receive(m link.Message) {
 		s.withdraw(m.Offer)
 	case link.Await:
 		s.await(m.Function)
+	case link.Retire:
+		s.retire(m.Function)
 	case link.Redirect:
 		s.redirect(m.ID, m.Function)
 	case link.Watch:
@@ -79,6 +81,19 @@ func (s *Session) await(name string) {
 		f.changingUntil = time.Now().Add(changePatience)
 		f.noteDown()
 	}
+}
+
+// retire does nothing while there are offers: either their workers will say the same, or they are of a newer topology.
+func (s *Session) retire(name string) {
+	s.board.mu.Lock()
+	defer s.board.mu.Unlock()
+	f := s.board.functions[name]
+	if f == nil || len(f.offers) > 0 {
+		return
+	}
+	f.awaitedUntil, f.changingUntil, f.queriedUntil, f.downSince = s.board.warmAt, time.Time{}, time.Time{}, time.Time{}
+	f.stopTimer()
+	s.board.dispatch(f)
 }
 
 // withdraw leaves the offer's calls in progress, so that a topology can finish them while it drains.

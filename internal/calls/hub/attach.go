@@ -116,7 +116,8 @@ func (s *server) noteUp(outbox *link.Outbox) {
 	}
 }
 
-// noteDown gives up the calls that were followed. If the server lives on, the next link tells it so.
+// noteDown gives up the calls that were followed. If the server lives on, the next link tells it so. It says nothing
+// of queries, which the server repeats.
 func (s *server) noteDown(ctx context.Context, cause error) {
 	h := s.hub
 	h.mu.Lock()

@@ -62,7 +62,7 @@ func (t Ticket) Fail(err error) {
 
 // Watch returns a context that ends when the call has, for whatever reason, or when its server is lost.
 func (t Ticket) Watch() context.Context {
-	ctx, isNew := t.server.follow(t.id)
+	ctx, isNew := t.server.follow(t.id, false)
 	if isNew {
 		t.server.sendOrBreak(link.Message{Verb: link.Watch, ID: t.id})
 	}

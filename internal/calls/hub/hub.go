@@ -110,6 +110,14 @@ func (h *Hub) Await(function string) {
 	h.tellConnected(link.Message{Verb: link.Await, Function: function})
 }
 
+// Retire comes after the last offer of a function whose topology will not serve it again. The servers then call it unknown,
+// where they would have called it unavailable.
+func (h *Hub) Retire(function string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tellConnected(link.Message{Verb: link.Retire, Function: function})
+}
+
 // tellConnected passes over the other servers, which hear of all the offers when they connect.
 func (h *Hub) tellConnected(m link.Message) {
 	for _, s := range h.servers {

@@ -37,6 +37,8 @@ type server struct {
 type followedCall struct {
 	ctx context.Context
 	end context.CancelFunc
+	// isQuery says that the server repeats the call if the link breaks.
+	isQuery bool
 }
 
 func (h *Hub) addServer(host string, port int) *server {
@@ -70,11 +72,11 @@ func (s *server) receive(m link.Message) {
 }
 
 func (s *server) take(m link.Message) {
-	ctx, _ := s.follow(m.ID)
-	call := &Call{Ticket: Ticket{s, m.ID}, Args: m.Body, ctx: ctx}
 	s.hub.mu.Lock()
 	o, isOffered := s.hub.offers[m.Offer]
 	s.hub.mu.Unlock()
+	ctx, _ := s.follow(m.ID, o.epoch != 0)
+	call := &Call{Ticket: Ticket{s, m.ID}, Args: m.Body, ctx: ctx}
 	if isOffered {
 		o.handle(call)
 	} else {
@@ -82,7 +84,7 @@ func (s *server) take(m link.Message) {
 	}
 }
 
-func (s *server) follow(id string) (_ context.Context, isNew bool) {
+func (s *server) follow(id string, isQuery bool) (_ context.Context, isNew bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended[id] || s.endedEarlier[id] {
@@ -93,6 +95,7 @@ func (s *server) follow(id string) (_ context.Context, isNew bool) {
 	call, isFollowed := s.followed[id]
 	if !isFollowed {
 		call.ctx, call.end = context.WithCancel(context.Background())
+		call.isQuery = isQuery
 		s.followed[id] = call
 	}
 	return call.ctx, !isFollowed
@@ -117,13 +120,15 @@ func (s *server) forget(id string) {
 	}
 }
 
-// forgetAll ends the followed calls, of which no more news can come, and returns their ids.
+// forgetAll ends the followed calls, of which no more news can come, and returns the ids of those that are not queries.
 func (s *server) forgetAll() (ids []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id, call := range s.followed {
 		call.end()
-		ids = append(ids, id)
+		if !call.isQuery {
+			ids = append(ids, id)
+		}
 	}
 	clear(s.followed)
 	return ids

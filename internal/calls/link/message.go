@@ -35,6 +35,8 @@ const (
 	Ended
 	// Await says that Function is about to be withdrawn only for a change of its topology, so its calls should wait.
 	Await
+	// Retire says that Function has been withdrawn, and is not expected back.
+	Retire
 )
 
 // A Message travels as its length in four bytes, and then as CBOR.

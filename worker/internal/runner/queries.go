@@ -162,6 +162,19 @@ func (d *queryDesk) close() {
 	d.readers.Wait()
 }
 
+// closeQueries ends the links to the DRPC servers, once the last run has withdrawn its offers. Unless those hear that the
+// topology is killed, they expect another run.
+func (r *Runner) closeQueries() {
+	if r.isKilled.Load() {
+		for _, q := range r.setup.Plan.Queries {
+			name := q.Function(config.TopologyName.Get(r.setup.Config))
+			r.drpc.Retire(name)
+			r.drpc.Retire(name + queries.StoredSuffix)
+		}
+	}
+	_ = r.drpc.Close() // a hub's never fails
+}
+
 // queryWarnings says why queries cannot reach a task that should get them.
 func (r *Runner) queryWarnings(task int) []string {
 	component := r.setup.Engine.Exchange().Layout.ComponentOf(task).ID

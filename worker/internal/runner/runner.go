@@ -49,6 +49,8 @@ type Runner struct {
 	drpc queries.Links
 	// isOnTrial says that a replace may yet be undone. It holds until the assignment says otherwise.
 	isOnTrial atomic.Bool
+	// isKilled says that the topology will not run again.
+	isKilled atomic.Bool
 
 	// ctx ends when the runner is stopped, and failure when it cannot go on.
 	ctx        context.Context
@@ -97,6 +99,9 @@ func (r *Runner) Failed() <-chan struct{} { return r.failure.Done() }
 // Err is nil until the runner has failed.
 func (r *Runner) Err() error { return context.Cause(r.failure) }
 
+// NoteKilled comes before [Runner.Stop] if the topology has been killed.
+func (r *Runner) NoteKilled() { r.isKilled.Store(true) }
+
 // Stop stops the engine, and returns its error. What no checkpoint covers is lost.
 func (r *Runner) Stop() error {
 	r.cancel()
@@ -105,7 +110,7 @@ func (r *Runner) Stop() error {
 	}
 	r.goroutines.Wait()
 	if r.drpc != nil {
-		defer r.drpc.Close()
+		defer r.closeQueries()
 	}
 	return r.participant.stop()
 }
