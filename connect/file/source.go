@@ -91,7 +91,7 @@ func (s *fileSource[T]) Check(topology.Node, map[string]topology.Node) []string 
 }
 
 func (s *fileSource[T]) Open(ctx context.Context, task *topology.Task, out stream.Output[T]) error {
-	s.task, s.out = task, out
+	s.task, s.out, s.times = task, out, newTimeJudge(task, s.disorder)
 	s.readers = len(task.TasksOf(task.Component()))
 	if s.hasOneReader {
 		s.readers = 1
@@ -185,14 +185,14 @@ func (s *fileSource[T]) readSome(ctx context.Context) error {
 		if len(s.cursors) >= maxOpenFiles && s.cursors[t] == nil && !t.latest.IsZero() {
 			lines, budget = linesPerCall, 0
 		}
-		hadReadPast := s.times.hasReadPast
+		hadReadPast := s.times.evidence.IsReal
 		err := s.readFrom(ctx, t, lines)
 		if s.hasWork(t) {
 			heap.Fix(&s.queue, 0)
 		} else {
 			heap.Pop(&s.queue)
 		}
-		if s.times.hasReadPast != hadReadPast {
+		if s.times.evidence.IsReal != hadReadPast {
 			heap.Init(&s.queue) // other files' times may have been taken back
 		}
 		if err != nil {

@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/wrongclock"
 	"github.com/galestream/gale/topology"
 )
-
-// maxClockLead is how far a record's time may be ahead of this machine's clock, and still move the watermark.
-const maxClockLead = time.Hour
 
 // An inputTime is how far one file, or standard input, has got in event time.
 type inputTime struct {
@@ -25,14 +24,17 @@ type place struct {
 	line  int64
 }
 
-// A timeJudge decides which event times move a source's watermark. A watermark never goes back, so one time from a wrong
-// clock would make all later records late.
-//
-// Times in the future are believed only while the source has read no others, as with made-up data or under a test's clock.
+// A timeJudge applies the rule of package wrongclock to a source that keeps a time for each of its inputs.
 type timeJudge struct {
-	hasReadPast, hasGivenWatermark bool
+	evidence          wrongclock.Evidence
+	hasGivenWatermark bool
 	// onTrust are the inputs whose times are in the future, and can still be taken back since no watermark has told of them.
 	onTrust []*inputTime
+}
+
+func newTimeJudge(task *topology.Task, disorder time.Duration) timeJudge {
+	restored := (*program.Task)(task).Surroundings().StoredWatermark().Time()
+	return timeJudge{evidence: wrongclock.AtStart(false, restored, disorder, time.Now())}
 }
 
 // note takes in a record's event time, which is zero if it has none.
@@ -41,16 +43,18 @@ func (j *timeJudge) note(task *topology.Task, input *inputTime, at place, eventT
 	if !eventTime.After(input.latest) && !mayTakeBack {
 		return
 	}
-	isInFuture := eventTime.After(now.Add(maxClockLead))
 	switch {
-	case !isInFuture:
-		j.hasReadPast = true
+	case !wrongclock.IsAhead(eventTime, now):
+		j.evidence.IsReal = true
 		j.takeBack(task)
-	case j.hasReadPast:
+	case j.evidence.IsReal:
 		input.reportWrongClock(task, at, eventTime)
 		return
-	case input.latest.IsZero() && !j.hasGivenWatermark:
-		j.onTrust = append(j.onTrust, input)
+	default:
+		j.evidence.Ahead++
+		if input.latest.IsZero() && !j.hasGivenWatermark {
+			j.onTrust = append(j.onTrust, input)
+		}
 	}
 	if eventTime.After(input.latest) {
 		input.latest, input.latestPlace = eventTime, at
@@ -67,7 +71,8 @@ func (j *timeJudge) takeBack(task *topology.Task) {
 
 // watermark returns the one that goes with an input's latest time, which from then on cannot be taken back.
 func (j *timeJudge) watermark(latest time.Time, disorder time.Duration) time.Time {
-	if latest.IsZero() {
+	isInDoubt := len(j.onTrust) > 0 && !j.evidence.IsMadeUp(time.Now())
+	if latest.IsZero() || isInDoubt {
 		return time.Time{}
 	}
 	j.hasGivenWatermark, j.onTrust = true, nil
@@ -80,6 +85,5 @@ func (input *inputTime) reportWrongClock(task *topology.Task, at place, eventTim
 		return
 	}
 	input.hasHadWrongClock = true
-	task.ReportError(fmt.Errorf("line %d of %s has the time %s, over an hour ahead of the clock: such records are passed on, but do not move the watermark",
-		at.line, at.input, eventTime.Format(time.RFC3339)))
+	task.ReportError(fmt.Errorf("line %d of %s has the time %s, %s", at.line, at.input, eventTime.Format(time.RFC3339), wrongclock.Consequence))
 }

@@ -76,7 +76,7 @@ func (s *stdinSource[T]) Open(ctx context.Context, task *topology.Task, out stre
 	if !task.IsLocal() {
 		return topology.Permanent(errors.New("a cluster's workers have no standard input: run the program in local mode, or read files, HTTP or Kafka"))
 	}
-	s.task, s.out = task, out
+	s.task, s.out, s.times = task, out, newTimeJudge(task, s.disorder)
 	if task.Index() > 0 {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/galestream/gale/internal/wrongclock"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/state"
 	"github.com/galestream/gale/topology/stream"
@@ -52,7 +53,12 @@ type source[T any] struct {
 	emitted, sealed, sealedIn int64
 }
 
-var _ topology.CheckpointSpout = (*source[int])(nil)
+var (
+	_ topology.CheckpointSpout = (*source[int])(nil)
+	_ wrongclock.LiveSource    = (*source[int])(nil)
+)
+
+func (*source[T]) TakesLiveRecords() {}
 
 func (*source[T]) Keeps() []topology.State { return []topology.State{receipts} }
 

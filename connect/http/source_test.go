@@ -23,6 +23,7 @@ import (
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/sink"
 	"github.com/galestream/gale/topology/stream"
+	"github.com/galestream/gale/topology/window"
 	"github.com/galestream/gale/worker"
 )
 
@@ -57,10 +58,12 @@ type site struct {
 	tasks    int
 	// onClick is called for each record, after the source's task.
 	onClick func(click)
-	store   clickStore
-	state   string
-	client  *http.Client
-	local   *worker.Local
+	// branch adds more readers of the source.
+	branch func(*stream.Stream[click])
+	store  clickStore
+	state  string
+	client *http.Client
+	local  *worker.Local
 }
 
 func newSite(t *testing.T, endpoint Endpoint) *site {
@@ -75,6 +78,9 @@ func (s *site) plan() (*program.Plan, error) {
 	definition := topology.Define("site", func(b *topology.Builder, _ struct{}) error {
 		b.Checkpoints(time.Hour)
 		clicks := stream.From(b, "clicks", Source[click](s.endpoint)).Parallelism(s.tasks)
+		if s.branch != nil {
+			s.branch(clicks)
+		}
 		changed := clicks.Peek(func(c click) {
 			for i := range c.Tags {
 				c.Tags[i] += "!"
@@ -218,6 +224,30 @@ func TestAnAnsweredRequestOutlivesItsWorker(t *testing.T) {
 		testenv.Must(t, s.local.Abort())
 	}
 	s.start().expectStored(want...)
+}
+
+func TestFirstRequestsFromAWrongClockMakeNoneLate(t *testing.T) {
+	s := newSite(t, Endpoint{})
+	var firstMinute atomic.Int64
+	s.tasks = 1
+	s.branch = func(clicks *stream.Stream[click]) {
+		timed := clicks.Timed(func(c click) time.Time { return time.Unix(int64(c.ID)*60, 0) }, 0, window.DropLate())
+		counts := stream.Count(stream.KeyBy(timed, func(c click) int { return c.ID }), "count", window.Tumbling(time.Minute))
+		counts.Filter(func(r stream.Result[int, int64]) bool {
+			if r.Key == 1 {
+				firstMinute.Store(r.Value)
+			}
+			return false
+		}).Print("none")
+	}
+	s.start()
+	const minuteIn2198 = 120_000_000
+	minutes := []int{minuteIn2198, minuteIn2198 + 1, minuteIn2198 + 2, 1, 1, 2}
+	for _, minute := range minutes {
+		s.expect(fmt.Sprintf(`{"ID": %d}`, minute), http.StatusOK, "")
+	}
+	testenv.Eventually(t, "the first minute's two clicks", func() bool { return firstMinute.Load() == 2 })
+	s.expectStored(minutes...)
 }
 
 func TestARequestWaitsForItsCheckpoint(t *testing.T) {

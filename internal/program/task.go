@@ -47,6 +47,8 @@ type Surroundings struct {
 	LoseRun func(cause error)
 	// LeadingWatermark returns the highest among a spout's tasks that were not idle, at the run's latest commit.
 	LeadingWatermark func() flow.Watermark
+	// StoredWatermark is the same for the latest checkpoint, which may be the one that the run was restored from.
+	StoredWatermark func() flow.Watermark
 	// IsLocal says that the whole topology is in this process, and that no cluster runs it.
 	IsLocal bool
 	// Node is the configuration of the worker's machine.

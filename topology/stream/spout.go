@@ -11,6 +11,7 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/program"
+	"github.com/galestream/gale/internal/wrongclock"
 	"github.com/galestream/gale/topology"
 )
 
@@ -120,6 +121,11 @@ func (s *spout[T]) Check(self topology.Node, graph map[string]topology.Node) (pr
 
 func (s *spout[T]) Open(ctx context.Context, public *topology.Task, out *topology.SpoutCollector) error {
 	s.task = newTask(ctx, s.component, public, (*flow.Collector)(out))
+	if s.timed == nil {
+		_, isLive := s.source.(wrongclock.LiveSource)
+		restored := (*program.Task)(public).Surroundings().StoredWatermark().Time()
+		s.task.latest = judgingBy(wrongclock.AtStart(isLive, restored, s.disorder, time.Now()), public.ReportError)
+	}
 	s.next = newOutlet(s.task, s.stream)
 	s.dropped = s.task.out.OnStream(droppedStream)
 	return s.source.Open(ctx, public, s)
@@ -178,7 +184,7 @@ func (s *spout[T]) track(id any) {
 	if !s.component.head.isOrdinary {
 		panic("a source that keeps its position in state gets no acks: use Emit and Reject, and AfterCommit to learn what is safe")
 	}
-	s.task.id = new(any(tracked{id, s.task.latest}))
+	s.task.id = new(any(tracked{id, s.task.latest.believed}))
 }
 
 func (s *spout[T]) EmitTracked(id any, record T) time.Time {
@@ -213,14 +219,15 @@ func (s *spout[T]) Ack(ctx context.Context, id any) { s.source.Ack(ctx, id.(trac
 
 func (s *spout[T]) Fail(ctx context.Context, id any, cause error) {
 	failed := id.(tracked)
-	s.task.latest = min(s.task.latest, failed.latestBefore)
+	s.task.latest.rewind(failed.latestBefore)
 	s.quietSince = time.Time{}
 	s.source.Fail(ctx, failed.id, cause)
 }
 
 func (s *spout[T]) Watermark(ctx context.Context) (watermark time.Time, idle bool) {
-	if s.task.latest != noTime {
-		watermark = time.UnixMilli(s.task.latest).Add(-s.disorder)
+	latest := s.task.latest.forWatermark()
+	if latest != noTime {
+		watermark = time.UnixMilli(latest).Add(-s.disorder)
 	}
 	idle = s.mayStandAside(watermark)
 	if s.timed != nil {

@@ -205,7 +205,8 @@ var (
 //
 // Disorder is how much older a record may be than one that was read before it. A window waits that long for stragglers,
 // and late says what becomes of a record that misses it all the same: [window.DropLate], or [window.LateTo] with [Late].
-// A record whose time is zero goes to [Failures].
+// A record whose time is zero goes to [Failures]. One that is over an hour ahead of the clock is passed on, but ends no
+// window, unless all the source's times are like that, as made-up ones may be.
 func (s *Stream[T]) Timed(timeOf func(T) time.Time, disorder time.Duration, late window.Late) *Stream[T] {
 	out := fuse(s, "timed", callSite(), func(c *caller, next *outlet[T]) (work[T], operator[T]) {
 		t := c.task
@@ -220,7 +221,10 @@ func (s *Stream[T]) Timed(timeOf func(T) time.Time, disorder time.Duration, late
 				if at < earliestTime || at >= latestTime {
 					return timeError(when)
 				}
-				times[i], t.stamped, t.latest = at, at, max(t.latest, at)
+				times[i], t.stamped = at, at
+				if at > t.latest.believed {
+					t.latest.raise(at)
+				}
 			}
 			return nil
 		}

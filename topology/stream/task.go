@@ -31,8 +31,9 @@ type task struct {
 	// id is an ordinary source's for the record, until a tuple has been emitted with it.
 	id *any
 
-	// latest is the highest time that the task's Timed has given, and stamped the last.
-	latest, stamped int64
+	// latest follows the times that the task's Timed has given, and stamped is the last of them.
+	latest  latestTimeRead
+	stamped int64
 	// watermark is the highest that the task has sent on, or is about to.
 	watermark int64
 	isIdle    bool
@@ -52,7 +53,7 @@ type task struct {
 
 func newTask(ctx context.Context, c *component, public *topology.Task, out *flow.Collector) *task {
 	t := &task{
-		ctx: ctx, public: public, out: out, component: c, at: noTime, latest: noTime, watermark: noTime,
+		ctx: ctx, public: public, out: out, component: c, at: noTime, latest: believingAll(), watermark: noTime,
 		entries: map[*node]any{}, catchers: map[string]func(*Failure) error{},
 	}
 	for name, catcher := range c.catchers {

@@ -160,6 +160,15 @@ func (t *task) leadingWatermark() flow.Watermark {
 	if r == nil || r.committed.Load() == 0 {
 		return flow.Watermark{} // no task need have got as far again as the restored standings say
 	}
+	return t.storedWatermark()
+}
+
+// storedWatermark is the task's [program.Surroundings.StoredWatermark].
+func (t *task) storedWatermark() flow.Watermark {
+	r := t.engine.run.Load()
+	if r == nil {
+		return flow.Watermark{}
+	}
 	return flow.Watermark{Micros: (*r.standings.Load())[t.component.ID].Highest}
 }
 

@@ -115,9 +115,9 @@ func newTask(e *Engine, id int) *task {
 	t.handle = program.NewTask(program.Surroundings{
 		ID: id, Layout: e.layout, Log: t.log, Report: t.report, Shared: &e.shared, Claim: e.setup.Claim, AcksFrom: t.acksFrom,
 		Node: e.setup.Node, LocalCalls: e.setup.Plan.LocalCalls, RunContext: t.runContext, WillResume: e.willResume.Load,
-		LeadingWatermark: t.leadingWatermark,
-		Blobs:            e.setup.Plan.Blobs,
-		State:            t.currentState, LoseRun: t.loseRun, Run: t.runFacts, WantCheckpoint: t.wantCheckpoint, Rouse: t.flow.Rouse, IsLocal: e.setup.GiveUp != nil,
+		LeadingWatermark: t.leadingWatermark, StoredWatermark: t.storedWatermark,
+		Blobs: e.setup.Plan.Blobs,
+		State: t.currentState, LoseRun: t.loseRun, Run: t.runFacts, WantCheckpoint: t.wantCheckpoint, Rouse: t.flow.Rouse, IsLocal: e.setup.GiveUp != nil,
 	})
 	if component.Spout {
 		t.feed = newSpoutFeed(t)
