@@ -185,14 +185,14 @@ func (s *fileSource[T]) readSome(ctx context.Context) error {
 		if len(s.cursors) >= maxOpenFiles && s.cursors[t] == nil && !t.latest.IsZero() {
 			lines, budget = linesPerCall, 0
 		}
-		hadReadPast := s.times.evidence.IsReal
+		hadReadPast := s.times.check.HasRealTimes()
 		err := s.readFrom(ctx, t, lines)
 		if s.hasWork(t) {
 			heap.Fix(&s.queue, 0)
 		} else {
 			heap.Pop(&s.queue)
 		}
-		if s.times.evidence.IsReal != hadReadPast {
+		if s.times.check.HasRealTimes() != hadReadPast {
 			heap.Init(&s.queue) // other files' times may have been taken back
 		}
 		if err != nil {

@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/galestream/gale/internal/program"
-	"github.com/galestream/gale/internal/wrongclock"
 	"github.com/galestream/gale/topology"
+	"github.com/galestream/gale/topology/stream"
 )
 
 // An inputTime is how far one file, or standard input, has got in event time.
@@ -24,37 +23,33 @@ type place struct {
 	line  int64
 }
 
-// A timeJudge applies the rule of package wrongclock to a source that keeps a time for each of its inputs.
+// A timeJudge applies a [stream.ClockCheck] to a source that keeps a time for each of its inputs.
 type timeJudge struct {
-	evidence          wrongclock.Evidence
+	check             *stream.ClockCheck
 	hasGivenWatermark bool
 	// onTrust are the inputs whose times are in the future, and can still be taken back since no watermark has told of them.
 	onTrust []*inputTime
 }
 
 func newTimeJudge(task *topology.Task, disorder time.Duration) timeJudge {
-	restored := (*program.Task)(task).Surroundings().StoredWatermark().Time()
-	return timeJudge{evidence: wrongclock.AtStart(false, restored, disorder, time.Now())}
+	return timeJudge{check: stream.NewClockCheck(task, disorder)}
 }
 
 // note takes in a record's event time, which is zero if it has none.
-func (j *timeJudge) note(task *topology.Task, input *inputTime, at place, eventTime, now time.Time) {
+func (j *timeJudge) note(task *topology.Task, input *inputTime, at place, eventTime time.Time) {
 	mayTakeBack := len(j.onTrust) > 0 && !eventTime.IsZero()
 	if !eventTime.After(input.latest) && !mayTakeBack {
 		return
 	}
+	isAhead := j.check.Note(eventTime)
 	switch {
-	case !wrongclock.IsAhead(eventTime, now):
-		j.evidence.IsReal = true
+	case !isAhead:
 		j.takeBack(task)
-	case j.evidence.IsReal:
+	case j.check.HasRealTimes():
 		input.reportWrongClock(task, at, eventTime)
 		return
-	default:
-		j.evidence.Ahead++
-		if input.latest.IsZero() && !j.hasGivenWatermark {
-			j.onTrust = append(j.onTrust, input)
-		}
+	case input.latest.IsZero() && !j.hasGivenWatermark:
+		j.onTrust = append(j.onTrust, input)
 	}
 	if eventTime.After(input.latest) {
 		input.latest, input.latestPlace = eventTime, at
@@ -71,7 +66,7 @@ func (j *timeJudge) takeBack(task *topology.Task) {
 
 // watermark returns the one that goes with an input's latest time, which from then on cannot be taken back.
 func (j *timeJudge) watermark(latest time.Time, disorder time.Duration) time.Time {
-	isInDoubt := len(j.onTrust) > 0 && !j.evidence.IsMadeUp(time.Now())
+	isInDoubt := len(j.onTrust) > 0 && !j.check.HasMadeUpTimes()
 	if latest.IsZero() || isInDoubt {
 		return time.Time{}
 	}
@@ -85,5 +80,6 @@ func (input *inputTime) reportWrongClock(task *topology.Task, at place, eventTim
 		return
 	}
 	input.hasHadWrongClock = true
-	task.ReportError(fmt.Errorf("line %d of %s has the time %s, %s", at.line, at.input, eventTime.Format(time.RFC3339), wrongclock.Consequence))
+	task.ReportError(fmt.Errorf("line %d of %s has the time %s, over an hour ahead of the clock: such records are passed on, but do not move the watermark",
+		at.line, at.input, eventTime.Format(time.RFC3339)))
 }

@@ -39,11 +39,11 @@ func TestWrongTimesJustAfterARestartMakeNoRecordLate(t *testing.T) {
 }
 
 func TestUnderATrueClockOneLineFromTheFutureGivesNoWatermark(t *testing.T) {
-	var judge timeJudge
+	judge := timeJudge{check: new(stream.ClockCheck)}
 	var input inputTime
 	now := time.Now()
 	for line, isBelieved := range []bool{false, true} {
-		judge.note(nil, &input, place{"a.csv", int64(line)}, now.AddDate(30, 0, line), now)
+		judge.note(nil, &input, place{"a.csv", int64(line)}, now.AddDate(30, 0, line))
 		if watermark := judge.watermark(input.latest, 0); watermark.IsZero() == isBelieved {
 			t.Errorf("after %d lines the watermark is %v", line+1, watermark)
 		}

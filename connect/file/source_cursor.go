@@ -52,7 +52,7 @@ func (s *fileSource[T]) readFrom(ctx context.Context, t *trackedFile, lines int)
 			return s.forGood(err)
 		}
 		t.mark = c.mark()
-		s.times.note(s.task, &t.inputTime, place{c.found.path, line.number}, eventTime, s.scannedAt)
+		s.times.note(s.task, &t.inputTime, place{c.found.path, line.number}, eventTime)
 	}
 	return nil
 }

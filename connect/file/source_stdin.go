@@ -115,7 +115,6 @@ func (s *stdinSource[T]) Next(ctx context.Context) error {
 }
 
 func (s *stdinSource[T]) emitSome() error {
-	now := time.Now()
 	for range linesPerCall {
 		line, isReady, err := s.input.line(s.emitted)
 		if isEnd(err) {
@@ -131,7 +130,7 @@ func (s *stdinSource[T]) emitSome() error {
 		if err != nil {
 			return topology.Permanent(err)
 		}
-		s.times.note(s.task, &s.reached, place{stdinName, line.number}, eventTime, now)
+		s.times.note(s.task, &s.reached, place{stdinName, line.number}, eventTime)
 		s.emitted++
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/galestream/gale/internal/wrongclock"
 	"github.com/galestream/gale/topology"
 	"github.com/galestream/gale/topology/state"
 	"github.com/galestream/gale/topology/stream"
@@ -55,7 +54,7 @@ type source[T any] struct {
 
 var (
 	_ topology.CheckpointSpout = (*source[int])(nil)
-	_ wrongclock.LiveSource    = (*source[int])(nil)
+	_ stream.LiveSource        = (*source[int])(nil)
 )
 
 func (*source[T]) TakesLiveRecords() {}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math"
 	"time"
-
-	"github.com/galestream/gale/internal/wrongclock"
 )
 
 // A latestTimeRead is how far a task has got in event time, leaving out the times that come from wrong clocks. Its times are
@@ -18,18 +16,18 @@ type latestTimeRead struct {
 	// doubted is the highest time while all have been in the future and no watermark has told of them, and otherwise noTime.
 	doubted int64
 
-	evidence    wrongclock.Evidence
+	check       *ClockCheck
 	report      func(error)
 	hasReported bool
 }
 
 // believingAll is for a task whose watermarks are made elsewhere.
 func believingAll() latestTimeRead {
-	return latestTimeRead{believed: noTime, horizon: math.MaxInt64, doubted: noTime}
+	return latestTimeRead{believed: noTime, horizon: math.MaxInt64, doubted: noTime, check: new(ClockCheck)}
 }
 
-func judgingBy(evidence wrongclock.Evidence, report func(error)) latestTimeRead {
-	return latestTimeRead{believed: noTime, horizon: noTime, doubted: noTime, evidence: evidence, report: report}
+func judgingBy(check *ClockCheck, report func(error)) latestTimeRead {
+	return latestTimeRead{believed: noTime, horizon: noTime, doubted: noTime, check: check, report: report}
 }
 
 // raise takes in a time that is later than the one believed. It is small enough to be inlined.
@@ -43,18 +41,16 @@ func (l *latestTimeRead) raise(at int64) {
 
 // judge takes in a time that is beyond the horizon.
 func (l *latestTimeRead) judge(at int64) {
-	now := time.Now()
+	isAhead := l.check.Note(time.UnixMilli(at))
 	switch {
-	case !wrongclock.IsAhead(time.UnixMilli(at), now):
+	case !isAhead:
 		if l.doubted != noTime {
 			l.reportOnce(l.doubted)
 		}
-		l.evidence.IsReal, l.doubted = true, noTime
-		l.believed, l.horizon = at, now.Add(wrongclock.MaxLead).UnixMilli()
-	case l.evidence.IsReal:
+		l.believed, l.horizon, l.doubted = at, l.check.horizon.UnixMilli(), noTime
+	case l.check.HasRealTimes():
 		l.reportOnce(at)
 	default:
-		l.evidence.Ahead++
 		l.doubted = max(l.doubted, at)
 	}
 }
@@ -64,13 +60,14 @@ func (l *latestTimeRead) reportOnce(at int64) {
 		return
 	}
 	l.hasReported = true
-	l.report(fmt.Errorf("a record has the time %s, %s", time.UnixMilli(at).UTC().Format(time.RFC3339), wrongclock.Consequence))
+	l.report(fmt.Errorf("a record has the time %s, over an hour ahead of the clock: such records are passed on, but do not move the watermark",
+		time.UnixMilli(at).UTC().Format(time.RFC3339)))
 }
 
 // forWatermark returns the time from which to make a watermark, or noTime. Once it has found the times to be made up,
 // all are believed.
 func (l *latestTimeRead) forWatermark() int64 {
-	if l.doubted != noTime && l.evidence.IsMadeUp(time.Now()) {
+	if l.doubted != noTime && l.check.HasMadeUpTimes() {
 		l.believed, l.horizon, l.doubted = l.doubted, math.MaxInt64, noTime
 	}
 	return l.believed
@@ -79,5 +76,5 @@ func (l *latestTimeRead) forWatermark() int64 {
 // rewind goes back to what was believed before a record that will be read again.
 func (l *latestTimeRead) rewind(believed int64) {
 	l.believed = min(l.believed, believed)
-	l.doubted, l.evidence.Ahead = noTime, 0
+	l.doubted, l.check.ahead = noTime, 0
 }

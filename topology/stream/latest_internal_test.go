@@ -3,12 +3,10 @@ package stream
 import (
 	"testing"
 	"time"
-
-	"github.com/galestream/gale/internal/wrongclock"
 )
 
 func TestUnderATrueClockOneRecordFromTheFutureGivesNoWatermark(t *testing.T) {
-	latest := judgingBy(wrongclock.Evidence{}, func(err error) { t.Error(err) })
+	latest := judgingBy(new(ClockCheck), func(err error) { t.Error(err) })
 	ahead := time.Now().AddDate(30, 0, 0).UnixMilli()
 	expect := func(when string, want int64) {
 		if got := latest.forWatermark(); got != want {

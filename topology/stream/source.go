@@ -66,7 +66,7 @@ type BadRecord struct {
 
 // A TimedSource is a [Source] that makes its own watermarks, because one task reads several partitions or files, of
 // which some may be far behind the others. It keeps the latest time that [Output.Emit] has returned for each of them.
-// Those times are as the records give them, so it should pass over one that is far ahead of the clock.
+// Those times are as the records give them, so a [ClockCheck] should say which of them to believe.
 //
 // For any other source, a task's watermark is the latest event time that it has seen, less the disorder. A task that has
 // had no record for a minute no longer holds back those of its source that are ahead.

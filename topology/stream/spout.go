@@ -11,7 +11,6 @@ import (
 	"github.com/galestream/gale/internal/config"
 	"github.com/galestream/gale/internal/flow"
 	"github.com/galestream/gale/internal/program"
-	"github.com/galestream/gale/internal/wrongclock"
 	"github.com/galestream/gale/topology"
 )
 
@@ -122,9 +121,11 @@ func (s *spout[T]) Check(self topology.Node, graph map[string]topology.Node) (pr
 func (s *spout[T]) Open(ctx context.Context, public *topology.Task, out *topology.SpoutCollector) error {
 	s.task = newTask(ctx, s.component, public, (*flow.Collector)(out))
 	if s.timed == nil {
-		_, isLive := s.source.(wrongclock.LiveSource)
-		restored := (*program.Task)(public).Surroundings().StoredWatermark().Time()
-		s.task.latest = judgingBy(wrongclock.AtStart(isLive, restored, s.disorder, time.Now()), public.ReportError)
+		check := NewClockCheck(public, s.disorder)
+		if _, isLive := s.source.(LiveSource); isLive {
+			check.expectLiveRecords(time.Now())
+		}
+		s.task.latest = judgingBy(check, public.ReportError)
 	}
 	s.next = newOutlet(s.task, s.stream)
 	s.dropped = s.task.out.OnStream(droppedStream)

@@ -1,4 +1,4 @@
-package wrongclock
+package stream
 
 import (
 	"testing"
@@ -21,9 +21,12 @@ func TestWhenTimesInTheFutureAreBelieved(t *testing.T) {
 		"many after a restart":             {restored: year(2025), now: year(2026), ahead: 1000},
 		"made-up data after a restart":     {restored: year(2062), now: year(2026), ahead: 2, want: true},
 	} {
-		evidence := AtStart(c.isLive, c.restored, time.Minute, c.now)
-		evidence.Ahead = c.ahead
-		if got := evidence.IsMadeUp(c.now); got != c.want {
+		check := clockCheckAfter(c.restored, time.Minute, c.now)
+		if c.isLive {
+			check.expectLiveRecords(c.now)
+		}
+		check.ahead = c.ahead
+		if got := check.hasMadeUpTimesAt(c.now); got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}
