@@ -54,8 +54,14 @@ func (d *daemon) replicate(ctx context.Context, s *shelf, dist zkstate.Dist, con
 		if err != nil {
 			return fmt.Errorf("waiting for copies of %s: %w", s.holds, err)
 		}
+		nimbuses, err := d.state.Nimbuses(ctx)
+		if err != nil {
+			return fmt.Errorf("waiting for copies of %s: %w", s.holds, err)
+		}
+		// A standby that has just started may be listed before it has said what it holds, or the other way round.
+		hasStandby := len(nimbuses) > 1 || len(replicas.Peers) > 0
 		count := replicas.Count(dist.ID)
-		if count >= wanted || !isSet && len(replicas.Peers) == 0 {
+		if count >= wanted || !isSet && !hasStandby {
 			return nil
 		}
 		announce()

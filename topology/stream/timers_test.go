@@ -84,7 +84,7 @@ func TestAPoisonClockTimerDoesNotCostItsKeyTheOtherFirings(t *testing.T) {
 	} {
 		due, firings := state.NewTimer("due", state.Clock), state.NewValue[int]("firings")
 		job := define(func(b *topology.Builder) {
-			set := func(call *stream.Call[string, int], _ event) error {
+			set := func(call *stream.Call[string, int], _ event) error { //nolint:unparam // it must have that type
 				due.Set(call.StateKey(), time.Now().Add(c.delay))
 				return nil
 			}
