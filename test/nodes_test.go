@@ -166,7 +166,9 @@ func TestTeamsShareAClusterByResources(t *testing.T) {
 	o.awaitTally("low", 5, 5)
 	executors := len(o.info("low").Executors)
 	o.equal("the worker's heap", o.heapOf(o.workers()[0]), 128.0*float64(executors))
-	o.equal("CPU in use", figure("supervisor/summary", "supervisors.0.usedCpu"), fmt.Sprint(10*executors, ".0"))
+	o.eventually("the UI, which reuses an answer for a moment, to show the CPU in use", func() bool {
+		return figure("supervisor/summary", "supervisors.0.usedCpu") == fmt.Sprint(10*executors, ".0")
+	})
 	o.equal("measured memory", gjson.Get(o.get(ui+"cluster/summary"), "totalMem").Float() > 256, true)
 
 	o.mentions(o.fails(o.storm("rebalance", "low", "-r", `{"sum": {"gpu.count": 9}}`)), "no room", "gpu.count (it needs")
